@@ -1,0 +1,3 @@
+//! The command line of cranelift-mcu.
+
+fn main() {}

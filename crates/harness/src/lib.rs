@@ -1,0 +1,1 @@
+//! Links cranelift-mcu's objects and runs them on simulators.

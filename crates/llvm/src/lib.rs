@@ -1,0 +1,1 @@
+//! LLVM IR text as an input to cranelift-mcu.

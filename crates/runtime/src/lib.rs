@@ -1,0 +1,1 @@
+//! The helper routines that cranelift-mcu's code calls.

@@ -1,0 +1,1 @@
+//! A no_std loader for cranelift-mcu's WebAssembly module images.

@@ -1,0 +1,1 @@
+//! Sandboxed WebAssembly for microcontrollers, with no runtime.

@@ -1,0 +1,131 @@
+//! A compiled function, and all that is known about its bytes.
+
+mod reloc;
+
+pub use reloc::{Reloc, RelocKind, Symbol};
+
+use cranelift_codegen::ir::{SourceLoc, TrapCode, Type};
+use std::ops::Range;
+
+/// One function's machine code. Offsets count from the start of `bytes`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CompiledFunction {
+    /// Instructions, literal pools and jump tables.
+    pub bytes: Vec<u8>,
+    /// What the address of `bytes` must be a multiple of.
+    pub alignment: u32,
+    /// The places that depend on an address, in order.
+    pub relocs: Vec<Reloc>,
+    /// The instructions that trap, in order.
+    pub traps: Vec<TrapSite>,
+    /// Where the code came from, in order.
+    pub source_ranges: Vec<SourceRange>,
+    /// The live references at each call that has some, in order.
+    pub stack_maps: Vec<StackMap>,
+    /// The parts of `bytes` that are not instructions, in order.
+    pub data_ranges: Vec<Range<u32>>,
+    /// The most bytes by which the function lowers the stack pointer that it is entered with.
+    pub frame_size: u32,
+    /// Whether it also takes stack space of a size that is known only at run time.
+    pub dynamic_frame: bool,
+    /// Every call that it makes, in order.
+    pub calls: Vec<CallSite>,
+    /// How to find the caller's frame, from each offset onwards.
+    pub unwind: Vec<(u32, UnwindStep)>,
+    /// Assembly text, if [`Options::listing`] asked for it.
+    pub listing: Option<Listing>,
+}
+
+/// An instruction that traps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TrapSite {
+    /// Where the instruction starts.
+    pub offset: u32,
+    /// Why it traps.
+    pub code: TrapCode,
+}
+
+/// The bytes that came from one source location.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceRange {
+    /// The bytes.
+    pub range: Range<u32>,
+    /// The location that the front end gave.
+    pub location: SourceLoc,
+}
+
+/// The references that are live across a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StackMap {
+    /// The call's return address.
+    pub offset: u32,
+    /// Each reference's type, and its offset from the stack pointer at the call.
+    pub entries: Vec<(Type, u32)>,
+}
+
+/// A call or tail call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CallSite {
+    /// Where the instruction starts.
+    pub offset: u32,
+    /// The callee, or `None` if the call is indirect.
+    pub callee: Option<Symbol>,
+    /// How far the callee's first stack pointer is below the caller's first.
+    pub depth: u32,
+}
+
+/// A change in how the caller's frame is found. Registers have their DWARF numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnwindStep {
+    /// The canonical frame address is `register + offset`.
+    FrameAddress {
+        /// The stack pointer or the frame pointer.
+        register: u16,
+        /// The distance up from it.
+        offset: u32,
+    },
+    /// The caller's `register` is saved at `offset` from the canonical frame address.
+    Saved {
+        /// The register.
+        register: u16,
+        /// The distance, which is negative.
+        offset: i32,
+    },
+    /// An epilogue starts: keep the rules so far.
+    Remember,
+    /// The epilogue is over: go back to the rules that were kept.
+    Restore,
+}
+
+/// Assembly text for a function's body, with the symbols left open.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing(pub(crate) Vec<ListingPiece>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ListingPiece {
+    Text(String),
+    Symbol(Symbol),
+    Label(u32),
+}
+
+impl Listing {
+    /// The text, with symbols spelled by `name`, and labels as `label_prefix` and a number.
+    pub fn render(&self, label_prefix: &str, mut name: impl FnMut(&Symbol) -> String) -> String {
+        (self.0.iter())
+            .map(|piece| match piece {
+                ListingPiece::Text(text) => text.clone(),
+                ListingPiece::Symbol(symbol) => name(symbol),
+                ListingPiece::Label(number) => format!("{label_prefix}{number}"),
+            })
+            .collect()
+    }
+}
+
+/// What to produce beside the code.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Fill in [`CompiledFunction::listing`].
+    pub listing: bool,
+}

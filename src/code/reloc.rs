@@ -1,0 +1,56 @@
+//! References from code to addresses that are chosen later.
+
+use cranelift_codegen::ir::UserExternalName;
+
+/// A place in the code that depends on the address `symbol + addend`.
+///
+/// The field in the bytes is left zero, and `addend` holds no bias for the program counter.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reloc {
+    /// Where the instruction or word starts.
+    pub offset: u32,
+    /// How the address is put there.
+    pub kind: RelocKind,
+    /// What is referred to.
+    pub symbol: Symbol,
+    /// The distance from the symbol.
+    pub addend: i32,
+}
+
+/// Something with an address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Symbol {
+    /// A name that the front end gave, such as a module's function or data object.
+    User(UserExternalName),
+    /// A name written as `%name` in CLIF.
+    Named(Box<str>),
+    /// A routine of the runtime library, by its link name.
+    Helper(&'static str),
+    /// The first byte of the function that holds the reference, without a Thumb bit.
+    Start,
+    /// A sequence that was moved out of the functions that shared it, by number in its batch.
+    Outlined(u32),
+}
+
+/// How an address is put into code or data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum RelocKind {
+    /// A 16-bit word.
+    Abs16,
+    /// A 32-bit word.
+    Abs32,
+    /// A 32-bit word that holds the distance from itself.
+    Rel32,
+    /// Thumb `bl`.
+    ThumbCall,
+    /// Thumb `b.w`.
+    ThumbJump24,
+    /// Thumb `movw`.
+    ThumbMovw,
+    /// Thumb `movt`.
+    ThumbMovt,
+    /// Thumb `movs` or `adds` with this byte of the address, counted from the lowest.
+    ThumbByte(u8),
+}

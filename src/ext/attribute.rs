@@ -1,0 +1,47 @@
+//! Options for one function.
+
+use super::Convention;
+use cranelift_codegen::ir::{Function, Signature};
+use strum::{Display, EnumString};
+
+/// An option for one function, set by declaring its reserved name: `fn0 = %mcu_interrupt()`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Attribute {
+    /// An interrupt handler. It has no parameters or results, and only the hardware calls it.
+    Interrupt,
+    /// Runs with interrupts masked, and restores the mask when it returns.
+    Critical,
+    /// The function and its calls follow clang where clang departs from the target's ABI.
+    ClangAbi,
+    /// The function is a runtime helper, so it takes its arguments as the compiler's calls to
+    /// that helper give them: AEABI floats in core registers, MSP430's 64-bit pairs from R8.
+    HelperAbi,
+    /// The front end has optimised the function already, so Cranelift's mid-end is skipped.
+    Optimized,
+    /// The function calls something that returns twice, such as `setjmp`.
+    CallsSetjmp,
+    /// How the function's own parameters were declared: `mcu_params_named1`.
+    #[strum(to_string = "params{0}")]
+    Params(Convention),
+}
+
+impl Attribute {
+    /// Sets this attribute on `func`.
+    pub fn apply(&self, func: &mut Function) {
+        super::declare(func, self, Signature::new(func.signature.call_conv));
+    }
+
+    /// The attributes that are set on `func`.
+    pub fn of(func: &Function) -> impl Iterator<Item = Self> {
+        func.dfg.ext_funcs.values().filter_map(|data| Self::parse(super::reserved(&data.name)?))
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        match name.strip_prefix("params") {
+            Some(words) => Convention::parse(words).map(Self::Params),
+            None => name.parse().ok(),
+        }
+    }
+}

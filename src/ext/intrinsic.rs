@@ -1,0 +1,97 @@
+//! Operations that are written as calls and expanded in place.
+
+use super::Convention;
+use cranelift_codegen::ir::{AbiParam, FuncRef, Function, Signature, Type};
+use strum::{Display, EnumString};
+
+/// An operation that is written as a call to a reserved name. Below, `P` is an address.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Intrinsic {
+    /// `(P) -> T`: one read of a naturally aligned location, which is never moved or dropped.
+    VolatileLoad,
+    /// `(P, T)`: one write to a naturally aligned location, which is never moved or dropped.
+    VolatileStore,
+    /// `() -> T`: a value that the program does not care about.
+    Undefined,
+    /// `()`: control never gets here. Follow it with any terminator, which is not compiled.
+    Unreachable,
+    /// An instruction without the checks and masks for its edge cases: `mcu_unchecked_sdiv`.
+    #[strum(to_string = "unchecked_{0}")]
+    Unchecked(Unchecked),
+    /// `(to: P, from: P, length)`: copies bytes between ranges that are disjoint or the same.
+    /// Both addresses are multiples of the number in the name: `mcu_memcpy4`.
+    #[strum(to_string = "memcpy{0}")]
+    Memcpy(u8),
+    /// `(to: P, from: P, length)`: as [`Self::Memcpy`], for ranges that may overlap.
+    #[strum(to_string = "memmove{0}")]
+    Memmove(u8),
+    /// `(to: P, value: i8, length)`: fills bytes, at an address aligned as for [`Self::Memcpy`].
+    #[strum(to_string = "memset{0}")]
+    Memset(u8),
+    /// `(callee: P, arguments...) -> results...`: a call that is variadic or passes aggregates,
+    /// as in `mcu_call_named1`. A callee that comes from `func_addr` is called directly.
+    #[strum(to_string = "call{0}")]
+    Call(Convention),
+    /// `() -> P`: the address of a variadic function's first unnamed argument. The rest follow.
+    VaStart,
+    /// `(size) -> P`: stack space, aligned as the stack is, until the function returns.
+    Alloca,
+    /// `() -> P`: a mark for [`Self::StackRestore`].
+    StackSave,
+    /// `(P)`: frees what [`Self::Alloca`] gave since the mark was taken.
+    StackRestore,
+}
+
+/// An instruction whose edge cases the front end promises not to reach.
+///
+/// It takes and gives what the CLIF instruction of the same name does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Unchecked {
+    /// The count is below the width, or the result does not matter.
+    #[default]
+    Ishl,
+    /// As for [`Self::Ishl`].
+    Ushr,
+    /// As for [`Self::Ishl`].
+    Sshr,
+    /// The divisor is not zero.
+    Udiv,
+    /// The divisor is not zero.
+    Urem,
+    /// The divisor is not zero, and the quotient fits.
+    Sdiv,
+    /// The divisor is not zero, and the quotient fits.
+    Srem,
+    /// The value fits, or the result does not matter.
+    FcvtToUint,
+    /// The value fits, or the result does not matter.
+    FcvtToSint,
+}
+
+impl Intrinsic {
+    /// Declares this intrinsic in `func` at the given types, ready for a `call`.
+    pub fn import(&self, func: &mut Function, params: &[Type], results: &[Type]) -> FuncRef {
+        let mut signature = Signature::new(func.signature.call_conv);
+        signature.params.extend(params.iter().copied().map(AbiParam::new));
+        signature.returns.extend(results.iter().copied().map(AbiParam::new));
+        self.import_with(func, signature)
+    }
+
+    /// As [`Self::import`], for a signature with extensions or special parameters.
+    pub fn import_with(&self, func: &mut Function, signature: Signature) -> FuncRef {
+        super::declare(func, self, signature)
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<Self> {
+        let alignment = |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|n: &u8| n.is_power_of_two());
+        (name.strip_prefix("unchecked_").and_then(|op| op.parse().ok()).map(Self::Unchecked))
+            .or_else(|| Convention::parse(name.strip_prefix("call")?).map(Self::Call))
+            .or_else(|| alignment("memcpy").map(Self::Memcpy))
+            .or_else(|| alignment("memmove").map(Self::Memmove))
+            .or_else(|| alignment("memset").map(Self::Memset))
+            .or_else(|| name.parse().ok())
+    }
+}

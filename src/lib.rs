@@ -1,0 +1,18 @@
+//! Cranelift back ends for 32-bit Arm and MSP430.
+//!
+//! [`lookup`] finds a [`Target`]. Give it to an [`McuModule`] to write an ELF object, or call
+//! [`Target::compile_function`] to place the code yourself. What CLIF cannot say (volatile
+//! accesses, interrupt handlers, variadics) is in [`ext`].
+
+#![forbid(unsafe_code)]
+
+pub mod code;
+mod error;
+pub mod ext;
+mod module;
+mod pipeline;
+pub mod target;
+
+pub use error::{Error, Result};
+pub use module::{McuBuilder, McuModule};
+pub use target::{Target, TargetBuilder, lookup, lookup_by_name};

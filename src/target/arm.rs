@@ -1,0 +1,59 @@
+//! What an Arm processor can do, and how its code is to be linked.
+
+/// The options of an Arm target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Features {
+    /// The architecture version and profile.
+    pub architecture: Architecture,
+    /// Whether code is Thumb rather than A32.
+    pub thumb: bool,
+    /// `sdiv` and `udiv`, in the chosen instruction set.
+    pub divide: bool,
+    /// The DSP multiplies, and `umaal` from Armv6 on.
+    pub dsp: bool,
+    /// Whether `ldr`, `str` and their halfword forms work at any address.
+    pub unaligned: bool,
+    /// The floating-point unit.
+    pub fpu: Option<Fpu>,
+    /// Whether floats are passed in the floating-point unit's registers.
+    pub hard_float: bool,
+    /// Call through a register, so that a callee may be anywhere.
+    pub long_calls: bool,
+    /// Leave r9 alone.
+    pub reserve_r9: bool,
+    /// Never read data from the code's own section.
+    pub execute_only: bool,
+    /// Make atomics atomic by masking interrupts, where there are no exclusive accesses.
+    pub mask_atomics: bool,
+}
+
+/// A version and profile of the Arm architecture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names are Arm's own")]
+pub enum Architecture {
+    V4T,
+    V5TE,
+    V6,
+    V7A,
+    V7R,
+    V6M,
+    V7M,
+    V7EM,
+    V8MBase,
+    V8MMain,
+}
+
+/// A floating-point unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fpu {
+    /// The VFP version: 4 adds fused multiply-add, and 5 adds rounding, `vsel` and `vmaxnm`.
+    pub version: u8,
+    /// Whether it computes in double precision too.
+    pub double: bool,
+    /// Whether it has d16 to d31.
+    pub d32: bool,
+    /// Whether it has Advanced SIMD.
+    pub neon: bool,
+}

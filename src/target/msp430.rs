@@ -1,0 +1,24 @@
+//! What an MSP430 processor can do.
+
+/// The options of an MSP430 target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Features {
+    /// Whether the CPU is an MSP430X.
+    pub extended: bool,
+    /// The hardware multiplier.
+    pub multiplier: Option<Multiplier>,
+    /// Whether interrupts are held off while the multiplier is in use.
+    pub guard_multiplier: bool,
+}
+
+/// A kind of memory-mapped multiplier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Multiplier {
+    /// The 16-bit unit at 0x130.
+    Bits16,
+    /// The 32-bit unit at 0x130 and 0x140.
+    Bits32,
+    /// The 32-bit unit of the F5 series, at 0x4c0.
+    F5,
+}
