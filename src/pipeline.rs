@@ -23,13 +23,26 @@ pub(crate) struct Batch {
 
 impl Target {
     /// Compiles one function, for an embedder that places code itself.
-    pub fn compile_function(&self, _func: &Function, _options: &Options) -> Result<CompiledFunction> {
+    pub fn compile_function(
+        &self,
+        _func: &Function,
+        _options: &Options,
+    ) -> Result<CompiledFunction> {
         Err(Error::unsupported("no back end yet"))
     }
 
     /// Compiles functions in parallel. An error comes with the index of the member at fault.
-    pub(crate) fn compile_batch(&self, members: Vec<Member>, options: &Options) -> Result<Batch, (usize, Error)> {
-        let compile = |(index, member): (usize, &Member)| self.compile_function(&member.func, options).map_err(|error| (index, error));
-        Ok(Batch { members: members.iter().enumerate().map(compile).collect::<Result<_, _>>()?, outlined: Vec::new() })
+    pub(crate) fn compile_batch(
+        &self,
+        members: Vec<Member>,
+        options: &Options,
+    ) -> Result<Batch, (usize, Error)> {
+        let compile = |(index, member): (usize, &Member)| {
+            self.compile_function(&member.func, options).map_err(|error| (index, error))
+        };
+        Ok(Batch {
+            members: members.iter().enumerate().map(compile).collect::<Result<_, _>>()?,
+            outlined: Vec::new(),
+        })
     }
 }

@@ -86,7 +86,8 @@ impl Intrinsic {
     }
 
     pub(crate) fn parse(name: &str) -> Option<Self> {
-        let alignment = |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|n: &u8| n.is_power_of_two());
+        let alignment =
+            |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|n: &u8| n.is_power_of_two());
         (name.strip_prefix("unchecked_").and_then(|op| op.parse().ok()).map(Self::Unchecked))
             .or_else(|| Convention::parse(name.strip_prefix("call")?).map(Self::Call))
             .or_else(|| alignment("memcpy").map(Self::Memcpy))
