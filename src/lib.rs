@@ -14,5 +14,5 @@ mod pipeline;
 pub mod target;
 
 pub use error::{Error, Result};
-pub use module::{McuBuilder, McuModule};
-pub use target::{Target, TargetBuilder, lookup, lookup_by_name};
+pub use module::{FunctionError, McuBuilder, McuModule, SourceFile, SourcePosition};
+pub use target::{Target, TargetBuilder, TargetError, lookup, lookup_by_name};

@@ -44,6 +44,32 @@ pub enum Architecture {
     V8MMain,
 }
 
+impl Architecture {
+    /// Whether this is one of the Cortex-M architectures, which have no A32.
+    pub fn is_m_profile(self) -> bool {
+        matches!(self, Self::V6M | Self::V7M | Self::V7EM | Self::V8MBase | Self::V8MMain)
+    }
+
+    /// Whether its Thumb has the full set of 32-bit instructions.
+    pub fn has_thumb2(self) -> bool {
+        matches!(self, Self::V7A | Self::V7R | Self::V7M | Self::V7EM | Self::V8MMain)
+    }
+
+    /// Whether it runs all code that is compiled for `other`.
+    pub(super) fn includes(self, other: Self) -> bool {
+        let predecessors: &[Self] = match self {
+            Self::V4T | Self::V6M => &[],
+            Self::V5TE => &[Self::V4T],
+            Self::V6 => &[Self::V5TE],
+            Self::V7A | Self::V7R => &[Self::V6],
+            Self::V7M | Self::V8MBase => &[Self::V6M],
+            Self::V7EM => &[Self::V7M],
+            Self::V8MMain => &[Self::V7EM, Self::V8MBase],
+        };
+        self == other || predecessors.iter().any(|earlier| earlier.includes(other))
+    }
+}
+
 /// A floating-point unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,13 +1,23 @@
 //! Choosing what to compile for.
 
 pub mod arm;
+mod builder;
+mod cpus;
+mod error;
+mod features;
 pub mod msp430;
+mod shared;
+mod triples;
+
+pub use builder::{TargetBuilder, lookup, lookup_by_name};
+pub use error::TargetError;
+pub use triples::triples;
 
 use cranelift_codegen::ir::{Type, types};
-use cranelift_codegen::isa::{CallConv, LookupError, TargetFrontendConfig};
-use cranelift_codegen::settings::{Configurable, Flags, SetResult};
+use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
+use cranelift_codegen::settings::Flags;
 use std::sync::Arc;
-use target_lexicon::Triple;
+use target_lexicon::{PointerWidth, Triple};
 
 /// A processor, an ABI and the settings to compile with. It is cheap to clone.
 #[derive(Clone)]
@@ -65,37 +75,20 @@ impl Target {
 
     /// What `cranelift-frontend` needs to know.
     pub fn frontend_config(&self) -> TargetFrontendConfig {
-        todo!()
+        let (pointer_width, page_size_align_log2) = match self.isa() {
+            Isa::Arm(_) => (PointerWidth::U32, 12),
+            Isa::Msp430(_) => (PointerWidth::U16, 8),
+        };
+        TargetFrontendConfig {
+            default_call_conv: self.default_call_conv(),
+            pointer_width,
+            page_size_align_log2,
+        }
     }
 }
 
-/// A target whose CPU and features can still be set.
-#[derive(Clone)]
-pub struct TargetBuilder {}
-
-impl Configurable for TargetBuilder {
-    fn set(&mut self, _name: &str, _value: &str) -> SetResult<()> {
-        todo!()
+impl std::fmt::Debug for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.triple(), self.cpu())
     }
-
-    fn enable(&mut self, _name: &str) -> SetResult<()> {
-        todo!()
-    }
-}
-
-impl TargetBuilder {
-    /// Combines the target's settings with the shared ones.
-    pub fn finish(&self, _flags: Flags) -> crate::Result<Target> {
-        todo!()
-    }
-}
-
-/// Looks a target up by triple.
-pub fn lookup(_triple: Triple) -> Result<TargetBuilder, LookupError> {
-    todo!()
-}
-
-/// Looks a target up by the text of its triple.
-pub fn lookup_by_name(_triple: &str) -> Result<TargetBuilder, LookupError> {
-    todo!()
 }

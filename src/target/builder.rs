@@ -1,0 +1,225 @@
+//! From a triple, a CPU and features to a [`Target`].
+
+use super::arm::Architecture::*;
+use super::cpus::{CPUS, Core, Cpu, Divide};
+use super::features::{self, Feature};
+use super::triples::{Family, Platform, triples};
+use super::{Isa, Settings, Target, TargetError, arm, msp430, shared};
+use cranelift_codegen::settings::{Configurable, Flags, SetError, SetResult};
+use std::sync::Arc;
+use target_lexicon::Triple;
+
+/// Looks a target up by triple.
+pub fn lookup(triple: Triple) -> Result<TargetBuilder, TargetError> {
+    let platform = Platform::of(&triple).ok_or_else(|| unknown_triple(&triple.to_string()))?;
+    Ok(TargetBuilder { triple, platform, cpu: None, features: Vec::new() })
+}
+
+/// Looks a target up by the text of its triple.
+pub fn lookup_by_name(triple: &str) -> Result<TargetBuilder, TargetError> {
+    triple.parse().ok().and_then(|parsed| lookup(parsed).ok()).ok_or_else(|| unknown_triple(triple))
+}
+
+fn unknown_triple(name: &str) -> TargetError {
+    TargetError::unknown("target", name, triples().iter().copied())
+}
+
+/// A target whose CPU and features can still be set.
+///
+/// As a [`Configurable`] it takes `cpu`, `features`, MSP430's `multiplier`, and each feature as a
+/// Boolean, with `_` or `-` between the words. Features apply on top of the CPU, whichever is set first.
+///
+/// ```
+/// use cranelift_codegen::settings::{self, Configurable, Flags};
+///
+/// let mut builder = cranelift_mcu::lookup_by_name("thumbv7em-none-eabihf")?;
+/// builder.set("cpu", "cortex-m7")?;
+/// builder.enable("long_calls")?;
+/// let target = builder.finish(Flags::new(settings::builder()))?;
+/// assert_eq!(target.cpu(), "cortex-m7");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct TargetBuilder {
+    triple: Triple,
+    platform: Platform,
+    cpu: Option<&'static Cpu>,
+    features: Vec<(&'static str, bool)>,
+}
+
+impl TargetBuilder {
+    /// The triple that was looked up.
+    pub fn triple(&self) -> &Triple {
+        &self.triple
+    }
+
+    /// The CPU that is compiled for when none is set.
+    pub fn default_cpu(&self) -> &'static str {
+        self.platform.default_cpu
+    }
+
+    /// The CPUs that go with the triple.
+    pub fn cpus(&self) -> impl Iterator<Item = &'static str> {
+        CPUS.iter().filter(|cpu| self.isa_of(cpu).is_some()).map(|cpu| cpu.name)
+    }
+
+    /// The name and description of each feature of the instruction set.
+    pub fn features(&self) -> Vec<(&'static str, &'static str)> {
+        fn list<F>(table: &[Feature<F>]) -> Vec<(&'static str, &'static str)> {
+            table.iter().map(|feature| (feature.name, feature.description)).collect()
+        }
+        match self.platform.family {
+            Family::Arm { .. } => list(features::ARM),
+            Family::Msp430 => list(features::MSP430),
+        }
+    }
+
+    /// Chooses the CPU.
+    pub fn set_cpu(&mut self, name: &str) -> Result<(), TargetError> {
+        let cpu = CPUS
+            .iter()
+            .find(|cpu| cpu.name == name)
+            .ok_or_else(|| TargetError::unknown("CPU", name, self.cpus()))?;
+        self.isa_of(cpu).ok_or_else(|| self.mismatch(cpu))?;
+        self.cpu = Some(cpu);
+        Ok(())
+    }
+
+    /// Turns features on and off, from a list such as `+long-calls,-dsp`. The `+` is optional.
+    pub fn set_features(&mut self, list: &str) -> Result<(), TargetError> {
+        switches(list).try_for_each(|(name, on)| self.set_feature(name, on))
+    }
+
+    fn set_feature(&mut self, name: &str, on: bool) -> Result<(), TargetError> {
+        let names = self.features().into_iter().map(|(name, _)| name);
+        let spelling = name.replace('_', "-");
+        let known = names.clone().find(|&known| known == spelling);
+        self.features
+            .push((known.ok_or_else(|| TargetError::unknown("feature", name, names))?, on));
+        Ok(())
+    }
+
+    /// Combines the target's settings with the shared ones.
+    pub fn finish(&self, flags: Flags) -> Result<Target, TargetError> {
+        let Some(cpu) = self.cpu else {
+            let mut builder = self.clone();
+            builder.set_cpu(self.platform.default_cpu)?;
+            builder.features.splice(..0, switches(self.platform.default_features));
+            return builder.finish(flags);
+        };
+        let mut isa = self.isa_of(cpu).ok_or_else(|| self.mismatch(cpu))?;
+        match &mut isa {
+            Isa::Msp430(options) => self.apply(features::MSP430, options),
+            Isa::Arm(options) => {
+                self.apply(features::ARM, options);
+                if let Some(problem) = features::arm_conflict(options) {
+                    return Err(TargetError::Conflict(format!(
+                        "{} on {}: {problem}",
+                        self.triple, cpu.name
+                    )));
+                }
+            }
+        }
+        shared::check(&flags, &isa)?;
+        Ok(Target(Arc::new(Settings { triple: self.triple.clone(), cpu: cpu.name, isa, flags })))
+    }
+
+    fn apply<F>(&self, table: &[Feature<F>], options: &mut F) {
+        for &(name, on) in &self.features {
+            table
+                .iter()
+                .filter(|feature| feature.name == name)
+                .for_each(|feature| (feature.set)(options, on));
+        }
+    }
+
+    /// What `cpu` can do under this triple, or `None` if the two do not go together.
+    fn isa_of(&self, cpu: &Cpu) -> Option<Isa> {
+        match (self.platform.family, cpu.core) {
+            (Family::Msp430, Core::Msp430 { extended }) => Some(Isa::Msp430(msp430::Features {
+                extended,
+                multiplier: None,
+                guard_multiplier: true,
+            })),
+            (
+                Family::Arm { architecture: least, thumb, hard_float, linux },
+                Core::Arm { architecture, divide, fpu },
+            ) => {
+                let fits = least.is_none_or(|least| architecture.includes(least))
+                    && !(linux && architecture.is_m_profile())
+                    && !(hard_float && fpu.is_none());
+                let chosen = self.features.iter().rfind(|(name, _)| *name == "thumb-mode");
+                let thumb = chosen.map_or(thumb || architecture.is_m_profile(), |&(_, on)| on);
+                fits.then_some(Isa::Arm(arm::Features {
+                    architecture,
+                    thumb,
+                    divide: divide == Divide::Both || (thumb && divide == Divide::Thumb),
+                    dsp: !matches!(architecture, V4T | V6M | V7M | V8MBase),
+                    // Cortex-A faults on unaligned accesses until its MMU is on.
+                    unaligned: architecture.has_thumb2() && (linux || architecture != V7A),
+                    // The unit is optional and starts off, so a soft-float triple must ask for it.
+                    fpu: fpu.filter(|_| hard_float),
+                    hard_float,
+                    long_calls: false,
+                    reserve_r9: false,
+                    execute_only: false,
+                    mask_atomics: false,
+                }))
+            }
+            _ => None,
+        }
+    }
+
+    fn mismatch(&self, cpu: &Cpu) -> TargetError {
+        let own = triples()
+            .iter()
+            .filter_map(|name| lookup_by_name(name).ok())
+            .filter(|other| other.isa_of(cpu).is_some());
+        let own: Vec<_> = own.map(|other| other.triple.to_string()).collect();
+        TargetError::Conflict(format!(
+            "the CPU `{}` does not go with {}, but with {}",
+            cpu.name,
+            self.triple,
+            own.join(", ")
+        ))
+    }
+}
+
+fn switches(list: &str) -> impl Iterator<Item = (&str, bool)> {
+    list.split(',').map(str::trim).filter(|word| !word.is_empty()).map(|word| {
+        match word.strip_prefix('-') {
+            Some(name) => (name, false),
+            None => (word.strip_prefix('+').unwrap_or(word), true),
+        }
+    })
+}
+
+impl Configurable for TargetBuilder {
+    fn set(&mut self, name: &str, value: &str) -> SetResult<()> {
+        let result = match (name, value) {
+            ("cpu", _) => self.set_cpu(value),
+            ("features", _) => self.set_features(value),
+            ("multiplier", _) if matches!(self.platform.family, Family::Msp430) => {
+                match features::MULTIPLIERS.iter().find(|(kind, _)| *kind == value) {
+                    Some((_, list)) => self.set_features(list),
+                    None => Err(TargetError::unknown(
+                        "multiplier",
+                        value,
+                        features::MULTIPLIERS.iter().map(|(kind, _)| *kind),
+                    )),
+                }
+            }
+            (_, "true" | "on" | "yes" | "1") => self.set_feature(name, true),
+            (_, "false" | "off" | "no" | "0") => self.set_feature(name, false),
+            _ => {
+                self.clone().set_feature(name, true)?;
+                return Err(SetError::BadValue("bool".to_owned()));
+            }
+        };
+        Ok(result?)
+    }
+
+    fn enable(&mut self, name: &str) -> SetResult<()> {
+        Ok(self.set_feature(name, true)?)
+    }
+}

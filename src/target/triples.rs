@@ -1,0 +1,104 @@
+//! What a triple says about the processor and the ABI.
+
+use super::arm::Architecture::{self, *};
+use target_lexicon::{ArmArchitecture as Arm, BinaryFormat, Environment, OperatingSystem, Triple};
+
+/// The supported triples, as rustc spells them. [`super::lookup`] takes clang's spellings too.
+pub fn triples() -> &'static [&'static str] {
+    &[
+        "thumbv6m-none-eabi",
+        "thumbv7m-none-eabi",
+        "thumbv7em-none-eabi",
+        "thumbv7em-none-eabihf",
+        "thumbv8m.base-none-eabi",
+        "thumbv8m.main-none-eabi",
+        "thumbv8m.main-none-eabihf",
+        "msp430-none-elf",
+        "armv4t-none-eabi",
+        "armv5te-none-eabi",
+        "armv7r-none-eabi",
+        "armv7r-none-eabihf",
+        "armv7a-none-eabi",
+        "armv7a-none-eabihf",
+        "thumbv7a-none-eabi",
+        "thumbv7a-none-eabihf",
+        "arm-unknown-linux-gnueabi",
+        "arm-unknown-linux-gnueabihf",
+        "armv7-unknown-linux-gnueabi",
+        "armv7-unknown-linux-gnueabihf",
+        "armv7-unknown-linux-musleabi",
+        "armv7-unknown-linux-musleabihf",
+        "thumbv7neon-unknown-linux-gnueabihf",
+    ]
+}
+
+/// A triple's meaning.
+#[derive(Clone, Copy)]
+pub(super) struct Platform {
+    pub family: Family,
+    /// The CPU to compile for when none is named.
+    pub default_cpu: &'static str,
+    /// The features that trim that CPU to what every processor of the triple has.
+    pub default_features: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Family {
+    Arm {
+        /// What the CPU must include. A plain `arm` triple leaves it open.
+        architecture: Option<Architecture>,
+        thumb: bool,
+        hard_float: bool,
+        linux: bool,
+    },
+    Msp430,
+}
+
+impl Platform {
+    pub fn of(triple: &Triple) -> Option<Self> {
+        use OperatingSystem::{None_, Unknown};
+        match triple.architecture {
+            target_lexicon::Architecture::Arm(version) => Self::arm(version, triple),
+            target_lexicon::Architecture::Msp430 => {
+                let bare = matches!(triple.operating_system, None_ | Unknown)
+                    && matches!(triple.binary_format, BinaryFormat::Elf | BinaryFormat::Unknown);
+                bare.then_some(Self {
+                    family: Family::Msp430,
+                    default_cpu: "msp430",
+                    default_features: "",
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn arm(version: Arm, triple: &Triple) -> Option<Self> {
+        use Environment::{Eabi, Eabihf, Gnueabi, Gnueabihf, Musleabi, Musleabihf};
+        use OperatingSystem::{Linux, None_};
+        let (linux, hard_float) = match (triple.operating_system, triple.environment) {
+            (None_ | OperatingSystem::Unknown, Eabi) => (false, false),
+            (None_ | OperatingSystem::Unknown, Eabihf) => (false, true),
+            (Linux, Gnueabi | Musleabi) => (true, false),
+            (Linux, Gnueabihf | Musleabihf) => (true, true),
+            _ => return None,
+        };
+        let (architecture, default_cpu, default_features) = match version {
+            Arm::Thumbv6m | Arm::Armv6m => (Some(V6M), "cortex-m0", ""),
+            Arm::Thumbv7m | Arm::Armv7m => (Some(V7M), "cortex-m3", ""),
+            Arm::Thumbv7em => (Some(V7EM), "cortex-m4", ""),
+            Arm::Thumbv8mBase | Arm::Armv8mBase => (Some(V8MBase), "cortex-m23", ""),
+            Arm::Thumbv8mMain | Arm::Armv8mMain => (Some(V8MMain), "cortex-m33", "-dsp"),
+            Arm::Arm if linux || hard_float => (None, "arm1176jzf-s", ""),
+            Arm::Arm => (None, "arm7tdmi", ""),
+            Arm::Armv4t => (Some(V4T), "arm7tdmi", ""),
+            Arm::Armv5te | Arm::Armv5tej => (Some(V5TE), "arm926ej-s", ""),
+            Arm::Armv6 | Arm::Armv6k | Arm::Armv6kz => (Some(V6), "arm1176jzf-s", ""),
+            Arm::Armv7r => (Some(V7R), if hard_float { "cortex-r4f" } else { "cortex-r4" }, ""),
+            Arm::Armv7 | Arm::Armv7a | Arm::Thumbv7a => (Some(V7A), "cortex-a8", "-d32"),
+            Arm::Thumbv7neon => (Some(V7A), "cortex-a8", ""),
+            _ => return None,
+        };
+        let family = Family::Arm { architecture, thumb: version.is_thumb(), hard_float, linux };
+        Some(Self { family, default_cpu, default_features })
+    }
+}
