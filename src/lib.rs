@@ -9,6 +9,9 @@
 pub mod code;
 mod error;
 pub mod ext;
+mod ir;
+mod isa;
+mod machine;
 mod module;
 mod pipeline;
 pub mod target;

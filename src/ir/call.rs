@@ -1,0 +1,36 @@
+//! A call, once its arguments have been given their places.
+
+use super::{Slot, SymbolId};
+use crate::machine::{PhysReg, RegSet};
+use cranelift_codegen::ir::Type;
+use cranelift_entity::entity_impl;
+use smallvec::SmallVec;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CallId(u32);
+entity_impl!(CallId, "call");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Direct(SymbolId),
+    /// The address is the call's last argument.
+    Indirect,
+}
+
+/// Stack arguments are not here: ordinary stores put them in [`Area::Outgoing`](super::Area).
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub callee: Callee,
+    pub arg_regs: SmallVec<[PhysReg; 8]>,
+    pub result_regs: SmallVec<[PhysReg; 4]>,
+    /// Every register that may differ afterwards, results included.
+    pub clobbers: RegSet,
+    /// The size of the stack arguments.
+    pub stack_bytes: u32,
+    /// Whether the callee takes its stack arguments off the stack.
+    pub callee_pops: bool,
+    /// Whether the results depend on the register arguments alone, and nothing else happens.
+    pub pure: bool,
+    /// The live references: their types and places.
+    pub stack_map: Vec<(Type, Slot, u32)>,
+}

@@ -1,0 +1,136 @@
+//! What the shared stages need to know about a target, so that they name no instruction set.
+
+use crate::target::{Isa, Target, arm::Architecture};
+use cranelift_codegen::settings::OptLevel;
+
+/// What the code is tuned for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Goal {
+    /// Compile quickly.
+    None,
+    Size,
+    Speed,
+}
+
+/// Which operations of the word-level form a target has, and what they cost.
+///
+/// Every target adds, subtracts, compares (all three wide too), has the bitwise operations,
+/// `Sext8`, `ReverseBytes`, and shifts of one word by any count.
+#[derive(Clone, Debug)]
+pub struct Description {
+    pub goal: Goal,
+    pub word_bits: u32,
+    /// What the stack pointer is a multiple of at a call.
+    pub stack_align: u32,
+    /// How many words can be kept in registers that every instruction can use.
+    pub registers: u32,
+    /// Shifts take the same time for any count, and there is `Rotr`. Otherwise: `ShiftWide`.
+    pub barrel_shifter: bool,
+    /// An operand can be shifted by a constant at no cost.
+    pub shifted_operands: bool,
+    /// `Mul`.
+    pub multiply: bool,
+    /// `MulWide` and `MulAddWide`.
+    pub multiply_wide: bool,
+    /// `MulAddAdd`.
+    pub multiply_add_add: bool,
+    /// `Udiv` and `Sdiv`.
+    pub divide: bool,
+    /// `Clz`.
+    pub count_zeros: bool,
+    /// `ReverseBits`.
+    pub reverse_bits: bool,
+    /// `Saturate`.
+    pub saturate: bool,
+    /// Words can be loaded and stored at any address. Floats never can.
+    pub unaligned: bool,
+    /// There are exclusive loads and stores of up to a word.
+    pub exclusives: bool,
+    /// `F32` is a type, with arithmetic, square root, comparisons and conversions.
+    pub f32: bool,
+    /// The same for `F64`.
+    pub f64: bool,
+    /// `Fma`.
+    pub fma: bool,
+    /// `Ceil`, `Floor`, `Trunc` and `Nearest`.
+    pub float_rounding: bool,
+    /// Short branches become conditional instructions.
+    pub predication: bool,
+    /// An address can be the sum of two registers, the second shifted left by up to this much.
+    pub index_shift: Option<u32>,
+    /// An access can add to its base register afterwards at no cost.
+    pub post_increment: bool,
+    /// Arithmetic can read and write memory.
+    pub memory_operands: bool,
+}
+
+impl Description {
+    pub fn of(target: &Target) -> Self {
+        let goal = match target.flags().opt_level() {
+            OptLevel::None => Goal::None,
+            OptLevel::Speed => Goal::Speed,
+            OptLevel::SpeedAndSize => Goal::Size,
+        };
+        let msp430 = Self {
+            goal,
+            word_bits: 16,
+            stack_align: 2,
+            registers: 12,
+            barrel_shifter: false,
+            shifted_operands: false,
+            multiply: false,
+            multiply_wide: false,
+            multiply_add_add: false,
+            divide: false,
+            count_zeros: false,
+            reverse_bits: false,
+            saturate: false,
+            unaligned: false,
+            exclusives: false,
+            f32: false,
+            f64: false,
+            fma: false,
+            float_rounding: false,
+            predication: false,
+            index_shift: None,
+            post_increment: true,
+            memory_operands: true,
+        };
+        let Isa::Arm(arm) = target.isa() else { return msp430 };
+        let full = !matches!(arm.architecture, Architecture::V6M | Architecture::V8MBase);
+        let fpu_version = arm.fpu.map_or(0, |fpu| fpu.version);
+        Self {
+            goal,
+            word_bits: 32,
+            stack_align: 8,
+            registers: if full { 14 } else { 8 },
+            barrel_shifter: true,
+            shifted_operands: full,
+            multiply: true,
+            multiply_wide: full,
+            multiply_add_add: arm.dsp,
+            divide: arm.divide,
+            count_zeros: full,
+            reverse_bits: full,
+            saturate: full,
+            unaligned: arm.unaligned,
+            exclusives: arm.architecture != Architecture::V6M,
+            f32: arm.fpu.is_some(),
+            f64: arm.fpu.is_some_and(|fpu| fpu.double),
+            fma: fpu_version >= 4,
+            float_rounding: fpu_version >= 5,
+            predication: full,
+            index_shift: Some(if full { 3 } else { 0 }),
+            post_increment: full,
+            memory_operands: false,
+        }
+    }
+
+    pub fn word_bytes(&self) -> u32 {
+        self.word_bits / 8
+    }
+
+    pub fn word_mask(&self) -> u32 {
+        u32::MAX >> (32 - self.word_bits)
+    }
+}

@@ -1,0 +1,5 @@
+//! The instruction sets.
+
+mod description;
+
+pub use description::{Description, Goal};

@@ -1,0 +1,243 @@
+//! Registers, real and virtual, and the spill slots that stand in for them.
+
+use std::fmt;
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+
+/// A bank of registers. No two registers overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Class {
+    Int,
+    /// The unit's widest float: an `F32` in a double-precision unit takes the low half of one.
+    Float,
+    Vector,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::Int, Self::Float, Self::Vector];
+}
+
+/// One of 16 integer, 32 float or 16 vector registers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PhysReg(u8);
+
+impl PhysReg {
+    pub const COUNT: usize = 64;
+    const FIRST: [u8; 4] = [0, 16, 48, 64];
+
+    pub const fn new(class: Class, number: u8) -> Self {
+        assert!(Self::FIRST[class as usize] + number < Self::FIRST[class as usize + 1]);
+        Self(Self::FIRST[class as usize] + number)
+    }
+
+    pub const fn int(number: u8) -> Self {
+        Self::new(Class::Int, number)
+    }
+
+    pub const fn float(number: u8) -> Self {
+        Self::new(Class::Float, number)
+    }
+
+    pub const fn class(self) -> Class {
+        match self.0 {
+            0..16 => Class::Int,
+            16..48 => Class::Float,
+            _ => Class::Vector,
+        }
+    }
+
+    /// Its number within its class.
+    pub const fn number(self) -> u8 {
+        self.0 - Self::FIRST[self.class() as usize]
+    }
+
+    /// Its number among all registers, below [`Self::COUNT`].
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Debug for PhysReg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", ["r", "f", "q"][self.class() as usize], self.number())
+    }
+}
+
+/// A set of real registers. It iterates from the lowest.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct RegSet(u64);
+
+impl RegSet {
+    pub const EMPTY: Self = Self(0);
+
+    /// The registers of `class` whose numbers are the bits of `mask`.
+    pub const fn from_mask(class: Class, mask: u32) -> Self {
+        Self((mask as u64) << PhysReg::FIRST[class as usize])
+    }
+
+    pub const fn all(class: Class) -> Self {
+        Self::from_mask(class, if matches!(class, Class::Float) { u32::MAX } else { 0xffff })
+    }
+
+    /// The inverse of [`Self::from_mask`].
+    pub const fn mask(self, class: Class) -> u32 {
+        ((self.0 & Self::all(class).0) >> PhysReg::FIRST[class as usize]) as u32
+    }
+
+    pub const fn with(self, reg: PhysReg) -> Self {
+        Self(self.0 | 1 << reg.0)
+    }
+
+    pub const fn without(self, reg: PhysReg) -> Self {
+        Self(self.0 & !(1 << reg.0))
+    }
+
+    pub fn insert(&mut self, reg: PhysReg) {
+        *self = self.with(reg);
+    }
+
+    pub fn remove(&mut self, reg: PhysReg) {
+        *self = self.without(reg);
+    }
+
+    pub const fn contains(self, reg: PhysReg) -> bool {
+        self.0 >> reg.0 & 1 != 0
+    }
+
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub const fn len(self) -> u32 {
+        self.0.count_ones()
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn first(self) -> Option<PhysReg> {
+        (self.0 != 0).then(|| PhysReg(self.0.trailing_zeros() as u8))
+    }
+
+    pub fn last(self) -> Option<PhysReg> {
+        self.0.checked_ilog2().map(|index| PhysReg(index as u8))
+    }
+
+    pub fn iter(mut self) -> impl Iterator<Item = PhysReg> + Clone {
+        std::iter::from_fn(move || self.first().inspect(|&reg| self.remove(reg)))
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for RegSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl Sub for RegSet {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+}
+
+impl FromIterator<PhysReg> for RegSet {
+    fn from_iter<T: IntoIterator<Item = PhysReg>>(regs: T) -> Self {
+        regs.into_iter().fold(Self::EMPTY, Self::with)
+    }
+}
+
+impl fmt::Debug for RegSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.iter()).finish()
+    }
+}
+
+/// Where an operand is: in a real register, a virtual one or a spill slot.
+///
+/// Slots count as registers so that one set of passes copies, colours and drops them all.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reg(u32);
+
+impl Reg {
+    const VIRTUAL: u32 = 1;
+    const SLOT: u32 = 2;
+
+    const fn pack(kind: u32, index: usize, class: Class) -> Self {
+        Self((index as u32) << 4 | kind << 2 | class as u32)
+    }
+
+    fn unpack(self, kind: u32) -> Option<usize> {
+        (self.0 >> 2 & 3 == kind).then_some(self.0 as usize >> 4)
+    }
+
+    pub const fn real(reg: PhysReg) -> Self {
+        Self::pack(0, reg.index(), reg.class())
+    }
+
+    pub fn new_virtual(index: usize, class: Class) -> Self {
+        Self::pack(Self::VIRTUAL, index, class)
+    }
+
+    pub fn new_slot(index: usize, class: Class) -> Self {
+        Self::pack(Self::SLOT, index, class)
+    }
+
+    pub fn class(self) -> Class {
+        match self.0 & 3 {
+            0 => Class::Int,
+            1 => Class::Float,
+            _ => Class::Vector,
+        }
+    }
+
+    pub fn as_real(self) -> Option<PhysReg> {
+        self.unpack(0).map(|index| PhysReg(index as u8))
+    }
+
+    pub fn as_virtual(self) -> Option<usize> {
+        self.unpack(Self::VIRTUAL)
+    }
+
+    pub fn as_slot(self) -> Option<usize> {
+        self.unpack(Self::SLOT)
+    }
+
+    /// The real register, once allocation and the frame have left nothing else.
+    pub fn allocated(self) -> PhysReg {
+        self.as_real().expect("the operand has a register by now")
+    }
+}
+
+impl From<PhysReg> for Reg {
+    fn from(reg: PhysReg) -> Self {
+        Self::real(reg)
+    }
+}
+
+impl fmt::Debug for Reg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.as_real(), self.as_slot()) {
+            (Some(reg), _) => reg.fmt(f),
+            (_, Some(slot)) => write!(f, "spill{slot}"),
+            _ => write!(f, "%{}", self.0 >> 4),
+        }
+    }
+}
