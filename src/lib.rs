@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod abi;
 pub mod code;
 mod error;
 pub mod ext;
@@ -16,6 +17,7 @@ mod module;
 mod pipeline;
 pub mod target;
 
+pub use abi::helpers;
 pub use error::{Error, Result};
 pub use module::{FunctionError, McuBuilder, McuModule, SourceFile, SourcePosition};
 pub use target::{Target, TargetBuilder, TargetError, lookup, lookup_by_name};

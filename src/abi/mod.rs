@@ -1,0 +1,3 @@
+//! Calling conventions, and the routines that compiled code calls.
+
+pub mod helpers;
