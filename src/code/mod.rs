@@ -1,8 +1,11 @@
 //! A compiled function, and all that is known about its bytes.
 
+pub mod call_graph;
 mod reloc;
+mod relocate;
 
 pub use reloc::{Reloc, RelocKind, Symbol};
+pub use relocate::RelocError;
 
 use cranelift_codegen::ir::{SourceLoc, TrapCode, Type};
 use std::ops::Range;

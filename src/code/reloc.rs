@@ -53,4 +53,12 @@ pub enum RelocKind {
     ThumbMovt,
     /// Thumb `movs` or `adds` with this byte of the address, counted from the lowest.
     ThumbByte(u8),
+    /// A32 `bl`, without a condition.
+    ArmCall,
+    /// A32 `b`, or `bl` with a condition.
+    ArmJump24,
+    /// A32 `movw`.
+    ArmMovw,
+    /// A32 `movt`.
+    ArmMovt,
 }

@@ -41,8 +41,12 @@ pub struct Cfg {
 }
 
 impl Cfg {
-    pub fn new<I: DoubleEndedIterator<Item = Block>>(blocks: usize, successors: impl Fn(Block) -> I) -> Self {
-        let node = Node { position: UNREACHED, idom: Block::new(0), innermost: None, subtree: (0, 1) };
+    pub fn new<I: DoubleEndedIterator<Item = Block>>(
+        blocks: usize,
+        successors: impl Fn(Block) -> I,
+    ) -> Self {
+        let node =
+            Node { position: UNREACHED, idom: Block::new(0), innermost: None, subtree: (0, 1) };
         let mut cfg = Self {
             order: Vec::with_capacity(blocks),
             loops: PrimaryMap::new(),
@@ -69,7 +73,8 @@ impl Cfg {
 
     /// One entry for each edge that leads here.
     pub fn preds(&self, block: Block) -> &[Block] {
-        &self.preds[self.pred_starts[block.index()] as usize..self.pred_starts[block.index() + 1] as usize]
+        &self.preds
+            [self.pred_starts[block.index()] as usize..self.pred_starts[block.index() + 1] as usize]
     }
 
     /// The immediate dominator. The entry's is itself.
@@ -118,7 +123,10 @@ impl Cfg {
         }
     }
 
-    fn find_order<I: DoubleEndedIterator<Item = Block>>(&mut self, successors: impl Fn(Block) -> I) {
+    fn find_order<I: DoubleEndedIterator<Item = Block>>(
+        &mut self,
+        successors: impl Fn(Block) -> I,
+    ) {
         let entry = Block::new(0);
         self.nodes[0].position = 0;
         let mut stack = vec![(entry, successors(entry))];

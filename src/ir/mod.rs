@@ -149,7 +149,13 @@ impl Function {
     }
 
     /// Makes an instruction with several results, and those results.
-    pub fn add_tuple(&mut self, op: Op, types: &[Type], args: &[Value], location: SourceLoc) -> Value {
+    pub fn add_tuple(
+        &mut self,
+        op: Op,
+        types: &[Type],
+        args: &[Value],
+        location: SourceLoc,
+    ) -> Value {
         let tuple = self.add_value(op, Type::Tuple(types.len() as u8), args, location);
         for &ty in types {
             self.add_value(Op::Result, ty, &[tuple], location);
@@ -174,7 +180,10 @@ impl Function {
     }
 
     /// What an instruction defines: itself, or its tuple's members.
-    pub fn results(&self, inst: Value) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + use<> {
+    pub fn results(
+        &self,
+        inst: Value,
+    ) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + use<> {
         match self[inst].ty {
             Type::Tuple(count) => inst.0 + 1..inst.0 + 1 + u32::from(count),
             _ => inst.0..inst.0 + 1,

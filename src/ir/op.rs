@@ -11,11 +11,21 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// A word. The bits above the word's width are zero.
-    Const { bits: u32 },
-    FloatConst { bits: u64 },
+    Const {
+        bits: u32,
+    },
+    FloatConst {
+        bits: u64,
+    },
     Undefined,
-    Symbol { symbol: SymbolId, offset: i32 },
-    Frame { area: Area, offset: i32 },
+    Symbol {
+        symbol: SymbolId,
+        offset: i32,
+    },
+    Frame {
+        area: Area,
+        offset: i32,
+    },
 
     /// A block's parameter.
     Param,
@@ -49,9 +59,14 @@ pub enum Op {
     ReverseBits,
     ReverseBytes,
     /// Clamps a signed word to the range of a signed or unsigned number of this many bits.
-    Saturate { bits: u8, signed: bool },
+    Saturate {
+        bits: u8,
+        signed: bool,
+    },
     /// `(a.., b..)`: 1 or 0. The operands may be wide.
-    Compare { cc: IntCC },
+    Compare {
+        cc: IntCC,
+    },
     /// `(condition, if nonzero, if zero)`. It becomes a branch before instruction selection.
     Select,
 
@@ -60,11 +75,17 @@ pub enum Op {
     SubWide,
     /// `(a.., count)`, giving as many words, on targets with no barrel shifter. The count is
     /// below the operand's width.
-    ShiftWide { shift: Shift },
+    ShiftWide {
+        shift: Shift,
+    },
     /// `(a, b)`: the product's low and high words.
-    MulWide { signed: bool },
+    MulWide {
+        signed: bool,
+    },
     /// `(a, b, low, high)`: the wide product plus a wide operand.
-    MulAddWide { signed: bool },
+    MulAddWide {
+        signed: bool,
+    },
     /// `(a, b, c, d)`: the unsigned wide product plus two words.
     MulAddAdd,
 
@@ -82,12 +103,18 @@ pub enum Op {
     Floor,
     Trunc,
     Nearest,
-    FloatCompare { cc: FloatCC },
+    FloatCompare {
+        cc: FloatCC,
+    },
     /// To the other float type.
     FloatResize,
     /// Rounds towards zero and saturates; a NaN gives zero.
-    FloatToWord { signed: bool },
-    WordToFloat { signed: bool },
+    FloatToWord {
+        signed: bool,
+    },
+    WordToFloat {
+        signed: bool,
+    },
     /// Between a word and an `F32`.
     Bitcast,
     /// `(low, high)`: the `F64` with these bits. The halves are both words or both `F32`s.
@@ -96,39 +123,70 @@ pub enum Op {
     Unpair,
 
     /// `(address)`, which is aligned as the target needs. Narrow values are extended.
-    Load { access: Access, signed: bool },
+    Load {
+        access: Access,
+        signed: bool,
+    },
     /// `(address, value)`.
-    Store { access: Access },
+    Store {
+        access: Access,
+    },
     /// `(register arguments.., the callee if indirect)`: the tuple of register results.
-    Call { call: CallId },
+    Call {
+        call: CallId,
+    },
     /// A tuple, of however many results.
-    System { op: System },
+    System {
+        op: System,
+    },
 
     Jump,
     /// `(condition)`: takes the first edge if it is nonzero, and else the second.
     Branch,
     /// `(index)`, which is within the table.
-    Switch { table: Table },
+    Switch {
+        table: Table,
+    },
     /// `(register results..)`. Leaves the stack pointer `pop` bytes above where it was on entry,
     /// before a return address on the stack is taken off.
-    Return { pop: u32 },
+    Return {
+        pop: u32,
+    },
     /// Takes what [`Op::Call`] takes. The callee finds the stack pointer `pop` bytes above where
     /// this function found it.
-    TailCall { call: CallId, pop: i32 },
-    Trap { code: TrapCode },
+    TailCall {
+        call: CallId,
+        pop: i32,
+    },
+    Trap {
+        code: TrapCode,
+    },
     Unreachable,
 }
 
 impl Op {
     /// Whether it has the same value everywhere, and so belongs to no block.
     pub fn is_constant(self) -> bool {
-        matches!(self, Self::Const { .. } | Self::FloatConst { .. } | Self::Undefined | Self::Symbol { .. } | Self::Frame { .. })
+        matches!(
+            self,
+            Self::Const { .. }
+                | Self::FloatConst { .. }
+                | Self::Undefined
+                | Self::Symbol { .. }
+                | Self::Frame { .. }
+        )
     }
 
     pub fn is_terminator(self) -> bool {
         matches!(
             self,
-            Self::Jump | Self::Branch | Self::Switch { .. } | Self::Return { .. } | Self::TailCall { .. } | Self::Trap { .. } | Self::Unreachable
+            Self::Jump
+                | Self::Branch
+                | Self::Switch { .. }
+                | Self::Return { .. }
+                | Self::TailCall { .. }
+                | Self::Trap { .. }
+                | Self::Unreachable
         )
     }
 
@@ -210,9 +268,13 @@ pub enum System {
     Fence,
     Breakpoint,
     /// `(address) -> value`.
-    LoadExclusive { width: Width },
+    LoadExclusive {
+        width: Width,
+    },
     /// `(address, value) -> nonzero on failure`.
-    StoreExclusive { width: Width },
+    StoreExclusive {
+        width: Width,
+    },
     ClearExclusive,
     /// `() -> state`: masks interrupts.
     MaskInterrupts,

@@ -17,7 +17,9 @@ impl Function {
 
     fn mnemonic(&self, op: Op) -> String {
         match op {
-            Op::Load { access, signed } => format!("Load.{}{}", if signed { 's' } else { 'u' }, access.width.bits()),
+            Op::Load { access, signed } => {
+                format!("Load.{}{}", if signed { 's' } else { 'u' }, access.width.bits())
+            }
             Op::Store { access } => format!("Store.{}", access.width.bits()),
             Op::Compare { cc } => format!("Compare.{cc}"),
             Op::Call { call } => format!("Call {:?}", self.calls[call].callee),

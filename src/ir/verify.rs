@@ -11,8 +11,11 @@ impl Function {
         for &block in &cfg.order {
             let data = &self.blocks[block];
             let available = |defined_in: &SecondaryMap<_, _>, arg: Value| {
-                let dominates = Option::is_some_and(defined_in[arg], |home| cfg.dominates(home, block));
-                (dominates || self[arg].op.is_constant()).then_some(()).ok_or_else(|| format!("{block} uses {arg} before it is defined"))
+                let dominates =
+                    Option::is_some_and(defined_in[arg], |home| cfg.dominates(home, block));
+                (dominates || self[arg].op.is_constant())
+                    .then_some(())
+                    .ok_or_else(|| format!("{block} uses {arg} before it is defined"))
             };
             data.params.iter().for_each(|&param| defined_in[param] = Some(block));
             for (index, &inst) in data.insts.iter().enumerate() {

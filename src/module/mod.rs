@@ -1,160 +1,149 @@
-//! The `cranelift_module::Module` that writes ELF objects. Only the signatures are here so far.
-#![expect(missing_docs, unused_variables)]
+//! The `cranelift_module::Module` that writes ELF objects.
+//!
+//! Definitions are checked and kept as they arrive. At the end [`sections`] places them, and
+//! [`elf`] or [`assembly`] writes them out.
 
-use crate::code::CompiledFunction;
+mod assembly;
+mod attributes;
+mod builder;
+mod data;
+mod descriptor;
+mod dwarf;
+mod elf;
+mod functions;
+mod item;
+mod placement;
+mod sections;
+mod source;
+mod stack;
+
+pub use builder::McuBuilder;
+pub use functions::FunctionError;
+pub use source::{SourceFile, SourcePosition};
+
 use crate::{Error, Target};
+use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::{Function, LibCall, Signature, SourceLoc};
-use cranelift_codegen::{Context, isa::TargetIsa};
-use cranelift_module::*;
+use cranelift_codegen::ir::Signature;
+use cranelift_codegen::isa::{TargetFrontendConfig, TargetIsa};
+use cranelift_module::{
+    DataDescription, DataId, FuncId, FuncOrDataId, Linkage, Module, ModuleDeclarations,
+    ModuleError, ModuleReloc, ModuleResult,
+};
 use cranelift_object::ObjectProduct;
+use item::{Body, Items, Referent};
+use rustc_hash::FxHashMap;
 
-pub struct McuBuilder {}
-
-impl McuBuilder {
-    pub fn new(
-        target: Target,
-        name: impl Into<Vec<u8>>,
-        libcall_names: Box<dyn Fn(LibCall) -> String + Send + Sync>,
-    ) -> ModuleResult<Self> {
-        unimplemented!()
-    }
-    /// On by default.
-    pub fn per_function_section(&mut self, on: bool) -> &mut Self {
-        self
-    }
-    /// On by default.
-    pub fn per_data_object_section(&mut self, on: bool) -> &mut Self {
-        self
-    }
-    /// Keeps the text that [`McuModule::assembly`] needs.
-    pub fn listing(&mut self, on: bool) -> &mut Self {
-        self
-    }
+/// A module that finishes into an ELF object.
+///
+/// It stands in for `cranelift_object::ObjectModule`. As there, [`Linkage::Preemptible`] makes a
+/// weak symbol, defined or not. A `%name` in CLIF refers to the symbol of that name.
+///
+/// [`Module::isa`] only describes the target: its triple, pointer type, byte order, calling
+/// convention and settings. Cranelift lets no other crate implement `TargetIsa`, so
+/// **`Context::compile` on it panics**. Compile with [`Module::define_function`],
+/// [`Self::define_functions`] or [`Target::compile_function`].
+///
+/// After `define_function`, `Context::compiled_code` has the bytes, traps, source locations and
+/// relocations. Cranelift has no names for most of the kinds of relocation, so there a 32-bit
+/// address is `Abs4` and all else is `Arm32Call`. [`Self::compiled`] has the exact kinds, and the
+/// stack maps and frame size.
+pub struct McuModule {
+    settings: McuBuilder,
+    descriptor: descriptor::Descriptor,
+    items: Items,
+    /// Addresses that go into tables which the linker gathers, each with its section.
+    table_entries: Vec<(String, item::Contents)>,
+    /// One caller of each function that is called directly.
+    callers: FxHashMap<Referent, FuncId>,
+    sources: source::Sources,
 }
-
-/// A function that could not be defined.
-#[derive(Debug, thiserror::Error)]
-#[error("in function `{name}`: {error}")]
-pub struct FunctionError {
-    pub function: FuncId,
-    pub name: String,
-    pub error: Error,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SourceFile(u32);
-
-/// Lines and columns count from 1, and 0 means that one is not known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SourcePosition {
-    pub file: SourceFile,
-    pub line: u32,
-    pub column: u32,
-}
-
-/// `Linkage::Preemptible` is a weak symbol, defined or not. A `%name` in CLIF is the symbol of that name.
-pub struct McuModule {}
 
 impl McuModule {
+    /// Starts an empty module.
     pub fn new(builder: McuBuilder) -> Self {
-        unimplemented!()
+        Self {
+            descriptor: descriptor::Descriptor::new(&builder.target),
+            settings: builder,
+            items: Items::default(),
+            table_entries: Vec::new(),
+            callers: FxHashMap::default(),
+            sources: source::Sources::default(),
+        }
     }
+
+    /// What the module is compiled for.
     pub fn target(&self) -> &Target {
-        unimplemented!()
+        &self.settings.target
     }
-    /// Compiles functions together, in parallel. Set their sections first.
-    pub fn define_functions(
-        &mut self,
-        functions: Vec<(FuncId, Function)>,
-    ) -> Result<(), FunctionError> {
-        unimplemented!()
-    }
-    pub fn compiled(&self, function: FuncId) -> Option<&CompiledFunction> {
-        unimplemented!()
-    }
-    /// For data, use `DataDescription::set_custom_section`.
-    pub fn set_section(&mut self, function: FuncId, section: &str) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    pub fn set_alignment(&mut self, function: FuncId, bytes: u32) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// Puts the handler's address in the section `__interrupt_vector_{vector}`.
-    pub fn set_interrupt_vector(&mut self, handler: FuncId, vector: &str) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// Defines the declared `alias` as `offset` bytes into `original`, which this module defines.
-    pub fn define_alias(
-        &mut self,
-        alias: FuncOrDataId,
-        original: FuncOrDataId,
-        offset: u32,
-    ) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// Priority 65535 is the default one.
-    pub fn add_constructor(&mut self, function: FuncId, priority: u16) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    pub fn add_destructor(&mut self, function: FuncId, priority: u16) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// Keeps a symbol through `--gc-sections`, as `llvm.used` does.
-    pub fn retain(&mut self, item: FuncOrDataId) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// Says that a constant's address does not matter (`unnamed_addr`), so the linker may merge it.
-    pub fn allow_merging(&mut self, data: DataId) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// Line tables are written if any file is added.
-    pub fn add_source_file(&mut self, path: &std::path::Path) -> SourceFile {
-        unimplemented!()
-    }
-    /// Says what a `SourceLoc` means, in every function.
-    pub fn describe_location(&mut self, location: SourceLoc, position: SourcePosition) {
-        unimplemented!()
-    }
-    /// Says where a function starts.
-    pub fn describe_function(
-        &mut self,
-        function: FuncId,
-        position: SourcePosition,
-    ) -> ModuleResult<()> {
-        unimplemented!()
-    }
-    /// The whole module as assembly text. It needs [`McuBuilder::listing`].
-    pub fn assembly(&self) -> ModuleResult<String> {
-        unimplemented!()
-    }
+
     /// Checks that all that must be defined is.
     pub fn check(&self) -> ModuleResult<()> {
-        unimplemented!()
+        let is_missing = |&id: &FuncOrDataId| {
+            let promised = self.items.linkage(id).requires_definition()
+                || matches!(self.items[id].body, Body::Alias { .. });
+            promised && self.items.definition(id).is_none()
+        };
+        match self.items.ids().find(is_missing) {
+            Some(id) => {
+                Err(misuse(format!("`{}` is declared, but never defined", self.items[id].name)))
+            }
+            None => Ok(()),
+        }
     }
+
+    /// Writes the object. What [`Self::check`] would find missing becomes an undefined symbol.
     pub fn finish(self) -> ObjectProduct {
-        unimplemented!()
+        elf::write(&self)
+    }
+
+    /// The whole module as assembly text, without debugging information.
+    ///
+    /// It needs [`McuBuilder::listing`].
+    pub fn assembly(&self) -> ModuleResult<String> {
+        assembly::write(self)
+    }
+}
+
+fn misuse(message: impl Into<String>) -> ModuleError {
+    ModuleError::Backend(Error::unsupported(message).into())
+}
+
+/// Refuses a name that ELF cannot hold.
+fn check_name(kind: &str, name: &str) -> ModuleResult<()> {
+    match name.is_empty() || name.contains('\0') {
+        true => Err(misuse(format!("the {kind} name {name:?} is empty or has a null byte"))),
+        false => Ok(()),
     }
 }
 
 impl Module for McuModule {
     fn isa(&self) -> &dyn TargetIsa {
-        unimplemented!()
+        self.descriptor.isa()
     }
+
+    fn target_config(&self) -> TargetFrontendConfig {
+        self.target().frontend_config()
+    }
+
     fn declarations(&self) -> &ModuleDeclarations {
-        unimplemented!()
+        self.items.declarations()
     }
+
     fn declare_function(
         &mut self,
         name: &str,
         linkage: Linkage,
         signature: &Signature,
     ) -> ModuleResult<FuncId> {
-        unimplemented!()
+        check_name("symbol", name)?;
+        self.items.declare_function(|all| Ok(all.declare_function(name, linkage, signature)?.0))
     }
+
     fn declare_anonymous_function(&mut self, signature: &Signature) -> ModuleResult<FuncId> {
-        unimplemented!()
+        self.items.declare_function(|all| all.declare_anonymous_function(signature))
     }
+
     fn declare_data(
         &mut self,
         name: &str,
@@ -162,29 +151,39 @@ impl Module for McuModule {
         writable: bool,
         tls: bool,
     ) -> ModuleResult<DataId> {
-        unimplemented!()
+        check_name("symbol", name)?;
+        if let Some(FuncOrDataId::Data(old)) = self.get_name(name)
+            && self.declarations().get_data_decl(old).tls != tls
+        {
+            return Err(ModuleError::IncompatibleDeclaration(name.to_owned()));
+        }
+        self.items.declare_data(|all| Ok(all.declare_data(name, linkage, writable, tls)?.0))
     }
+
     fn declare_anonymous_data(&mut self, writable: bool, tls: bool) -> ModuleResult<DataId> {
-        unimplemented!()
+        self.items.declare_data(|all| all.declare_anonymous_data(writable, tls))
     }
+
     fn define_function_with_control_plane(
         &mut self,
-        func: FuncId,
+        id: FuncId,
         ctx: &mut Context,
         _: &mut ControlPlane,
     ) -> ModuleResult<()> {
-        unimplemented!()
+        self.define_in_context(id, ctx)
     }
+
     fn define_function_bytes(
         &mut self,
-        func: FuncId,
+        id: FuncId,
         alignment: u64,
         bytes: &[u8],
         relocs: &[ModuleReloc],
     ) -> ModuleResult<()> {
-        unimplemented!()
+        self.define_raw_function(id, alignment, bytes, relocs)
     }
+
     fn define_data(&mut self, id: DataId, data: &DataDescription) -> ModuleResult<()> {
-        unimplemented!()
+        self.define_data_object(id, data)
     }
 }

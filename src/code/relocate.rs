@@ -1,0 +1,199 @@
+//! Putting addresses into code and data, and ELF's names for the ways to do it.
+
+use super::RelocKind::{self, *};
+use super::{CompiledFunction, Symbol};
+use cranelift_object::object::elf::{self, EM_ARM, EM_MSP430};
+
+/// Why an address could not be put in place.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RelocError {
+    /// The field cannot hold the address, or the distance to it.
+    #[error("{value:#x} is out of range for a relocation of kind {kind:?}")]
+    OutOfRange {
+        /// The field.
+        kind: RelocKind,
+        /// The address or addend.
+        value: u32,
+    },
+    /// The bytes end before the field does.
+    #[error("a relocation lies beyond the end of its bytes")]
+    Truncated,
+    /// No address is known for a symbol.
+    #[error("the symbol {0:?} has no address")]
+    Unresolved(Symbol),
+    /// The function cannot run at this address.
+    #[error("the address {address:#x} is not a multiple of {alignment}")]
+    Misaligned {
+        /// The address that was asked for.
+        address: u32,
+        /// The function's alignment.
+        alignment: u32,
+    },
+}
+
+/// Each kind's machine and number. MSP430 has GNU's numbering, the only one that LLD knows, and
+/// uses the 16-bit type that GNU ld neither relaxes nor refuses for an odd address.
+const ELF_TYPES: &[(u16, u32, RelocKind)] = &[
+    (EM_ARM, elf::R_ARM_ABS32, Abs32),
+    (EM_ARM, elf::R_ARM_REL32, Rel32),
+    (EM_ARM, elf::R_ARM_ABS16, Abs16),
+    (EM_ARM, elf::R_ARM_THM_PC22, ThumbCall),
+    (EM_ARM, elf::R_ARM_THM_JUMP24, ThumbJump24),
+    (EM_ARM, elf::R_ARM_THM_MOVW_ABS_NC, ThumbMovw),
+    (EM_ARM, elf::R_ARM_THM_MOVT_ABS, ThumbMovt),
+    (EM_ARM, 132, ThumbByte(0)),
+    (EM_ARM, 133, ThumbByte(1)),
+    (EM_ARM, 134, ThumbByte(2)),
+    (EM_ARM, 135, ThumbByte(3)),
+    (EM_ARM, elf::R_ARM_CALL, ArmCall),
+    (EM_ARM, elf::R_ARM_JUMP24, ArmJump24),
+    (EM_ARM, elf::R_ARM_MOVW_ABS_NC, ArmMovw),
+    (EM_ARM, elf::R_ARM_MOVT_ABS, ArmMovt),
+    (EM_MSP430, elf::R_MSP430_32, Abs32),
+    (EM_MSP430, elf::R_MSP430_16_BYTE, Abs16),
+];
+
+/// A run of a field's bits: where it starts in the field, where in the bytes, and its length.
+type Run = (u32, u32, u32);
+
+impl RelocKind {
+    /// The kind that relocation type `r_type` has in an object for the ELF machine `machine`.
+    pub fn from_elf(machine: u16, r_type: u32) -> Option<Self> {
+        ELF_TYPES.iter().find(|row| (row.0, row.1) == (machine, r_type)).map(|row| row.2)
+    }
+
+    /// The relocation type for the ELF machine `machine`, if it has one.
+    pub fn to_elf(self, machine: u16) -> Option<u32> {
+        ELF_TYPES.iter().find(|row| (row.0, row.2) == (machine, self)).map(|row| row.1)
+    }
+
+    /// How many bytes the instruction or word has.
+    pub fn size(self) -> usize {
+        if matches!(self, Abs16 | ThumbByte(_)) { 2 } else { 4 }
+    }
+
+    /// Makes the instruction or word at the start of `bytes`, which will lie at `place`, refer to
+    /// `address`: the symbol's value, with the Thumb bit of a Thumb function, plus the addend.
+    pub fn apply(self, bytes: &mut [u8], place: u32, address: u32) -> Result<(), RelocError> {
+        let distance = |to: u32| to.wrapping_sub(place).wrapping_sub(self.bias());
+        let field = match self {
+            Abs16 | Abs32 => address,
+            Rel32 | ArmCall | ArmJump24 => distance(address),
+            ThumbCall | ThumbJump24 => distance(address & !1),
+            ThumbMovw | ArmMovw => address as i16 as u32,
+            ThumbMovt | ArmMovt => (address as i32 >> 16) as u32,
+            ThumbByte(index) => address.checked_shr(8 * u32::from(index)).unwrap_or(0) & 0xff,
+        };
+        self.write(bytes, field, address)
+    }
+
+    /// The addend that an Arm object keeps in the instruction or word at the start of `bytes`,
+    /// without the bias for the program counter.
+    pub fn stored_addend(self, bytes: &[u8]) -> Result<i32, RelocError> {
+        Ok(self.extract(self.word(bytes)?).wrapping_add(self.bias()) as i32)
+    }
+
+    /// The inverse of [`Self::stored_addend`].
+    pub(crate) fn store_addend(self, bytes: &mut [u8], addend: i32) -> Result<(), RelocError> {
+        self.write(bytes, (addend as u32).wrapping_sub(self.bias()), addend as u32)
+    }
+
+    /// How far ahead of the instruction the program counter reads.
+    fn bias(self) -> u32 {
+        match self {
+            ThumbCall | ThumbJump24 => 4,
+            ArmCall | ArmJump24 => 8,
+            _ => 0,
+        }
+    }
+
+    /// Where the field lies in the bytes, read as a little-endian word, from its lowest bit up.
+    fn runs(self) -> &'static [Run] {
+        match self {
+            Abs16 => &[(0, 0, 16)],
+            Abs32 | Rel32 => &[(0, 0, 32)],
+            ThumbCall | ThumbJump24 => {
+                &[(1, 16, 11), (12, 0, 10), (22, 27, 1), (23, 29, 1), (24, 10, 1)]
+            }
+            ThumbMovw | ThumbMovt => &[(0, 16, 8), (8, 28, 3), (11, 10, 1), (12, 0, 4)],
+            ThumbByte(_) => &[(0, 0, 8)],
+            ArmCall | ArmJump24 => &[(2, 0, 24)],
+            ArmMovw | ArmMovt => &[(0, 0, 12), (12, 16, 4)],
+        }
+    }
+
+    /// A Thumb branch stores the two bits below its sign inverted, unless the sign is set.
+    fn scramble(self, field: u32) -> u32 {
+        if matches!(self, ThumbCall | ThumbJump24) && field & 1 << 24 == 0 {
+            field ^ 3 << 22
+        } else {
+            field
+        }
+    }
+
+    fn extract(self, word: u32) -> u32 {
+        let (mut field, mut spare) = (0, 0);
+        for &(from, to, length) in self.runs() {
+            field |= (word >> to & mask(length)) << from;
+            spare = 32 - from - length;
+        }
+        match self {
+            ThumbByte(_) => field,
+            _ => ((self.scramble(field) << spare) as i32 >> spare) as u32,
+        }
+    }
+
+    fn write(self, bytes: &mut [u8], field: u32, value: u32) -> Result<(), RelocError> {
+        let bits = self.scramble(field);
+        let word = self.runs().iter().fold(self.word(bytes)?, |word, &(from, to, length)| {
+            word & !(mask(length) << to) | (bits >> from & mask(length)) << to
+        });
+        if self.extract(word) != field && !(self == Abs16 && field <= 0xffff) {
+            return Err(RelocError::OutOfRange { kind: self, value });
+        }
+        bytes[..self.size()].copy_from_slice(&word.to_le_bytes()[..self.size()]);
+        Ok(())
+    }
+
+    fn word(self, bytes: &[u8]) -> Result<u32, RelocError> {
+        let mut word = [0; 4];
+        word[..self.size()].copy_from_slice(bytes.get(..self.size()).ok_or(RelocError::Truncated)?);
+        Ok(u32::from_le_bytes(word))
+    }
+}
+
+fn mask(length: u32) -> u32 {
+    u32::MAX >> (32 - length)
+}
+
+impl CompiledFunction {
+    /// The bytes to put at `address`, with every relocation applied.
+    ///
+    /// `resolve` gives a symbol's address, with bit 0 set for a Thumb function. It is not asked
+    /// for [`Symbol::Start`]. A callee that is out of a branch's reach is an error; the feature
+    /// `long-calls` removes that limit.
+    pub fn relocate(
+        &self,
+        address: u32,
+        mut resolve: impl FnMut(&Symbol) -> Option<u32>,
+    ) -> Result<Vec<u8>, RelocError> {
+        if !address.is_multiple_of(self.alignment.max(1)) {
+            return Err(RelocError::Misaligned { address, alignment: self.alignment });
+        }
+        let mut bytes = self.bytes.clone();
+        for reloc in &self.relocs {
+            let base = match &reloc.symbol {
+                Symbol::Start => address,
+                symbol => resolve(symbol).ok_or_else(|| RelocError::Unresolved(symbol.clone()))?,
+            };
+            let field = bytes.get_mut(reloc.offset as usize..).ok_or(RelocError::Truncated)?;
+            reloc.kind.apply(
+                field,
+                address.wrapping_add(reloc.offset),
+                base.wrapping_add_signed(reloc.addend),
+            )?;
+        }
+        Ok(bytes)
+    }
+}

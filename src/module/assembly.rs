@@ -1,0 +1,256 @@
+//! Writing a module as text for GNU as or LLVM's assembler.
+
+use super::item::{Body, Code, Contents, Items, Referent};
+use super::sections::{self, Header, Piece, SHF_ARM_PURECODE};
+use super::{McuModule, attributes, misuse};
+use crate::code::{RelocKind, Symbol};
+use crate::target::{Isa, arm::Fpu};
+use cranelift_module::FuncOrDataId::{self, Data, Func};
+use cranelift_module::{FuncId, Linkage, ModuleResult};
+use cranelift_object::object::elf::*;
+use rustc_hash::FxHashSet;
+use std::borrow::Cow;
+
+struct Text<'a> {
+    module: &'a McuModule,
+    out: String,
+}
+
+pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
+    let sections = sections::place(module);
+    let names = module.items.ids().map(|id| &module.items[id].name);
+    if let Some(name) = names
+        .chain(sections.iter().map(|section| &section.header.name))
+        .find(|name| name.contains(char::is_control))
+    {
+        return Err(misuse(format!("the name {name:?} cannot be written in assembly")));
+    }
+
+    let mut text = Text { module, out: String::new() };
+    text.preamble();
+    let mut seen = FxHashSet::default();
+    for (index, section) in sections.iter().enumerate() {
+        text.section(&section.header, (!seen.insert(&section.header.name)).then_some(index));
+        section.pieces.iter().try_for_each(|piece| text.piece(piece))?;
+    }
+    for id in module.items.ids() {
+        text.without_contents(id);
+    }
+    Ok(text.out)
+}
+
+/// The instructions of a function, if its listing was kept.
+pub(super) fn body(items: &Items, id: FuncId, code: &Code) -> Option<String> {
+    let name = |symbol: &Symbol| match symbol {
+        Symbol::Start => start_label(id),
+        _ => quoted(items.link_name(id, code, symbol)).into_owned(),
+    };
+    Some(code.compiled.listing.as_ref()?.render(&format!(".L{}_", id.as_u32()), name))
+}
+
+fn start_label(function: FuncId) -> String {
+    format!(".Lstart{}", function.as_u32())
+}
+
+impl Text<'_> {
+    fn directive(&mut self, text: impl AsRef<str>) {
+        self.out.extend(["\t", text.as_ref(), "\n"]);
+    }
+
+    fn is_thumb(&self) -> bool {
+        matches!(self.module.target().isa(), Isa::Arm(features) if features.thumb)
+    }
+
+    fn preamble(&mut self) {
+        let target = self.module.target();
+        // MSP430's assemblers take the CPU from their command line, and write the attributes for it.
+        let Isa::Arm(features) = target.isa() else { return };
+        self.directive(".syntax unified");
+        self.directive(format!(".cpu {}", target.cpu()));
+        self.directive(format!(".fpu {}", features.fpu.map_or("softvfp", fpu_name)));
+        self.directive(if features.thumb { ".thumb" } else { ".arm" });
+        for (tag, value) in attributes::tags(target) {
+            self.directive(format!(".eabi_attribute {tag}, {value}"));
+        }
+    }
+
+    /// Opens a section. `unique` tells it from an earlier one of the same name.
+    fn section(&mut self, header: &Header, unique: Option<usize>) {
+        const LETTERS: [(u32, char); 7] = [
+            (SHF_ALLOC, 'a'),
+            (SHF_WRITE, 'w'),
+            (SHF_EXECINSTR, 'x'),
+            (SHF_MERGE, 'M'),
+            (SHF_STRINGS, 'S'),
+            (SHF_TLS, 'T'),
+            (SHF_GNU_RETAIN, 'R'),
+        ];
+        let flags: String = match header.flags & SHF_ARM_PURECODE {
+            0 => LETTERS
+                .iter()
+                .filter(|(flag, _)| header.flags & flag != 0)
+                .map(|(_, letter)| letter)
+                .collect(),
+            _ => format!("{:#x}", header.flags),
+        };
+        let kind = match header.kind {
+            SHT_NOBITS => "nobits",
+            SHT_NOTE => "note",
+            SHT_INIT_ARRAY => "init_array",
+            SHT_FINI_ARRAY => "fini_array",
+            SHT_PREINIT_ARRAY => "preinit_array",
+            _ => "progbits",
+        };
+        let entry_size = if header.flags & SHF_MERGE != 0 { ",1" } else { "" };
+        let unique = unique.map(|number| format!(",unique,{number}")).unwrap_or_default();
+        self.out.push('\n');
+        self.directive(format!(
+            ".section {},\"{flags}\",%{kind}{entry_size}{unique}",
+            quoted(&header.name)
+        ));
+    }
+
+    fn piece(&mut self, piece: &Piece) -> ModuleResult<()> {
+        let items = &self.module.items;
+        if piece.alignment > 1 {
+            self.directive(format!(".p2align {}", piece.alignment.ilog2()));
+        }
+        let Some(id) = piece.item else {
+            self.contents(piece.contents);
+            return Ok(());
+        };
+        let name = quoted(&items[id].name);
+        self.binding(id);
+        self.directive(format!(
+            ".type {name}, %{}",
+            if matches!(id, Func(_)) { "function" } else { "object" }
+        ));
+        if matches!(id, Func(_)) && self.is_thumb() {
+            self.directive(".thumb_func");
+        }
+        self.out.extend([&name, ":\n"]);
+        match (id, items[id].code()) {
+            (Func(function), Some(code)) => {
+                if code.compiled.relocs.iter().any(|reloc| reloc.symbol == Symbol::Start) {
+                    self.out.extend([&start_label(function), ":\n"]);
+                }
+                let body = body(items, function, code)
+                    .ok_or_else(|| misuse("assembly text needs `McuBuilder::listing`"))?;
+                self.out.extend([body.trim_end(), "\n"]);
+            }
+            _ => self.contents(piece.contents),
+        }
+        self.directive(format!(".size {name}, .-{name}"));
+        Ok(())
+    }
+
+    fn binding(&mut self, id: FuncOrDataId) {
+        let directives: &[&str] = match self.module.items.linkage(id) {
+            Linkage::Import | Linkage::Local => &[],
+            Linkage::Preemptible => &[".weak"],
+            Linkage::Hidden => &[".globl", ".hidden"],
+            Linkage::Export => &[".globl"],
+        };
+        for directive in directives {
+            self.directive(format!("{directive} {}", quoted(&self.module.items[id].name)));
+        }
+    }
+
+    /// Writes an alias, or the binding of an undefined symbol.
+    fn without_contents(&mut self, id: FuncOrDataId) {
+        let items = &self.module.items;
+        if matches!(items[id].body, Body::Defined(..)) {
+            return;
+        }
+        self.binding(id);
+        if let Some((holder, offset, _)) = items.definition(id) {
+            let set =
+                if self.is_thumb() && !matches!(holder, Data(_)) { ".thumb_set" } else { ".set" };
+            self.directive(format!(
+                "{set} {}, {}",
+                quoted(&items[id].name),
+                sum(&items[holder].name, offset as i32)
+            ));
+        }
+    }
+
+    fn contents(&mut self, contents: &Contents) {
+        if contents.bytes.is_empty() {
+            return self.directive(format!(".zero {}", contents.size));
+        }
+        let items = &self.module.items;
+        let mut done = 0;
+        for reference in &contents.references {
+            self.bytes(&contents.bytes[done..reference.offset as usize]);
+            done = reference.offset as usize + reference.kind.size();
+            let name = match &reference.to {
+                Referent::Name(name) => &**name,
+                Referent::Item(id) => &items[*id].name,
+                Referent::Start(id) => &start_label(*id),
+            };
+            let operation = match reference.kind {
+                RelocKind::Abs16 => ".2byte",
+                RelocKind::Abs32 => ".4byte",
+                _ => "bl",
+            };
+            self.directive(format!("{operation} {}", sum(name, reference.addend)));
+        }
+        self.bytes(&contents.bytes[done..]);
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        let escape = |&byte: &u8| match byte {
+            b' '..=b'~' if !b"\"\\".contains(&byte) => char::from(byte).to_string(),
+            _ => format!("\\{byte:03o}"),
+        };
+        let is_text = |text: &[u8]| {
+            text.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())
+        };
+        match bytes {
+            [] => {}
+            _ if bytes.iter().all(|&byte| byte == 0) => {
+                self.directive(format!(".zero {}", bytes.len()))
+            }
+            [text @ .., 0] if is_text(text) => self
+                .directive(format!(".asciz \"{}\"", text.iter().map(escape).collect::<String>())),
+            _ => {
+                for row in bytes.chunks(16) {
+                    self.directive(format!(
+                        ".byte {}",
+                        row.iter().map(u8::to_string).collect::<Vec<_>>().join(", ")
+                    ));
+                }
+            }
+        }
+    }
+}
+
+fn sum(name: &str, addend: i32) -> String {
+    if addend == 0 { quoted(name).into_owned() } else { format!("{}{addend:+}", quoted(name)) }
+}
+
+fn quoted(name: &str) -> Cow<'_, str> {
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c));
+    match is_word && name != "." && !name.starts_with(|c: char| c.is_ascii_digit()) {
+        true => name.into(),
+        false => format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")).into(),
+    }
+}
+
+fn fpu_name(fpu: Fpu) -> &'static str {
+    match fpu {
+        Fpu { version: 2, .. } => "vfpv2",
+        Fpu { version: 3, neon: true, .. } => "neon",
+        Fpu { version: 3, d32: true, .. } => "vfpv3",
+        Fpu { version: 3, double: true, .. } => "vfpv3-d16",
+        Fpu { version: 3, .. } => "vfpv3xd",
+        Fpu { version: 4, neon: true, .. } => "neon-vfpv4",
+        Fpu { version: 4, d32: true, .. } => "vfpv4",
+        Fpu { version: 4, double: true, .. } => "vfpv4-d16",
+        Fpu { version: 4, .. } => "fpv4-sp-d16",
+        Fpu { neon: true, .. } => "neon-fp-armv8",
+        Fpu { d32: true, .. } => "fp-armv8",
+        Fpu { double: true, .. } => "fpv5-d16",
+        Fpu { .. } => "fpv5-sp-d16",
+    }
+}

@@ -1,0 +1,68 @@
+//! The choices that are made before a module exists.
+
+use crate::Target;
+use crate::code::Options;
+use cranelift_codegen::ir::LibCall;
+use cranelift_module::ModuleResult;
+
+/// The settings of an [`super::McuModule`], in the shape of `cranelift_object::ObjectBuilder`.
+pub struct McuBuilder {
+    pub(super) target: Target,
+    pub(super) name: Vec<u8>,
+    pub(super) libcall_names: Box<dyn Fn(LibCall) -> String + Send + Sync>,
+    pub(super) per_function_section: bool,
+    pub(super) per_data_object_section: bool,
+    pub(super) unwind_info: bool,
+    pub(super) options: Options,
+}
+
+impl McuBuilder {
+    /// Starts an object whose file symbol is `name`.
+    ///
+    /// `libcall_names` names the [`LibCall`]s that functions and data refer to; the usual choice is
+    /// [`cranelift_module::default_libcall_names`]. The helpers that the compiler itself calls have
+    /// the names that the target's ABI gives them.
+    pub fn new(
+        target: Target,
+        name: impl Into<Vec<u8>>,
+        libcall_names: Box<dyn Fn(LibCall) -> String + Send + Sync>,
+    ) -> ModuleResult<Self> {
+        let name = name.into();
+        if name.contains(&0) {
+            return Err(super::misuse("the module's name has a null byte"));
+        }
+        Ok(Self {
+            unwind_info: target.flags().unwind_info(),
+            target,
+            name,
+            libcall_names,
+            per_function_section: true,
+            per_data_object_section: true,
+            options: Options::default(),
+        })
+    }
+
+    /// Whether each function has its own section, which `--gc-sections` can drop. It does by default.
+    pub fn per_function_section(&mut self, on: bool) -> &mut Self {
+        self.per_function_section = on;
+        self
+    }
+
+    /// Whether each data object has its own section. It does by default.
+    pub fn per_data_object_section(&mut self, on: bool) -> &mut Self {
+        self.per_data_object_section = on;
+        self
+    }
+
+    /// Whether to write `.debug_frame`. The default is the shared setting `unwind_info`.
+    pub fn unwind_info(&mut self, on: bool) -> &mut Self {
+        self.unwind_info = on;
+        self
+    }
+
+    /// Whether to keep the text that [`super::McuModule::assembly`] needs.
+    pub fn listing(&mut self, on: bool) -> &mut Self {
+        self.options.listing = on;
+        self
+    }
+}

@@ -1,0 +1,137 @@
+//! The two promises of `Module` that only one of Cranelift's own back ends can keep.
+//!
+//! `Module::isa` must give a `TargetIsa`, and `define_function` must leave the code in the
+//! `Context`. Neither can be made outside Cranelift, so its AArch64 back end lends the shells.
+
+use super::item::Body;
+use super::{McuModule, assembly};
+use crate::Target;
+use crate::code::{CompiledFunction, RelocKind, Symbol};
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::incremental_cache::{CacheKvStore, serialize_compiled};
+use cranelift_codegen::ir::{ExternalName, Function, InstBuilder, RelSourceLoc, UserExternalName};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::isa::aarch64::{self, AArch64Backend};
+use cranelift_codegen::settings::{self, Configurable, Flags};
+use cranelift_codegen::{Context, MachBuffer, VCodeConstants};
+use cranelift_module::{FuncId, FuncOrDataId, Module, ModuleError, ModuleResult};
+use std::borrow::Cow;
+use target_lexicon::{Aarch64Architecture, Architecture, Triple};
+
+/// A `TargetIsa` that reports the target's triple and settings, and cannot compile.
+pub(super) struct Descriptor(AArch64Backend);
+
+impl Descriptor {
+    pub fn new(target: &Target) -> Self {
+        let mut flags = settings::builder();
+        for value in target.flags().iter() {
+            // This alignment overflows as code is emitted, which is better than AArch64 code.
+            let poisoned = value.name == "log2_min_function_alignment";
+            let text = if poisoned { u8::MAX.to_string() } else { value.value_string() };
+            flags.set(value.name, &text).expect("a setting takes the value that it shows");
+        }
+        Self(backend(target.triple().clone(), Flags::new(flags)))
+    }
+
+    pub fn isa(&self) -> &dyn TargetIsa {
+        &self.0
+    }
+}
+
+fn backend(triple: Triple, flags: Flags) -> AArch64Backend {
+    let own = aarch64::settings::Flags::new(&flags, &aarch64::settings::builder());
+    AArch64Backend::new_with_flags(triple, flags, own)
+}
+
+/// Makes `ctx.compiled_code()` show the function `id`, by way of a cache that holds only that.
+pub(super) fn show(module: &McuModule, id: FuncId, ctx: &mut Context) -> ModuleResult<()> {
+    let item = &module.items[FuncOrDataId::Func(id)];
+    let Body::Defined(contents, Some(code)) = &item.body else {
+        return Err(ModuleError::Undeclared(item.name.clone()));
+    };
+    let control = &mut ControlPlane::default();
+    let triple = Triple {
+        architecture: Architecture::Aarch64(Aarch64Architecture::Aarch64),
+        ..Triple::unknown()
+    };
+    let lender = backend(triple, Flags::new(settings::builder()));
+    let mut stencil = Context::for_function(empty_function()).compile_stencil(&lender, control)?;
+    stencil.buffer = buffer(id, &code.compiled, &contents.bytes, &mut ctx.func)
+        .finish(&VCodeConstants::default(), control);
+    stencil.buffer.alignment = item.alignment;
+    stencil.vcode = if ctx.want_disasm { assembly::body(&module.items, id, code) } else { None };
+    let entry = serialize_compiled(stencil)
+        .1
+        .map_err(|error| ModuleError::Backend(crate::Error::Internal(error.to_string()).into()))?;
+    ctx.compile_with_cache(module.isa(), &mut OneEntry(entry), control)?;
+    Ok(())
+}
+
+fn empty_function() -> Function {
+    let mut func = Function::new();
+    let block = func.dfg.make_block();
+    func.layout.append_block(block);
+    FuncCursor::new(&mut func).at_bottom(block).ins().return_(&[]);
+    func
+}
+
+fn buffer(
+    id: FuncId,
+    compiled: &CompiledFunction,
+    bytes: &[u8],
+    func: &mut Function,
+) -> MachBuffer<aarch64::inst::Inst> {
+    enum Event {
+        End,
+        Start(RelSourceLoc),
+        Trap(cranelift_codegen::ir::TrapCode),
+    }
+    // The buffer takes these only at its end, so the bytes go in between them.
+    let mut events = Vec::new();
+    for source in compiled.source_ranges.iter().filter(|source| !source.location.is_default()) {
+        let location = RelSourceLoc::from_base_offset(
+            func.params.ensure_base_srcloc(source.location),
+            source.location,
+        );
+        events
+            .extend([(source.range.start, Event::Start(location)), (source.range.end, Event::End)]);
+    }
+    events.extend(compiled.traps.iter().map(|trap| (trap.offset, Event::Trap(trap.code))));
+    events.sort_by_key(|&(offset, _)| offset);
+
+    let mut buffer = MachBuffer::new();
+    for (offset, event) in events {
+        buffer.put_data(&bytes[buffer.cur_offset() as usize..offset as usize]);
+        match event {
+            Event::End => buffer.end_srcloc(),
+            Event::Start(location) => _ = buffer.start_srcloc(location),
+            Event::Trap(code) => buffer.add_trap(code),
+        }
+    }
+    buffer.put_data(&bytes[buffer.cur_offset() as usize..]);
+
+    for reloc in &compiled.relocs {
+        let mut user = |name| ExternalName::user(func.declare_imported_user_function(name));
+        let name = match &reloc.symbol {
+            Symbol::User(name) => user(name.clone()),
+            Symbol::Named(name) => ExternalName::testcase(&**name),
+            Symbol::Helper(name) => ExternalName::testcase(name),
+            Symbol::Start | Symbol::Outlined(_) => user(UserExternalName::new(0, id.as_u32())),
+        };
+        let kind = if reloc.kind == RelocKind::Abs32 { Reloc::Abs4 } else { Reloc::Arm32Call };
+        buffer.add_reloc_at_offset(reloc.offset, kind, &name, reloc.addend.into());
+    }
+    buffer
+}
+
+struct OneEntry(Vec<u8>);
+
+impl CacheKvStore for OneEntry {
+    fn get(&self, _key: &[u8]) -> Option<Cow<'_, [u8]>> {
+        Some(Cow::Borrowed(&self.0))
+    }
+
+    fn insert(&mut self, _key: &[u8], _entry: Vec<u8>) {}
+}

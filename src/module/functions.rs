@@ -1,0 +1,203 @@
+//! Compiling functions into a module.
+
+use super::item::{Body, Code, Contents, Reference, Referent};
+use super::{McuModule, descriptor};
+use crate::code::CompiledFunction;
+use crate::ext::Attribute;
+use crate::pipeline::Member;
+use crate::{Error, Result};
+use cranelift_codegen::ir::{ExternalName, Function, UserExternalName};
+use cranelift_codegen::{CodegenError, Context};
+use cranelift_module::FuncOrDataId::Func;
+use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleResult, default_libcall_names};
+use std::borrow::Cow;
+
+/// A function that could not be defined.
+///
+/// From [`Module::define_function`] it comes inside [`ModuleError::Backend`], except that the
+/// verifier's findings come as [`ModuleError::Compilation`], as they do from Cranelift's modules.
+#[derive(Debug, thiserror::Error)]
+#[error("in function `{name}`: {error}")]
+pub struct FunctionError {
+    /// The function.
+    pub function: FuncId,
+    /// Its link name.
+    pub name: String,
+    /// What is wrong.
+    pub error: Error,
+}
+
+impl From<FunctionError> for ModuleError {
+    fn from(failure: FunctionError) -> Self {
+        match failure.error {
+            Error::Verifier(errors) => Self::Compilation(CodegenError::Verifier(errors)),
+            _ => Self::Backend(failure.into()),
+        }
+    }
+}
+
+impl From<ModuleError> for Error {
+    fn from(error: ModuleError) -> Self {
+        Self::unsupported(error.to_string())
+    }
+}
+
+impl McuModule {
+    /// Compiles functions together and in parallel, which is faster and gives better code than
+    /// one at a time. Set their sections first. After an error, some of them may be defined.
+    pub fn define_functions(
+        &mut self,
+        functions: Vec<(FuncId, Function)>,
+    ) -> Result<(), FunctionError> {
+        let mut heads = Vec::with_capacity(functions.len());
+        let mut members = Vec::with_capacity(functions.len());
+        for (id, mut func) in functions {
+            self.items.check_definable(Func(id)).map_err(|error| self.blame(id, error.into()))?;
+            if let Cow::Owned(renamed) = self.rename_libcalls(&func) {
+                func = renamed;
+            }
+            heads.push((id, is_handler(&func)));
+            members.push(Member {
+                name: UserExternalName::new(0, id.as_u32()),
+                func,
+                replaceable: self.is_replaceable(id),
+                ordinary_section: self.items[Func(id)].section.is_none(),
+            });
+        }
+        let batch = (self.target().compile_batch(members, &self.settings.options))
+            .map_err(|(index, error)| self.blame(heads[index].0, error))?;
+
+        let first_outlined = self.items.next_function();
+        for _ in &batch.outlined {
+            let id =
+                self.declare_outlined().map_err(|error| self.blame(heads[0].0, error.into()))?;
+            heads.push((id, false));
+        }
+        for ((id, handler), compiled) in
+            heads.into_iter().zip(batch.members.into_iter().chain(batch.outlined))
+        {
+            self.add_code(id, Code { compiled, handler, first_outlined })
+                .map_err(|error| self.blame(id, error))?;
+        }
+        Ok(())
+    }
+
+    /// All that is known about a function that this module has compiled.
+    pub fn compiled(&self, function: FuncId) -> Option<&CompiledFunction> {
+        Some(&self.items.get(Func(function)).ok()?.code()?.compiled)
+    }
+
+    pub(super) fn define_in_context(&mut self, id: FuncId, ctx: &mut Context) -> ModuleResult<()> {
+        self.items.check_definable(Func(id))?;
+        let mut options = self.settings.options.clone();
+        options.listing |= ctx.want_disasm;
+        let (handler, first_outlined) = (is_handler(&ctx.func), self.items.next_function());
+        (self.target().compile_function(&self.rename_libcalls(&ctx.func), &options))
+            .and_then(|compiled| self.add_code(id, Code { compiled, handler, first_outlined }))
+            .map_err(|error| self.blame(id, error))?;
+        descriptor::show(self, id, ctx)
+    }
+
+    /// Whether the code that runs under this name may be another object's.
+    fn is_replaceable(&self, id: FuncId) -> bool {
+        match self.items.linkage(Func(id)) {
+            Linkage::Export => self.target().flags().is_pic(),
+            linkage => !linkage.is_final(),
+        }
+    }
+
+    fn declare_outlined(&mut self) -> ModuleResult<FuncId> {
+        let mut name = format!("outlined.{}", self.items.next_function().as_u32());
+        while self.get_name(&name).is_some() {
+            name.push('_');
+        }
+        self.declare_function(&name, Linkage::Local, &self.make_signature())
+    }
+
+    /// Turns each library call that has been given an unusual name into a call by that name.
+    fn rename_libcalls<'a>(&self, func: &'a Function) -> Cow<'a, Function> {
+        let mut result = Cow::Borrowed(func);
+        for (reference, data) in &func.dfg.ext_funcs {
+            if let ExternalName::LibCall(libcall) = data.name
+                && let name = (self.settings.libcall_names)(libcall)
+                && name != default_libcall_names()(libcall)
+            {
+                result.to_mut().dfg.ext_funcs[reference].name = ExternalName::testcase(name);
+            }
+        }
+        result
+    }
+
+    fn add_code(&mut self, id: FuncId, code: Code) -> Result<()> {
+        self.items.check_definable(Func(id))?;
+        let mut references = Vec::with_capacity(code.compiled.relocs.len());
+        for reloc in &code.compiled.relocs {
+            let to = self.items.referent(id, &code, &reloc.symbol)?;
+            references.push(Reference {
+                offset: reloc.offset,
+                kind: reloc.kind,
+                to,
+                addend: reloc.addend,
+            });
+        }
+        let contents = Contents::new(self.target().isa(), code.compiled.bytes.clone(), references)?;
+        self.record_calls(id, &code)?;
+        let alignment = code.compiled.alignment.max(self.least_function_alignment());
+        let item = self.items.get_mut(Func(id))?;
+        item.alignment = item.alignment.max(alignment);
+        item.body = Body::Defined(contents, Some(Box::new(code)));
+        Ok(())
+    }
+
+    /// Refuses a direct call to an interrupt handler, whichever of the two is defined first.
+    fn record_calls(&mut self, id: FuncId, code: &Code) -> Result<()> {
+        let refusal = |caller, handler| {
+            let (caller, handler) = (&self.items[Func(caller)].name, &self.items[handler].name);
+            Error::unsupported(format!(
+                "`{caller}` calls the interrupt handler `{handler}`, which only the hardware may call"
+            ))
+        };
+        if code.handler {
+            let names = [
+                Referent::Item(Func(id)),
+                Referent::Name(self.items[Func(id)].name.as_str().into()),
+            ];
+            if let Some(&caller) = names.iter().find_map(|name| self.callers.get(name)) {
+                return Err(refusal(caller, Func(id)));
+            }
+        }
+        let mut callees = Vec::new();
+        for call in &code.compiled.calls {
+            let Some(symbol) = &call.callee else { continue };
+            let callee = self.items.referent(id, code, symbol)?;
+            if let Some((holder, _)) =
+                self.items.resolve(&callee).map(|callee| self.items.unalias(callee))
+                && (if holder == Func(id) { Some(code) } else { self.items[holder].code() })
+                    .is_some_and(|code| code.handler)
+            {
+                let source = code
+                    .compiled
+                    .source_ranges
+                    .iter()
+                    .find(|source| source.range.contains(&call.offset));
+                return Err(refusal(id, holder)
+                    .at(source.map(|source| source.location).unwrap_or_default()));
+            }
+            callees.push((callee, id));
+        }
+        self.callers.extend(callees);
+        Ok(())
+    }
+
+    fn blame(&self, function: FuncId, error: Error) -> FunctionError {
+        let name = self
+            .items
+            .get(Func(function))
+            .map_or_else(|_| function.to_string(), |item| item.name.clone());
+        FunctionError { function, name, error }
+    }
+}
+
+fn is_handler(func: &Function) -> bool {
+    Attribute::of(func).any(|attribute| attribute == Attribute::Interrupt)
+}

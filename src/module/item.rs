@@ -1,0 +1,288 @@
+//! The functions and data objects of a module, as they are kept until it is written.
+
+use super::SourcePosition;
+use crate::code::{CompiledFunction, RelocKind, Symbol};
+use crate::target::Isa;
+use crate::{Error, Result};
+use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_module::{
+    DataId, FuncId, FuncOrDataId, Linkage, ModuleDeclarations, ModuleError, ModuleResult,
+};
+use std::ops::Index;
+
+#[derive(Default)]
+pub(super) struct Items {
+    declarations: ModuleDeclarations,
+    functions: PrimaryMap<FuncId, Item>,
+    data: PrimaryMap<DataId, Item>,
+}
+
+#[derive(Default)]
+pub(super) struct Item {
+    pub name: String,
+    pub body: Body,
+    pub section: Option<String>,
+    /// The most that anyone has asked for, or 0.
+    pub alignment: u32,
+    pub retained: bool,
+    pub mergeable: bool,
+    pub source: Option<SourcePosition>,
+}
+
+#[derive(Default)]
+pub(super) enum Body {
+    #[default]
+    Undefined,
+    /// The contents, and what the compiler knows of them if it made them.
+    Defined(Contents, Option<Box<Code>>),
+    Alias {
+        original: FuncOrDataId,
+        offset: u32,
+    },
+}
+
+pub(super) struct Code {
+    pub compiled: CompiledFunction,
+    pub handler: bool,
+    /// The function that the first outlined sequence of its batch became. The rest follow.
+    pub first_outlined: FuncId,
+}
+
+/// Bytes as the object holds them.
+#[derive(Default)]
+pub(super) struct Contents {
+    /// Empty if they are all zero.
+    pub bytes: Vec<u8>,
+    pub size: u32,
+    /// In order, and not overlapping.
+    pub references: Vec<Reference>,
+}
+
+pub(super) struct Reference {
+    pub offset: u32,
+    pub kind: RelocKind,
+    pub to: Referent,
+    pub addend: i32,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Referent {
+    Item(FuncOrDataId),
+    /// The first byte of this module's own definition, without a Thumb bit.
+    Start(FuncId),
+    /// An item that may be declared later, or else a symbol of another object.
+    Name(Box<str>),
+}
+
+impl Contents {
+    /// Checks the references, and on Arm stores their addends in the bytes.
+    pub fn new(isa: &Isa, mut bytes: Vec<u8>, mut references: Vec<Reference>) -> Result<Self> {
+        references.sort_by_key(|reference| reference.offset);
+        let mut free = 0;
+        for Reference { offset, kind, addend, .. } in &mut references {
+            let start = *offset as usize;
+            let problem = |text: &dyn std::fmt::Display| {
+                Error::unsupported(format!("the address at offset {start}: {text}"))
+            };
+            if start < free {
+                return Err(problem(&"it overlaps the one before"));
+            }
+            free = start + kind.size();
+            kind.to_elf(super::elf::machine(isa))
+                .ok_or_else(|| problem(&"the target has no such relocation"))?;
+            let field =
+                bytes.get_mut(start..free).ok_or_else(|| problem(&"it lies beyond the end"))?;
+            match isa {
+                Isa::Arm(_) => {
+                    kind.store_addend(field, *addend).map_err(|error| problem(&error))?
+                }
+                // Addresses wrap, but the linkers check the sum as if they did not.
+                Isa::Msp430(_) => {
+                    field.fill(0);
+                    *addend = (*addend as i16).into();
+                }
+            }
+        }
+        Ok(Self { size: bytes.len() as u32, bytes, references })
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.references.is_empty() && self.bytes.iter().all(|&byte| byte == 0)
+    }
+}
+
+impl Items {
+    pub fn declarations(&self) -> &ModuleDeclarations {
+        &self.declarations
+    }
+
+    pub fn declare_function(
+        &mut self,
+        declare: impl FnOnce(&mut ModuleDeclarations) -> ModuleResult<FuncId>,
+    ) -> ModuleResult<FuncId> {
+        let id = declare(&mut self.declarations)?;
+        if id == self.functions.next_key() {
+            let name = self.declarations.get_function_decl(id).linkage_name(id).into_owned();
+            self.functions.push(Item { name, ..Item::default() });
+        }
+        Ok(id)
+    }
+
+    pub fn declare_data(
+        &mut self,
+        declare: impl FnOnce(&mut ModuleDeclarations) -> ModuleResult<DataId>,
+    ) -> ModuleResult<DataId> {
+        let id = declare(&mut self.declarations)?;
+        if id == self.data.next_key() {
+            let name = self.declarations.get_data_decl(id).linkage_name(id).into_owned();
+            self.data.push(Item { name, ..Item::default() });
+        }
+        Ok(id)
+    }
+
+    pub fn next_function(&self) -> FuncId {
+        self.functions.next_key()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = FuncOrDataId> {
+        self.functions
+            .keys()
+            .map(FuncOrDataId::Func)
+            .chain(self.data.keys().map(FuncOrDataId::Data))
+    }
+
+    pub fn get(&self, id: FuncOrDataId) -> ModuleResult<&Item> {
+        match id {
+            FuncOrDataId::Func(id) => {
+                self.functions.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string()))
+            }
+            FuncOrDataId::Data(id) => {
+                self.data.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string()))
+            }
+        }
+    }
+
+    pub fn get_mut(&mut self, id: FuncOrDataId) -> ModuleResult<&mut Item> {
+        self.get(id)?;
+        Ok(match id {
+            FuncOrDataId::Func(id) => &mut self.functions[id],
+            FuncOrDataId::Data(id) => &mut self.data[id],
+        })
+    }
+
+    /// Checks that `id` is waiting for its definition.
+    pub fn check_definable(&self, id: FuncOrDataId) -> ModuleResult<()> {
+        let item = self.get(id)?;
+        match item.body {
+            _ if !self.linkage(id).is_definable() => {
+                Err(ModuleError::InvalidImportDefinition(item.name.clone()))
+            }
+            Body::Undefined => Ok(()),
+            _ => Err(ModuleError::DuplicateDefinition(item.name.clone())),
+        }
+    }
+
+    pub fn linkage(&self, id: FuncOrDataId) -> Linkage {
+        match id {
+            FuncOrDataId::Func(id) => self.declarations.get_function_decl(id).linkage,
+            FuncOrDataId::Data(id) => self.declarations.get_data_decl(id).linkage,
+        }
+    }
+
+    pub fn is_thread_local(&self, id: FuncOrDataId) -> bool {
+        matches!(id, FuncOrDataId::Data(id) if self.declarations.get_data_decl(id).tls)
+    }
+
+    /// The item at the end of a chain of aliases, and the offset into it.
+    pub fn unalias(&self, mut id: FuncOrDataId) -> (FuncOrDataId, u32) {
+        let mut total = 0u32;
+        while let Body::Alias { original, offset } = self[id].body {
+            (id, total) = (original, total.wrapping_add(offset));
+        }
+        (id, total)
+    }
+
+    /// The item that holds the bytes of `id`, the offset into them, and the bytes.
+    pub fn definition(&self, id: FuncOrDataId) -> Option<(FuncOrDataId, u32, &Contents)> {
+        let (holder, offset) = self.unalias(id);
+        match &self[holder].body {
+            Body::Defined(contents, _) => Some((holder, offset, contents)),
+            _ => None,
+        }
+    }
+
+    /// The functions that the compiler made.
+    pub fn compiled(&self) -> impl Iterator<Item = (FuncId, &Item, &Code)> {
+        self.functions.iter().filter_map(|(id, item)| Some((id, item, item.code()?)))
+    }
+
+    /// The item that CLIF calls `u{namespace}:{index}`.
+    pub fn user(&self, namespace: u32, index: u32) -> Result<FuncOrDataId> {
+        match namespace {
+            0 if (index as usize) < self.functions.len() => {
+                Ok(FuncOrDataId::Func(FuncId::from_u32(index)))
+            }
+            1 if (index as usize) < self.data.len() => {
+                Ok(FuncOrDataId::Data(DataId::from_u32(index)))
+            }
+            _ => Err(Error::unsupported(format!(
+                "u{namespace}:{index} is not declared in the module"
+            ))),
+        }
+    }
+
+    /// What `symbol` means in the code of `function`.
+    pub fn referent(&self, function: FuncId, code: &Code, symbol: &Symbol) -> Result<Referent> {
+        Ok(match symbol {
+            Symbol::User(name) => Referent::Item(self.user(name.namespace, name.index)?),
+            Symbol::Named(name) if name.is_empty() || name.contains('\0') => {
+                return Err(Error::unsupported(format!("{name:?} cannot be the name of a symbol")));
+            }
+            Symbol::Named(name) => Referent::Name(name.clone()),
+            Symbol::Helper(name) => Referent::Name((*name).into()),
+            Symbol::Start => Referent::Start(function),
+            Symbol::Outlined(number) => Referent::Item(FuncOrDataId::Func(FuncId::new(
+                code.first_outlined.index() + *number as usize,
+            ))),
+        })
+    }
+
+    /// The link name of what `symbol` means in the code of `function`.
+    pub fn link_name<'a>(&'a self, function: FuncId, code: &Code, symbol: &'a Symbol) -> &'a str {
+        match (symbol, self.referent(function, code, symbol)) {
+            (Symbol::Named(name), _) => name,
+            (Symbol::Helper(name), _) => name,
+            (_, Ok(Referent::Item(id))) => &self[id].name,
+            _ => &self.functions[function].name,
+        }
+    }
+
+    /// The item that `referent` is, if it is one.
+    pub fn resolve(&self, referent: &Referent) -> Option<FuncOrDataId> {
+        match referent {
+            Referent::Item(id) => Some(*id),
+            Referent::Start(id) => Some(FuncOrDataId::Func(*id)),
+            Referent::Name(name) => self.declarations.get_name(name),
+        }
+    }
+}
+
+impl Item {
+    pub fn code(&self) -> Option<&Code> {
+        match &self.body {
+            Body::Defined(_, code) => code.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+impl Index<FuncOrDataId> for Items {
+    type Output = Item;
+
+    fn index(&self, id: FuncOrDataId) -> &Item {
+        match id {
+            FuncOrDataId::Func(id) => &self.functions[id],
+            FuncOrDataId::Data(id) => &self.data[id],
+        }
+    }
+}

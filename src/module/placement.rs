@@ -1,0 +1,120 @@
+//! What a front end can say about linking, beyond the `Module` trait.
+
+use super::item::{Body, Contents, Reference, Referent};
+use super::{McuModule, check_name};
+use crate::target::Isa;
+use cranelift_module::FuncOrDataId::{self, Data, Func};
+use cranelift_module::{DataId, FuncId, ModuleResult};
+
+impl McuModule {
+    /// Puts a function in a section, such as one that start-up code copies to RAM.
+    ///
+    /// For data, use `DataDescription::set_custom_section`.
+    pub fn set_section(&mut self, function: FuncId, section: &str) -> ModuleResult<()> {
+        check_name("section", section)?;
+        self.items.get_mut(Func(function))?.section = Some(section.to_owned());
+        Ok(())
+    }
+
+    /// Aligns a function to at least `bytes`.
+    pub fn set_alignment(&mut self, function: FuncId, bytes: u32) -> ModuleResult<()> {
+        self.items.get(Func(function))?;
+        let alignment = self.checked_alignment(Func(function), bytes.into())?;
+        let item = self.items.get_mut(Func(function))?;
+        item.alignment = item.alignment.max(alignment);
+        Ok(())
+    }
+
+    /// Puts the handler's address in the section `__interrupt_vector_{vector}`.
+    pub fn set_interrupt_vector(&mut self, handler: FuncId, vector: &str) -> ModuleResult<()> {
+        check_name("vector", vector)?;
+        self.items.get(Func(handler))?;
+        let section = format!("__interrupt_vector_{vector}");
+        if self.table_entries.iter().any(|(taken, _)| *taken == section) {
+            return Err(self.about(
+                Func(handler),
+                format_args!("interrupt vector {vector} has a handler already"),
+            ));
+        }
+        self.add_table_entry(section, handler)
+    }
+
+    /// Has start-up code call `function`. Lower priorities run first; C's default is `u16::MAX`.
+    pub fn add_constructor(&mut self, function: FuncId, priority: u16) -> ModuleResult<()> {
+        self.add_table_entry(with_priority(".init_array", priority), function)
+    }
+
+    /// Has `exit` call `function`. Lower priorities run last; C's default is `u16::MAX`.
+    pub fn add_destructor(&mut self, function: FuncId, priority: u16) -> ModuleResult<()> {
+        self.add_table_entry(with_priority(".fini_array", priority), function)
+    }
+
+    /// Defines `alias` as the address `offset` bytes into `original`, which this module defines.
+    pub fn define_alias(
+        &mut self,
+        alias: FuncOrDataId,
+        original: FuncOrDataId,
+        offset: u32,
+    ) -> ModuleResult<()> {
+        self.items.check_definable(alias)?;
+        self.items.get(original)?;
+        if self.items.unalias(original).0 == alias {
+            return Err(self.about(alias, "it is an alias of itself"));
+        }
+        if self.items.is_thread_local(alias) != self.items.is_thread_local(original) {
+            return Err(self
+                .about(alias, "an alias and its original must both be thread-local, or neither"));
+        }
+        self.items.get_mut(alias)?.body = Body::Alias { original, offset };
+        Ok(())
+    }
+
+    /// Keeps a definition through `--gc-sections`, even if nothing refers to it.
+    pub fn retain(&mut self, item: FuncOrDataId) -> ModuleResult<()> {
+        self.items.get(item)?;
+        self.items.get_mut(self.items.unalias(item).0)?.retained = true;
+        Ok(())
+    }
+
+    /// Says that a constant's address does not matter, so that the linker may merge equal strings.
+    pub fn allow_merging(&mut self, data: DataId) -> ModuleResult<()> {
+        self.items.get_mut(Data(data))?.mergeable = true;
+        Ok(())
+    }
+
+    fn add_table_entry(&mut self, section: String, function: FuncId) -> ModuleResult<()> {
+        self.items.get(Func(function))?;
+        let kind = self.pointer_reloc();
+        let references =
+            vec![Reference { offset: 0, kind, to: Referent::Item(Func(function)), addend: 0 }];
+        self.table_entries.push((
+            section,
+            Contents { bytes: vec![0; kind.size()], size: kind.size() as u32, references },
+        ));
+        Ok(())
+    }
+
+    pub(super) fn least_function_alignment(&self) -> u32 {
+        let instruction = if matches!(self.target().isa(), Isa::Arm(features) if !features.thumb) {
+            4
+        } else {
+            2
+        };
+        instruction.max(1 << self.target().flags().log2_min_function_alignment())
+    }
+
+    pub(super) fn checked_alignment(&self, id: FuncOrDataId, bytes: u64) -> ModuleResult<u32> {
+        let limit = 1 << (self.target().pointer_type().bits() - 1).min(24);
+        match bytes.is_power_of_two() && bytes <= limit {
+            true => Ok(bytes as u32),
+            false => Err(self.about(
+                id,
+                format_args!("the alignment {bytes} is not a power of two up to {limit}"),
+            )),
+        }
+    }
+}
+
+fn with_priority(section: &str, priority: u16) -> String {
+    if priority == u16::MAX { section.to_owned() } else { format!("{section}.{priority:05}") }
+}

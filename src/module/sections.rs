@@ -1,0 +1,142 @@
+//! Which section each definition goes into, and in what order.
+
+use super::McuModule;
+use super::item::{Body, Contents, Item};
+use crate::target::Isa;
+use cranelift_module::{FuncOrDataId, Linkage};
+use cranelift_object::object::elf::*;
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+
+pub(super) const SHF_ARM_PURECODE: u32 = 0x2000_0000;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Header {
+    pub name: String,
+    pub kind: u32,
+    pub flags: u32,
+}
+
+pub(super) struct Section<'a> {
+    pub header: Header,
+    pub pieces: Vec<Piece<'a>>,
+}
+
+pub(super) struct Piece<'a> {
+    pub item: Option<FuncOrDataId>,
+    pub alignment: u32,
+    pub contents: &'a Contents,
+}
+
+/// The sections whose names imply a type and flags, as they do to an assembler.
+const SPECIAL: &[(&str, u32, u32)] = &[
+    (".bss", SHT_NOBITS, SHF_WRITE),
+    (".tbss", SHT_NOBITS, SHF_WRITE),
+    (".noinit", SHT_NOBITS, SHF_WRITE),
+    (".init_array", SHT_INIT_ARRAY, SHF_WRITE),
+    (".fini_array", SHT_FINI_ARRAY, SHF_WRITE),
+    (".preinit_array", SHT_PREINIT_ARRAY, SHF_WRITE),
+    (".data", SHT_PROGBITS, SHF_WRITE),
+    (".note", SHT_NOTE, 0),
+];
+
+pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
+    let mut definitions: Vec<_> = (module.items.ids())
+        .filter_map(|id| match &module.items[id] {
+            item @ Item { body: Body::Defined(contents, _), .. } => Some((id, item, contents)),
+            _ => None,
+        })
+        .collect();
+    // Linkers keep this order, and going from the most aligned down leaves the least padding.
+    // What the user put in a section stays in the order of its declarations.
+    definitions.sort_by_key(|&(id, item, _)| {
+        (
+            matches!(id, FuncOrDataId::Data(_)),
+            Reverse(item.section.is_none().then_some(item.alignment)),
+        )
+    });
+
+    let definitions = definitions.into_iter().map(|(id, item, contents)| {
+        (
+            header(module, id, item, contents),
+            Piece { item: Some(id), alignment: item.alignment, contents },
+        )
+    });
+    let entries = module.table_entries.iter().map(|(name, contents)| {
+        (named(name, SHF_ALLOC, contents), Piece { item: None, alignment: contents.size, contents })
+    });
+
+    let mut sections = Vec::new();
+    let mut indexes = FxHashMap::default();
+    for (header, piece) in definitions.chain(entries) {
+        let index = *indexes.entry(header).or_insert_with_key(|header: &Header| {
+            sections.push(Section { header: header.clone(), pieces: Vec::new() });
+            sections.len() - 1
+        });
+        sections[index].pieces.push(piece);
+    }
+    sections
+}
+
+fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents) -> Header {
+    let (prefix, flags) = match id {
+        FuncOrDataId::Func(_) => match module.target().isa() {
+            Isa::Arm(features) if features.execute_only => {
+                (".text", SHF_EXECINSTR | SHF_ARM_PURECODE)
+            }
+            _ => (".text", SHF_EXECINSTR),
+        },
+        FuncOrDataId::Data(data) => {
+            let declaration = module.items.declarations().get_data_decl(data);
+            match (declaration.tls, declaration.writable) {
+                (true, _) => {
+                    (if contents.is_zero() { ".tbss" } else { ".tdata" }, SHF_WRITE | SHF_TLS)
+                }
+                (_, true) => (if contents.is_zero() { ".bss" } else { ".data" }, SHF_WRITE),
+                _ if module.target().flags().is_pic() && !contents.references.is_empty() => {
+                    (".data.rel.ro", SHF_WRITE)
+                }
+                _ if declaration.linkage == Linkage::Local
+                    && is_mergeable_string(item, contents) =>
+                {
+                    (".rodata.str1.1", SHF_MERGE | SHF_STRINGS)
+                }
+                _ => (".rodata", 0),
+            }
+        }
+    };
+    let flags = SHF_ALLOC | flags | if item.retained { SHF_GNU_RETAIN } else { 0 };
+    let separate = match id {
+        FuncOrDataId::Func(_) => module.settings.per_function_section,
+        FuncOrDataId::Data(_) => module.settings.per_data_object_section,
+    };
+    match &item.section {
+        Some(name) => named(name, flags, contents),
+        // Strings too have a section each: both linkers still merge them, and GNU ld can drop them.
+        None if separate || item.retained => {
+            named(&format!("{prefix}.{}", item.name), flags, contents)
+        }
+        None => named(prefix, flags, contents),
+    }
+}
+
+fn named(name: &str, flags: u32, contents: &Contents) -> Header {
+    let is_under = |family: &str| {
+        name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let special = SPECIAL
+        .iter()
+        .find(|&&(family, kind, _)| is_under(family) && (kind != SHT_NOBITS || contents.is_zero()));
+    let (kind, implied) = special.map_or((SHT_PROGBITS, 0), |&(_, kind, flags)| (kind, flags));
+    Header { name: name.to_owned(), kind, flags: flags | implied }
+}
+
+fn is_mergeable_string(item: &Item, contents: &Contents) -> bool {
+    let terminated = matches!(contents.bytes.split_last(), Some((0, text)) if !text.contains(&0));
+    item.mergeable
+        && terminated
+        && item.alignment == 1
+        && item.section.is_none()
+        && !item.retained
+        && contents.references.is_empty()
+}

@@ -1,0 +1,69 @@
+//! The sections from which stack use is bounded.
+
+use super::elf::Writer;
+use super::item::Items;
+use crate::code::call_graph::{self, Binding, Node, Unit};
+use crate::target::Isa;
+use cranelift_module::{FuncOrDataId, Linkage};
+use cranelift_object::object::SectionKind;
+use gimli::leb128::write::Leb128;
+
+pub(super) fn write(writer: &mut Writer) {
+    write_sizes(writer);
+    let module = writer.module;
+    let functions = module.items.ids().filter_map(|id| node(&module.items, id)).collect();
+    let unit = Unit { interrupt_frame: interrupt_frame(module.target().isa()), functions };
+    writer.add_unloaded(call_graph::SECTION, SectionKind::Other, unit.to_bytes());
+}
+
+/// Writes `.stack_sizes`: the address and frame size of each function whose frame has one size.
+fn write_sizes(writer: &mut Writer) {
+    let (mut bytes, mut addresses) = (Vec::new(), Vec::new());
+    for (id, _, code) in
+        writer.module.items.compiled().filter(|(.., code)| !code.compiled.dynamic_frame)
+    {
+        addresses.push((bytes.len(), id));
+        bytes.extend([0; 4]);
+        bytes.extend(Leb128::unsigned(code.compiled.frame_size.into()).bytes());
+    }
+    let section = writer.add_unloaded(".stack_sizes", SectionKind::Other, bytes);
+    for (offset, function) in addresses {
+        let symbol = writer.start_of(function);
+        writer.add_address(section, offset, symbol, 0);
+    }
+}
+
+fn node(items: &Items, id: FuncOrDataId) -> Option<Node<'_>> {
+    let (FuncOrDataId::Func(function), 0) = items.unalias(id) else { return None };
+    let code = items[FuncOrDataId::Func(function)].code()?;
+    let mut calls: Vec<_> = (code.compiled.calls.iter())
+        .map(|call| {
+            (call.callee.as_ref().map(|symbol| items.link_name(function, code, symbol)), call.depth)
+        })
+        .collect();
+    calls.sort_unstable_by_key(|&(callee, depth)| (callee, std::cmp::Reverse(depth)));
+    calls.dedup_by_key(|&mut (callee, _)| callee);
+    Some(Node {
+        name: &items[id].name,
+        binding: match items.linkage(id) {
+            Linkage::Local => Binding::Local,
+            Linkage::Preemptible => Binding::Weak,
+            _ => Binding::Global,
+        },
+        handler: code.handler,
+        frame_size: code.compiled.frame_size,
+        dynamic_frame: code.compiled.dynamic_frame,
+        calls,
+    })
+}
+
+fn interrupt_frame(isa: &Isa) -> u32 {
+    /// Cortex-M realigns the stack to 8 bytes.
+    const PADDING: u32 = 4;
+    match isa {
+        Isa::Msp430(_) => 4,
+        Isa::Arm(features) if !features.architecture.is_m_profile() => 0,
+        Isa::Arm(features) if features.fpu.is_some() => 104 + PADDING,
+        Isa::Arm(_) => 32 + PADDING,
+    }
+}
