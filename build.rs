@@ -1,1 +1,29 @@
-fn main() {}
+//! Compiles each folder of ISLE rules, with the preludes that it builds on.
+
+use cranelift_isle::codegen::CodegenOptions;
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=isle");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let options = CodegenOptions { exclude_global_allow_pragmas: true, ..Default::default() };
+    for folder in entries(Path::new("isle"))?.into_iter().filter(|path| path.is_dir()) {
+        let name = folder.strip_prefix("isle")?;
+        let mut files = vec![PathBuf::from("isle/prelude.isle")];
+        if name != Path::new("simplify") {
+            files.push("isle/lower.isle".into());
+        }
+        files.extend(entries(&folder)?);
+        let code = cranelift_isle::compile::from_files(files, &options).inspect_err(|errors| eprintln!("{errors:?}")).map_err(|_| "the rules do not compile")?;
+        fs::write(out.join(name).with_extension("rs"), code)?;
+    }
+    Ok(())
+}
+
+fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}

@@ -12,6 +12,7 @@ mod error;
 pub mod ext;
 mod ir;
 mod isa;
+mod isle;
 mod machine;
 mod module;
 mod pipeline;

@@ -95,10 +95,11 @@ pub enum UnwindStep {
         /// The distance, which is negative.
         offset: i32,
     },
-    /// An epilogue starts: keep the rules so far.
-    Remember,
-    /// The epilogue is over: go back to the rules that were kept.
-    Restore,
+    /// The caller's `register` is not on the stack.
+    Restored {
+        /// The register.
+        register: u16,
+    },
 }
 
 /// Assembly text for a function's body, with the symbols left open.
