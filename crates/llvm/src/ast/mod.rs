@@ -1,0 +1,232 @@
+//! A file of IR in memory, with only the facts that affect the generated code.
+
+mod instruction;
+mod types;
+
+pub use instruction::*;
+pub use types::{Type, TypeId, Types};
+
+use cranelift_codegen::entity::{PrimaryMap, entity_impl};
+use cranelift_codegen::ir::ArgumentExtension;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+
+/// A name that starts with `@`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct GlobalId(u32);
+entity_impl!(GlobalId, "global");
+
+/// A constant that is too large for an [`Operand`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ConstantId(u32);
+entity_impl!(ConstantId, "constant");
+
+#[derive(Default)]
+pub struct Module<'s> {
+    pub triple: Option<Quoted<'s>>,
+    pub data_layout: Option<Quoted<'s>>,
+    pub types: Types<'s>,
+    pub globals: PrimaryMap<GlobalId, Global<'s>>,
+    /// The globals that the file defines or declares, in its order.
+    pub order: Vec<GlobalId>,
+    pub constants: PrimaryMap<ConstantId, Constant<'s>>,
+    pub attribute_groups: FxHashMap<u32, Traits>,
+    /// The `branch_weights` metadata nodes, by number.
+    pub branch_weights: FxHashMap<u32, Vec<u32>>,
+    /// The small number that stands for each block whose address is taken.
+    pub block_addresses: FxHashMap<(GlobalId, Name<'s>), i32>,
+}
+
+impl Module<'_> {
+    /// What a list of attributes says, with the groups that it refers to.
+    pub fn traits(&self, attributes: &Attributes) -> Traits {
+        let groups = attributes.groups.iter().filter_map(|group| self.attribute_groups.get(group));
+        groups.fold(attributes.own, |all, &group| all.union(group))
+    }
+
+    /// The function that an operand names, if it names one.
+    pub fn function(&self, operand: Operand) -> Option<&Function<'_>> {
+        match operand.value {
+            Value::Global(id) => match &self.globals[id].item {
+                Item::Function(function) => Some(function),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+/// A string, and where it stands.
+#[derive(Clone, Copy)]
+pub struct Quoted<'s> {
+    pub text: &'s str,
+    pub offset: u32,
+}
+
+/// What follows a `%`.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Name<'s> {
+    Number(u32),
+    Text(&'s str),
+}
+
+pub struct Global<'s> {
+    pub name: Cow<'s, str>,
+    /// Where it is defined or, until then, first mentioned.
+    pub offset: u32,
+    /// Whether anything refers to it.
+    pub used: bool,
+    pub properties: Properties<'s>,
+    pub item: Item<'s>,
+}
+
+impl Global<'_> {
+    /// Whether the object is to hold it.
+    pub fn is_defined(&self) -> bool {
+        match &self.item {
+            _ if self.properties.linkage == Linkage::Imported => false,
+            Item::Variable(variable) => variable.initializer.is_some(),
+            Item::Function(function) => function.body.is_some(),
+            Item::Alias(_) => true,
+            Item::Missing => false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Properties<'s> {
+    pub linkage: Linkage,
+    pub hidden: bool,
+    /// Whether its address may be shared with an equal constant.
+    pub unnamed_address: bool,
+    pub thread_local: bool,
+    pub section: Option<Cow<'s, str>>,
+    pub align: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Linkage {
+    #[default]
+    Public,
+    Local,
+    Weak,
+    /// Defined in another file, whatever this one says of its contents.
+    Imported,
+    WeakImport,
+    Appending,
+}
+
+pub enum Item<'s> {
+    /// Mentioned, but not yet met.
+    Missing,
+    Variable(Variable),
+    Function(Box<Function<'s>>),
+    Alias(Operand),
+}
+
+pub struct Variable {
+    pub ty: TypeId,
+    pub constant: bool,
+    pub initializer: Option<Operand>,
+}
+
+pub struct Function<'s> {
+    pub line: u32,
+    pub convention: CallingConvention,
+    pub result: Param,
+    pub params: Vec<Param>,
+    pub variadic: bool,
+    pub attributes: Attributes,
+    pub body: Option<Body<'s>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum CallingConvention {
+    #[default]
+    C,
+    Fast,
+    /// Arm's base standard: floats in core registers.
+    ArmBase,
+    ArmVfp,
+    Msp430Interrupt,
+}
+
+/// A parameter or a result.
+#[derive(Clone, Copy)]
+pub struct Param {
+    pub ty: TypeId,
+    pub attributes: ParamAttributes,
+}
+
+#[derive(Clone, Copy)]
+pub struct ParamAttributes {
+    pub extension: ArgumentExtension,
+    pub struct_return: bool,
+    /// The type that is copied from behind a `byval` pointer.
+    pub by_value: Option<TypeId>,
+    pub align: Option<u32>,
+}
+
+impl Default for ParamAttributes {
+    fn default() -> Self {
+        Self {
+            extension: ArgumentExtension::None,
+            struct_return: false,
+            by_value: None,
+            align: None,
+        }
+    }
+}
+
+/// The attributes of a function or a call, as they were written.
+#[derive(Default)]
+pub struct Attributes {
+    pub own: Traits,
+    pub groups: SmallVec<[u32; 2]>,
+}
+
+/// The function attributes that matter here.
+#[derive(Clone, Copy, Default)]
+pub struct Traits {
+    pub cold: bool,
+    pub returns_twice: bool,
+    pub unoptimized: bool,
+    pub small: bool,
+    pub naked: bool,
+    pub interrupt: bool,
+    /// The MSP430 interrupt vector to put the function in.
+    pub vector: Option<u16>,
+}
+
+impl Traits {
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            cold: self.cold | other.cold,
+            returns_twice: self.returns_twice | other.returns_twice,
+            unoptimized: self.unoptimized | other.unoptimized,
+            small: self.small | other.small,
+            naked: self.naked | other.naked,
+            interrupt: self.interrupt | other.interrupt,
+            vector: self.vector.or(other.vector),
+        }
+    }
+}
+
+pub enum Constant<'s> {
+    /// An integer or a float, in 32-bit limbs from the lowest. Missing limbs are zero.
+    Bits(Limbs),
+    Bytes(Cow<'s, [u8]>),
+    /// The members of a struct, an array or a vector.
+    Members(Vec<Operand>),
+    /// A vector with this value in every lane.
+    Splat(Operand),
+    Expression(Operation<'s>),
+}
+
+pub type Limbs = SmallVec<[u32; 4]>;
+
+/// The low 128 bits of a number.
+pub fn low_bits(limbs: &[u32]) -> u128 {
+    limbs.iter().take(4).rev().fold(0, |bits, &limb| bits << 32 | u128::from(limb))
+}

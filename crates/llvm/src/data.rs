@@ -1,0 +1,206 @@
+//! The initial bytes of variables.
+
+use crate::ast::{
+    Cast, Constant, Global, GlobalId, IntegerOp, Operand, Operation, Type, Value, Variable,
+    low_bits,
+};
+use crate::error::{Fault, Result, bail, ensure};
+use crate::layout::Scalar;
+use crate::limits;
+use crate::symbols::Unit;
+use cranelift_mcu::McuModule;
+use cranelift_module::{DataDescription, DataId, FuncOrDataId, Module};
+
+/// A constant as the linker sees it: a number, plus perhaps a symbol's address.
+#[derive(Clone, Copy)]
+pub struct Linked {
+    pub symbol: Option<GlobalId>,
+    pub number: u128,
+}
+
+struct Image {
+    bytes: Vec<u8>,
+    description: DataDescription,
+    pointer: Scalar,
+}
+
+impl Image {
+    /// Sets `count` bits, from bit `offset` on, from the bytes that `byte` gives.
+    fn write(&mut self, offset: u64, count: u32, byte: impl Fn(u32) -> u8) {
+        for index in 0..count.div_ceil(8) {
+            let bits = byte(index) & 0xff >> (index * 8 + 8).saturating_sub(count);
+            let [low, high] = (u16::from(bits) << (offset % 8)).to_le_bytes();
+            let position = (offset / 8) as usize + index as usize;
+            self.bytes[position] |= low;
+            if high != 0 {
+                self.bytes[position + 1] |= high;
+            }
+        }
+    }
+}
+
+impl Unit<'_> {
+    pub fn define_data(
+        &self,
+        id: DataId,
+        global: &Global<'_>,
+        variable: &Variable,
+        module: &mut McuModule,
+    ) -> Result<()> {
+        let size = self.layouts.object_size(variable.ty, 1)? as usize;
+        let pointer = Scalar::of(module.target().pointer_type());
+        let mut image = Image { bytes: Vec::new(), description: DataDescription::new(), pointer };
+        let initializer = variable
+            .initializer
+            .filter(|value| !matches!(value.value, Value::Small(0) | Value::Undefined));
+        if initializer.is_some() || variable.constant {
+            ensure!(
+                size <= limits::DATA_BYTES,
+                "more than {} bytes of initial data",
+                limits::DATA_BYTES
+            );
+            image.bytes.resize(size, 0);
+            initializer.map_or(Ok(()), |value| self.write(&mut image, 0, value))?;
+        }
+        let Image { bytes, mut description, .. } = image;
+        let has_addresses = !description.data_relocs.is_empty();
+        if variable.constant || has_addresses || bytes.iter().any(|&byte| byte != 0) {
+            description.define(bytes.into());
+        } else {
+            description.define_zeroinit(size);
+        }
+        description.set_align(
+            global.properties.align.unwrap_or(self.layouts.of(variable.ty)?.align).into(),
+        );
+        description.custom_section = global.properties.section.as_deref().map(str::to_owned);
+        if variable.constant && global.properties.unnamed_address {
+            module.allow_merging(id).map_err(Fault::new)?;
+        }
+        module.define_data(id, &description).map_err(Fault::new)
+    }
+
+    /// Writes a constant at an offset in bits.
+    fn write(&self, image: &mut Image, offset: u64, operand: Operand) -> Result<()> {
+        let member_offset = |index| Ok(offset + self.layouts.member_offset(operand.ty, index)?);
+        match (operand.value, &self.ir.types[operand.ty]) {
+            (Value::Small(0) | Value::Undefined, _) => return Ok(()),
+            (Value::Small(small), &Type::Integer(bits)) => {
+                image.write(offset, bits, |index| (small >> (index * 8).min(31)) as u8);
+                return Ok(());
+            }
+            (Value::Constant(id), ty) => match (&self.ir.constants[id], ty) {
+                (Constant::Bits(limbs), &Type::Integer(bits)) => {
+                    image.write(offset, bits, |index| {
+                        (limbs[index as usize / 4] >> (index % 4 * 8)) as u8
+                    });
+                    return Ok(());
+                }
+                (Constant::Bytes(bytes), _) => {
+                    image.bytes[(offset / 8) as usize..][..bytes.len()].copy_from_slice(bytes);
+                    return Ok(());
+                }
+                (Constant::Members(members), _) => {
+                    return (0..).zip(members).try_for_each(|(index, &member)| {
+                        self.write(image, member_offset(index)?, member)
+                    });
+                }
+                (&Constant::Splat(lane), &Type::Vector(count, _)) => {
+                    return (0..count.into())
+                        .try_for_each(|index| self.write(image, member_offset(index)?, lane));
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        let (Linked { symbol, number }, scalar) =
+            (self.evaluate(operand)?, self.constant_scalar(operand)?);
+        let Some(symbol) = symbol else {
+            image.write(offset, scalar.bits, |index| (number >> (index * 8)) as u8);
+            return Ok(());
+        };
+        ensure!(
+            scalar.bits >= image.pointer.bits,
+            "part of an address cannot be a variable's initial value"
+        );
+        // The list for functions has no addends, and this one takes both kinds.
+        let target = image.description.import_global_value(match self.item(symbol)? {
+            FuncOrDataId::Func(id) => id.into(),
+            FuncOrDataId::Data(id) => id.into(),
+        });
+        image.description.write_data_addr(
+            (offset / 8) as u32,
+            target,
+            image.pointer.signed(number) as i64,
+        );
+        Ok(())
+    }
+
+    fn constant_scalar(&self, operand: Operand) -> Result<Scalar> {
+        let ty = self.ir.types.display(operand.ty);
+        self.layouts
+            .scalar(operand.ty)
+            .ok_or_else(|| Fault::new(format_args!("this constant of `{ty}` is not supported")))
+    }
+
+    /// The value of a scalar constant.
+    pub fn evaluate(&self, operand: Operand) -> Result<Linked> {
+        let number = |number| Linked { symbol: None, number };
+        let value = match operand.value {
+            Value::Small(small) => number(small as u128),
+            Value::Undefined => number(0),
+            Value::Global(id) => Linked { symbol: Some(id), number: 0 },
+            Value::Constant(id) if let Constant::Bits(limbs) = &self.ir.constants[id] => {
+                number(low_bits(limbs))
+            }
+            Value::Constant(id) if let Constant::Expression(operation) = &self.ir.constants[id] => {
+                self.fold(operation)?
+            }
+            Value::Constant(_) | Value::Local(_) => bail!("expected a scalar constant"),
+        };
+        Ok(Linked { number: value.number & self.constant_scalar(operand)?.mask(), ..value })
+    }
+
+    /// The value of a constant that holds no address.
+    pub fn number(&self, operand: Operand) -> Option<u128> {
+        if matches!(operand.value, Value::Local(_)) {
+            return None;
+        }
+        self.evaluate(operand).ok().filter(|value| value.symbol.is_none()).map(|value| value.number)
+    }
+
+    fn fold(&self, operation: &Operation<'_>) -> Result<Linked> {
+        let unlinkable = || Fault::new("a linker cannot compute this constant expression");
+        match *operation {
+            Operation::Cast(Cast::Bits | Cast::Resize { signed: false }, value) => {
+                self.evaluate(value)
+            }
+            Operation::Address(pointee, base, ref indices) => {
+                let (base, offset) = (self.evaluate(base)?, self.address_offset(pointee, indices)?);
+                ensure!(
+                    offset.scaled.is_empty(),
+                    "an index of a constant address must be a number"
+                );
+                Ok(Linked { number: base.number.wrapping_add(offset.constant as u128), ..base })
+            }
+            Operation::Integer(op, left, right) => {
+                let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
+                let (symbol, number) = match (op, left.symbol, right.symbol) {
+                    (IntegerOp::Add, symbol, None) | (IntegerOp::Add, None, symbol) => {
+                        (symbol, left.number.wrapping_add(right.number))
+                    }
+                    (IntegerOp::Sub, symbol, None) => {
+                        (symbol, left.number.wrapping_sub(right.number))
+                    }
+                    (IntegerOp::Sub, one, other) if one == other => {
+                        (None, left.number.wrapping_sub(right.number))
+                    }
+                    (IntegerOp::Mul, None, None) => (None, left.number.wrapping_mul(right.number)),
+                    (IntegerOp::Xor, None, None) => (None, left.number ^ right.number),
+                    _ => return Err(unlinkable()),
+                };
+                Ok(Linked { symbol, number })
+            }
+            _ => Err(unlinkable()),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Terminators, and the edges between blocks.
+
+use super::operand::Home;
+use super::{Builder, Builtin};
+use crate::ast::{
+    self, Block, BlockId, Exit, Instruction, IntegerOp, Operand, Operation, Tail, TypeId,
+};
+use crate::error::{Fault, Result};
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, TrapCode};
+use cranelift_mcu::ext::Intrinsic;
+use smallvec::{SmallVec, smallvec};
+
+/// The code of `llvm.trap`.
+pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
+
+/// How many instructions of a condition may be turned into branches.
+const MOST_DEFERRED: usize = 64;
+
+/// A condition that is made of others.
+enum Logic {
+    And(Operand, Operand),
+    Or(Operand, Operand),
+    Not(Operand),
+}
+
+impl Logic {
+    fn of(instruction: &Instruction<'_>) -> Option<Self> {
+        const FALSE: ast::Value = ast::Value::Small(0);
+        const TRUE: ast::Value = ast::Value::Small(1);
+        Some(match instruction.operation {
+            _ if instruction.ty != TypeId::I1 => return None,
+            Operation::Integer(IntegerOp::And, left, right) => Self::And(left, right),
+            Operation::Integer(IntegerOp::Or | IntegerOp::DisjointOr, left, right) => {
+                Self::Or(left, right)
+            }
+            Operation::Integer(IntegerOp::Xor, value, Operand { value: TRUE, .. }) => {
+                Self::Not(value)
+            }
+            Operation::Select(left, right, Operand { value: FALSE, .. }) => Self::And(left, right),
+            Operation::Select(left, Operand { value: TRUE, .. }, right) => Self::Or(left, right),
+            _ => return None,
+        })
+    }
+}
+
+impl<'a> Builder<'a> {
+    /// Holds back the instructions that only compute the block's branch condition.
+    ///
+    /// These machines have no cheap way to put a comparison in a register, so `a && b` is better
+    /// as two branches, each right after its own comparison.
+    pub(super) fn defer_condition(
+        &mut self,
+        block: &Block<'_>,
+        instructions: &'a [Instruction<'a>],
+    ) {
+        let Exit::Branch(condition) = block.terminator.kind else { return };
+        let mut wanted: SmallVec<[ast::Value; 8]> = smallvec![condition.value];
+        let mut budget = MOST_DEFERRED;
+        for instruction in instructions.iter().rev() {
+            let Some(result) = instruction.result else { continue };
+            let Some(index) = wanted.iter().position(|&value| value == ast::Value::Local(result))
+            else {
+                continue;
+            };
+            wanted.swap_remove(index);
+            match Logic::of(instruction) {
+                _ if self.source.body.uses[result] > 1 || budget == 0 => continue,
+                Some(Logic::And(left, right) | Logic::Or(left, right)) => {
+                    wanted.extend([left.value, right.value])
+                }
+                Some(Logic::Not(value)) => wanted.push(value.value),
+                None if matches!(
+                    instruction.operation,
+                    Operation::Compare(..) | Operation::FloatCompare(..)
+                ) => {}
+                None => continue,
+            }
+            budget -= 1;
+            self.define_at(result, instruction.ty, Home::Deferred(instruction));
+        }
+    }
+
+    pub(super) fn terminate(&mut self, block: &'a Block<'a>) -> Result<()> {
+        let targets = &block.terminator.targets;
+        match block.terminator.kind {
+            Exit::Return(value) => self.return_from_function(value)?,
+            Exit::Jump if let Some(value) = self.tail_call_return(targets[0]) => {
+                self.return_from_function(value)?
+            }
+            Exit::Jump => self.jump(targets[0])?,
+            Exit::Branch(condition) if self.logic(condition)?.is_some() => {
+                let (no, yes) = (self.landing(targets[1])?, self.landing(targets[0])?);
+                self.branch_on(condition, yes, no)?;
+            }
+            Exit::Branch(condition) => {
+                let ((yes, yes_arguments), (no, no_arguments)) =
+                    (self.edge(targets[0])?, self.edge(targets[1])?);
+                let condition = self.value(condition)?;
+                self.cursor.ins().brif(condition, yes, &yes_arguments, no, &no_arguments);
+            }
+            Exit::Switch(value, ref cases) => {
+                let cases = cases.iter().zip(&targets[1..]).map(|(&case, &target)| (case, target));
+                self.switch(value, cases, Some(targets[0]))?;
+            }
+            Exit::Indirect(address) => {
+                let (addresses, source) = (&self.unit.ir.block_addresses, self.source);
+                let number = |target: BlockId| {
+                    addresses.get(&(source.global, source.body.blocks[target].name))
+                };
+                let cases = targets
+                    .iter()
+                    .filter_map(|&target| Some((ast::Value::Small(*number(target)?), target)));
+                self.switch(address, cases, None)?;
+            }
+            Exit::Unreachable => self.unreachable(),
+        }
+        Ok(())
+    }
+
+    pub(super) fn unreachable(&mut self) {
+        self.intrinsic(Intrinsic::Unreachable, &[], None);
+        self.cursor.ins().trap(TRAP);
+    }
+
+    fn logic(&self, condition: Operand) -> Result<Option<Logic>> {
+        let ast::Value::Local(local) = condition.value else { return Ok(None) };
+        let Home::Deferred(instruction) = self.home(local, condition.ty)? else { return Ok(None) };
+        Ok(Logic::of(instruction))
+    }
+
+    fn branch_on(&mut self, condition: Operand, yes: ir::Block, no: ir::Block) -> Result<()> {
+        let (first, second, is_and) = match self.logic(condition)? {
+            Some(Logic::And(first, second)) => (first, second, true),
+            Some(Logic::Or(first, second)) => (first, second, false),
+            Some(Logic::Not(value)) => return self.branch_on(value, no, yes),
+            None => {
+                let condition = self.value(condition)?;
+                self.cursor.ins().brif(condition, yes, &[], no, &[]);
+                return Ok(());
+            }
+        };
+        let undecided = self.new_block();
+        if is_and {
+            self.branch_on(first, undecided, no)?
+        } else {
+            self.branch_on(first, yes, undecided)?
+        }
+        self.cursor.goto_bottom(undecided);
+        self.branch_on(second, yes, no)
+    }
+
+    /// The CLIF block for a successor, and what its phis take from the current block.
+    fn edge(&mut self, target: BlockId) -> Result<(ir::Block, SmallVec<[BlockArg; 8]>)> {
+        self.entered.insert(target);
+        let mut arguments = SmallVec::new();
+        for phi in &self.source.body.blocks[target].phis {
+            let name = self.source.body.blocks[self.current].name;
+            let operand = phi
+                .from(self.current)
+                .ok_or_else(|| Fault::new(format_args!("this phi has no value for `{name}`")));
+            let values = operand
+                .and_then(|operand| self.values(operand))
+                .map_err(|fault| fault.at(phi.place.offset))?;
+            arguments.extend(values.into_iter().map(BlockArg::Value));
+        }
+        Ok((self.blocks[target].unwrap(), arguments))
+    }
+
+    fn jump(&mut self, target: BlockId) -> Result<()> {
+        let (block, arguments) = self.edge(target)?;
+        self.cursor.ins().jump(block, &arguments);
+        Ok(())
+    }
+
+    /// A block without parameters that leads to a successor, for several branches to share.
+    pub(super) fn landing(&mut self, target: BlockId) -> Result<ir::Block> {
+        if self.source.body.blocks[target].phis.is_empty() {
+            return Ok(self.edge(target)?.0);
+        }
+        let (current, landing) = (self.block(), self.new_block());
+        if self.flow.is_cold(target) {
+            self.cursor.func.layout.set_cold(landing);
+        }
+        self.cursor.goto_bottom(landing);
+        self.jump(target)?;
+        self.cursor.goto_bottom(current);
+        Ok(landing)
+    }
+
+    /// If the current block ends in a tail call and `target` only returns its result, that result.
+    /// Returning here instead lets the back end turn the call into a jump.
+    fn tail_call_return(&self, target: BlockId) -> Option<Option<Operand>> {
+        let body = self.source.body;
+        let Exit::Return(returned) = body.blocks[target].terminator.kind else { return None };
+        let is_code = |instruction: &&Instruction<'_>| {
+            !matches!(self.unit.builtin(instruction), Some((Builtin::Nothing, _)))
+        };
+        let last = body.instructions(self.current).iter().rfind(is_code)?;
+        let is_tail_call =
+            matches!(&last.operation, Operation::Call(call) if call.tail != Tail::No);
+        let has_frame = !self.cursor.func.sized_stack_slots.is_empty();
+        if !is_tail_call || has_frame || body.instructions(target).iter().any(|each| is_code(&each))
+        {
+            return None;
+        }
+        let Some(returned) = returned else { return Some(None) };
+        let phi = body.blocks[target]
+            .phis
+            .iter()
+            .find(|phi| returned.value == ast::Value::Local(phi.result))?;
+        let value = phi.from(self.current)?;
+        (value.value == ast::Value::Local(last.result?)).then_some(Some(value))
+    }
+}

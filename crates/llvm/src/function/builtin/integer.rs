@@ -1,0 +1,212 @@
+//! Intrinsic functions on integers.
+
+use super::ill_typed;
+use super::names::Integer;
+use crate::ast::IntegerOp;
+use crate::error::Result;
+use crate::function::{Builder, Values};
+use crate::layout::Scalar;
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
+use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
+use smallvec::smallvec;
+
+impl Builder<'_> {
+    pub(super) fn integer_builtin(
+        &mut self,
+        op: Integer,
+        scalar: Scalar,
+        arguments: &[Value],
+        results: &[Scalar],
+    ) -> Result<Values> {
+        // These have a flag as well, which says whether an edge case matters.
+        if !matches!(op, Integer::Abs | Integer::LeadingZeros | Integer::TrailingZeros) {
+            self.check_alike(arguments)?;
+        }
+        let spare = scalar.spare_bits();
+        let result = match (op, arguments) {
+            (Integer::Abs, &[value, _]) => {
+                let value = self.widen(value, scalar, true);
+                self.unary(Opcode::Iabs, value)
+            }
+            (Integer::Extreme(opcode), &[left, right]) => self.extreme(opcode, scalar, left, right),
+            (Integer::LeadingZeros, &[value, _]) => {
+                let count = self.unary(Opcode::Clz, value);
+                self.add_constant(count, -i128::from(spare))
+            }
+            (Integer::TrailingZeros, &[value, _]) => {
+                let value = if spare == 0 {
+                    value
+                } else {
+                    self.binary_with(Opcode::Bor, value, 1 << scalar.bits)
+                };
+                self.unary(Opcode::Ctz, value)
+            }
+            (Integer::Population, &[value]) => self.unary(Opcode::Popcnt, value),
+            (Integer::Reverse(opcode), &[value])
+                if opcode == Opcode::Bitrev || scalar.bits % 16 == 0 =>
+            {
+                let reversed = self.unary(opcode, value);
+                self.shift_by(Opcode::Ushr, reversed, spare)
+            }
+            (Integer::Funnel { left }, &[high, low, count]) => {
+                self.funnel(left, scalar, high, low, count)
+            }
+            (Integer::Overflow { op, signed }, &[left, right]) => {
+                let (result, overflow) = self.overflowing(op, signed, scalar, left, right);
+                return Ok(smallvec![result, overflow]);
+            }
+            (Integer::Saturate { op, signed }, &[left, right]) => {
+                self.saturating(op, signed, scalar, left, right)
+            }
+            (Integer::ThreeWay { signed }, &[left, right]) if results[0].ty.is_int() => {
+                let greater =
+                    if signed { IntCC::SignedGreaterThan } else { IntCC::UnsignedGreaterThan };
+                let [above, below] = [greater, greater.swap_args()].map(|condition| {
+                    let holds = self.compare_scalars(condition, scalar, left, right);
+                    self.fit(holds, results[0].ty, false)
+                });
+                self.integer(IntegerOp::Sub, results[0], above, below)
+            }
+            _ => return Err(ill_typed()),
+        };
+        Ok(smallvec![result])
+    }
+
+    pub(super) fn extreme(
+        &mut self,
+        opcode: Opcode,
+        scalar: Scalar,
+        left: Value,
+        right: Value,
+    ) -> Value {
+        let signed = matches!(opcode, Opcode::Smin | Opcode::Smax);
+        let (left, right) = (self.widen(left, scalar, signed), self.widen(right, scalar, signed));
+        let result = self.binary(opcode, left, right);
+        self.wrap(result, scalar)
+    }
+
+    /// Shifts the number that `high` and `low` make together, and keeps the half that was shifted into.
+    fn funnel(
+        &mut self,
+        left: bool,
+        scalar: Scalar,
+        high: Value,
+        low: Value,
+        count: Value,
+    ) -> Value {
+        if high == low && scalar.spare_bits() == 0 {
+            let count =
+                if scalar.ty == types::I128 { self.fit(count, self.word, false) } else { count };
+            return self.binary(if left { Opcode::Rotl } else { Opcode::Rotr }, high, count);
+        }
+        let (kept, towards, other, away) = if left {
+            (high, Opcode::Ishl, low, Opcode::Ushr)
+        } else {
+            (low, Opcode::Ushr, high, Opcode::Ishl)
+        };
+        let (kept, other) =
+            match self.known(count).map(|count| (count % u128::from(scalar.bits)) as u32) {
+                Some(0) => return kept,
+                Some(count) => (
+                    self.shift_by(towards, kept, count),
+                    self.shift_by(away, other, scalar.bits - count),
+                ),
+                None => {
+                    let (width, last) = (
+                        self.int(scalar.ty, scalar.bits.into()),
+                        self.int(scalar.ty, (scalar.bits - 1).into()),
+                    );
+                    let count =
+                        self.integer(IntegerOp::Remainder { signed: false }, scalar, count, width);
+                    // In two steps, since a count of zero would need a shift by the whole width.
+                    let (other, rest) =
+                        (self.shift_by(away, other, 1), self.binary(Opcode::Isub, last, count));
+                    (self.shift(towards, kept, count), self.shift(away, other, rest))
+                }
+            };
+        let result = self.binary(Opcode::Bor, kept, other);
+        self.wrap(result, scalar)
+    }
+
+    /// The wrapped result, and whether it differs from the true one.
+    fn overflowing(
+        &mut self,
+        op: IntegerOp,
+        signed: bool,
+        scalar: Scalar,
+        left: Value,
+        right: Value,
+    ) -> (Value, Value) {
+        let opcode = match (op, signed) {
+            (IntegerOp::Add, true) => Opcode::SaddOverflow,
+            (IntegerOp::Add, false) => Opcode::UaddOverflow,
+            (IntegerOp::Sub, true) => Opcode::SsubOverflow,
+            (IntegerOp::Sub, false) => Opcode::UsubOverflow,
+            (IntegerOp::Mul, _) if scalar.ty == types::I128 => {
+                return self.multiply_128(signed, scalar, left, right);
+            }
+            (IntegerOp::Mul, true) => Opcode::SmulOverflow,
+            (IntegerOp::Mul, false) => Opcode::UmulOverflow,
+            _ => {
+                let result = self.integer(IntegerOp::Shl, scalar, left, right);
+                let back = self.integer(
+                    if signed { IntegerOp::Ashr } else { IntegerOp::Lshr },
+                    scalar,
+                    result,
+                    right,
+                );
+                return (result, self.cursor.ins().icmp(IntCC::NotEqual, back, left));
+            }
+        };
+        // At the top of its CLIF type, an odd width overflows when that type does.
+        let left = self.shift_by(Opcode::Ishl, left, scalar.spare_bits());
+        let right = match op {
+            IntegerOp::Mul => self.widen(right, scalar, signed),
+            _ => self.shift_by(Opcode::Ishl, right, scalar.spare_bits()),
+        };
+        let (inst, dfg) = self.cursor.ins().Binary(opcode, scalar.ty, left, right);
+        let (result, overflow) = (dfg.inst_results(inst)[0], dfg.inst_results(inst)[1]);
+        (self.shift_by(Opcode::Ushr, result, scalar.spare_bits()), overflow)
+    }
+
+    /// CLIF's overflowing multiplications stop at 64 bits, but its high ones do not.
+    fn multiply_128(
+        &mut self,
+        signed: bool,
+        scalar: Scalar,
+        left: Value,
+        right: Value,
+    ) -> (Value, Value) {
+        let (left, right) = (
+            self.shift_by(Opcode::Ishl, left, scalar.spare_bits()),
+            self.widen(right, scalar, signed),
+        );
+        let low = self.binary(Opcode::Imul, left, right);
+        let high = self.binary(if signed { Opcode::Smulhi } else { Opcode::Umulhi }, left, right);
+        let expected =
+            if signed { self.shift_by(Opcode::Sshr, low, 127) } else { self.int(scalar.ty, 0) };
+        (
+            self.shift_by(Opcode::Ushr, low, scalar.spare_bits()),
+            self.cursor.ins().icmp(IntCC::NotEqual, high, expected),
+        )
+    }
+
+    fn saturating(
+        &mut self,
+        op: IntegerOp,
+        signed: bool,
+        scalar: Scalar,
+        left: Value,
+        right: Value,
+    ) -> Value {
+        let (result, overflow) = self.overflowing(op, signed, scalar, left, right);
+        let limit = if signed {
+            // An overflow always goes the way of the left operand's sign.
+            let sign = self.shift_by(Opcode::Ushr, left, scalar.bits - 1);
+            self.binary_with(Opcode::Iadd, sign, scalar.sign_bit() - 1)
+        } else {
+            self.constant(scalar, if op == IntegerOp::Sub { 0 } else { u128::MAX })
+        };
+        self.cursor.ins().select(overflow, limit, result)
+    }
+}

@@ -1,0 +1,186 @@
+//! Calls to LLVM's intrinsic functions.
+
+mod float;
+mod integer;
+mod names;
+
+pub use names::Builtin;
+
+use super::branch::TRAP;
+use super::{Builder, Values};
+use crate::ast::{self, Call, Operand};
+use crate::error::{Fault, Result, ensure};
+use crate::layout::Scalar;
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value, types};
+use cranelift_mcu::ext::Intrinsic;
+use names::Reduction;
+use smallvec::{SmallVec, smallvec};
+
+fn ill_typed() -> Fault {
+    Fault::new("these are not the argument and result types of this intrinsic")
+}
+
+impl Builder<'_> {
+    pub(super) fn builtin(&mut self, builtin: Builtin, call: &Call<'_>) -> Result<Values> {
+        let values = self.expand(builtin, call)?;
+        let expected = self.unit.layouts.parts(call.result.ty)?;
+        let is_typed = values
+            .iter()
+            .map(|&value| self.type_of(value))
+            .eq(expected.iter().map(|part| part.scalar.ty));
+        if is_typed { Ok(values) } else { Err(ill_typed()) }
+    }
+
+    fn expand(&mut self, builtin: Builtin, call: &Call<'_>) -> Result<Values> {
+        let answer = |number| Operand { ty: call.result.ty, value: ast::Value::Small(number) };
+        match (builtin, &call.arguments[..]) {
+            (Builtin::Nothing | Builtin::Lifetime { .. }, _) => {}
+            (Builtin::Identity, &[value, ..]) => return self.values(value),
+            (Builtin::Answer(number), _) => return self.values(answer(number)),
+            (Builtin::ObjectSize, &[_, least, ..]) => {
+                return self.values(answer(if self.unit.number(least) == Some(0) {
+                    -1
+                } else {
+                    0
+                }));
+            }
+            (Builtin::Trap, _) => drop(self.cursor.ins().trap(TRAP)),
+            (Builtin::DebugTrap, _) => drop(self.cursor.ins().debugtrap()),
+            (Builtin::Copy { overlapping }, &[_, _, length, _]) => {
+                let ((to, to_align), (from, from_align)) =
+                    (self.block_operand(call, 0)?, self.block_operand(call, 1)?);
+                let (length, align) = (self.word_of(length, false)?, to_align.min(from_align));
+                let intrinsic =
+                    if overlapping { Intrinsic::Memmove(align) } else { Intrinsic::Memcpy(align) };
+                self.intrinsic(intrinsic, &[to, from, length], None);
+            }
+            (Builtin::Fill, &[_, byte, length, _]) if byte.ty == ast::TypeId::I8 => {
+                let ((to, align), byte, length) =
+                    (self.block_operand(call, 0)?, self.value(byte)?, self.word_of(length, false)?);
+                self.intrinsic(Intrinsic::Memset(align), &[to, byte, length], None);
+            }
+            (Builtin::VaStart, &[list]) => {
+                ensure!(
+                    self.source.function.variadic,
+                    "`va_start` is used in a function that is not variadic"
+                );
+                let (list, first) =
+                    (self.pointer(list)?, self.intrinsic_value(Intrinsic::VaStart, &[], self.word));
+                self.cursor.ins().store(MemFlagsData::trusted(), first, list, 0);
+            }
+            (Builtin::VaCopy, &[to, from]) => {
+                let (to, from) = (self.pointer(to)?, self.pointer(from)?);
+                let next = self.cursor.ins().load(self.word, MemFlagsData::trusted(), from, 0);
+                self.cursor.ins().store(MemFlagsData::trusted(), next, to, 0);
+            }
+            (Builtin::StackSave, []) => {
+                return Ok(smallvec![self.intrinsic_value(Intrinsic::StackSave, &[], self.word)]);
+            }
+            (Builtin::StackRestore, &[mark]) => {
+                let mark = self.pointer(mark)?;
+                self.intrinsic(Intrinsic::StackRestore, &[mark], None);
+            }
+            (Builtin::FrameAddress | Builtin::ReturnAddress, &[level]) => {
+                ensure!(
+                    self.unit.number(level) == Some(0),
+                    "only the current frame can be asked about"
+                );
+                return Ok(smallvec![match builtin {
+                    Builtin::FrameAddress => self.cursor.ins().get_frame_pointer(self.word),
+                    _ => self.cursor.ins().get_return_address(self.word),
+                }]);
+            }
+            (Builtin::PointerMask, &[pointer, mask]) => {
+                let (pointer, mask) = (self.pointer(pointer)?, self.word_of(mask, false)?);
+                return Ok(smallvec![self.binary(Opcode::Band, pointer, mask)]);
+            }
+            (Builtin::Integer(op), &[first, ..]) => {
+                let scalar = self.integer_lane(first.ty)?;
+                return self.each_lane(call, |builder, arguments, results| {
+                    builder.integer_builtin(op, scalar, arguments, results)
+                });
+            }
+            (Builtin::Float(op), &[first, ..]) => {
+                self.float_lane(first.ty)?;
+                return self.each_lane(call, |builder, arguments, results| {
+                    builder.float_builtin(op, arguments, results)
+                });
+            }
+            (Builtin::Reduce(reduction), &[.., vector]) => {
+                return self.reduce(reduction, vector, &call.arguments);
+            }
+            _ => return Err(ill_typed()),
+        }
+        Ok(Values::new())
+    }
+
+    /// An address for a block operation, and as much of its alignment as can be of use.
+    fn block_operand(&mut self, call: &Call<'_>, index: usize) -> Result<(Value, u8)> {
+        let location = self.location(
+            call.arguments[index],
+            call.params[index].attributes.align.unwrap_or(1),
+            false,
+        )?;
+        Ok((location.address, location.align.min(8) as u8))
+    }
+
+    /// Applies an operation to each lane. It is given that lane's arguments and result types.
+    fn each_lane(
+        &mut self,
+        call: &Call<'_>,
+        mut apply: impl FnMut(&mut Self, &[Value], &[Scalar]) -> Result<Values>,
+    ) -> Result<Values> {
+        let arguments = call
+            .arguments
+            .iter()
+            .map(|&argument| self.values(argument))
+            .collect::<Result<SmallVec<[_; 3]>>>()?;
+        let (lanes, parts) = (arguments[0].len(), self.unit.layouts.parts(call.result.ty)?);
+        if parts.is_empty()
+            || parts.len() % lanes != 0
+            || arguments.iter().any(|each| each.is_empty())
+        {
+            return Err(ill_typed());
+        }
+        // A result of several vectors holds all the lanes of one, and then those of the next.
+        let types: SmallVec<[Scalar; 2]> =
+            parts.iter().step_by(lanes).map(|part| part.scalar).collect();
+        let mut results = SmallVec::<[Values; 1]>::new();
+        for lane in 0..lanes {
+            let arguments: Values = arguments.iter().map(|each| each[lane % each.len()]).collect();
+            results.push(apply(self, &arguments, &types)?);
+        }
+        Ok((0..results[0].len())
+            .flat_map(|index| results.iter().map(move |lane| lane[index]))
+            .collect())
+    }
+
+    fn reduce(
+        &mut self,
+        reduction: Reduction,
+        vector: Operand,
+        arguments: &[Operand],
+    ) -> Result<Values> {
+        let scalar = match reduction {
+            Reduction::Float(_) => self.float_lane(vector.ty)?,
+            _ => self.integer_lane(vector.ty)?,
+        };
+        let values = self.concatenate(arguments)?;
+        self.check_alike(&values)?;
+        let result = values[1..].iter().try_fold(values[0], |result, &lane| match reduction {
+            Reduction::Integer(op) => Ok(self.integer(op, scalar, result, lane)),
+            Reduction::Extreme(opcode) => Ok(self.extreme(opcode, scalar, result, lane)),
+            Reduction::Float(op) => self.float(op, result, lane),
+        });
+        Ok(smallvec![result?])
+    }
+
+    fn check_alike(&self, values: &[Value]) -> Result<()> {
+        let ty = values.first().map_or(types::INVALID, |&first| self.type_of(first));
+        if values.iter().all(|&value| self.type_of(value) == ty) {
+            Ok(())
+        } else {
+            Err(ill_typed())
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! Calls, and values that cross a function's boundary.
+
+use super::memory::Location;
+use super::{Builder, Values};
+use crate::ast::{self, Call, Callee, CallingConvention, Operand, Param, TypeId};
+use crate::error::{Result, bail, ensure};
+use crate::signature::Prototype;
+use crate::symbols::Symbol;
+use cranelift_codegen::ir::{
+    AbiParam, ArgumentExtension, InstBuilder, MemFlagsData, Opcode, Signature, Value,
+};
+use cranelift_mcu::ext::{Convention, Intrinsic};
+use cranelift_mcu::target::Isa;
+use smallvec::SmallVec;
+
+impl<'a> Builder<'a> {
+    pub(super) fn call(&mut self, call: &'a Call<'a>) -> Result<Values> {
+        let callee = match call.callee {
+            Callee::Pointer(callee) => callee,
+            Callee::Assembly(ref assembly) => return self.assembly(assembly, call),
+        };
+        let direct = match callee.value {
+            ast::Value::Global(id) => match self.unit.symbols[id] {
+                Symbol::Builtin(builtin) => return self.builtin(builtin, call),
+                Symbol::None => bail!("`@{}` is not supported", self.unit.ir.globals[id].name),
+                Symbol::Function(id) => Some(id),
+                Symbol::Data(_) => None,
+            },
+            _ => None,
+        };
+        ensure!(
+            call.convention != CallingConvention::Msp430Interrupt,
+            "an interrupt handler cannot be called"
+        );
+
+        let params = self.call_params(call, callee);
+        let mut arguments = Values::new();
+        for (&param, &argument) in params.iter().zip(&call.arguments) {
+            arguments.extend(self.send(param, argument)?);
+        }
+        let prototype = Prototype {
+            convention: call.convention,
+            result: call.result,
+            params: &params,
+            named: call.named,
+        };
+        let mut signature = std::mem::replace(
+            &mut self.imports.draft,
+            Signature::new(self.target.default_call_conv()),
+        );
+        let convention = prototype.lower(&self.unit.layouts, &self.target, &mut signature)?;
+        self.match_types(&mut arguments, &signature.params);
+
+        let inst = match direct {
+            _ if convention != Convention::default() => {
+                arguments.insert(0, self.value(callee)?);
+                signature.params.insert(0, AbiParam::new(self.word));
+                let intrinsic =
+                    Intrinsic::Call(convention).import_with(self.cursor.func, signature);
+                self.cursor.ins().call(intrinsic, &arguments)
+            }
+            Some(id) => {
+                self.imports.draft = signature;
+                let signature = self.import_draft();
+                let function = self.import_function(id, signature);
+                self.cursor.ins().call(function, &arguments)
+            }
+            None => {
+                let address = self.value(callee)?;
+                self.imports.draft = signature;
+                let signature = self.import_draft();
+                self.cursor.ins().call_indirect(signature, address, &arguments)
+            }
+        };
+        let results: Values = self.cursor.func.dfg.inst_results(inst).into();
+        self.receive(&mut results.into_iter(), call.result, call.convention)
+    }
+
+    /// A call need not repeat the attributes that its callee declares.
+    fn call_params(&self, call: &Call<'_>, callee: Operand) -> SmallVec<[Param; 4]> {
+        let mut params = call.params.clone();
+        let declared = self.unit.ir.function(callee).map_or(&[][..], |function| &function.params);
+        for (param, declared) in
+            params.iter_mut().zip(declared).filter(|(param, declared)| param.ty == declared.ty)
+        {
+            if param.attributes.extension == ArgumentExtension::None {
+                param.attributes.extension = declared.attributes.extension;
+            }
+            param.attributes.by_value = param.attributes.by_value.or(declared.attributes.by_value);
+        }
+        params
+    }
+
+    /// The values that pass `operand` as an argument or a result.
+    fn send(&mut self, param: Param, operand: Operand) -> Result<Values> {
+        if let Some(ty) = param.attributes.by_value {
+            let align = param.attributes.align.unwrap_or(self.unit.layouts.of(ty)?.align);
+            let location = self.location(operand, align, false)?;
+            return Ok(Values::from_elem(self.word_aligned(location, ty)?, 1));
+        }
+        let mut values = self.values(operand)?;
+        if let (Some(scalar), ArgumentExtension::Sext) =
+            (self.unit.layouts.scalar(param.ty), param.attributes.extension)
+        {
+            values[0] = self.widen(values[0], scalar, true);
+        }
+        Ok(values)
+    }
+
+    /// The address of a struct or of a copy of it, such that it can be read by words.
+    fn word_aligned(&mut self, location: Location, ty: TypeId) -> Result<Value> {
+        if location.align >= self.word.bytes() {
+            return Ok(location.address);
+        }
+        let size = self.unit.layouts.object_size(ty, 1)?;
+        let slot = self.new_slot(size.next_multiple_of(self.word.bytes()), self.word.bytes());
+        let (copy, size) =
+            (self.cursor.ins().stack_addr(self.word, slot, 0), self.int(self.word, size.into()));
+        self.intrinsic(Intrinsic::Memcpy(1), &[copy, location.address, size], None);
+        Ok(copy)
+    }
+
+    /// Some conventions pass floats as integers.
+    fn match_types(&mut self, values: &mut [Value], params: &[AbiParam]) {
+        values
+            .iter_mut()
+            .zip(params)
+            .for_each(|(value, param)| *value = self.reinterpret(*value, param.value_type));
+    }
+
+    /// Takes the values that pass a parameter or a result.
+    pub(super) fn receive(
+        &mut self,
+        raw: &mut impl Iterator<Item = Value>,
+        param: Param,
+        convention: CallingConvention,
+    ) -> Result<Values> {
+        // Only code from this compiler is known to leave the spare bits clear without being told to.
+        let is_clean = match param.attributes.extension {
+            ArgumentExtension::None => convention == CallingConvention::Fast,
+            extension => extension == ArgumentExtension::Uext,
+        };
+        let parts = self.unit.layouts.parts(param.ty)?;
+        let values = parts.iter().zip(raw).map(|(part, value)| {
+            let value = self.reinterpret(value, part.scalar.ty);
+            if is_clean { value } else { self.wrap(value, part.scalar) }
+        });
+        Ok(values.collect())
+    }
+
+    pub(super) fn return_from_function(&mut self, operand: Option<Operand>) -> Result<()> {
+        let result = self.source.function.result;
+        self.unit.ir.types.check(operand.map_or(TypeId::VOID, |operand| operand.ty), result.ty)?;
+        let mut values = operand.map_or(Ok(Values::new()), |operand| self.send(result, operand))?;
+        let returns: SmallVec<[AbiParam; 2]> = self.cursor.func.signature.returns[..].into();
+        self.match_types(&mut values, &returns);
+        self.cursor.ins().return_(&values);
+        Ok(())
+    }
+
+    /// `va_arg`. On both targets the list is one pointer, to the next argument.
+    pub(super) fn next_argument(&mut self, list: Operand, ty: TypeId) -> Result<Values> {
+        let (list, layout, word) =
+            (self.pointer(list)?, self.unit.layouts.of(ty)?, self.word.bytes());
+        let mut address = self.cursor.ins().load(self.word, MemFlagsData::trusted(), list, 0);
+        if layout.align >= 8 && matches!(self.target.isa(), Isa::Arm(_)) {
+            address = self.add_constant(address, 7);
+            address = self.binary_with(Opcode::Band, address, !7);
+        }
+        let next = self.add_constant(address, layout.size.next_multiple_of(word.into()).into());
+        self.cursor.ins().store(MemFlagsData::trusted(), next, list, 0);
+        self.read(Location { address, align: word, volatile: false, read_only: false }, ty)
+    }
+}

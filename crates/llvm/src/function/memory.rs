@@ -1,0 +1,249 @@
+//! Addresses, loads and stores.
+
+use super::operand::Home;
+use super::{Builder, Values};
+use crate::ast::{self, Access, Atomicity, Constant, Item, Operand, Operation, Type, TypeId};
+use crate::error::{Result, ensure};
+use crate::layout::{Part, Parts, Scalar};
+use crate::offset::Offset;
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value};
+use cranelift_mcu::ext::Intrinsic;
+
+/// Memory that is about to be read or written.
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub address: Value,
+    pub align: u32,
+    pub volatile: bool,
+    pub read_only: bool,
+}
+
+/// The alignment of an address that is `offset` bytes after one aligned to `align`.
+fn align_at(align: u32, offset: u32) -> u32 {
+    1 << (align | offset).trailing_zeros()
+}
+
+impl<'a> Builder<'a> {
+    /// A `getelementptr` that gives one pointer.
+    pub(super) fn address(
+        &mut self,
+        pointee: TypeId,
+        base: Operand,
+        indices: &[Operand],
+    ) -> Result<Home<'a>> {
+        let offset = self.unit.address_offset(pointee, indices)?;
+        if let ast::Value::Local(local) = base.value
+            && let Home::Stack(slot, start) = self.home(local, base.ty)?
+            && let Ok(start) = u32::try_from(offset.constant.wrapping_add(start.into()))
+            && offset.scaled.is_empty()
+            && start < self.cursor.func.sized_stack_slots[slot].size
+        {
+            return Ok(Home::Stack(slot, start));
+        }
+        let address = self.value(base)?;
+        let address = self.add_offset(address, &offset, 0)?;
+        Ok(if self.is_read_only(base) { Home::ReadOnly(address) } else { Home::Value(address) })
+    }
+
+    /// A `getelementptr` that may give a vector of pointers.
+    pub(super) fn addresses(
+        &mut self,
+        ty: TypeId,
+        pointee: TypeId,
+        base: Operand,
+        indices: &[Operand],
+    ) -> Result<Values> {
+        let (offset, bases) = (self.unit.address_offset(pointee, indices)?, self.values(base)?);
+        (0..self.unit.layouts.parts(ty)?.len())
+            .map(|lane| self.add_offset(bases[lane % bases.len()], &offset, lane))
+            .collect()
+    }
+
+    /// The constant goes last, where a load or a store can take it in.
+    fn add_offset(&mut self, mut address: Value, offset: &Offset, lane: usize) -> Result<Value> {
+        for &(index, stride) in &offset.scaled {
+            let (from, lanes) = (self.integer_lane(index.ty)?, self.values(index)?);
+            let index = self.resize(lanes[lane % lanes.len()], from, Scalar::of(self.word), true);
+            let bytes = self.scale(index, stride.into());
+            address = self.binary(Opcode::Iadd, address, bytes);
+        }
+        Ok(self.add_constant(address, offset.constant.into()))
+    }
+
+    fn is_read_only(&self, pointer: Operand) -> bool {
+        let ir = self.unit.ir;
+        match pointer.value {
+            ast::Value::Local(local) => {
+                self.definitions[local].is_some_and(|found| matches!(found.home, Home::ReadOnly(_)))
+            }
+            ast::Value::Global(id) => {
+                matches!(&ir.globals[id].item, Item::Variable(variable) if variable.constant)
+            }
+            ast::Value::Constant(id) => {
+                matches!(ir.constants[id], Constant::Expression(Operation::Address(_, base, _)) if self.is_read_only(base))
+            }
+            _ => false,
+        }
+    }
+
+    /// What a pointer points to, with the stated alignment or a better one that is known.
+    pub(super) fn location(
+        &mut self,
+        pointer: Operand,
+        align: u32,
+        volatile: bool,
+    ) -> Result<Location> {
+        let known = match pointer.value {
+            ast::Value::Local(local)
+                if let Home::Stack(slot, offset) = self.home(local, pointer.ty)? =>
+            {
+                align_at(1 << self.cursor.func.sized_stack_slots[slot].align_shift, offset)
+            }
+            _ => 1,
+        };
+        let read_only = self.is_read_only(pointer);
+        Ok(Location {
+            address: self.pointer(pointer)?,
+            align: align.max(known),
+            volatile,
+            read_only,
+        })
+    }
+
+    pub(super) fn accessed(&mut self, access: Access, ty: TypeId) -> Result<Location> {
+        let align =
+            access.align.map_or_else(|| self.unit.layouts.of(ty).map(|layout| layout.align), Ok)?;
+        self.location(access.pointer, align, access.volatile)
+    }
+
+    pub(super) fn load(&mut self, access: Access, ty: TypeId) -> Result<Values> {
+        let location = self.accessed(access, ty)?;
+        match access.atomicity {
+            Atomicity::None => self.read(location, ty),
+            atomicity => self.atomic_load(location, atomicity, ty),
+        }
+    }
+
+    pub(super) fn store(&mut self, access: Access, operand: Operand) -> Result<Values> {
+        if operand.value == ast::Value::Undefined && !access.volatile {
+            return Ok(Values::new());
+        }
+        let (values, location) = (self.values(operand)?, self.accessed(access, operand.ty)?);
+        match access.atomicity {
+            Atomicity::None => self.write(location, operand.ty, values)?,
+            atomicity => self.atomic_store(location, atomicity, operand.ty, &values)?,
+        }
+        Ok(Values::new())
+    }
+
+    pub(super) fn read(&mut self, location: Location, ty: TypeId) -> Result<Values> {
+        let parts = self.unit.layouts.parts(ty)?;
+        let Some(bytes) = self.packed_bytes(ty, &parts)? else {
+            return Ok(parts.iter().map(|&part| self.read_part(location, part)).collect());
+        };
+        let bits: Vec<_> =
+            bytes.into_iter().map(|byte| (byte, self.read_part(location, byte))).collect();
+        Ok(self.cut(&bits, &parts, 0))
+    }
+
+    fn write(&mut self, location: Location, ty: TypeId, mut values: Values) -> Result<()> {
+        let mut parts = self.unit.layouts.parts(ty)?;
+        if let Some(bytes) = self.packed_bytes(ty, &parts)? {
+            let bits: Vec<_> = parts.into_iter().zip(values).collect();
+            (values, parts) = (self.cut(&bits, &bytes, 0), bytes);
+        }
+        parts
+            .into_iter()
+            .zip(values)
+            .for_each(|(part, value)| self.write_part(location, part, value));
+        Ok(())
+    }
+
+    /// The bytes that hold a vector whose lanes do not start on byte boundaries.
+    fn packed_bytes(&self, ty: TypeId, parts: &[Part]) -> Result<Option<Parts>> {
+        if parts.iter().all(|part| part.offset % 8 == 0) {
+            return Ok(None);
+        }
+        ensure!(
+            matches!(self.unit.ir.types[ty], Type::Vector(..)),
+            "a vector of bits inside an aggregate is not supported"
+        );
+        let (end, scalar) = (
+            parts.len() as u64 * u64::from(parts[0].scalar.bits),
+            Scalar { bits: 8, ..Scalar::BOOL },
+        );
+        Ok(Some((0..end).step_by(8).map(|offset| Part { scalar, offset }).collect()))
+    }
+
+    /// The accesses that cover a part exactly. Most parts take one.
+    fn pieces(&self, location: Location, part: Part) -> Parts {
+        let (mut offset, end) =
+            (part.offset / 8, part.offset / 8 + u64::from(part.scalar.bits.div_ceil(8)));
+        let mut pieces = Parts::new();
+        while offset < end {
+            let mut bytes = 1 << (end - offset).ilog2();
+            let align = align_at(location.align, offset as u32);
+            if location.volatile && align < self.word.bytes() {
+                bytes = align.min(bytes);
+            }
+            let scalar = Scalar::integer(bytes * 8).expect("no larger than the part");
+            pieces.push(Part { scalar, offset: offset * 8 });
+            offset += u64::from(bytes);
+        }
+        if pieces.len() == 1 && pieces[0].scalar.bits == part.scalar.ty.bits() {
+            pieces[0].scalar.ty = part.scalar.ty;
+        }
+        pieces
+    }
+
+    fn read_part(&mut self, location: Location, part: Part) -> Value {
+        match self.pieces(location, part)[..] {
+            // A byte that is read as an `i1` was written as one.
+            [piece] if piece.scalar == part.scalar || part.scalar == Scalar::BOOL => {
+                self.read_piece(location, piece)
+            }
+            ref pieces => {
+                let bits: Vec<_> =
+                    pieces.iter().map(|&piece| (piece, self.read_piece(location, piece))).collect();
+                self.slice(&bits, part.offset as i64, part.scalar)
+            }
+        }
+    }
+
+    fn write_part(&mut self, location: Location, part: Part, value: Value) {
+        for piece in self.pieces(location, part) {
+            let is_whole = piece.scalar.ty == part.scalar.ty;
+            let value = if is_whole {
+                value
+            } else {
+                self.slice(&[(part, value)], piece.offset as i64, piece.scalar)
+            };
+            let (flags, offset) = (self.memory_flags(location, piece), (piece.offset / 8) as i32);
+            if location.volatile {
+                let address = self.add_constant(location.address, offset.into());
+                self.intrinsic(Intrinsic::VolatileStore, &[address, value], None);
+            } else {
+                self.cursor.ins().store(flags, value, location.address, offset);
+            }
+        }
+    }
+
+    fn read_piece(&mut self, location: Location, piece: Part) -> Value {
+        let (flags, offset) = (self.memory_flags(location, piece), (piece.offset / 8) as i32);
+        if location.volatile {
+            let address = self.add_constant(location.address, offset.into());
+            return self.intrinsic_value(Intrinsic::VolatileLoad, &[address], piece.scalar.ty);
+        }
+        let flags = if location.read_only { flags.with_readonly() } else { flags };
+        self.cursor.ins().load(piece.scalar.ty, flags, location.address, offset)
+    }
+
+    /// No access is wider than a word in the end, so a word's alignment is enough for any type.
+    fn memory_flags(&self, location: Location, piece: Part) -> MemFlagsData {
+        let needed = piece.scalar.ty.bytes().min(self.word.bytes());
+        match align_at(location.align, (piece.offset / 8) as u32) >= needed {
+            true => MemFlagsData::trusted(),
+            false => MemFlagsData::new().with_notrap(),
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! From one function's body to CLIF.
+//!
+//! The input is in SSA form already, so instructions go straight into the data-flow graph. Blocks
+//! are translated in reverse postorder, which meets every value before its uses, and are laid out
+//! in the order of the text.
+
+mod aggregate;
+mod assembly;
+mod atomic;
+mod bits;
+mod branch;
+mod builtin;
+mod call;
+mod convert;
+mod emit;
+mod float;
+mod flow;
+mod frame;
+mod imports;
+mod integer;
+mod memory;
+mod operand;
+mod switch;
+mod wide;
+
+pub use builtin::Builtin;
+
+use crate::ast::{
+    self, BlockId, Body, CallingConvention, GlobalId, Instruction, LocalId, Operation, Place,
+    TypeId,
+};
+use crate::error::{Result, ensure};
+use crate::signature::Prototype;
+use crate::symbols::Unit;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::entity::{EntityRef, EntitySet, SecondaryMap};
+use cranelift_codegen::ir::{self, Function, SourceLoc, UserFuncName};
+use cranelift_codegen::packed_option::PackedOption;
+use cranelift_codegen::settings::OptLevel;
+use cranelift_mcu::ext::{Attribute, Convention};
+use cranelift_mcu::target::Isa;
+use cranelift_mcu::{McuModule, Target};
+use cranelift_module::FuncId;
+use flow::Flow;
+use operand::{Definition, Home};
+use smallvec::SmallVec;
+
+/// The CLIF values that hold one LLVM value, one for each of its [`Parts`](crate::layout::Parts).
+type Values = SmallVec<[ir::Value; 4]>;
+
+/// A function to translate.
+#[derive(Clone, Copy)]
+pub struct Source<'a> {
+    pub global: GlobalId,
+    pub id: FuncId,
+    pub function: &'a ast::Function<'a>,
+    pub body: &'a Body<'a>,
+}
+
+struct Builder<'a> {
+    unit: &'a Unit<'a>,
+    source: Source<'a>,
+    module: &'a mut McuModule,
+    target: Target,
+    /// The type of an address, which is also that of a register.
+    word: ir::Type,
+    /// Whether size counts for more than speed.
+    small: bool,
+    flow: &'a Flow,
+    cursor: FuncCursor<'a>,
+    /// The block that is being translated.
+    current: BlockId,
+    blocks: SecondaryMap<BlockId, PackedOption<ir::Block>>,
+    /// The blocks that a translated branch goes to.
+    entered: EntitySet<BlockId>,
+    definitions: SecondaryMap<LocalId, Option<Definition<'a>>>,
+    /// The parts of all values that have several, or none.
+    part_pool: Vec<ir::Value>,
+    imports: imports::Imports,
+}
+
+pub fn translate<'a>(
+    unit: &'a Unit<'a>,
+    source: Source<'a>,
+    module: &mut McuModule,
+) -> Result<Function> {
+    let target = module.target().clone();
+    let traits = unit.ir.traits(&source.function.attributes);
+    ensure!(!traits.naked, "`naked` functions are not supported");
+
+    let mut func = Function::new();
+    func.name = UserFuncName::user(0, source.id.as_u32());
+    let convention =
+        Prototype::of(source.function).lower(&unit.layouts, &target, &mut func.signature)?;
+    let flow = Flow::new(unit, source.body)?;
+    let attributes = [
+        (matches!(target.isa(), Isa::Msp430(_)), Attribute::ClangAbi),
+        (
+            traits.interrupt || source.function.convention == CallingConvention::Msp430Interrupt,
+            Attribute::Interrupt,
+        ),
+        (!traits.unoptimized, Attribute::Optimized),
+        (flow.returns_twice, Attribute::CallsSetjmp),
+        (convention != Convention::default(), Attribute::Params(convention)),
+    ];
+    attributes
+        .iter()
+        .filter(|(applies, _)| *applies)
+        .for_each(|(_, attribute)| attribute.apply(&mut func));
+
+    let mut builder = Builder {
+        unit,
+        source,
+        module,
+        word: target.pointer_type(),
+        small: traits.small || target.flags().opt_level() == OptLevel::SpeedAndSize,
+        imports: imports::Imports::new(&target),
+        target,
+        flow: &flow,
+        cursor: FuncCursor::new(&mut func),
+        current: BlockId::ENTRY,
+        blocks: SecondaryMap::with_capacity(source.body.blocks.len()),
+        entered: EntitySet::new(),
+        definitions: SecondaryMap::new(),
+        part_pool: Vec::new(),
+    };
+    builder.definitions.resize(source.body.uses.len());
+    builder.create_blocks()?;
+    builder.enter_function()?;
+    flow.order.iter().try_for_each(|&block| builder.translate_block(block))?;
+    Ok(func)
+}
+
+impl<'a> Builder<'a> {
+    /// Lays out the blocks that can be reached, with a parameter for each part of each phi.
+    fn create_blocks(&mut self) -> Result<()> {
+        let flow = self.flow;
+        for (id, block) in self.source.body.blocks.iter().filter(|&(id, _)| flow.is_reachable(id)) {
+            let new = self.cursor.func.dfg.make_block();
+            self.cursor.func.layout.append_block(new);
+            if flow.is_cold(id) {
+                self.cursor.func.layout.set_cold(new);
+            }
+            (self.blocks[id], self.current) = (new.into(), id);
+            for phi in &block.phis {
+                let parts =
+                    self.unit.layouts.parts(phi.ty).map_err(|fault| fault.at(phi.place.offset))?;
+                let dfg = &mut self.cursor.func.dfg;
+                let params =
+                    parts.iter().map(|part| dfg.append_block_param(new, part.scalar.ty)).collect();
+                self.define(phi.result, phi.ty, params);
+            }
+        }
+        Ok(())
+    }
+
+    /// Defines the parameters and the fixed stack slots.
+    fn enter_function(&mut self) -> Result<()> {
+        let entry = self.blocks[BlockId::ENTRY].unwrap();
+        self.current = BlockId::ENTRY;
+        self.entered.insert(BlockId::ENTRY);
+        self.cursor.goto_bottom(entry);
+        self.cursor.set_srcloc(SourceLoc::new(self.source.function.line));
+        let ir::function::FunctionStencil { signature, dfg, .. } = &mut self.cursor.func.stencil;
+        let raw: Values = signature
+            .params
+            .iter()
+            .map(|param| dfg.append_block_param(entry, param.value_type))
+            .collect();
+        let mut raw = raw.into_iter();
+        for (index, &param) in self.source.function.params.iter().enumerate() {
+            let values = self.receive(&mut raw, param, self.source.function.convention)?;
+            self.define(LocalId::new(index), param.ty, values);
+        }
+        self.allocate_frame()
+    }
+
+    fn translate_block(&mut self, id: BlockId) -> Result<()> {
+        let (block, instructions) =
+            (&self.source.body.blocks[id], self.source.body.instructions(id));
+        let new = self.blocks[id].unwrap();
+        if !self.entered.contains(id) && block.terminator.targets.is_empty() {
+            self.cursor.func.layout.remove_block(new);
+            return Ok(());
+        }
+        self.current = id;
+        self.cursor.goto_bottom(new);
+        self.defer_condition(block, instructions);
+        for instruction in instructions {
+            // Fixed allocas and deferred conditions have their definitions already.
+            if instruction.result.is_none_or(|result| self.definitions[result].is_none()) {
+                self.at(instruction.place, |builder| builder.translate_instruction(instruction))?;
+                if self.is_terminated() {
+                    return Ok(());
+                }
+            }
+        }
+        self.at(block.end, |builder| builder.terminate(block))
+    }
+
+    fn is_terminated(&self) -> bool {
+        let func = &self.cursor.func;
+        func.layout
+            .last_inst(self.block())
+            .is_some_and(|last| func.dfg.insts[last].opcode().is_terminator())
+    }
+
+    /// Does something on behalf of the text at `place`.
+    fn at<T>(&mut self, place: Place, action: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.cursor.set_srcloc(SourceLoc::new(place.line));
+        action(self).map_err(|fault| fault.at(place.offset))
+    }
+
+    fn translate_instruction(&mut self, instruction: &'a Instruction<'a>) -> Result<()> {
+        let Instruction { result, ty, ref operation, .. } = *instruction;
+        if let (Some(result), Operation::Address(pointee, base, indices), TypeId::POINTER) =
+            (result, operation, ty)
+        {
+            let home = self.address(*pointee, *base, indices)?;
+            self.define_at(result, ty, home);
+            return Ok(());
+        }
+        let values = self.operation(ty, operation)?;
+        if let Some(result) = result {
+            self.define(result, ty, values);
+        }
+        Ok(())
+    }
+
+    /// Computes an instruction or a constant expression whose result has type `ty`.
+    fn operation(&mut self, ty: TypeId, operation: &'a Operation<'a>) -> Result<Values> {
+        match *operation {
+            Operation::Integer(op, left, right) => self.integer_operation(op, left, right),
+            Operation::Compare(condition, left, right) => self.compare(condition, left, right),
+            Operation::Float(op, left, right) => self.float_operation(op, left, right),
+            Operation::Negate(value) => self.negate(value),
+            Operation::FloatCompare(condition, left, right) => {
+                self.float_compare(condition, left, right)
+            }
+            Operation::Cast(cast, value) => self.cast(cast, value, ty),
+            Operation::Select(condition, yes, no) => self.select(condition, yes, no),
+            Operation::Freeze(value) => self.freeze(value),
+            Operation::Address(pointee, base, ref indices) => {
+                self.addresses(ty, pointee, base, indices)
+            }
+            Operation::Alloca { ty, count, align } => self.dynamic_alloca(ty, count, align),
+            Operation::Load(access) => self.load(access, ty),
+            Operation::Store(access, value) => self.store(access, value),
+            Operation::Modify(access, modify, value) => self.atomic_modify(access, modify, value),
+            Operation::CompareExchange(access, expected, new) => {
+                self.compare_exchange(access, expected, new)
+            }
+            Operation::Fence { single_thread } => self.fence(single_thread),
+            Operation::ExtractValue(aggregate, ref indices) => {
+                self.extract_value(aggregate, indices)
+            }
+            Operation::InsertValue(aggregate, member, ref indices) => {
+                self.insert_value(aggregate, member, indices)
+            }
+            Operation::ExtractElement(vector, index) => self.extract_element(vector, index),
+            Operation::InsertElement(vector, lane, index) => {
+                self.insert_element(vector, lane, index)
+            }
+            Operation::Shuffle(low, high, mask) => self.shuffle(low, high, mask),
+            Operation::VaArg(list) => self.next_argument(list, ty),
+            Operation::Call(ref call) => self.call(call),
+        }
+    }
+
+    fn define(&mut self, local: LocalId, ty: TypeId, values: Values) {
+        let home = match values[..] {
+            [value] => Home::Value(value),
+            _ => {
+                self.part_pool.extend_from_slice(&values);
+                let end = self.part_pool.len() as u32;
+                Home::Parts { start: end - values.len() as u32, end }
+            }
+        };
+        self.define_at(local, ty, home);
+    }
+
+    fn define_at(&mut self, local: LocalId, ty: TypeId, home: Home<'a>) {
+        self.definitions[local] = Some(Definition { ty, block: self.current, home });
+    }
+}

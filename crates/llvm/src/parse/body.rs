@@ -1,0 +1,192 @@
+//! Blocks, with their phis and terminators.
+
+use super::lexer::Token;
+use super::locals::{Locals, Meaning};
+use super::{Kind, Parser};
+use crate::ast::{
+    Block, BlockId, Body, Exit, Instruction, LocalId, Phi, Place, Terminator, TypeId,
+};
+use crate::error::{Result, ensure};
+use cranelift_codegen::entity::{EntityRef, PrimaryMap};
+use smallvec::SmallVec;
+
+impl<'s> Parser<'s> {
+    pub(super) fn body(&mut self, locals: Locals<'s>) -> Result<Body<'s>> {
+        self.text.expect(b'{')?;
+        self.locals = Some(locals);
+        let (mut blocks, mut instructions) = (PrimaryMap::<BlockId, _>::new(), Vec::new());
+        while blocks.is_empty() || !self.text.eat(b'}') {
+            let offset = self.text.token.offset;
+            blocks.push(
+                self.block(blocks.next_key(), &mut instructions)
+                    .map_err(|fault| fault.at(offset))?,
+            );
+        }
+        let locals = self.locals.take().expect("set above");
+        let uses = locals.uses()?;
+
+        // Labels may come before their blocks, so until now each has held its local's number.
+        let resolve = |label: &mut BlockId, place: Place| {
+            *label = locals
+                .block(LocalId::new(label.index()))
+                .map_err(|fault| fault.at(place.offset))?;
+            Ok(())
+        };
+        for block in blocks.values_mut() {
+            block.terminator.targets.iter_mut().try_for_each(|label| resolve(label, block.end))?;
+            for phi in &mut block.phis {
+                phi.incoming.iter_mut().try_for_each(|(label, _)| resolve(label, phi.place))?;
+                phi.incoming.sort_unstable_by_key(|&(from, _)| from);
+            }
+        }
+        Ok(Body { blocks, instructions, uses })
+    }
+
+    fn locals(&mut self) -> &mut Locals<'s> {
+        self.locals.as_mut().expect("blocks are only read inside a body")
+    }
+
+    fn block(&mut self, id: BlockId, instructions: &mut Vec<Instruction<'s>>) -> Result<Block<'s>> {
+        let label = self.text.token;
+        let label = self.text.advance_if(label.kind == Kind::Label).then_some(label);
+        let (_, name) = self.locals().define(label, Meaning::Block(id))?;
+        let (first, mut phis) = (instructions.len(), Vec::new());
+        loop {
+            while self.text.token.kind == Kind::Hash {
+                self.text.skip_keyword()?;
+            }
+            let place = self.text.place();
+            let locate = |fault: crate::error::Fault| fault.at(place.offset);
+            let result = self.text.token;
+            let result = self.text.advance_if(result.kind == Kind::Local).then_some(result);
+            if result.is_some() {
+                self.text.expect(b'=')?;
+            } else if let Some(terminator) = self.terminator().map_err(locate)? {
+                let profile = self.trailer()?;
+                return Ok(Block {
+                    name,
+                    phis,
+                    instructions: first..instructions.len(),
+                    terminator,
+                    end: place,
+                    profile,
+                });
+            }
+            if self.text.eat_word("phi") {
+                let is_first = instructions.len() == first && id != BlockId::ENTRY;
+                phis.push(self.phi(place, result, is_first).map_err(locate)?);
+            } else {
+                instructions.push(self.instruction(place, result).map_err(locate)?);
+            }
+            self.trailer()?;
+        }
+    }
+
+    fn instruction(&mut self, place: Place, name: Option<Token<'s>>) -> Result<Instruction<'s>> {
+        let (ty, operation) = self.operation()?;
+        ensure!(name.is_none() || ty != TypeId::VOID, "this instruction has no result to name");
+        let result = if ty == TypeId::VOID {
+            None
+        } else {
+            Some(self.locals().define(name, Meaning::Value)?.0)
+        };
+        Ok(Instruction { place, result, ty, operation })
+    }
+
+    /// Reads the metadata after an instruction, and returns the number of its `!prof` node.
+    fn trailer(&mut self) -> Result<Option<u32>> {
+        let mut profile = None;
+        // An instruction that ends in a list has read the first comma already.
+        while self.text.eat(b',') || self.text.token.kind == Kind::Metadata {
+            profile = self.attachment()?.or(profile);
+        }
+        Ok(profile)
+    }
+
+    /// Reads a comma, and says whether more of the instruction itself follows.
+    pub(super) fn continues(&mut self) -> bool {
+        self.text.eat(b',') && self.text.token.kind != Kind::Metadata
+    }
+
+    fn phi(&mut self, place: Place, name: Option<Token<'s>>, is_first: bool) -> Result<Phi> {
+        ensure!(is_first, "a phi must stand at the start of a block, and not in the entry block");
+        self.flags()?;
+        let (ty, mut incoming) = (self.ty()?, Vec::new());
+        loop {
+            self.text.expect(b'[')?;
+            let value = self.value(ty)?;
+            self.text.expect(b',')?;
+            incoming.push((self.block_name()?, value));
+            self.text.expect(b']')?;
+            if !self.continues() {
+                return Ok(Phi {
+                    place,
+                    result: self.locals().define(name, Meaning::Value)?.0,
+                    ty,
+                    incoming,
+                });
+            }
+        }
+    }
+
+    fn block_name(&mut self) -> Result<BlockId> {
+        let name = self.text.take(Kind::Local, "a block")?;
+        Ok(BlockId::new(self.locals().mention(name).index()))
+    }
+
+    fn label(&mut self) -> Result<BlockId> {
+        self.text.expect_word("label")?;
+        self.block_name()
+    }
+
+    fn next_label(&mut self) -> Result<BlockId> {
+        self.text.expect(b',')?;
+        self.label()
+    }
+
+    fn terminator(&mut self) -> Result<Option<Terminator>> {
+        let word = self.text.word();
+        if !self
+            .text
+            .advance_if(matches!(word, "br" | "ret" | "switch" | "indirectbr" | "unreachable"))
+        {
+            return Ok(None);
+        }
+        let mut targets = SmallVec::new();
+        let kind = match word {
+            "br" if self.text.word() == "label" => {
+                targets.push(self.label()?);
+                Exit::Jump
+            }
+            "br" => {
+                let condition = self.operand()?;
+                self.module.types.check(condition.ty, TypeId::I1)?;
+                targets.extend([self.next_label()?, self.next_label()?]);
+                Exit::Branch(condition)
+            }
+            "ret" if self.text.eat_word("void") => Exit::Return(None),
+            "ret" => Exit::Return(Some(self.operand()?)),
+            "switch" => {
+                let (value, mut cases) = (self.operand()?, Vec::new());
+                targets.push(self.next_label()?);
+                self.text.expect(b'[')?;
+                while !self.text.eat(b']') {
+                    let case = self.operand()?;
+                    self.module.types.check(case.ty, value.ty)?;
+                    cases.push(case.value);
+                    targets.push(self.next_label()?);
+                }
+                Exit::Switch(value, cases)
+            }
+            "indirectbr" => {
+                let address = self.operand()?;
+                self.text.expect(b',')?;
+                self.text.expect(b'[')?;
+                self.list(b']', |parser| parser.label().map(|label| targets.push(label)))?;
+                Exit::Indirect(address)
+            }
+            _ => Exit::Unreachable,
+        };
+        Ok(Some(Terminator { kind, targets }))
+    }
+}

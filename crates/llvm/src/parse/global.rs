@@ -1,0 +1,177 @@
+//! Variables, aliases and the heads of functions.
+
+use super::lexer::Token;
+use super::locals::{Locals, Meaning};
+use super::{Kind, Parser, text_of};
+use crate::ast::{Function, Global, GlobalId, Item, Linkage, Param, Properties, TypeId, Variable};
+use crate::error::{Result, ensure};
+use std::borrow::Cow;
+
+impl<'s> Parser<'s> {
+    pub(super) fn global_named(&mut self, token: Token<'s>) -> Result<GlobalId> {
+        let name = match text_of(token)? {
+            name if !token.quoted && name.starts_with(|c: char| c.is_ascii_digit()) => {
+                format!("__unnamed_{name}").into()
+            }
+            // A leading 1 says that the name is not to be decorated, and ELF decorates none.
+            Cow::Owned(name) if name.starts_with('\x01') => name[1..].to_owned().into(),
+            name => name,
+        };
+        Ok(*self.global_names.entry(name).or_insert_with_key(|name| {
+            let properties = Properties::default();
+            let global = Global {
+                name: name.clone(),
+                offset: token.offset,
+                used: false,
+                properties,
+                item: Item::Missing,
+            };
+            self.module.globals.push(global)
+        }))
+    }
+
+    fn define_global(
+        &mut self,
+        name: Token<'s>,
+        properties: Properties<'s>,
+        item: Item<'s>,
+    ) -> Result<()> {
+        let id = self.global_named(name)?;
+        let global = &mut self.module.globals[id];
+        ensure!(matches!(global.item, Item::Missing), "`@{}` is defined twice", global.name);
+        ensure!(
+            !global.name.is_empty() && !global.name.contains('\0'),
+            "a name cannot be empty or hold a zero byte"
+        );
+        (global.offset, global.properties, global.item) = (name.offset, properties, item);
+        self.module.order.push(id);
+        Ok(())
+    }
+
+    /// `@name = ...`
+    pub(super) fn variable_or_alias(&mut self) -> Result<()> {
+        let name = self.text.take(Kind::Global, "a name")?;
+        self.text.expect(b'=')?;
+        let is_declaration = matches!(self.text.word(), "external" | "extern_weak");
+        let mut properties = Properties::default();
+        self.leading_properties(&mut properties)?;
+        let item = match self.text.word() {
+            word @ ("global" | "constant") => {
+                self.text.advance();
+                let ty = self.ty()?;
+                let initializer = if is_declaration { None } else { Some(self.operand_of(ty)?) };
+                Item::Variable(Variable { ty, constant: word == "constant", initializer })
+            }
+            "alias" => {
+                self.text.advance();
+                self.any_type()?;
+                self.text.expect(b',')?;
+                // The type is left out before an expression.
+                self.text.eat_word("ptr");
+                Item::Alias(self.operand_of(TypeId::POINTER)?)
+            }
+            "ifunc" => return Err(self.text.unsupported()),
+            _ => return Err(self.text.expected("`global`, `constant` or `alias`")),
+        };
+        while self.text.eat(b',') {
+            if self.text.token.kind == Kind::Metadata {
+                self.attachment()?;
+            } else if !self.trailing_property(&mut properties)? {
+                return Err(self.text.expected("a section, an alignment or metadata"));
+            }
+        }
+        self.function_attributes()?;
+        self.define_global(name, properties, item)
+    }
+
+    /// `define ...` or `declare ...`
+    pub(super) fn function(&mut self) -> Result<()> {
+        let (line, has_body) = (self.text.token.line, self.text.word() == "define");
+        self.text.advance();
+        self.attachments()?;
+        let mut properties = Properties::default();
+        self.leading_properties(&mut properties)?;
+        let convention = self.calling_convention()?;
+        let result = Param { attributes: self.param_attributes()?, ty: self.ty()? };
+        let name = self.text.take(Kind::Global, "the function's name")?;
+
+        let (mut locals, mut params, mut variadic) = (Locals::default(), Vec::new(), false);
+        self.text.expect(b'(')?;
+        self.list(b')', |parser| {
+            ensure!(!variadic, "`...` must come last");
+            variadic = parser.text.eat_word("...");
+            if !variadic {
+                params.push(parser.param()?);
+                let name = parser.text.token;
+                let named = parser.text.advance_if(name.kind == Kind::Local);
+                if has_body {
+                    locals.define(named.then_some(name), Meaning::Value)?;
+                }
+            }
+            Ok(())
+        })?;
+        self.leading_properties(&mut properties)?;
+        let attributes = self.function_attributes()?;
+        while self.trailing_property(&mut properties)? {}
+
+        let mut function =
+            Function { line, convention, result, params, variadic, attributes, body: None };
+        if has_body {
+            self.attachments()?;
+            function.body = Some(self.body(locals).map_err(|fault| fault.in_function(name.text))?);
+        }
+        self.define_global(name, properties, Item::Function(Box::new(function)))
+    }
+
+    fn leading_properties(&mut self, properties: &mut Properties<'s>) -> Result<()> {
+        loop {
+            match self.text.word() {
+                "private" | "internal" => properties.linkage = Linkage::Local,
+                "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "common" => {
+                    properties.linkage = Linkage::Weak
+                }
+                "available_externally" => properties.linkage = Linkage::Imported,
+                "extern_weak" => properties.linkage = Linkage::WeakImport,
+                "appending" => properties.linkage = Linkage::Appending,
+                "hidden" => properties.hidden = true,
+                "unnamed_addr" => properties.unnamed_address = true,
+                "thread_local" => properties.thread_local = true,
+                "external"
+                | "default"
+                | "protected"
+                | "dso_local"
+                | "dso_preemptable"
+                | "local_unnamed_addr"
+                | "externally_initialized" => {}
+                "addrspace" | "dllimport" | "dllexport" => return Err(self.text.unsupported()),
+                _ => return Ok(()),
+            }
+            self.text.skip_keyword()?;
+        }
+    }
+
+    /// Reads one property of those that follow a variable's value or a function's attributes.
+    fn trailing_property(&mut self, properties: &mut Properties<'s>) -> Result<bool> {
+        match self.text.word() {
+            "align" => properties.align = Some(self.alignment()?),
+            "section" => {
+                self.text.advance();
+                properties.section = Some(self.text.string()?);
+            }
+            "comdat" | "no_sanitize_address" | "no_sanitize_hwaddress" => {
+                self.text.skip_keyword()?
+            }
+            // It matters only to `invoke`, which is refused where it stands.
+            "personality" => {
+                self.text.advance();
+                self.text.expect_word("ptr")?;
+                self.text.take(Kind::Global, "a function")?;
+            }
+            "gc" | "prefix" | "prologue" | "partition" | "code_model" => {
+                return Err(self.text.unsupported());
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,127 @@
+//! From text to an [`ast::Module`](Module), in one pass.
+
+mod attributes;
+mod body;
+mod constant;
+mod cursor;
+mod global;
+mod instruction;
+mod lexer;
+mod locals;
+mod metadata;
+mod number;
+mod types;
+
+pub use cursor::{Cursor, text_of};
+pub use lexer::Kind;
+
+use crate::ast::{GlobalId, Item, Module, Quoted};
+use crate::error::{Fault, Result, ensure};
+use crate::limits;
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+pub fn parse(source: &str) -> Result<Module<'_>> {
+    ensure!(
+        source.len() <= limits::SOURCE_BYTES,
+        "the file is larger than {} bytes",
+        limits::SOURCE_BYTES
+    );
+    ensure!(!source.starts_with("BC"), "this is bitcode; `llvm-dis` turns it into text");
+    let mut parser = Parser {
+        text: Cursor::new(source),
+        module: Module::default(),
+        global_names: FxHashMap::default(),
+        locals: None,
+        depth: 0,
+    };
+    while parser.text.token.kind != Kind::End {
+        let offset = parser.text.token.offset;
+        parser.top_level().map_err(|fault| fault.at(offset))?;
+    }
+    match parser.module.globals.values().find(|global| matches!(global.item, Item::Missing)) {
+        Some(global) => {
+            Err(Fault::new(format_args!("`@{}` is not declared", global.name)).at(global.offset))
+        }
+        None => Ok(parser.module),
+    }
+}
+
+struct Parser<'s> {
+    text: Cursor<'s>,
+    module: Module<'s>,
+    global_names: FxHashMap<Cow<'s, str>, GlobalId>,
+    /// The names of the function that is being read.
+    locals: Option<locals::Locals<'s>>,
+    depth: u32,
+}
+
+impl<'s> Parser<'s> {
+    fn top_level(&mut self) -> Result<()> {
+        match (self.text.token.kind, self.text.word()) {
+            (Kind::Global, _) => self.variable_or_alias(),
+            (Kind::Local, _) => self.type_definition(),
+            (Kind::Metadata, _) => self.metadata_definition(),
+            (Kind::Comdat, _) => {
+                self.text.advance();
+                self.text.expect(b'=')?;
+                self.text.expect_word("comdat")?;
+                self.text.take(Kind::Word, "a kind of comdat").map(drop)
+            }
+            (_, "define" | "declare") => self.function(),
+            (_, "attributes") => self.attribute_group(),
+            (_, "source_filename") => self.setting().map(drop),
+            (_, "target") => {
+                self.text.advance();
+                match self.text.word() {
+                    "triple" => self.module.triple = Some(self.setting()?),
+                    "datalayout" => self.module.data_layout = Some(self.setting()?),
+                    _ => return Err(self.text.expected("`triple` or `datalayout`")),
+                }
+                Ok(())
+            }
+            (_, "module") => {
+                self.text.advance();
+                self.text.expect_word("asm")?;
+                ensure!(
+                    self.text.string()?.trim().is_empty(),
+                    "assembly outside a function is not supported"
+                );
+                Ok(())
+            }
+            _ => Err(self.text.expected("a definition or a declaration")),
+        }
+    }
+
+    /// `word = "text"`
+    fn setting(&mut self) -> Result<Quoted<'s>> {
+        self.text.advance();
+        self.text.expect(b'=')?;
+        let token = self.text.take(Kind::String, "a string")?;
+        Ok(Quoted { text: token.text, offset: token.offset })
+    }
+
+    /// Reads something that can hold another of its kind.
+    fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if self.depth == limits::NESTING {
+            return Err(self
+                .text
+                .fault(format_args!("this is nested more than {} deep", limits::NESTING)));
+        }
+        self.depth += 1;
+        let result = read(self);
+        self.depth -= 1;
+        result
+    }
+
+    /// Reads items with commas between them, and the bracket that closes them.
+    fn list(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if !self.text.is(close) {
+            item(self)?;
+            while self.text.eat(b',') {
+                item(self)?;
+            }
+        }
+        self.text.expect(close)
+    }
+}

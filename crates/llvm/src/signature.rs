@@ -1,0 +1,123 @@
+//! CLIF signatures for LLVM's function types.
+
+use crate::ast::{CallingConvention, Param};
+use crate::error::{Result, bail, ensure};
+use crate::layout::{Layouts, Scalar};
+use cranelift_codegen::ir::{AbiParam, ArgumentExtension, ArgumentPurpose, Signature};
+use cranelift_codegen::isa::CallConv;
+use cranelift_mcu::Target;
+use cranelift_mcu::ext::Convention;
+use cranelift_mcu::target::Isa;
+
+/// A function's type, as its definition or one call gives it.
+#[derive(Clone, Copy)]
+pub struct Prototype<'a> {
+    pub convention: CallingConvention,
+    pub result: Param,
+    pub params: &'a [Param],
+    /// For a variadic function, how many of `params` come before the `...`.
+    pub named: Option<usize>,
+}
+
+impl<'a> Prototype<'a> {
+    pub fn of(function: &'a crate::ast::Function<'_>) -> Self {
+        let named = function.variadic.then_some(function.params.len());
+        Self {
+            convention: function.convention,
+            result: function.result,
+            params: &function.params,
+            named,
+        }
+    }
+
+    /// Fills `signature` with one entry for each scalar, and returns what it cannot say.
+    pub fn lower(
+        self,
+        layouts: &Layouts<'_>,
+        target: &Target,
+        signature: &mut Signature,
+    ) -> Result<Convention> {
+        let is_arm = matches!(target.isa(), Isa::Arm(_));
+        let hard_float = matches!(target.isa(), Isa::Arm(arm) if arm.hard_float);
+        let is_fast = self.convention == CallingConvention::Fast && self.named.is_none();
+        signature.clear(if is_fast { CallConv::Fast } else { target.default_call_conv() });
+
+        let abi_param = |scalar: Scalar, param: Param| {
+            let ty = match self.convention {
+                CallingConvention::ArmBase if hard_float => scalar.ty.as_int(),
+                _ => scalar.ty,
+            };
+            let is_narrow = scalar.ty.is_int() && ty.bits() < target.pointer_type().bits();
+            let extension =
+                if is_narrow { param.attributes.extension } else { ArgumentExtension::None };
+            AbiParam { extension, ..AbiParam::new(ty) }
+        };
+        signature.returns.extend(
+            layouts.parts(self.result.ty)?.iter().map(|part| abi_param(part.scalar, self.result)),
+        );
+
+        let mut convention = Convention::default();
+        let mut floats_before = 0;
+        for (index, &param) in self.params.iter().enumerate() {
+            let first = signature.params.len();
+            if self.named == Some(index) {
+                convention.named = Some(first);
+            }
+            let pointer = target.pointer_type();
+            if let Some(ty) = param.attributes.by_value {
+                ensure!(param.ty == crate::ast::TypeId::POINTER, "only a pointer can be `byval`");
+                let size = layouts.object_size(ty, 1)?.next_multiple_of(pointer.bytes());
+                if is_arm && param.attributes.align.unwrap_or(layouts.of(ty)?.align) >= 8 {
+                    convention.aligned.push(first);
+                }
+                signature
+                    .params
+                    .push(AbiParam::special(pointer, ArgumentPurpose::StructArgument(size)));
+                continue;
+            }
+            signature
+                .params
+                .extend(layouts.parts(param.ty)?.iter().map(|part| abi_param(part.scalar, param)));
+            match &mut signature.params[first..] {
+                [only]
+                    if param.attributes.struct_return
+                        && first == 0
+                        && signature.returns.is_empty() =>
+                {
+                    only.purpose = ArgumentPurpose::StructReturn;
+                }
+                // Integers are passed alike whether grouped or not, until floats spill to the stack.
+                members @ [_, _, ..]
+                    if hard_float && (members[0].value_type.is_float() || floats_before > 8) =>
+                {
+                    let is_uniform =
+                        members.iter().all(|member| member.value_type == members[0].value_type);
+                    convention.groups.extend(is_uniform.then_some(first..first + members.len()));
+                }
+                _ => {}
+            }
+            floats_before += signature.params[first..]
+                .iter()
+                .filter(|param| param.value_type.is_float())
+                .count();
+        }
+        if self.named == Some(self.params.len()) {
+            convention.named = Some(signature.params.len());
+        }
+        if self.named.is_some() {
+            convention.groups.clear();
+        }
+
+        let has_floats = floats_before > 0
+            || signature.returns.iter().any(|result| result.value_type.is_float());
+        match self.convention {
+            CallingConvention::ArmVfp if has_floats && !hard_float => {
+                bail!("`arm_aapcs_vfpcc` passes floats in registers, and needs a hard-float target")
+            }
+            CallingConvention::Msp430Interrupt if is_arm => {
+                bail!("`msp430_intrcc` needs an MSP430 target")
+            }
+            _ => Ok(convention),
+        }
+    }
+}
