@@ -112,8 +112,7 @@ fn frames(module: &McuModule) -> FrameTable {
                 UnwindStep::Saved { register, offset } => {
                     CallFrameInstruction::Offset(Register(register), offset)
                 }
-                UnwindStep::Remember => CallFrameInstruction::RememberState,
-                UnwindStep::Restore => CallFrameInstruction::RestoreState,
+                UnwindStep::Restored { register } => CallFrameInstruction::Restore(Register(register)),
             };
             entry.add_instruction(offset, instruction);
         }
