@@ -1,3 +1,56 @@
-//! The command line of cranelift-mcu.
+//! `clif-mcu`, the command line of cranelift-mcu.
 
-fn main() {}
+mod compile;
+mod diagnostic;
+mod input;
+mod output;
+mod run;
+mod runtime;
+mod target;
+mod targets;
+mod test;
+
+use clap::{CommandFactory, Parser};
+use std::path::Path;
+use std::process::ExitCode;
+
+/// Compiles Cranelift IR, LLVM IR and WebAssembly for Arm and MSP430 microcontrollers.
+#[derive(Parser)]
+#[command(name = "clif-mcu", version, arg_required_else_help = true)]
+enum Command {
+    /// Compile a .clif, .ll, .wasm or .wat file to an ELF object
+    Compile(compile::Arguments),
+    /// Run a program's `main` on a simulator
+    Run(run::Arguments),
+    /// Run .clif test files
+    Test(test::Arguments),
+    /// Write the library of helper routines that compiled code calls
+    Runtime(runtime::Arguments),
+    /// List the targets, or one target's CPUs and settings
+    Targets(targets::Arguments),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn main() -> ExitCode {
+    let done = |()| ExitCode::SUCCESS;
+    let result = match Command::parse() {
+        Command::Compile(arguments) => arguments.run().map(done),
+        Command::Run(arguments) => arguments.run(),
+        Command::Test(arguments) => arguments.run(),
+        Command::Runtime(arguments) => arguments.run().map(done),
+        Command::Targets(arguments) => arguments.run().map(done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "clif-mcu", &mut script);
+            output::write(Path::new("-"), &script).map(done)
+        }
+    };
+    result.unwrap_or_else(|error| {
+        diagnostic::report(&error);
+        ExitCode::FAILURE
+    })
+}

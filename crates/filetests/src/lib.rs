@@ -1,1 +1,17 @@
-//! The filetest runner of cranelift-mcu.
+//! Runs test files in `clif-util`'s format on cranelift-mcu's targets.
+//!
+//! [`find`] lists the files and [`run`] runs them. [`clif`] reads the format, for other tools too.
+
+pub mod clif;
+mod compile;
+mod expectations;
+mod optimize;
+mod run;
+mod runner;
+mod summary;
+mod targets;
+mod verifier;
+
+pub use runner::{Options, find, run};
+pub use summary::{Finding, Summary};
+pub use targets::{Level, Settings};

@@ -65,7 +65,10 @@ impl Compiler {
         if self == Self::Clang {
             command.arg(format!("--target={}", target.triple()));
         }
-        command.arg(format!("-mcpu={}", target.cpu()));
+        // Clang knows only the base MSP430, whose code runs on both.
+        if self == Self::Gcc || matches!(target.isa(), Isa::Arm(_)) {
+            command.arg(format!("-mcpu={}", target.cpu()));
+        }
         match target.isa() {
             Isa::Arm(features) => {
                 command.arg(if features.thumb { "-mthumb" } else { "-marm" });
@@ -180,12 +183,12 @@ fn script(board: &Board) -> String {
           .text : {{ KEEP(*(.vectors)) *(.text .text.*) }}
           .rodata : {{ *(.rodata .rodata.*) }}
           .ARM.exidx : {{ *(.ARM.exidx*) }}
+          . = {ram};
           .init_array : ALIGN(4) {{
             __init_array_start = .;
             KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
             __init_array_end = .;
           }}
-          . = {ram};
           .data : {{ *(.data .data.*) }}
           .bss : {{ *(.bss .bss.* COMMON) }}
           .heap (NOLOAD) : ALIGN(8) {{ __heap_start = .; end = .; {reserve} }}

@@ -69,7 +69,7 @@ fn every_board_reports_output_statuses_and_traps() {
         ("thumbv8m.main-none-eabihf", "cortex-m33"),
         ("armv4t-none-eabi", "arm7tdmi"),
         ("armv7r-none-eabihf", "cortex-r5"),
-        ("thumbv7r-none-eabi", "cortex-r5"),
+        ("thumbv7a-none-eabi", "cortex-a9"),
         ("msp430-none-elf", "msp430"),
     ] {
         check_cases(&program(&target(triple, cpu), Compiler::Clang, CASES).link().unwrap(), triple);

@@ -1,0 +1,61 @@
+//! `clif-mcu compile`.
+
+use crate::input::{Emit, Format, Request, Source, wasm};
+use crate::output;
+use crate::target::TargetArguments;
+use anyhow::{Result, ensure};
+use std::io::{IsTerminal, stdout};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The input, or - for standard input
+    file: PathBuf,
+    /// The output, or - for standard output [default: FILE's name with .o; text is printed]
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+    /// The input's language [default: by its extension]
+    #[arg(short = 'x', long)]
+    format: Option<Format>,
+    /// What to write
+    #[arg(long, default_value = "obj")]
+    emit: Emit,
+    /// Write line tables for a debugger
+    #[arg(short = 'g')]
+    debug: bool,
+    #[command(flatten)]
+    target: TargetArguments,
+    #[command(flatten)]
+    wasm: wasm::Arguments,
+}
+
+impl Arguments {
+    pub fn run(&self) -> Result<()> {
+        self.target.builder()?;
+        let path = match (&self.output, self.file.file_name()) {
+            (Some(path), _) => path.clone(),
+            (None, Some(name)) if self.emit == Emit::Obj && name != "-" => {
+                PathBuf::from(name).with_extension("o")
+            }
+            (None, _) => "-".into(),
+        };
+        ensure!(
+            !(self.emit == Emit::Obj && path.as_os_str() == "-" && stdout().is_terminal()),
+            "an object is not written to a terminal: name a file with -o"
+        );
+        ensure!(
+            !output::would_replace(&path, &self.file),
+            "the output `{}` is the input",
+            path.display()
+        );
+
+        let source = Source::read(&self.file, self.format)?;
+        let request =
+            Request { target: &self.target, emit: self.emit, debug: self.debug, wasm: &self.wasm };
+        let product = source.compile(&request)?;
+        let mut outputs = vec![(path.as_path(), product.bytes.as_slice())];
+        outputs
+            .extend(product.extras.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())));
+        output::write_all(&outputs)
+    }
+}

@@ -1,0 +1,52 @@
+//! `clif-mcu run`.
+
+use crate::input::{self, Emit, Format, Request, Source, wasm};
+use crate::output;
+use crate::target::TargetArguments;
+use anyhow::{Result, bail};
+use cranelift_mcu_harness::{End, Program};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Inputs to compile, and .o and .a files; one defines `main`, whose result is the exit status
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The language of the inputs to compile [default: by their extensions]
+    #[arg(short = 'x', long)]
+    format: Option<Format>,
+    /// How long the program may run
+    #[arg(long, value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    timeout: u32,
+    /// Keep the linked ELF image, with its symbols
+    #[arg(long, value_name = "FILE")]
+    keep_image: Option<PathBuf>,
+    #[command(flatten)]
+    target: TargetArguments,
+}
+
+impl Arguments {
+    pub fn run(&self) -> Result<ExitCode> {
+        let wasm = wasm::Arguments::default();
+        let request = Request { target: &self.target, emit: Emit::Obj, debug: false, wasm: &wasm };
+        let mut program = Program::new(&self.target.target()?);
+        for path in &self.files {
+            program = program.object(match path.extension() {
+                Some(extension) if extension == "o" || extension == "a" => input::read(path)?,
+                _ => Source::read(path, self.format)?.compile(&request)?.bytes,
+            });
+        }
+        let image = program.link()?.timeout(Duration::from_secs(self.timeout.into()));
+        self.keep_image.iter().try_for_each(|path| output::write(path, image.elf()))?;
+        let outcome = image.run()?;
+        output::print(outcome.output)?;
+        match outcome.end {
+            End::Exit(0) => Ok(ExitCode::SUCCESS),
+            // A status has eight bits, and one that is not zero must not look like success.
+            End::Exit(status) => Ok((status as u8).max(1).into()),
+            end => bail!("the program {end}"),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The options that choose a target.
+
+use anyhow::{Context, Result, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cranelift_mcu::{Target, TargetBuilder};
+use cranelift_mcu_filetests::{Level, Settings};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArguments {
+    /// The target's triple, such as thumbv7em-none-eabihf or msp430-none-elf
+    #[arg(long, value_name = "TRIPLE")]
+    pub target: Option<String>,
+    /// The CPU, such as cortex-m4 or msp430x
+    #[arg(long, requires = "target")]
+    cpu: Option<String>,
+    /// Features to turn on or off, such as +long-calls,-dsp
+    #[arg(long, value_name = "LIST", requires = "target", allow_hyphen_values = true)]
+    features: Vec<String>,
+    /// What to optimise for [default: size; for .clif tests, the file's opt_level]
+    #[arg(short = 'O', value_name = "GOAL", value_parser = level())]
+    pub level: Option<Level>,
+    /// A setting of Cranelift's or of the target's; `clif-mcu targets TRIPLE` lists them
+    #[arg(long = "set", value_name = "NAME[=VALUE]")]
+    pub settings: Vec<String>,
+}
+
+fn level() -> impl TypedValueParser<Value = Level> {
+    PossibleValuesParser::new(["none", "size", "speed"]).try_map(|name| name.parse::<Level>())
+}
+
+impl TargetArguments {
+    /// The triple, CPU and features.
+    pub fn builder(&self) -> Result<TargetBuilder> {
+        let triple = self
+            .target
+            .as_ref()
+            .context("choose a target with --target; `clif-mcu targets` lists them")?;
+        let mut builder = cranelift_mcu::lookup_by_name(triple)?;
+        self.cpu.iter().try_for_each(|cpu| builder.set_cpu(cpu))?;
+        self.features.iter().try_for_each(|list| builder.set_features(list))?;
+        Ok(builder)
+    }
+
+    /// The target.
+    pub fn target(&self) -> Result<Target> {
+        self.target_with(|_| Ok(()))
+    }
+
+    /// The target, where `defaults` sets what the command line may then override.
+    pub fn target_with(
+        &self,
+        defaults: impl FnOnce(&mut Settings) -> Result<()>,
+    ) -> Result<Target> {
+        let apply = |settings: &mut Settings, word: &str| {
+            settings.apply(word).map_err(|error| anyhow!(error))
+        };
+        let mut settings = Settings::new(self.builder()?);
+        settings.optimize(Level::Size);
+        // The CLIF that our own front ends make is not checked again, unless the user asks.
+        apply(&mut settings, "enable_verifier=false")?;
+        defaults(&mut settings)?;
+        self.level.into_iter().for_each(|level| settings.optimize(level));
+        self.settings.iter().try_for_each(|word| apply(&mut settings, word))?;
+        Ok(settings.finish()?)
+    }
+}
