@@ -45,6 +45,7 @@ macro_rules! include_rules {
     ($folder:literal) => {
         #[allow(warnings, clippy::all, reason = "generated code")]
         mod generated {
+            extern crate alloc;
             include!(concat!(env!("OUT_DIR"), "/", $folder, ".rs"));
         }
     };

@@ -15,6 +15,7 @@ mod isa;
 mod isle;
 mod machine;
 mod module;
+mod optimize;
 mod pipeline;
 pub mod target;
 

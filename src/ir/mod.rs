@@ -9,6 +9,8 @@
 mod builder;
 mod call;
 mod cfg;
+mod edit;
+mod facts;
 mod op;
 mod print;
 mod verify;
@@ -16,6 +18,7 @@ mod verify;
 pub use builder::Builder;
 pub use call::{Call, CallId, Callee};
 pub use cfg::{Cfg, Loop};
+pub use facts::Facts;
 pub use op::{Access, Area, Op, Shift, System, Width};
 
 use crate::code::Symbol;

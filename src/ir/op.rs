@@ -190,6 +190,20 @@ impl Op {
         )
     }
 
+    /// Whether the two halves of its arguments can change places.
+    pub fn is_commutative(self) -> bool {
+        matches!(
+            self,
+            Self::Add
+                | Self::Mul
+                | Self::And
+                | Self::Or
+                | Self::Xor
+                | Self::AddWide
+                | Self::MulWide { .. }
+        )
+    }
+
     /// Whether it must run even if its results are unused, and in order with others that must.
     pub fn has_effect(self) -> bool {
         match self {
@@ -210,6 +224,17 @@ pub enum Shift {
     Left,
     Logical,
     Arithmetic,
+}
+
+impl Shift {
+    /// This shift of a single word.
+    pub fn op(self) -> Op {
+        match self {
+            Self::Left => Op::Shl,
+            Self::Logical => Op::Lshr,
+            Self::Arithmetic => Op::Ashr,
+        }
+    }
 }
 
 /// A part of the stack frame.

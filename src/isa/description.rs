@@ -1,5 +1,7 @@
 //! What the shared stages need to know about a target, so that they name no instruction set.
 
+use crate::ir::Op;
+use crate::machine::{Class, RegSet};
 use crate::target::{Isa, Target, arm::Architecture};
 use cranelift_codegen::settings::OptLevel;
 
@@ -62,6 +64,10 @@ pub struct Description {
     pub post_increment: bool,
     /// Arithmetic can read and write memory.
     pub memory_operands: bool,
+    /// One instruction jumps to any function.
+    pub far_jump: bool,
+    /// The integer registers that a function need not preserve.
+    pub caller_saved: RegSet,
 }
 
 impl Description {
@@ -95,6 +101,8 @@ impl Description {
             index_shift: None,
             post_increment: true,
             memory_operands: true,
+            far_jump: true,
+            caller_saved: RegSet::from_mask(Class::Int, 0xf800),
         };
         let Isa::Arm(arm) = target.isa() else { return msp430 };
         let full = !matches!(arm.architecture, Architecture::V6M | Architecture::V8MBase);
@@ -123,11 +131,50 @@ impl Description {
             index_shift: Some(if full { 3 } else { 0 }),
             post_increment: full,
             memory_operands: false,
+            far_jump: arm.architecture != Architecture::V6M,
+            caller_saved: RegSet::from_mask(Class::Int, 0x500f),
         }
     }
 
     pub fn word_bytes(&self) -> u32 {
         self.word_bits / 8
+    }
+
+    /// The number that a word stands for in two's complement.
+    pub fn signed(&self, bits: u32) -> i32 {
+        (bits << (32 - self.word_bits)).cast_signed() >> (32 - self.word_bits)
+    }
+
+    /// Roughly how many bytes it adds to `op` that its second operand is this constant.
+    pub fn operand_cost(&self, op: Op, bits: u32) -> u32 {
+        let (negated, inverted) = (bits.wrapping_neg(), !bits);
+        let is_byte = |bits: u32| bits < 256;
+        let is_shifted_byte = |bits: u32| is_byte(bits.unbounded_shr(bits.trailing_zeros()));
+        match op {
+            Op::Shl | Op::Lshr | Op::Ashr | Op::Rotr if self.shifted_operands => 0,
+            Op::Shl | Op::Lshr | Op::Ashr => 0,
+            Op::And if bits == 0xff || bits == 0xffff => 0,
+            Op::Xor if bits == self.word_mask() => 0,
+            _ if self.memory_operands => {
+                let generated = |bits: u32| matches!(self.signed(bits), -1 | 0 | 1 | 2 | 4 | 8);
+                let reversed =
+                    op == Op::Add && generated(negated) || op == Op::And && generated(inverted);
+                if generated(bits) || reversed { 0 } else { 2 }
+            }
+            Op::Add if is_byte(bits) || is_byte(negated) => 0,
+            Op::Compare { .. } if is_byte(bits) => 0,
+            _ if is_byte(bits) => 2,
+            Op::And if is_byte(inverted) || bits.wrapping_add(1).is_power_of_two() => 2,
+            Op::Add if self.shifted_operands && bits.min(negated) < 4096 => 2,
+            _ if self.shifted_operands && (is_shifted_byte(bits) || is_shifted_byte(inverted)) => 2,
+            _ if is_shifted_byte(bits)
+                || is_byte(inverted)
+                || self.shifted_operands && bits < 0x10000 =>
+            {
+                4
+            }
+            _ => 6,
+        }
     }
 
     pub fn word_mask(&self) -> u32 {

@@ -1,0 +1,180 @@
+//! The Rust side of `isle/simplify`.
+
+use super::Builder;
+use crate::isle::prelude::*;
+use crate::isle::{include_rules, word_extractors};
+use cranelift_codegen::ir::condcodes::CondCode;
+
+include_rules!("simplify");
+
+pub(super) fn simplify(builder: &mut Builder, inst: Value) -> Option<Value> {
+    generated::constructor_simplify(builder, inst)
+}
+
+/// A select that gives `passed`, unless `tested` is beyond `limit`.
+struct Bound {
+    tested: Value,
+    passed: Value,
+    limit: i64,
+    upper: bool,
+}
+
+impl Builder<'_> {
+    fn bound(&self, select: Value) -> Option<Bound> {
+        let number = |value| Some(i64::from(self.target.signed(self.func.as_word(value)?)));
+        let (Op::Select, &[condition, x, y]) = (self.func[select].op, &self.func[select].args[..])
+        else {
+            return None;
+        };
+        let (Op::Compare { cc }, &[tested, edge]) =
+            (self.func[condition].op, &self.func[condition].args[..])
+        else {
+            return None;
+        };
+        let (cc, limit, passed) = match number(x) {
+            Some(limit) => (cc, limit, y),
+            None => (cc.complement(), number(y)?, x),
+        };
+        // The limit itself may go either way.
+        let (upper, first_clamped) = match cc {
+            IntCC::SignedGreaterThan => (true, number(edge)? + 1),
+            IntCC::SignedGreaterThanOrEqual => (true, number(edge)?),
+            IntCC::SignedLessThan => (false, number(edge)? - 1),
+            IntCC::SignedLessThanOrEqual => (false, number(edge)?),
+            _ => return None,
+        };
+        let beyond = if upper { limit + 1 } else { limit - 1 };
+        [limit, beyond].contains(&first_clamped).then_some(Bound { tested, passed, limit, upper })
+    }
+}
+
+impl generated::Context for Builder<'_> {
+    word_extractors!();
+
+    fn def(&mut self, value: Value) -> Option<(Op, Value, Value, Value)> {
+        Some(self.any_def(value))
+    }
+
+    fn power_of_two(&mut self, value: Value) -> Option<u32> {
+        self.func.as_word(value).filter(|bits| bits.is_power_of_two()).map(u32::ilog2)
+    }
+
+    fn width_less(&mut self, value: Value) -> Option<u32> {
+        self.target.word_bits.checked_sub(self.func.as_word(value)?).filter(|&rest| rest > 0)
+    }
+
+    fn boolean(&mut self, value: Value) -> Option<Value> {
+        (self.possible_ones(value) <= 1).then_some(value)
+    }
+
+    fn may_set(&mut self, value: Value) -> u32 {
+        self.possible_ones(value)
+    }
+
+    fn fits_signed(&mut self, value: Value, bits: u32) -> bool {
+        self.sign_bits(value) + bits > self.target.word_bits
+    }
+
+    fn fits_unsigned(&mut self, value: Value, bits: u32) -> bool {
+        self.possible_ones(value).unbounded_shr(bits) == 0
+    }
+
+    fn is_subset(&mut self, a: u32, b: u32) -> bool {
+        a & !b == 0
+    }
+
+    fn is_disjoint(&mut self, a: u32, b: u32) -> bool {
+        a & b == 0
+    }
+
+    fn is_below(&mut self, a: u32, b: u32) -> bool {
+        a < b
+    }
+
+    fn low_mask(&mut self, bits: u32) -> u32 {
+        !u32::MAX.unbounded_shl(bits)
+    }
+
+    fn minus(&mut self, a: u32, b: u32) -> u32 {
+        a - b
+    }
+
+    fn offset_by(&mut self, a: i32, b: i32) -> i32 {
+        a.wrapping_add(b)
+    }
+
+    fn distance(&mut self, a: i32, b: i32) -> Value {
+        self.word(a.wrapping_sub(b).cast_unsigned())
+    }
+
+    fn total_count(&mut self, a: u32, b: u32, limit: u32) -> Value {
+        self.word(a.saturating_add(b).min(limit))
+    }
+
+    fn equality(&mut self, cc: &IntCC) -> Option<IntCC> {
+        matches!(cc, IntCC::Equal | IntCC::NotEqual).then_some(*cc)
+    }
+
+    fn word_bits(&mut self) -> u32 {
+        self.target.word_bits
+    }
+
+    fn barrel_shifter(&mut self) -> bool {
+        self.target.barrel_shifter
+    }
+
+    fn word(&mut self, bits: u32) -> Value {
+        self.word(bits)
+    }
+
+    fn nullary(&mut self, op: &Op) -> Value {
+        self.value(*op, Type::Word, &[])
+    }
+
+    fn unary(&mut self, op: &Op, x: Value) -> Value {
+        self.value(*op, Type::Word, &[x])
+    }
+
+    fn binary(&mut self, op: &Op, x: Value, y: Value) -> Value {
+        self.binary(*op, x, y)
+    }
+
+    fn select(&mut self, condition: Value, x: Value, y: Value) -> Value {
+        self.value(Op::Select, self.func[x].ty, &[condition, x, y])
+    }
+
+    fn inverse(&mut self, value: Value) -> Option<Value> {
+        let op = match self.func[value].op {
+            Op::Compare { cc } => Op::Compare { cc: cc.complement() },
+            Op::FloatCompare { cc } => Op::FloatCompare { cc: cc.complement() },
+            _ => return None,
+        };
+        let args = self.func[value].args.clone();
+        Some(self.value(op, Type::Word, &args))
+    }
+
+    fn saturation(&mut self, select: Value) -> Option<Value> {
+        let outer = self.bound(select).filter(|_| self.target.saturate)?;
+        let inner = self.bound(outer.passed)?;
+        let x = inner.tested;
+        if inner.passed != x
+            || inner.upper == outer.upper
+            || ![x, outer.passed].contains(&outer.tested)
+        {
+            return None;
+        }
+        let (low, high) =
+            if outer.upper { (inner.limit, outer.limit) } else { (outer.limit, inner.limit) };
+        let magnitude =
+            u64::try_from(high + 1).ok().filter(|&end| end > 1 && end.is_power_of_two())?.ilog2()
+                as u8;
+        let signed = low == -high - 1;
+        (signed || low == 0).then(|| {
+            self.value(
+                Op::Saturate { bits: magnitude + u8::from(signed), signed },
+                Type::Word,
+                &[x],
+            )
+        })
+    }
+}

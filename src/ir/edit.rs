@@ -1,0 +1,121 @@
+//! Questions and small changes that several passes share.
+
+use super::{Block, BlockData, Cfg, Edge, Function, Op, Type, Value, Values};
+use cranelift_codegen::ir::SourceLoc;
+use cranelift_entity::SecondaryMap;
+
+impl Function {
+    /// As [`Op::is_pure`], which cannot tell that of a call.
+    pub fn is_pure(&self, inst: Value) -> bool {
+        match self[inst].op {
+            Op::Call { call } => self.calls[call].pure,
+            op => op.is_pure(),
+        }
+    }
+
+    /// Whether `inst` must stay even if its results are unused.
+    pub fn has_effect(&self, inst: Value) -> bool {
+        self[inst].op.has_effect() && !self.is_pure(inst)
+    }
+
+    /// Every operand in `block`, those of its edges included.
+    pub fn operands(&self, block: Block) -> impl Iterator<Item = Value> {
+        let data = &self.blocks[block];
+        let of_edges = data.edges.iter().flat_map(|edge| &edge.args);
+        data.insts.iter().flat_map(|&inst| &self[inst].args).chain(of_edges).copied()
+    }
+
+    /// Replaces each operand in `block`, those of its edges included.
+    pub fn map_operands(&mut self, block: Block, mut replace: impl FnMut(Value) -> Value) {
+        let data = &mut self.blocks[block];
+        for &inst in &data.insts {
+            self.values[inst].args.iter_mut().for_each(|arg| *arg = replace(*arg));
+        }
+        data.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = replace(*arg));
+    }
+
+    pub fn use_counts(&self, cfg: &Cfg) -> SecondaryMap<Value, u32> {
+        let mut counts = SecondaryMap::new();
+        counts.resize(self.values.len());
+        for &block in &cfg.order {
+            self.operands(block).for_each(|operand| counts[operand] += 1);
+        }
+        counts
+    }
+
+    /// The block that defines each value. For a constant, that is the entry.
+    pub fn homes(&self, cfg: &Cfg) -> SecondaryMap<Value, Block> {
+        let mut homes = SecondaryMap::new();
+        homes.resize(self.values.len());
+        for &block in &cfg.order {
+            let data = &self.blocks[block];
+            data.params.iter().for_each(|&param| homes[param] = block);
+            for &inst in &data.insts {
+                homes[inst] = block;
+                self.results(inst).for_each(|result| homes[result] = block);
+            }
+        }
+        homes
+    }
+
+    /// Which values are used outside the block that defines them.
+    pub fn escaping(&self, cfg: &Cfg) -> SecondaryMap<Value, bool> {
+        let homes = self.homes(cfg);
+        let mut escaping = SecondaryMap::new();
+        escaping.resize(self.values.len());
+        for &block in &cfg.order {
+            self.operands(block).for_each(|operand| escaping[operand] |= homes[operand] != block);
+        }
+        escaping
+    }
+
+    /// `value` as a word plus a constant.
+    pub fn split_offset(&self, value: Value) -> (Value, u32) {
+        let data = &self[value];
+        let offset = if data.op == Op::Add { self.as_word(data.args[1]) } else { None };
+        offset.map_or((value, 0), |offset| (data.args[0], offset))
+    }
+
+    /// The one edge that a branch or switch can take, if there is only one.
+    pub fn certain_edge(&self, block: Block) -> Option<usize> {
+        let (terminator, edges) = (&self[self.terminator(block)], &self.blocks[block].edges);
+        let tested = || self.as_word(terminator.args[0]);
+        let chosen = match terminator.op {
+            Op::Branch => tested().map(|bits| usize::from(bits == 0)),
+            Op::Switch { table } => tested()
+                .and_then(|index| self.tables[table].get(index as usize))
+                .map(|&edge| edge as usize),
+            _ => return None,
+        };
+        chosen.or_else(|| edges.iter().all(|edge| *edge == edges[0]).then_some(0))
+    }
+
+    /// Turns the terminator of `block` into a jump along one of its edges.
+    pub fn keep_only_edge(&mut self, block: Block, edge: usize) {
+        let terminator = self.terminator(block);
+        self[terminator].op = Op::Jump;
+        self[terminator].args.clear();
+        self.blocks[block].edges.swap(0, edge);
+        self.blocks[block].edges.truncate(1);
+    }
+
+    /// A new block that does nothing but take `edge`.
+    pub fn add_jump_block(&mut self, edge: Edge) -> Block {
+        let jump = self.add_value(Op::Jump, Type::NONE, &[], SourceLoc::default());
+        let cold = self.blocks[edge.to].cold;
+        self.blocks.push(BlockData {
+            params: Values::new(),
+            insts: vec![jump],
+            edges: [edge].into_iter().collect(),
+            cold,
+        })
+    }
+
+    /// Puts a new block on one of the edges of `block`.
+    pub fn interpose(&mut self, block: Block, edge: usize) -> Block {
+        let between = self.add_jump_block(self.blocks[block].edges[edge].clone());
+        self.blocks[between].cold |= self.blocks[block].cold;
+        self.blocks[block].edges[edge] = Edge { to: between, args: Values::new() };
+        between
+    }
+}

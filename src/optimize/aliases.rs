@@ -1,0 +1,29 @@
+//! Values that are to be replaced by others.
+
+use crate::ir::{Block, Function, Value};
+use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
+
+#[derive(Default)]
+pub(super) struct Aliases(SecondaryMap<Value, PackedOption<Value>>);
+
+impl Aliases {
+    pub fn set(&mut self, old: Value, new: Value) {
+        if old != new {
+            self.0[old] = new.into();
+        }
+    }
+
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(next) = self.0[value].expand() {
+            value = next;
+        }
+        value
+    }
+
+    /// Makes the replacements in `blocks`.
+    pub fn apply(&self, func: &mut Function, blocks: &[Block]) {
+        if !self.0.is_empty() {
+            blocks.iter().for_each(|&block| func.map_operands(block, |value| self.resolve(value)));
+        }
+    }
+}

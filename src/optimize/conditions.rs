@@ -1,0 +1,82 @@
+//! Branches on each half of an `and` or `or` of comparisons, so that neither becomes a word.
+
+use crate::ir::{Block, BlockData, Edge, Function, Op, Type, Value, Values};
+use crate::isa::Description;
+
+/// How deep a tree of conditions is looked into.
+const DEPTH: u32 = 6;
+
+pub(super) fn run(func: &mut Function, _: &Description) {
+    let cfg = func.cfg();
+    let mut work: Vec<Block> = cfg
+        .order
+        .iter()
+        .copied()
+        .filter(|&block| joined_condition(func, block).is_some())
+        .collect();
+    if work.is_empty() {
+        return;
+    }
+    let uses = func.use_counts(&cfg);
+    while let Some(block) = work.pop() {
+        let Some(joined) = joined_condition(func, block).filter(|&joined| uses[joined] == 1) else {
+            continue;
+        };
+        let (terminator, first, second) =
+            (func.terminator(block), func[joined].args[0], func[joined].args[1]);
+        // The edge that the first half can settle alone is shared, and its copies with it.
+        let settled = usize::from(func[joined].op == Op::And);
+        if !func.blocks[block].edges[settled].args.is_empty() {
+            func.interpose(block, settled);
+        }
+        let branch = func.add_value(Op::Branch, Type::NONE, &[second], func[terminator].location);
+        let BlockData { edges, cold, .. } = &func.blocks[block];
+        let next = BlockData {
+            params: Values::new(),
+            insts: vec![branch],
+            edges: edges.clone(),
+            cold: *cold,
+        };
+        let next = func.blocks.push(next);
+        func.blocks[block].edges[1 - settled] = Edge { to: next, args: Values::new() };
+        func[terminator].args[0] = first;
+        work.extend([block, next]);
+    }
+}
+
+fn joined_condition(func: &Function, block: Block) -> Option<Value> {
+    let terminator = &func[func.terminator(block)];
+    let &condition = terminator.args.first().filter(|_| terminator.op == Op::Branch)?;
+    let halves = func[condition].args.iter();
+    let worthwhile = match func[condition].op {
+        Op::And => {
+            halves.clone().all(|&half| is_boolean(func, half, DEPTH))
+                && halves.clone().any(|&half| is_comparison(func, half, DEPTH))
+        }
+        Op::Or => halves.clone().any(|&half| is_comparison(func, half, DEPTH)),
+        _ => false,
+    };
+    worthwhile.then_some(condition)
+}
+
+/// Whether a comparison is among what `value` joins.
+fn is_comparison(func: &Function, value: Value, depth: u32) -> bool {
+    match func[value].op {
+        Op::Compare { .. } | Op::FloatCompare { .. } => true,
+        Op::And | Op::Or => {
+            depth > 0 && func[value].args.iter().any(|&half| is_comparison(func, half, depth - 1))
+        }
+        _ => false,
+    }
+}
+
+fn is_boolean(func: &Function, value: Value, depth: u32) -> bool {
+    let mut halves =
+        func[value].args.iter().map(|&half| depth > 0 && is_boolean(func, half, depth - 1));
+    match func[value].op {
+        Op::Compare { .. } | Op::FloatCompare { .. } | Op::Const { bits: 1 } => true,
+        Op::And => halves.any(|boolean| boolean),
+        Op::Or | Op::Xor => halves.all(|boolean| boolean),
+        _ => false,
+    }
+}

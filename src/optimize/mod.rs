@@ -1,0 +1,45 @@
+//! Passes over the word-level form. They name no instruction set: a [`Description`] steers them.
+
+mod aliases;
+mod conditions;
+mod demand;
+mod flow;
+mod selects;
+mod simplify;
+mod sources;
+mod tail_calls;
+
+use crate::ir::Function;
+use crate::isa::Description;
+
+pub struct Pass {
+    pub name: &'static str,
+    pub run: fn(&mut Function, &Description),
+    /// Whether it runs at [`Goal::None`](crate::isa::Goal) too.
+    pub always: bool,
+}
+
+impl Pass {
+    const fn optional(name: &'static str, run: fn(&mut Function, &Description)) -> Self {
+        Self { name, run, always: false }
+    }
+
+    const fn always(name: &'static str, run: fn(&mut Function, &Description)) -> Self {
+        Self { name, run, always: true }
+    }
+}
+
+/// Every pass, in the order in which they run.
+pub const PASSES: &[Pass] = &[
+    Pass::optional("flow", flow::run),
+    Pass::optional("simplify", simplify::run),
+    Pass::optional("demand", demand::run),
+    Pass::optional("flow", flow::run),
+    Pass::optional("simplify", simplify::run),
+    Pass::always("selects", selects::run),
+    Pass::optional("demand", demand::run),
+    Pass::optional("conditions", conditions::run),
+    Pass::always("demand", demand::run),
+    Pass::optional("flow", flow::run),
+    Pass::optional("tail-calls", tail_calls::run),
+];
