@@ -3,7 +3,16 @@
 //! [`archive`] gives the whole library for a target, ready for a linker. A [`Library`] compiles
 //! only the routines that are asked for, and remembers them.
 
+mod atomic;
+mod builder;
+mod float;
+mod integer;
 mod library;
+mod machine;
+mod memory;
+mod multiply;
+mod routines;
+mod shared;
 
 pub use library::{Library, Member};
 

@@ -1,0 +1,121 @@
+//! Multiplication at any width, on any multiplier or none.
+
+use crate::builder::Int;
+use crate::machine::Multiply;
+use crate::shared::Shared;
+use cranelift_codegen::ir::Type;
+use cranelift_codegen::ir::types::{I16, I32};
+use cranelift_mcu::ext::{Attribute, Intrinsic};
+use cranelift_mcu::target::msp430::Multiplier;
+
+/// The low half of a product.
+pub(crate) fn multiply<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
+    if a.code.machine.multiply == Multiply::Nothing && a.bits() <= 64 {
+        return shift_and_add(a, b);
+    }
+    by_peripheral(a, b, false, a.ty).unwrap_or_else(|| {
+        let ([a_low, a_high], [b_low, b_high]) = (a.halves(), b.halves());
+        let crossed = a_low * b_high + a_high * b_low;
+        let [low, high] = widening_multiply(a_low, b_low);
+        low.join(high + crossed)
+    })
+}
+
+/// The low and the high half of the whole product.
+pub(crate) fn widening_multiply<'c>(a: Int<'c>, b: Int<'c>) -> [Int<'c>; 2] {
+    if a.bits() <= 32 { product(a, b).halves() } else { by_halves(a, b) }
+}
+
+/// The whole product, in a value of twice the width.
+fn product<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
+    let machine = a.code.machine;
+    let widest = match machine.multiply {
+        Multiply::LowWord => machine.word.bits() / 2,
+        Multiply::BothWords => machine.word.bits(),
+        Multiply::Nothing | Multiply::Peripheral { .. } => 0,
+    };
+    if a.bits() <= widest {
+        return a.resize(doubled(a.ty)) * b.resize(doubled(a.ty));
+    }
+    a.code.call::<1>(Shared::Product(a.ty), &[a, b])[0]
+}
+
+/// The body of the routine that [`product`] calls.
+pub(crate) fn product_here<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
+    if a.code.machine.multiply == Multiply::Nothing && a.bits() <= 32 {
+        return shift_and_add(a.resize(doubled(a.ty)), b);
+    }
+    by_peripheral(a, b, false, doubled(a.ty)).unwrap_or_else(|| {
+        let [low, high] = by_halves(a, b);
+        low.join(high)
+    })
+}
+
+/// The whole signed product.
+pub(crate) fn signed_product<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
+    by_peripheral(a, b, true, doubled(a.ty)).unwrap_or_else(|| {
+        let differ = a.top() ^ b.top();
+        product(a.negate_if(a.is_negative()), b.negate_if(b.is_negative()))
+            .negate_if(differ.is_negative())
+    })
+}
+
+pub(crate) fn doubled(ty: Type) -> Type {
+    ty.double_width().expect("no 128-bit product is kept whole")
+}
+
+/// It takes a step for each bit of `b`, up to the highest that is set.
+fn shift_and_add<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
+    let code = a.code;
+    // Small factors are common, and may be on either side.
+    let [a, b] =
+        if a.ty == b.ty && a.bits() <= 32 { code.when(a.lt(b), [a, b], || [b, a]) } else { [a, b] };
+    let step =
+        |[sum, a, b]: [Int<'c>; 3]| [code.when(b.is_odd(), [sum], || [sum + a])[0], a << 1, b >> 1];
+    code.repeat([a.like(0), a, b], step, |[.., b]| b.ne(0))[0]
+}
+
+fn by_halves<'c>(a: Int<'c>, b: Int<'c>) -> [Int<'c>; 2] {
+    let ([a_low, a_high], [b_low, b_high]) = (a.halves(), b.halves());
+    let add = |product: Int<'c>, carry: Int<'c>| product + carry.resize(product.ty);
+    let [digit0, carry] = product(a_low, b_low).halves();
+    let [middle, first_carry] = add(product(a_high, b_low), carry).halves();
+    let [digit1, second_carry] = add(product(a_low, b_high), middle).halves();
+    [digit0.join(digit1), add(add(product(a_high, b_high), first_carry), second_carry)]
+}
+
+/// The low bits of a product from MSP430's multiplier, if there is one that takes such operands.
+fn by_peripheral<'c>(a: Int<'c>, b: Int<'c>, signed: bool, result: Type) -> Option<Int<'c>> {
+    let code = a.code;
+    let Multiply::Peripheral { unit, guarded } = code.machine.multiply else { return None };
+    // The offsets of the first operand's register, the second's and the result's.
+    let (first, second, answer) = match a.ty {
+        I16 => (if signed { 0x02 } else { 0x00 }, 0x08, 0x0a),
+        I32 if unit != Multiplier::Bits16 => (if signed { 0x14 } else { 0x10 }, 0x20, 0x24),
+        _ => return None,
+    };
+    if guarded {
+        code.set(Attribute::Critical);
+    }
+    let base = if unit == Multiplier::F5 { 0x4c0 } else { 0x130 };
+    for (register, operand) in [(first, a), (second, b)] {
+        for index in 0..operand.bits() / 16 {
+            let word = (operand >> (16 * index)).to_word();
+            let [] = code.intrinsic(
+                Intrinsic::VolatileStore,
+                &[code.word(base + register + 2 * index as i32), word],
+                [],
+            );
+        }
+    }
+    // Reading from the lowest word up gives the unit the cycles that it needs for the higher ones.
+    let read = |index: u32| {
+        let [word] = code.intrinsic(
+            Intrinsic::VolatileLoad,
+            &[code.word(base + answer + 2 * index as i32)],
+            [I16],
+        );
+        word.resize(result) << (16 * index)
+    };
+    (0..result.bits() / 16).map(read).reduce(|low, high| low | high)
+}
