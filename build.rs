@@ -16,14 +16,18 @@ fn main() -> Result<(), Box<dyn Error>> {
             files.push("isle/lower.isle".into());
         }
         files.extend(entries(&folder)?);
-        let code = cranelift_isle::compile::from_files(files, &options).inspect_err(|errors| eprintln!("{errors:?}")).map_err(|_| "the rules do not compile")?;
+        let code = cranelift_isle::compile::from_files(files, &options)
+            .inspect_err(|errors| eprintln!("{errors:?}"))
+            .map_err(|_| "the rules do not compile")?;
         fs::write(out.join(name).with_extension("rs"), code)?;
     }
     Ok(())
 }
 
 fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+    let mut paths = fs::read_dir(folder)?
+        .map(|entry| Ok(entry?.path()))
+        .collect::<std::io::Result<Vec<_>>>()?;
     paths.sort();
     Ok(paths)
 }

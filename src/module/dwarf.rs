@@ -112,7 +112,9 @@ fn frames(module: &McuModule) -> FrameTable {
                 UnwindStep::Saved { register, offset } => {
                     CallFrameInstruction::Offset(Register(register), offset)
                 }
-                UnwindStep::Restored { register } => CallFrameInstruction::Restore(Register(register)),
+                UnwindStep::Restored { register } => {
+                    CallFrameInstruction::Restore(Register(register))
+                }
             };
             entry.add_instruction(offset, instruction);
         }

@@ -3,12 +3,21 @@
 //! Each tool is a module of the library with an `Args` and a `run`, and one subcommand here.
 
 use clap::Parser;
+use cranelift_mcu_difftest::{clif, signatures};
 
 /// Compares cranelift-mcu's code with other implementations, on seeded random programs.
 #[derive(Parser)]
 #[command(name = "difftest")]
-enum Tool {}
+enum Tool {
+    /// Random CLIF, against cranelift-interpreter.
+    Clif(clif::Args),
+    /// Random signatures, called to and from GCC's and clang's code.
+    Signatures(signatures::Args),
+}
 
 fn main() -> anyhow::Result<()> {
-    match Tool::parse() {}
+    match Tool::parse() {
+        Tool::Clif(args) => clif::run(&args),
+        Tool::Signatures(args) => signatures::run(&args),
+    }
 }

@@ -1,0 +1,34 @@
+; See shim.rs.
+    .text
+
+    .macro dump place
+    .irp n, 4, 5, 6, 7, 8, 9, 10
+    mov r\n, &\place+2*\n-8
+    .endr
+    mov r1, &\place+16
+    .endm
+
+    .macro fill place
+    .irp n, 4, 5, 6, 7, 8, 9, 10
+    mov &\place+2*\n-8, r\n
+    .endr
+    .endm
+
+    .global through
+through:
+    pop &record+14
+    dump record
+    fill given
+    call &callee
+    dump record+DUMP
+    fill record
+    mov #0x5a5a, r11
+    br &record+14
+
+    .global scramble
+scramble:
+    mov r1, &record+2*DUMP
+    .irp n, 11, 12, 13, 14, 15
+    mov #0xa5a5, r\n
+    .endr
+    ret
