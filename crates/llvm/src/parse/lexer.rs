@@ -20,7 +20,9 @@ pub enum Kind {
     Metadata,
     /// `#name`
     Hash,
-    Punctuation(u8),
+    /// `^name`
+ Summary,
+ Punctuation(u8),
     /// A string with no end, or a character that the IR does not use.
     Invalid,
     End,
@@ -83,6 +85,7 @@ impl<'s> Lexer<'s> {
             b'$' => Kind::Comdat,
             b'!' => Kind::Metadata,
             b'#' => Kind::Hash,
+b'^' => Kind::Summary,
             b'"' => Kind::String,
             b'0'..=b'9' | b'-' | b'+' => Kind::Number,
             b'a'..=b'z' | b'A'..=b'Z' | b'.' | b'_' => Kind::Word,

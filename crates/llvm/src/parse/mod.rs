@@ -62,7 +62,14 @@ impl<'s> Parser<'s> {
             (Kind::Global, _) => self.variable_or_alias(),
             (Kind::Local, _) => self.type_definition(),
             (Kind::Metadata, _) => self.metadata_definition(),
-            (Kind::Comdat, _) => {
+            // What link-time optimisation knows: `^1 = gv: (...)` or `^2 = flags: 8`.
+(Kind::Summary, _) => {
+self.text.advance();
+self.text.expect(b'=')?;
+self.text.take(Kind::Label, "a kind of summary")?;
+if self.text.is(b'(') { self.text.skip_group() } else { self.text.number::<u64>().map(drop) }
+}
+(Kind::Comdat, _) => {
                 self.text.advance();
                 self.text.expect(b'=')?;
                 self.text.expect_word("comdat")?;

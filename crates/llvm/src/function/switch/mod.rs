@@ -123,8 +123,7 @@ impl Builder<'_> {
                     value if high >= bounds.1 => {
                         (value, switch.order(IntCC::SignedGreaterThanOrEqual), low)
                     }
-                    value => (
-                        self.add_constant(value, low.wrapping_neg()),
+                    _ => (self.index(switch, low),
                         IntCC::UnsignedLessThanOrEqual,
                         high.wrapping_sub(low),
                     ),

@@ -1,0 +1,120 @@
+//! Choices in the CLIF that running the code would not show.
+
+use crate::{M4F, MSP430, module, target};
+use cranelift_codegen::ir::{Function, SourceLoc};
+use cranelift_mcu::ext::Attribute;
+use cranelift_mcu_harness::toolchain::Compiler;
+use cranelift_mcu_llvm::{DebugInfo, translate};
+
+fn function(triple: &str, ir: &str) -> Function {
+    translate(ir, &mut module(&target(triple, "speed"))).unwrap().functions.remove(0).1
+}
+
+fn count(function: &Function, text: &str) -> usize {
+    function.to_string().matches(text).count()
+}
+
+#[test]
+fn allocas_share_when_their_lifetimes_are_apart() {
+    let frame = |steps: &str| {
+        let step = |step: &str| {
+            let marker = if step.starts_with('+') { "start" } else { "end" };
+            format!("call void @llvm.lifetime.{marker}.p0(ptr %{})\n", &step[1..])
+        };
+        let steps: String = steps.split(' ').map(step).collect();
+        let ir = format!(
+            "define void @f() {{
+                %a = alloca [40 x i8]  %b = alloca [16 x i8]  %c = alloca [20 x i8]
+                call void @use(ptr %a, ptr %b, ptr %c)
+                {steps} ret void
+            }}
+            declare void @use(ptr, ptr, ptr)
+            declare void @llvm.lifetime.start.p0(ptr)
+            declare void @llvm.lifetime.end.p0(ptr)"
+        );
+        function(M4F, &ir).fixed_stack_size()
+    };
+    assert_eq!(frame("+a -a +b +c -b -c"), 40);
+    assert_eq!(frame("+a +b -a -b +c -c"), 56);
+    assert_eq!(frame("+a -a +b -b"), 60, "an alloca without markers is always live");
+    assert_eq!(frame("+a +b +c"), 76);
+}
+
+#[test]
+fn word_alignment_is_enough() {
+    let is_aligned = |triple, access: &str| {
+        let ir = format!("define void @f(ptr %p) {{ %v = load {access}  ret void }}");
+        count(&function(triple, &ir), "aligned") == 1
+    };
+    assert!(is_aligned(M4F, "i64, ptr %p, align 4"));
+    assert!(!is_aligned(M4F, "i32, ptr %p, align 2"));
+    assert!(is_aligned(MSP430, "i32, ptr %p, align 2"));
+    assert!(!is_aligned(MSP430, "i16, ptr %p, align 1"));
+}
+
+#[test]
+fn volatile_accesses_stay_whole() {
+    let ir = "define void @f(ptr %p) { %v = load volatile i16, ptr %p  store volatile i16 %v, ptr %p  ret void }";
+    let function = function(MSP430, ir);
+    assert_eq!([count(&function, "%mcu_volatile_"), count(&function, "call fn")], [2, 2]);
+}
+
+#[test]
+fn dense_switches_become_tables() {
+    let tables = |step: usize| {
+        let cases: String = (0..8).map(|case| format!("i32 {}, label %to{case}\n", case * step)).collect();
+        let blocks: String = (0..9).map(|case| format!("to{case}: ret i32 {case}\n")).collect();
+        let ir = format!("define i32 @f(i32 %x) {{ switch i32 %x, label %to8 [{cases}] {blocks} }}");
+        count(&function(M4F, &ir), "br_table")
+    };
+    assert_eq!([tables(1), tables(1000)], [1, 0]);
+}
+
+#[test]
+fn unlikely_blocks_are_cold() {
+    let ir = r#"
+        define void @f(i1 %a, i1 %b) {
+            br i1 %a, label %rare, label %usual, !prof !0
+        rare: br label %usual
+        usual: br i1 %b, label %fail, label %done
+        fail: call void @f(i1 0, i1 0) cold  br label %done
+        done: ret void
+        }
+        !0 = !{!"branch_weights", !"expected", i32 1, i32 2000}"#;
+    let function = function(M4F, ir);
+    let cold: Vec<_> = function.layout.blocks().map(|block| function.layout.is_cold(block)).collect();
+    assert_eq!(cold, [false, true, false, true, false]);
+}
+
+#[test]
+fn a_tail_call_is_followed_by_its_return() {
+    let ir = "define i32 @f(i1 %c) {
+        entry: br i1 %c, label %call, label %done
+        call: %v = tail call i32 @f(i1 false)  br label %done
+        done: %r = phi i32 [%v, %call], [0, %entry]  ret i32 %r
+    }";
+    assert_eq!(count(&function(M4F, ir), "return"), 2);
+}
+
+#[test]
+fn handlers_are_marked() {
+    let ir = r#"define msp430_intrcc void @f() #0 { ret void }
+        attributes #0 = { noinline optnone "interrupt"="9" }"#;
+    let attributes: Vec<_> = Attribute::of(&function(MSP430, ir)).collect();
+    assert_eq!(attributes, [Attribute::ClangAbi, Attribute::Interrupt]);
+}
+
+#[test]
+fn debug_locations_lead_to_the_c_source() {
+    let c = "int f(int x) {\n  switch (x) {\n  case 1: return 5;\n  case 7: return x * x;\n  }\n  return 0;\n}";
+    let ir = Compiler::Clang.compile(&target(M4F, "none"), c, &["-O0", "-g", "-S", "-emit-llvm"]).unwrap();
+    let ir = String::from_utf8(ir).unwrap();
+    let info = DebugInfo::read(&ir).unwrap();
+    let place = |text: &str| {
+        let line = ir.lines().position(|line| line.contains(text)).unwrap() + 1;
+        let location = info.location(SourceLoc::new(line as u32)).unwrap();
+        assert!(info.files[location.file].ends_with("/input.c"));
+        (location.line, location.column)
+    };
+    assert_eq!([place("define "), place("switch i32"), place("mul nsw")], [(1, 0), (2, 3), (4, 20)]);
+}

@@ -1,0 +1,34 @@
+//! C programs that check themselves. A failed check exits with its line number.
+
+use crate::{run, targets};
+use cranelift_mcu_harness::toolchain::Compiler;
+
+fn check(source: &str) {
+    let source = format!("{}\n#line 1\n{source}", include_str!("programs/check.h"));
+    for target in targets() {
+        for level in ["-O0", "-O2"] {
+            let ir = Compiler::Clang.compile(&target, &source, &[level, "-g", "-S", "-emit-llvm"]).unwrap();
+            assert_eq!(run(&target, &String::from_utf8(ir).unwrap()), b"ok");
+        }
+    }
+}
+
+#[test]
+fn calls() {
+    check(include_str!("programs/calls.c"));
+}
+
+#[test]
+fn control() {
+    check(include_str!("programs/control.c"));
+}
+
+#[test]
+fn memory() {
+    check(include_str!("programs/memory.c"));
+}
+
+#[test]
+fn symbols() {
+    check(include_str!("programs/symbols.c"));
+}
