@@ -1,0 +1,42 @@
+//! C programs through LLVM IR, against the same IR compiled by llc.
+
+pub mod csmith;
+pub mod torture;
+
+use crate::setup;
+use anyhow::{Result, anyhow};
+use cranelift_mcu::Target;
+use cranelift_mcu_harness::toolchain::{Compiler, output, tool};
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+
+/// A file of IR that clang wrote.
+struct Ir {
+    path: PathBuf,
+    text: String,
+}
+
+impl Ir {
+    /// Compiles `source`, and puts the IR at `path`.
+    fn from_c(target: &Target, source: &Path, options: &[&str], path: PathBuf) -> Result<Self> {
+        let mut clang = Compiler::Clang.command(target);
+        output(clang.args(["-w", "-S", "-emit-llvm"]).args(options).arg(source).arg("-o").arg(&path))?;
+        Ok(Self { text: fs::read_to_string(&path)?, path })
+    }
+
+    /// Our object. A [`cranelift_mcu_llvm::Error`] is a refusal, and any other error a fault.
+    fn compile(&self, target: &Target) -> Result<Vec<u8>> {
+        let compile = || {
+            let mut module = setup::module(target)?;
+            let translation = cranelift_mcu_llvm::translate(&self.text, &mut module)?;
+            module.define_functions(translation.functions)?;
+            Ok(module.finish().emit()?)
+        };
+        catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| Err(anyhow!("the compiler panicked")))
+    }
+
+    fn compile_with_llc(&self) -> Result<Vec<u8>> {
+        output(tool("llc-22").args(["-O1", "-filetype=obj", "-o", "-"]).arg(&self.path))
+    }
+}
