@@ -64,6 +64,7 @@ pub struct Layout {
     pub size: u64,
     pub align: u32,
     pub parts: u32,
+    pub has_vector: bool,
     scalar: Option<Scalar>,
     field_offsets: Vec<u64>,
     depth: u32,
@@ -125,6 +126,12 @@ impl<'a> Layouts<'a> {
 
     pub fn scalar(&self, ty: TypeId) -> Option<Scalar> {
         self.layouts[ty].as_ref()?.scalar
+    }
+
+    /// The CLIF vector with the same lanes, if there is one.
+    pub fn vector(&self, ty: TypeId) -> Option<ir::Type> {
+        let Type::Vector(count @ 2.., lane) = self.types[ty] else { return None };
+        self.scalar(lane).filter(|lane| lane.spare_bits() == 0)?.ty.by(count)
     }
 
     /// The offset in bits of a member of a struct, an array or a vector.
@@ -213,15 +220,20 @@ impl<'a> Layouts<'a> {
             }
             Type::Vector(count, lane) => {
                 let bits = count.checked_mul(self.compute(lane, depth)?.scalar?.bits)?;
-                plain(bits.into(), self.rules.align('v', bits), count, None)
+                Some(Layout {
+                    has_vector: true,
+                    ..plain(bits.into(), self.rules.align('v', bits), count, None)?
+                })
             }
             Type::Array(count, member) => {
-                let &Layout { size, align, parts, depth, .. } = self.compute(member, depth + 1)?;
+                let &Layout { size, align, parts, has_vector, depth, .. } =
+                    self.compute(member, depth + 1)?;
                 let parts = parts.saturating_mul(count.try_into().unwrap_or(u32::MAX));
                 Some(Layout {
                     size: size.checked_mul(count)?,
                     align,
                     parts,
+                    has_vector,
                     depth: depth + 1,
                     ..Layout::default()
                 })
@@ -236,6 +248,7 @@ impl<'a> Layouts<'a> {
                     layout.size = offset.checked_add(field.size)?;
                     layout.align = layout.align.max(align);
                     layout.parts = layout.parts.saturating_add(field.parts);
+                    layout.has_vector |= field.has_vector;
                     layout.depth = layout.depth.max(field.depth + 1);
                 }
                 layout.size = layout.size.checked_next_multiple_of(layout.align.into())?;

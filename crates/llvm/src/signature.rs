@@ -1,13 +1,14 @@
 //! CLIF signatures for LLVM's function types.
 
-use crate::ast::{CallingConvention, Param};
+use crate::ast::{CallingConvention, Param, TypeId};
 use crate::error::{Result, bail, ensure};
 use crate::layout::{Layouts, Scalar};
-use cranelift_codegen::ir::{AbiParam, ArgumentExtension, ArgumentPurpose, Signature};
+use cranelift_codegen::ir::{self, AbiParam, ArgumentExtension, ArgumentPurpose, Signature};
 use cranelift_codegen::isa::CallConv;
 use cranelift_mcu::Target;
 use cranelift_mcu::ext::Convention;
 use cranelift_mcu::target::Isa;
+use smallvec::{SmallVec, smallvec};
 
 /// A function's type, as its definition or one call gives it.
 #[derive(Clone, Copy)]
@@ -17,6 +18,30 @@ pub struct Prototype<'a> {
     pub params: &'a [Param],
     /// For a variadic function, how many of `params` come before the `...`.
     pub named: Option<usize>,
+}
+
+/// The CLIF vector that passes a value, where the ABI has a register for it.
+///
+/// Without Advanced SIMD, LLVM passes a vector lane by lane.
+pub fn whole_vector(layouts: &Layouts<'_>, target: &Target, ty: TypeId) -> Option<ir::Type> {
+    layouts.vector(ty).filter(|vector| has_neon(target) && matches!(vector.bits(), 64 | 128))
+}
+
+fn has_neon(target: &Target) -> bool {
+    matches!(target.isa(), Isa::Arm(arm) if arm.fpu.is_some_and(|fpu| fpu.neon))
+}
+
+/// The values that pass an argument or a result.
+fn passed(layouts: &Layouts<'_>, target: &Target, ty: TypeId) -> Result<SmallVec<[Scalar; 2]>> {
+    Ok(match whole_vector(layouts, target, ty) {
+        Some(vector) => smallvec![Scalar::of(vector)],
+        None if has_neon(target) && layouts.of(ty).is_ok_and(|layout| layout.has_vector) => {
+            bail!(
+                "with Advanced SIMD, only a lone vector of 64 or 128 bits can be an argument or a result"
+            )
+        }
+        None => layouts.parts(ty)?.iter().map(|part| part.scalar).collect(),
+    })
 }
 
 impl<'a> Prototype<'a> {
@@ -53,7 +78,9 @@ impl<'a> Prototype<'a> {
             AbiParam { extension, ..AbiParam::new(ty) }
         };
         signature.returns.extend(
-            layouts.parts(self.result.ty)?.iter().map(|part| abi_param(part.scalar, self.result)),
+            passed(layouts, target, self.result.ty)?
+                .iter()
+                .map(|&each| abi_param(each, self.result)),
         );
 
         let mut convention = Convention::default();
@@ -65,7 +92,7 @@ impl<'a> Prototype<'a> {
             }
             let pointer = target.pointer_type();
             if let Some(ty) = param.attributes.by_value {
-                ensure!(param.ty == crate::ast::TypeId::POINTER, "only a pointer can be `byval`");
+                ensure!(param.ty == TypeId::POINTER, "only a pointer can be `byval`");
                 let size = layouts.object_size(ty, 1)?.next_multiple_of(pointer.bytes());
                 if is_arm && param.attributes.align.unwrap_or(layouts.of(ty)?.align) >= 8 {
                     convention.aligned.push(first);
@@ -75,9 +102,9 @@ impl<'a> Prototype<'a> {
                     .push(AbiParam::special(pointer, ArgumentPurpose::StructArgument(size)));
                 continue;
             }
-            signature
-                .params
-                .extend(layouts.parts(param.ty)?.iter().map(|part| abi_param(part.scalar, param)));
+            signature.params.extend(
+                passed(layouts, target, param.ty)?.iter().map(|&each| abi_param(each, param)),
+            );
             match &mut signature.params[first..] {
                 [only]
                     if param.attributes.struct_return

@@ -4,7 +4,7 @@ use super::memory::Location;
 use super::{Builder, Values};
 use crate::ast::{self, Call, Callee, CallingConvention, Operand, Param, TypeId};
 use crate::error::{Result, bail, ensure};
-use crate::signature::Prototype;
+use crate::signature::{Prototype, whole_vector};
 use crate::symbols::Symbol;
 use cranelift_codegen::ir::{
     AbiParam, ArgumentExtension, InstBuilder, MemFlagsData, Opcode, Signature, Value,
@@ -99,6 +99,11 @@ impl<'a> Builder<'a> {
             return Ok(Values::from_elem(self.word_aligned(location, ty)?, 1));
         }
         let mut values = self.values(operand)?;
+        if let Some(ty) = whole_vector(&self.unit.layouts, &self.target, param.ty) {
+            let first = self.cursor.ins().splat(ty, values[0]);
+            let insert = |vector, (index, &lane)| self.cursor.ins().insertlane(vector, lane, index);
+            return Ok(Values::from_elem((1u8..).zip(&values[1..]).fold(first, insert), 1));
+        }
         if let (Some(scalar), ArgumentExtension::Sext) =
             (self.unit.layouts.scalar(param.ty), param.attributes.extension)
         {
@@ -135,6 +140,13 @@ impl<'a> Builder<'a> {
         param: Param,
         convention: CallingConvention,
     ) -> Result<Values> {
+        if let Some(ty) = whole_vector(&self.unit.layouts, &self.target, param.ty) {
+            let vector = raw.next().expect("the signature has the vector");
+            let vector = self.reinterpret(vector, ty);
+            return Ok((0..ty.lane_count() as u8)
+                .map(|lane| self.cursor.ins().extractlane(vector, lane))
+                .collect());
+        }
         // Only code from this compiler is known to leave the spare bits clear without being told to.
         let is_clean = match param.attributes.extension {
             ArgumentExtension::None => convention == CallingConvention::Fast,

@@ -139,12 +139,8 @@ impl<'s> Parser<'s> {
             Ok(())
         })?;
         let types = &self.module.types;
-        let count = members.len() as u64;
-        ensure!(
-            types.member_count(ty) == Some(count),
-            "`{}` does not have {count} members",
-            types.display(ty)
-        );
+        let is_complete = types.member_count(ty) == Some(members.len() as u64);
+        ensure!(is_complete, "this is the wrong number of members for `{}`", types.display(ty));
         Ok(Constant::Members(members))
     }
 

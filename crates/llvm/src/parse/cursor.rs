@@ -123,7 +123,7 @@ impl<'s> Cursor<'s> {
             Kind::Comdat => format!("`${text}`"),
             Kind::Metadata => format!("`!{text}`"),
             Kind::Hash => format!("`#{text}`"),
-Kind::Summary => format!("`^{text}`"),
+            Kind::Summary => format!("`^{text}`"),
             Kind::Punctuation(byte) => format!("`{}`", char::from(byte)),
             Kind::Invalid => "a stray character or a string with no end".into(),
             Kind::End => "the end of the file".into(),

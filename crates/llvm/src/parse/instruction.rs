@@ -416,7 +416,7 @@ impl<'s> Parser<'s> {
     fn metadata_argument(&mut self) -> Result<Operand> {
         match self.text.token.kind {
             Kind::Metadata => self.metadata_node()?,
-            _ => drop(self.operand()?),
+            _ => _ = self.operand()?,
         }
         Ok(Operand { ty: TypeId::METADATA, value: Value::Undefined })
     }

@@ -21,8 +21,8 @@ pub enum Kind {
     /// `#name`
     Hash,
     /// `^name`
- Summary,
- Punctuation(u8),
+    Summary,
+    Punctuation(u8),
     /// A string with no end, or a character that the IR does not use.
     Invalid,
     End,
@@ -85,7 +85,7 @@ impl<'s> Lexer<'s> {
             b'$' => Kind::Comdat,
             b'!' => Kind::Metadata,
             b'#' => Kind::Hash,
-b'^' => Kind::Summary,
+            b'^' => Kind::Summary,
             b'"' => Kind::String,
             b'0'..=b'9' | b'-' | b'+' => Kind::Number,
             b'a'..=b'z' | b'A'..=b'Z' | b'.' | b'_' => Kind::Word,

@@ -63,13 +63,17 @@ impl<'s> Parser<'s> {
             (Kind::Local, _) => self.type_definition(),
             (Kind::Metadata, _) => self.metadata_definition(),
             // What link-time optimisation knows: `^1 = gv: (...)` or `^2 = flags: 8`.
-(Kind::Summary, _) => {
-self.text.advance();
-self.text.expect(b'=')?;
-self.text.take(Kind::Label, "a kind of summary")?;
-if self.text.is(b'(') { self.text.skip_group() } else { self.text.number::<u64>().map(drop) }
-}
-(Kind::Comdat, _) => {
+            (Kind::Summary, _) => {
+                self.text.advance();
+                self.text.expect(b'=')?;
+                self.text.take(Kind::Label, "a kind of summary")?;
+                if self.text.is(b'(') {
+                    self.text.skip_group()
+                } else {
+                    self.text.number::<u64>().map(drop)
+                }
+            }
+            (Kind::Comdat, _) => {
                 self.text.advance();
                 self.text.expect(b'=')?;
                 self.text.expect_word("comdat")?;

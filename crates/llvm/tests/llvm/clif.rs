@@ -62,9 +62,11 @@ fn volatile_accesses_stay_whole() {
 #[test]
 fn dense_switches_become_tables() {
     let tables = |step: usize| {
-        let cases: String = (0..8).map(|case| format!("i32 {}, label %to{case}\n", case * step)).collect();
+        let cases: String =
+            (0..8).map(|case| format!("i32 {}, label %to{case}\n", case * step)).collect();
         let blocks: String = (0..9).map(|case| format!("to{case}: ret i32 {case}\n")).collect();
-        let ir = format!("define i32 @f(i32 %x) {{ switch i32 %x, label %to8 [{cases}] {blocks} }}");
+        let ir =
+            format!("define i32 @f(i32 %x) {{ switch i32 %x, label %to8 [{cases}] {blocks} }}");
         count(&function(M4F, &ir), "br_table")
     };
     assert_eq!([tables(1), tables(1000)], [1, 0]);
@@ -82,7 +84,8 @@ fn unlikely_blocks_are_cold() {
         }
         !0 = !{!"branch_weights", !"expected", i32 1, i32 2000}"#;
     let function = function(M4F, ir);
-    let cold: Vec<_> = function.layout.blocks().map(|block| function.layout.is_cold(block)).collect();
+    let cold: Vec<_> =
+        function.layout.blocks().map(|block| function.layout.is_cold(block)).collect();
     assert_eq!(cold, [false, true, false, true, false]);
 }
 
@@ -97,6 +100,18 @@ fn a_tail_call_is_followed_by_its_return() {
 }
 
 #[test]
+fn vectors_are_passed_whole_only_with_advanced_simd() {
+    let ir = "define <4 x i32> @f(<4 x i32> %v) { ret <4 x i32> %v }";
+    let mut builder = cranelift_mcu::lookup_by_name("armv7a-none-eabihf").unwrap();
+    builder.set_cpu("cortex-a9").unwrap();
+    builder.set_features("+neon").unwrap();
+    let neon = builder.finish(target(M4F, "speed").flags().clone()).unwrap();
+    let whole = translate(ir, &mut module(&neon)).unwrap().functions.remove(0).1;
+    cranelift_codegen::verify_function(&whole, neon.flags()).unwrap();
+    assert_eq!([whole, function(M4F, ir)].map(|each| each.signature.params.len()), [1, 4]);
+}
+
+#[test]
 fn handlers_are_marked() {
     let ir = r#"define msp430_intrcc void @f() #0 { ret void }
         attributes #0 = { noinline optnone "interrupt"="9" }"#;
@@ -107,7 +122,9 @@ fn handlers_are_marked() {
 #[test]
 fn debug_locations_lead_to_the_c_source() {
     let c = "int f(int x) {\n  switch (x) {\n  case 1: return 5;\n  case 7: return x * x;\n  }\n  return 0;\n}";
-    let ir = Compiler::Clang.compile(&target(M4F, "none"), c, &["-O0", "-g", "-S", "-emit-llvm"]).unwrap();
+    let ir = Compiler::Clang
+        .compile(&target(M4F, "none"), c, &["-O0", "-g", "-S", "-emit-llvm"])
+        .unwrap();
     let ir = String::from_utf8(ir).unwrap();
     let info = DebugInfo::read(&ir).unwrap();
     let place = |text: &str| {
@@ -116,5 +133,8 @@ fn debug_locations_lead_to_the_c_source() {
         assert!(info.files[location.file].ends_with("/input.c"));
         (location.line, location.column)
     };
-    assert_eq!([place("define "), place("switch i32"), place("mul nsw")], [(1, 0), (2, 3), (4, 20)]);
+    assert_eq!(
+        [place("define "), place("switch i32"), place("mul nsw")],
+        [(1, 0), (2, 3), (4, 20)]
+    );
 }

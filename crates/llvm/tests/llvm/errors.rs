@@ -37,7 +37,9 @@ attributes #0 = { nounwind "key"="value" }
 "#;
 
 fn error(triple: &str, ir: &str) -> Error {
-    translate(ir, &mut module(&target(triple, "speed"))).err().unwrap_or_else(|| panic!("accepted:\n{ir}"))
+    translate(ir, &mut module(&target(triple, "speed")))
+        .err()
+        .unwrap_or_else(|| panic!("accepted:\n{ir}"))
 }
 
 /// `^` marks where the error must be.
@@ -57,10 +59,16 @@ fn bad_bodies_are_refused_where_they_go_wrong() {
         ("^%r = fadd i32 %x, %x", "expected a float"),
         ("%r = fadd float ^0.1, 1.0", "a value of type `float`"),
         ("^%r = add i32 %s, 1  %s = add i32 1, 1", "defined on every path"),
-        ("br i1 1, label %a, label %b  a: %v = add i32 1, 1  br label %b  b: ^%w = add i32 %v, 1", "every path"),
+        (
+            "br i1 1, label %a, label %b  a: %v = add i32 1, 1  br label %b  b: ^%w = add i32 %v, 1",
+            "every path",
+        ),
         ("^br label %x  a:", "`%x` is not a block"),
         ("br label %a  a: ^%p = phi i32 [1, %a]", "no value for `%0`"),
-        ("^switch i32 %x, label %a [i32 1, label %b i32 1, label %b] a: br label %b  b:", "same value"),
+        (
+            "^switch i32 %x, label %a [i32 1, label %b i32 1, label %b] a: br label %b  b:",
+            "same value",
+        ),
         ("^ret i32 %x  a:", "expected type `void`"),
         ("^%r = udiv i256 7, 3", "more than 128 bits"),
         ("^%r = load [5000 x i8], ptr null", "more than 4096 scalars"),
@@ -73,7 +81,11 @@ fn bad_bodies_are_refused_where_they_go_wrong() {
         ("call void ^@missing()", "`@missing` is not declared"),
     ] {
         let declarations = "declare void @llvm.mystery()  declare i32 @llvm.ctpop.i32(i32)";
-        refuses(M4F, &format!("define void @f(i32 %x) {{ {body} ret void }} {declarations}"), message);
+        refuses(
+            M4F,
+            &format!("define void @f(i32 %x) {{ {body} ret void }} {declarations}"),
+            message,
+        );
     }
 }
 
@@ -85,7 +97,7 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         (r#"^module asm "nop""#, "assembly"),
         ("^@a = thread_local global i32 0", "thread-local"),
         ("@a = global i8^* null", "typed pointers"),
-        ("@a = global [2 x i8] ^[i8 1]", "does not have 2 members"),
+        ("@a = global [2 x i8] ^[i8 1]", "wrong number of members"),
         ("@a = global i8 0  ^@b = global i8 ptrtoint (ptr @a to i8)", "part of an address"),
         ("^@a = alias i8, ptr @a", "an alias must lead"),
         ("%t = type { %t }  ^@a = global %t zeroinitializer", "has no size"),
@@ -98,7 +110,11 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         refuses(M4F, ir, message);
     }
     refuses(MSP430, "^@a = global [40000 x i16] zeroinitializer", "16-bit address space");
-    refuses(MSP430, "define void @f() { ^%a = alloca [65536 x i8]  ret void }", "16-bit address space");
+    refuses(
+        MSP430,
+        "define void @f() { ^%a = alloca [65536 x i8]  ret void }",
+        "16-bit address space",
+    );
 }
 
 #[test]
@@ -109,7 +125,8 @@ fn an_error_names_its_line_column_and_function() {
 
 #[test]
 fn deep_nesting_is_refused() {
-    let named: String = (0..100_000).map(|level| format!("%t{level} = type {{ %t{} }}\n", level + 1)).collect();
+    let named: String =
+        (0..100_000).map(|level| format!("%t{level} = type {{ %t{} }}\n", level + 1)).collect();
     for ir in [
         format!("@a = global {}", "{".repeat(100_000)),
         format!("@a = global ptr {}", "getelementptr (i8, ptr ".repeat(100_000)),

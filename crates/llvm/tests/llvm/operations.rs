@@ -171,12 +171,16 @@ fn program(ty: &str, lane_bits: usize, lanes: usize, operations: &[String]) -> S
 fn edge_value(random: &mut fastrand::Rng, bits: usize) -> Vec<char> {
     let kinds = [(); 3].map(|()| random.u8(..3));
     let (top, bottom) = (random.usize(..3), random.usize(..5));
-    let kind = |index: usize| kinds[usize::from(index >= top) + usize::from(index + bottom >= bits)];
-    (0..bits).map(|index| ['0', '1', if random.bool() { '1' } else { '0' }][usize::from(kind(index))]).collect()
+    let kind =
+        |index: usize| kinds[usize::from(index >= top) + usize::from(index + bottom >= bits)];
+    (0..bits)
+        .map(|index| ['0', '1', if random.bool() { '1' } else { '0' }][usize::from(kind(index))])
+        .collect()
 }
 
 fn hexadecimal(binary: &str) -> String {
-    let digit = |chunk| format!("{:x}", u8::from_str_radix(str::from_utf8(chunk).unwrap(), 2).unwrap());
+    let digit =
+        |chunk| format!("{:x}", u8::from_str_radix(str::from_utf8(chunk).unwrap(), 2).unwrap());
     binary.as_bytes().rchunks(4).rev().map(digit).collect()
 }
 
@@ -185,12 +189,14 @@ fn declare_intrinsics(ir: &str) -> String {
     let (mut text, mut declarations) = (String::new(), String::new());
     for (index, piece) in ir.split("call ").enumerate() {
         text.push_str(if index == 0 { "" } else { "call " });
-        let Some((head, rest)) = piece.split_once('(').filter(|(head, _)| head.contains("@llvm.")) else {
+        let Some((head, rest)) = piece.split_once('(').filter(|(head, _)| head.contains("@llvm."))
+        else {
             text.push_str(piece);
             continue;
         };
         let arguments = rest.split_once(')').unwrap().0.split(", ");
-        let types: Vec<_> = arguments.map(|argument| argument.rsplit_once(' ').unwrap().0).collect();
+        let types: Vec<_> =
+            arguments.map(|argument| argument.rsplit_once(' ').unwrap().0).collect();
         write!(text, "{head}.i{index}({rest}").unwrap();
         writeln!(declarations, "declare {head}.i{index}({})", types.join(", ")).unwrap();
     }
@@ -205,7 +211,8 @@ fn check(ty: &str, lane_bits: usize, lanes: usize, operations: Vec<String>) {
         let actual = run(&target, &ir);
         assert_eq!(actual.len(), expected.len());
         let hashes = operations.iter().zip(actual.chunks(4).zip(expected.chunks(4)));
-        let wrong: Vec<_> = hashes.filter(|(_, (ours, theirs))| ours != theirs).map(|(text, _)| text).collect();
+        let wrong: Vec<_> =
+            hashes.filter(|(_, (ours, theirs))| ours != theirs).map(|(text, _)| text).collect();
         assert!(wrong.is_empty(), "wrong for {ty} on {}: {wrong:#?}", target.triple());
     }
 }
@@ -250,7 +257,8 @@ fn floats() {
     for (float, bits) in [("half", 16), ("float", 32), ("double", 64)] {
         let operations = FLOAT.iter().map(|operation| {
             let result = if operation.contains("%f =") { FLOAT_RESULT } else { "" };
-            format!("%x = bitcast T %a to F  %y = bitcast T %b to F  {operation}  {result}").replace('F', float)
+            format!("%x = bitcast T %a to F  %y = bitcast T %b to F  {operation}  {result}")
+                .replace('F', float)
         });
         check(&format!("i{bits}"), bits, 1, operations.collect());
     }

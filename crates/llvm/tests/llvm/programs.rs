@@ -7,7 +7,9 @@ fn check(source: &str) {
     let source = format!("{}\n#line 1\n{source}", include_str!("programs/check.h"));
     for target in targets() {
         for level in ["-O0", "-O2"] {
-            let ir = Compiler::Clang.compile(&target, &source, &[level, "-g", "-S", "-emit-llvm"]).unwrap();
+            let ir = Compiler::Clang
+                .compile(&target, &source, &[level, "-g", "-S", "-emit-llvm"])
+                .unwrap();
             assert_eq!(run(&target, &String::from_utf8(ir).unwrap()), b"ok");
         }
     }

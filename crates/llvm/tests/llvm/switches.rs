@@ -9,7 +9,8 @@ fn cases(random: &mut fastrand::Rng, mask: u128) -> BTreeMap<u128, u8> {
     let (mut cases, targets) = (BTreeMap::new(), random.u8(1..12));
     for _ in 0..random.u8(1..4) {
         let starts = [0, 2, 40, mask - 4, mask / 2 - 3, random.u128(..)];
-        let (mut value, gap) = (random.choice(starts).unwrap(), random.choice([1, 2, 4, 30]).unwrap());
+        let (mut value, gap) =
+            (random.choice(starts).unwrap(), random.choice([1, 2, 4, 30]).unwrap());
         for _ in 0..random.u8(1..16) {
             cases.insert(value & mask, random.u8(..targets));
             value = value.wrapping_add(random.u128(1..=gap));
@@ -25,13 +26,16 @@ fn program() -> String {
         let (mask, is_complete) = (u128::MAX >> (128 - bits), index % 4 == 3);
         let cases = cases(&mut random, mask);
         let nearby: &[u128] = if is_complete { &[0] } else { &[0, 1, u128::MAX, 1 << (bits - 1)] };
-        let trials = cases.keys().flat_map(|case| nearby.iter().map(|&step| case.wrapping_add(step) & mask));
+        let trials =
+            cases.keys().flat_map(|case| nearby.iter().map(|&step| case.wrapping_add(step) & mask));
         let trials: Vec<_> = trials.map(|value| format!("i{bits} {value}")).collect();
-        let arms: String = cases.iter().map(|(value, to)| format!("i{bits} {value}, label %to{to}\n")).collect();
+        let arms: String =
+            cases.iter().map(|(value, to)| format!("i{bits} {value}, label %to{to}\n")).collect();
         let blocks: String = (0..12).map(|to| format!("to{to}: br label %join\n")).collect();
         let results: String = (0..12).map(|to| format!(", [{to}, %to{to}]")).collect();
         let default = if is_complete { "never" } else { "join" };
-        let incoming = if is_complete { results[2..].to_owned() } else { format!("[99, %loop]{results}") };
+        let incoming =
+            if is_complete { results[2..].to_owned() } else { format!("[99, %loop]{results}") };
         let count = trials.len();
         writeln!(
             ir,

@@ -148,11 +148,8 @@ impl Builder<'_> {
             to.ty,
             value,
         );
-        if to.spare_bits() > 0 && signed {
-            result = self.binary_with(Opcode::Smin, result, to.sign_bit() - 1);
-            result = self.binary_with(Opcode::Smax, result, to.sign_bit().wrapping_neg());
-        } else if to.spare_bits() > 0 {
-            result = self.binary_with(Opcode::Umin, result, to.mask());
+        if to.spare_bits() > 0 {
+            result = self.clamp(result, to, signed);
         }
         self.wrap(result, to)
     }

@@ -191,6 +191,15 @@ impl Builder<'_> {
         )
     }
 
+    /// Brings a number into the range of a narrower type.
+    pub(super) fn clamp(&mut self, value: Value, range: Scalar, signed: bool) -> Value {
+        if !signed {
+            return self.binary_with(Opcode::Umin, value, range.mask());
+        }
+        let value = self.binary_with(Opcode::Smax, value, range.sign_bit().wrapping_neg());
+        self.binary_with(Opcode::Smin, value, range.sign_bit() - 1)
+    }
+
     fn saturating(
         &mut self,
         op: IntegerOp,
@@ -199,6 +208,17 @@ impl Builder<'_> {
         left: Value,
         right: Value,
     ) -> Value {
+        // A register has room for a narrow sum, but no flag for its overflow.
+        if scalar.bits < self.word.bits() && matches!(op, IntegerOp::Add | IntegerOp::Sub) {
+            let word = Scalar::of(self.word);
+            let [left, right] = [left, right].map(|value| self.resize(value, scalar, word, signed));
+            let exact = self.integer(op, word, left, right);
+            let clamped = match (signed, op) {
+                (false, IntegerOp::Sub) => self.binary_with(Opcode::Smax, exact, 0),
+                _ => self.clamp(exact, scalar, signed),
+            };
+            return self.resize(clamped, word, scalar, false);
+        }
         let (result, overflow) = self.overflowing(op, signed, scalar, left, right);
         let limit = if signed {
             // An overflow always goes the way of the left operand's sign.

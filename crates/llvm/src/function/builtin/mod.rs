@@ -44,8 +44,8 @@ impl Builder<'_> {
                     0
                 }));
             }
-            (Builtin::Trap, _) => drop(self.cursor.ins().trap(TRAP)),
-            (Builtin::DebugTrap, _) => drop(self.cursor.ins().debugtrap()),
+            (Builtin::Trap, _) => _ = self.cursor.ins().trap(TRAP),
+            (Builtin::DebugTrap, _) => _ = self.cursor.ins().debugtrap(),
             (Builtin::Copy { overlapping }, &[_, _, length, _]) => {
                 let ((to, to_align), (from, from_align)) =
                     (self.block_operand(call, 0)?, self.block_operand(call, 1)?);

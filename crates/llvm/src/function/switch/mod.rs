@@ -82,7 +82,7 @@ impl Builder<'_> {
         }
         let Some((last, others)) = clusters.split_last() else {
             match switch.default {
-                Some(default) => drop(self.cursor.ins().jump(default, &[])),
+                Some(default) => _ = self.cursor.ins().jump(default, &[]),
                 None => self.unreachable(),
             }
             return;
@@ -112,7 +112,7 @@ impl Builder<'_> {
             (Method::Table, _) => self.table(switch, cluster, outside),
             (Method::Masks, _) => self.masks(switch, cluster, outside),
             (Method::Compare, None) => {
-                drop(self.cursor.ins().jump(switch.landings[&cluster.runs[0].target], &[]))
+                _ = self.cursor.ins().jump(switch.landings[&cluster.runs[0].target], &[]);
             }
             (Method::Compare, Some(outside)) => {
                 let (value, condition, limit) = match switch.value {
@@ -123,7 +123,8 @@ impl Builder<'_> {
                     value if high >= bounds.1 => {
                         (value, switch.order(IntCC::SignedGreaterThanOrEqual), low)
                     }
-                    _ => (self.index(switch, low),
+                    _ => (
+                        self.index(switch, low),
                         IntCC::UnsignedLessThanOrEqual,
                         high.wrapping_sub(low),
                     ),
