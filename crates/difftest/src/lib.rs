@@ -1,5 +1,6 @@
 //! Differential testing of cranelift-mcu.
 
+pub mod c;
 pub mod clif;
 pub mod setup;
 pub mod signatures;

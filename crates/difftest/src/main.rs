@@ -3,6 +3,7 @@
 //! Each tool is a module of the library with an `Args` and a `run`, and one subcommand here.
 
 use clap::Parser;
+use cranelift_mcu_difftest::c::{csmith, torture};
 use cranelift_mcu_difftest::{clif, signatures};
 
 /// Compares cranelift-mcu's code with other implementations, on seeded random programs.
@@ -13,11 +14,17 @@ enum Tool {
     Clif(clif::Args),
     /// Random signatures, called to and from GCC's and clang's code.
     Signatures(signatures::Args),
+    /// Random C from Csmith, against llc.
+    Csmith(csmith::Args),
+    /// The torture tests of GCC, against llc.
+    Torture(torture::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Tool::parse() {
         Tool::Clif(args) => clif::run(&args),
         Tool::Signatures(args) => signatures::run(&args),
+        Tool::Csmith(args) => csmith::run(&args),
+        Tool::Torture(args) => torture::run(&args),
     }
 }

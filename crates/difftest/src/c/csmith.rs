@@ -41,7 +41,11 @@ enum Verdict {
 /// Runs the campaign, and fails if any program does.
 pub fn run(args: &Args) -> Result<()> {
     let verdicts = args.campaign.batches(1).into_par_iter().map(|(seeds, level)| {
-        let case = Case { seed: seeds.start, target: args.campaign.target(level)?, folder: tempfile::tempdir()? };
+        let case = Case {
+            seed: seeds.start,
+            target: args.campaign.target(level)?,
+            folder: tempfile::tempdir()?,
+        };
         let source = case.generate()?;
         let verdict = case.judge(&source)?;
         if let Verdict::Failed(reason) = &verdict {
@@ -72,7 +76,12 @@ impl Case {
         fs::write(self.folder.path().join("platform.info"), sizes)?;
         fs::write(self.folder.path().join("csmith.h"), include_str!("csmith.h"))?;
         let mut csmith = tool("csmith");
-        csmith.current_dir(&self.folder).args(["--seed", &self.seed.to_string(), "--no-argc", "--quiet"]);
+        csmith.current_dir(&self.folder).args([
+            "--seed",
+            &self.seed.to_string(),
+            "--no-argc",
+            "--quiet",
+        ]);
         // Small enough for 64 KiB.
         csmith.args(["--max-funcs", "4", "--max-array-dim", "2", "--max-array-len-per-dim", "6"]);
         Ok(String::from_utf8(output(&mut csmith)?)?)
@@ -84,7 +93,9 @@ impl Case {
         let level = CLANG_LEVELS[self.seed as usize % CLANG_LEVELS.len()];
         let options = [level, "-Wno-everything", "-DSAFE_MATH=</usr/include/csmith/safe_math.h>"];
         let ir = Ir::from_c(&self.target, &path, &options, path.with_extension("ll"))?;
-        let run = |object| Program::new(&self.target).object(object).link()?.timeout(Duration::from_secs(10)).run();
+        let run = |object| {
+            Program::new(&self.target).object(object).link()?.timeout(Duration::from_secs(10)).run()
+        };
         let ours = match ir.compile(&self.target).and_then(run) {
             Err(error) if error.is::<TooLarge>() => return Ok(Verdict::Unusable),
             Err(error) => return Ok(Verdict::Failed(format!("{error:#}"))),
@@ -102,7 +113,8 @@ impl Case {
     /// Writes the C and the IR of a failure, and returns the path of the IR.
     fn keep(&self, mut source: String, args: &Args) -> Result<PathBuf> {
         if args.shrink {
-            source = shrink(&source, |smaller| matches!(self.judge(smaller), Ok(Verdict::Failed(_))));
+            source =
+                shrink(&source, |smaller| matches!(self.judge(smaller), Ok(Verdict::Failed(_))));
             self.judge(&source)?;
         }
         fs::create_dir_all(&args.keep)?;
@@ -119,11 +131,14 @@ fn shrink(source: &str, still_fails: impl Fn(&str) -> bool) -> String {
     let is_statement = |line: &str| {
         let code = line.trim_start();
         let starts = ["(", "g_", "l_", "p_", "++", "--", "transparent_crc"];
-        code.len() < line.len() && code.ends_with(';') && starts.iter().any(|start| code.starts_with(start))
+        code.len() < line.len()
+            && code.ends_with(';')
+            && starts.iter().any(|start| code.starts_with(start))
     };
     let mut length = lines.len();
     while length > 0 {
-        let statements: Vec<_> = (0..lines.len()).filter(|&index| is_statement(lines[index])).collect();
+        let statements: Vec<_> =
+            (0..lines.len()).filter(|&index| is_statement(lines[index])).collect();
         length = length.min(statements.len()) / 2;
         for run in statements.chunks(length.max(1)).filter(|_| length > 0) {
             let mut smaller = lines.clone();

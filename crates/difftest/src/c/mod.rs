@@ -21,7 +21,9 @@ impl Ir {
     /// Compiles `source`, and puts the IR at `path`.
     fn from_c(target: &Target, source: &Path, options: &[&str], path: PathBuf) -> Result<Self> {
         let mut clang = Compiler::Clang.command(target);
-        output(clang.args(["-w", "-S", "-emit-llvm"]).args(options).arg(source).arg("-o").arg(&path))?;
+        output(
+            clang.args(["-w", "-S", "-emit-llvm"]).args(options).arg(source).arg("-o").arg(&path),
+        )?;
         Ok(Self { text: fs::read_to_string(&path)?, path })
     }
 
@@ -33,7 +35,8 @@ impl Ir {
             module.define_functions(translation.functions)?;
             Ok(module.finish().emit()?)
         };
-        catch_unwind(AssertUnwindSafe(compile)).unwrap_or_else(|_| Err(anyhow!("the compiler panicked")))
+        catch_unwind(AssertUnwindSafe(compile))
+            .unwrap_or_else(|_| Err(anyhow!("the compiler panicked")))
     }
 
     fn compile_with_llc(&self) -> Result<Vec<u8>> {

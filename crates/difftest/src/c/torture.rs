@@ -16,8 +16,14 @@ const FOLDER_IN_ARCHIVE: &str = "gcc-12.2.0/gcc/testsuite/gcc.c-torture/execute"
 const NEWLIB_HEADERS: &str = "-idirafter/usr/include/newlib";
 
 /// Options that a test may ask for, and that change what it means.
-const HONOURED_OPTIONS: [&str; 6] =
-    ["-fwrapv", "-fno-strict-overflow", "-fno-strict-aliasing", "-fgnu89-inline", "-fno-builtin", "-fno-common"];
+const HONOURED_OPTIONS: [&str; 6] = [
+    "-fwrapv",
+    "-fno-strict-overflow",
+    "-fno-strict-aliasing",
+    "-fgnu89-inline",
+    "-fno-builtin",
+    "-fno-common",
+];
 
 /// Runs GCC's torture tests. `--seed` and `--count` choose a range of them, in order of name.
 #[derive(clap::Args)]
@@ -51,15 +57,20 @@ pub fn run(args: &Args) -> Result<()> {
     let tests = tests(args)?;
     let platform = Platform::new(&args.campaign.target(Level::Size)?)?;
     let Campaign { seed, count, ref levels, .. } = args.campaign;
-    let is_chosen = |test: &Path| args.only.is_empty() || args.only.iter().any(|name| test.file_stem() == Some(name.as_ref()));
+    let is_chosen = |test: &Path| {
+        args.only.is_empty() || args.only.iter().any(|name| test.file_stem() == Some(name.as_ref()))
+    };
     let chosen = tests.iter().zip(levels.iter().cycle()).skip(seed as usize).take(count as usize);
     let verdicts = chosen.filter(|(test, _)| is_chosen(test)).par_bridge().map(|(test, &level)| {
         platform.judge(test, &args.campaign.target(level)?, level, &args.keep)
     });
     let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
-    let [passed, refused, failed, unusable] = [Verdict::Passed, Verdict::Refused, Verdict::Failed, Verdict::Unusable]
-        .map(|kind| verdicts.iter().filter(|&&verdict| verdict == kind).count());
-    println!("{passed} passed, {refused} refused, {failed} failed, {unusable} unusable with llc too");
+    let [passed, refused, failed, unusable] =
+        [Verdict::Passed, Verdict::Refused, Verdict::Failed, Verdict::Unusable]
+            .map(|kind| verdicts.iter().filter(|&&verdict| verdict == kind).count());
+    println!(
+        "{passed} passed, {refused} refused, {failed} failed, {unusable} unusable with llc too"
+    );
     ensure!(failed == 0, "some tests failed");
     ensure!(passed > 0, "no test passed");
     Ok(())
@@ -76,7 +87,8 @@ fn tests(args: &Args) -> Result<Vec<PathBuf>> {
         output(&mut tar).context("the tests come from Debian's gcc-12-source")?;
         fs::rename(scratch.path().join(FOLDER_IN_ARCHIVE), &folder)?;
     }
-    let mut tests = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let mut tests =
+        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     tests.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     tests.sort();
     Ok(tests)
@@ -97,7 +109,8 @@ impl Platform {
             Isa::Arm(_) => &["libm.a", "libc.a", "libnosys.a", "libgcc.a"][..],
             Isa::Msp430(_) => &[],
         };
-        let libraries = names.iter().map(|name| toolchain::library(target, name)).collect::<Result<_>>()?;
+        let libraries =
+            names.iter().map(|name| toolchain::library(target, name)).collect::<Result<_>>()?;
         Ok(Self { support, libraries })
     }
 
@@ -109,17 +122,25 @@ impl Platform {
             Level::Size => "-Oz",
             Level::Speed => "-O2",
         };
-        let mut options = vec![clang_level, "-std=gnu89", "-Wno-everything", "-DSTACK_SIZE=8192", NEWLIB_HEADERS];
+        let mut options =
+            vec![clang_level, "-std=gnu89", "-Wno-everything", "-DSTACK_SIZE=8192", NEWLIB_HEADERS];
         options.extend(HONOURED_OPTIONS.iter().filter(|&option| text.contains(option)));
         let path = keep.join(format!("{}-{name}.ll", target.cpu()));
         let Ok(ir) = Ir::from_c(target, test, &options, path) else { return Ok(Verdict::Unusable) };
 
         let verdict = match ir.compile(target).and_then(|object| self.pass(target, object)) {
             Ok(()) => Verdict::Passed,
-            Err(_) if ir.compile_with_llc().and_then(|object| self.pass(target, object)).is_err() => Verdict::Unusable,
+            Err(_)
+                if ir.compile_with_llc().and_then(|object| self.pass(target, object)).is_err() =>
+            {
+                Verdict::Unusable
+            }
             Err(error) => {
                 let is_refusal = error.is::<cranelift_mcu_llvm::Error>();
-                println!("{name} at {level:?} {}: {error:#}", if is_refusal { "is refused" } else { "FAILS" });
+                println!(
+                    "{name} at {level:?} {}: {error:#}",
+                    if is_refusal { "is refused" } else { "FAILS" }
+                );
                 return Ok(if is_refusal { Verdict::Refused } else { Verdict::Failed });
             }
         };
@@ -129,8 +150,11 @@ impl Platform {
 
     fn pass(&self, target: &Target, object: Vec<u8>) -> Result<()> {
         let program = Program::new(target).object(object).object(&self.support[..]);
-        let with_newlib = || self.libraries.iter().fold(program.clone(), |all, next| all.object(&next[..])).link();
-        let end = program.link().or_else(|_| with_newlib())?.timeout(Duration::from_secs(10)).run()?.end;
+        let with_newlib = || {
+            self.libraries.iter().fold(program.clone(), |all, next| all.object(&next[..])).link()
+        };
+        let end =
+            program.link().or_else(|_| with_newlib())?.timeout(Duration::from_secs(10)).run()?.end;
         ensure!(end == End::Exit(0), "it {end}");
         Ok(())
     }
