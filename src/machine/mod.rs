@@ -1,5 +1,15 @@
-//! Machine code as a list of instructions, for any instruction set.
+//! Machine code as lists of instructions, for any instruction set.
 
+mod backend;
+mod function;
+mod inst;
+mod liveness;
+mod pseudo;
 mod reg;
 
+pub use backend::{Backend, Registers};
+pub use function::{BlockData, Exit, Function, Item, Origin};
+pub use inst::{Condition, Effects, FlagSet, Inst, Preference, Role, Visitor};
+pub use liveness::{Live, Liveness};
+pub use pseudo::{Call, Callee, FixedRegs, Pseudo};
 pub use reg::{Class, PhysReg, Reg, RegSet};

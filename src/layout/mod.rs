@@ -1,0 +1,261 @@
+//! Gives every instruction its address: shortest branches and literal pools, to a fixed point.
+
+mod pools;
+mod sink;
+mod stack;
+
+pub use pools::Literal;
+pub use sink::{Name, Sink};
+
+use crate::code::{CompiledFunction, SourceRange};
+use crate::ir::Block;
+use crate::machine::{Backend, Condition, Exit, Function, Inst, Origin};
+use crate::{Error, Result};
+use cranelift_entity::EntityRef;
+use pools::Pool;
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// No instruction has more forms than this.
+const FORMS: u8 = 8;
+
+/// An instruction on its way to an address.
+struct Piece<'a, I: Clone> {
+    inst: Cow<'a, I>,
+    origin: Origin,
+    block: Block,
+    address: u32,
+    size: u32,
+    form: u8,
+    names_block: bool,
+    /// Control never runs off its end, so data may follow.
+    barrier: bool,
+    literals: Range<usize>,
+}
+
+struct Layout<'a, B: Backend> {
+    backend: &'a B,
+    func: &'a Function<B::Inst>,
+    pieces: Vec<Piece<'a, B::Inst>>,
+    /// Each block's pieces, and the stack's state at its start.
+    blocks: Vec<(Range<usize>, Option<stack::State>)>,
+    /// Each pool, with the index of the piece that it comes before.
+    pools: Vec<(usize, Pool)>,
+    /// Whether a jump names the block.
+    labelled: Vec<bool>,
+    sink: Sink<'a>,
+}
+
+pub fn run<B: Backend>(backend: &B, func: &Function<B::Inst>, listing: bool) -> Result<CompiledFunction> {
+    let mut layout = Layout {
+        backend,
+        func,
+        pieces: Vec::with_capacity(func.items().count() + 2 * func.order.len()),
+        blocks: vec![(0..0, None); func.blocks.len()],
+        pools: Vec::new(),
+        labelled: vec![false; func.blocks.len()],
+        sink: Sink { alignment: 2, ..Sink::default() },
+    };
+    layout.sink.stack.pointer = B::STACK_POINTER;
+    layout.sink.stack.bias = B::RETURN_ADDRESS_BYTES as i32;
+    layout.flatten();
+    layout.measure();
+    layout.place();
+    while layout.grow_short_jumps()? {
+        layout.place();
+    }
+    Ok(layout.emit(listing))
+}
+
+impl<'a, B: Backend> Layout<'a, B> {
+    /// Lists the instructions in order, with the jumps that this order needs.
+    fn flatten(&mut self) {
+        let func = self.func;
+        for (position, &block) in func.order.iter().enumerate() {
+            let (data, next) = (&func.blocks[block], func.order.get(position + 1).copied());
+            let piece = |inst, origin| Piece { inst, origin, block, address: 0, size: 0, form: 0, names_block: false, barrier: false, literals: 0..0 };
+            let start = self.pieces.len();
+            self.pieces.extend(data.items.iter().map(|item| piece(Cow::Borrowed(&item.inst), item.origin)));
+            let (branch, rest) = match (&data.exit, data.succs.as_slice()) {
+                (Exit::Branch(cond), &[yes, no]) if Some(yes) == next => (Some((cond.invert(), no)), Some(yes)),
+                (Exit::Branch(cond), &[yes, no]) => (Some((*cond, yes)), Some(no)),
+                (Exit::Goto, &[to]) => (None, Some(to)),
+                (_, targets) => {
+                    targets.iter().for_each(|target| self.labelled[target.index()] = true);
+                    (None, None)
+                }
+            };
+            let jumps = [branch.map(|(cond, to)| (Some(cond), to)), rest.filter(|_| rest != next).map(|to| (None, to))];
+            for (cond, to) in jumps.into_iter().flatten() {
+                self.labelled[to.index()] = true;
+                let origin = Origin { location: data.location, ..Origin::default() };
+                self.pieces.push(piece(Cow::Owned(Inst::jump(cond, to)), origin));
+            }
+            if let Some(last) = self.pieces[start..].last_mut() {
+                last.barrier = rest.is_none() || rest != next;
+            }
+            self.blocks[block.index()].0 = start..self.pieces.len();
+        }
+    }
+
+    fn emit_piece(&mut self, index: usize) -> u32 {
+        let piece = &self.pieces[index];
+        let data = &self.func.blocks[piece.block];
+        if let Exit::Switch(table) = &data.exit
+            && piece.barrier
+        {
+            self.sink.table = table.iter().map(|&succ| data.succs[succ as usize]).collect();
+        }
+        self.sink.offset = piece.address;
+        self.backend.emit(&piece.inst, piece.form, &mut self.sink);
+        self.sink.offset - piece.address
+    }
+
+    /// Finds sizes and literals, following control so that the stack's state is known.
+    fn measure(&mut self) {
+        let mut work = vec![(self.func.order[0], stack::State::default())];
+        while let Some((block, state)) = work.pop() {
+            if self.blocks[block.index()].1.is_some() {
+                continue;
+            }
+            self.blocks[block.index()].1 = Some(state);
+            self.sink.stack.state = state;
+            for index in self.blocks[block.index()].0.clone() {
+                let first_literal = self.sink.literals.len();
+                let size = self.emit_piece(index);
+                let piece = &mut self.pieces[index];
+                piece.size = size;
+                piece.names_block = std::mem::take(&mut self.sink.names_block);
+                piece.literals = first_literal..self.sink.literals.len();
+            }
+            work.extend(self.func.blocks[block].succs.iter().map(|&succ| (succ, self.sink.stack.state)));
+        }
+    }
+
+    /// The block that stands for the end of a pool which control has to jump over.
+    fn past_pool(&self, pool: usize) -> Block {
+        Block::new(self.func.blocks.len() + pool)
+    }
+
+    /// Labels past this one belong to literals.
+    fn first_literal_label(&self) -> usize {
+        self.func.blocks.len() + self.pieces.len() + 1
+    }
+
+    fn needs_jump_over(&self, pool_before: usize) -> bool {
+        pool_before < self.pieces.len() && !self.pieces[pool_before - 1].barrier
+    }
+
+    /// Gives addresses for the present sizes, with each pool as late as it can be.
+    fn place(&mut self) {
+        self.pools.clear();
+        self.sink.addresses.resize(self.func.blocks.len(), 0);
+        let (mut address, mut pool) = (0, Pool::default());
+        for index in 0..=self.pieces.len() {
+            if !pool.is_empty() && self.pool_is_due(&pool, index, address) {
+                if self.needs_jump_over(index) {
+                    address += self.backend.size(&Inst::jump(None, self.past_pool(0)));
+                }
+                let first_label = self.first_literal_label();
+                address = pool.place(address, &mut self.sink.literals, first_label);
+                self.sink.addresses.push(address);
+                self.pools.push((index, std::mem::take(&mut pool)));
+            }
+            if let Some(piece) = self.pieces.get_mut(index) {
+                piece.address = address;
+                piece.literals.clone().for_each(|used| pool.add(used, &self.sink.literals[used], address));
+                address += piece.size;
+            }
+        }
+        for block in &self.func.order {
+            let first = self.pieces.get(self.blocks[block.index()].0.start);
+            self.sink.addresses[block.index()] = first.map_or(address, |piece| piece.address);
+        }
+    }
+
+    fn pool_is_due(&self, pool: &Pool, index: usize, address: u32) -> bool {
+        let Some(piece) = self.pieces.get(index) else { return true };
+        if !pool.has_room(&self.sink.literals[piece.literals.clone()], piece.size) {
+            return true;
+        }
+        // After a barrier a pool is free, so look as far as the next such chance.
+        let looks_ahead = self.pieces[index - 1].barrier;
+        let mut end = address;
+        for piece in &self.pieces[index..] {
+            end += piece.size;
+            if piece.barrier || !looks_ahead {
+                break;
+            }
+        }
+        !pool.can_wait(end)
+    }
+
+    /// Moves each jump that falls short to its next form, and says whether there was one.
+    fn grow_short_jumps(&mut self) -> Result<bool> {
+        let mut grown = false;
+        for index in 0..self.pieces.len() {
+            while self.pieces[index].names_block {
+                self.sink.out_of_reach = false;
+                self.pieces[index].size = self.emit_piece(index);
+                if !self.sink.out_of_reach {
+                    break;
+                }
+                self.pieces[index].form += 1;
+                if self.pieces[index].form == FORMS {
+                    return Err(Error::unsupported("the function is too large for this CPU's jumps"));
+                }
+                grown = true;
+            }
+        }
+        Ok(grown)
+    }
+
+    fn emit(mut self, listing: bool) -> CompiledFunction {
+        let (code, text) = (CompiledFunction::default(), listing.then(String::new));
+        self.sink.output = Some(sink::Output { code, symbols: &self.func.symbols, text });
+        self.sink.offset = 0;
+        let mut sources: Vec<SourceRange> = Vec::new();
+        let mut next_pool = 0;
+        for &block in &self.func.order {
+            let (pieces, state) = self.blocks[block.index()].clone();
+            self.emit_pool_before(pieces.start, &mut next_pool);
+            self.sink.stack.state = state.unwrap_or_default();
+            self.sink.describe_stack();
+            if self.labelled[block.index()] {
+                self.sink.put_label(Name::block(block));
+            }
+            for index in pieces {
+                self.emit_pool_before(index, &mut next_pool);
+                let Piece { origin, address, size, ref literals, .. } = self.pieces[index];
+                self.sink.next_literal = literals.start;
+                origin.trap.into_iter().for_each(|code| self.sink.trap(code));
+                let emitted = self.emit_piece(index);
+                debug_assert_eq!(emitted, size);
+                match sources.last_mut() {
+                    _ if origin.location.is_default() || size == 0 => {}
+                    Some(last) if last.location == origin.location && last.range.end == address => last.range.end += size,
+                    _ => sources.push(SourceRange { range: address..address + size, location: origin.location }),
+                }
+            }
+        }
+        self.emit_pool_before(self.pieces.len(), &mut next_pool);
+        let mut code = self.sink.output.take().expect("it was set above").finish();
+        let end = code.bytes.len() as u32;
+        code.unwind.retain(|&(at, _)| at < end);
+        code.source_ranges = sources;
+        code.alignment = self.sink.alignment;
+        code.frame_size = self.sink.stack.deepest as u32;
+        code.dynamic_frame = self.func.frame.dynamic;
+        code
+    }
+
+    fn emit_pool_before(&mut self, index: usize, next_pool: &mut usize) {
+        let Some((_, pool)) = self.pools.get(*next_pool).filter(|(before, _)| *before == index) else { return };
+        let past = self.needs_jump_over(index).then(|| self.past_pool(*next_pool));
+        past.into_iter().for_each(|past| self.backend.emit(&Inst::jump(None, past), 0, &mut self.sink));
+        let first_label = self.first_literal_label();
+        pool.emit(&mut self.sink, first_label);
+        past.into_iter().for_each(|past| self.sink.put_label(Name::block(past)));
+        *next_pool += 1;
+    }
+}

@@ -1,0 +1,292 @@
+//! What the rules see while a function is lowered: the Rust side of `isle/lower.isle`.
+
+use crate::ir::{Access, Area, Block, Cfg, Function, Op, Type, Value, Width};
+use crate::isa::{Description, Goal};
+use crate::machine::{Class, Inst, Item, Origin, Reg};
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+
+/// The results of one instruction: up to the eight words of an `i128` on MSP430, and a carry.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Regs {
+    regs: [Option<Reg>; 10],
+    len: usize,
+}
+
+impl Regs {
+    pub fn one(reg: Reg) -> Self {
+        Self::default().then(reg)
+    }
+
+    pub fn then(mut self, reg: Reg) -> Self {
+        self.regs[self.len] = Some(reg);
+        self.len += 1;
+        self
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Reg> {
+        self.regs[..self.len].iter().flatten().copied()
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    block: Block,
+    uses: u32,
+    /// How many instructions with an effect come before it in its block.
+    epoch: u32,
+    /// Something that was emitted reads its register.
+    needed: bool,
+    folded: bool,
+}
+
+pub struct Lower<'a, I> {
+    pub func: &'a Function,
+    pub target: &'a Description,
+    facts: Vec<Facts>,
+    /// For each virtual register, the one that turned out to hold its value.
+    aliases: Vec<Option<Reg>>,
+    root: Value,
+    origin: Origin,
+    /// The block's instructions, last first, up to `root_start`; then the root's, in order.
+    items: Vec<Item<I>>,
+    root_start: usize,
+    pending_constants: Vec<Value>,
+    recipes: FxHashMap<I, Reg>,
+}
+
+fn class_of(ty: Type) -> Class {
+    match ty {
+        Type::F32 | Type::F64 => Class::Float,
+        Type::Word | Type::Tuple(_) => Class::Int,
+    }
+}
+
+impl<'a, I: Inst> Lower<'a, I> {
+    pub(super) fn new(func: &'a Function, cfg: &Cfg, target: &'a Description) -> Self {
+        let mut facts = vec![Facts::default(); func.values.len()];
+        for &block in &cfg.order {
+            let data = &func.blocks[block];
+            let mut epoch = 0;
+            for &inst in &data.insts {
+                (facts[inst.index()].block, facts[inst.index()].epoch) = (block, epoch);
+                epoch += u32::from(func[inst].op.has_effect());
+                func[inst].args.iter().for_each(|arg| facts[arg.index()].uses += 1);
+            }
+            data.edges.iter().flat_map(|edge| &edge.args).for_each(|arg| facts[arg.index()].uses += 1);
+        }
+        Self {
+            func,
+            target,
+            aliases: vec![None; facts.len()],
+            facts,
+            root: Value::default(),
+            origin: Origin::default(),
+            items: Vec::new(),
+            root_start: 0,
+            pending_constants: Vec::new(),
+            recipes: FxHashMap::default(),
+        }
+    }
+
+    pub(super) fn is_needed(&self, inst: Value) -> bool {
+        let must_run = self.func[inst].op.has_effect() && !self.facts[inst.index()].folded;
+        must_run || self.func.results(inst).any(|result| self.facts[result.index()].needed)
+    }
+
+    pub(super) fn start(&mut self, root: Value) {
+        self.end_root();
+        self.root = root;
+        self.origin = Origin { location: self.func[root].location, ..Origin::default() };
+        self.note_access(root);
+    }
+
+    fn end_root(&mut self) {
+        self.items[self.root_start..].reverse();
+        self.root_start = self.items.len();
+    }
+
+    fn note_access(&mut self, inst: Value) {
+        if let Op::Load { access, .. } | Op::Store { access } = self.func[inst].op {
+            self.origin.trap = self.origin.trap.or(access.trap);
+            self.origin.volatile |= access.volatile;
+            self.origin.unaligned |= !access.aligned;
+        }
+    }
+
+    pub(super) fn define(&mut self, inst: Value, regs: Regs) {
+        for (result, reg) in self.func.results(inst).zip(regs.iter()) {
+            self.aliases[result.index()] = Some(reg);
+        }
+    }
+
+    pub(super) fn take_items(&mut self) -> Vec<Item<I>> {
+        self.end_root();
+        self.root_start = 0;
+        self.items.drain(..).rev().collect()
+    }
+
+    pub(super) fn next_constant(&mut self) -> Option<Value> {
+        self.pending_constants.pop()
+    }
+
+    pub(super) fn resolve(&self, mut reg: Reg) -> Reg {
+        while let Some(alias) = reg.as_virtual().and_then(|index| self.aliases[index]) {
+            reg = alias;
+        }
+        reg
+    }
+
+    /// The number of virtual registers, and those that are rematerialised.
+    pub(super) fn finish(self) -> (usize, Vec<(Reg, I)>) {
+        let mut recipes: Vec<_> = self.recipes.into_iter().map(|(inst, reg)| (reg, inst)).collect();
+        recipes.sort_unstable_by_key(|&(reg, _)| reg);
+        (self.aliases.len(), recipes)
+    }
+
+    pub fn reg(&mut self, value: Value) -> Reg {
+        let first = !std::mem::replace(&mut self.facts[value.index()].needed, true);
+        if first && self.func[value].op.is_constant() {
+            self.pending_constants.push(value);
+        }
+        Reg::new_virtual(value.index(), class_of(self.func[value].ty))
+    }
+
+    pub fn temp(&mut self, ty: Type) -> Reg {
+        self.aliases.push(None);
+        Reg::new_virtual(self.aliases.len() - 1, class_of(ty))
+    }
+
+    pub fn anywhere(&self, ty: Type) -> Reg {
+        Reg::new_virtual(0, class_of(ty))
+    }
+
+    pub fn emit(&mut self, inst: I) {
+        let effects = inst.effects();
+        let origin = if effects.loads || effects.acts { self.origin } else { self.origin.beside() };
+        self.items.push(Item { inst, origin });
+    }
+
+    pub fn rematerialized(&mut self, inst: &I) -> Reg {
+        if let Some(&reg) = self.recipes.get(inst) {
+            return reg;
+        }
+        let (mut recipe, mut reg) = (inst.clone(), Reg::new_virtual(0, Class::Int));
+        recipe.for_operands(|operand, role| {
+            if role.is_def() {
+                reg = Reg::new_virtual(self.aliases.len(), operand.class());
+            }
+        });
+        self.aliases.push(None);
+        self.recipes.insert(recipe, reg);
+        reg
+    }
+
+    /// The instruction being lowered.
+    pub fn root(&self) -> Value {
+        self.root
+    }
+
+    pub fn use_count(&self, value: Value) -> u32 {
+        self.facts[value.index()].uses
+    }
+
+    /// Whether `value` has one user, and is in the block being lowered.
+    fn is_private(&self, value: Value) -> bool {
+        let facts = &self.facts[value.index()];
+        facts.uses == 1 && !facts.needed && facts.block == self.facts[self.root.index()].block
+    }
+
+    pub fn is_foldable(&self, value: Value) -> bool {
+        let op = self.func[value].op;
+        value == self.root || op.is_constant() || (op.is_pure() && self.is_private(value))
+    }
+
+    pub fn result_needed(&self, index: usize) -> bool {
+        self.func.results(self.root).nth(index).is_some_and(|result| self.facts[result.index()].needed)
+    }
+
+    pub fn foldable_load(&self, value: Value) -> Option<(Access, bool, Value)> {
+        let op @ Op::Load { access, signed } = self.func[value].op else { return None };
+        let passed = self.facts[self.root.index()].epoch.wrapping_sub(self.facts[value.index()].epoch);
+        let in_order = passed == u32::from(op.has_effect());
+        (in_order && self.is_private(value)).then(|| (access, signed, self.func[value].args[0]))
+    }
+
+    pub fn fold_load(&mut self, load: Value) {
+        self.facts[load.index()].folded = true;
+        self.note_access(load);
+    }
+
+    pub fn stack_argument(&self, value: Value) -> Option<(Width, bool, Area, i32)> {
+        let Op::Load { access, signed } = self.func[value].op else { return None };
+        let Op::Frame { area: Area::Incoming, offset } = self.func[self.func[value].args[0]].op else { return None };
+        let plain = access.readonly && access.aligned && !self.func[value].op.has_effect();
+        plain.then_some((access.width, signed, Area::Incoming, offset))
+    }
+
+    pub fn goal(&self) -> Goal {
+        self.target.goal
+    }
+}
+
+/// The methods that `isle/prelude.isle` and `isle/lower.isle` ask of a context, which must
+/// dereference to [`Lower`].
+macro_rules! lower_prelude {
+    () => {
+        $crate::isle::word_extractors!();
+
+        fn def(&mut self, value: Value) -> Option<(Op, Value, Value, Value)> {
+            self.is_foldable(value).then(|| self.any_def(value))
+        }
+
+        fn reg(&mut self, value: Value) -> Reg {
+            Lower::reg(self, value)
+        }
+
+        fn temp(&mut self, ty: &Type) -> Reg {
+            Lower::temp(self, *ty)
+        }
+
+        fn no_regs(&mut self, (): ()) -> Regs {
+            Regs::default()
+        }
+
+        fn one_reg(&mut self, reg: Reg) -> Regs {
+            Regs::one(reg)
+        }
+
+        fn then_reg(&mut self, regs: Regs, reg: Reg) -> Regs {
+            regs.then(reg)
+        }
+
+        fn emit(&mut self, inst: &Inst) {
+            Lower::emit(self, inst.clone());
+        }
+
+        fn rematerialized(&mut self, inst: &Inst) -> Reg {
+            Lower::rematerialized(self, inst)
+        }
+
+        fn anywhere(&mut self, ty: &Type) -> Reg {
+            Lower::anywhere(self, *ty)
+        }
+
+        fn result_needed(&mut self, index: usize) -> bool {
+            Lower::result_needed(self, index)
+        }
+
+        fn foldable_load(&mut self, value: Value) -> Option<(Access, bool, Value)> {
+            Lower::foldable_load(self, value)
+        }
+
+        fn fold_load(&mut self, load: Value) {
+            Lower::fold_load(self, load);
+        }
+
+        fn stack_argument(&mut self, value: Value) -> Option<(Width, bool, Area, i32)> {
+            Lower::stack_argument(self, value)
+        }
+    };
+}
+pub(crate) use lower_prelude;

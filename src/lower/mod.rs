@@ -1,0 +1,168 @@
+//! Instruction selection: walks a function backwards, and lets the target's rules choose.
+
+mod context;
+mod frequency;
+
+pub use context::{Lower, Regs};
+pub(crate) use context::lower_prelude;
+
+use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
+use crate::isa::Description;
+use crate::machine::{self, Backend, BlockData, Callee, Exit, Inst, PhysReg, Pseudo, Reg};
+use crate::{Error, Result};
+use cranelift_entity::EntityRef;
+
+/// Machine code in SSA form, in which only a `Goto` leads to a block with several predecessors.
+pub struct Lowered<I: Inst> {
+    pub func: machine::Function<I>,
+    pub cfg: Cfg,
+    /// Registers that no block defines, each with the instruction that gives its value anywhere.
+    pub rematerialized: Vec<(Reg, I)>,
+}
+
+pub fn run<B: Backend>(backend: &B, mut func: ir::Function, target: &Description) -> Result<Lowered<B::Inst>> {
+    split_critical_edges(&mut func);
+    let cfg = func.cfg();
+    let frequencies = frequency::estimate(&func, &cfg);
+    let mut blocks: cranelift_entity::PrimaryMap<Block, _> = func.blocks.keys().map(|_| BlockData::default()).collect();
+    let mut lower = Lower::new(&func, &cfg, target);
+    for &block in cfg.order.iter().rev() {
+        blocks[block] = lower_block(backend, &mut lower, block)?;
+        blocks[block].frequency = frequencies[block.index()];
+    }
+    while let Some(constant) = lower.next_constant() {
+        lower_inst(backend, &mut lower, constant)?;
+    }
+    for block in blocks.values_mut() {
+        block.args.iter_mut().for_each(|reg| *reg = lower.resolve(*reg));
+        for item in &mut block.items {
+            item.inst.for_operands(|reg, _| *reg = lower.resolve(*reg));
+        }
+    }
+    let (virtuals, rematerialized) = lower.finish();
+    let func = machine::Function {
+        blocks,
+        order: cfg.order.clone(),
+        registers: backend.registers(&func.frame),
+        symbols: func.symbols,
+        frame: func.frame,
+        goal: target.goal,
+        virtuals,
+        spill_slots: Vec::new(),
+    };
+    Ok(Lowered { func, cfg, rematerialized })
+}
+
+/// Gives the allocator a place for the moves of each edge.
+fn split_critical_edges(func: &mut ir::Function) {
+    let mut preds = vec![0u32; func.blocks.len()];
+    let mut reached = vec![ir::Function::ENTRY];
+    let mut next = 0;
+    while let Some(&block) = reached.get(next) {
+        next += 1;
+        for edge in &func.blocks[block].edges {
+            preds[edge.to.index()] += 1;
+            reached.extend((preds[edge.to.index()] == 1).then_some(edge.to));
+        }
+    }
+    for block in reached {
+        let terminator = func.terminator(block);
+        if func[terminator].op == Op::Jump {
+            continue;
+        }
+        for index in 0..func.blocks[block].edges.len() {
+            let Edge { to, ref args } = func.blocks[block].edges[index];
+            if preds[to.index()] > 1 || !args.is_empty() {
+                let detour = Edge { to: func.blocks.next_key(), args: ir::Values::new() };
+                let edge = std::mem::replace(&mut func.blocks[block].edges[index], detour);
+                let jump = func.add_value(Op::Jump, Type::NONE, &[], func[terminator].location);
+                let cold = func.blocks[to].cold;
+                func.blocks.push(ir::BlockData { insts: vec![jump], edges: [edge].into_iter().collect(), cold, ..Default::default() });
+            }
+        }
+    }
+}
+
+fn lower_block<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, block: Block) -> Result<BlockData<B::Inst>> {
+    let func = lower.func;
+    let data = &func.blocks[block];
+    let terminator = func.terminator(block);
+    let mut args = Vec::new();
+    lower.start(terminator);
+    let exit = match func[terminator].op {
+        Op::Jump => {
+            args.extend(data.edges[0].args.iter().map(|&arg| lower.reg(arg)));
+            Exit::Goto
+        }
+        Op::Branch => Exit::Branch(backend.select_condition(lower, func[terminator].args[0])),
+        Op::Unreachable => Exit::Leave,
+        op => {
+            lower_inst(backend, lower, terminator)?;
+            match op {
+                Op::Switch { table } => Exit::Switch(func.tables[table].clone()),
+                _ => Exit::Leave,
+            }
+        }
+    };
+    for &inst in data.insts.iter().rev().skip(1) {
+        if lower.is_needed(inst) {
+            lower_inst(backend, lower, inst)?;
+        }
+    }
+    Ok(BlockData {
+        items: lower.take_items(),
+        exit,
+        succs: data.edges.iter().map(|edge| edge.to).collect(),
+        params: data.params.iter().map(|&param| lower.reg(param)).collect(),
+        args,
+        frequency: 0.0,
+        location: func[terminator].location,
+    })
+}
+
+fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Value) -> Result<()> {
+    let func = lower.func;
+    let data = &func[inst];
+    lower.start(inst);
+    let pseudo = match data.op {
+        Op::Entry => Pseudo::Entry { params: fix(lower, func.results(inst), &func.param_regs).into() },
+        Op::Call { call } => Pseudo::Call(lower_call(lower, inst, &func.calls[call])),
+        Op::TailCall { call, pop } => Pseudo::TailCall { call: lower_call(lower, inst, &func.calls[call]), pop },
+        Op::Return { pop } => Pseudo::Return { results: fix(lower, data.args.iter().copied(), &func.result_regs).into(), pop },
+        Op::Trap { code } => Pseudo::Trap { code },
+        Op::Undefined => {
+            let dst = lower.anywhere(data.ty);
+            let reg = lower.rematerialized(&Pseudo::Undefined { dst }.into());
+            lower.define(inst, Regs::one(reg));
+            return Ok(());
+        }
+        op => {
+            let missing = || Error::unsupported(format!("this CPU cannot do {op:?}")).at(data.location);
+            let regs = backend.select(lower, inst).ok_or_else(missing)?;
+            lower.define(inst, regs);
+            return Ok(());
+        }
+    };
+    lower.emit(pseudo.into());
+    Ok(())
+}
+
+fn fix<I: Inst>(lower: &mut Lower<'_, I>, values: impl Iterator<Item = Value>, places: &[PhysReg]) -> machine::FixedRegs {
+    values.zip(places).map(|(value, &place)| (lower.reg(value), place)).collect()
+}
+
+fn lower_call<I: Inst>(lower: &mut Lower<'_, I>, inst: Value, call: &ir::Call) -> Box<machine::Call> {
+    let func = lower.func;
+    let args = &func[inst].args;
+    Box::new(machine::Call {
+        callee: match call.callee {
+            ir::Callee::Direct(symbol) => Callee::Direct(symbol),
+            ir::Callee::Indirect => Callee::Indirect(lower.reg(args[args.len() - 1])),
+        },
+        args: fix(lower, args.iter().copied(), &call.arg_regs),
+        results: fix(lower, func.results(inst), &call.result_regs),
+        clobbers: call.clobbers,
+        popped: if call.callee_pops { call.stack_bytes } else { 0 },
+        stack_map: call.stack_map.clone(),
+    })
+}

@@ -1,0 +1,70 @@
+//! What an instruction set gives the shared pipeline.
+
+use super::{Class, Function, Inst, Item, RegSet};
+use crate::Result;
+use crate::ir::{FrameNeeds, Value};
+use crate::layout::Sink;
+use crate::lower::{Lower, Regs};
+
+/// The registers that one function may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers {
+    pub allocatable: RegSet,
+    /// Those that cost a save in the prologue.
+    pub callee_saved: RegSet,
+    /// Those that short encodings can name.
+    pub compact: RegSet,
+    /// Those that are not allocated but can be copied to and from, and so can replace spill slots.
+    pub parking: RegSet,
+}
+
+/// An instruction set. The methods are in the order in which the pipeline calls them.
+pub trait Backend: Sync {
+    type Inst: Inst;
+
+    /// The stack pointer's DWARF number.
+    const STACK_POINTER: u16;
+    /// The bytes that a call instruction pushes.
+    const RETURN_ADDRESS_BYTES: u32;
+
+    fn registers(&self, frame: &FrameNeeds) -> Registers;
+
+    /// Runs the `lower` rules.
+    fn select(&self, lower: &mut Lower<'_, Self::Inst>, value: Value) -> Option<Regs>;
+
+    /// Runs the `condition` rules.
+    fn select_condition(&self, lower: &mut Lower<'_, Self::Inst>, value: Value) -> <Self::Inst as Inst>::Cond;
+
+    /// Improves allocated code, in which spill slots are still operands.
+    fn peephole(&self, func: &mut Function<Self::Inst>);
+
+    /// The size of a spill slot.
+    fn slot_bytes(&self, class: Class) -> u32;
+
+    /// Adds the prologue and epilogues, and turns spill slots and frame areas into addresses.
+    fn build_frame(&self, func: &mut Function<Self::Inst>) -> Result<()>;
+
+    /// Code that runs `then` if `cond` holds and `otherwise` if not, where that beats branching.
+    fn predicate(
+        &self,
+        _cond: <Self::Inst as Inst>::Cond,
+        _then: &[Item<Self::Inst>],
+        _otherwise: &[Item<Self::Inst>],
+    ) -> Option<Vec<Item<Self::Inst>>> {
+        None
+    }
+
+    /// Makes the last changes, once blocks are in their final order.
+    fn finish(&self, func: &mut Function<Self::Inst>);
+
+    /// Gives an instruction's bytes and text.
+    ///
+    /// One that names a block has forms of growing reach, numbered from zero, and calls
+    /// [`Sink::out_of_reach`] to be given the next. Its size depends on the form alone.
+    fn emit(&self, inst: &Self::Inst, form: u8, sink: &mut Sink<'_>);
+
+    /// An instruction's size in its shortest form.
+    fn size(&self, inst: &Self::Inst) -> u32 {
+        Sink::measure(|sink| self.emit(inst, 0, sink))
+    }
+}

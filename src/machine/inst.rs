@@ -1,0 +1,178 @@
+//! What the shared passes need to know about an instruction.
+
+use super::{PhysReg, Pseudo, Reg, RegSet};
+use crate::ir::{Area, Block};
+use std::fmt::Debug;
+use std::hash::Hash;
+
+/// What an instruction does with an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Use,
+    /// Read from a register or straight from a spill slot.
+    UseAnywhere,
+    FixedUse(PhysReg),
+    /// Read from the register that the next operand, a [`Self::TiedDef`], is written to.
+    TiedUse,
+    Def,
+    /// Written before the last input is read.
+    EarlyDef,
+    FixedDef(PhysReg),
+    TiedDef,
+}
+
+impl Role {
+    pub fn is_def(self) -> bool {
+        matches!(self, Self::Def | Self::EarlyDef | Self::FixedDef(_) | Self::TiedDef)
+    }
+
+    pub fn fixed(self) -> Option<PhysReg> {
+        match self {
+            Self::FixedUse(reg) | Self::FixedDef(reg) => Some(reg),
+            _ => None,
+        }
+    }
+}
+
+/// Sees each operand of an instruction.
+pub trait Visitor {
+    fn visit(&mut self, reg: &mut Reg, role: Role);
+
+    fn read(&mut self, reg: &mut Reg) {
+        self.visit(reg, Role::Use);
+    }
+
+    fn write(&mut self, reg: &mut Reg) {
+        self.visit(reg, Role::Def);
+    }
+
+    /// An operand of a two-address instruction: `dst` replaces `src` in one register.
+    fn modify(&mut self, dst: &mut Reg, src: &mut Reg) {
+        self.visit(src, Role::TiedUse);
+        self.visit(dst, Role::TiedDef);
+    }
+
+    /// Registers that are named by number, as in a register list.
+    fn visit_set(&mut self, regs: RegSet, role: fn(PhysReg) -> Role) {
+        regs.iter().for_each(|reg| self.visit(&mut reg.into(), role(reg)));
+    }
+}
+
+impl<F: FnMut(&mut Reg, Role)> Visitor for F {
+    fn visit(&mut self, reg: &mut Reg, role: Role) {
+        self(reg, role);
+    }
+}
+
+/// A set of condition flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FlagSet(u8);
+
+impl FlagSet {
+    pub const NONE: Self = Self(0);
+    pub const N: Self = Self(1);
+    pub const Z: Self = Self(2);
+    pub const C: Self = Self(4);
+    pub const V: Self = Self(8);
+    pub const NZ: Self = Self::N.and(Self::Z);
+    pub const ALL: Self = Self(15);
+
+    pub const fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub const fn except(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub const fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub const fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// What an instruction does beside reading and writing its operands.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effects {
+    pub reads_flags: FlagSet,
+    pub writes_flags: FlagSet,
+    /// It reads memory other than spill slots.
+    pub loads: bool,
+    /// It writes memory other than spill slots, or changes anything else that it does not name.
+    pub acts: bool,
+    pub clobbers: RegSet,
+}
+
+/// Which registers would give an instruction a shorter encoding.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Preference {
+    /// All of its registers should be among [`Registers::compact`](super::Registers).
+    pub compact: bool,
+    /// Its result should replace this input, or that one.
+    pub replaces: [Option<Reg>; 2],
+}
+
+/// A test of the flags.
+pub trait Condition: Copy + Eq + Hash + Debug + Send + Sync {
+    fn invert(self) -> Self;
+    fn reads(self) -> FlagSet;
+}
+
+/// A machine instruction.
+pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
+    type Cond: Condition;
+
+    /// A jump of any distance, taken always or on a condition.
+    fn jump(cond: Option<Self::Cond>, to: Block) -> Self;
+
+    fn as_pseudo(&self) -> Option<&Pseudo>;
+    fn as_pseudo_mut(&mut self) -> Option<&mut Pseudo>;
+
+    /// Real registers that cannot be allocated, such as the stack pointer, may be among them.
+    fn operands(&mut self, visitor: &mut impl Visitor);
+
+    fn effects(&self) -> Effects;
+
+    /// The parts of the frame that it names, until the frame is built.
+    fn areas(&self, visit: &mut impl FnMut(Area));
+
+    /// Swaps the tied input with the other one, if that gives the same result.
+    fn commute(&mut self) -> bool;
+
+    fn preference(&self) -> Preference {
+        Preference::default()
+    }
+
+    /// Whether a rematerialised instruction is no dearer than a copy.
+    fn is_cheap(&self) -> bool;
+
+    fn copy(dst: Reg, src: Reg) -> Self {
+        Pseudo::Copy { dst, src }.into()
+    }
+
+    /// The destination and the source.
+    fn as_copy(&self) -> Option<(Reg, Reg)> {
+        match self.as_pseudo()? {
+            &Pseudo::Copy { dst, src } => Some((dst, src)),
+            _ => None,
+        }
+    }
+
+    fn for_operands(&mut self, mut visit: impl FnMut(&mut Reg, Role)) {
+        self.operands(&mut visit);
+    }
+
+    /// The real registers that it reads, and those that it writes or clobbers.
+    fn reads_and_writes(&mut self) -> (RegSet, RegSet) {
+        let (mut reads, mut writes) = (RegSet::EMPTY, self.effects().clobbers);
+        self.for_operands(|reg, role| {
+            if let Some(reg) = reg.as_real() {
+                if role.is_def() { writes.insert(reg) } else { reads.insert(reg) }
+            }
+        });
+        (reads, writes)
+    }
+}

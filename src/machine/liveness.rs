@@ -1,0 +1,103 @@
+//! Which real registers and flags hold something that is still needed.
+
+use super::{BlockData, Condition, Exit, FlagSet, Function, Inst, Pseudo, RegSet};
+use crate::ir::Block;
+use cranelift_entity::EntityRef;
+
+/// The registers and flags that are live at one point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Live {
+    pub regs: RegSet,
+    pub flags: FlagSet,
+}
+
+impl Live {
+    /// Moves the point from just after `inst` to just before it.
+    pub fn step_back(&mut self, inst: &mut impl Inst) {
+        let (reads, writes) = Self::touched_by(inst);
+        *self = self.except(writes).and(reads);
+    }
+
+    /// What `inst` reads, and what it writes.
+    pub fn touched_by(inst: &mut impl Inst) -> (Self, Self) {
+        let (effects, (reads, writes)) = (inst.effects(), inst.reads_and_writes());
+        (Self { regs: reads, flags: effects.reads_flags }, Self { regs: writes, flags: effects.writes_flags })
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self { regs: self.regs | other.regs, flags: self.flags.and(other.flags) }
+    }
+
+    pub fn except(self, other: Self) -> Self {
+        Self { regs: self.regs - other.regs, flags: self.flags.except(other.flags) }
+    }
+
+    pub fn intersects(self, other: Self) -> bool {
+        self.regs.intersects(other.regs) || self.flags.intersects(other.flags)
+    }
+}
+
+/// What is live at the borders of blocks.
+///
+/// Only named operands count: the caller's values in callee-saved registers do not.
+pub struct Liveness {
+    entry: Vec<Live>,
+}
+
+impl Liveness {
+    pub fn new<I: Inst>(func: &mut Function<I>) -> Self {
+        let mut liveness = Self { entry: vec![Live::default(); func.blocks.len()] };
+        let mut written = liveness.entry.clone();
+        for &block in &func.order {
+            let (reads, writes) = (&mut liveness.entry[block.index()], &mut written[block.index()]);
+            for item in &mut func.blocks[block].items {
+                let (read, write) = Live::touched_by(&mut item.inst);
+                *reads = reads.and(read.except(*writes));
+                // What the entry defines was there before the prologue.
+                match item.inst.as_pseudo() {
+                    Some(Pseudo::Entry { .. }) => {}
+                    _ => *writes = writes.and(write),
+                }
+            }
+        }
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            for &block in func.order.iter().rev() {
+                let through = liveness.at_end(&func.blocks[block]).except(written[block.index()]);
+                let entry = &mut liveness.entry[block.index()];
+                changed |= entry.and(through) != *entry;
+                *entry = entry.and(through);
+            }
+        }
+        liveness
+    }
+
+    pub fn at_entry(&self, block: Block) -> Live {
+        self.entry[block.index()]
+    }
+
+    /// What the block's successors need.
+    pub fn at_successors<I: Inst>(&self, block: &BlockData<I>) -> Live {
+        block.succs.iter().fold(Live::default(), |live, &succ| live.and(self.at_entry(succ)))
+    }
+
+    /// What is live after the block's last instruction, before its branch.
+    pub fn at_end<I: Inst>(&self, block: &BlockData<I>) -> Live {
+        let mut live = self.at_successors(block);
+        if let Exit::Branch(cond) = block.exit {
+            live.flags = live.flags.and(cond.reads());
+        }
+        live
+    }
+
+    /// What is live after each of the block's instructions.
+    pub fn after_each<I: Inst>(&self, block: &mut BlockData<I>, after: &mut Vec<Live>) {
+        let mut live = self.at_end(block);
+        after.clear();
+        after.resize(block.items.len(), live);
+        for (item, place) in block.items.iter_mut().zip(after).rev() {
+            *place = live;
+            live.step_back(&mut item.inst);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The instructions that every instruction set has.
+
+use super::{Effects, FlagSet, PhysReg, Reg, RegSet, Role, Visitor};
+use crate::ir::{Slot, SymbolId};
+use cranelift_codegen::ir::{TrapCode, Type};
+
+/// Values, each with the register that a calling convention wants it in.
+pub type FixedRegs = Vec<(Reg, PhysReg)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Pseudo {
+    /// Keeps the flags. Either side may be a spill slot, or both, until the frame is built.
+    Copy { dst: Reg, src: Reg },
+    /// Defines registers with what they hold already. It has no code.
+    Entry { params: Box<[(Reg, PhysReg)]> },
+    /// Defines a register with anything. It has no code.
+    Undefined { dst: Reg },
+    Call(Box<Call>),
+    /// Building the frame puts the epilogue, `pop` included, in front of this and of a tail call.
+    Return { results: Box<[(Reg, PhysReg)]>, pop: u32 },
+    TailCall { call: Box<Call>, pop: i32 },
+    Trap { code: TrapCode },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Direct(SymbolId),
+    Indirect(Reg),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub callee: Callee,
+    pub args: FixedRegs,
+    pub results: FixedRegs,
+    pub clobbers: RegSet,
+    /// The bytes that the callee takes off the stack, which the call's code must put back.
+    pub popped: u32,
+    /// Each live reference's type, slot and offset. Laying out the frame adds the slot's own.
+    pub stack_map: Vec<(Type, Slot, u32)>,
+}
+
+fn visit_fixed(regs: &mut [(Reg, PhysReg)], role: fn(PhysReg) -> Role, visitor: &mut impl Visitor) {
+    regs.iter_mut().for_each(|(reg, place)| visitor.visit(reg, role(*place)));
+}
+
+impl Pseudo {
+    pub fn operands(&mut self, visitor: &mut impl Visitor) {
+        match self {
+            Self::Copy { dst, src } => {
+                visitor.visit(src, Role::UseAnywhere);
+                visitor.write(dst);
+            }
+            Self::Entry { params } => visit_fixed(params, Role::FixedDef, visitor),
+            Self::Undefined { dst } => visitor.write(dst),
+            Self::Call(call) | Self::TailCall { call, .. } => {
+                visit_fixed(&mut call.args, Role::FixedUse, visitor);
+                if let Callee::Indirect(address) = &mut call.callee {
+                    visitor.read(address);
+                }
+                visit_fixed(&mut call.results, Role::FixedDef, visitor);
+            }
+            Self::Return { results, .. } => visit_fixed(results, Role::FixedUse, visitor),
+            Self::Trap { .. } => {}
+        }
+    }
+
+    pub fn effects(&self) -> Effects {
+        let acts = Effects { loads: true, acts: true, ..Effects::default() };
+        match self {
+            Self::Copy { .. } | Self::Undefined { .. } => Effects::default(),
+            Self::Call(call) => Effects { writes_flags: FlagSet::ALL, clobbers: call.clobbers, ..acts },
+            _ => acts,
+        }
+    }
+}
