@@ -55,8 +55,7 @@ impl<'a> Builder<'a> {
             _ if convention != Convention::default() => {
                 arguments.insert(0, self.value(callee)?);
                 signature.params.insert(0, AbiParam::new(self.word));
-                let intrinsic =
-                    Intrinsic::Call(convention).import_with(self.cursor.func, signature);
+                let intrinsic = self.import_call(convention, signature);
                 self.cursor.ins().call(intrinsic, &arguments)
             }
             Some(id) => {

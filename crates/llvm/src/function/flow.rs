@@ -5,9 +5,10 @@ use crate::ast::{BlockId, Body, Exit, Operation};
 use crate::error::{Fault, Result};
 use crate::symbols::Unit;
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
+use smallvec::SmallVec;
 use std::ops::Range;
 
-/// An edge is cold when its weight is at most one part in this many.
+/// An edge is cold when its weight is below one part in this many.
 const COLD_ODDS: u64 = 100;
 
 pub struct Flow {
@@ -139,6 +140,22 @@ impl Flow {
         }
     }
 
+    /// For each block, the positions of the headers of the loops around it, the innermost last.
+    fn loops(&self, body: &Body<'_>) -> SecondaryMap<BlockId, SmallVec<[usize; 4]>> {
+        let mut loops = SecondaryMap::<BlockId, SmallVec<_>>::new();
+        for (position, &block) in self.order.iter().enumerate().rev() {
+            let mut headers = SmallVec::<[usize; 4]>::new();
+            for &next in self.successors(body, block) {
+                let around = loops[next].iter().copied().chain([self.index(next)]);
+                headers.extend(around.filter(|&header| header <= position));
+            }
+            headers.sort_unstable();
+            headers.dedup();
+            loops[block] = headers;
+        }
+        loops
+    }
+
     /// A block is cold if it only leads to cold blocks, or if only cold edges lead to it.
     fn spread_cold(&mut self, unit: &Unit<'_>, body: &Body<'_>) {
         for &block in self.order.iter().rev() {
@@ -151,6 +168,8 @@ impl Flow {
         if self.cold.contains(BlockId::ENTRY) {
             self.cold.clear();
         }
+        let has_weights = body.blocks.values().any(|block| block.profile.is_some());
+        let loops = if has_weights { self.loops(body) } else { SecondaryMap::new() };
         let mut warm = EntitySet::with_capacity(body.blocks.len());
         warm.insert(BlockId::ENTRY);
         for &block in &self.order {
@@ -158,16 +177,17 @@ impl Flow {
                 self.cold.insert(block);
                 continue;
             }
-            let successors = self.successors(body, block);
             let weights =
                 body.blocks[block].profile.and_then(|node| unit.ir.branch_weights.get(&node));
             let weights = weights.map_or(&[][..], Vec::as_slice);
             let most = weights.iter().copied().max().map_or(0, u64::from);
-            for (index, &next) in successors.iter().enumerate() {
-                if weights
-                    .get(index)
-                    .is_none_or(|&weight| most == 0 || u64::from(weight) * COLD_ODDS > most)
-                {
+            for (index, &next) in self.successors(body, block).iter().enumerate() {
+                let is_rare =
+                    weights.get(index).is_some_and(|&weight| u64::from(weight) * COLD_ODDS < most);
+                // However seldom a loop is left, what follows it runs as often as what came before.
+                let leaves_loop =
+                    loops[block].last().is_some_and(|header| !loops[next].contains(header));
+                if !is_rare || leaves_loop {
                     warm.insert(next);
                 }
             }

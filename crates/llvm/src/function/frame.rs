@@ -69,7 +69,7 @@ impl Builder<'_> {
         let align = align.unwrap_or(self.unit.layouts.of(ty)?.align);
         // Word alignment lets an array be copied and filled by words.
         let align = if size >= self.word.bytes() { align.max(self.word.bytes()) } else { align };
-        Ok((self.source.body.uses[local] > 0).then_some(Variable { local, size, align }))
+        Ok(Some(Variable { local, size, align }))
     }
 
     /// For each variable that may share, those that are live at some point where it is.

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{
     Signature, Type, UserExternalName, Value,
 };
 use cranelift_mcu::Target;
-use cranelift_mcu::ext::Intrinsic;
+use cranelift_mcu::ext::{Convention, Intrinsic};
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -19,6 +19,7 @@ pub struct Imports {
     signatures: FxHashMap<Signature, SigRef>,
     functions: FxHashMap<(FuncId, SigRef), FuncRef>,
     data: FxHashMap<DataId, GlobalValue>,
+    calls: FxHashMap<(Convention, Signature), FuncRef>,
     /// By the types of the parameters and the result.
     intrinsics: FxHashMap<(Intrinsic, SmallVec<[Type; 4]>), FuncRef>,
 }
@@ -30,6 +31,7 @@ impl Imports {
             signatures: FxHashMap::default(),
             functions: FxHashMap::default(),
             data: FxHashMap::default(),
+            calls: FxHashMap::default(),
             intrinsics: FxHashMap::default(),
         }
     }
@@ -56,6 +58,15 @@ impl Builder<'_> {
             let colocated = self.module.declarations().get_function_decl(id).linkage.is_final();
             func.import_function(ExtFuncData { name, signature, colocated, patchable: false })
         })
+    }
+
+    /// The intrinsic for calls that a signature alone cannot describe.
+    pub(super) fn import_call(&mut self, convention: Convention, signature: Signature) -> FuncRef {
+        *self.imports.calls.entry((convention, signature)).or_insert_with_key(
+            |(convention, signature)| {
+                Intrinsic::Call(convention.clone()).import_with(self.cursor.func, signature.clone())
+            },
+        )
     }
 
     pub(super) fn global_address(&mut self, global: GlobalId) -> Result<Value> {

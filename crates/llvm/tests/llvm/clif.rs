@@ -80,13 +80,14 @@ fn unlikely_blocks_are_cold() {
         rare: br label %usual
         usual: br i1 %b, label %fail, label %done
         fail: call void @f(i1 0, i1 0) cold  br label %done
-        done: ret void
+        done: br i1 %b, label %after, label %done, !prof !0
+        after: ret void
         }
         !0 = !{!"branch_weights", !"expected", i32 1, i32 2000}"#;
     let function = function(M4F, ir);
     let cold: Vec<_> =
         function.layout.blocks().map(|block| function.layout.is_cold(block)).collect();
-    assert_eq!(cold, [false, true, false, true, false]);
+    assert_eq!(cold, [false, true, false, true, false, false]);
 }
 
 #[test]
