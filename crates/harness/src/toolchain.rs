@@ -174,13 +174,13 @@ fn script(board: &Board) -> String {
     let flash = board.flash.start;
     let ram = if board.ram == board.flash { ".".into() } else { board.ram.start.to_string() };
     let (stack_top, heap_end) = (board.ram.end, board.ram.end - board.stack_size);
-    let reserve =
-        board.mapped_end().map(|end| format!(". += {end} - ABSOLUTE(.);")).unwrap_or_default();
+    let reserve = board.mapped_end().map_or(0, |end| end - board.ram.start);
     format!(
         "ENTRY(_start)
+        PHDRS {{ flash PT_LOAD; ram PT_LOAD; }}
         SECTIONS {{
           . = {flash};
-          .text : {{ KEEP(*(.vectors)) *(.text .text.*) }}
+          .text : {{ KEEP(*(.vectors)) *(.text .text.*) }} :flash
           .rodata : {{ *(.rodata .rodata.*) }}
           .ARM.exidx : {{ *(.ARM.exidx*) }}
           . = {ram};
@@ -188,10 +188,9 @@ fn script(board: &Board) -> String {
             __init_array_start = .;
             KEEP(*(SORT_BY_INIT_PRIORITY(.init_array.*) .init_array))
             __init_array_end = .;
-          }}
+          }} :ram
           .data : {{ *(.data .data.*) }}
-          .bss : {{ *(.bss .bss.* COMMON) }}
-          .heap (NOLOAD) : ALIGN(8) {{ __heap_start = .; end = .; {reserve} }}
+          .bss : {{ *(.bss .bss.* COMMON) . = ALIGN(8); __heap_start = .; end = .; . += {reserve}; }}
           __heap_end = {heap_end};
           __stack_top = {stack_top};
         }}"
