@@ -16,7 +16,8 @@ fn run(text: &str, bless: bool) -> (Summary, String) {
     let folder = tempfile::tempdir().unwrap();
     let path = [folder.path().join("test.clif")];
     fs::write(&path[0], text).unwrap();
-    let summary = cranelift_mcu_filetests::run(&path, &Options { bless, ..Options::default() }, |_, _| {});
+    let summary =
+        cranelift_mcu_filetests::run(&path, &Options { bless, ..Options::default() }, |_, _| {});
     (summary, fs::read_to_string(&path[0]).unwrap())
 }
 
@@ -79,7 +80,11 @@ fn blessing_rewrites_only_the_expectation() {
     let stale = format!("test compile precise-output\n{DIVIDE}\n; nop\n;; A note.\n");
     assert_eq!(counts(&stale), "0 passed, 1 failed, 0 skipped");
     let (_, blessed) = run(&stale, true);
-    assert!(blessed.contains("udiv r") && blessed.ends_with(";; A note.\n") && !blessed.contains("; nop"));
+    assert!(
+        blessed.contains("udiv r")
+            && blessed.ends_with(";; A note.\n")
+            && !blessed.contains("; nop")
+    );
     assert_eq!(counts(&blessed), "1 passed, 0 failed, 0 skipped");
 }
 
@@ -88,7 +93,10 @@ fn expected_errors_must_happen() {
     let ill_typed = DIVIDE.replace("-> i32", "-> i8");
     for command in ["compile", "verifier"] {
         let with = |function: &str, error: &str| {
-            counts(&format!("test {command}\n{}", function.replace("return v2", &format!("return v2 {error}"))))
+            counts(&format!(
+                "test {command}\n{}",
+                function.replace("return v2", &format!("return v2 {error}"))
+            ))
         };
         assert_eq!(with(&ill_typed, "; error: must match"), "1 passed, 0 failed, 0 skipped");
         assert_eq!(with(&ill_typed, "; error: another"), "0 passed, 1 failed, 0 skipped");
@@ -99,7 +107,13 @@ fn expected_errors_must_happen() {
 
 #[test]
 fn a_mistyped_header_fails() {
-    for header in ["test rnu", "test run\nset opt_levle=none", "test run\ntarget thumbv7x-none-eabi", ""] {
-        assert_eq!(counts(&format!("{header}\n{DIVIDE}")), "0 passed, 1 failed, 0 skipped", "{header}");
+    for header in
+        ["test rnu", "test run\nset opt_levle=none", "test run\ntarget thumbv7x-none-eabi", ""]
+    {
+        assert_eq!(
+            counts(&format!("{header}\n{DIVIDE}")),
+            "0 passed, 1 failed, 0 skipped",
+            "{header}"
+        );
     }
 }
