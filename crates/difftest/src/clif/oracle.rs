@@ -11,7 +11,7 @@ use cranelift_interpreter::address::Address;
 use cranelift_interpreter::environment::FunctionStore;
 use cranelift_interpreter::instruction::DfgInstructionContext;
 use cranelift_interpreter::interpreter::InterpreterState;
-use cranelift_interpreter::state::State;
+use cranelift_interpreter::state::{InterpreterFunctionRef, State};
 use cranelift_interpreter::step::{ControlFlow, CraneliftTrap, step};
 use cranelift_interpreter::value::DataValueExt;
 
@@ -164,6 +164,22 @@ impl<'a, F: FnMut(&Function, Value, &DataValue)> Oracle<'a, F> {
             AtomicLoad | AtomicRmw | AtomicCas => _ = self.access(&args[0], 0, ty, false)?,
             AtomicStore => _ = self.access(&args[1], 0, args[0].ty(), true)?,
             Srem if args[1].clone().into_int_signed().ok()? == -1 => return give(&[0]),
+            // The interpreter takes every callee's address for a 64-bit one.
+            CallIndirect | ReturnCallIndirect => {
+                let address = Address::try_from(args[0].clone()).ok()?;
+                let InterpreterFunctionRef::Function(callee) =
+                    self.state.get_function_from_address(address)?
+                else {
+                    return None;
+                };
+                let flow = if opcode == CallIndirect {
+                    ControlFlow::Call
+                } else {
+                    ControlFlow::ReturnCall
+                };
+                return Some(flow(callee, args[1..].into()));
+            }
+            Bitcast => return give(&[bits(&args[0])]),
             Iconcat => return give(&[bits(&args[0]) | bits(&args[1]) << (ty.bits() / 2)]),
             Isplit => return give(&[bits(&args[0]), bits(&args[0]) >> ty.bits()]),
             // The carry may undo an overflow, and the interpreter and processors differ on that.

@@ -1,11 +1,15 @@
 //! The runtime library against the host's arithmetic.
 
 mod interpreted;
+mod linked;
 mod operands;
 mod reference;
+mod simulated;
 
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_mcu::Target;
+
+const MULTIPLIERS: [&str; 3] = ["+hwmult16", "+hwmult32", "+hwmultf5"];
 
 fn target(triple: &str, features: &str) -> Target {
     let mut builder = cranelift_mcu::lookup_by_name(triple).unwrap();

@@ -6,6 +6,7 @@ use cranelift_mcu::helpers::{Helper, Routine};
 use fastrand::Rng;
 
 /// Arguments, and the results that they must give.
+#[derive(Clone)]
 pub struct Case {
     pub args: Vec<u128>,
     pub results: Vec<u128>,

@@ -57,7 +57,7 @@ impl Generator<'_, '_> {
             _ => match self.rng.choice(&self.variables) {
                 Some(&(variable, _)) => {
                     let value = self.builder.use_var(variable);
-                    self.convert(value, ty)
+                    self.resize(value, ty)
                 }
                 None => self.random_constant(ty),
             },

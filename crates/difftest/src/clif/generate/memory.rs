@@ -50,11 +50,16 @@ impl Generator<'_, '_> {
             shift,
         ));
         let ty = self.type_where(|ty| matches!(ty, I32 | I64 | I128)).unwrap_or(I32);
-        for offset in (start..start + WINDOW).step_by(ty.bytes() as usize) {
+        let address = self.builder.ins().stack_addr(I32, slot, start as i32);
+        for offset in (0..WINDOW).step_by(ty.bytes() as usize) {
             let value =
                 if self.chance(2) { self.random_constant(ty) } else { self.expression(ty, 0) };
-            let address = self.builder.ins().stack_addr(I32, slot, offset as i32);
-            self.builder.ins().store(flags(1 << shift >= ty.bytes()), value, address, 0);
+            self.builder.ins().store(
+                flags(1 << shift >= ty.bytes()),
+                value,
+                address,
+                offset as i32,
+            );
         }
         self.regions.push(Region { base: Base::Slot(slot), start, alignment: 1 << shift });
     }
@@ -113,7 +118,7 @@ impl Generator<'_, '_> {
         let in_base = self.pick(&[0, 0, offset, anywhere]);
         let mut base = self.address_in(region, in_base);
         if let Some(index) = index {
-            let index = self.convert(index, I32);
+            let index = self.resize(index, I32);
             let scaled = self.builder.ins().imul_imm_u(index, i64::from(step));
             base = self.builder.ins().iadd(base, scaled);
         }

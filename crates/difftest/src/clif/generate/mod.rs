@@ -196,6 +196,7 @@ impl<'a, 'f> Generator<'a, 'f> {
             .collect();
         live.extend(self.written_memory());
         self.rng.shuffle(&mut live);
+        live.sort_by_key(|&value| self.type_of(value).bits());
         let returns = self.builder.func.signature.returns.clone();
         if returns.is_empty()
             && let (Some(region), Some(&value)) = (self.regions.first().cloned(), live.first())
@@ -208,7 +209,11 @@ impl<'a, 'f> Generator<'a, 'f> {
             let mut shares = live.iter().copied().skip(index).step_by(returns.len());
             let first = shares.next().unwrap_or(live[0]);
             let mixed = shares.fold(first, |sum, value| {
-                let [sum, value] = [sum, value].map(|value| self.convert(value, bits_type(ty)));
+                // Mixing at the greater width leaves one narrowing for the end.
+                let width = |value| self.type_of(value).bits();
+                let wider =
+                    bits_type(self.type_of(if width(sum) < width(value) { value } else { sum }));
+                let [sum, value] = [sum, value].map(|value| self.convert(value, wider));
                 let opcode = self.pick(&[Opcode::Iadd, Opcode::Isub, Opcode::Bxor]);
                 self.binary(opcode, sum, value)
             });
@@ -239,6 +244,18 @@ impl<'a, 'f> Generator<'a, 'f> {
             let mixed = self.builder.ins().iadd(value, high);
             let mixed = self.builder.ins().ireduce(half, mixed);
             self.convert(mixed, ty)
+        }
+    }
+
+    /// As [`Self::convert`], but an integer may lose its high bits.
+    fn resize(&mut self, value: Value, ty: Type) -> Value {
+        let from = self.type_of(value);
+        if from.is_int() && ty.is_int() && ty.bits() < from.bits() {
+            self.builder.ins().ireduce(ty, value)
+        } else if from.is_int() && matches!(ty, F32 | F64) {
+            self.builder.ins().fcvt_from_sint(ty, value)
+        } else {
+            self.convert(value, ty)
         }
     }
 

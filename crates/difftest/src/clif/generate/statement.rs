@@ -159,7 +159,7 @@ impl Generator<'_, '_> {
         self.rng.shuffle(&mut targets);
         let ty = self.int_type();
         let index = self.operand(ty, 1);
-        let mut index = self.convert(index, I32);
+        let mut index = self.resize(index, I32);
         if !self.chance(4) {
             index =
                 self.builder.ins().band_imm_u(index, targets.len().next_power_of_two() as i64 - 1);

@@ -1,0 +1,51 @@
+//! The archive as a linker and a C compiler see it.
+
+use cranelift_mcu::Target;
+use cranelift_mcu::helpers::Helper;
+use cranelift_mcu_harness::toolchain::{Compiler, Linker};
+use cranelift_mcu_harness::{End, Program};
+use cranelift_mcu_runtime::Library;
+
+fn targets() -> [Target; 3] {
+    ["thumbv7m-none-eabi", "thumbv6m-none-eabi", "msp430-none-elf"]
+        .map(|triple| crate::target(triple, ""))
+}
+
+/// A routine that was compiled into a call to itself would never return.
+#[test]
+fn every_helper_is_there_and_none_reaches_itself() {
+    for target in targets() {
+        let library = Library::new(&target);
+        for helper in Helper::all(&target) {
+            assert!(library.names().any(|name| name == helper.name), "{} is missing", helper.name);
+        }
+        for member in library.members(library.names()).unwrap() {
+            for need in &member.needs {
+                assert!(library.names().any(|name| name == need), "{} needs {need}", member.name);
+            }
+            let reached = library.members(&member.needs).unwrap();
+            assert!(
+                reached.iter().all(|other| other.name != member.name),
+                "{} reaches itself",
+                member.name
+            );
+        }
+    }
+}
+
+#[test]
+fn c_code_uses_the_memory_routines_and_the_atomics() {
+    for target in targets() {
+        let object = Compiler::Gcc
+            .compile(&target, include_str!("memory.c"), &["-fno-builtin", "-w"])
+            .unwrap();
+        for linker in [Linker::Gnu, Linker::Lld] {
+            // LLD does not know GNU's MSP430 relocations.
+            if linker == Linker::Lld && target.pointer_type().bits() == 16 {
+                continue;
+            }
+            let image = Program::new(&target).object(object.clone()).link_with(linker).unwrap();
+            assert_eq!(image.run().unwrap().end, End::Exit(0), "the status is a line of memory.c");
+        }
+    }
+}
