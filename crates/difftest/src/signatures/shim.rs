@@ -31,8 +31,8 @@ pub(super) fn complaint(target: &Target, record: &[u8], given: &[u8]) -> Option<
     [
         (after[..saved_bytes] != given[..saved_bytes], "a callee-saved register changed"),
         (stack_pointer(before) != stack_pointer(after), "the stack pointer changed"),
-        (stack_pointer(before)[0] % alignment != 0, "the caller's stack is misaligned"),
-        (record[2 * DUMP] % alignment != 0, "the callee's stack is misaligned"),
+        (!stack_pointer(before)[0].is_multiple_of(alignment), "the caller's stack is misaligned"),
+        (!record[2 * DUMP].is_multiple_of(alignment), "the callee's stack is misaligned"),
     ]
     .into_iter()
     .find_map(|(wrong, text)| wrong.then_some(text))
