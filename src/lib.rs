@@ -14,6 +14,7 @@ mod ir;
 mod isa;
 mod isle;
 mod layout;
+mod legalize;
 mod lower;
 mod machine;
 mod polish;

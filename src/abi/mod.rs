@@ -1,3 +1,71 @@
 //! Calling conventions, and the routines that compiled code calls.
+//!
+//! This stage only decides where values go. Legalization emits the code that puts them there.
 
+mod aapcs;
 pub mod helpers;
+mod layout;
+mod msp430;
+
+pub use layout::{Layout, Location, Results};
+
+use crate::Target;
+use crate::machine::{Class, PhysReg, RegSet};
+use crate::target::Isa;
+use cranelift_codegen::isa::CallConv;
+
+/// The rules for a call on one target.
+#[derive(Clone, Copy, Debug)]
+pub struct Abi {
+    isa: Isa,
+    /// Follow clang where it departs from the target's ABI.
+    clang: bool,
+    /// Follow the convention of the runtime helpers.
+    helper: bool,
+}
+
+impl Abi {
+    pub fn new(target: &Target, clang: bool, helper: bool) -> Self {
+        Self { isa: *target.isa(), clang, helper }
+    }
+
+    /// The registers that a call may change.
+    pub fn clobbers(self, call_conv: CallConv) -> RegSet {
+        match (self.isa, call_conv) {
+            (Isa::Arm(_), CallConv::PreserveAll) => aapcs::LINKAGE,
+            (Isa::Arm(arm), _) => aapcs::scratch(arm.fpu),
+            (Isa::Msp430(_), CallConv::PreserveAll) => RegSet::EMPTY,
+            (Isa::Msp430(_), _) => RegSet::from_mask(Class::Int, 0xf800),
+        }
+    }
+
+    /// The size of the return address that a call leaves between the stack pointer and the
+    /// stack arguments.
+    pub fn return_address_bytes(self) -> u32 {
+        if matches!(self.isa, Isa::Msp430(_)) { 2 } else { 0 }
+    }
+
+    /// Whether a struct argument is passed as its address, for the callee to copy.
+    pub fn structs_by_reference(self) -> bool {
+        self.is_ti()
+    }
+
+    /// Whether a byte on the stack takes one byte, and not a word.
+    pub fn packs_bytes(self) -> bool {
+        self.is_ti()
+    }
+
+    /// Whether an integer that is marked `uext` or `sext` is sure to arrive extended.
+    pub fn trusts_extension(self) -> bool {
+        !self.is_ti()
+    }
+
+    fn is_ti(self) -> bool {
+        matches!(self.isa, Isa::Msp430(_)) && !self.clang
+    }
+}
+
+/// `count` consecutive integer registers.
+pub fn registers(first: u8, count: u8) -> impl Iterator<Item = PhysReg> {
+    (first..first + count).map(PhysReg::int)
+}

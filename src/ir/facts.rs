@@ -117,7 +117,12 @@ impl Facts {
             Type::Word => self.set(inst, self.of_word(func, inst)),
             Type::Tuple(1..) => {
                 for (index, result) in func.results(inst).enumerate() {
-                    self.set(result, self.of_member(func, inst, index));
+                    let known = match func.extended.get(&result) {
+                        Some(&(bits, true)) => self.sign_extended(Known::NOTHING, bits),
+                        Some(&(bits, false)) => self.both(!low_bits(bits), 1),
+                        None => self.of_member(func, inst, index),
+                    };
+                    self.set(result, known);
                 }
             }
             _ => {}

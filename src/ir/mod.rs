@@ -139,6 +139,8 @@ pub struct Function {
     /// The register of each argument of [`Op::Return`].
     pub result_regs: SmallVec<[PhysReg; 4]>,
     pub frame: FrameNeeds,
+    /// Parameters and calls' results that arrive extended: from how many bits, and if by the sign.
+    extended: FxHashMap<Value, (u32, bool)>,
     symbol_ids: FxHashMap<Symbol, SymbolId>,
     constants: FxHashMap<(Op, Type), Value>,
 }

@@ -2,7 +2,7 @@
 
 use crate::ir::Op;
 use crate::machine::{Class, RegSet};
-use crate::target::{Isa, Target, arm::Architecture};
+use crate::target::{Isa, Target, arm::Architecture, msp430::Multiplier};
 use cranelift_codegen::settings::OptLevel;
 
 /// What the code is tuned for.
@@ -12,6 +12,36 @@ pub enum Goal {
     None,
     Size,
     Speed,
+}
+
+/// A multiplier that is a peripheral, used by storing operands and loading the product.
+#[derive(Clone, Copy, Debug)]
+pub struct MappedMultiplier {
+    base: u32,
+    /// The most words that an operand can have.
+    pub operand_words: usize,
+    /// Interrupts are masked while it is in use.
+    pub guard: bool,
+}
+
+impl MappedMultiplier {
+    fn new(kind: Multiplier, guard: bool) -> Self {
+        let (base, operand_words) = match kind {
+            Multiplier::Bits16 => (0x130, 1),
+            Multiplier::Bits32 => (0x130, 2),
+            Multiplier::F5 => (0x4c0, 2),
+        };
+        Self { base, operand_words, guard }
+    }
+
+    /// The addresses of the first operand, the second operand and the product.
+    pub fn registers(self, operand_words: usize, signed: bool) -> [u32; 3] {
+        let offsets = match operand_words {
+            1 => [2 * u32::from(signed), 0x08, 0x0a],
+            _ => [0x10 + 4 * u32::from(signed), 0x20, 0x24],
+        };
+        offsets.map(|offset| self.base + offset)
+    }
 }
 
 /// Which operations of the word-level form a target has, and what they cost.
@@ -36,6 +66,7 @@ pub struct Description {
     pub multiply_wide: bool,
     /// `MulAddAdd`.
     pub multiply_add_add: bool,
+    pub mapped_multiplier: Option<MappedMultiplier>,
     /// `Udiv` and `Sdiv`.
     pub divide: bool,
     /// `Clz`.
@@ -48,6 +79,8 @@ pub struct Description {
     pub unaligned: bool,
     /// There are exclusive loads and stores of up to a word.
     pub exclusives: bool,
+    /// Where there are none, an access is made atomic by masking interrupts, not by a helper.
+    pub mask_atomics: bool,
     /// `F32` is a type, with arithmetic, square root, comparisons and conversions.
     pub f32: bool,
     /// The same for `F64`.
@@ -87,12 +120,14 @@ impl Description {
             multiply: false,
             multiply_wide: false,
             multiply_add_add: false,
+            mapped_multiplier: None,
             divide: false,
             count_zeros: false,
             reverse_bits: false,
             saturate: false,
             unaligned: false,
             exclusives: false,
+            mask_atomics: true,
             f32: false,
             f64: false,
             fma: false,
@@ -104,7 +139,13 @@ impl Description {
             far_jump: true,
             caller_saved: RegSet::from_mask(Class::Int, 0xf800),
         };
-        let Isa::Arm(arm) = target.isa() else { return msp430 };
+        let arm = match target.isa() {
+            Isa::Arm(arm) => arm,
+            Isa::Msp430(features) => {
+                let unit = |kind| MappedMultiplier::new(kind, features.guard_multiplier);
+                return Self { mapped_multiplier: features.multiplier.map(unit), ..msp430 };
+            }
+        };
         let full = !matches!(arm.architecture, Architecture::V6M | Architecture::V8MBase);
         let fpu_version = arm.fpu.map_or(0, |fpu| fpu.version);
         Self {
@@ -117,12 +158,14 @@ impl Description {
             multiply: true,
             multiply_wide: full,
             multiply_add_add: arm.dsp,
+            mapped_multiplier: None,
             divide: arm.divide,
             count_zeros: full,
             reverse_bits: full,
             saturate: full,
             unaligned: arm.unaligned,
             exclusives: arm.architecture != Architecture::V6M,
+            mask_atomics: arm.mask_atomics,
             f32: arm.fpu.is_some(),
             f64: arm.fpu.is_some_and(|fpu| fpu.double),
             fma: fpu_version >= 4,

@@ -2,4 +2,4 @@
 
 mod description;
 
-pub use description::{Description, Goal};
+pub use description::{Description, Goal, MappedMultiplier};

@@ -139,7 +139,15 @@ macro_rules! products {
     };
 }
 
-const PRODUCTS: Table = products!("", "");
+/// GCC's library for parts with no multiplier has no widening products.
+const PRODUCTS: Table = Table {
+    helper_abi: true,
+    rows: &[
+        (Instruction(Imul, I16), "__mspabi_mpyi"),
+        (Instruction(Imul, I32), "__mspabi_mpyl"),
+        (Instruction(Imul, I64), "__mspabi_mpyll"),
+    ],
+};
 const PRODUCTS_HW: Table = products!("_hw", "_hw");
 const PRODUCTS_HW32: Table = products!("_hw", "_hw32");
 const PRODUCTS_F5: Table = products!("_f5hw", "_f5hw");
@@ -166,11 +174,9 @@ const MSPABI: Table = Table {
         (Convert(Fpromote, F32, F64), "__mspabi_cvtfd"),
         (Convert(Fdemote, F64, F32), "__mspabi_cvtdf"),
         (Convert(FcvtToSint, F32, I32), "__mspabi_fixfli"),
-        (Convert(FcvtToUint, F32, I32), "__mspabi_fixful"),
         (Convert(FcvtFromSint, I32, F32), "__mspabi_fltlif"),
         (Convert(FcvtFromUint, I32, F32), "__mspabi_fltulf"),
         (Convert(FcvtToSint, F32, I64), "__mspabi_fixflli"),
-        (Convert(FcvtToUint, F32, I64), "__mspabi_fixfull"),
         (Convert(FcvtFromSint, I64, F32), "__mspabi_fltllif"),
         (Convert(FcvtFromUint, I64, F32), "__mspabi_fltullf"),
         (Convert(FcvtToSint, F64, I32), "__mspabi_fixdli"),
@@ -181,6 +187,9 @@ const MSPABI: Table = Table {
         (Convert(FcvtToUint, F64, I64), "__mspabi_fixdull"),
         (Convert(FcvtFromSint, I64, F64), "__mspabi_fltllid"),
         (Convert(FcvtFromUint, I64, F64), "__mspabi_fltulld"),
+        // libgcc lacks the EABI's names for these two.
+        (Convert(FcvtToUint, F32, I32), "__fixunssfsi"),
+        (Convert(FcvtToUint, F32, I64), "__fixunssfdi"),
         // The EABI's own comparisons cannot report a NaN.
         (FloatOrder(Equal, F32), "__eqsf2"),
         (FloatOrder(LessThan, F32), "__ltsf2"),

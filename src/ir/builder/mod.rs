@@ -107,6 +107,12 @@ impl<'a> Builder<'a> {
         self.place_terminator(inst);
     }
 
+    /// Records that a parameter or a call's result arrives extended from `bits` bits.
+    pub fn assume_extended(&mut self, value: Value, bits: u32, signed: bool) {
+        self.func.extended.insert(value, (bits, signed));
+        self.facts.learn(self.func, self.func.definition(value));
+    }
+
     /// The bits of a word that are certainly zero.
     pub fn known_zeros(&self, value: Value) -> u32 {
         self.facts.get(self.func, value).zeros

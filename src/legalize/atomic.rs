@@ -1,0 +1,219 @@
+//! Atomic accesses: by exclusive loads and stores, with interrupts masked, or by helper.
+
+use super::Legalizer;
+use super::control::edge;
+use super::memory::Place;
+use super::operand::Operand;
+use crate::abi::helpers::Routine;
+use crate::ir::{self, Op, System, Value, Width};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{AtomicRmwOp, Type};
+
+/// C's `memory_order_seq_cst`.
+const SEQUENTIAL: u32 = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Means {
+    Exclusives(Width),
+    Masking,
+    Helpers,
+}
+
+impl Legalizer<'_> {
+    pub(super) fn mask_interrupts(&mut self) -> Value {
+        self.system(System::MaskInterrupts, &[])
+    }
+
+    pub(super) fn restore_interrupts(&mut self, state: Value) {
+        self.system_effect(System::RestoreInterrupts, &[state]);
+    }
+
+    /// A system operation that gives a word.
+    pub(super) fn system(&mut self, op: System, args: &[Value]) -> Value {
+        self.b.tuple(Op::System { op }, &[ir::Type::Word], args)[0]
+    }
+
+    pub(super) fn system_effect(&mut self, op: System, args: &[Value]) {
+        self.b.effect(Op::System { op }, args);
+    }
+
+    fn means(&self, ty: Type) -> Means {
+        match ty.bits() {
+            bits @ ..=32 if self.machine.exclusives => {
+                Means::Exclusives([Width::B8, Width::B16, Width::B32][bits as usize / 16])
+            }
+            _ if self.machine.mask_atomics => Means::Masking,
+            _ => Means::Helpers,
+        }
+    }
+
+    /// Runs `body` between fences, or with interrupts `masked`.
+    fn ordered<T>(&mut self, masked: bool, body: impl FnOnce(&mut Self) -> T) -> T {
+        self.system_effect(System::Fence, &[]);
+        let state = masked.then(|| self.mask_interrupts());
+        let result = body(self);
+        state.into_iter().for_each(|state| self.restore_interrupts(state));
+        self.system_effect(System::Fence, &[]);
+        result
+    }
+
+    /// Calls a helper with the address first, and `orders` memory orders last.
+    fn atomic_helper(
+        &mut self,
+        routine: Routine,
+        place: Place,
+        values: &[Operand],
+        orders: usize,
+    ) -> Option<Operand> {
+        let (address, order) = (self.address_of(place), self.b.word(SEQUENTIAL));
+        let mut args = vec![self.word_operand(address)];
+        args.extend_from_slice(values);
+        args.resize(args.len() + orders, self.word_operand(order));
+        self.call_helper(routine, &args).pop()
+    }
+
+    pub(super) fn atomic_load(&mut self, ty: Type, place: Place) -> Operand {
+        let wide = ty.bits() > self.machine.word_bits;
+        if wide && self.means(ty) == Means::Helpers {
+            return self
+                .atomic_helper(Routine::AtomicLoad(ty), place, &[], 1)
+                .expect("it gives the value");
+        }
+        self.ordered(wide, |this| this.load(ty, place))
+    }
+
+    pub(super) fn atomic_store(&mut self, place: Place, x: Operand) {
+        let wide = x.bits() > self.machine.word_bits;
+        if wide && self.means(x.ty) == Means::Helpers {
+            self.atomic_helper(Routine::AtomicStore(x.ty), place, &[x], 1);
+        } else {
+            self.ordered(wide, |this| this.store(place, &x));
+        }
+    }
+
+    /// Gives the old value.
+    pub(super) fn atomic_update(
+        &mut self,
+        op: AtomicRmwOp,
+        place: Place,
+        x: &Operand,
+        big: bool,
+    ) -> Operand {
+        let (ty, routine) = (x.ty, Routine::AtomicUpdate(op, x.ty));
+        if self.means(ty) == Means::Helpers && !big && self.has_helper(routine) {
+            return self
+                .atomic_helper(routine, place, std::slice::from_ref(x), 1)
+                .expect("it gives the old value");
+        }
+        let old = self.replace(ty, place, |this, old| {
+            let old = this.reorder(old.clone(), big);
+            let new = this.combine(op, &old, x);
+            (this.reorder(new, big), None)
+        });
+        self.reorder(old, big)
+    }
+
+    /// Gives the old value.
+    pub(super) fn compare_exchange(
+        &mut self,
+        place: Place,
+        expected: &Operand,
+        new: Operand,
+    ) -> Operand {
+        if self.means(new.ty) == Means::Helpers {
+            return self.compare_exchange_by_helper(place, expected, new).0;
+        }
+        self.replace(new.ty, place, |this, old| {
+            (new, Some(this.compare_integers(IntCC::Equal, old, expected)))
+        })
+    }
+
+    /// Gives the old value, and a word that is nonzero if it was replaced.
+    fn compare_exchange_by_helper(
+        &mut self,
+        place: Place,
+        expected: &Operand,
+        new: Operand,
+    ) -> (Operand, Value) {
+        let (ty, found) = (new.ty, self.temporary(new.ty.bytes()));
+        self.store(Place::aligned(found), expected);
+        let args = [self.word_operand(found), new];
+        let stored = self
+            .atomic_helper(Routine::AtomicCompareExchange(ty), place, &args, 2)
+            .expect("it gives a flag");
+        (self.load(ty, Place::aligned(found)), self.truth(&stored))
+    }
+
+    /// Reads a value and writes what `change` makes of it, in one step, and gives what it read.
+    /// Nothing is written if `change` also gives a condition and that is zero.
+    fn replace(
+        &mut self,
+        ty: Type,
+        place: Place,
+        change: impl FnOnce(&mut Self, &Operand) -> (Operand, Option<Value>),
+    ) -> Operand {
+        let means = self.means(ty);
+        self.ordered(means == Means::Masking, |this| {
+            let address = this.address_of(place);
+            let [retry, done] = [(); 2].map(|()| this.new_block());
+            this.jump(retry, &[]);
+            this.b.switch_to(retry);
+            let old = match means {
+                Means::Exclusives(width) => {
+                    Operand::single(ty, this.system(System::LoadExclusive { width }, &[address]))
+                }
+                // A torn read only makes the helper's comparison fail.
+                Means::Masking | Means::Helpers => this.load(ty, place),
+            };
+            let (new, condition) = change(this, &old);
+            if let Some(condition) = condition {
+                let [write, give_up] = [(); 2].map(|()| this.new_block());
+                this.branch(condition, edge(write, &[]), edge(give_up, &[]));
+                this.b.switch_to(give_up);
+                if means != Means::Masking {
+                    this.system_effect(System::ClearExclusive, &[]);
+                }
+                this.jump(done, &[]);
+                this.b.switch_to(write);
+            }
+            match means {
+                Means::Exclusives(width) => {
+                    let failed =
+                        this.system(System::StoreExclusive { width }, &[address, new.parts[0]]);
+                    this.branch(failed, edge(retry, &[]), edge(done, &[]));
+                }
+                Means::Masking => {
+                    this.store(place, &new);
+                    this.jump(done, &[]);
+                }
+                Means::Helpers => {
+                    let (_, stored) = this.compare_exchange_by_helper(place, &old, new);
+                    this.branch(stored, edge(done, &[]), edge(retry, &[]));
+                }
+            }
+            this.b.switch_to(done);
+            old
+        })
+    }
+
+    fn combine(&mut self, op: AtomicRmwOp, old: &Operand, x: &Operand) -> Operand {
+        let parts = match op {
+            AtomicRmwOp::Add => self.add(&old.parts, &x.parts),
+            AtomicRmwOp::Sub => self.subtract(&old.parts, &x.parts),
+            AtomicRmwOp::And => self.bitwise(Op::And, &old.parts, &x.parts),
+            AtomicRmwOp::Nand => {
+                let (both, all) =
+                    (self.bitwise(Op::And, &old.parts, &x.parts), self.b.word(u32::MAX));
+                self.bitwise_each(Op::Xor, &both, all)
+            }
+            AtomicRmwOp::Or => self.bitwise(Op::Or, &old.parts, &x.parts),
+            AtomicRmwOp::Xor => self.bitwise(Op::Xor, &old.parts, &x.parts),
+            AtomicRmwOp::Xchg => x.parts.clone(),
+            AtomicRmwOp::Umin => self.extreme(IntCC::UnsignedLessThan, old, x),
+            AtomicRmwOp::Umax => self.extreme(IntCC::UnsignedGreaterThan, old, x),
+            AtomicRmwOp::Smin => self.extreme(IntCC::SignedLessThan, old, x),
+            AtomicRmwOp::Smax => self.extreme(IntCC::SignedGreaterThan, old, x),
+        };
+        Operand { ty: x.ty, parts }
+    }
+}

@@ -1,0 +1,256 @@
+//! Calls, to the program's functions and to helpers.
+
+use super::Legalizer;
+use super::marshal::{Inbound, Outbound};
+use super::memory::Place;
+use super::operand::{Operand, Operands};
+use crate::abi::helpers::{Helper, Routine};
+use crate::abi::{Abi, Layout, Location, Results};
+use crate::code::Symbol;
+use crate::ext::{self, Convention};
+use crate::ir::{self, Area, Call, CallId, Callee, Op, Slot, Value};
+use crate::{Error, Result};
+use cranelift_codegen::ir::{
+    self as clif, AbiParam, ArgumentPurpose, ExternalName, LibCall, Opcode, Signature, types,
+};
+
+/// A call whose arguments have their places but are not in them yet.
+pub(super) struct Site<'s> {
+    /// The callee's address.
+    address: Value,
+    signature: &'s Signature,
+    abi: Abi,
+    layout: Layout,
+    pure: bool,
+    stack_map: Vec<(clif::Type, Slot, u32)>,
+}
+
+impl Legalizer<'_> {
+    pub(super) fn symbol_address(&mut self, symbol: Symbol, offset: i32) -> Value {
+        let symbol = self.b.func.symbol(symbol);
+        self.b.value(Op::Symbol { symbol, offset }, ir::Type::Word, &[])
+    }
+
+    pub(super) fn symbol(&self, name: &ExternalName) -> Result<Symbol> {
+        let refuse = |why: &str| {
+            Err(Error::unsupported(format!("`{}` {why}", name.display(Some(&self.clif.params)))))
+        };
+        match name {
+            ExternalName::User(name) => match self.clif.params.user_named_funcs().get(*name) {
+                Some(name) => Ok(Symbol::User(name.clone())),
+                None => Err(Error::unsupported(format!("{name} is not declared"))),
+            },
+            _ if ext::reserved(name).is_some() => {
+                refuse("is a reserved name, which cannot be used in this way")
+            }
+            ExternalName::TestCase(name) => {
+                Ok(Symbol::Named(String::from_utf8_lossy(name.raw()).into()))
+            }
+            &ExternalName::LibCall(libcall) if let Some(routine) = routine_for(libcall) => {
+                Ok(Symbol::Helper(self.find_helper(routine).name))
+            }
+            _ => refuse("is not available on this target"),
+        }
+    }
+
+    /// Plans the call that `inst` makes to `address`.
+    pub(super) fn site<'s>(
+        &mut self,
+        inst: clif::Inst,
+        address: Value,
+        signature: &'s Signature,
+        convention: &Convention,
+    ) -> Result<Site<'s>> {
+        // A helper that is called by name keeps its own convention.
+        let helper = match self.b.func[address].op {
+            Op::Symbol { symbol, .. } => match &self.b.func.symbols[symbol] {
+                Symbol::Named(name) if name.starts_with("__") => Helper::named(self.target, name),
+                _ => None,
+            },
+            _ => None,
+        };
+        let abi = Abi::new(
+            self.target,
+            self.declared.clang_abi,
+            helper.is_some_and(|helper| helper.helper_abi),
+        );
+        let (layout, stack_map) = (abi.layout(signature, convention)?, self.stack_map(inst)?);
+        Ok(Site { address, signature, abi, layout, pure: false, stack_map })
+    }
+
+    pub(super) fn has_helper(&self, routine: Routine) -> bool {
+        Helper::find(self.target, routine).is_some()
+    }
+
+    fn find_helper(&self, routine: Routine) -> Helper {
+        Helper::find(self.target, routine)
+            .expect("every target has a helper for what it cannot do inline")
+    }
+
+    /// Calls a helper that has one result.
+    pub(super) fn helper(&mut self, routine: Routine, args: &[Operand]) -> Operand {
+        self.call_helper(routine, args).swap_remove(0)
+    }
+
+    pub(super) fn call_helper(&mut self, routine: Routine, args: &[Operand]) -> Operands {
+        let helper = self.find_helper(routine);
+        let (signature, abi) =
+            (helper.signature(), Abi::new(self.target, false, helper.helper_abi));
+        let layout =
+            abi.layout(&signature, &Convention::default()).expect("helpers have plain signatures");
+        let pure = routine.is_pure()
+            && layout.stack_bytes == 0
+            && matches!(layout.results, Results::Registers(_));
+        let address = self.symbol_address(Symbol::Helper(helper.name), 0);
+        self.call(
+            Site { address, signature: &signature, abi, layout, pure, stack_map: Vec::new() },
+            args,
+        )
+    }
+
+    pub(super) fn call(&mut self, site: Site, args: &[Operand]) -> Operands {
+        let (abi, signature, results) = (site.abi, site.signature, site.layout.results.clone());
+        self.b.func.frame.outgoing = self.b.func.frame.outgoing.max(site.layout.stack_bytes);
+        let stack = Place::aligned(self.frame_address(Area::Outgoing, 0));
+        let mut inbound = Inbound::default();
+        let area = match &results {
+            Results::Memory { size, .. } => Some(self.temporary(*size)),
+            Results::Registers(locations) => {
+                for (result, &location) in signature.returns.iter().zip(locations) {
+                    self.expect(result.value_type, location, &mut inbound);
+                }
+                None
+            }
+        };
+        let (call, args) = self.pass_arguments(site, args, area, stack, &inbound);
+        inbound.values = self.b.tuple(Op::Call { call }, &inbound.types, &args.values);
+        let returns = signature.returns.iter();
+        match results {
+            Results::Registers(locations) => returns
+                .zip(locations)
+                .map(|(result, at)| self.receive(abi, result, at, stack, &inbound))
+                .collect(),
+            Results::Memory { offsets, .. } => {
+                let area = Place::aligned(area.expect("it was made above"));
+                returns
+                    .zip(offsets)
+                    .map(|(result, offset)| self.load(result.value_type, area.after(offset)))
+                    .collect()
+            }
+        }
+    }
+
+    pub(super) fn tail_call(&mut self, site: Site, args: &[Operand]) -> Result<()> {
+        if self.declared.interrupt || self.declared.critical {
+            return Err(Error::unsupported(
+                "an interrupt handler or a critical function cannot make a tail call",
+            ));
+        }
+        if site
+            .signature
+            .params
+            .iter()
+            .any(|param| matches!(param.purpose, ArgumentPurpose::StructArgument(_)))
+        {
+            return Err(Error::unsupported("a tail call cannot pass a struct by value"));
+        }
+        let pop = self.interface.layout.stack_bytes as i32 - site.layout.stack_bytes as i32;
+        self.reserve_headroom(pop.min(0).unsigned_abs());
+        let return_address = self.take_return_address(pop);
+        let stack = self.incoming_arguments(pop);
+        let (call, args) =
+            self.pass_arguments(site, args, self.interface.result_area, stack, &Inbound::default());
+        self.put_return_address(return_address, pop);
+        self.b.terminate(Op::TailCall { call, pop }, &args.values, []);
+        Ok(())
+    }
+
+    /// Stores the stack arguments, and gives the call with its register arguments.
+    fn pass_arguments(
+        &mut self,
+        site: Site,
+        args: &[Operand],
+        result_area: Option<Value>,
+        stack: Place,
+        results: &Inbound,
+    ) -> (CallId, Outbound) {
+        let Site { address, signature, abi, layout, pure, stack_map } = site;
+        let mut out = Outbound::default();
+        let word = AbiParam::new(self.target.pointer_type());
+        let placed = || signature.params.iter().zip(args).zip(layout.params.iter().copied());
+        let by_value = |param: &AbiParam| match param.purpose {
+            ArgumentPurpose::StructArgument(size) if !abi.structs_by_reference() => Some(size),
+            _ => None,
+        };
+        // Structs first, since copying one may take a call.
+        for ((param, x), location) in placed() {
+            if let (Some(size), Location::Words { first, registers, offset }) =
+                (by_value(param), location)
+            {
+                let source = self.aligned_place(x.parts[0], 1);
+                let bytes = size.min(u32::from(registers) * self.machine.word_bytes());
+                let rest = self.b.word(size - bytes);
+                self.copy(stack.after(offset), source.after(bytes), rest, false);
+                out.push_words(first, &self.load_words(source, bytes));
+            }
+        }
+        if let (Results::Memory { pointer, .. }, Some(area)) = (&layout.results, result_area) {
+            self.send(abi, &word, &self.word_operand(area), *pointer, stack, &mut out);
+        }
+        for ((param, x), location) in placed().filter(|((param, _), _)| by_value(param).is_none()) {
+            match param.purpose {
+                ArgumentPurpose::StructArgument(_) | ArgumentPurpose::StructReturn => {
+                    self.send(
+                        abi,
+                        &word,
+                        &self.word_operand(x.parts[0]),
+                        location,
+                        stack,
+                        &mut out,
+                    );
+                }
+                _ => self.send(abi, param, x, location, stack, &mut out),
+            }
+        }
+        self.finish_sending(&mut out);
+        let callee = match self.b.func[address].op {
+            Op::Symbol { symbol, offset: 0 } => Callee::Direct(symbol),
+            _ => {
+                out.values.push(address);
+                Callee::Indirect
+            }
+        };
+        let call = Call {
+            callee,
+            arg_regs: out.regs.clone(),
+            result_regs: results.regs.iter().copied().collect(),
+            clobbers: abi.clobbers(signature.call_conv),
+            stack_bytes: layout.stack_bytes,
+            callee_pops: layout.callee_pops,
+            pure,
+            stack_map,
+        };
+        (self.b.func.calls.push(call), out)
+    }
+}
+
+fn routine_for(libcall: LibCall) -> Option<Routine> {
+    use {LibCall::*, Opcode::*, Routine::Instruction};
+    Some(match libcall {
+        CeilF32 => Instruction(Ceil, types::F32),
+        CeilF64 => Instruction(Ceil, types::F64),
+        FloorF32 => Instruction(Floor, types::F32),
+        FloorF64 => Instruction(Floor, types::F64),
+        TruncF32 => Instruction(Trunc, types::F32),
+        TruncF64 => Instruction(Trunc, types::F64),
+        NearestF32 => Instruction(Nearest, types::F32),
+        NearestF64 => Instruction(Nearest, types::F64),
+        FmaF32 => Instruction(Fma, types::F32),
+        FmaF64 => Instruction(Fma, types::F64),
+        Memcpy => Routine::Memcpy,
+        Memset => Routine::Memset,
+        Memmove => Routine::Memmove,
+        Memcmp => Routine::Memcmp,
+        Probestack | ElfTlsGetAddr | ElfTlsGetOffset | LibCall::X86Pshufb => return None,
+    })
+}

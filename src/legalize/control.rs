@@ -1,0 +1,127 @@
+//! Blocks, branches and traps.
+
+use super::Legalizer;
+use super::operand::Operand;
+use crate::ir::{Block, Edge, Op, Value, Values};
+use crate::isa::Goal;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, SourceLoc, TrapCode};
+use rustc_hash::FxHashMap;
+
+pub(super) fn edge(to: Block, args: &[Value]) -> Edge {
+    Edge { to, args: Values::from_slice(args) }
+}
+
+impl Legalizer<'_> {
+    /// A block that is as cold as the current one.
+    pub(super) fn new_block(&mut self) -> Block {
+        let block = self.b.new_block();
+        self.b.func.blocks[block].cold = self.b.func.blocks[self.b.block()].cold;
+        block
+    }
+
+    pub(super) fn jump(&mut self, to: Block, args: &[Value]) {
+        self.b.terminate(Op::Jump, &[], [edge(to, args)]);
+    }
+
+    pub(super) fn branch(&mut self, condition: Value, nonzero: Edge, zero: Edge) {
+        self.b.terminate(Op::Branch, &[condition], [nonzero, zero]);
+    }
+
+    /// The edge for a CLIF branch's target. `results` are those of a `try_call`.
+    pub(super) fn edge_to(&mut self, target: BlockCall, results: &[Operand]) -> Edge {
+        let pool = &self.clif.dfg.value_lists;
+        let mut args = Values::new();
+        for arg in target.args(pool) {
+            match arg {
+                BlockArg::Value(value) => args.extend(self.get(value).parts),
+                BlockArg::TryCallRet(index) => {
+                    args.extend_from_slice(&results[index as usize].parts)
+                }
+                BlockArg::TryCallExn(_) => unreachable!("only a handler takes a payload"),
+            }
+        }
+        Edge { to: self.block_for(target.block(pool)), args }
+    }
+
+    fn block_for(&mut self, original: clif::Block) -> Block {
+        if let Some(block) = self.blocks[original].expand() {
+            return block;
+        }
+        let block = self.b.new_block();
+        self.b.func.blocks[block].cold = self.clif.layout.is_cold(original);
+        for &param in self.clif.dfg.block_params(original) {
+            let (ty, count) = self.shape(self.clif.dfg.value_type(param));
+            let parts: Values = (0..count).map(|_| self.b.func.add_param(block, ty)).collect();
+            self.set(param, &parts);
+        }
+        self.blocks[original] = block.into();
+        self.pending.push(original);
+        block
+    }
+
+    pub(super) fn branch_table(&mut self, index: &Operand, table: clif::JumpTable) {
+        let (layout, dfg) = (&self.clif.layout, &self.clif.dfg);
+        let (default, targets) =
+            (dfg.jump_tables[table].default_block(), dfg.jump_tables[table].as_slice());
+        if targets.is_empty() {
+            let default = self.edge_to(default, &[]);
+            return self.b.terminate(Op::Jump, &[], [default]);
+        }
+        let first = layout.first_inst(default.block(&dfg.value_lists));
+        if !first.is_some_and(|first| self.is_unreachable(first)) {
+            let within =
+                self.compare_constant(IntCC::UnsignedLessThan, &index.parts, targets.len() as u128);
+            let (dispatch, default) = (self.new_block(), self.edge_to(default, &[]));
+            self.branch(within, edge(dispatch, &[]), default);
+            self.b.switch_to(dispatch);
+        }
+        let (mut edges, mut numbers) = (Vec::new(), FxHashMap::default());
+        let number = |&target| {
+            let edge = self.edge_to(target, &[]);
+            *numbers.entry((edge.to, edge.args.clone())).or_insert_with(|| {
+                edges.push(edge);
+                edges.len() as u32 - 1
+            })
+        };
+        let entries = targets.iter().map(number).collect();
+        let table = self.b.func.tables.push(entries);
+        self.b.terminate(Op::Switch { table }, &index.parts[..1], edges);
+    }
+
+    pub(super) fn trap_if(&mut self, condition: Value, code: TrapCode) {
+        if !self.is_zero(condition) {
+            let (trap, rest) = (self.trap_block(code), self.new_block());
+            self.branch(condition, edge(trap, &[]), edge(rest, &[]));
+            self.b.switch_to(rest);
+        }
+    }
+
+    /// The second condition is tested only when the first, which is rare, holds.
+    pub(super) fn trap_if_both(&mut self, first: Value, second: Value, code: TrapCode) {
+        let (trap, test, rest) = (self.trap_block(code), self.new_block(), self.new_block());
+        self.branch(first, edge(test, &[]), edge(rest, &[]));
+        self.b.switch_to(test);
+        self.branch(second, edge(trap, &[]), edge(rest, &[]));
+        self.b.switch_to(rest);
+    }
+
+    /// Optimised code has one such block for each code, which then has no single source location.
+    fn trap_block(&mut self, code: TrapCode) -> Block {
+        if let Some(&(_, block)) = self.traps.iter().find(|&&(other, _)| other == code) {
+            let trap = self.b.func.terminator(block);
+            if self.b.func[trap].location != self.b.location {
+                self.b.func[trap].location = SourceLoc::default();
+            }
+            return block;
+        }
+        let block = self.b.new_block();
+        let trap = self.b.func.add_tuple(Op::Trap { code }, &[], &[], self.b.location);
+        self.b.func.blocks[block].insts.push(trap);
+        self.b.func.blocks[block].cold = true;
+        if self.machine.goal != Goal::None {
+            self.traps.push((code, block));
+        }
+        block
+    }
+}

@@ -1,0 +1,293 @@
+//! Division and remainder.
+
+use super::Legalizer;
+use super::operand::{Operand, int_type, ones};
+use crate::abi::helpers::Routine;
+use crate::ir::{Op, Shift, Value, Values};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Opcode, TrapCode};
+use smallvec::smallvec;
+
+/// What is known of a division, so that its quotient and its remainder share the work.
+pub(super) struct Division {
+    operands: [Operand; 2],
+    signed: bool,
+    outcome: Outcome,
+}
+
+/// At least one of the two is there.
+#[derive(Clone, Default)]
+struct Outcome {
+    quotient: Option<Values>,
+    remainder: Option<Values>,
+}
+
+impl Outcome {
+    fn quotient(quotient: Values) -> Self {
+        Self { quotient: Some(quotient), remainder: None }
+    }
+
+    fn remainder(remainder: Values) -> Self {
+        Self { quotient: None, remainder: Some(remainder) }
+    }
+}
+
+impl Legalizer<'_> {
+    /// `udiv`, `sdiv`, `urem` or `srem`, with CLIF's edge cases if it is `checked`.
+    pub(super) fn divide_integers(
+        &mut self,
+        opcode: Opcode,
+        x: &Operand,
+        y: &Operand,
+        checked: bool,
+    ) -> Values {
+        let signed = matches!(opcode, Opcode::Sdiv | Opcode::Srem);
+        let wants_remainder = matches!(opcode, Opcode::Urem | Opcode::Srem);
+        let (a, mut b) = (self.extended(x, signed), self.extended(y, signed));
+        let operands = [x.clone(), y.clone()];
+        let mut earlier =
+            self.division.take().filter(|last| last.operands == operands && last.signed == signed);
+        let mut shareable = true;
+        if checked {
+            if earlier.is_none() {
+                let zero = self.compare_constant(IntCC::Equal, &b, 0);
+                self.trap_if(zero, TrapCode::INTEGER_DIVISION_BY_ZERO);
+            }
+            let is_minus_one = self.as_constant(&b).map(|b| b == ones(self.width(&a)));
+            if signed && is_minus_one != Some(false) && self.signed_bits(&a) >= x.bits() {
+                let minus_one = self.compare_constant(IntCC::Equal, &b, u128::MAX);
+                if !wants_remainder {
+                    let lowest = self.compare_constant(IntCC::Equal, &a, !ones(x.bits() - 1));
+                    self.trap_if_both(minus_one, lowest, TrapCode::INTEGER_OVERFLOW);
+                } else if earlier.is_none()
+                    && x.bits() == self.width(&a)
+                    && !(self.machine.divide && a.len() == 1)
+                {
+                    // A helper may do anything when the quotient does not fit. 1 gives the same remainder.
+                    let one = self.constant_words(1, b.len());
+                    b = self.select(minus_one, &one, &b);
+                    shareable = false;
+                }
+            }
+        }
+
+        // Without a multiplier a second call is shorter than a multiplication and a subtraction.
+        let can_multiply = self.machine.multiply || self.wants_speed();
+        let usable = |Outcome { quotient, remainder }: &Outcome| match wants_remainder {
+            true => remainder.is_some() || can_multiply,
+            false => quotient.is_some(),
+        };
+        let outcome = match earlier.take().map(|last| last.outcome).filter(usable) {
+            Some(outcome) => outcome,
+            None => self.divide(&a, &b, signed, wants_remainder),
+        };
+        self.division = shareable.then(|| Division { operands, signed, outcome: outcome.clone() });
+        match wants_remainder {
+            true => self.remainder(outcome, &a, &b),
+            false => outcome.quotient.expect("the quotient was asked for"),
+        }
+    }
+
+    fn remainder(&mut self, outcome: Outcome, a: &[Value], b: &[Value]) -> Values {
+        outcome.remainder.unwrap_or_else(|| {
+            let product = self.multiply(&outcome.quotient.expect("one of the two is there"), b);
+            self.subtract(a, &product)
+        })
+    }
+
+    /// Gives the quotient unless it `wants_remainder`, and whatever else comes with no more work.
+    fn divide(&mut self, a: &[Value], b: &[Value], signed: bool, wants_remainder: bool) -> Outcome {
+        let (count, width) = (a.len(), self.width(a));
+        let signed = signed && [a, b].iter().any(|x| self.unsigned_bits(x) == width);
+        let divisor = self.as_constant(b).filter(|&divisor| divisor != 0);
+
+        // The lowest number over -1 needs one more bit.
+        let spare = u32::from(signed && divisor.is_none_or(|divisor| divisor == ones(width)));
+        let bits = (self.significant_bits(a, signed) + spare).max(self.significant_bits(b, signed));
+        let needed = self.word_count(bits).max(1).next_power_of_two();
+        if needed < count {
+            let (a, b) = (&a[..needed], &b[..needed]);
+            let mut outcome = self.divide(a, b, signed, wants_remainder);
+            if wants_remainder {
+                outcome.remainder = Some(self.remainder(outcome.clone(), a, b));
+            }
+            let [quotient, remainder] = [outcome.quotient, outcome.remainder]
+                .map(|part| part.map(|part| self.resize(&part, count, signed)));
+            return Outcome { quotient, remainder };
+        }
+
+        if let Some(outcome) =
+            divisor.and_then(|divisor| self.divide_by_constant(a, divisor, signed, wants_remainder))
+        {
+            return outcome;
+        }
+        if count == 1 && self.machine.divide {
+            return Outcome::quotient(smallvec![self.op(
+                if signed { Op::Sdiv } else { Op::Udiv },
+                a[0],
+                b[0]
+            )]);
+        }
+        let ty = int_type(width);
+        let args = [a, b].map(|x| self.operand(ty, x));
+        let (divide, remainder) =
+            if signed { (Opcode::Sdiv, Opcode::Srem) } else { (Opcode::Udiv, Opcode::Urem) };
+        let routine = Routine::Instruction(if wants_remainder { remainder } else { divide }, ty);
+        if self.has_helper(routine) {
+            let result = self.helper(routine, &args).parts;
+            return if wants_remainder {
+                Outcome::remainder(result)
+            } else {
+                Outcome::quotient(result)
+            };
+        }
+        let mut both = self
+            .call_helper(Routine::DivideWithRemainder(divide, ty), &args)
+            .into_iter()
+            .map(|x| x.parts);
+        Outcome { quotient: both.next(), remainder: both.next() }
+    }
+
+    /// Divides with shifts or a multiplication, where that serves the goal.
+    fn divide_by_constant(
+        &mut self,
+        a: &[Value],
+        divisor: u128,
+        signed: bool,
+        wants_remainder: bool,
+    ) -> Option<Outcome> {
+        let (machine, width) = (self.machine, self.width(a));
+        let magnitude = |x: u128| match signed && x >> (width - 1) != 0 {
+            true => (x.wrapping_neg() & ones(width), true),
+            false => (x, false),
+        };
+        let (divisor, negative) = magnitude(divisor);
+        let in_hardware = machine.divide && a.len() == 1;
+        let quotient = if let Some((dividend, below_zero)) = self.as_constant(a).map(magnitude) {
+            let quotient = dividend / divisor;
+            self.constant_words(
+                if below_zero { quotient.wrapping_neg() } else { quotient },
+                a.len(),
+            )
+        } else if divisor.is_power_of_two()
+            && !(signed && in_hardware && divisor > 2 && !self.wants_speed())
+        {
+            let log = divisor.ilog2();
+            let biased = if signed && log > 0 {
+                self.bias_towards_zero(a, log)
+            } else {
+                Values::from_slice(a)
+            };
+            if wants_remainder {
+                let mask =
+                    self.constant_words(if signed { !ones(log) } else { ones(log) }, a.len());
+                let masked = self.bitwise(Op::And, &biased, &mask);
+                return Some(Outcome::remainder(if signed {
+                    self.subtract(a, &masked)
+                } else {
+                    masked
+                }));
+            }
+            self.shift_constant(
+                if signed { Shift::Arithmetic } else { Shift::Logical },
+                &biased,
+                log,
+            )
+        } else if !signed && self.unsigned_bits(a) <= divisor.ilog2() + 1 {
+            let once = self.compare_constant(IntCC::UnsignedGreaterThanOrEqual, a, divisor);
+            self.resize(&[once], a.len(), false)
+        } else if a.len() > 2 || !self.wants_speed() {
+            return None;
+        } else if signed {
+            self.signed_reciprocal(a, divisor)
+        } else {
+            self.unsigned_reciprocal(a, divisor)
+        };
+        Some(Outcome::quotient(if negative { self.negate(&quotient) } else { quotient }))
+    }
+
+    /// Adds `log` ones to a negative number, so that a shift by `log` rounds it towards zero.
+    fn bias_towards_zero(&mut self, a: &[Value], log: u32) -> Values {
+        let (word_bits, top) = (self.machine.word_bits, a[a.len() - 1]);
+        let bias = self.constant_words(ones(log), a.len());
+        if !self.machine.barrel_shifter {
+            let negative = self.compare_constant(IntCC::SignedLessThan, &[top], 0);
+            let biased = self.add(a, &bias);
+            return self.select(negative, &biased, a);
+        }
+        let sign = if log == 1 { top } else { self.sign(a) };
+        let bias_word = |index: u32| match log.saturating_sub(index * word_bits).min(word_bits) {
+            0 => self.b.word(0),
+            bits => self.op_constant(Op::Lshr, sign, word_bits - bits),
+        };
+        let bias: Values = (0..a.len() as u32).map(bias_word).collect();
+        self.add(a, &bias)
+    }
+
+    fn unsigned_reciprocal(&mut self, a: &[Value], divisor: u128) -> Values {
+        let (width, bits) = (self.width(a), self.unsigned_bits(a));
+        let (factor, shift) = reciprocal(divisor, bits);
+        if factor <= ones(width) {
+            return self.scaled_product(a, bits, factor, shift, false);
+        }
+        if divisor.is_multiple_of(2) {
+            let zeros = divisor.trailing_zeros();
+            let a = self.shift_constant(Shift::Logical, a, zeros);
+            let (factor, shift) = reciprocal(divisor >> zeros, bits - zeros);
+            return self.scaled_product(&a, bits - zeros, factor, shift, false);
+        }
+        // The factor has one bit too many. That bit adds `a`, by way of an average that cannot overflow.
+        let high = self.scaled_product(a, bits, factor & ones(width), width, false);
+        let difference = self.subtract(a, &high);
+        let half = self.shift_constant(Shift::Logical, &difference, 1);
+        let average = self.add(&half, &high);
+        self.shift_constant(Shift::Logical, &average, shift - width - 1)
+    }
+
+    fn signed_reciprocal(&mut self, a: &[Value], divisor: u128) -> Values {
+        let bits = self.signed_bits(a).min(self.width(a));
+        let (factor, shift) = reciprocal(divisor, bits - 1);
+        let floor = self.scaled_product(a, bits, factor, shift, true);
+        let sign = self.sign(a);
+        self.subtract(&floor, &Values::from_elem(sign, a.len()))
+    }
+
+    /// `a * factor >> shift`, for an `a` of `bits` bits and a factor that fits in as many words.
+    fn scaled_product(
+        &mut self,
+        a: &[Value],
+        bits: u32,
+        factor: u128,
+        shift: u32,
+        signed: bool,
+    ) -> Values {
+        let (count, width) = (a.len(), self.width(a));
+        let down = if signed { Shift::Arithmetic } else { Shift::Logical };
+        if bits + factor.ilog2() < width && shift < width {
+            let factor = self.constant_words(factor, count);
+            let product = self.multiply(a, &factor);
+            return self.shift_constant(down, &product, shift);
+        }
+        let factor = factor << width.saturating_sub(shift);
+        // A signed multiplier takes the factor's top bit as negative, which adding `a` makes good.
+        let wraps = signed && self.machine.multiply && factor >> (width - 1) != 0;
+        let factor =
+            self.constant_words(if wraps { factor | !ones(width) } else { factor }, 2 * count);
+        let wide = self.resize(a, 2 * count, signed);
+        let mut high = Values::from_slice(&self.multiply(&wide, &factor)[count..]);
+        if wraps {
+            high = self.add(&high, a);
+        }
+        self.shift_constant(down, &high, shift.saturating_sub(width))
+    }
+}
+
+/// The least factor and shift that divide every number of `bits` bits by `divisor`, after Granlund
+/// and Montgomery. The divisor is below 2 to the 63rd, and is not a power of two.
+fn reciprocal(divisor: u128, bits: u32) -> (u128, u32) {
+    let exact_enough = |shift: u32| {
+        let factor = (1u128 << shift).div_ceil(divisor);
+        (factor * divisor - (1 << shift) <= 1 << (shift - bits)).then_some((factor, shift))
+    };
+    (bits..128).find_map(exact_enough).expect("a shift by the divisor's width more is enough")
+}

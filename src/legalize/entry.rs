@@ -1,0 +1,256 @@
+//! The function's own interface: its attributes, its parameters and its returns.
+
+use super::Legalizer;
+use super::marshal::{Inbound, Outbound};
+use super::memory::Place;
+use super::operand::Operand;
+use crate::abi::{Abi, Layout, Location, Results};
+use crate::ext::{self, Attribute, Convention, Intrinsic};
+use crate::ir::{Area, Op, Value};
+use crate::{Error, Result, Target};
+use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentPurpose, FuncRef};
+use cranelift_entity::SecondaryMap;
+
+/// What the reserved names that a function declares say.
+#[derive(Default)]
+pub(super) struct Declarations {
+    pub intrinsics: SecondaryMap<FuncRef, Option<Intrinsic>>,
+    pub interrupt: bool,
+    pub critical: bool,
+    pub clang_abi: bool,
+    pub helper_abi: bool,
+    calls_setjmp: bool,
+    params: Convention,
+}
+
+impl Declarations {
+    pub fn of(func: &clif::Function) -> Result<Self> {
+        let mut declared = Self::default();
+        for (func_ref, data) in &func.dfg.ext_funcs {
+            let Some(name) = ext::reserved(&data.name) else { continue };
+            match Attribute::parse(name) {
+                Some(Attribute::Interrupt) => declared.interrupt = true,
+                Some(Attribute::Critical) => declared.critical = true,
+                Some(Attribute::ClangAbi) => declared.clang_abi = true,
+                Some(Attribute::HelperAbi) => declared.helper_abi = true,
+                Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
+                Some(Attribute::Params(params)) => declared.params = params,
+                Some(Attribute::Optimized) => {}
+                None => {
+                    declared.intrinsics[func_ref] =
+                        Some(Intrinsic::parse(name).ok_or_else(|| unknown(func, func_ref, name))?)
+                }
+            }
+        }
+        Ok(declared)
+    }
+}
+
+fn unknown(func: &clif::Function, func_ref: FuncRef, name: &str) -> Error {
+    let calls = |&inst: &clif::Inst| matches!(func.dfg.insts[inst], clif::InstructionData::Call { func_ref: callee, .. } if callee == func_ref);
+    let first_call =
+        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).find(calls);
+    Error::unsupported(format!("`mcu_{name}` is neither an intrinsic nor an attribute"))
+        .at(first_call.map(|inst| func.srcloc(inst)).unwrap_or_default())
+}
+
+/// How the function is called, and what its entry leaves for its exits.
+pub(super) struct Interface {
+    pub abi: Abi,
+    pub layout: Layout,
+    /// Where the results go, if not in registers.
+    pub result_area: Option<Value>,
+    /// The interrupt mask that a critical function was entered with.
+    interrupt_state: Option<Value>,
+}
+
+impl Interface {
+    pub fn new(func: &clif::Function, declared: &Declarations, target: &Target) -> Result<Self> {
+        let signature = &func.signature;
+        if declared.interrupt && !(signature.params.is_empty() && signature.returns.is_empty()) {
+            return Err(Error::unsupported(
+                "an interrupt handler cannot have parameters or results",
+            ));
+        }
+        if func.dfg.dynamic_types.len() + func.dynamic_stack_slots.len() > 0 {
+            return Err(Error::unsupported("dynamic vectors are not supported"));
+        }
+        let abi = Abi::new(target, declared.clang_abi, declared.helper_abi);
+        let layout = abi.layout(signature, &declared.params)?;
+        Ok(Self { abi, layout, result_area: None, interrupt_state: None })
+    }
+}
+
+impl Legalizer<'_> {
+    /// Starts the entry block, and gives the CLIF block that continues it.
+    pub(super) fn enter(&mut self) -> Result<clif::Block> {
+        let entry = self
+            .clif
+            .layout
+            .entry_block()
+            .ok_or_else(|| Error::unsupported("the function has no blocks"))?;
+        let block = self.b.new_block();
+        self.b.switch_to(block);
+        let limit = self.clif.stack_limit.map(|global| self.stack_limit(global)).transpose()?;
+        let frame = &mut self.b.func.frame;
+        frame.limit = limit;
+        frame.interrupt = self.declared.interrupt;
+        frame.calls_setjmp = self.declared.calls_setjmp;
+        frame.record = self.target.flags().preserve_frame_pointers();
+        frame.preserve_all =
+            self.clif.signature.call_conv == cranelift_codegen::isa::CallConv::PreserveAll;
+
+        let (abi, layout, params) =
+            (self.interface.abi, self.interface.layout.clone(), &self.clif.signature.params);
+        let mut inbound = Inbound::default();
+        let word = AbiParam::new(self.target.pointer_type());
+        let result_pointer = match layout.results {
+            Results::Memory { pointer, .. } => Some(pointer),
+            Results::Registers(_) => None,
+        };
+        let hidden = result_pointer.iter().chain(&layout.unnamed).map(|location| (&word, location));
+        for (param, &location) in hidden.chain(params.iter().zip(&layout.params)) {
+            self.expect(param.value_type, location, &mut inbound);
+        }
+        inbound.values = self.b.tuple(Op::Entry, &inbound.types, &[]);
+        self.b.func.param_regs = inbound.regs.clone();
+        self.interface.interrupt_state = self.declared.critical.then(|| self.mask_interrupts());
+
+        let mut stack = self.incoming_arguments(0);
+        // Only tail calls and moved return addresses write over the stack arguments.
+        stack.readonly = !layout.callee_pops;
+        self.interface.result_area =
+            result_pointer.map(|at| self.receive(abi, &word, at, stack, &inbound).parts[0]);
+        if let Some(Location::Words { first, registers, .. }) = layout.unnamed {
+            self.push_below_arguments(&inbound.words(first, registers));
+        }
+        let mut copies = Vec::new();
+        for ((param, &location), &value) in
+            params.iter().zip(&layout.params).zip(self.clif.dfg.block_params(entry))
+        {
+            let operand = match param.purpose {
+                ArgumentPurpose::StructArgument(size) if abi.structs_by_reference() => {
+                    let (original, copy) =
+                        (self.receive(abi, &word, location, stack, &inbound), self.temporary(size));
+                    copies.push((copy, original.parts[0], size));
+                    self.address_operand(param.value_type, copy)?
+                }
+                ArgumentPurpose::StructArgument(size) => {
+                    let address = self.receive_struct(size, location, &inbound);
+                    self.address_operand(param.value_type, address)?
+                }
+                ArgumentPurpose::StructReturn => {
+                    let address = self.receive(abi, &word, location, stack, &inbound);
+                    self.address_operand(param.value_type, address.parts[0])?
+                }
+                _ => self.receive(abi, param, location, stack, &inbound),
+            };
+            self.set(value, &operand.parts);
+        }
+        for (copy, original, size) in copies {
+            let size = self.b.word(size);
+            self.copy(self.aligned_place(copy, 1), Place::new(original, 1), size, false);
+        }
+        Ok(entry)
+    }
+
+    /// Where the stack arguments start, for a function that is entered `shift` bytes further up.
+    pub(super) fn incoming_arguments(&mut self, shift: i32) -> Place {
+        let start = self.interface.abi.return_address_bytes() as i32 + shift;
+        Place::aligned(self.frame_address(Area::Incoming, start))
+    }
+
+    /// Stores words so that they end where the stack arguments start, and gives their address.
+    fn push_below_arguments(&mut self, words: &[Value]) -> Value {
+        let bytes = self.width(words) / 8;
+        self.reserve_headroom(bytes);
+        let address = self.frame_address(Area::Incoming, -(bytes as i32));
+        self.store_words(Place::aligned(address), words, bytes);
+        address
+    }
+
+    pub(super) fn reserve_headroom(&mut self, bytes: u32) {
+        self.b.func.frame.headroom = self.b.func.frame.headroom.max(bytes);
+    }
+
+    /// Gives the address of a struct that was passed by value.
+    fn receive_struct(&mut self, size: u32, location: Location, inbound: &Inbound) -> Value {
+        let Location::Words { first, registers, offset } = location else {
+            unreachable!("a struct is passed in words")
+        };
+        let words = inbound.words(first, registers);
+        let bytes = self.width(&words) / 8;
+        if bytes == 0 {
+            let place = self.incoming_arguments(0).after(offset);
+            self.address_of(place)
+        } else if bytes < size {
+            self.push_below_arguments(&words)
+        } else {
+            let address = self.temporary(bytes);
+            self.store_words(Place::aligned(address), &words, bytes);
+            address
+        }
+    }
+
+    /// The address of a variadic function's first unnamed argument.
+    pub(super) fn unnamed_arguments(&mut self) -> Result<Value> {
+        let Some(Location::Words { registers, offset, .. }) = self.interface.layout.unnamed else {
+            return Err(Error::unsupported("`mcu_va_start` is in a function that is not variadic"));
+        };
+        let saved = u32::from(registers) * self.machine.word_bytes();
+        let place = self.incoming_arguments(offset as i32 - saved as i32);
+        Ok(self.address_of(place))
+    }
+
+    pub(super) fn leave(&mut self, results: &[Operand]) {
+        let (abi, layout) = (self.interface.abi, &self.interface.layout);
+        let pop = if layout.callee_pops { layout.stack_bytes } else { 0 };
+        let mut out = Outbound::default();
+        match layout.results.clone() {
+            Results::Registers(locations) => {
+                let unused = self.incoming_arguments(0);
+                for ((param, x), location) in
+                    self.clif.signature.returns.iter().zip(results).zip(locations)
+                {
+                    self.send(abi, param, x, location, unused, &mut out);
+                }
+                self.finish_sending(&mut out);
+            }
+            Results::Memory { offsets, .. } => {
+                let area =
+                    Place::aligned(self.interface.result_area.expect("the entry found the area"));
+                results
+                    .iter()
+                    .zip(offsets)
+                    .for_each(|(x, offset)| self.store(area.after(offset), x));
+            }
+        }
+        if let Some(state) = self.interface.interrupt_state {
+            self.restore_interrupts(state);
+        }
+        let return_address = self.take_return_address(pop as i32);
+        self.put_return_address(return_address, pop as i32);
+        self.b.func.result_regs = out.regs.iter().copied().collect();
+        self.b.terminate(Op::Return { pop }, &out.values, []);
+    }
+
+    /// Reads the return address, if it is on the stack and must move up by `shift` bytes.
+    pub(super) fn take_return_address(&mut self, shift: i32) -> Option<Value> {
+        let bytes = self.interface.abi.return_address_bytes();
+        (bytes > 0 && shift != 0).then(|| {
+            let address = self.frame_address(Area::Incoming, 0);
+            self.load_piece(Place::aligned(address), bytes)
+        })
+    }
+
+    pub(super) fn put_return_address(&mut self, return_address: Option<Value>, shift: i32) {
+        if let Some(return_address) = return_address {
+            let address = self.frame_address(Area::Incoming, shift);
+            self.store_piece(
+                Place::volatile(address),
+                return_address,
+                self.interface.abi.return_address_bytes(),
+            );
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Calls to reserved names, expanded in place.
+
+use super::Legalizer;
+use super::convert::Misfit;
+use super::memory::Place;
+use super::operand::{Operand, Operands};
+use crate::ext::{Intrinsic, Unchecked};
+use crate::ir::{Op, System, Values};
+use crate::{Error, Result};
+use cranelift_codegen::ir::{self as clif, InstructionData, Opcode, Signature, Type};
+use smallvec::{SmallVec, smallvec};
+
+impl Legalizer<'_> {
+    /// Whether `inst` says that control never gets to it.
+    pub(super) fn is_unreachable(&self, inst: clif::Inst) -> bool {
+        matches!(self.clif.dfg.insts[inst], InstructionData::Call { func_ref, .. }
+            if self.declared.intrinsics[func_ref] == Some(Intrinsic::Unreachable))
+    }
+
+    pub(super) fn intrinsic(
+        &mut self,
+        inst: clif::Inst,
+        intrinsic: &Intrinsic,
+        signature: &Signature,
+        args: &[Operand],
+    ) -> Result<Operands> {
+        let results: SmallVec<[Type; 2]> =
+            signature.returns.iter().map(|result| result.value_type).collect();
+        let misfit = || {
+            Error::unsupported(format!("`mcu_{intrinsic}` cannot have the signature `{signature}`"))
+        };
+        let result = match (intrinsic, args, &results[..]) {
+            (Intrinsic::VolatileLoad, [address], &[ty]) => {
+                Some(self.load(ty, Place::volatile(self.address(address)?)))
+            }
+            (Intrinsic::VolatileStore, [address, x], []) => {
+                self.store(Place::volatile(self.address(address)?), x);
+                None
+            }
+            (Intrinsic::Undefined, [], &[ty]) => {
+                let (part, count) = self.shape(ty);
+                Some(Operand {
+                    ty,
+                    parts: Values::from_elem(self.b.value(Op::Undefined, part, &[]), count),
+                })
+            }
+            (&Intrinsic::Unchecked(operation), _, &[ty]) => {
+                Some(self.unchecked(operation, args, ty).ok_or_else(misfit)?)
+            }
+            (&(Intrinsic::Memcpy(align) | Intrinsic::Memmove(align)), [to, from, length], [])
+                if length.ty.is_int() =>
+            {
+                let to = self.aligned_place(self.address(to)?, align.into());
+                let from = self.aligned_place(self.address(from)?, align.into());
+                let length = self.extended(length, false)[0];
+                self.copy(to, from, length, matches!(intrinsic, Intrinsic::Memmove(_)));
+                None
+            }
+            (&Intrinsic::Memset(align), [to, value, length], [])
+                if value.ty.is_int() && length.ty.is_int() =>
+            {
+                let length = self.extended(length, false)[0];
+                self.fill(
+                    self.aligned_place(self.address(to)?, align.into()),
+                    value.parts[0],
+                    length,
+                );
+                None
+            }
+            (Intrinsic::Call(convention), [callee, args @ ..], _) => {
+                let signature =
+                    Signature { params: signature.params[1..].to_vec(), ..signature.clone() };
+                let site = self.site(inst, self.address(callee)?, &signature, convention)?;
+                return Ok(self.call(site, args));
+            }
+            (Intrinsic::VaStart, [], &[ty]) => {
+                let address = self.unnamed_arguments()?;
+                Some(self.address_operand(ty, address)?)
+            }
+            (Intrinsic::Alloca, [size], &[ty]) if size.ty.is_int() => {
+                let size = self.extended(size, false)[0];
+                let address = self.allocate(size)?;
+                Some(self.address_operand(ty, address)?)
+            }
+            (Intrinsic::StackSave, [], &[ty]) => {
+                let address = self.system(System::GetStackPointer, &[]);
+                Some(self.address_operand(ty, address)?)
+            }
+            (Intrinsic::StackRestore, [mark], []) => {
+                self.set_stack_pointer(self.address(mark)?);
+                None
+            }
+            _ => return Err(misfit()),
+        };
+        Ok(result.map_or_else(Operands::new, |result| smallvec![result]))
+    }
+
+    /// `None` if the types do not fit the operation.
+    fn unchecked(&mut self, operation: Unchecked, args: &[Operand], ty: Type) -> Option<Operand> {
+        let opcode = match operation {
+            Unchecked::Ishl => Opcode::Ishl,
+            Unchecked::Ushr => Opcode::Ushr,
+            Unchecked::Sshr => Opcode::Sshr,
+            Unchecked::Udiv => Opcode::Udiv,
+            Unchecked::Urem => Opcode::Urem,
+            Unchecked::Sdiv => Opcode::Sdiv,
+            Unchecked::Srem => Opcode::Srem,
+            Unchecked::FcvtToUint => Opcode::FcvtToUint,
+            Unchecked::FcvtToSint => Opcode::FcvtToSint,
+        };
+        let parts = match (opcode, args) {
+            _ if !ty.is_int() => return None,
+            (Opcode::Ishl | Opcode::Ushr | Opcode::Sshr, [x, count])
+                if x.ty == ty && count.ty.is_int() =>
+            {
+                self.shift_integer(opcode, x, count, false)
+            }
+            (Opcode::Udiv | Opcode::Sdiv | Opcode::Urem | Opcode::Srem, [x, y])
+                if x.ty == ty && y.ty == ty =>
+            {
+                self.divide_integers(opcode, x, y, false)
+            }
+            (Opcode::FcvtToUint | Opcode::FcvtToSint, [x]) if x.ty.is_float() => {
+                self.float_to_integer(x, ty, opcode == Opcode::FcvtToSint, Misfit::GivesAnything)
+                    .parts
+            }
+            _ => return None,
+        };
+        Some(Operand { ty, parts })
+    }
+}

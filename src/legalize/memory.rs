@@ -1,0 +1,185 @@
+//! Loads and stores, in as many pieces as their width and alignment need.
+
+use super::Legalizer;
+use super::operand::Operand;
+use crate::Result;
+use crate::ir::{self, Access, Area, Op, Value, Values, Width};
+use cranelift_codegen::ir::{self as clif, Endianness, MemFlags, TrapCode, Type};
+
+/// An alignment that is enough for any access.
+const ALIGNED: u32 = 8;
+
+/// A place in memory, and how it is to be accessed.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    base: Value,
+    offset: i32,
+    /// What the address is certainly a multiple of.
+    pub align: u32,
+    pub volatile: bool,
+    pub readonly: bool,
+    trap: Option<TrapCode>,
+}
+
+impl Place {
+    pub fn new(base: Value, align: u32) -> Self {
+        Self { base, offset: 0, align, volatile: false, readonly: false, trap: None }
+    }
+
+    pub fn aligned(base: Value) -> Self {
+        Self::new(base, ALIGNED)
+    }
+
+    pub fn volatile(base: Value) -> Self {
+        Self { volatile: true, ..Self::aligned(base) }
+    }
+
+    /// The place for an atomic access, which is always aligned.
+    pub fn atomic(self) -> Self {
+        Self { align: ALIGNED, volatile: true, readonly: false, ..self }
+    }
+
+    pub fn after(self, bytes: u32) -> Self {
+        let align = 1 << (self.align | bytes).trailing_zeros();
+        Self { offset: self.offset.wrapping_add_unsigned(bytes), align, ..self }
+    }
+
+    fn access(self, bytes: u32) -> Access {
+        let width = [Width::B8, Width::B16, Width::B32, Width::B64][bytes.ilog2() as usize];
+        let Self { volatile, readonly, trap, .. } = self;
+        Access { width, aligned: self.align >= bytes.min(4), volatile, readonly, trap }
+    }
+}
+
+impl Legalizer<'_> {
+    /// The place that a CLIF access names, and whether its bytes are in big-endian order.
+    pub(super) fn place(
+        &mut self,
+        address: clif::Value,
+        offset: i32,
+        flags: MemFlags,
+    ) -> Result<(Place, bool)> {
+        let (base, flags) = (self.address(&self.get(address))?, self.clif.dfg.mem_flags[flags]);
+        let align = if flags.aligned() { ALIGNED } else { self.known_alignment(base, offset) };
+        // The stack is always there.
+        let trap = flags.trap_code().filter(|_| !matches!(self.b.func[base].op, Op::Frame { .. }));
+        // Without `can_move`, a location may be read-only just where the program reads it.
+        let readonly = flags.readonly() && flags.can_move();
+        let place = Place { base, offset, align, volatile: false, readonly, trap };
+        Ok((place, flags.explicit_endianness() == Some(Endianness::Big)))
+    }
+
+    /// What `base + offset` is certainly a multiple of.
+    pub(super) fn known_alignment(&self, base: Value, offset: i32) -> u32 {
+        let low_bits = match self.b.func[base].op {
+            Op::Frame { area, offset: start } => {
+                let align = match area {
+                    Area::Slot(slot) => self.b.func.frame.slots[slot].align,
+                    _ => self.machine.word_bytes(),
+                };
+                align | start.wrapping_add(offset) as u32
+            }
+            _ => !self.b.known_zeros(base) | offset as u32,
+        };
+        1 << (low_bits | ALIGNED).trailing_zeros()
+    }
+
+    pub(super) fn address_of(&mut self, place: Place) -> Value {
+        match self.b.func[place.base].op {
+            _ if place.offset == 0 => place.base,
+            Op::Frame { area, offset } => {
+                self.frame_address(area, offset.wrapping_add(place.offset))
+            }
+            _ => self.op_constant(Op::Add, place.base, place.offset as u32),
+        }
+    }
+
+    pub(super) fn load(&mut self, ty: Type, place: Place) -> Operand {
+        if let Some(float) = self.hardware_float(ty).filter(|_| place.align >= 4) {
+            let (address, access) = (self.address_of(place), place.access(ty.bytes()));
+            return Operand::single(
+                ty,
+                self.b.value(Op::Load { access, signed: false }, float, &[address]),
+            );
+        }
+        let words = self.load_words(place, ty.bytes());
+        self.operand(ty, &words)
+    }
+
+    pub(super) fn store(&mut self, place: Place, x: &Operand) {
+        if self.hardware_float(x.ty).is_some() && place.align >= 4 {
+            let address = self.address_of(place);
+            return self
+                .b
+                .effect(Op::Store { access: place.access(x.ty.bytes()) }, &[address, x.parts[0]]);
+        }
+        let words = self.words(x);
+        self.store_words(place, &words, x.ty.bytes());
+    }
+
+    /// The offset and size of each access that it takes to cover `bytes` bytes.
+    pub(super) fn pieces(
+        &self,
+        align: u32,
+        bytes: u32,
+    ) -> impl Iterator<Item = (u32, u32)> + Clone + use<> {
+        let word = self.machine.word_bytes();
+        let widest = if self.machine.unaligned { word } else { word.min(align) };
+        let piece = move |offset: u32| {
+            (offset < bytes).then(|| (offset, widest.min(1 << (bytes - offset).ilog2())))
+        };
+        std::iter::successors(piece(0), move |&(offset, size)| piece(offset + size))
+    }
+
+    /// Reads `bytes` bytes. Any that are left over in the last word are zero.
+    pub(super) fn load_words(&mut self, place: Place, bytes: u32) -> Values {
+        let mut words = Values::new();
+        for (offset, size) in self.pieces(place.align, bytes) {
+            let piece = self.load_piece(place.after(offset), size);
+            match (offset % self.machine.word_bytes(), words.last_mut()) {
+                (within @ 1.., Some(word)) => {
+                    let piece = self.op_constant(Op::Shl, piece, 8 * within);
+                    *word = self.op(Op::Or, *word, piece);
+                }
+                _ => words.push(piece),
+            }
+        }
+        words
+    }
+
+    pub(super) fn store_words(&mut self, place: Place, words: &[Value], bytes: u32) {
+        let word_bytes = self.machine.word_bytes();
+        for (offset, size) in self.pieces(place.align, bytes) {
+            let mut piece = words[(offset / word_bytes) as usize];
+            if offset % word_bytes != 0 {
+                piece = self.op_constant(Op::Lshr, piece, 8 * (offset % word_bytes));
+            }
+            self.store_piece(place.after(offset), piece, size);
+        }
+    }
+
+    pub(super) fn load_piece(&mut self, place: Place, size: u32) -> Value {
+        let address = self.address_of(place);
+        self.b.value(
+            Op::Load { access: place.access(size), signed: false },
+            ir::Type::Word,
+            &[address],
+        )
+    }
+
+    pub(super) fn store_piece(&mut self, place: Place, word: Value, size: u32) {
+        let address = self.address_of(place);
+        self.b.effect(Op::Store { access: place.access(size) }, &[address, word]);
+    }
+
+    /// Converts between the target's byte order and big-endian, lane by lane, if `big`.
+    pub(super) fn reorder(&mut self, x: Operand, big: bool) -> Operand {
+        if !big {
+            return x;
+        }
+        self.map_lanes(x.ty, &[x], |this, lane| {
+            let words = this.reverse_bytes(&lane[0]);
+            this.operand(lane[0].ty, &words)
+        })
+    }
+}

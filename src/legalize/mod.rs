@@ -1,0 +1,147 @@
+//! From CLIF to the word-level form: wide integers become words, vectors become lanes, what the
+//! hardware lacks becomes helper calls, and arguments get their registers.
+//!
+//! It is written once for every word size, and asks the target's [`Description`] what to choose.
+//! Expansions are plain, since [`Builder`] folds what is constant or redundant.
+
+mod atomic;
+mod bits;
+mod bulk;
+mod call;
+mod control;
+mod convert;
+mod divide;
+mod entry;
+mod float;
+mod frame;
+mod instruction;
+mod integer;
+mod intrinsic;
+mod marshal;
+mod memory;
+mod multiply;
+mod operand;
+mod prepare;
+mod shift;
+mod vector;
+mod words;
+
+pub use prepare::prepare;
+
+use crate::ir::{self, Block, Builder, Value};
+use crate::isa::{Description, Goal};
+use crate::{Result, Target};
+use cranelift_codegen::ir as clif;
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+use entry::{Declarations, Interface};
+use operand::Operand;
+use rustc_hash::FxHashSet;
+
+/// Translates a function that has passed the verifier.
+pub fn run(func: &clif::Function, target: &Target, machine: &Description) -> Result<ir::Function> {
+    let declared = Declarations::of(func)?;
+    let translate = |outgoing| {
+        let mut result = ir::Function::default();
+        result.frame.outgoing = outgoing;
+        Legalizer::new(func, &declared, target, Builder::new(&mut result, machine))?.translate()?;
+        Ok(result)
+    };
+    let result: ir::Function = translate(0)?;
+    // Dynamic allocations lie above the outgoing arguments, whose size is known only now.
+    if result.frame.dynamic && result.frame.outgoing > 0 {
+        translate(result.frame.outgoing)
+    } else {
+        Ok(result)
+    }
+}
+
+struct Legalizer<'a> {
+    clif: &'a clif::Function,
+    declared: &'a Declarations,
+    target: &'a Target,
+    machine: &'a Description,
+    b: Builder<'a>,
+    interface: Interface,
+    /// Where each CLIF value's parts start in `parts`.
+    starts: SecondaryMap<clif::Value, u32>,
+    parts: Vec<Value>,
+    blocks: SecondaryMap<clif::Block, PackedOption<Block>>,
+    /// Blocks that an edge leads to, and that are not translated yet.
+    pending: Vec<clif::Block>,
+    slots: SecondaryMap<clif::StackSlot, PackedOption<ir::Slot>>,
+    traps: Vec<(clif::TrapCode, Block)>,
+    /// Pairs of a word and a word that is filled with its sign.
+    signs: FxHashSet<(Value, Value)>,
+    /// The latest division in the current CLIF block.
+    division: Option<divide::Division>,
+}
+
+impl<'a> Legalizer<'a> {
+    fn new(
+        clif: &'a clif::Function,
+        declared: &'a Declarations,
+        target: &'a Target,
+        b: Builder<'a>,
+    ) -> Result<Self> {
+        Ok(Self {
+            clif,
+            declared,
+            target,
+            machine: b.target,
+            b,
+            interface: Interface::new(clif, declared, target)?,
+            starts: SecondaryMap::with_capacity(clif.dfg.num_values()),
+            parts: Vec::with_capacity(clif.dfg.num_values()),
+            blocks: SecondaryMap::with_capacity(clif.dfg.num_blocks()),
+            pending: Vec::new(),
+            slots: SecondaryMap::new(),
+            traps: Vec::new(),
+            signs: FxHashSet::default(),
+            division: None,
+        })
+    }
+
+    /// A block is translated after a block that leads to it, and so after all that dominate it.
+    fn translate(mut self) -> Result<()> {
+        let entry = self.enter()?;
+        self.translate_block(entry)?;
+        while let Some(block) = self.pending.pop() {
+            self.b.switch_to(self.blocks[block].expect("an edge made the block"));
+            self.translate_block(block)?;
+        }
+        Ok(())
+    }
+
+    fn translate_block(&mut self, block: clif::Block) -> Result<()> {
+        self.division = None;
+        for inst in self.clif.layout.block_insts(block) {
+            let location = self.clif.srcloc(inst);
+            self.b.location = location;
+            if self.is_unreachable(inst) {
+                self.b.terminate(ir::Op::Unreachable, &[], []);
+                break;
+            }
+            self.instruction(inst).map_err(|error| error.at(location))?;
+        }
+        Ok(())
+    }
+
+    fn get(&self, value: clif::Value) -> Operand {
+        let value = self.clif.dfg.resolve_aliases(value);
+        let ty = self.clif.dfg.value_type(value);
+        let parts = &self.parts[self.starts[value] as usize..][..self.shape(ty).1];
+        Operand { ty, parts: ir::Values::from_slice(parts) }
+    }
+
+    fn set(&mut self, value: clif::Value, parts: &[Value]) {
+        debug_assert_eq!(parts.len(), self.shape(self.clif.dfg.value_type(value)).1);
+        self.starts[value] = self.parts.len() as u32;
+        self.parts.extend_from_slice(parts);
+    }
+
+    /// Whether cycles matter more than bytes in the current block.
+    fn wants_speed(&self) -> bool {
+        self.machine.goal == Goal::Speed && !self.b.func.blocks[self.b.block()].cold
+    }
+}

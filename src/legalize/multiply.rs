@@ -1,0 +1,299 @@
+//! Multiplication, by the narrowest and cheapest means that the operands allow.
+
+use super::Legalizer;
+use super::memory::Place;
+use super::operand::{Operand, int_type, ones};
+use super::words::join;
+use crate::abi::helpers::Routine;
+use crate::ir::{Op, Shift, Value, Values};
+use crate::isa::MappedMultiplier;
+use cranelift_codegen::ir::Opcode;
+use smallvec::{SmallVec, smallvec};
+
+/// One term of a constant: plus or minus a power of two.
+#[derive(Clone, Copy)]
+struct Digit {
+    word: usize,
+    bit: u32,
+    negative: bool,
+}
+
+type Digits = SmallVec<[Digit; 8]>;
+
+impl Legalizer<'_> {
+    /// The low words of a product: as many as each operand has.
+    pub(super) fn multiply(&mut self, a: &[Value], b: &[Value]) -> Values {
+        let (a, b) = if self.as_constant(a).is_some() { (b, a) } else { (a, b) };
+        let count = a.len();
+        if let (Some(a), Some(b), ..=128) =
+            (self.as_constant(a), self.as_constant(b), self.width(a))
+        {
+            return self.constant_words(a.wrapping_mul(b), count);
+        }
+        for signed in [false, true].into_iter().filter(|_| count > 1) {
+            let bits = self.significant_bits(a, signed) + self.significant_bits(b, signed);
+            let needed = self.word_count(bits).max(1).next_power_of_two();
+            if needed < count {
+                let product = self.multiply(&a[..needed], &b[..needed]);
+                return self.resize(&product, count, signed);
+            }
+        }
+        if let (Some(factor), ..=128) = (self.as_constant(b), self.width(a)) {
+            let digits = self.digits(factor, self.width(a));
+            if self.cost_of_digits(&digits, count) <= self.cost_of_multiplying(count) {
+                return self.multiply_by_digits(a, &digits);
+            }
+        }
+        // A helper's loop ends when its second operand runs out of bits.
+        let swap = !self.machine.multiply && self.unsigned_bits(a) < self.unsigned_bits(b);
+        if swap { self.multiply_variables(b, a) } else { self.multiply_variables(a, b) }
+    }
+
+    fn multiply_variables(&mut self, a: &[Value], b: &[Value]) -> Values {
+        let (count, width) = (a.len(), self.width(a));
+        if count == 1 && self.machine.multiply {
+            return smallvec![self.op(Op::Mul, a[0], b[0])];
+        }
+        // Whether both operands are extended from half the width, and how.
+        let halves = [false, true].into_iter().find(|&signed| {
+            count > 1 && [a, b].iter().all(|x| self.significant_bits(x, signed) <= width / 2)
+        });
+        let half = count / 2;
+        let inline = self.multiplies_inline(width);
+        if inline {
+            let operands = if halves.is_some() { half } else { count };
+            match self.machine.mapped_multiplier {
+                Some(unit) if operands <= unit.operand_words => {
+                    return self.mapped_product(
+                        unit,
+                        &a[..operands],
+                        &b[..operands],
+                        halves == Some(true),
+                        count,
+                    );
+                }
+                None if halves.is_some() && half == 1 => {
+                    return self.word_product(a[0], b[0], halves == Some(true));
+                }
+                _ => {}
+            }
+        } else if width <= 64 || width == 128 && halves.is_none() {
+            let widening = halves.filter(|_| width <= 64).map(|signed| {
+                if signed {
+                    Routine::SignedProduct(int_type(width / 2))
+                } else {
+                    Routine::UnsignedProduct(int_type(width / 2))
+                }
+            });
+            let (routine, ty) = match widening.filter(|&routine| self.has_helper(routine)) {
+                Some(routine) => (routine, int_type(width / 2)),
+                None => (Routine::Instruction(Opcode::Imul, int_type(width)), int_type(width)),
+            };
+            let args = [a, b].map(|x| self.operand(ty, x));
+            return self.helper(routine, &args).parts;
+        }
+        if halves == Some(true) {
+            return self.signed_from_unsigned(&a[..half], &b[..half]);
+        }
+        let limb = match self.machine.mapped_multiplier {
+            Some(unit) if inline => unit.operand_words,
+            _ => self.word_count(32),
+        };
+        self.long_multiply(a, b, limb)
+    }
+
+    /// Whether a product of this many bits is made here, and not by a helper.
+    fn multiplies_inline(&self, bits: u32) -> bool {
+        let (machine, in_helper) = (self.machine, self.declared.helper_abi);
+        match machine.mapped_multiplier {
+            Some(unit) => {
+                in_helper || self.wants_speed() && self.word_count(bits) <= 2 * unit.operand_words
+            }
+            None => {
+                machine.multiply_wide
+                    || machine.multiply && bits <= 64 && (in_helper || self.wants_speed())
+            }
+        }
+    }
+
+    /// Both words of the product of two words.
+    fn word_product(&mut self, a: Value, b: Value, signed: bool) -> Values {
+        if self.machine.multiply_wide {
+            return self.wide(Op::MulWide { signed }, 2, &[a], &[b]);
+        }
+        let half = self.machine.word_bits / 2;
+        let down = if signed { Op::Ashr } else { Op::Lshr };
+        let [(a_low, a_high), (b_low, b_high)] =
+            [a, b].map(|x| (self.extend_word(x, half, false), self.op_constant(down, x, half)));
+        let mut product =
+            smallvec![self.op(Op::Mul, a_low, b_low), self.op(Op::Mul, a_high, b_high)];
+        for (a, b) in [(a_low, b_high), (a_high, b_low)] {
+            let middle = self.op(Op::Mul, a, b);
+            let middle =
+                [self.op_constant(Op::Shl, middle, half), self.op_constant(down, middle, half)];
+            product = self.add(&Values::from(product), &middle);
+        }
+        product
+    }
+
+    /// The low `count` words of a product, from a multiplier that is a peripheral.
+    fn mapped_product(
+        &mut self,
+        unit: MappedMultiplier,
+        a: &[Value],
+        b: &[Value],
+        signed: bool,
+        count: usize,
+    ) -> Values {
+        let registers = unit.registers(a.len(), signed);
+        let [first, second, result] =
+            registers.map(|address| Place::volatile(self.b.word(address)));
+        let state = unit.guard.then(|| self.mask_interrupts());
+        self.store_words(first, a, self.width(a) / 8);
+        self.store_words(second, b, self.width(b) / 8);
+        let product = self.load_words(result, count as u32 * self.machine.word_bytes());
+        state.into_iter().for_each(|state| self.restore_interrupts(state));
+        product
+    }
+
+    /// The whole signed product: the unsigned one, less each operand where the other is negative.
+    fn signed_from_unsigned(&mut self, a: &[Value], b: &[Value]) -> Values {
+        let [wide_a, wide_b] = [a, b].map(|x| self.resize(x, 2 * x.len(), false));
+        let product = self.multiply(&wide_a, &wide_b);
+        let (low, high) = product.split_at(a.len());
+        let mut high = Values::from_slice(high);
+        for (x, other) in [(a, b), (b, a)] {
+            let sign = self.sign(other);
+            let excess = self.bitwise_each(Op::And, x, sign);
+            high = self.subtract(&high, &excess);
+        }
+        join(low, &high)
+    }
+
+    /// Multiplies row by row, in limbs of `limb` words.
+    fn long_multiply(&mut self, a: &[Value], b: &[Value], limb: usize) -> Values {
+        let count = a.len();
+        let mut total = self.constant_words(0, count);
+        for (row, b) in b.chunks(limb).enumerate() {
+            let mut carry = self.constant_words(0, limb);
+            for (a, start) in a.chunks(limb).zip((row * limb..count).step_by(limb)) {
+                let size = if start + limb == count { limb } else { 2 * limb };
+                let sum = self.multiply_add(a, b, [&total[start..start + limb], &carry], size);
+                total[start..start + limb].copy_from_slice(&sum[..limb]);
+                carry = Values::from_slice(&sum[limb..]);
+            }
+        }
+        total
+    }
+
+    /// The low `size` words of the product of two limbs plus two more.
+    fn multiply_add(
+        &mut self,
+        a: &[Value],
+        b: &[Value],
+        addends: [&[Value]; 2],
+        size: usize,
+    ) -> Values {
+        let is_zero = |x: &[Value]| self.as_constant(x) == Some(0);
+        let trivial =
+            [a, b].iter().any(|x| self.as_constant(x).is_some_and(|x| x.count_ones() <= 1));
+        if self.machine.multiply_add_add
+            && size == 2
+            && !trivial
+            && !addends.iter().all(|x| is_zero(x))
+        {
+            return self.wide(Op::MulAddAdd, 2, &[a[0], b[0]], &[addends[0][0], addends[1][0]]);
+        }
+        let [a, b] = [a, b].map(|x| self.resize(x, size, false));
+        let product = self.multiply(&a, &b);
+        addends.iter().fold(product, |sum, addend| {
+            let addend = self.resize(addend, size, false);
+            self.add(&sum, &addend)
+        })
+    }
+
+    /// Few powers of two whose sum is `factor`, modulo two to the `bits`. Those that are
+    /// highest within their word come first.
+    fn digits(&self, mut factor: u128, bits: u32) -> Digits {
+        let word_bits = self.machine.word_bits;
+        let mut digits = Digits::new();
+        while factor != 0 {
+            let position = factor.trailing_zeros();
+            let odd = factor >> position;
+            let negative = odd & 3 == 3 && (odd != 3 || position + 2 == bits);
+            digits.push(Digit {
+                word: (position / word_bits) as usize,
+                bit: position % word_bits,
+                negative,
+            });
+            factor = if negative {
+                factor.wrapping_add(1 << position)
+            } else {
+                factor - (1 << position)
+            } & ones(bits);
+        }
+        digits.sort_by_key(|digit| (std::cmp::Reverse(digit.bit), digit.negative));
+        digits
+    }
+
+    /// Horner's rule over all the factor's words at once, so that no shift is by a whole word.
+    fn multiply_by_digits(&mut self, x: &[Value], digits: &[Digit]) -> Values {
+        let mut total = self.constant_words(0, x.len());
+        let Some(&Digit { mut bit, negative: mut negated, .. }) = digits.first() else {
+            return total;
+        };
+        for digit in digits {
+            total = self.shift_constant(Shift::Left, &total, bit - digit.bit);
+            bit = digit.bit;
+            let term = join(&self.constant_words(0, digit.word), &x[..x.len() - digit.word]);
+            total = match (negated, digit.negative) {
+                (true, false) => self.subtract(&term, &total),
+                (false, true) => self.subtract(&total, &term),
+                _ => self.add(&total, &term),
+            };
+            negated &= digit.negative;
+        }
+        total = self.shift_constant(Shift::Left, &total, bit);
+        if negated { self.negate(&total) } else { total }
+    }
+
+    /// Roughly how many instructions [`Self::multiply_by_digits`] takes.
+    fn cost_of_digits(&self, digits: &[Digit], count: usize) -> u32 {
+        let (machine, words) = (self.machine, count as u32);
+        let shift = |by: u32, feeds_sum: bool| match by {
+            0 => 0,
+            _ if !machine.barrel_shifter => {
+                words * by.min(by.abs_diff(8) + if by < 8 { 8 } else { 2 })
+            }
+            _ if machine.shifted_operands => 2 * words - 1 - u32::from(feeds_sum),
+            _ => 3 * words - 2,
+        };
+        let [_, .., last] = digits else { return 0 };
+        let steps = digits
+            .windows(2)
+            .map(|pair| shift(pair[0].bit - pair[1].bit, true) + words - pair[1].word as u32);
+        let negation = if digits.iter().all(|digit| digit.negative) { 2 * words - 1 } else { 0 };
+        steps.sum::<u32>() + shift(last.bit, self.wants_speed() && last.bit == 0) + negation
+    }
+
+    /// What multiplying by a constant costs otherwise, in the same unit.
+    fn cost_of_multiplying(&self, count: usize) -> u32 {
+        let (machine, words) = (self.machine, count as u32);
+        match (self.wants_speed(), machine.mapped_multiplier) {
+            (false, _) if machine.shifted_operands => words,
+            _ if machine.multiply_wide || machine.multiply && words == 1 => words + 1,
+            (false, _) => 3 + 3 * words,
+            (true, None) if !machine.multiply => 160,
+            (true, _) => 8 + 6 * words * words,
+        }
+    }
+
+    pub(super) fn multiply_integers(&mut self, a: &Operand, b: &Operand) -> Values {
+        let variable = |x: &Operand| self.as_constant(&x.parts).is_none();
+        // A narrow operand with clear upper bits ends a helper's loop sooner.
+        let clear = !self.machine.multiply && self.wants_speed() && variable(a) && variable(b);
+        let (a, b) =
+            (self.modular(a), if clear { self.extended(b, false) } else { self.modular(b) });
+        self.multiply(&a, &b)
+    }
+}

@@ -1,0 +1,165 @@
+//! How a CLIF value is held in word-level values.
+
+use super::Legalizer;
+use crate::ir::{self, Op, Value, Values};
+use crate::{Error, Result};
+use cranelift_codegen::ir::{Type, types};
+use smallvec::{SmallVec, smallvec};
+
+/// A CLIF value. A float that the hardware computes with is one part. Anything else, vectors
+/// too, is its bits in words, the lowest first. The unused bits of a word are unspecified.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Operand {
+    pub ty: Type,
+    pub parts: Values,
+}
+
+pub(super) type Operands = SmallVec<[Operand; 3]>;
+
+impl Operand {
+    pub fn single(ty: Type, part: Value) -> Self {
+        Self { ty, parts: smallvec![part] }
+    }
+
+    pub fn bits(&self) -> u32 {
+        self.ty.bits()
+    }
+}
+
+/// The number whose low `bits` bits are set.
+pub(super) fn ones(bits: u32) -> u128 {
+    u128::MAX.unbounded_shr(128 - bits.min(128))
+}
+
+/// The integer type of a width that CLIF has.
+pub(super) fn int_type(bits: u32) -> Type {
+    Type::int(bits as u16).expect("the width is a power of two from 8 to 128")
+}
+
+impl Legalizer<'_> {
+    /// The type and number of the parts of a value.
+    pub(super) fn shape(&self, ty: Type) -> (ir::Type, usize) {
+        match ty {
+            types::F32 if self.machine.f32 => (ir::Type::F32, 1),
+            types::F64 if self.machine.f64 => (ir::Type::F64, 1),
+            _ => (ir::Type::Word, self.word_count(ty.bits())),
+        }
+    }
+
+    /// The word-level type of a float that the hardware computes with.
+    pub(super) fn hardware_float(&self, ty: Type) -> Option<ir::Type> {
+        Some(self.shape(ty).0).filter(|&part| part != ir::Type::Word)
+    }
+
+    pub(super) fn word_count(&self, bits: u32) -> usize {
+        bits.div_ceil(self.machine.word_bits) as usize
+    }
+
+    pub(super) fn word_operand(&self, word: Value) -> Operand {
+        Operand::single(int_type(self.machine.word_bits), word)
+    }
+
+    /// A value's bits.
+    pub(super) fn words(&mut self, x: &Operand) -> Values {
+        match self.shape(x.ty).0 {
+            ir::Type::F32 => smallvec![self.b.value(Op::Bitcast, ir::Type::Word, &x.parts)],
+            ir::Type::F64 => self.b.tuple(Op::Unpair, &[ir::Type::Word; 2], &x.parts),
+            _ => x.parts.clone(),
+        }
+    }
+
+    /// The value whose bits are the low ones of `words`.
+    pub(super) fn operand(&mut self, ty: Type, words: &[Value]) -> Operand {
+        let words = &words[..self.word_count(ty.bits())];
+        match self.shape(ty).0 {
+            ir::Type::F32 => Operand::single(ty, self.b.value(Op::Bitcast, ir::Type::F32, words)),
+            ir::Type::F64 => Operand::single(ty, self.b.value(Op::Pair, ir::Type::F64, words)),
+            _ => Operand { ty, parts: Values::from_slice(words) },
+        }
+    }
+
+    pub(super) fn constant(&mut self, ty: Type, bits: u128) -> Operand {
+        match self.shape(ty) {
+            (ir::Type::Word, count) => {
+                Operand { ty, parts: self.constant_words(bits & ones(ty.bits()), count) }
+            }
+            (float, _) => {
+                Operand::single(ty, self.b.value(Op::FloatConst { bits: bits as u64 }, float, &[]))
+            }
+        }
+    }
+
+    /// The value with these little-endian bytes.
+    pub(super) fn constant_bytes(&mut self, ty: Type, bytes: &[u8]) -> Result<Operand> {
+        if bytes.len() != ty.bytes() as usize {
+            return Err(Error::unsupported(format!(
+                "a constant of {} bytes is no `{ty}`",
+                bytes.len()
+            )));
+        }
+        let word = |bytes: &[u8]| {
+            self.b.word(bytes.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)))
+        };
+        Ok(Operand {
+            ty,
+            parts: bytes.chunks(self.machine.word_bytes() as usize).map(word).collect(),
+        })
+    }
+
+    /// A word that equals the low `bits` bits of `word`.
+    pub(super) fn extend_word(&mut self, word: Value, bits: u32, signed: bool) -> Value {
+        match (bits, signed) {
+            _ if bits >= self.machine.word_bits => word,
+            (_, false) => self.op_constant(Op::And, word, ones(bits) as u32),
+            (8, true) => self.unary(Op::Sext8, word),
+            (_, true) => self.unary(Op::Sext16, word),
+        }
+    }
+
+    /// An integer in whole words.
+    pub(super) fn extended(&mut self, x: &Operand, signed: bool) -> Values {
+        match x.parts[..] {
+            [word] => smallvec![self.extend_word(word, x.bits(), signed)],
+            _ => x.parts.clone(),
+        }
+    }
+
+    /// An integer in enough words for `bits` bits, or its low words.
+    pub(super) fn extended_to(&mut self, x: &Operand, bits: u32, signed: bool) -> Values {
+        let words = self.extended(x, signed);
+        self.resize(&words, self.word_count(bits), signed)
+    }
+
+    /// Extends or reduces an integer.
+    pub(super) fn cast(&mut self, x: &Operand, ty: Type, signed: bool) -> Operand {
+        match ty.bits() > x.bits() {
+            true => Operand { ty, parts: self.extended_to(x, ty.bits(), signed) },
+            false => self.operand(ty, &x.parts),
+        }
+    }
+
+    /// A word that is zero just when the integer is.
+    pub(super) fn truth(&mut self, x: &Operand) -> Value {
+        let words = self.extended(x, false);
+        self.any(&words)
+    }
+
+    /// The word that an address is.
+    pub(super) fn address(&self, x: &Operand) -> Result<Value> {
+        self.check_address_type(x.ty).map(|()| x.parts[0])
+    }
+
+    /// An address as a value of type `ty`.
+    pub(super) fn address_operand(&mut self, ty: Type, address: Value) -> Result<Operand> {
+        self.check_address_type(ty)?;
+        Ok(self.cast(&self.word_operand(address), ty, false))
+    }
+
+    fn check_address_type(&self, ty: Type) -> Result<()> {
+        match ty {
+            _ if ty == types::I32 || ty == self.target.pointer_type() => Ok(()),
+            types::I64 => Err(Error::unsupported("64-bit addresses are not supported")),
+            _ => Err(Error::unsupported(format!("`{ty}` is not the type of an address"))),
+        }
+    }
+}

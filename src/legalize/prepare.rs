@@ -1,0 +1,133 @@
+//! What happens to CLIF before it is legalized: the verifier, and Cranelift's mid-end.
+
+use crate::ext::{Attribute, Intrinsic, Unchecked};
+use crate::{Error, Result, Target};
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, types};
+use cranelift_codegen::settings::{self, Configurable, Flags, OptLevel};
+use cranelift_codegen::{CodegenResult, Context, verify_function};
+use rustc_hash::FxHashMap;
+use std::borrow::Cow;
+
+/// Verifies and optimises a function, as the target's settings ask.
+pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Function>> {
+    let flags = target.flags();
+    let mut func = Cow::Borrowed(func);
+    if flags.enable_verifier() {
+        if target.pointer_type() == types::I16 {
+            widen_addresses(&mut func);
+        }
+        verify_function(&func, flags)?;
+    }
+    let optimized = Attribute::of(&func).any(|attribute| attribute == Attribute::Optimized);
+    if flags.opt_level() == OptLevel::None || optimized || func.layout.entry_block().is_none() {
+        return Ok(func);
+    }
+    let mut context = Context::for_function(func.into_owned());
+    run_mid_end(&mut context, flags).map_err(|error| Error::Internal(error.to_string()))?;
+    Ok(Cow::Owned(context.func))
+}
+
+fn run_mid_end(context: &mut Context, flags: &Flags) -> CodegenResult<()> {
+    // With the verifier on, each of these passes would run it again.
+    let mut quiet = settings::builder();
+    for (name, on) in [("enable_verifier", false), ("enable_licm", flags.enable_licm())] {
+        quiet.set(name, if on { "true" } else { "false" }).expect("Cranelift has the setting");
+    }
+    let flags = &Flags::new(quiet);
+    context.flowgraph();
+    context.eliminate_unreachable_code(flags)?;
+    context.remove_constant_phis(flags)?;
+    context.func.dfg.resolve_all_aliases();
+    hide_constant_divisions(&mut context.func);
+    context.egraph_pass(flags, &mut ControlPlane::default())
+}
+
+fn instructions(func: &Function) -> impl Iterator<Item = Inst> {
+    func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
+}
+
+/// The verifier knows no 16-bit addresses, so they are extended where they are used, and reduced
+/// where they are made. Legalization takes an address's low word, so neither costs anything.
+fn widen_addresses(func: &mut Cow<Function>) {
+    let dfg = &func.dfg;
+    let is_narrow = |&value: &_| dfg.value_is_valid(value) && dfg.value_type(value) == types::I16;
+    let site = |inst| {
+        let position = address_position(dfg.insts[inst].opcode())?;
+        let value = match position {
+            Position::Argument(index) => dfg.inst_args(inst).get(index),
+            Position::Result => dfg.inst_results(inst).first(),
+        };
+        value.copied().filter(is_narrow).map(|value| (inst, position, value))
+    };
+    let sites: Vec<_> = instructions(func).filter_map(site).collect();
+    for (inst, position, value) in sites {
+        let location = func.srcloc(inst);
+        let mut cursor = FuncCursor::new(func.to_mut()).with_srcloc(location);
+        match position {
+            Position::Argument(index) => {
+                cursor.goto_inst(inst);
+                let wide = cursor.ins().uextend(types::I32, value);
+                cursor.func.dfg.inst_args_mut(inst)[index] = wide;
+            }
+            Position::Result => {
+                let wide = cursor.func.dfg.replace_result(value, types::I32);
+                cursor.goto_after_inst(inst);
+                cursor.ins().with_result(value).ireduce(types::I16, wide);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Position {
+    Argument(usize),
+    Result,
+}
+
+fn address_position(opcode: Opcode) -> Option<Position> {
+    use Opcode::*;
+    match opcode {
+        StackAddr | FuncAddr | GetPinnedReg | GetFramePointer | GetStackPointer
+        | GetReturnAddress => Some(Position::Result),
+        Store | Istore8 | Istore16 | Istore32 | AtomicStore => Some(Position::Argument(1)),
+        CallIndirect | ReturnCallIndirect | TryCallIndirect | SetPinnedReg => {
+            Some(Position::Argument(0))
+        }
+        _ => opcode.can_load().then_some(Position::Argument(0)),
+    }
+}
+
+/// The mid-end turns every division by a constant into a multiplication, whatever that costs on
+/// the target. As a call to an intrinsic, the division is left for legalization to weigh.
+fn hide_constant_divisions(func: &mut Function) {
+    let dfg = &func.dfg;
+    let site = |inst| {
+        let InstructionData::Binary { opcode, args } = dfg.insts[inst] else { return None };
+        let (operation, signed) = match opcode {
+            Opcode::Udiv => (Unchecked::Udiv, false),
+            Opcode::Urem => (Unchecked::Urem, false),
+            Opcode::Sdiv => (Unchecked::Sdiv, true),
+            Opcode::Srem => (Unchecked::Srem, true),
+            _ => return None,
+        };
+        let InstructionData::UnaryImm { imm, .. } = dfg.insts[dfg.value_def(args[1]).inst()?]
+        else {
+            return None;
+        };
+        let ty = dfg.value_type(args[1]);
+        let plain = match signed {
+            true => (-1..=1).contains(&imm.sign_extend_from_width(ty.bits()).bits()),
+            false => imm.bits().count_ones() <= 1,
+        };
+        (!plain).then_some((inst, operation, ty, args))
+    };
+    let sites: Vec<_> = instructions(func).filter_map(site).collect();
+    let mut imports = FxHashMap::default();
+    for (inst, operation, ty, args) in sites {
+        let import = || Intrinsic::Unchecked(operation).import(func, &[ty, ty], &[ty]);
+        let callee = *imports.entry((operation, ty)).or_insert_with(import);
+        func.replace(inst).call(callee, &args);
+    }
+}
