@@ -1,7 +1,7 @@
 //! Options for one function.
 
 use super::Convention;
-use cranelift_codegen::ir::{Function, Signature};
+use cranelift_codegen::ir::{Function, Signature, TrapCode};
 use strum::{Display, EnumString};
 
 /// An option for one function, set by declaring its reserved name: `fn0 = %mcu_interrupt()`.
@@ -25,6 +25,10 @@ pub enum Attribute {
     /// How the function's own parameters were declared: `mcu_params_named1`.
     #[strum(to_string = "params{0}")]
     Params(Convention),
+    /// A trap goes to the function whose symbol is this text and then the trap's code in decimal,
+    /// in place of a trapping instruction: `mcu_traps_to_on_trap`. That function must not return.
+    #[strum(to_string = "traps_to_{0}")]
+    TrapsTo(String),
 }
 
 impl Attribute {
@@ -38,7 +42,15 @@ impl Attribute {
         func.dfg.ext_funcs.values().filter_map(|data| Self::parse(super::reserved(&data.name)?))
     }
 
+    /// Where [`Self::TrapsTo`] sends a trap.
+    pub fn trap_symbol(prefix: &str, code: TrapCode) -> String {
+        format!("{prefix}{}", code.as_raw())
+    }
+
     pub(crate) fn parse(name: &str) -> Option<Self> {
+        if let Some(prefix) = name.strip_prefix("traps_to_") {
+            return Some(Self::TrapsTo(prefix.into()));
+        }
         match name.strip_prefix("params") {
             Some(words) => Convention::parse(words).map(Self::Params),
             None => name.parse().ok(),

@@ -15,7 +15,7 @@ pub use triples::triples;
 
 use cranelift_codegen::ir::{Type, types};
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
-use cranelift_codegen::settings::Flags;
+use cranelift_codegen::settings::{self, Configurable, Flags};
 use std::sync::Arc;
 use target_lexicon::{PointerWidth, Triple};
 
@@ -58,6 +58,19 @@ impl Target {
     /// Cranelift's shared settings.
     pub fn flags(&self) -> &Flags {
         &self.0.flags
+    }
+
+    /// The same target with one of the shared settings changed.
+    pub fn with_setting(&self, name: &str, value: &str) -> Result<Self, TargetError> {
+        let mut builder = settings::builder();
+        for setting in self.flags().iter() {
+            builder.set(setting.name, &setting.value_string()).expect("a value that was valid");
+        }
+        builder.set(name, value).map_err(|error| TargetError::Conflict(error.to_string()))?;
+        let Settings { ref triple, cpu, isa, .. } = *self.0;
+        let flags = Flags::new(builder);
+        shared::check(&flags, &isa)?;
+        Ok(Self(Arc::new(Settings { triple: triple.clone(), cpu, isa, flags })))
     }
 
     /// The type of an address in memory and in signatures.

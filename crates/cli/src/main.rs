@@ -9,6 +9,7 @@ mod runtime;
 mod target;
 mod targets;
 mod test;
+mod wast;
 
 use clap::{CommandFactory, Parser};
 use std::path::Path;
@@ -24,6 +25,8 @@ enum Command {
     Run(run::Arguments),
     /// Run .clif test files
     Test(test::Arguments),
+    /// Run WebAssembly .wast scripts on a simulator
+    Wast(wast::Arguments),
     /// Write the library of helper routines that compiled code calls
     Runtime(runtime::Arguments),
     /// List the targets, or one target's CPUs and settings
@@ -41,6 +44,7 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => arguments.run().map(done),
         Command::Run(arguments) => arguments.run(),
         Command::Test(arguments) => arguments.run(),
+        Command::Wast(arguments) => arguments.run(),
         Command::Runtime(arguments) => arguments.run().map(done),
         Command::Targets(arguments) => arguments.run().map(done),
         Command::Completions { shell } => {

@@ -4,3 +4,4 @@ pub mod c;
 pub mod clif;
 pub mod setup;
 pub mod signatures;
+pub mod wasm;

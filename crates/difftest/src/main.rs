@@ -4,7 +4,7 @@
 
 use clap::Parser;
 use cranelift_mcu_difftest::c::{csmith, torture};
-use cranelift_mcu_difftest::{clif, signatures};
+use cranelift_mcu_difftest::{clif, signatures, wasm};
 
 /// Compares cranelift-mcu's code with other implementations, on seeded random programs.
 #[derive(Parser)]
@@ -18,6 +18,8 @@ enum Tool {
     Csmith(csmith::Args),
     /// The torture tests of GCC, against llc.
     Torture(torture::Args),
+    /// Random WebAssembly, against wasmi.
+    Wasm(wasm::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -26,5 +28,6 @@ fn main() -> anyhow::Result<()> {
         Tool::Signatures(args) => signatures::run(&args),
         Tool::Csmith(args) => csmith::run(&args),
         Tool::Torture(args) => torture::run(&args),
+        Tool::Wasm(args) => wasm::run(&args),
     }
 }

@@ -1,29 +1,50 @@
 //! Sandboxed WebAssembly for microcontrollers, with no runtime.
+//!
+//! [`compile`] turns a module into an ELF object that firmware links, with a C header and Rust
+//! bindings for it. [`compile_image`] makes an image that firmware loads while it runs. Either
+//! takes the place of the Wasmtime runtime on the device; Wasmtime loads neither.
+//!
+//! From a build script:
+//!
+//! ```no_run
+//! # fn build(target: &cranelift_mcu::Target) -> Result<(), Box<dyn std::error::Error>> {
+//! let mut options = cranelift_mcu_wasm::Options::default();
+//! options.name = "app".into();
+//! let compiled = cranelift_mcu_wasm::compile(&std::fs::read("app.wasm")?, target, &options)?;
+//!
+//! let out = std::path::PathBuf::from(std::env::var("OUT_DIR")?);
+//! std::fs::write(out.join("app.o"), compiled.object())?;
+//! std::fs::write(out.join("app.rs"), compiled.interface().rust_bindings()?)?;
+//! println!("cargo::rustc-link-arg={}", out.join("app.o").display());
+//! # Ok(()) }
+//! ```
 
-use cranelift_mcu::Target;
+#![forbid(unsafe_code)]
 
-/// How a module is compiled.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {}
+mod bindings;
+mod bounds;
+mod calls;
+mod emit;
+mod error;
+mod glue;
+mod image;
+mod interface;
+mod layout;
+mod options;
+mod parse;
+mod pipeline;
+mod program;
+mod stack;
+mod survey;
+mod translate;
+mod types;
 
-/// A compiled module.
-#[non_exhaustive]
-pub struct Compiled {
-    /// The ELF object.
-    pub object: Vec<u8>,
-}
-
-/// Why a module could not be compiled.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The module asks for something that cannot be compiled.
-    #[error("{0}")]
-    Unsupported(String),
-}
-
-/// Compiles a module, given in the binary or the text format.
-pub fn compile(_source: &[u8], _target: &Target, _options: &Options) -> Result<Compiled, Error> {
-    Err(Error::Unsupported("WebAssembly input is not translated yet".into()))
-}
+pub use bounds::Statistics;
+pub use cranelift_mcu_wasm_loader::{Trap, abi};
+pub use error::{Error, Result};
+pub use image::compile_image;
+pub use interface::{Export, ExternType, Import, Interface};
+pub use layout::Place;
+pub use options::{Helpers, Linking, Options};
+pub use pipeline::{Compiled, compile, validate};
+pub use wasmparser;

@@ -97,6 +97,11 @@ impl Source {
 
     pub fn compile(&self, request: &Request) -> Result<Product> {
         let alone = |bytes| Product { bytes, extras: Vec::new() };
+        ensure!(
+            self.format == Format::Wasm || *request.wasm == wasm::Arguments::default(),
+            "`{}` is not WebAssembly, so the options for that do not apply",
+            self.path.display()
+        );
         match self.format {
             Format::Clif => clif::compile(self, request).map(alone),
             Format::Ll => llvm::compile(self, request).map(alone),

@@ -1,18 +1,120 @@
 //! `.wasm` and `.wat` input.
 
 use super::{Emit, Product, Request, Source};
+use crate::output;
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use cranelift_mcu_wasm::{Error, Helpers, Interface, Linking, Options};
+use std::path::PathBuf;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "WebAssembly")]
 #[group(id = "wasm")]
-pub struct Arguments {}
+pub struct Arguments {
+    /// What every symbol starts with [default: FILE's name]
+    #[arg(long)]
+    name: Option<String>,
+    /// Also write a C header
+    #[arg(long, value_name = "FILE")]
+    header: Option<PathBuf>,
+    /// Also write no_std Rust bindings
+    #[arg(long, value_name = "FILE")]
+    rust_bindings: Option<PathBuf>,
+    /// Write a loadable, position-independent image in place of an object
+    #[arg(long, conflicts_with_all = ["header", "rust_bindings", "helpers", "dynamic", "emit"])]
+    image: bool,
+    /// The most bytes that a memory has, even if the module declares more
+    #[arg(long, value_name = "BYTES")]
+    memory_limit: Option<u32>,
+    /// How many elements a table that the module grows has room to gain [default: 16]
+    #[arg(long, value_name = "ELEMENTS")]
+    table_growth: Option<u32>,
+    /// Burn fuel in loops and calls, and trap when it runs out
+    #[arg(long)]
+    fuel: bool,
+    /// Let an interrupt handler stop the module
+    #[arg(long)]
+    interruptible: bool,
+    /// Which runtime routines the object brings with it [default: libc]
+    #[arg(long)]
+    helpers: Option<Bundle>,
+    /// Bind imports when an instance is made, and pass values in slots
+    #[arg(long, conflicts_with_all = ["header", "rust_bindings"])]
+    dynamic: bool,
+    /// Let other instances grow the memories and tables that this one exports
+    #[arg(long)]
+    growable_exports: bool,
+    /// Accept the multi-memory proposal
+    #[arg(long)]
+    multi_memory: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Bundle {
+    /// The firmware links them all
+    None,
+    /// Those of the C library, such as memmove and floor
+    Libc,
+    /// Soft float and division too
+    All,
+}
+
+impl Arguments {
+    fn options(&self, source: &Source, emit: Emit) -> Options {
+        let mut options = Options::default();
+        let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
+        let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let stem = Some(stem).filter(|stem| stem.starts_with(|c: char| c.is_ascii_alphabetic()));
+        options.name = self.name.clone().or(stem).unwrap_or(options.name);
+        options.linking = if self.dynamic { Linking::Dynamic } else { Linking::Static };
+        options.helpers = match self.helpers {
+            None => options.helpers,
+            Some(Bundle::None) => Helpers::None,
+            Some(Bundle::Libc) => Helpers::Libc,
+            Some(Bundle::All) => Helpers::All,
+        };
+        options.memory_limit = self.memory_limit;
+        options.table_growth = self.table_growth.unwrap_or(options.table_growth);
+        options.growable_exports = self.growable_exports;
+        options.fuel = self.fuel;
+        options.interruptible = self.interruptible;
+        options.multi_memory = self.multi_memory;
+        options.listing = emit != Emit::Obj;
+        options
+    }
+}
 
 pub fn compile(source: &Source, request: &Request) -> Result<Product> {
-    ensure!(request.emit == Emit::Obj, "WebAssembly is compiled only to objects");
-    let Arguments {} = request.wasm;
-    let options = cranelift_mcu_wasm::Options::default();
-    let compiled = cranelift_mcu_wasm::compile(&source.bytes, &request.target.target()?, &options)
-        .with_context(|| source.path.display().to_string())?;
-    Ok(Product { bytes: compiled.object, extras: Vec::new() })
+    ensure!(!request.debug, "there are no line tables for WebAssembly, so leave -g out");
+    let (arguments, target) = (request.wasm, request.target.target()?);
+    for path in [&arguments.header, &arguments.rust_bindings].into_iter().flatten() {
+        ensure!(
+            !output::would_replace(path, &source.path),
+            "the output `{}` is the input",
+            path.display()
+        );
+    }
+    let options = arguments.options(source, request.emit);
+    let product = || -> Result<_, Error> {
+        if arguments.image {
+            let bytes = cranelift_mcu_wasm::compile_image(&source.bytes, &target, &options)?;
+            return Ok(Product { bytes, extras: Vec::new() });
+        }
+        let compiled = cranelift_mcu_wasm::compile(&source.bytes, &target, &options)?;
+        let bindings: [(_, fn(&Interface) -> _); 2] = [
+            (&arguments.header, Interface::c_header),
+            (&arguments.rust_bindings, Interface::rust_bindings),
+        ];
+        let extras = (bindings.into_iter())
+            .filter_map(|(path, write)| Some((path.clone()?, write)))
+            .map(|(path, write)| Ok((path, write(compiled.interface())?.into_bytes())))
+            .collect::<Result<_, Error>>()?;
+        let bytes = match request.emit {
+            Emit::Obj => compiled.object(),
+            Emit::Asm => compiled.assembly().as_bytes(),
+            Emit::Clif => compiled.clif().as_bytes(),
+        };
+        Ok(Product { bytes: bytes.into(), extras })
+    };
+    product().with_context(|| source.path.display().to_string())
 }

@@ -1,0 +1,208 @@
+//! Random WebAssembly modules, run on a simulator and compared with wasmi.
+
+mod oracle;
+mod pointers;
+mod smith;
+
+use crate::setup::{Campaign, Level};
+use anyhow::{Context, Result, ensure};
+use cranelift_mcu::Target;
+use cranelift_mcu_wasm::abi::{Control, Region};
+use cranelift_mcu_wasm::{Helpers, Linking, Options, Trap};
+use cranelift_mcu_wast::{Session, StepId};
+use fastrand::Rng;
+use oracle::{Expected, Outcome};
+use std::mem::offset_of;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// No table has more elements, here or in wasmi.
+const MOST_ELEMENTS: u32 = 64;
+
+/// Where modules come from.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Generator {
+    /// wasm-smith: the whole language.
+    Smith,
+    /// Loops and calls whose pointers run up to the end of memory, to test the removal of checks.
+    Pointers,
+}
+
+/// The options of the random WebAssembly tool.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    campaign: Campaign,
+    /// Where modules come from.
+    #[arg(long, default_value = "smith")]
+    generator: Generator,
+    /// Where failing modules are written.
+    #[arg(long, default_value = "target/difftest")]
+    out: PathBuf,
+}
+
+/// A module, twice.
+struct Case {
+    /// With its memory and globals exported, for wasmi.
+    open: Vec<u8>,
+    /// What is compiled. It may export less, as what is private is compiled differently.
+    compiled: Vec<u8>,
+}
+
+#[derive(Default)]
+struct Tally {
+    modules: usize,
+    returns: usize,
+    traps: usize,
+    failures: usize,
+}
+
+/// Runs the cases. It is an error if any fails, or if no call returned.
+pub fn run(args: &Args) -> Result<()> {
+    let mut tally = Tally::default();
+    let small = Session::ram(&args.campaign.target(Level::None)?) < 1 << 16;
+    for (seeds, level) in args.campaign.batches(if small { 1 } else { 50 }) {
+        run_batch(args, seeds, level, &mut tally)?;
+    }
+    let Tally { modules, returns, traps, failures } = tally;
+    println!(
+        "{modules} modules, {returns} calls that returned, {traps} that trapped, {failures} mismatches"
+    );
+    ensure!(failures == 0, "the compiled code differs from wasmi");
+    ensure!(returns > 0, "no call returned");
+    Ok(())
+}
+
+fn run_batch(args: &Args, seeds: Range<u64>, level: Level, tally: &mut Tally) -> Result<()> {
+    let target = args.campaign.target(level)?;
+    let most_memory = (Session::ram(&target) / 2).min(1 << 17);
+    let (mut session, mut cases) = (Session::new(&target), Vec::new());
+    for seed in seeds {
+        let mut rng = Rng::with_seed(seed);
+        let case = match args.generator {
+            Generator::Smith => smith::case(&mut rng, most_memory)?,
+            Generator::Pointers => pointers::case(&mut rng)?,
+        };
+        if let Some(expected) = oracle::run(&case.open, most_memory, &mut rng)
+            .with_context(|| format!("seed {seed}"))?
+        {
+            let checks = plan(&mut session, &target, seed, &case, most_memory, expected);
+            cases.push((seed, case, checks));
+        }
+    }
+    let replies = match session.run() {
+        Err(error) if error.is::<cranelift_mcu_harness::TooLarge>() => return Ok(()),
+        replies => replies?,
+    };
+    for (seed, case, checks) in cases {
+        tally.modules += 1;
+        let compared = checks.and_then(|checks| {
+            checks.iter().try_for_each(|Check { what, step, expected, is_call }| {
+                let actual = replies[*step]
+                    .as_ref()
+                    .map_err(|end| anyhow::anyhow!("{what}: the program {end}"))?;
+                *(if actual.is_ok() { &mut tally.returns } else { &mut tally.traps }) +=
+                    usize::from(*is_call);
+                compare(expected, actual).with_context(|| what.clone())
+            })
+        });
+        if let Err(error) = compared {
+            let path = args.out.join(format!("seed-{seed}.wasm"));
+            std::fs::create_dir_all(&args.out)
+                .and_then(|()| std::fs::write(&path, &case.compiled))?;
+            println!("{} at {level:?}: {error:#}", path.display());
+            tally.failures += 1;
+        }
+    }
+    Ok(())
+}
+
+struct Check {
+    what: String,
+    step: StepId,
+    expected: Outcome,
+    is_call: bool,
+}
+
+/// Adds a case's steps to a session.
+fn plan(
+    session: &mut Session,
+    target: &Target,
+    seed: u64,
+    case: &Case,
+    most_memory: u32,
+    expected: Expected,
+) -> Result<Vec<Check>> {
+    let mut options = Options::default();
+    (options.name, options.linking, options.helpers) =
+        (format!("m{seed}"), Linking::Dynamic, Helpers::None);
+    (options.memory_limit, options.table_growth) = (Some(most_memory), MOST_ELEMENTS);
+    let module = Arc::new(cranelift_mcu_wasm::compile(&case.compiled, target, &options)?);
+    let interface = module.interface();
+    let export = |name: &str| interface.exports.iter().find(|export| export.name == name);
+
+    session.recycle();
+    let (instance, step) =
+        session.instantiate(module.clone(), interface.largest_instance_size, Vec::new());
+    let mut checks = vec![Check {
+        what: "instantiation".into(),
+        step,
+        expected: expected.start,
+        is_call: false,
+    }];
+    for call in expected.calls {
+        let step = session.call(
+            instance,
+            export(&call.name).context("a function is not exported")?,
+            &call.slots,
+        );
+        let what = format!("{:?} of {:02x?}", call.name, call.slots);
+        checks.push(Check { what, step, expected: call.outcome, is_call: true });
+    }
+    for (name, bytes) in expected.globals {
+        if let Some(global) = export(&name) {
+            let step = session.read(instance, global, bytes.len() as u32);
+            checks.push(Check {
+                what: format!("the global {name:?}"),
+                step,
+                expected: Ok(bytes),
+                is_call: false,
+            });
+        }
+    }
+    if let Some(memory) = expected.memory {
+        let (step, mut state) =
+            (session.read_state(instance, memory.len() as u32), vec![None; size_of::<Control>()]);
+        let size = offset_of!(Control, memory) + offset_of!(Region, size);
+        state.splice(size..size + 4, (memory.len() as u32).to_le_bytes().map(Some));
+        state.extend(memory.into_iter().map(Some));
+        checks.push(Check {
+            what: "the control block and memory".into(),
+            step,
+            expected: Ok(state),
+            is_call: false,
+        });
+    }
+    Ok(checks)
+}
+
+fn compare(expected: &Outcome, actual: &Result<Vec<u8>, Trap>) -> Result<()> {
+    match (expected, actual) {
+        (Ok(expected), Ok(actual)) => {
+            ensure!(actual.len() >= expected.len(), "too few bytes came back");
+            for (index, (wanted, byte)) in expected.iter().zip(actual).enumerate() {
+                ensure!(
+                    wanted.is_none_or(|it| it == *byte),
+                    "byte {index} is {byte:#x}, not {:#x}",
+                    wanted.unwrap_or(0)
+                );
+            }
+        }
+        _ => {
+            let (expected, actual) = (expected.as_ref().err(), actual.as_ref().err());
+            ensure!(expected == actual, "the trap is {actual:?}, not {expected:?}");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+/* Loads cranelift-mcu's module images, as the Rust crate beside this file does. It needs no libc.
+   An image is trusted native code: the checksum detects damage, not forgery. */
+#ifndef MCU_WASM_LOADER_H
+#define MCU_WASM_LOADER_H
+#include "mcu_wasm.h"
+
+/* Errors of the loader's own. They never equal a trap. */
+enum {
+    MCU_WASM_NOT_AN_IMAGE = 256,
+    MCU_WASM_UNKNOWN_VERSION,
+    MCU_WASM_DAMAGED,
+    MCU_WASM_MISALIGNED,
+    MCU_WASM_WRONG_CPU,
+    MCU_WASM_NO_IMPORT,
+    MCU_WASM_NO_EXPORT
+};
+
+/* What a processor can run. Add MCU_WASM_DOUBLE for a double-precision unit. */
+#define MCU_WASM_CORTEX_M0 0x000du
+#define MCU_WASM_CORTEX_M23 0x00ddu
+#define MCU_WASM_CORTEX_M3 0x02bdu
+#define MCU_WASM_CORTEX_M4 0x03bdu
+#define MCU_WASM_CORTEX_M4F 0x1fbdu
+#define MCU_WASM_CORTEX_M7F 0x3fbdu
+#define MCU_WASM_CORTEX_M33F 0x3ffdu
+#define MCU_WASM_DOUBLE 0x4000u
+
+/* The start of an image. Three words for each import follow, and then three for each export. */
+typedef struct {
+    uint32_t magic, version, checksum, length, cpu;
+    uint32_t context_offset, instance_size, init, enter, imports, exports;
+} mcu_wasm_image;
+
+/* A function that the host offers. Its arguments are in `slots`, and its results replace them. */
+typedef struct {
+    const char *module, *name, *signature;
+    mcu_wasm_trap (*call)(mcu_wasm_control *control, uint64_t *slots);
+} mcu_wasm_import;
+
+typedef struct {
+    const mcu_wasm_image *image;
+    mcu_wasm_control *control;
+} mcu_wasm_instance;
+
+/* Checks the image in the first of `size` bytes, for a processor with the features `cpu`. */
+static inline unsigned mcu_wasm_check(const void *bytes, size_t size, uint32_t cpu) {
+    const mcu_wasm_image *image = (const mcu_wasm_image *)bytes;
+    uint32_t crc = 0xffffffffu;
+    if ((uintptr_t)bytes % 8) return MCU_WASM_MISALIGNED;
+    if (size < sizeof *image || image->magic != 0x75636d00u) return MCU_WASM_NOT_AN_IMAGE;
+    if (image->version != 1) return MCU_WASM_UNKNOWN_VERSION;
+    if (image->length > size || image->length < sizeof *image) return MCU_WASM_DAMAGED;
+    for (size_t at = offsetof(mcu_wasm_image, length); at < image->length; at++) {
+        crc ^= ((const uint8_t *)bytes)[at];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320u : 0);
+    }
+    if (~crc != image->checksum) return MCU_WASM_DAMAGED;
+    return image->cpu & ~cpu ? MCU_WASM_WRONG_CPU : MCU_WASM_OK;
+}
+
+static inline int mcu_wasm_text_is(const mcu_wasm_image *image, uint32_t place, const char *text) {
+    const uint8_t *at = (const uint8_t *)image + place;
+    size_t left = at[0] | (size_t)at[1] << 8;
+    for (at += 2; left && *text && *at == (uint8_t)*text; at++, text++) left--;
+    return !left && !*text;
+}
+
+static inline mcu_wasm_trap mcu_wasm_call_import(mcu_wasm_control *context, uint64_t *slots,
+                                                 const mcu_wasm_import *import) {
+    return import->call(context - 1, slots);
+}
+
+/* Makes an instance of a checked image in `size` bytes of `ram`, and runs its start function.
+   `imports` must last as long as the instance does. */
+static inline unsigned mcu_wasm_instantiate(mcu_wasm_instance *instance, const void *checked,
+                                            uint64_t *ram, size_t size,
+                                            const mcu_wasm_import *imports, size_t import_count,
+                                            size_t stack_size, uint32_t fuel) {
+    typedef mcu_wasm_trap init_type(uint64_t *, size_t, size_t);
+    const mcu_wasm_image *image = (const mcu_wasm_image *)checked;
+    const uint32_t *entry = (const uint32_t *)(image + 1);
+    mcu_wasm_address *slot = (mcu_wasm_address *)ram;
+    uintptr_t context = (uintptr_t)ram + image->context_offset;
+    if (size < image->instance_size) return MCU_WASM_TOO_SMALL;
+    for (uint32_t left = image->imports; left--; entry += 3) {
+        const mcu_wasm_import *import = imports;
+        for (;; import++) {
+            if (import == imports + import_count) return MCU_WASM_NO_IMPORT;
+            if (mcu_wasm_text_is(image, entry[0], import->module) &&
+                mcu_wasm_text_is(image, entry[1], import->name) &&
+                mcu_wasm_text_is(image, entry[2], import->signature))
+                break;
+        }
+        *slot++ = (uintptr_t)mcu_wasm_call_import;
+        *slot++ = context;
+        *slot++ = (uintptr_t)import;
+    }
+    instance->image = image;
+    instance->control = (mcu_wasm_control *)context - 1;
+    instance->control->fuel = fuel;
+    return ((init_type *)((uintptr_t)image + image->init))(ram, size, stack_size);
+}
+
+/* Calls an export. Its arguments are in `slots`, and its results replace them. */
+static inline unsigned mcu_wasm_call(const mcu_wasm_instance *instance, const char *name,
+                                     const char *signature, uint64_t *slots) {
+    typedef mcu_wasm_trap enter_type(mcu_wasm_control *, uint64_t *, uintptr_t);
+    const mcu_wasm_image *image = instance->image;
+    const uint32_t *entry = (const uint32_t *)(image + 1) + 3 * image->imports;
+    enter_type *enter = (enter_type *)((uintptr_t)image + image->enter);
+    for (uint32_t left = image->exports; left--; entry += 3)
+        if (mcu_wasm_text_is(image, entry[0], name) && mcu_wasm_text_is(image, entry[1], signature))
+            return enter(instance->control + 1, slots, (uintptr_t)image + entry[2]);
+    return MCU_WASM_NO_EXPORT;
+}
+#endif

@@ -1,0 +1,43 @@
+//! Turning WebAssembly's addresses into the machine's.
+//!
+//! Both wrap at 2^32, so the sum of base, index and offset can be taken in any order.
+
+use super::analysis::Access;
+use super::checks::Writer;
+use crate::emit::memory_flags;
+use crate::layout::Space;
+use cranelift_codegen::ir::{InstBuilder, InstructionData};
+
+/// The most that the memory's base is known to be aligned to.
+const BASE_ALIGNMENT: u32 = crate::abi::ALIGNMENT as u32;
+
+pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space) {
+    writer.go_before(access.inst);
+    let displacement = access.displacement();
+    let near = if displacement.wrapping_add(255) < 4096 + 255 {
+        displacement
+    } else {
+        displacement % 1024
+    };
+    let base = writer.base(space);
+    let mut address = writer.offset(Some(base), displacement.wrapping_sub(near));
+    if let Some(root) = access.root {
+        address = writer.cursor.ins().iadd(address, root);
+    }
+
+    let func = &mut *writer.cursor.func;
+    let first_byte = access.range.offset(displacement.wrapping_sub(access.extent.start));
+    let alignment = 1u64 << first_byte.trailing_zeros();
+    let mut new_flags = memory_flags(func);
+    if space.contents.is_some() && alignment.min(BASE_ALIGNMENT.into()) >= access.bytes.into() {
+        new_flags.set_aligned();
+    }
+    let new_flags = func.dfg.mem_flags.insert_unchecked(new_flags);
+    match &mut func.dfg.insts[access.inst] {
+        InstructionData::Load { arg: place, offset, flags, .. }
+        | InstructionData::Store { args: [_, place], offset, flags, .. } => {
+            (*place, *offset, *flags) = (address, (near as i32).into(), new_flags);
+        }
+        _ => unreachable!("an access is a load or a store"),
+    }
+}

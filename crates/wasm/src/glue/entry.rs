@@ -1,0 +1,114 @@
+//! Into a module, and out of it again by a trap.
+
+use super::{allocate_slots, load_slots, return_status, store_slots, use_instance};
+use crate::emit::{Emitter, Values};
+use crate::layout::control::{EXIT, INTERRUPT, STACK_ALLOWANCE, STACK_LIMIT};
+use crate::program::Routine;
+use crate::{Trap, types};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{InstBuilder, Value};
+
+/// `enter(context, slots, thunk)`: the outermost call sets the stack limit, and each checks it.
+pub(super) fn enter(e: &mut Emitter) {
+    let [context, slots, thunk] = e.word_params();
+    e.context = context;
+    let (outer, stack) = (e.get(EXIT), e.b.ins().get_stack_pointer(I32));
+    let outermost = e.b.ins().icmp_imm_u(IntCC::Equal, outer, 0);
+    let check = e.begin_if(outermost);
+    let allowance = e.get(STACK_ALLOWANCE);
+    let allowance = e.b.ins().umin(allowance, stack);
+    let limit = e.b.ins().isub(stack, allowance);
+    e.set(STACK_LIMIT, limit);
+    e.b.ins().jump(check, &[]);
+
+    e.b.switch_to_block(check);
+    let limit = e.get(STACK_LIMIT);
+    let room = e.b.ins().icmp(IntCC::UnsignedGreaterThan, stack, limit);
+    let overflow = e.begin_if(room);
+    let exit = e.offset(context, EXIT);
+    let status = e.call(Routine::Catch, &[context, slots, thunk, exit]);
+    e.set(EXIT, outer);
+    e.b.ins().return_(&status);
+
+    e.b.switch_to_block(overflow);
+    return_status(e, Trap::StackOverflow as u32);
+}
+
+/// Starts a thunk, and gives its second argument.
+pub(super) fn begin_thunk(e: &mut Emitter) -> Value {
+    let [context, argument] = e.word_params();
+    e.b.ins().set_pinned_reg(context);
+    e.context = context;
+    argument
+}
+
+pub(super) fn thunk(e: &mut Emitter, function: u32) {
+    let (slots, ty) = (begin_thunk(e), e.plan.module.function_type(function));
+    let arguments = load_slots(e, slots, ty.params());
+    let results = e.call(Routine::Function(function), &arguments);
+    store_slots(e, slots, ty.results(), &results);
+    e.b.ins().return_(&[]);
+}
+
+/// The C function for an export: `status f(instance, arguments..., pointers to results...)`.
+pub(super) fn wrapper(e: &mut Emitter, function: u32) {
+    let ty = e.plan.module.function_type(function);
+    let [instance] = e.word_params();
+    use_instance(e, instance);
+    let params = e.params.clone();
+    let (arguments, pointers) = params[1..].split_at(ty.params().len());
+    let arguments: Values = (arguments.iter().zip(ty.params()))
+        .map(|(&argument, &ty)| match types::is_scalar(ty) {
+            true => argument,
+            false => {
+                let address = e.resize(argument, I32);
+                e.load(types::clif(ty), address, 0)
+            }
+        })
+        .collect();
+    let thunk = e.address_of(Routine::Thunk(function));
+
+    // With no argument, the one result can go straight to where the host wants it.
+    if let ([], [] | [_]) = (&*arguments, pointers) {
+        let slots = pointers.first().copied().unwrap_or(instance);
+        return e.return_call(Routine::Enter, &[e.context, slots, thunk]);
+    }
+    let slots = allocate_slots(e, ty);
+    store_slots(e, slots, ty.params(), &arguments);
+    let status = e.call(Routine::Enter, &[e.context, slots, thunk]);
+    if !pointers.is_empty() {
+        let returned = e.b.ins().icmp_imm_u(IntCC::Equal, status[0], 0);
+        let done = e.begin_if(returned);
+        for (&pointer, (ty, offset)) in pointers.iter().zip(types::slots(ty.results())) {
+            let (address, result) = (e.resize(pointer, I32), e.load(ty, slots, offset));
+            e.store(result, address, 0);
+        }
+        e.b.ins().jump(done, &[]);
+        e.b.switch_to_block(done);
+    }
+    e.b.ins().return_(&status);
+}
+
+pub(super) fn trap(e: &mut Emitter, trap: Trap) {
+    if trap == Trap::Interrupted {
+        let zero = e.int(0);
+        e.set(INTERRUPT, zero);
+    }
+    let status = e.int(trap as u32);
+    e.diverge(Routine::Raise, &[status]);
+}
+
+pub(super) fn raise(e: &mut Emitter) {
+    let exit = e.get(EXIT);
+    e.diverge(Routine::Throw, &[e.params[0], exit]);
+}
+
+/// `trap(instance, status)`. A status of zero would pass for success, so it becomes the host's.
+pub(super) fn host_trap(e: &mut Emitter) {
+    let [instance, status] = e.word_params();
+    use_instance(e, instance);
+    let (exit, host) = (e.get(EXIT), e.int(Trap::Host as u32));
+    let status = e.b.ins().select(status, status, host);
+    e.diverge(Routine::Throw, &[status, exit]);
+}

@@ -1,0 +1,203 @@
+//! The two routines that CLIF cannot express: a call that a trap can return from, and that return.
+//!
+//! `catch(context, slots, thunk, exit)` saves every register that its caller relies on, the pinned
+//! one too, stores the stack pointer at `exit`, calls `thunk(context, slots)` and returns zero.
+//! `throw(status, stack_pointer)` returns `status` from that `catch`.
+
+use crate::program::Routine;
+use cranelift_mcu::Target;
+use cranelift_mcu::target::Isa;
+use cranelift_mcu::target::arm::{Architecture, Features};
+
+/// An instruction's text, and its halfwords in the order that they have in memory.
+type Instruction = (&'static str, &'static [u16]);
+
+struct Gate {
+    save: &'static [Instruction],
+    save_floats: &'static [Instruction],
+    call: &'static [Instruction],
+    unwind: &'static [Instruction],
+    restore_floats: &'static [Instruction],
+    restore: &'static [Instruction],
+    /// The stack that `catch` takes, without floating-point registers.
+    frame: u32,
+    alignment: u64,
+}
+
+/// The bytes in d8 to d15.
+const FLOAT_FRAME: u32 = 64;
+
+const THUMB2: Gate = Gate {
+    // r3 keeps the stack aligned.
+    save: &[("push.w {r3-r11, lr}", &[0xe92d, 0x4ff8])],
+    save_floats: &[("vpush {d8-d15}", &[0xed2d, 0x8b10])],
+    call: &[
+        ("mov r4, sp", &[0x466c]),
+        ("str r4, [r3]", &[0x601c]),
+        ("blx r2", &[0x4790]),
+        ("movs r0, #0", &[0x2000]),
+    ],
+    unwind: &[("mov sp, r1", &[0x468d])],
+    restore_floats: &[("vpop {d8-d15}", &[0xecbd, 0x8b10])],
+    restore: &[("pop.w {r3-r11, pc}", &[0xe8bd, 0x8ff8])],
+    frame: 40,
+    alignment: 2,
+};
+
+const THUMB1: Gate = Gate {
+    save: &[
+        ("push {r3-r7, lr}", &[0xb5f8]),
+        ("mov r4, r8", &[0x4644]),
+        ("mov r5, r9", &[0x464d]),
+        ("mov r6, r10", &[0x4656]),
+        ("mov r7, r11", &[0x465f]),
+        ("push {r4-r7}", &[0xb4f0]),
+    ],
+    save_floats: &[],
+    restore_floats: &[],
+    restore: &[
+        ("pop {r4-r7}", &[0xbcf0]),
+        ("mov r8, r4", &[0x46a0]),
+        ("mov r9, r5", &[0x46a9]),
+        ("mov r10, r6", &[0x46b2]),
+        ("mov r11, r7", &[0x46bb]),
+        ("pop {r3-r7, pc}", &[0xbdf8]),
+    ],
+    ..THUMB2
+};
+
+/// Armv4T has no `blx`, so the call goes by way of a `bx`.
+const THUMB_V4T: Gate = Gate {
+    call: &[
+        ("mov r4, sp", &[0x466c]),
+        ("str r4, [r3]", &[0x601c]),
+        ("b 2f", &[0xe000]),
+        ("1: bx r2", &[0x4710]),
+        ("2: bl 1b", &[0xf7ff, 0xfffd]),
+        ("movs r0, #0", &[0x2000]),
+    ],
+    ..THUMB1
+};
+
+const A32: Gate = Gate {
+    save: &[("push {r3-r11, lr}", &[0x4ff8, 0xe92d])],
+    save_floats: &[("vpush {d8-d15}", &[0x8b10, 0xed2d])],
+    call: &[
+        ("str sp, [r3]", &[0xd000, 0xe583]),
+        ("mov lr, pc", &[0xe00f, 0xe1a0]),
+        ("bx r2", &[0xff12, 0xe12f]),
+        ("mov r0, #0", &[0x0000, 0xe3a0]),
+    ],
+    unwind: &[("mov sp, r1", &[0xd001, 0xe1a0])],
+    restore_floats: &[("vpop {d8-d15}", &[0x8b10, 0xecbd])],
+    restore: &[("pop {r3-r11, pc}", &[0x8ff8, 0xe8bd])],
+    frame: 40,
+    alignment: 4,
+};
+
+const MSP430: Gate = Gate {
+    save: &[
+        ("push r10", &[0x120a]),
+        ("push r9", &[0x1209]),
+        ("push r8", &[0x1208]),
+        ("push r7", &[0x1207]),
+        ("push r6", &[0x1206]),
+        ("push r5", &[0x1205]),
+        ("push r4", &[0x1204]),
+    ],
+    save_floats: &[],
+    call: &[("mov r1, 0(r15)", &[0x418f, 0]), ("call r14", &[0x128e]), ("clr r12", &[0x430c])],
+    unwind: &[("mov r13, r1", &[0x4d01])],
+    restore_floats: &[],
+    restore: &[
+        ("pop r4", &[0x4134]),
+        ("pop r5", &[0x4135]),
+        ("pop r6", &[0x4136]),
+        ("pop r7", &[0x4137]),
+        ("pop r8", &[0x4138]),
+        ("pop r9", &[0x4139]),
+        ("pop r10", &[0x413a]),
+        ("ret", &[0x4130]),
+    ],
+    frame: 18,
+    alignment: 2,
+};
+
+/// The target's gate, and whether it saves floating-point registers.
+fn gate(target: &Target) -> (&'static Gate, bool) {
+    use Architecture::*;
+    let Isa::Arm(Features { thumb, architecture, fpu, .. }) = target.isa() else {
+        return (&MSP430, false);
+    };
+    let gate = match architecture {
+        _ if !thumb => &A32,
+        V4T => &THUMB_V4T,
+        V5TE | V6 | V6M | V8MBase => &THUMB1,
+        V7A | V7R | V7M | V7EM | V8MMain => &THUMB2,
+    };
+    (gate, fpu.is_some() && !gate.save_floats.is_empty())
+}
+
+fn instructions(target: &Target, routine: Routine) -> Vec<Instruction> {
+    let (gate, floats) = gate(target);
+    let if_floats = |part| if floats { part } else { &[][..] };
+    let start = match routine {
+        Routine::Catch => [gate.save, if_floats(gate.save_floats), gate.call].concat(),
+        _ => gate.unwind.to_vec(),
+    };
+    [&start, if_floats(gate.restore_floats), gate.restore].concat()
+}
+
+pub(crate) struct Code {
+    pub bytes: Vec<u8>,
+    pub alignment: u64,
+}
+
+/// The machine code of `Catch` or `Throw`.
+pub(crate) fn code(target: &Target, routine: Routine) -> Code {
+    let halfwords = instructions(target, routine).into_iter().flat_map(|(_, halfwords)| halfwords);
+    let bytes = halfwords.flat_map(|halfword| halfword.to_le_bytes()).collect();
+    Code { bytes, alignment: gate(target).0.alignment }
+}
+
+/// The stack that `Catch` takes.
+pub(crate) fn frame_size(target: &Target) -> u32 {
+    let (gate, floats) = gate(target);
+    gate.frame + if floats { FLOAT_FRAME } else { 0 }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use cranelift_codegen::settings::{self, Flags};
+    use object::{Object, ObjectSection};
+    use std::process::Command;
+
+    #[test]
+    fn the_bytes_are_what_llvm_makes_of_the_text() {
+        for (triple, attributes) in [
+            ("thumbv7em-none-eabihf", "+vfp4d16sp"),
+            ("thumbv6m-none-eabi", ""),
+            ("thumbv4t-none-eabi", ""),
+            ("armv7r-none-eabihf", "+vfp3d16"),
+            ("msp430-none-elf", ""),
+        ] {
+            let builder = cranelift_mcu::lookup_by_name(triple).unwrap();
+            let target = builder.finish(Flags::new(settings::builder())).unwrap();
+            for routine in [Routine::Catch, Routine::Throw] {
+                let lines: Vec<_> = instructions(&target, routine).iter().map(|it| it.0).collect();
+                let source = tempfile::NamedTempFile::new().unwrap();
+                std::fs::write(&source, lines.join("\n")).unwrap();
+                let output = Command::new("llvm-mc-22")
+                    .args(["-filetype=obj", "-triple", triple, &format!("-mattr={attributes}")])
+                    .arg(source.path())
+                    .output()
+                    .expect("llvm-mc-22 is installed");
+                assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+                let object = object::File::parse(&*output.stdout).unwrap();
+                let text = object.section_by_name(".text").unwrap().data().unwrap();
+                assert_eq!(code(&target, routine).bytes, text, "{triple} {routine:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Calls out of an instance: to the host, and to other instances.
+
+use super::{allocate_slots, load_slots, store_slots};
+use crate::abi::{ImportedFunction, slot_count};
+use crate::emit::{Emitter, Values};
+use crate::layout::record;
+use crate::parse::Origin;
+use crate::program::{Constant, Routine};
+use crate::{ExternType, Trap, types};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I8, I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use std::mem::offset_of;
+use wasmparser::FuncType;
+
+/// An imported function, with the convention of the module's own.
+pub(super) fn adaptor(e: &mut Emitter, function: u32) {
+    let plan = e.plan;
+    let Origin::Import(import) = plan.module.functions[function as usize].origin else {
+        unreachable!("a function with a body is translated")
+    };
+    let arguments = e.params.clone();
+    let Some(slot) = plan.layout.imports[import] else {
+        let results = call_import(e, import, &arguments);
+        e.b.ins().return_(&results);
+        return;
+    };
+    let ty = plan.module.function_type(function);
+    let slots = allocate_slots(e, ty);
+    // The host sees whole slots, so none of their bytes may be left undefined.
+    let zero = e.b.ins().iconst(I64, 0);
+    for index in 0..slot_count(types::text(ty).as_bytes()) {
+        e.store(zero, slots, index as i32 * types::SLOT);
+    }
+    store_slots(e, slots, ty.params(), &arguments);
+    let code = e.get(slot + offset_of!(ImportedFunction, function) as i32);
+    let context = e.get(slot + offset_of!(ImportedFunction, context) as i32);
+    let extra = e.get(slot + offset_of!(ImportedFunction, extra) as i32);
+    let arguments = [context, slots, extra].map(|word| e.resize(word, plan.target.pointer_type()));
+    let signature = e.b.import_signature(plan.signature(Routine::Enter));
+    let call = e.b.ins().call_indirect(signature, code, &arguments);
+    let status = e.b.inst_results(call)[0];
+    return_or_raise(e, status, slots, ty);
+}
+
+/// Calls the host's C function for an import.
+pub(crate) fn call_import(e: &mut Emitter, import: usize, arguments: &[Value]) -> Values {
+    let ExternType::Function(ty) = &e.plan.interface.imports[import].ty else {
+        unreachable!("only functions are called")
+    };
+    let mut c_arguments = vec![e.offset(e.context, -(e.plan.layout.context_offset as i32))];
+    for (&argument, &param) in arguments.iter().zip(ty.params()) {
+        c_arguments.push(if types::is_scalar(param) {
+            argument
+        } else {
+            let copy = allocate_slots(e, &FuncType::new([param], []));
+            e.store(argument, copy, 0);
+            copy
+        });
+    }
+    if ty.results().is_empty() || types::returned(ty).is_some() {
+        return e.call(Routine::Import(import), &c_arguments);
+    }
+    let slots = allocate_slots(e, ty);
+    c_arguments.extend(types::slots(ty.results()).map(|(_, offset)| e.offset(slots, offset)));
+    e.call(Routine::Import(import), &c_arguments);
+    load_slots(e, slots, ty.results())
+}
+
+/// Calls a reference whose instance or signature is not the caller's own.
+pub(super) fn foreign(e: &mut Emitter, ty: u32) {
+    let mut arguments = e.params.clone();
+    let function = arguments.pop().expect("the reference is the last parameter");
+
+    // Each module has its own copy of a signature's text, so compare the letters.
+    let (actual, expected) =
+        (e.load(I32, function, record::SIGNATURE), e.constant(Constant::Signature(ty)));
+    let (compare, same) = (e.b.create_block(), e.b.create_block());
+    let (index, zero) = (e.b.append_block_param(compare, I32), e.int(0));
+    e.b.ins().jump(compare, &[zero.into()]);
+    e.b.switch_to_block(compare);
+    let [actual, expected] = [actual, expected].map(|text| {
+        let address = e.b.ins().iadd(text, index);
+        e.load(I8, address, 0)
+    });
+    e.trap_if(IntCC::NotEqual, actual, expected, Trap::SignatureMismatch);
+    let next = e.offset(index, 1);
+    e.b.ins().brif(expected, compare, &[next.into()], same, &[]);
+
+    e.b.switch_to_block(same);
+    let ty = &e.plan.module.types[ty as usize];
+    let slots = allocate_slots(e, ty);
+    store_slots(e, slots, ty.params(), &arguments);
+    let (owner, thunk) =
+        (e.load(I32, function, record::OWNER), e.load(I32, function, record::THUNK));
+    let status = e.call(Routine::Enter, &[owner, slots, thunk])[0];
+    return_or_raise(e, status, slots, ty);
+}
+
+fn return_or_raise(e: &mut Emitter, status: Value, slots: Value, ty: &FuncType) {
+    let returned = e.begin_if(status);
+    e.diverge(Routine::Raise, &[status]);
+    e.b.switch_to_block(returned);
+    let results = load_slots(e, slots, ty.results());
+    e.b.ins().return_(&results);
+}

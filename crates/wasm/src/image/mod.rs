@@ -1,0 +1,111 @@
+//! Images: modules that run in place from any address. [`crate::abi::Header`] has the format.
+
+mod link;
+
+use crate::abi::{ALIGNMENT, Header, MAGIC, VERSION};
+use crate::{Error, ExternType, Helpers, Linking, Options, Result, compile, types};
+use cranelift_mcu::Target;
+use cranelift_mcu::target::Isa;
+use cranelift_mcu::target::arm::{Architecture, Features};
+use cranelift_mcu_wasm_loader::{Cpu, checksum};
+use link::Linker;
+
+/// Compiles a module to an image, which the `cranelift-mcu-wasm-loader` crate loads.
+///
+/// [`Options::linking`] and [`Options::helpers`] do not apply: an image holds all that it needs.
+pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Result<Vec<u8>> {
+    let features = match target.isa() {
+        Isa::Arm(features) if !features.execute_only => features,
+        _ => {
+            return Err(Error::Unsupported(
+                "an image needs an Arm target that can read its code".into(),
+            ));
+        }
+    };
+    let target = target.with_setting("is_pic", "true").map_err(Error::backend)?;
+    let options = Options { linking: Linking::Dynamic, helpers: Helpers::All, ..options.clone() };
+    let compiled = compile(source, &target, &options)?;
+    let interface = compiled.interface();
+    let exports: Vec<_> = (interface.exports.iter())
+        .filter_map(|export| match &export.ty {
+            ExternType::Function(ty) => Some((export, types::text(ty))),
+            _ => None,
+        })
+        .collect();
+
+    let entries = interface.imports.len() + exports.len();
+    let mut linker = Linker::new(compiled.object(), Header::SIZE + entries * Header::ENTRY_SIZE)?;
+    let mut words = vec![0; Header::SIZE / 4];
+    for import in &interface.imports {
+        let ExternType::Function(ty) = &import.ty else {
+            let (module, name) = (&import.module, &import.name);
+            return Err(Error::Unsupported(format!(
+                "an image imports only functions, and {module:?} {name:?} is not one"
+            )));
+        };
+        words.extend([
+            linker.text(&import.module)?,
+            linker.text(&import.name)?,
+            linker.text(&types::text(ty))?,
+        ]);
+    }
+    for (export, signature) in &exports {
+        words.extend([
+            linker.text(&export.name)?,
+            linker.text(signature)?,
+            linker.symbol(&interface.export_symbol(export))?,
+        ]);
+    }
+    let (init, enter) =
+        (linker.symbol(&interface.init_symbol())?, linker.symbol(&interface.enter_symbol())?);
+    let mut image = linker.finish()?;
+    image.resize(image.len().next_multiple_of(ALIGNMENT), 0);
+
+    for (field, value) in [
+        (Header::Magic, u32::from_le_bytes(MAGIC)),
+        (Header::Version, VERSION),
+        (Header::Length, image.len() as u32),
+        (Header::Cpu, needs(features).0),
+        (Header::ContextOffset, interface.context_offset),
+        (Header::InstanceSize, interface.instance_size),
+        (Header::Init, init),
+        (Header::Enter, enter),
+        (Header::Imports, interface.imports.len() as u32),
+        (Header::Exports, exports.len() as u32),
+    ] {
+        words[field as usize] = value;
+    }
+    image.splice(..4 * words.len(), words.into_iter().flat_map(u32::to_le_bytes));
+    let sum = checksum(&image[Header::Length.offset()..]);
+    image[Header::Checksum.offset()..][..4].copy_from_slice(&sum.to_le_bytes());
+    Ok(image)
+}
+
+/// The features that code for a target may use.
+fn needs(features: &Features) -> Cpu {
+    use Architecture::*;
+    let (architecture, fpu) = (features.architecture, features.fpu);
+    let fpu_version = fpu.map_or(0, |fpu| fpu.version);
+    let used = [
+        (features.thumb, Cpu::THUMB),
+        (!features.thumb, Cpu::A32),
+        (architecture != V4T, Cpu::V5),
+        (!matches!(architecture, V4T | V5TE), Cpu::V6),
+        (!matches!(architecture, V4T | V5TE | V6 | V6M), Cpu::WIDE_MOVES),
+        (matches!(architecture, V7A | V7R | V7M | V7EM | V8MMain), Cpu::V7),
+        (matches!(architecture, V8MBase | V8MMain), Cpu::V8),
+        (features.divide, Cpu::DIVIDE),
+        (features.dsp, Cpu::DSP),
+        (features.unaligned, Cpu::UNALIGNED),
+        (fpu_version >= 2, Cpu::VFP2),
+        (fpu_version >= 3, Cpu::VFP3),
+        (fpu_version >= 4, Cpu::VFP4),
+        (fpu_version >= 5, Cpu::VFP5),
+        (fpu.is_some_and(|fpu| fpu.double), Cpu::DOUBLE),
+        (fpu.is_some_and(|fpu| fpu.d32), Cpu::D32),
+        (fpu.is_some_and(|fpu| fpu.neon), Cpu::NEON),
+    ];
+    used.into_iter()
+        .filter(|&(used, _)| used)
+        .fold(Cpu::default(), |all, (_, feature)| all | feature)
+}

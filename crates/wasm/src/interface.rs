@@ -1,0 +1,194 @@
+//! What a host needs to know about a compiled module.
+
+use crate::layout::{Layout, Place, Table};
+use crate::parse::Module;
+use crate::{Error, Linking, Options, Result};
+use rustc_hash::FxHashSet;
+use wasmparser::{ExternalKind, FuncType, GlobalType, MemoryType, TableType, TypeRef};
+
+/// What a host needs to know about a compiled module. Offsets count from an instance's context.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Interface {
+    /// What every symbol starts with.
+    pub name: String,
+    /// How the host and the module call each other.
+    pub linking: Linking,
+    /// The distance from the start of an instance to its context.
+    pub context_offset: u32,
+    /// The bytes in the smallest instance.
+    pub instance_size: u32,
+    /// The bytes in the largest instance that the module can use.
+    pub largest_instance_size: u32,
+    /// The least stack size with which any call succeeds. Without recursion, every call does.
+    pub least_stack_size: u32,
+    /// The imports, in order.
+    pub imports: Vec<Import>,
+    /// The exports, in order.
+    pub exports: Vec<Export>,
+}
+
+/// The type of an import or an export.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExternType {
+    /// A function.
+    Function(FuncType),
+    /// A table, which is reached through its [`Region`](crate::abi::Region).
+    Table(TableType),
+    /// A memory, which is reached through its [`Region`](crate::abi::Region).
+    Memory(MemoryType),
+    /// A global.
+    Global(GlobalType),
+}
+
+/// Something that the module needs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Import {
+    /// The module that it comes from.
+    pub module: String,
+    /// Its name there.
+    pub name: String,
+    /// Its type.
+    pub ty: ExternType,
+    /// Both names as one identifier. Only imports that are the same share one.
+    pub identifier: String,
+    /// Where the host puts its address or [`ImportedFunction`](crate::abi::ImportedFunction)
+    /// before `init`. A function that is linked statically has no slot.
+    pub slot: Option<i32>,
+}
+
+/// Something that the module offers.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Export {
+    /// Its name.
+    pub name: String,
+    /// Its type.
+    pub ty: ExternType,
+    /// Its name as an identifier that no other export has.
+    pub identifier: String,
+    /// Where it is, unless it is a function.
+    pub place: Option<Place>,
+}
+
+/// Turns names into distinct identifiers that both C and Rust accept after a prefix.
+#[derive(Default)]
+struct Identifiers(FxHashSet<String>);
+
+impl Identifiers {
+    fn make(&mut self, name: &str) -> String {
+        let mut identifier = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        while identifier.is_empty() || !self.0.insert(identifier.clone()) {
+            identifier = format!("{identifier}_{}", self.0.len());
+        }
+        identifier
+    }
+}
+
+impl Interface {
+    pub(crate) fn new(module: &Module, layout: &Layout, options: &Options) -> Result<Self> {
+        let name = &options.name;
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic())
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        {
+            return Err(Error::Unsupported(format!(
+                "the name {name:?} must be a letter, then letters, digits and underscores"
+            )));
+        }
+
+        let mut identifiers = Identifiers::default();
+        let mut seen = rustc_hash::FxHashMap::default();
+        let imports = (module.imports.iter().zip(&layout.imports))
+            .map(|(import, &slot)| {
+                let mut fresh = || identifiers.make(&format!("{}_{}", import.module, import.name));
+                let (ty, identifier) = match import.ty {
+                    TypeRef::Func(ty) | TypeRef::FuncExact(ty) => {
+                        let key = (import.module, import.name, module.canonical[ty as usize]);
+                        let identifier = seen.entry(key).or_insert_with(fresh).clone();
+                        (ExternType::Function(module.types[ty as usize].clone()), identifier)
+                    }
+                    TypeRef::Table(ty) => (ExternType::Table(ty), fresh()),
+                    TypeRef::Memory(ty) => (ExternType::Memory(ty), fresh()),
+                    TypeRef::Global(ty) => (ExternType::Global(ty), fresh()),
+                    TypeRef::Tag(_) => unreachable!("tags do not validate"),
+                };
+                Import {
+                    module: import.module.into(),
+                    name: import.name.into(),
+                    ty,
+                    identifier,
+                    slot,
+                }
+            })
+            .collect();
+
+        let mut identifiers = Identifiers::default();
+        let exports = (module.exports.iter())
+            .map(|export| {
+                let index = export.index as usize;
+                let (ty, place) = match (export.kind, layout.tables.get(index)) {
+                    (ExternalKind::Table, Some(Table::Stored(table))) => {
+                        (ExternType::Table(module.tables[index].ty), Some(table.region))
+                    }
+                    (ExternalKind::Memory, _) => (
+                        ExternType::Memory(module.memories[index].ty),
+                        Some(layout.memories[index].region),
+                    ),
+                    (ExternalKind::Global, _) => {
+                        (ExternType::Global(module.globals[index].ty), layout.globals[index])
+                    }
+                    _ => (ExternType::Function(module.function_type(export.index).clone()), None),
+                };
+                Export {
+                    name: export.name.into(),
+                    ty,
+                    identifier: identifiers.make(export.name),
+                    place,
+                }
+            })
+            .collect();
+
+        let Layout { context_offset, .. } = *layout;
+        Ok(Self {
+            name: name.clone(),
+            linking: options.linking,
+            context_offset,
+            instance_size: layout.instance_size(),
+            largest_instance_size: context_offset + layout.first_memory().map_or(0, |m| m.most),
+            least_stack_size: 0,
+            imports,
+            exports,
+        })
+    }
+
+    /// The symbol of `status init(instance, instance_size, stack_size)`.
+    pub fn init_symbol(&self) -> String {
+        format!("{}_init", self.name)
+    }
+
+    /// The symbol of the same for RAM that holds nothing but zeros and imports.
+    pub fn init_zeroed_symbol(&self) -> String {
+        format!("{}_init_zeroed", self.name)
+    }
+
+    /// With static linking, the symbol of `trap(instance, status)`, for imports to call.
+    pub fn trap_symbol(&self) -> String {
+        format!("{}_trap", self.name)
+    }
+
+    /// With dynamic linking, the symbol of `status enter(context, slots, thunk)`.
+    pub fn enter_symbol(&self) -> String {
+        format!("{}_enter", self.name)
+    }
+
+    /// With static linking, the symbol that the host defines for an imported function.
+    pub fn import_symbol(&self, import: &Import) -> String {
+        format!("{}_import_{}", self.name, import.identifier)
+    }
+
+    /// The symbol of an exported function: a C function, or with dynamic linking its thunk.
+    pub fn export_symbol(&self, export: &Export) -> String {
+        format!("{}_call_{}", self.name, export.identifier)
+    }
+}

@@ -1,0 +1,345 @@
+//! Where everything lives in an instance.
+//!
+//! From the lowest address: imports, large state (tables, further memories, segments, function
+//! records), globals, the control block, and the first memory. Offsets count from the context,
+//! which is the start of that memory, so the state that is used most is nearest to it.
+
+use crate::abi::{ALIGNMENT, Control, ImportedFunction, Region};
+use crate::parse::{self, Item, Module, Origin};
+use crate::survey::Survey;
+use crate::{Error, Linking, Options, Result, types};
+use cranelift_mcu::Target;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem::offset_of;
+use wasmparser::{DataKind, ElementKind, ExternalKind, Operator, TypeRef};
+
+/// No memory or table is larger, so that sums of sizes do not wrap.
+const LARGEST_REGION: u32 = 1 << 30;
+
+/// The bytes in a reference.
+pub(crate) const REFERENCE: u32 = 4;
+
+/// Offsets from the context to the fields of the control block.
+pub(crate) mod control {
+    use super::{Control, offset_of};
+
+    pub const START: i32 = -(size_of::<Control>() as i32);
+    pub const MEMORY: i32 = START + offset_of!(Control, memory) as i32;
+    pub const FUEL: i32 = START + offset_of!(Control, fuel) as i32;
+    pub const INTERRUPT: i32 = START + offset_of!(Control, interrupt) as i32;
+    pub const STACK_ALLOWANCE: i32 = START + offset_of!(Control, stack_allowance) as i32;
+    pub const STACK_LIMIT: i32 = START + offset_of!(Control, stack_limit) as i32;
+    pub const REFUSED_PAGES: i32 = START + offset_of!(Control, refused_pages) as i32;
+    pub const EXIT: i32 = START + offset_of!(Control, exit) as i32;
+}
+
+/// Offsets within a [`Region`].
+pub(crate) mod region {
+    use super::{Region, offset_of};
+
+    pub const BASE: i32 = offset_of!(Region, base) as i32;
+    pub const SIZE: i32 = offset_of!(Region, size) as i32;
+    pub const CAPACITY: i32 = offset_of!(Region, capacity) as i32;
+}
+
+/// Offsets within the record that a `funcref` points to.
+pub(crate) mod record {
+    /// The context of the function's instance.
+    pub const OWNER: i32 = 0;
+    /// The address of its signature, as text that ends with a zero.
+    pub const SIGNATURE: i32 = 4;
+    /// Its code, which only its own instance calls.
+    pub const CODE: i32 = 8;
+    /// Its thunk, through which other instances call it.
+    pub const THUNK: i32 = 12;
+    pub const SIZE: u32 = 16;
+}
+
+/// Where something is, for the host as for the code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// At this offset from the context.
+    Own(i32),
+    /// At the address that is stored at this offset from the context.
+    Imported(i32),
+}
+
+/// A memory, or a table that is in RAM. Sizes count bytes for the one and elements for the other.
+#[derive(Clone, Copy)]
+pub(crate) struct Space {
+    /// Where its [`Region`] is.
+    pub region: Place,
+    /// The offset of its contents, unless it is imported.
+    pub contents: Option<i32>,
+    /// The size that it starts with, and is never below.
+    pub least: u32,
+    /// The size that it is never above.
+    pub most: u32,
+}
+
+impl Space {
+    pub fn fixed_size(&self) -> Option<u32> {
+        (self.least == self.most).then_some(self.least)
+    }
+}
+
+pub(crate) enum Table {
+    /// Nothing changes or reads it but `call_indirect`, so it becomes code. It maps the indices
+    /// that are not null to functions.
+    Constant {
+        size: u32,
+        functions: BTreeMap<u32, u32>,
+    },
+    Stored(Space),
+}
+
+/// A passive segment. Any other is empty by the time that code runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Passive {
+    /// The offset of a word with its length, which dropping it clears.
+    pub length: i32,
+    /// For an element segment, the offset of its references.
+    pub contents: i32,
+}
+
+pub(crate) struct Layout {
+    /// The offset of each import's slot. Functions that the linker finds have none.
+    pub imports: Vec<Option<i32>>,
+    pub memories: Vec<Space>,
+    pub tables: Vec<Table>,
+    /// A private immutable global with a literal value has no place.
+    pub globals: Vec<Option<Place>>,
+    pub data: Vec<Option<Passive>>,
+    pub elements: Vec<Option<Passive>>,
+    /// The record of each function that can be referred to.
+    pub records: BTreeMap<u32, i32>,
+    /// The bytes between the imports and the context.
+    pub state_size: u32,
+    /// The bytes before the context.
+    pub context_offset: u32,
+}
+
+/// Hands out space downwards from the control block.
+struct Allocator(u64);
+
+impl Allocator {
+    /// An offset that has wrapped is never used, because the total is checked.
+    fn take(&mut self, bytes: u64, alignment: u64) -> i32 {
+        self.0 = (self.0 + bytes).next_multiple_of(alignment);
+        (self.0 as i32).wrapping_neg()
+    }
+}
+
+fn clamp(size: u64) -> u32 {
+    size.min(LARGEST_REGION.into()) as u32
+}
+
+impl Layout {
+    pub fn new(
+        module: &Module,
+        survey: &Survey,
+        target: &Target,
+        options: &Options,
+    ) -> Result<Self> {
+        let exports = |kind| -> BTreeSet<u32> {
+            let exports = module.exports.iter().filter(|export| export.kind == kind);
+            exports.map(|export| export.index).collect()
+        };
+        let mut space = Allocator(size_of::<Control>() as u64);
+        // Imports are placed last, and until then their places hold their indices.
+        let import = |index: usize| Place::Imported(index as i32);
+
+        let exported = exports(ExternalKind::Global);
+        let mut globals: Vec<_> = (module.globals.iter().zip(0..))
+            .map(|(global, index)| match &global.origin {
+                Origin::Import(index) => Some(import(*index)),
+                Origin::Defined(expr) => {
+                    let literal = parse::operators(expr).count() == 1;
+                    let bytes = types::clif(global.ty.content_type).bytes().into();
+                    (global.ty.mutable || !literal || exported.contains(&index))
+                        .then(|| Place::Own(space.take(bytes, bytes.min(8))))
+                }
+            })
+            .collect();
+
+        let data = (module.data.iter())
+            .map(|data| matches!(data.kind, DataKind::Passive))
+            .map(|passive| passive.then(|| Passive { length: space.take(4, 4), contents: 0 }))
+            .collect();
+
+        let exported = exports(ExternalKind::Memory);
+        let mut memories = Vec::new();
+        for (memory, index) in module.memories.iter().zip(0..) {
+            let bytes = |pages: u64| pages << memory.ty.page_size_log2();
+            let limit = options.memory_limit.filter(|_| memory.import.is_none());
+            let limited = |bytes: u64| bytes.min(limit.map_or(u64::MAX, u64::from));
+            let least = limited(bytes(memory.ty.initial));
+            if least > LARGEST_REGION.into() {
+                return Err(too_large(least));
+            }
+            let grows = memory.import.is_some()
+                || index == 0
+                    && (survey.grown_memories.contains(&index)
+                        || options.growable_exports && exported.contains(&index));
+            let most =
+                if grows { limited(memory.ty.maximum.map_or(u64::MAX, bytes)) } else { least };
+            let (region, contents) = match memory.import {
+                Some(index) => (import(index), None),
+                None if index == 0 => (Place::Own(control::MEMORY), Some(0)),
+                None => (Place::Own(space.take(12, 4)), Some(space.take(least, 8))),
+            };
+            memories.push(Space { region, contents, least: clamp(least), most: clamp(most) });
+        }
+
+        let exported = exports(ExternalKind::Table);
+        let mut constant = constant_tables(module, |index| {
+            !exported.contains(&index) && !survey.handled_tables.contains(&index)
+        });
+        let mut tables = Vec::new();
+        for (table, index) in module.tables.iter().zip(0..) {
+            let (least, maximum) = (table.ty.initial, table.ty.maximum.unwrap_or(u64::MAX));
+            tables.push(if let Some(functions) = constant[index as usize].take() {
+                Table::Constant { size: least as u32, functions }
+            } else if let Some(index) = table.import {
+                let most = clamp(maximum);
+                Table::Stored(Space {
+                    region: import(index),
+                    contents: None,
+                    least: least as u32,
+                    most,
+                })
+            } else {
+                let grows = survey.grown_tables.contains(&index)
+                    || options.growable_exports && exported.contains(&index);
+                let most =
+                    maximum.min(least + u64::from(if grows { options.table_growth } else { 0 }));
+                let region = Place::Own(space.take(size_of::<Region>() as u64, 4));
+                let contents = Some(space.take(most * u64::from(REFERENCE), 4));
+                Table::Stored(Space { region, contents, least: least as u32, most: most as u32 })
+            });
+        }
+
+        let mut referenced = survey.referenced.clone();
+        for global in &module.globals {
+            if let Origin::Defined(expr) = &global.origin
+                && let Some(Operator::RefFunc { function_index }) = parse::operators(expr).next()
+            {
+                referenced.insert(function_index);
+            }
+        }
+        let mut elements = Vec::new();
+        for element in &module.elements {
+            let items = parse::items(element);
+            let stored = match element.kind {
+                ElementKind::Passive => true,
+                ElementKind::Active { table_index, .. } => {
+                    matches!(tables[table_index.unwrap_or(0) as usize], Table::Stored(_))
+                }
+                ElementKind::Declared => false,
+            };
+            referenced.extend(items.iter().filter_map(|item| match item {
+                Item::Function(function) if stored => Some(*function),
+                _ => None,
+            }));
+            elements.push(matches!(element.kind, ElementKind::Passive).then(|| Passive {
+                length: space.take(4, 4),
+                contents: space.take(items.len() as u64 * u64::from(REFERENCE), 4),
+            }));
+        }
+        let records =
+            referenced.into_iter().map(|f| (f, space.take(record::SIZE.into(), 4))).collect();
+
+        let slot_size = |ty: &TypeRef| match (ty, options.linking) {
+            (TypeRef::Func(_), Linking::Static) => 0,
+            (TypeRef::Func(_), Linking::Dynamic) => size_of::<ImportedFunction>() as u64,
+            _ => 4,
+        };
+        let import_size: u64 = module.imports.iter().map(|import| slot_size(&import.ty)).sum();
+        let mut next = space.take(import_size, ALIGNMENT as u64);
+        let first_memory = memories.first().filter(|memory| memory.contents.is_some());
+        let total = space.0 + first_memory.map_or(0, |memory| memory.least.into());
+        if total >> (target.pointer_type().bits().min(31)) != 0 {
+            return Err(too_large(total));
+        }
+        let imports: Vec<_> = (module.imports.iter().map(|import| slot_size(&import.ty) as i32))
+            .map(|size| {
+                next += size;
+                (size != 0).then_some(next - size)
+            })
+            .collect();
+
+        let stored = tables.iter_mut().filter_map(|table| match table {
+            Table::Stored(space) => Some(space),
+            Table::Constant { .. } => None,
+        });
+        let regions = stored.chain(&mut memories).map(|space| &mut space.region);
+        for place in regions.chain(globals.iter_mut().flatten()) {
+            if let Place::Imported(slot) = place {
+                *slot = imports[*slot as usize].expect("only functions lack a slot");
+            }
+        }
+        let (context_offset, state_size) = (space.0 as u32, (space.0 - import_size) as u32);
+        Ok(Self {
+            imports,
+            memories,
+            tables,
+            globals,
+            data,
+            elements,
+            records,
+            state_size,
+            context_offset,
+        })
+    }
+
+    /// The memory that starts at the context, unless there is none or it is imported.
+    pub fn first_memory(&self) -> Option<Space> {
+        self.memories.first().copied().filter(|memory| memory.contents.is_some())
+    }
+
+    /// A table that an operator reads or writes.
+    pub fn stored_table(&self, index: u32) -> Space {
+        match self.tables[index as usize] {
+            Table::Stored(space) => space,
+            Table::Constant { .. } => unreachable!("nothing reads or writes a constant table"),
+        }
+    }
+
+    /// The bytes in the smallest instance.
+    pub fn instance_size(&self) -> u32 {
+        self.context_offset + self.first_memory().map_or(0, |memory| memory.least)
+    }
+}
+
+fn too_large(bytes: u64) -> Error {
+    Error::TooLarge(format!(
+        "an instance needs {bytes} bytes, which is too many for the target; set a memory limit"
+    ))
+}
+
+/// The contents of each table that is `private`, and is filled with known functions without a trap.
+fn constant_tables(
+    module: &Module,
+    private: impl Fn(u32) -> bool,
+) -> Vec<Option<BTreeMap<u32, u32>>> {
+    let mut tables: Vec<_> = (module.tables.iter().zip(0..))
+        .map(|(table, index)| (table.import.is_none() && private(index)).then(BTreeMap::new))
+        .collect();
+    for element in &module.elements {
+        let ElementKind::Active { table_index, offset_expr } = &element.kind else { continue };
+        let index = table_index.unwrap_or(0) as usize;
+        tables[index] = tables[index].take().and_then(|mut functions| {
+            let (start, items) = (parse::constant(offset_expr)?, parse::items(element));
+            let end = start.checked_add(items.len() as u32)?;
+            for (slot, item) in (start..end).zip(items) {
+                match item {
+                    Item::Null => functions.remove(&slot),
+                    Item::Function(function) => functions.insert(slot, function),
+                    Item::Global(_) => return None,
+                };
+            }
+            (u64::from(end) <= module.tables[index].ty.initial).then_some(functions)
+        });
+    }
+    tables
+}

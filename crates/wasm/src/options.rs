@@ -1,0 +1,68 @@
+//! How a module is compiled.
+
+/// How a module is compiled. No option turns the sandbox off.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The C identifier that every symbol starts with. The default is `module`.
+    pub name: String,
+    /// How the host and the module call each other.
+    pub linking: Linking,
+    /// Which runtime routines the object brings with it.
+    pub helpers: Helpers,
+    /// The most bytes that a memory has, even if the module declares more.
+    pub memory_limit: Option<u32>,
+    /// How many elements a table that the module grows has room to gain. The default is 16.
+    pub table_growth: u32,
+    /// Whether other instances may grow the memories and tables that this one exports.
+    pub growable_exports: bool,
+    /// Burn a unit of fuel for each turn of a loop and each function that calls another.
+    pub fuel: bool,
+    /// Look for the host's interrupt flag at the same places.
+    pub interruptible: bool,
+    /// Accept the multi-memory proposal. Only the first memory can grow.
+    pub multi_memory: bool,
+    /// Keep the text for [`Compiled::clif`](crate::Compiled::clif) and
+    /// [`Compiled::assembly`](crate::Compiled::assembly).
+    pub listing: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            name: "module".into(),
+            linking: Linking::default(),
+            helpers: Helpers::default(),
+            memory_limit: None,
+            table_growth: 16,
+            growable_exports: false,
+            fuel: false,
+            interruptible: false,
+            multi_memory: false,
+            listing: false,
+        }
+    }
+}
+
+/// How the host and the module call each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linking {
+    /// Imports and exports are C functions, which the linker connects.
+    #[default]
+    Static,
+    /// The host fills in imports when it makes an instance, and values are passed in slots.
+    /// See [`abi`](crate::abi).
+    Dynamic,
+}
+
+/// Which runtime routines an object brings with it, as private copies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Helpers {
+    /// None: the firmware links a C library, Rust's `compiler_builtins` or this project's runtime.
+    None,
+    /// Those that would come from the C library, such as `memmove` and `floor`.
+    #[default]
+    Libc,
+    /// Soft float and division too, so that the object needs nothing but its imports.
+    All,
+}

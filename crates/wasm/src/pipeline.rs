@@ -1,0 +1,174 @@
+//! The way from a module to an object.
+
+use crate::calls::CallGraph;
+use crate::emit::trap_code;
+use crate::layout::Layout;
+use crate::parse::{self, Module};
+use crate::program::{Body, Constant, Plan, Program, Routine};
+use crate::stack::{self, Frames};
+use crate::survey::Survey;
+use crate::{Error, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds};
+use cranelift_mcu::code::Symbol;
+use cranelift_mcu::ext::Attribute;
+use cranelift_mcu::target::Isa;
+use cranelift_mcu::{McuBuilder, McuModule, Target};
+use cranelift_mcu_runtime::Library;
+use cranelift_module::{Linkage, Module as _, default_libcall_names};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use wasmparser::ExternalKind;
+
+/// A compiled module.
+pub struct Compiled {
+    object: Vec<u8>,
+    interface: Interface,
+    statistics: Statistics,
+    clif: String,
+    assembly: String,
+}
+
+impl Compiled {
+    /// The ELF object.
+    pub fn object(&self) -> &[u8] {
+        &self.object
+    }
+
+    /// What a host needs to know, and the source of its bindings.
+    pub fn interface(&self) -> &Interface {
+        &self.interface
+    }
+
+    /// How the module's accesses were made safe.
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+
+    /// The CLIF of every function. It is empty without [`Options::listing`].
+    pub fn clif(&self) -> &str {
+        &self.clif
+    }
+
+    /// The object as assembly text. It is empty without [`Options::listing`].
+    pub fn assembly(&self) -> &str {
+        &self.assembly
+    }
+}
+
+/// Checks that a module, in the binary or the text format, is valid and in the supported language.
+pub fn validate(source: &[u8], options: &Options) -> Result<()> {
+    parse::validate(&parse::binary(source)?, options)
+}
+
+/// Compiles a module, given in the binary or the text format.
+pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Compiled> {
+    if matches!(target.isa(), Isa::Arm(features) if features.reserve_r9) {
+        return Err(Error::Unsupported("r9 holds the instance, so it cannot be reserved".into()));
+    }
+    let target = target.with_setting("enable_pinned_reg", "true").map_err(Error::backend)?;
+    let wasm = parse::binary(source)?;
+    let module = Module::parse(&wasm, options)?;
+    let survey = Survey::of(&module)?;
+    let layout = Layout::new(&module, &survey, &target, options)?;
+    let interface = Interface::new(&module, &layout, options)?;
+    let mut builder = McuBuilder::new(target.clone(), &*options.name, default_libcall_names())?;
+    builder.listing(options.listing);
+    let plan = Plan { module, survey, layout, interface, target, options };
+
+    let mut program = Program::new(McuModule::new(builder));
+    for routine in entry_points(&plan) {
+        program.routine(&plan, routine);
+    }
+    let mut bodies = program.build(&plan)?;
+    let graph = CallGraph::new(&plan, &bodies);
+    let statistics = bounds::sandbox(&plan, &graph, &mut bodies);
+    stack::insert_checks(&graph, &mut bodies);
+    let frames = Frames::new(&graph, &bodies);
+
+    let mut clif = String::new();
+    define(&plan, &mut program, bodies, &mut clif)?;
+    bundle_helpers(&plan, &mut program.object)?;
+    let handlers: Vec<_> =
+        trap_handlers(&plan, &program.object).map(|it| program.routine(&plan, it)).collect();
+    let bodies = program.build(&plan)?;
+    define(&plan, &mut program, bodies, &mut clif)?;
+
+    let margin = frames.margin(&program.object, &handlers);
+    let constant = program.constant(&plan, Constant::StackMargin);
+    program.define_constant(constant, margin.to_le_bytes().into(), 4);
+    let assembly = if options.listing { program.object.assembly()? } else { String::new() };
+    let object = program.object.finish().emit().map_err(Error::backend)?;
+    let interface = Interface { least_stack_size: margin + 1, ..plan.interface };
+    Ok(Compiled { object, interface, statistics, clif, assembly })
+}
+
+/// The routines that the host calls. Everything else is there only if these need it.
+fn entry_points(plan: &Plan) -> impl Iterator<Item = Routine> {
+    let linking = match plan.options.linking {
+        Linking::Static => Routine::HostTrap,
+        Linking::Dynamic => Routine::Enter,
+    };
+    let functions =
+        plan.module.exports.iter().enumerate().filter(|(_, it)| it.kind == ExternalKind::Func);
+    [Routine::Init, Routine::InitZeroed, linking]
+        .into_iter()
+        .chain(functions.map(|(index, _)| Routine::Export(index)))
+}
+
+fn define(plan: &Plan, program: &mut Program, bodies: Vec<Body>, clif: &mut String) -> Result<()> {
+    let traps = Attribute::TrapsTo(plan.trap_prefix());
+    let functions = bodies.into_iter().map(|Body { routine, id, mut func, .. }| {
+        traps.apply(&mut func);
+        Attribute::Optimized.apply(&mut func);
+        if plan.options.listing {
+            writeln!(clif, "; {}\n{func}", plan.symbol(routine).0)
+                .expect("a string takes any text");
+        }
+        (id, func)
+    });
+    program.object.define_functions(functions.collect()).map_err(Error::backend)
+}
+
+/// The names that compiled code refers to and the object does not declare.
+fn undeclared(object: &McuModule) -> BTreeSet<String> {
+    let compiled = object.declarations().get_functions().filter_map(|(id, _)| object.compiled(id));
+    let names = compiled.flat_map(|code| &code.relocs).filter_map(|reloc| match &reloc.symbol {
+        Symbol::Helper(name) => Some(*name),
+        Symbol::Named(name) => Some(&**name),
+        _ => None,
+    });
+    names.filter(|name| object.get_name(name).is_none()).map(String::from).collect()
+}
+
+/// The handlers for the kinds of trap that are left once the code is optimised.
+fn trap_handlers(plan: &Plan, object: &McuModule) -> impl Iterator<Item = Routine> + use<> {
+    let (names, prefix) = (undeclared(object), plan.trap_prefix());
+    let used =
+        move |&&trap: &&Trap| names.contains(&Attribute::trap_symbol(&prefix, trap_code(trap)));
+    Trap::ALL.iter().filter(used).copied().map(Routine::Trap)
+}
+
+fn bundle_helpers(plan: &Plan, object: &mut McuModule) -> Result<()> {
+    let wanted = |name: &String| match plan.options.helpers {
+        Helpers::None => false,
+        Helpers::Libc => !name.starts_with("__") || name.starts_with("__aeabi_mem"),
+        Helpers::All => true,
+    };
+    let library = std::cell::LazyCell::new(|| Library::new(&plan.target));
+    loop {
+        let mut functions = Vec::new();
+        for name in undeclared(object)
+            .into_iter()
+            .filter(|name| !name.starts_with(&plan.trap_prefix()))
+            .filter(wanted)
+        {
+            if let Some(func) = library.function(&name) {
+                functions
+                    .push((object.declare_function(&name, Linkage::Local, &func.signature)?, func));
+            }
+        }
+        if functions.is_empty() {
+            return Ok(());
+        }
+        object.define_functions(functions).map_err(Error::backend)?;
+    }
+}

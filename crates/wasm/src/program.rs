@@ -1,0 +1,286 @@
+//! The functions that make up a compiled module, each built when something first needs it.
+
+use crate::emit::{Emitter, Site, trap_code};
+use crate::layout::Layout;
+use crate::parse::{Module, Origin};
+use crate::survey::Survey;
+use crate::{ExternType, Interface, Linking, Options, Result, Trap, glue, translate, types};
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::{Function, Inst, Signature, UserFuncName};
+use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::settings::OptLevel;
+use cranelift_frontend::FunctionBuilderContext;
+use cranelift_mcu::ext::Attribute;
+use cranelift_mcu::{McuModule, Target};
+use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module as _};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use std::iter::once;
+
+/// A function of the object. Types are canonical.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Routine {
+    /// One of the module's functions, or the adaptor for one that it imports.
+    Function(u32),
+    /// `(arguments, index) -> results`: `call_indirect` through a constant table.
+    Dispatch { table: u32, ty: u32 },
+    /// `(index)`: the trap for a constant table that has no fitting function at an index.
+    Miss { table: u32 },
+    /// `(arguments, record) -> results`: a call to a reference that is not plainly our own.
+    Foreign { ty: u32 },
+    /// `(to, from, length)`.
+    MemoryCopy { to: u32, from: u32 },
+    /// `(to, byte, length)`.
+    MemoryFill(u32),
+    /// `(pages) -> old pages`.
+    MemoryGrow(u32),
+    /// `(to, reference, length)`.
+    TableFill(u32),
+    /// `(reference, length) -> old length`.
+    TableGrow(u32),
+    /// `()`: where every trap of a kind goes.
+    Trap(Trap),
+    /// `(status)`: leaves the module.
+    Raise,
+    /// `(context, slots)`: calls a function with values from slots.
+    Thunk(u32),
+    /// `(context, size)`: a thunk that fills in an instance and runs its start function.
+    Instantiate,
+    /// `(context, slots, thunk) -> status`: the only way into the module.
+    Enter,
+    /// `(context, slots, thunk, exit) -> status`: calls a thunk so that `Throw` can end it.
+    Catch,
+    /// `(status, stack pointer)`: returns from `Catch`.
+    Throw,
+    /// The host's `init`.
+    Init,
+    /// The host's `init_zeroed`.
+    InitZeroed,
+    /// The host's `trap`.
+    HostTrap,
+    /// The symbol of an export, by its place among the exports.
+    Export(usize),
+    /// The host's C function, by its place among the imports.
+    Import(usize),
+}
+
+/// Constant data of the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Constant {
+    Segment(u32),
+    /// A type as text that ends with a zero.
+    Signature(u32),
+    /// A word with the stack margin, which is known only when all code is compiled.
+    StackMargin,
+}
+
+/// A routine's CLIF.
+pub(crate) struct Body {
+    pub routine: Routine,
+    pub id: FuncId,
+    pub func: Function,
+    /// What the bounds pass needs to know about its instructions.
+    pub sites: SecondaryMap<Inst, Site>,
+    /// The routines that it calls directly.
+    pub callees: Vec<Routine>,
+}
+
+/// All that is known about a module before any code is made.
+pub(crate) struct Plan<'a> {
+    pub module: Module<'a>,
+    pub survey: Survey,
+    pub layout: Layout,
+    pub interface: Interface,
+    pub target: Target,
+    pub options: &'a Options,
+}
+
+impl Plan<'_> {
+    pub fn optimizes_for_speed(&self) -> bool {
+        self.target.flags().opt_level() == OptLevel::Speed
+    }
+
+    /// The convention of the module's own functions.
+    pub fn convention(&self) -> CallConv {
+        if self.survey.tail_calls { CallConv::Tail } else { self.target.default_call_conv() }
+    }
+
+    /// The signature of the module's own functions of a type.
+    pub fn function_signature(&self, ty: u32) -> Signature {
+        let ty = &self.module.types[ty as usize];
+        types::signature(self.convention(), types::all(ty.params()), types::all(ty.results()))
+    }
+
+    pub fn signature(&self, routine: Routine) -> Signature {
+        let (c, word) = (self.target.default_call_conv(), self.target.pointer_type());
+        let plain = |ty, params, results| types::signature(c, vec![ty; params], vec![ty; results]);
+        let by_value = |&ty| if types::is_scalar(ty) { types::clif(ty) } else { word };
+        match routine {
+            Routine::Function(index) => {
+                self.function_signature(self.module.functions[index as usize].ty)
+            }
+            Routine::Dispatch { ty, .. } | Routine::Foreign { ty } => {
+                let mut signature = self.function_signature(ty);
+                signature.params.push(cranelift_codegen::ir::AbiParam::new(I32));
+                signature
+            }
+            Routine::Miss { .. } => plain(I32, 1, 0),
+            Routine::MemoryCopy { .. } | Routine::MemoryFill(_) | Routine::TableFill(_) => {
+                plain(I32, 3, 0)
+            }
+            Routine::MemoryGrow(_) => plain(I32, 1, 1),
+            Routine::TableGrow(_) => plain(I32, 2, 1),
+            Routine::Trap(_) => plain(word, 0, 0),
+            Routine::Raise => plain(word, 1, 0),
+            Routine::Thunk(_) | Routine::Instantiate | Routine::Throw | Routine::HostTrap => {
+                plain(word, 2, 0)
+            }
+            Routine::Enter | Routine::Init | Routine::InitZeroed => plain(word, 3, 1),
+            Routine::Catch => plain(word, 4, 1),
+            Routine::Export(_) if self.options.linking == Linking::Dynamic => plain(word, 2, 0),
+            Routine::Export(index) => {
+                let ty = self.module.function_type(self.module.exports[index].index);
+                let params = once(word).chain(ty.params().iter().map(by_value));
+                types::signature(c, params.chain(ty.results().iter().map(|_| word)), [word])
+            }
+            Routine::Import(index) => {
+                let ExternType::Function(ty) = &self.interface.imports[index].ty else {
+                    unreachable!("only functions are called")
+                };
+                let returned = types::returned(ty);
+                let stored = ty.results().iter().filter(|_| returned.is_none()).map(|_| word);
+                let params = once(word).chain(ty.params().iter().map(by_value)).chain(stored);
+                types::signature(c, params, returned.map(types::clif))
+            }
+        }
+    }
+
+    /// A routine's symbol. Private ones have a dot, so that no public one can be the same.
+    pub fn symbol(&self, routine: Routine) -> (String, Linkage) {
+        let interface = &self.interface;
+        let public = match routine {
+            Routine::Import(index) => {
+                return (interface.import_symbol(&interface.imports[index]), Linkage::Import);
+            }
+            Routine::Export(index) => interface.export_symbol(&interface.exports[index]),
+            Routine::Init => interface.init_symbol(),
+            Routine::InitZeroed => interface.init_zeroed_symbol(),
+            Routine::HostTrap => interface.trap_symbol(),
+            Routine::Enter if self.options.linking == Linking::Dynamic => interface.enter_symbol(),
+            Routine::Trap(trap) => {
+                return (
+                    Attribute::trap_symbol(&self.trap_prefix(), trap_code(trap)),
+                    Linkage::Local,
+                );
+            }
+            _ => return (self.private_symbol(routine), Linkage::Local),
+        };
+        (public, Linkage::Export)
+    }
+
+    /// What the symbols of the trap handlers start with.
+    pub fn trap_prefix(&self) -> String {
+        format!("{}.trap", self.interface.name)
+    }
+
+    fn private_symbol(&self, item: impl std::fmt::Debug) -> String {
+        let text = format!("{item:?}").to_lowercase();
+        let words =
+            text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        format!("{}.{}", self.interface.name, words.collect::<Vec<_>>().join("_"))
+    }
+}
+
+/// The object, and the routines and constants that have been asked for.
+pub(crate) struct Program {
+    pub object: McuModule,
+    routines: FxHashMap<Routine, FuncId>,
+    constants: FxHashMap<Constant, DataId>,
+    pending: VecDeque<(Routine, FuncId)>,
+}
+
+impl Program {
+    pub fn new(object: McuModule) -> Self {
+        let (routines, constants, pending) = Default::default();
+        Self { object, routines, constants, pending }
+    }
+
+    /// Declares a routine, and sees to it that it will be built.
+    pub fn routine(&mut self, plan: &Plan, routine: Routine) -> FuncId {
+        *self.routines.entry(routine).or_insert_with(|| {
+            let (name, linkage) = plan.symbol(routine);
+            let id = (self.object.declare_function(&name, linkage, &plan.signature(routine)))
+                .expect("routines that share a name share a signature");
+            self.pending.push_back((routine, id));
+            id
+        })
+    }
+
+    /// Declares a constant, and defines it if its bytes are known.
+    pub fn constant(&mut self, plan: &Plan, constant: Constant) -> DataId {
+        if let Some(&id) = self.constants.get(&constant) {
+            return id;
+        }
+        let id = (self.object.declare_data(
+            &plan.private_symbol(constant),
+            Linkage::Local,
+            false,
+            false,
+        ))
+        .expect("each constant has a name of its own");
+        self.constants.insert(constant, id);
+        match constant {
+            Constant::Segment(index) => {
+                // Copying goes by words only where both sides are aligned alike.
+                let alignment = if plan.optimizes_for_speed() { 4 } else { 1 };
+                self.define_constant(id, plan.module.data[index as usize].data.into(), alignment);
+            }
+            Constant::Signature(ty) => {
+                let text = types::text(&plan.module.types[ty as usize]) + "\0";
+                self.define_constant(id, text.as_bytes().into(), 1);
+            }
+            Constant::StackMargin => {}
+        }
+        id
+    }
+
+    pub fn define_constant(&mut self, id: DataId, bytes: Box<[u8]>, alignment: u64) {
+        let mut description = DataDescription::new();
+        description.define(bytes);
+        description.set_align(alignment);
+        self.object.define_data(id, &description).expect("each constant is defined once");
+    }
+
+    /// Builds every routine that has been asked for, and those that they ask for.
+    pub fn build(&mut self, plan: &Plan) -> Result<Vec<Body>> {
+        let mut bodies = Vec::new();
+        let mut scratch = FunctionBuilderContext::new();
+        while let Some((routine, id)) = self.pending.pop_front() {
+            match routine {
+                Routine::Import(_) => continue,
+                Routine::Catch | Routine::Throw => {
+                    let code = glue::gate::code(&plan.target, routine);
+                    self.object.define_function_bytes(id, code.alignment, &code.bytes, &[])?;
+                    continue;
+                }
+                _ => {}
+            }
+            let name = UserFuncName::user(0, id.as_u32());
+            let mut func = Function::with_name_signature(name, plan.signature(routine));
+            let mut emitter = Emitter::new(plan, self, &mut func, &mut scratch);
+            match routine {
+                Routine::Function(index)
+                    if let Origin::Defined(body) =
+                        &plan.module.functions[index as usize].origin =>
+                {
+                    translate::function(&mut emitter, index, body)?;
+                }
+                _ => glue::build(&mut emitter, routine),
+            }
+            let (sites, callees) = emitter.finish();
+            bodies.push(Body { routine, id, func, sites, callees });
+        }
+        Ok(bodies)
+    }
+}

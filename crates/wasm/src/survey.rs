@@ -1,0 +1,59 @@
+//! What a module's code does with its memories, tables and functions.
+
+use crate::Result;
+use crate::parse::{Module, Origin};
+use std::collections::BTreeSet;
+use wasmparser::Operator;
+
+/// What the function bodies do, which decides how an instance is laid out.
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub grown_memories: BTreeSet<u32>,
+    pub grown_tables: BTreeSet<u32>,
+    /// Tables that are read or written other than by `call_indirect`.
+    pub handled_tables: BTreeSet<u32>,
+    /// Functions that `ref.func` names.
+    pub referenced: BTreeSet<u32>,
+    /// Functions that call one that the module defines, or might.
+    pub callers: BTreeSet<u32>,
+    pub tail_calls: bool,
+}
+
+impl Survey {
+    pub fn of(module: &Module<'_>) -> Result<Self> {
+        let mut survey = Self::default();
+        for (function, index) in module.functions.iter().zip(0..) {
+            if let Origin::Defined(body) = &function.origin {
+                for operator in body.get_operators_reader()? {
+                    survey.note(index, &operator?);
+                }
+            }
+        }
+        Ok(survey)
+    }
+
+    fn note(&mut self, function: u32, operator: &Operator<'_>) {
+        use Operator::*;
+        match *operator {
+            MemoryGrow { mem } => self.grown_memories.extend([mem]),
+            TableGrow { table } => {
+                self.grown_tables.insert(table);
+                self.handled_tables.insert(table);
+            }
+            TableGet { table } | TableSet { table } | TableFill { table } => {
+                self.handled_tables.insert(table);
+            }
+            TableInit { table, .. } => self.handled_tables.extend([table]),
+            TableCopy { dst_table, src_table } => {
+                self.handled_tables.extend([dst_table, src_table])
+            }
+            RefFunc { function_index } => self.referenced.extend([function_index]),
+            Call { .. } | CallIndirect { .. } => self.callers.extend([function]),
+            ReturnCall { .. } | ReturnCallIndirect { .. } => {
+                self.callers.insert(function);
+                self.tail_calls = true;
+            }
+            _ => {}
+        }
+    }
+}
