@@ -35,7 +35,7 @@ impl Declarations {
                 Some(Attribute::HelperAbi) => declared.helper_abi = true,
                 Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
                 Some(Attribute::Params(params)) => declared.params = params,
-                Some(Attribute::Optimized) => {}
+                Some(Attribute::Optimized | Attribute::TrapsTo(_)) => {}
                 None => {
                     declared.intrinsics[func_ref] =
                         Some(Intrinsic::parse(name).ok_or_else(|| unknown(func, func_ref, name))?)
