@@ -27,6 +27,40 @@ pub fn whole_vector(layouts: &Layouts<'_>, target: &Target, ty: TypeId) -> Optio
     layouts.vector(ty).filter(|vector| has_neon(target) && matches!(vector.bits(), 64 | 128))
 }
 
+/// Changes a signature to CLIF's `tail` convention, which is C's while nothing is on the stack.
+pub fn allow_tail_calls(
+    signature: &mut Signature,
+    convention: &Convention,
+    target: &Target,
+) -> Result<()> {
+    const ARGUMENT_REGISTERS: u32 = 4;
+    const FLOAT_REGISTERS: u32 = 16;
+    let word = target.pointer_type().bytes();
+    let words = |param: &AbiParam| param.value_type.bytes().div_ceil(word);
+    let has_result_pointer = signature.returns.iter().map(words).sum::<u32>() > ARGUMENT_REGISTERS;
+    let (mut core, mut float) = (u32::from(has_result_pointer), 0);
+    for param in &signature.params {
+        let (used, is_paired) = match target.isa() {
+            Isa::Arm(arm) if arm.hard_float && !param.value_type.is_int() => (&mut float, true),
+            isa => (&mut core, matches!(isa, Isa::Arm(_))),
+        };
+        *used = used.next_multiple_of(if is_paired { words(param) } else { 1 }) + words(param);
+    }
+    let has_struct = signature
+        .params
+        .iter()
+        .any(|param| matches!(param.purpose, ArgumentPurpose::StructArgument(_)));
+    ensure!(
+        core <= ARGUMENT_REGISTERS
+            && float <= FLOAT_REGISTERS
+            && !has_struct
+            && *convention == Convention::default(),
+        "`musttail` is only supported for fixed, scalar arguments that all go in registers"
+    );
+    signature.call_conv = CallConv::Tail;
+    Ok(())
+}
+
 fn has_neon(target: &Target) -> bool {
     matches!(target.isa(), Isa::Arm(arm) if arm.fpu.is_some_and(|fpu| fpu.neon))
 }
@@ -93,7 +127,7 @@ impl<'a> Prototype<'a> {
             let pointer = target.pointer_type();
             if let Some(ty) = param.attributes.by_value {
                 ensure!(param.ty == TypeId::POINTER, "only a pointer can be `byval`");
-                let size = layouts.object_size(ty, 1)?.next_multiple_of(pointer.bytes());
+                let size = layouts.object_size(ty, 1)?;
                 if is_arm && param.attributes.align.unwrap_or(layouts.of(ty)?.align) >= 8 {
                     convention.aligned.push(first);
                 }

@@ -1,5 +1,6 @@
 //! A brief run of each random tool, on each kind of processor.
 
+mod c;
 mod random;
 
 use std::process::Command;

@@ -2,9 +2,9 @@
 
 use super::memory::Location;
 use super::{Builder, Values};
-use crate::ast::{self, Call, Callee, CallingConvention, Operand, Param, TypeId};
+use crate::ast::{self, Call, Callee, CallingConvention, Exit, Operand, Param, Tail, TypeId};
 use crate::error::{Result, bail, ensure};
-use crate::signature::{Prototype, whole_vector};
+use crate::signature::{Prototype, allow_tail_calls, whole_vector};
 use crate::symbols::Symbol;
 use cranelift_codegen::ir::{
     AbiParam, ArgumentExtension, InstBuilder, MemFlagsData, Opcode, Signature, Value,
@@ -51,26 +51,51 @@ impl<'a> Builder<'a> {
         let convention = prototype.lower(&self.unit.layouts, &self.target, &mut signature)?;
         self.match_types(&mut arguments, &signature.params);
 
-        let inst = match direct {
-            _ if convention != Convention::default() => {
-                arguments.insert(0, self.value(callee)?);
-                signature.params.insert(0, AbiParam::new(self.word));
-                let intrinsic = self.import_call(convention, signature);
-                self.cursor.ins().call(intrinsic, &arguments)
-            }
-            Some(id) => {
-                self.imports.draft = signature;
-                let signature = self.import_draft();
+        let is_jump = call.tail == Tail::Must;
+        if is_jump {
+            let returns =
+                matches!(self.source.body.blocks[self.current].terminator.kind, Exit::Return(_));
+            let is_alike = signature.returns.iter().map(|result| result.value_type).eq(self
+                .cursor
+                .func
+                .signature
+                .returns
+                .iter()
+                .map(|result| result.value_type));
+            ensure!(
+                returns && is_alike,
+                "the result of a `musttail` call must be returned at once"
+            );
+            allow_tail_calls(&mut signature, &convention, &self.target)?;
+        }
+
+        let inst = if convention == Convention::default() {
+            self.imports.draft = signature;
+            let signature = self.import_draft();
+            if let Some(id) = direct {
                 let function = self.import_function(id, signature);
-                self.cursor.ins().call(function, &arguments)
-            }
-            None => {
+                let ins = self.cursor.ins();
+                if is_jump {
+                    ins.return_call(function, &arguments)
+                } else {
+                    ins.call(function, &arguments)
+                }
+            } else {
                 let address = self.value(callee)?;
-                self.imports.draft = signature;
-                let signature = self.import_draft();
-                self.cursor.ins().call_indirect(signature, address, &arguments)
+                match is_jump {
+                    true => self.cursor.ins().return_call_indirect(signature, address, &arguments),
+                    false => self.cursor.ins().call_indirect(signature, address, &arguments),
+                }
             }
+        } else {
+            arguments.insert(0, self.value(callee)?);
+            signature.params.insert(0, AbiParam::new(self.word));
+            let intrinsic = self.import_call(convention, signature);
+            self.cursor.ins().call(intrinsic, &arguments)
         };
+        if is_jump {
+            return Ok(Values::new());
+        }
         let results: Values = self.cursor.func.dfg.inst_results(inst).into();
         self.receive(&mut results.into_iter(), call.result, call.convention)
     }
@@ -92,11 +117,6 @@ impl<'a> Builder<'a> {
 
     /// The values that pass `operand` as an argument or a result.
     fn send(&mut self, param: Param, operand: Operand) -> Result<Values> {
-        if let Some(ty) = param.attributes.by_value {
-            let align = param.attributes.align.unwrap_or(self.unit.layouts.of(ty)?.align);
-            let location = self.location(operand, align, false)?;
-            return Ok(Values::from_elem(self.word_aligned(location, ty)?, 1));
-        }
         let mut values = self.values(operand)?;
         if let Some(ty) = whole_vector(&self.unit.layouts, &self.target, param.ty) {
             let first = self.cursor.ins().splat(ty, values[0]);
@@ -109,19 +129,6 @@ impl<'a> Builder<'a> {
             values[0] = self.widen(values[0], scalar, true);
         }
         Ok(values)
-    }
-
-    /// The address of a struct or of a copy of it, such that it can be read by words.
-    fn word_aligned(&mut self, location: Location, ty: TypeId) -> Result<Value> {
-        if location.align >= self.word.bytes() {
-            return Ok(location.address);
-        }
-        let size = self.unit.layouts.object_size(ty, 1)?;
-        let slot = self.new_slot(size.next_multiple_of(self.word.bytes()), self.word.bytes());
-        let (copy, size) =
-            (self.cursor.ins().stack_addr(self.word, slot, 0), self.int(self.word, size.into()));
-        self.intrinsic(Intrinsic::Memcpy(1), &[copy, location.address, size], None);
-        Ok(copy)
     }
 
     /// Some conventions pass floats as integers.

@@ -1,7 +1,7 @@
 //! The shape of a function's control flow: order, dominance, and which blocks seldom run.
 
 use super::Builtin;
-use crate::ast::{BlockId, Body, Exit, Operation};
+use crate::ast::{BlockId, Body, Exit, Operation, Place, Tail};
 use crate::error::{Fault, Result};
 use crate::symbols::Unit;
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
@@ -16,6 +16,8 @@ pub struct Flow {
     pub order: Vec<BlockId>,
     /// Whether the function calls the like of `setjmp`.
     pub returns_twice: bool,
+    /// Where a `musttail` call is, if there is one.
+    pub required_tail_call: Option<Place>,
     /// The blocks that trap before they reach their terminator.
     trapping: EntitySet<BlockId>,
     /// Each block's index in `order`.
@@ -30,6 +32,7 @@ impl Flow {
         let mut flow = Self {
             order: Vec::with_capacity(body.blocks.len()),
             returns_twice: false,
+            required_tail_call: None,
             trapping: EntitySet::new(),
             position: SecondaryMap::with_capacity(body.blocks.len()),
             dominated: Vec::new(),
@@ -77,6 +80,9 @@ impl Flow {
             let traits = unit.call_traits(call);
             cold |= traits.cold;
             self.returns_twice |= traits.returns_twice;
+            if call.tail == Tail::Must {
+                self.required_tail_call = Some(instruction.place);
+            }
             if let Some((Builtin::Trap, _)) = unit.builtin(instruction) {
                 self.trapping.insert(block);
             }

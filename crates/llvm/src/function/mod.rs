@@ -30,7 +30,7 @@ use crate::ast::{
     TypeId,
 };
 use crate::error::{Result, ensure};
-use crate::signature::Prototype;
+use crate::signature::{Prototype, allow_tail_calls};
 use crate::symbols::Unit;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::{EntityRef, EntitySet, SecondaryMap};
@@ -93,6 +93,10 @@ pub fn translate<'a>(
     let convention =
         Prototype::of(source.function).lower(&unit.layouts, &target, &mut func.signature)?;
     let flow = Flow::new(unit, source.body)?;
+    if let Some(place) = flow.required_tail_call {
+        allow_tail_calls(&mut func.signature, &convention, &target)
+            .map_err(|fault| fault.at(place.offset))?;
+    }
     let attributes = [
         (matches!(target.isa(), Isa::Msp430(_)), Attribute::ClangAbi),
         (

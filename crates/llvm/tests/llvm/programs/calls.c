@@ -34,6 +34,12 @@ OPAQUE _Bool negative(int8_t value) { return value < 0; }
 OPAQUE int32_t twice(int32_t value) { return 2 * value; }
 OPAQUE int32_t choose(int32_t value) { return value > 9 ? twice(value) : value ? twice(-value) : 7; }
 
+/* MSP430's stack could not hold this many frames. */
+OPAQUE int32_t count_down(int32_t left, int32_t total) {
+    if (!left) return total;
+    __attribute__((musttail)) return HIDE(&count_down)(left - 1, total + 2);
+}
+
 int main(void) {
     CHECK(sum("ildil", 1, (int64_t)1 << 40, 2.5, -4, (int64_t)8) == ((int64_t)1 << 40) + 7);
 
@@ -49,5 +55,6 @@ int main(void) {
 
     CHECK(HIDE(&negative)(-1) && !negative(1));
     CHECK(choose(10) == 20 && choose(3) == -6 && choose(0) == 7);
+    CHECK(count_down(40000, 1) == 80001);
     return DONE;
 }

@@ -1,0 +1,23 @@
+//! C programs, against llc.
+
+use crate::difftest;
+
+const TARGETS: [&str; 3] = ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "msp430-none-elf"];
+
+#[test]
+fn csmith_programs_agree_with_llc() {
+    for (target, seed) in TARGETS.iter().zip([0, 1000, 2000]) {
+        difftest(&format!(
+            "csmith --target {target} --seed {seed} --count 5 --keep ../../target/csmith"
+        ));
+    }
+}
+
+#[test]
+fn torture_tests_pass() {
+    for (target, first) in TARGETS.iter().zip([0, 500, 1000]) {
+        difftest(&format!(
+            "torture --target {target} --seed {first} --count 12 --keep ../../target/torture"
+        ));
+    }
+}
