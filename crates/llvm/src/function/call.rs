@@ -9,7 +9,7 @@ use crate::symbols::Symbol;
 use cranelift_codegen::ir::{
     AbiParam, ArgumentExtension, InstBuilder, MemFlagsData, Opcode, Signature, Value,
 };
-use cranelift_mcu::ext::{Convention, Intrinsic};
+use cranelift_mcu::ext::Convention;
 use cranelift_mcu::target::Isa;
 use smallvec::SmallVec;
 

@@ -43,7 +43,7 @@ impl Builder<'_> {
             }
             (Integer::Population, &[value]) => self.unary(Opcode::Popcnt, value),
             (Integer::Reverse(opcode), &[value])
-                if opcode == Opcode::Bitrev || scalar.bits % 16 == 0 =>
+                if opcode == Opcode::Bitrev || scalar.bits.is_multiple_of(16) =>
             {
                 let reversed = self.unary(opcode, value);
                 self.shift_by(Opcode::Ushr, reversed, spare)

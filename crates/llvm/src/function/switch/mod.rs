@@ -11,6 +11,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, Opcode, Value, types};
 use plan::{Cluster, Costs, Method, Run};
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 
 struct Switch {
     value: Value,
@@ -45,8 +46,8 @@ impl Builder<'_> {
         let default_landing = default.map(|block| self.landing(block)).transpose()?;
         let mut landings = FxHashMap::default();
         for run in runs.iter().rev() {
-            if !landings.contains_key(&run.target) {
-                landings.insert(run.target, self.landing(run.target)?);
+            if let Entry::Vacant(entry) = landings.entry(run.target) {
+                entry.insert(self.landing(run.target)?);
             }
         }
         let costs = Costs::new(&self.target, self.small);
