@@ -17,10 +17,10 @@ mod layout;
 mod legalize;
 mod lower;
 mod machine;
-mod polish;
 mod module;
 mod optimize;
 mod pipeline;
+mod polish;
 pub mod target;
 
 pub use abi::helpers;

@@ -46,7 +46,11 @@ struct Layout<'a, B: Backend> {
     sink: Sink<'a>,
 }
 
-pub fn run<B: Backend>(backend: &B, func: &Function<B::Inst>, listing: bool) -> Result<CompiledFunction> {
+pub fn run<B: Backend>(
+    backend: &B,
+    func: &Function<B::Inst>,
+    listing: bool,
+) -> Result<CompiledFunction> {
     let mut layout = Layout {
         backend,
         func,
@@ -73,11 +77,25 @@ impl<'a, B: Backend> Layout<'a, B> {
         let func = self.func;
         for (position, &block) in func.order.iter().enumerate() {
             let (data, next) = (&func.blocks[block], func.order.get(position + 1).copied());
-            let piece = |inst, origin| Piece { inst, origin, block, address: 0, size: 0, form: 0, names_block: false, barrier: false, literals: 0..0 };
+            let piece = |inst, origin| Piece {
+                inst,
+                origin,
+                block,
+                address: 0,
+                size: 0,
+                form: 0,
+                names_block: false,
+                barrier: false,
+                literals: 0..0,
+            };
             let start = self.pieces.len();
-            self.pieces.extend(data.items.iter().map(|item| piece(Cow::Borrowed(&item.inst), item.origin)));
+            self.pieces.extend(
+                data.items.iter().map(|item| piece(Cow::Borrowed(&item.inst), item.origin)),
+            );
             let (branch, rest) = match (&data.exit, data.succs.as_slice()) {
-                (Exit::Branch(cond), &[yes, no]) if Some(yes) == next => (Some((cond.invert(), no)), Some(yes)),
+                (Exit::Branch(cond), &[yes, no]) if Some(yes) == next => {
+                    (Some((cond.invert(), no)), Some(yes))
+                }
                 (Exit::Branch(cond), &[yes, no]) => (Some((*cond, yes)), Some(no)),
                 (Exit::Goto, &[to]) => (None, Some(to)),
                 (_, targets) => {
@@ -85,7 +103,10 @@ impl<'a, B: Backend> Layout<'a, B> {
                     (None, None)
                 }
             };
-            let jumps = [branch.map(|(cond, to)| (Some(cond), to)), rest.filter(|_| rest != next).map(|to| (None, to))];
+            let jumps = [
+                branch.map(|(cond, to)| (Some(cond), to)),
+                rest.filter(|_| rest != next).map(|to| (None, to)),
+            ];
             for (cond, to) in jumps.into_iter().flatten() {
                 self.labelled[to.index()] = true;
                 let origin = Origin { location: data.location, ..Origin::default() };
@@ -128,7 +149,9 @@ impl<'a, B: Backend> Layout<'a, B> {
                 piece.names_block = std::mem::take(&mut self.sink.names_block);
                 piece.literals = first_literal..self.sink.literals.len();
             }
-            work.extend(self.func.blocks[block].succs.iter().map(|&succ| (succ, self.sink.stack.state)));
+            work.extend(
+                self.func.blocks[block].succs.iter().map(|&succ| (succ, self.sink.stack.state)),
+            );
         }
     }
 
@@ -163,7 +186,10 @@ impl<'a, B: Backend> Layout<'a, B> {
             }
             if let Some(piece) = self.pieces.get_mut(index) {
                 piece.address = address;
-                piece.literals.clone().for_each(|used| pool.add(used, &self.sink.literals[used], address));
+                piece
+                    .literals
+                    .clone()
+                    .for_each(|used| pool.add(used, &self.sink.literals[used], address));
                 address += piece.size;
             }
         }
@@ -202,7 +228,9 @@ impl<'a, B: Backend> Layout<'a, B> {
                 }
                 self.pieces[index].form += 1;
                 if self.pieces[index].form == FORMS {
-                    return Err(Error::unsupported("the function is too large for this CPU's jumps"));
+                    return Err(Error::unsupported(
+                        "the function is too large for this CPU's jumps",
+                    ));
                 }
                 grown = true;
             }
@@ -233,8 +261,13 @@ impl<'a, B: Backend> Layout<'a, B> {
                 debug_assert_eq!(emitted, size);
                 match sources.last_mut() {
                     _ if origin.location.is_default() || size == 0 => {}
-                    Some(last) if last.location == origin.location && last.range.end == address => last.range.end += size,
-                    _ => sources.push(SourceRange { range: address..address + size, location: origin.location }),
+                    Some(last) if last.location == origin.location && last.range.end == address => {
+                        last.range.end += size
+                    }
+                    _ => sources.push(SourceRange {
+                        range: address..address + size,
+                        location: origin.location,
+                    }),
                 }
             }
         }
@@ -250,9 +283,13 @@ impl<'a, B: Backend> Layout<'a, B> {
     }
 
     fn emit_pool_before(&mut self, index: usize, next_pool: &mut usize) {
-        let Some((_, pool)) = self.pools.get(*next_pool).filter(|(before, _)| *before == index) else { return };
+        let Some((_, pool)) = self.pools.get(*next_pool).filter(|(before, _)| *before == index)
+        else {
+            return;
+        };
         let past = self.needs_jump_over(index).then(|| self.past_pool(*next_pool));
-        past.into_iter().for_each(|past| self.backend.emit(&Inst::jump(None, past), 0, &mut self.sink));
+        past.into_iter()
+            .for_each(|past| self.backend.emit(&Inst::jump(None, past), 0, &mut self.sink));
         let first_label = self.first_literal_label();
         pool.emit(&mut self.sink, first_label);
         past.into_iter().for_each(|past| self.sink.put_label(Name::block(past)));

@@ -56,7 +56,12 @@ impl Pool {
     }
 
     pub fn add(&mut self, index: usize, used: &LiteralUse, address: u32) {
-        let offset = self.literals.iter().take_while(|&&literal| literal != used.literal).map(|literal| literal.bytes()).sum();
+        let offset = self
+            .literals
+            .iter()
+            .take_while(|&&literal| literal != used.literal)
+            .map(|literal| literal.bytes())
+            .sum();
         if offset == self.bytes {
             self.literals.push(used.literal);
             self.bytes += used.literal.bytes();
@@ -85,8 +90,12 @@ impl Pool {
         for &literal in &self.literals {
             sink.put_label(Name::label(first_label + sink.offset() as usize / 4));
             match literal {
-                Literal::Word(bits) => sink.put_data(&bits.to_le_bytes(), format_args!(".long {bits:#x}")),
-                Literal::Double(bits) => sink.put_data(&bits.to_le_bytes(), format_args!(".quad {bits:#x}")),
+                Literal::Word(bits) => {
+                    sink.put_data(&bits.to_le_bytes(), format_args!(".long {bits:#x}"))
+                }
+                Literal::Double(bits) => {
+                    sink.put_data(&bits.to_le_bytes(), format_args!(".quad {bits:#x}"))
+                }
                 Literal::Address(symbol, addend) => {
                     sink.reloc(0, RelocKind::Abs32, symbol, addend);
                     sink.put_data(&[0; 4], format_args!(".long {}", Name::symbol(symbol, addend)));

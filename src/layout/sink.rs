@@ -2,7 +2,9 @@
 
 use super::pools::{Literal, LiteralUse};
 use super::stack::Stack;
-use crate::code::{self, CallSite, CompiledFunction, ListingPiece, Reloc, RelocKind, StackMap, Symbol, TrapSite};
+use crate::code::{
+    self, CallSite, CompiledFunction, ListingPiece, Reloc, RelocKind, StackMap, Symbol, TrapSite,
+};
 use crate::ir::{Block, SymbolId};
 use crate::machine::{Call, Callee};
 use cranelift_codegen::ir::TrapCode;
@@ -152,7 +154,12 @@ impl Sink<'_> {
     /// As [`Self::reloc`], for an address within this function.
     pub fn local_reloc(&mut self, ahead: u32, kind: RelocKind, address: u32) {
         if let Some(output) = &mut self.output {
-            output.code.relocs.push(Reloc { offset: self.offset + ahead, kind, symbol: Symbol::Start, addend: address as i32 });
+            output.code.relocs.push(Reloc {
+                offset: self.offset + ahead,
+                kind,
+                symbol: Symbol::Start,
+                addend: address as i32,
+            });
         }
     }
 
@@ -226,11 +233,14 @@ impl Output<'_> {
             let mut pieces = Vec::new();
             while let Some(start) = rest.find([SYMBOL_MARK, LABEL_MARK]) {
                 let mark = char::from(rest.as_bytes()[start]);
-                let (number, after) = rest[start + 1..].split_once(mark).expect("marks come in pairs");
+                let (number, after) =
+                    rest[start + 1..].split_once(mark).expect("marks come in pairs");
                 let number: u32 = number.parse().expect("marks hold a number");
                 pieces.push(ListingPiece::Text(rest[..start].to_owned()));
                 pieces.push(match mark {
-                    SYMBOL_MARK => ListingPiece::Symbol(self.symbols[SymbolId::from_u32(number)].clone()),
+                    SYMBOL_MARK => {
+                        ListingPiece::Symbol(self.symbols[SymbolId::from_u32(number)].clone())
+                    }
                     _ => ListingPiece::Label(number),
                 });
                 rest = after;

@@ -35,11 +35,16 @@ impl Stack {
         let rule = |state: State| state.anchor.unwrap_or((self.pointer, state.depth));
         if rule(old) != rule(new) {
             let (register, depth) = rule(new);
-            steps.push((at, UnwindStep::FrameAddress { register, offset: (depth + self.bias).max(0) as u32 }));
+            steps.push((
+                at,
+                UnwindStep::FrameAddress { register, offset: (depth + self.bias).max(0) as u32 },
+            ));
         }
         for &(register, depth) in &self.saves {
             match (old.depth >= depth, new.depth >= depth) {
-                (false, true) => steps.push((at, UnwindStep::Saved { register, offset: -depth - self.bias })),
+                (false, true) => {
+                    steps.push((at, UnwindStep::Saved { register, offset: -depth - self.bias }))
+                }
                 (true, false) => steps.push((at, UnwindStep::Restored { register })),
                 _ => {}
             }

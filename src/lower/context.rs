@@ -73,7 +73,10 @@ impl<'a, I: Inst> Lower<'a, I> {
                 epoch += u32::from(func[inst].op.has_effect());
                 func[inst].args.iter().for_each(|arg| facts[arg.index()].uses += 1);
             }
-            data.edges.iter().flat_map(|edge| &edge.args).for_each(|arg| facts[arg.index()].uses += 1);
+            data.edges
+                .iter()
+                .flat_map(|edge| &edge.args)
+                .for_each(|arg| facts[arg.index()].uses += 1);
         }
         Self {
             func,
@@ -203,12 +206,16 @@ impl<'a, I: Inst> Lower<'a, I> {
     }
 
     pub fn result_needed(&self, index: usize) -> bool {
-        self.func.results(self.root).nth(index).is_some_and(|result| self.facts[result.index()].needed)
+        self.func
+            .results(self.root)
+            .nth(index)
+            .is_some_and(|result| self.facts[result.index()].needed)
     }
 
     pub fn foldable_load(&self, value: Value) -> Option<(Access, bool, Value)> {
         let op @ Op::Load { access, signed } = self.func[value].op else { return None };
-        let passed = self.facts[self.root.index()].epoch.wrapping_sub(self.facts[value.index()].epoch);
+        let passed =
+            self.facts[self.root.index()].epoch.wrapping_sub(self.facts[value.index()].epoch);
         let in_order = passed == u32::from(op.has_effect());
         (in_order && self.is_private(value)).then(|| (access, signed, self.func[value].args[0]))
     }
@@ -220,7 +227,10 @@ impl<'a, I: Inst> Lower<'a, I> {
 
     pub fn stack_argument(&self, value: Value) -> Option<(Width, bool, Area, i32)> {
         let Op::Load { access, signed } = self.func[value].op else { return None };
-        let Op::Frame { area: Area::Incoming, offset } = self.func[self.func[value].args[0]].op else { return None };
+        let Op::Frame { area: Area::Incoming, offset } = self.func[self.func[value].args[0]].op
+        else {
+            return None;
+        };
         let plain = access.readonly && access.aligned && !self.func[value].op.has_effect();
         plain.then_some((access.width, signed, Area::Incoming, offset))
     }

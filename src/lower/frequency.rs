@@ -24,7 +24,8 @@ pub fn estimate(func: &Function, cfg: &Cfg) -> Vec<f32> {
             if cfg.position(edge.to) > cfg.position(block) {
                 let mut share = frequencies[block.index()] * odds(index) / total;
                 // A loop is left no more often than it is entered.
-                if let Some(lp) = cfg.innermost_loop(block).filter(|&lp| !cfg.in_loop(edge.to, lp)) {
+                if let Some(lp) = cfg.innermost_loop(block).filter(|&lp| !cfg.in_loop(edge.to, lp))
+                {
                     share = share.min(left[lp.index()]);
                 }
                 frequencies[edge.to.index()] += share;
@@ -36,7 +37,9 @@ pub fn estimate(func: &Function, cfg: &Cfg) -> Vec<f32> {
 
 fn odds(func: &Function, cfg: &Cfg, from: Block, edge: usize) -> f32 {
     let to = func.blocks[from].edges[edge].to;
-    if func.blocks[to].cold || matches!(func[func.terminator(to)].op, Op::Trap { .. } | Op::Unreachable) {
+    if func.blocks[to].cold
+        || matches!(func[func.terminator(to)].op, Op::Trap { .. } | Op::Unreachable)
+    {
         return 0.001;
     }
     if cfg.innermost_loop(from).is_some_and(|lp| !cfg.in_loop(to, lp)) {

@@ -3,8 +3,8 @@
 mod context;
 mod frequency;
 
-pub use context::{Lower, Regs};
 pub(crate) use context::lower_prelude;
+pub use context::{Lower, Regs};
 
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::isa::Description;
@@ -20,11 +20,16 @@ pub struct Lowered<I: Inst> {
     pub rematerialized: Vec<(Reg, I)>,
 }
 
-pub fn run<B: Backend>(backend: &B, mut func: ir::Function, target: &Description) -> Result<Lowered<B::Inst>> {
+pub fn run<B: Backend>(
+    backend: &B,
+    mut func: ir::Function,
+    target: &Description,
+) -> Result<Lowered<B::Inst>> {
     split_critical_edges(&mut func);
     let cfg = func.cfg();
     let frequencies = frequency::estimate(&func, &cfg);
-    let mut blocks: cranelift_entity::PrimaryMap<Block, _> = func.blocks.keys().map(|_| BlockData::default()).collect();
+    let mut blocks: cranelift_entity::PrimaryMap<Block, _> =
+        func.blocks.keys().map(|_| BlockData::default()).collect();
     let mut lower = Lower::new(&func, &cfg, target);
     for &block in cfg.order.iter().rev() {
         blocks[block] = lower_block(backend, &mut lower, block)?;
@@ -77,13 +82,22 @@ fn split_critical_edges(func: &mut ir::Function) {
                 let edge = std::mem::replace(&mut func.blocks[block].edges[index], detour);
                 let jump = func.add_value(Op::Jump, Type::NONE, &[], func[terminator].location);
                 let cold = func.blocks[to].cold;
-                func.blocks.push(ir::BlockData { insts: vec![jump], edges: [edge].into_iter().collect(), cold, ..Default::default() });
+                func.blocks.push(ir::BlockData {
+                    insts: vec![jump],
+                    edges: [edge].into_iter().collect(),
+                    cold,
+                    ..Default::default()
+                });
             }
         }
     }
 }
 
-fn lower_block<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, block: Block) -> Result<BlockData<B::Inst>> {
+fn lower_block<B: Backend>(
+    backend: &B,
+    lower: &mut Lower<'_, B::Inst>,
+    block: Block,
+) -> Result<BlockData<B::Inst>> {
     let func = lower.func;
     let data = &func.blocks[block];
     let terminator = func.terminator(block);
@@ -125,10 +139,17 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
     let data = &func[inst];
     lower.start(inst);
     let pseudo = match data.op {
-        Op::Entry => Pseudo::Entry { params: fix(lower, func.results(inst), &func.param_regs).into() },
+        Op::Entry => {
+            Pseudo::Entry { params: fix(lower, func.results(inst), &func.param_regs).into() }
+        }
         Op::Call { call } => Pseudo::Call(lower_call(lower, inst, &func.calls[call])),
-        Op::TailCall { call, pop } => Pseudo::TailCall { call: lower_call(lower, inst, &func.calls[call]), pop },
-        Op::Return { pop } => Pseudo::Return { results: fix(lower, data.args.iter().copied(), &func.result_regs).into(), pop },
+        Op::TailCall { call, pop } => {
+            Pseudo::TailCall { call: lower_call(lower, inst, &func.calls[call]), pop }
+        }
+        Op::Return { pop } => Pseudo::Return {
+            results: fix(lower, data.args.iter().copied(), &func.result_regs).into(),
+            pop,
+        },
         Op::Trap { code } => Pseudo::Trap { code },
         Op::Undefined => {
             let dst = lower.anywhere(data.ty);
@@ -137,7 +158,8 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
             return Ok(());
         }
         op => {
-            let missing = || Error::unsupported(format!("this CPU cannot do {op:?}")).at(data.location);
+            let missing =
+                || Error::unsupported(format!("this CPU cannot do {op:?}")).at(data.location);
             let regs = backend.select(lower, inst).ok_or_else(missing)?;
             lower.define(inst, regs);
             return Ok(());
@@ -147,11 +169,19 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
     Ok(())
 }
 
-fn fix<I: Inst>(lower: &mut Lower<'_, I>, values: impl Iterator<Item = Value>, places: &[PhysReg]) -> machine::FixedRegs {
+fn fix<I: Inst>(
+    lower: &mut Lower<'_, I>,
+    values: impl Iterator<Item = Value>,
+    places: &[PhysReg],
+) -> machine::FixedRegs {
     values.zip(places).map(|(value, &place)| (lower.reg(value), place)).collect()
 }
 
-fn lower_call<I: Inst>(lower: &mut Lower<'_, I>, inst: Value, call: &ir::Call) -> Box<machine::Call> {
+fn lower_call<I: Inst>(
+    lower: &mut Lower<'_, I>,
+    inst: Value,
+    call: &ir::Call,
+) -> Box<machine::Call> {
     let func = lower.func;
     let args = &func[inst].args;
     Box::new(machine::Call {

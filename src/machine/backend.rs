@@ -33,7 +33,11 @@ pub trait Backend: Sync {
     fn select(&self, lower: &mut Lower<'_, Self::Inst>, value: Value) -> Option<Regs>;
 
     /// Runs the `condition` rules.
-    fn select_condition(&self, lower: &mut Lower<'_, Self::Inst>, value: Value) -> <Self::Inst as Inst>::Cond;
+    fn select_condition(
+        &self,
+        lower: &mut Lower<'_, Self::Inst>,
+        value: Value,
+    ) -> <Self::Inst as Inst>::Cond;
 
     /// Improves allocated code, in which spill slots are still operands.
     fn peephole(&self, func: &mut Function<Self::Inst>);

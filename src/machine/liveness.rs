@@ -21,7 +21,10 @@ impl Live {
     /// What `inst` reads, and what it writes.
     pub fn touched_by(inst: &mut impl Inst) -> (Self, Self) {
         let (effects, (reads, writes)) = (inst.effects(), inst.reads_and_writes());
-        (Self { regs: reads, flags: effects.reads_flags }, Self { regs: writes, flags: effects.writes_flags })
+        (
+            Self { regs: reads, flags: effects.reads_flags },
+            Self { regs: writes, flags: effects.writes_flags },
+        )
     }
 
     pub fn and(self, other: Self) -> Self {

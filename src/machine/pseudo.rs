@@ -10,16 +10,31 @@ pub type FixedRegs = Vec<(Reg, PhysReg)>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Pseudo {
     /// Keeps the flags. Either side may be a spill slot, or both, until the frame is built.
-    Copy { dst: Reg, src: Reg },
+    Copy {
+        dst: Reg,
+        src: Reg,
+    },
     /// Defines registers with what they hold already. It has no code.
-    Entry { params: Box<[(Reg, PhysReg)]> },
+    Entry {
+        params: Box<[(Reg, PhysReg)]>,
+    },
     /// Defines a register with anything. It has no code.
-    Undefined { dst: Reg },
+    Undefined {
+        dst: Reg,
+    },
     Call(Box<Call>),
     /// Building the frame puts the epilogue, `pop` included, in front of this and of a tail call.
-    Return { results: Box<[(Reg, PhysReg)]>, pop: u32 },
-    TailCall { call: Box<Call>, pop: i32 },
-    Trap { code: TrapCode },
+    Return {
+        results: Box<[(Reg, PhysReg)]>,
+        pop: u32,
+    },
+    TailCall {
+        call: Box<Call>,
+        pop: i32,
+    },
+    Trap {
+        code: TrapCode,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +84,9 @@ impl Pseudo {
         let acts = Effects { loads: true, acts: true, ..Effects::default() };
         match self {
             Self::Copy { .. } | Self::Undefined { .. } => Effects::default(),
-            Self::Call(call) => Effects { writes_flags: FlagSet::ALL, clobbers: call.clobbers, ..acts },
+            Self::Call(call) => {
+                Effects { writes_flags: FlagSet::ALL, clobbers: call.clobbers, ..acts }
+            }
             _ => acts,
         }
     }

@@ -43,7 +43,10 @@ impl Locals {
                         uses[slot.index()] += weight;
                     }
                 });
-                let defines = !matches!(item.inst.as_pseudo(), Some(Pseudo::Entry { .. } | Pseudo::Undefined { .. }));
+                let defines = !matches!(
+                    item.inst.as_pseudo(),
+                    Some(Pseudo::Entry { .. } | Pseudo::Undefined { .. })
+                );
                 item.inst.for_operands(|reg, role| match (reg.as_slot(), reg.as_real()) {
                     (Some(slot), _) => uses[program_slots + slot] += weight,
                     (_, Some(reg)) if defines && role.is_def() => written.insert(reg),
@@ -61,7 +64,9 @@ impl Locals {
                 let bytes = backend.slot_bytes(func.spill_slots[spill]);
                 (bytes, bytes.min(4))
             }
-            None => (func.frame.slots[Slot::new(index)].size, func.frame.slots[Slot::new(index)].align),
+            None => {
+                (func.frame.slots[Slot::new(index)].size, func.frame.slots[Slot::new(index)].align)
+            }
         };
         let density = |&index: &usize| uses[index] / shape(index).0.max(1) as f32;
         let mut used: Vec<usize> = (0..uses.len()).filter(|&index| uses[index] > 0.0).collect();
@@ -88,11 +93,15 @@ impl Locals {
             offsets[index] = start as u32;
         }
         if end > u64::from(limit) {
-            return Err(Error::unsupported(format!("the stack frame takes {end} bytes, and at most {limit} fit")));
+            return Err(Error::unsupported(format!(
+                "the stack frame takes {end} bytes, and at most {limit} fit"
+            )));
         }
         for item in func.items_mut() {
             if let Some(Pseudo::Call(call)) = item.inst.as_pseudo_mut() {
-                call.stack_map.iter_mut().for_each(|(_, slot, offset)| *offset += offsets[slot.index()]);
+                call.stack_map
+                    .iter_mut()
+                    .for_each(|(_, slot, offset)| *offset += offsets[slot.index()]);
             }
         }
         Ok(Self { bytes: end as u32, align: most_align, written, calls, offsets, program_slots })

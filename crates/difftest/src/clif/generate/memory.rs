@@ -43,7 +43,11 @@ impl Generator<'_, '_> {
     }
 
     fn new_aligned_slot(&mut self, shift: u8) {
-        let start = if self.chance(8) { WINDOW * self.pick(&[1, 3, 7, 15, 16, 20]) } else { 0 };
+        let start = if self.chance(8) {
+            WINDOW * self.pick(&[1, 3, 7, 15, 16, 31, 63, 64, 255])
+        } else {
+            0
+        };
         let slot = self.builder.create_sized_stack_slot(StackSlotData::new(
             StackSlotKind::ExplicitSlot,
             start + WINDOW,

@@ -132,7 +132,12 @@ impl<'a, 'f> Generator<'a, 'f> {
         types: &'a [Type],
         callees: &'a [Function],
     ) -> Self {
-        let budget = [2, 4, 8, 8, 16, 16, 16, 30, 30, 80][rng.usize(..10)];
+        // A few are long enough that branches and literals leave their short ranges.
+        let budget = if rng.u8(..200) == 0 {
+            600
+        } else {
+            [2, 4, 8, 8, 16, 16, 16, 30, 30, 80][rng.usize(..10)]
+        };
         let (traps, atomics) = (rng.u8(..6) == 0, rng.u8(..8) == 0);
         let (variables, earlier, counters, exits, regions) = Default::default();
         Self {
