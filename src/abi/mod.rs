@@ -6,6 +6,8 @@ mod aapcs;
 pub mod helpers;
 mod layout;
 mod msp430;
+#[cfg(test)]
+mod tests;
 
 pub use layout::{Layout, Location, Results};
 

@@ -23,6 +23,8 @@ mod multiply;
 mod operand;
 mod prepare;
 mod shift;
+#[cfg(test)]
+mod tests;
 mod vector;
 mod words;
 

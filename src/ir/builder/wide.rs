@@ -46,7 +46,8 @@ impl Builder<'_> {
                     | u128::from(self.func.as_word(word)?),
             )
         };
-        words.iter().try_rfold(0, push)
+        let fits = words.len() as u32 * self.target.word_bits <= u128::BITS;
+        words.iter().try_rfold(0, push).filter(|_| fits)
     }
 
     fn split_constant(&mut self, bits: u128, words: usize) -> Values {
