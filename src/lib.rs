@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+mod assembler;
 pub mod code;
 mod error;
 pub mod ext;

@@ -3,9 +3,11 @@
 pub mod call_graph;
 mod reloc;
 mod relocate;
+mod trap;
 
 pub use reloc::{Reloc, RelocKind, Symbol};
 pub use relocate::RelocError;
+pub use trap::trap_code;
 
 use cranelift_codegen::ir::{SourceLoc, TrapCode, Type};
 use std::ops::Range;

@@ -16,10 +16,12 @@
 //! }
 //! ```
 
+mod assembly;
 mod attribute;
 mod convention;
 mod intrinsic;
 
+pub use assembly::InlineAssembly;
 pub use attribute::Attribute;
 pub use convention::Convention;
 pub use intrinsic::{Intrinsic, Unchecked};

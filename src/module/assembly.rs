@@ -67,7 +67,7 @@ impl Text<'_> {
         let Isa::Arm(features) = target.isa() else { return };
         self.directive(".syntax unified");
         self.directive(format!(".cpu {}", target.cpu()));
-        self.directive(format!(".fpu {}", features.fpu.map_or("softvfp", fpu_name)));
+        self.directive(format!(".fpu {}", features.fpu.map_or("softvfp", Fpu::name)));
         self.directive(if features.thumb { ".thumb" } else { ".arm" });
         for (tag, value) in attributes::tags(target) {
             self.directive(format!(".eabi_attribute {tag}, {value}"));
@@ -234,23 +234,5 @@ fn quoted(name: &str) -> Cow<'_, str> {
     match is_word && name != "." && !name.starts_with(|c: char| c.is_ascii_digit()) {
         true => name.into(),
         false => format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"")).into(),
-    }
-}
-
-fn fpu_name(fpu: Fpu) -> &'static str {
-    match fpu {
-        Fpu { version: 2, .. } => "vfpv2",
-        Fpu { version: 3, neon: true, .. } => "neon",
-        Fpu { version: 3, d32: true, .. } => "vfpv3",
-        Fpu { version: 3, double: true, .. } => "vfpv3-d16",
-        Fpu { version: 3, .. } => "vfpv3xd",
-        Fpu { version: 4, neon: true, .. } => "neon-vfpv4",
-        Fpu { version: 4, d32: true, .. } => "vfpv4",
-        Fpu { version: 4, double: true, .. } => "vfpv4-d16",
-        Fpu { version: 4, .. } => "fpv4-sp-d16",
-        Fpu { neon: true, .. } => "neon-fp-armv8",
-        Fpu { d32: true, .. } => "fp-armv8",
-        Fpu { double: true, .. } => "fpv5-d16",
-        Fpu { .. } => "fpv5-sp-d16",
     }
 }

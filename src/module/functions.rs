@@ -128,7 +128,7 @@ impl McuModule {
         result
     }
 
-    fn add_code(&mut self, id: FuncId, code: Code) -> Result<()> {
+    pub(super) fn add_code(&mut self, id: FuncId, code: Code) -> Result<()> {
         self.items.check_definable(Func(id))?;
         let mut references = Vec::with_capacity(code.compiled.relocs.len());
         for reloc in &code.compiled.relocs {

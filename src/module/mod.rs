@@ -16,6 +16,7 @@ mod placement;
 mod sections;
 mod source;
 mod stack;
+mod trap;
 
 pub use builder::McuBuilder;
 pub use functions::FunctionError;
@@ -93,14 +94,16 @@ impl McuModule {
     }
 
     /// Writes the object. What [`Self::check`] would find missing becomes an undefined symbol.
-    pub fn finish(self) -> ObjectProduct {
+    pub fn finish(mut self) -> ObjectProduct {
+        self.supply_trap_routine().expect("the routine is valid");
         elf::write(&self)
     }
 
     /// The whole module as assembly text, without debugging information.
     ///
     /// It needs [`McuBuilder::listing`].
-    pub fn assembly(&self) -> ModuleResult<String> {
+    pub fn assembly(&mut self) -> ModuleResult<String> {
+        self.supply_trap_routine().expect("the routine is valid");
         assembly::write(self)
     }
 }

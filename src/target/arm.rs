@@ -83,3 +83,24 @@ pub struct Fpu {
     /// Whether it has Advanced SIMD.
     pub neon: bool,
 }
+
+impl Fpu {
+    /// Its name in `.fpu` and `-mfpu`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self { version: 2, .. } => "vfpv2",
+            Self { version: 3, neon: true, .. } => "neon",
+            Self { version: 3, d32: true, .. } => "vfpv3",
+            Self { version: 3, double: true, .. } => "vfpv3-d16",
+            Self { version: 3, .. } => "vfpv3xd",
+            Self { version: 4, neon: true, .. } => "neon-vfpv4",
+            Self { version: 4, d32: true, .. } => "vfpv4",
+            Self { version: 4, double: true, .. } => "vfpv4-d16",
+            Self { version: 4, .. } => "fpv4-sp-d16",
+            Self { neon: true, .. } => "neon-fp-armv8",
+            Self { d32: true, .. } => "fp-armv8",
+            Self { double: true, .. } => "fpv5-d16",
+            Self { .. } => "fpv5-sp-d16",
+        }
+    }
+}

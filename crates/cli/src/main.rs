@@ -3,6 +3,7 @@
 mod compile;
 mod diagnostic;
 mod input;
+mod inspect;
 mod output;
 mod run;
 mod runtime;
@@ -29,6 +30,12 @@ enum Command {
     Wast(wast::Arguments),
     /// Write the library of helper routines that compiled code calls
     Runtime(runtime::Arguments),
+    /// Bound the stack use of each entry point and interrupt handler
+    Stack(inspect::stack::Arguments),
+    /// Show flash and RAM by function and variable
+    Size(inspect::size::Arguments),
+    /// Say which trap is at an address of a linked image
+    Trap(inspect::trap::Arguments),
     /// List the targets, or one target's CPUs and settings
     Targets(targets::Arguments),
     /// Print a shell's completion script
@@ -46,6 +53,9 @@ fn main() -> ExitCode {
         Command::Test(arguments) => arguments.run(),
         Command::Wast(arguments) => arguments.run(),
         Command::Runtime(arguments) => arguments.run().map(done),
+        Command::Stack(arguments) => arguments.run().map(done),
+        Command::Size(arguments) => arguments.run().map(done),
+        Command::Trap(arguments) => arguments.run().map(done),
         Command::Targets(arguments) => arguments.run().map(done),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,0 +1,214 @@
+//! Inline assembly: from a template and its constraints to one opaque machine instruction.
+//!
+//! A template is assembled before registers are allocated. Its size is then fixed, and all that
+//! is left for a back end is to put each operand's register into the fields that wait for it.
+
+mod constraints;
+mod msp430;
+mod template;
+#[cfg(test)]
+mod tests;
+mod thumb;
+
+use crate::ext::InlineAssembly;
+use crate::target::Isa;
+use crate::{Error, Result};
+use template::{Argument, Statement};
+
+/// A set of registers that are numbered from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bank {
+    Core,
+    Single,
+    Double,
+}
+
+/// What is passed to a template.
+#[derive(Clone, Copy, Debug)]
+pub struct Input {
+    pub bank: Bank,
+    pub constant: Option<i32>,
+}
+
+/// Assembled instructions, with their operands' registers left open.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Block {
+    pub operands: Vec<Operand>,
+    /// Other registers that it changes. It may always change the flags and memory.
+    pub clobbers: Vec<(Bank, u8)>,
+    halfwords: Vec<u16>,
+    fields: Vec<Field>,
+    /// Instructions and labels, with `$0` for the register of the first operand.
+    lines: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Operand {
+    pub role: Role,
+    pub bank: Bank,
+    pub choice: Choice,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// The argument with this index.
+    Input(usize),
+    /// The result with this index. An early one shares its register with no input.
+    Output { index: usize, early: bool },
+}
+
+/// The registers that an operand may be given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Choice {
+    Any,
+    /// r0 to r7.
+    Low,
+    Fixed(u8),
+}
+
+/// A register, as a template names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Register {
+    Named(Bank, u8),
+    Operand(usize),
+}
+
+/// Bits of an operand's register number that go into a halfword.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Field {
+    operand: usize,
+    halfword: usize,
+    run: Run,
+}
+
+/// Takes `length` bits from bit `from` of a number to bit `to` of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Run {
+    from: u8,
+    to: u8,
+    length: u8,
+}
+
+impl Run {
+    fn place(self, number: u32) -> u32 {
+        (number >> self.from & ((1 << self.length) - 1)) << self.to
+    }
+}
+
+/// A branch to a label, whose distance in halfwords goes into the low `bits` bits.
+struct Branch {
+    halfword: usize,
+    bits: u32,
+    label: u32,
+    forward: bool,
+}
+
+impl Block {
+    pub fn assemble(
+        isa: &Isa,
+        source: &InlineAssembly,
+        inputs: &[Input],
+        outputs: &[Bank],
+    ) -> Result<Self> {
+        // An operand that may be a constant or a register goes in one if the constant does not fit.
+        let attempt = |prefer_constants| {
+            let (mut block, meanings) =
+                constraints::parse(isa, &source.constraints, inputs, outputs, prefer_constants)?;
+            block.add_statements(isa, &template::expand(isa, &source.template, &meanings)?)?;
+            Ok(block)
+        };
+        attempt(true).or_else(|_| attempt(false)).map_err(|problem: String| {
+            Error::unsupported(format!("inline assembly {:?}: {problem}", source.template))
+        })
+    }
+
+    pub fn size(&self) -> u32 {
+        2 * self.halfwords.len() as u32
+    }
+
+    /// The machine code, given the number of each operand's register.
+    pub fn encode(&self, registers: &[u8]) -> Vec<u16> {
+        let mut halfwords = self.halfwords.clone();
+        for field in &self.fields {
+            halfwords[field.halfword] |= field.run.place(registers[field.operand].into()) as u16;
+        }
+        halfwords
+    }
+
+    /// The lines of assembly text, given the number of each operand's register.
+    pub fn text(&self, registers: &[u8]) -> impl Iterator<Item = String> {
+        self.lines.iter().map(move |line| {
+            // From the last, so that `$1` does not match the start of `$10`.
+            self.operands.iter().zip(registers).enumerate().rev().fold(
+                line.clone(),
+                |line, (index, (operand, &number))| {
+                    line.replace(
+                        &Register::Operand(index).to_string(),
+                        &Register::Named(operand.bank, number).to_string(),
+                    )
+                },
+            )
+        })
+    }
+
+    fn add_statements(&mut self, isa: &Isa, text: &str) -> Result<(), String> {
+        let (mut labels, mut branches) = (Vec::new(), Vec::new());
+        for statement in template::statements(isa, text) {
+            match statement? {
+                Statement::Label(label) => {
+                    labels.push((label, self.halfwords.len()));
+                    self.lines.push(format!("{label}:"));
+                }
+                Statement::Instruction(mnemonic, arguments) => {
+                    branches.extend(self.add_instruction(isa, mnemonic, &arguments)?)
+                }
+            }
+        }
+        for Branch { halfword, bits, label, forward } in branches {
+            let mut places =
+                labels.iter().filter(|&&(name, at)| name == label && forward == (at > halfword));
+            let &(_, to) = if forward { places.next() } else { places.next_back() }
+                .ok_or(format!("label {label} is not defined"))?;
+            let ahead = if matches!(isa, Isa::Arm(_)) { 2 } else { 1 };
+            let distance = to as i32 - halfword as i32 - ahead;
+            if !matches!(distance >> (bits - 1), -1 | 0) {
+                return Err(format!("label {label} is out of reach"));
+            }
+            self.halfwords[halfword] |= distance as u16 & ((1 << bits) - 1);
+        }
+        Ok(())
+    }
+
+    fn add_instruction(
+        &mut self,
+        isa: &Isa,
+        mnemonic: &str,
+        arguments: &[Argument],
+    ) -> Result<Option<Branch>, String> {
+        match isa {
+            Isa::Arm(features) if features.thumb => {
+                thumb::assemble(self, features, mnemonic, arguments)
+            }
+            Isa::Arm(_) => Err("A32 instructions are not supported".into()),
+            Isa::Msp430(_) => msp430::assemble(self, mnemonic, arguments),
+        }
+    }
+
+    fn bank(&self, register: Register) -> Bank {
+        match register {
+            Register::Named(bank, _) => bank,
+            Register::Operand(index) => self.operands[index].bank,
+        }
+    }
+}
+
+impl std::fmt::Display for Register {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Named(Bank::Core, number) => write!(f, "r{number}"),
+            Self::Named(Bank::Single, number) => write!(f, "s{number}"),
+            Self::Named(Bank::Double, number) => write!(f, "d{number}"),
+            Self::Operand(index) => write!(f, "${index}"),
+        }
+    }
+}

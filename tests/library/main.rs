@@ -1,0 +1,7 @@
+//! Tests of the library's public interface, against real linkers and simulators.
+
+mod linking;
+mod misuse;
+mod relocations;
+mod support;
+mod targets;
