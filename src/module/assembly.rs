@@ -85,10 +85,13 @@ impl Text<'_> {
             (SHF_TLS, 'T'),
             (SHF_GNU_RETAIN, 'R'),
         ];
+        // GNU as refuses to retain a section on MSP430.
+        let refused =
+            if matches!(self.module.target().isa(), Isa::Msp430(_)) { SHF_GNU_RETAIN } else { 0 };
         let flags: String = match header.flags & SHF_ARM_PURECODE {
             0 => LETTERS
                 .iter()
-                .filter(|(flag, _)| header.flags & flag != 0)
+                .filter(|(flag, _)| header.flags & !refused & flag != 0)
                 .map(|(_, letter)| letter)
                 .collect(),
             _ => format!("{:#x}", header.flags),

@@ -59,6 +59,7 @@ pub(super) fn write(module: &McuModule) -> ObjectProduct {
         }
     }
 
+    writer.add_retaining_note();
     let (name, bytes) = attributes::section(module.target());
     writer.add_unloaded(name, SectionKind::Elf(attributes::SHT_ATTRIBUTES), bytes);
     // GNU ld warns if only some objects have this note, and those of bare-metal GCC do not.
@@ -192,6 +193,32 @@ impl<'a> Writer<'a> {
         };
         self.symbols.insert(referent.clone(), symbol);
         symbol
+    }
+
+    /// GNU ld heeds `SHF_GNU_RETAIN` only under an OS ABI that makes it misread MSP430's
+    /// relocations. But it keeps every note, and so whatever a note refers to.
+    fn add_retaining_note(&mut self) {
+        const HEADER: usize = 16;
+        let items = &self.module.items;
+        let retained: Vec<_> = items
+            .ids()
+            .filter(|&id| items[id].retained)
+            .filter_map(|id| self.places.get(&id).copied())
+            .collect();
+        if retained.is_empty() {
+            return;
+        }
+        let mut note =
+            [4u32.to_le_bytes(), (4 * retained.len() as u32).to_le_bytes(), [0; 4], *b"mcu\0"]
+                .concat();
+        note.resize(HEADER + 4 * retained.len(), 0);
+        let id =
+            self.object.add_section(Vec::new(), b".note.mcu.retained".into(), SectionKind::Note);
+        self.object.set_section_data(id, note, 4);
+        for (index, (section, _)) in retained.into_iter().enumerate() {
+            let symbol = self.object.section_symbol(section);
+            self.add_address(id, HEADER + 4 * index, symbol, 0);
+        }
     }
 
     /// A symbol for the first byte of this module's own definition of `function`.

@@ -173,9 +173,9 @@ impl TargetBuilder {
     fn mismatch(&self, cpu: &Cpu) -> TargetError {
         let own = triples()
             .iter()
-            .filter_map(|name| lookup_by_name(name).ok())
-            .filter(|other| other.isa_of(cpu).is_some());
-        let own: Vec<_> = own.map(|other| other.triple.to_string()).collect();
+            .copied()
+            .filter(|name| lookup_by_name(name).is_ok_and(|other| other.isa_of(cpu).is_some()));
+        let own: Vec<_> = own.collect();
         TargetError::Conflict(format!(
             "the CPU `{}` does not go with {}, but with {}",
             cpu.name,

@@ -87,7 +87,8 @@ fn every_kind_of_definition_links_and_runs() {
         let mut module = everything(&target);
         let text = module.assembly().unwrap();
         let object = module.finish().emit().unwrap();
-        let checks = Compiler::Clang.compile(&target, CHECKS, &[]).unwrap();
+        let [for_gnu, for_lld] = [Compiler::Gcc, Compiler::Clang]
+            .map(|compiler| compiler.compile(&target, CHECKS, &[]).unwrap());
         for (form, object, linker) in [
             ("object", object.clone(), Linker::Gnu),
             ("object", object, Linker::Lld),
@@ -95,15 +96,17 @@ fn every_kind_of_definition_links_and_runs() {
             ("text", Compiler::Clang.assemble(&target, &text).unwrap(), Linker::Lld),
         ] {
             let case = format!("{description}, {form}, {linker:?}");
+            let checks = if linker == Linker::Gnu { &for_gnu } else { &for_lld };
             let image = Program::new(&target)
                 .without_runtime()
                 .object(object)
-                .object(&*checks)
+                .object(&checks[..])
                 .link_with(linker)
                 .expect(&case);
             assert_eq!(image.run().unwrap().end, End::Exit(0), "{case}");
             let file = File::parse(image.elf()).unwrap();
-            assert!(file.symbol_by_name("kept").is_some(), "{case}");
+            let can_retain = form == "object" || matches!(target.isa(), Isa::Arm(_));
+            assert_eq!(file.symbol_by_name("kept").is_some(), can_retain, "{case}");
             assert!(file.symbol_by_name("dropped").is_none(), "{case}");
             let constructor = &file.section_by_name(".init_array").unwrap().data().unwrap()[..2];
             assert_eq!(

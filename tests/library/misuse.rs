@@ -71,7 +71,7 @@ fn data_descriptions() {
 }
 
 #[test]
-#[should_panic(expected = "overflow")]
+#[should_panic(expected = "log2_min_function_alignment too large")]
 fn the_descriptor_never_gives_code() {
     let module = module(&target("thumbv7m-none-eabi"));
     let func = cranelift_reader::parse_functions("function %f() {\nblock0:\n return\n}")

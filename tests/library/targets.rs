@@ -23,7 +23,7 @@ fn finish(triple: &str, cpu: &str) -> Result<Target, TargetError> {
 #[test]
 fn every_listed_triple_and_cpu_makes_a_module() {
     for triple in triples() {
-        assert_eq!(target(triple).triple().to_string(), *triple);
+        assert_eq!(*target(triple).triple(), triple.parse().unwrap());
         for cpu in lookup_by_name(triple).unwrap().cpus() {
             let target = finish(triple, cpu).unwrap();
             let module = module(&target);
