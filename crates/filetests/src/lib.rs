@@ -2,6 +2,10 @@
 //!
 //! [`find`] lists the files and [`run`] runs them. [`clif`] reads the format, for other tools too.
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
+
 pub mod clif;
 mod compile;
 mod expectations;

@@ -23,12 +23,13 @@ pub struct Image {
     board: Board,
     elf: Vec<u8>,
     timeout: Duration,
+    simulator_options: Vec<String>,
 }
 
 impl Image {
     pub(crate) fn new(target: &Target, elf: Vec<u8>) -> Self {
         let (board, timeout) = (Board::of(target), Duration::from_secs(20));
-        Self { target: target.clone(), board, elf, timeout }
+        Self { target: target.clone(), board, elf, timeout, simulator_options: Vec::new() }
     }
 
     /// The ELF executable, with its symbols.
@@ -39,6 +40,11 @@ impl Image {
     /// Sets how long one case is allowed at least. The default is 20 seconds.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Passes options to the simulator after the image's name, such as QEMU's `-icount`.
+    pub fn simulator_options(self, options: &[&str]) -> Self {
+        Self { simulator_options: options.iter().map(|&option| option.into()).collect(), ..self }
     }
 
     /// Runs `main(0)`.
@@ -76,7 +82,7 @@ impl Image {
         let [image, records, log] = ["image.elf", "records", "log"].map(|name| folder.join(name));
         write_executable(&image, &self.with_cases(file, first, end)?)?;
         let mut command = self.board.command(&image);
-        command.current_dir(folder).stdin(Stdio::null());
+        command.args(&self.simulator_options).current_dir(folder).stdin(Stdio::null());
         command.stdout(fs::File::create(&records)?).stderr(fs::File::create(&log)?);
         let mut child = command.spawn().with_context(|| missing(&command))?;
 

@@ -94,6 +94,7 @@ impl File {
     /// Parses a file's text.
     pub fn parse(text: &str) -> Result<Self, Error> {
         let (header, body) = Header::split(text.strip_prefix('\u{feff}').unwrap_or(text));
+        check_numbers(&body)?;
         // Tests of the mid-end are written against `clif-util`'s default, which shows in their text.
         let mid_end = header.tests.iter().any(|test| test.words[0] == "optimize");
         let default_calling_convention = if mid_end { CallConv::Fast } else { CallConv::SystemV };
@@ -188,6 +189,23 @@ impl Function {
         let line = if location.is_default() { self.line } else { location.bits() as usize };
         Error::new(line, format!("in function `{}`: {message}", self.name))
     }
+}
+
+/// Refuses an entity such as `v4000000000`, for which the reader would make all the ones before it.
+fn check_numbers(text: &str) -> Result<(), Error> {
+    const LIMIT: u64 = 4_000_000;
+    const ENTITIES: [&str; 12] =
+        ["v", "ss", "dss", "dt", "gv", "fn", "sig", "const", "block", "region", "tag", "userextname"];
+    for (line, number) in text.lines().zip(1..) {
+        let code = line.split(';').next().unwrap_or_default();
+        for word in code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '%') {
+            let (entity, digits) = word.split_at(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+            if digits.parse().is_ok_and(|index: u64| index >= LIMIT) && ENTITIES.contains(&entity) {
+                return Err(Error::new(number, format!("`{word}` is over the limit: numbers must be below {LIMIT}")));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Every place where a function names a symbol.

@@ -1,0 +1,50 @@
+//! The commands in the manual, and the example builds. Rust samples are run as doctests.
+
+use crate::{Folder, repository};
+use std::fs;
+use std::path::Path;
+
+/// A folder with the parts of the repository that samples use.
+fn checkout() -> Folder {
+    let folder = Folder::new();
+    let from = repository();
+    folder.ok(&format!("tar -C '{}' --exclude=target -c examples filetests | tar -x", from.display()));
+    folder
+}
+
+/// Runs a page's `sh` blocks in order. A block such as `c file=main.c` is saved for them first.
+fn run_samples(page: &Path) -> usize {
+    let (text, folder) = (fs::read_to_string(page).unwrap(), checkout());
+    let mut count = 0;
+    for block in text.split("\n```").skip(1).step_by(2) {
+        let (info, body) = block.split_once('\n').unwrap();
+        if let Some((_, name)) = info.split_once(" file=") {
+            folder.write(name, format!("{body}\n"));
+        } else if info == "sh" {
+            folder.ok(&body.replace("cargo run --bin clif-mcu --", "clif-mcu"));
+            count += 1;
+        }
+    }
+    count
+}
+
+#[test]
+fn the_commands_in_the_manual_work() {
+    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let count: usize = pages.chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
+    assert!(count > 0);
+}
+
+#[test]
+fn the_build_script_example_boots() {
+    // The example's users have `core` from rustup. Here it is built from source, and kept.
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust/thumbv7m-none-eabi");
+    checkout().ok(&format!(
+        "examples/rust/emit-ir thumbv7m-none-eabi examples/rust/report.rs '{kept}'
+        cd examples/build-script
+        CARGO_ENCODED_RUSTFLAGS=--sysroot=$(echo '{kept}'/rustc-$(rustc --version | cut -d ' ' -f 2)) \
+            timeout 300 cargo run --release --offline",
+        kept = kept.display()
+    ));
+}

@@ -1,0 +1,47 @@
+//! How a file was saved does not change its object.
+
+use crate::{CLIF, Folder, M3, SAMPLES};
+
+fn object(name: &str, text: &str) -> Vec<u8> {
+    let folder = Folder::with(name, text);
+    folder.ok(&format!("clif-mcu compile '{name}' {M3} -o out.o"));
+    folder.read("out.o")
+}
+
+#[test]
+fn line_ends_spacing_comments_and_paths() {
+    for (name, text) in SAMPLES {
+        let clean = object(name, text);
+        for (kind, variant) in [
+            ("the same", text.to_owned()),
+            ("CRLF", text.replace('\n', "\r\n")),
+            ("a byte-order mark", format!("\u{feff}{text}")),
+            ("tabs", text.replace(' ', "\t")),
+            ("spaces", text.replace('\n', "  \n\n ")),
+            ("no last newline", text.trim_end().to_owned()),
+            ("comments", format!(";; größer 時計\n{text};; é")),
+        ] {
+            assert!(object(name, &variant) == clean, "{name} with {kind}");
+        }
+        assert!(object(&format!("été 時 {name}"), text) == clean, "{name} under another name");
+    }
+}
+
+#[test]
+fn test_files_may_be_saved_any_way_too() {
+    let saved = format!("\u{feff}{}", CLIF.replace('\n', " \r\n").replace(' ', "\t"));
+    let summary = Folder::with("in.clif", saved).ok(&format!("clif-mcu test in.clif {M3}"));
+    assert_eq!(summary, "2 passed, 0 failed, 0 skipped\n");
+}
+
+#[test]
+fn odd_symbol_names_stay_names_in_assembly() {
+    let names = ["a b", "r0", "1st", "semi;colon@#", "grüß", "x+1"];
+    let define = |name| format!("define void @\"{name}\"() {{\n  call void @\"un{name}\"()\n  ret void\n}}\ndeclare void @\"un{name}\"()\n");
+    let folder = Folder::with("in.ll", names.map(define).concat());
+    folder.ok(&format!("clif-mcu compile in.ll {M3}; clif-mcu compile in.ll {M3} --emit asm -o in.s"));
+    folder.ok("llvm-mc-22 -triple thumbv7m-none-eabi -filetype=obj in.s -o assembled.o");
+    let symbols = folder.ok("llvm-nm-22 -gj in.o");
+    assert_eq!(folder.ok("llvm-nm-22 -gj assembled.o"), symbols);
+    assert!(names.iter().all(|name| symbols.lines().any(|line| line == *name)), "{symbols}");
+}
