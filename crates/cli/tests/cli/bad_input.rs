@@ -16,7 +16,12 @@ fn empty_binary_and_truncated_files() {
     for (name, text) in SAMPLES {
         refused(name, "", M3, &[name, "is empty"]);
         refused(name, b"\n\x7fELF\x01\xff\xfe\0\0", M3, &[name]);
-        refused(name, &text[..text.rfind("ret").unwrap_or(text.len() - 9)], M3, &[&format!("{name}:")]);
+        refused(
+            name,
+            &text[..text.rfind("ret").unwrap_or(text.len() - 9)],
+            M3,
+            &[&format!("{name}:")],
+        );
     }
     refused("in.wasm", b"\0asm\x01\0\0\0\x01\x07\x01\x60", M3, &["in.wasm"]);
     refused("in.clif", "; Only a comment.\n", M3, &["in.clif:1", "defines nothing"]);
@@ -26,8 +31,18 @@ fn empty_binary_and_truncated_files() {
 fn ill_typed_input() {
     let clif = "function %f(i32) -> i8 {\nblock0(v0: i32):\n    return v0\n}\n";
     refused("in.clif", clif, M3, &["in.clif:3:", "function `f`", "must match"]);
-    refused("in.ll", LL.replace("ret i32 7", "ret i8 %letter"), M3, &["in.ll:5:", "function `main`"]);
-    refused("in.wat", "(module (func (result i32) (f32.const 1)))", M3, &["in.wat", "type mismatch"]);
+    refused(
+        "in.ll",
+        LL.replace("ret i32 7", "ret i8 %letter"),
+        M3,
+        &["in.ll:5:", "function `main`"],
+    );
+    refused(
+        "in.wat",
+        "(module (func (result i32) (f32.const 1)))",
+        M3,
+        &["in.wat", "type mismatch"],
+    );
 }
 
 #[test]
@@ -49,7 +64,12 @@ fn what_the_reader_of_clif_does_not_check() {
 
 #[test]
 fn bad_definitions() {
-    refused("in.clif", format!("{CLIF}{}", &CLIF[CLIF.find("function").unwrap()..]), M3, &["`gcd` is defined twice"]);
+    refused(
+        "in.clif",
+        format!("{CLIF}{}", &CLIF[CLIF.find("function").unwrap()..]),
+        M3,
+        &["`gcd` is defined twice"],
+    );
     refused("in.clif", "\n; data: %a = i8 256\n", M3, &["in.clif:2", "256"]);
     refused("in.clif", CLIF.replace("i32 {", "i32 { ; mcu: aling=4"), M3, &["in.clif:4", "aling"]);
 }
@@ -58,7 +78,9 @@ fn bad_definitions() {
 fn what_cannot_fit_the_address_space() {
     let msp430 = "--target msp430-none-elf";
     let frame = |bytes: u32| {
-        format!("function %f() -> i32 {{\nss0 = explicit_slot {bytes}\nblock0:\nv0 = stack_addr.i32 ss0\nreturn v0\n}}")
+        format!(
+            "function %f() -> i32 {{\nss0 = explicit_slot {bytes}\nblock0:\nv0 = stack_addr.i32 ss0\nreturn v0\n}}"
+        )
     };
     refused("in.clif", frame(70_000), msp430, &["in.clif:", "function `f`"]);
     refused("in.clif", frame(u32::MAX), M3, &["in.clif:", "function `f`"]);
@@ -107,6 +129,9 @@ fn files_that_cannot_be_read_or_written() {
 fn a_write_that_fails_half_way_leaves_the_old_file() {
     let folder = Folder::with("in.clif", format!("; data: %big = 1 zeros 9000\n{CLIF}"));
     folder.write("out.o", "precious");
-    folder.refuses(&format!("trap '' XFSZ; ulimit -f 4; clif-mcu compile in.clif {M3} -o out.o"), &["cannot write"]);
+    folder.refuses(
+        &format!("trap '' XFSZ; ulimit -f 4; clif-mcu compile in.clif {M3} -o out.o"),
+        &["cannot write"],
+    );
     assert_eq!(folder.ok("ls -A; cat out.o"), "in.clif\nout.o\nprecious");
 }

@@ -14,39 +14,51 @@ fn a_dash_is_standard_input_or_output() {
 
 #[test]
 fn compiling_needs_no_other_program() {
-    Folder::with("in.clif", CLIF).ok(&format!("env PATH= \"$(which clif-mcu)\" compile in.clif {M3}; test -s in.o"));
+    Folder::with("in.clif", CLIF)
+        .ok(&format!("env PATH= \"$(which clif-mcu)\" compile in.clif {M3}; test -s in.o"));
 }
 
 #[test]
 fn outputs_go_through_links_and_get_the_usual_permissions() {
-    let script = format!("umask 027; touch real.o; ln -s real.o in.o; clif-mcu compile in.clif {M3}; test -L in.o -a -s real.o; stat -c %a real.o");
+    let script = format!(
+        "umask 027; touch real.o; ln -s real.o in.o; clif-mcu compile in.clif {M3}; test -L in.o -a -s real.o; stat -c %a real.o"
+    );
     assert_eq!(Folder::with("in.clif", CLIF).ok(&script), "640\n");
 }
 
 #[test]
 fn assembly_assembles_to_the_same_code() {
-    for (triple, tools, option) in [("thumbv7m-none-eabi", "arm-none-eabi", "-mcpu=cortex-m3"), ("msp430-none-elf", "msp430-elf", "-mcpu=msp430")] {
+    for (triple, tools, option) in [
+        ("thumbv7m-none-eabi", "arm-none-eabi", "-mcpu=cortex-m3"),
+        ("msp430-none-elf", "msp430-elf", "-mcpu=msp430"),
+    ] {
         let folder = Folder::with("in.clif", CLIF.replace("urem", "band"));
         folder.ok(&format!(
             "clif-mcu compile in.clif --target {triple}
             clif-mcu compile in.clif --target {triple} --emit asm | {tools}-as {option} -o text.o
             for name in in text; do {tools}-ld -e gcd -Ttext=0x8000 $name.o -o $name; llvm-objcopy-22 -O binary -j .text $name; done"
         ));
-        assert!(!folder.read("in").is_empty() && folder.read("in") == folder.read("text"), "{triple}");
+        assert!(
+            !folder.read("in").is_empty() && folder.read("in") == folder.read("text"),
+            "{triple}"
+        );
     }
 }
 
 #[test]
 fn emitted_clif_can_be_read_again() {
     for (name, text) in &SAMPLES[..2] {
-        let script = format!("clif-mcu compile {name} {M3} --emit clif | clif-mcu compile - -x clif {M3} --emit asm");
+        let script = format!(
+            "clif-mcu compile {name} {M3} --emit clif | clif-mcu compile - -x clif {M3} --emit asm"
+        );
         assert!(Folder::with(name, text).ok(&script).contains("r0"), "{name}");
     }
 }
 
 #[test]
 fn line_tables_point_into_the_input() {
-    let script = format!("clif-mcu compile in.clif {M3} -g; arm-none-eabi-objdump -dl in.o | grep -B9 udiv");
+    let script =
+        format!("clif-mcu compile in.clif {M3} -g; arm-none-eabi-objdump -dl in.o | grep -B9 udiv");
     assert!(Folder::with("in.clif", CLIF).ok(&script).contains("in.clif:9"));
 }
 
@@ -59,7 +71,8 @@ fn run_gives_the_programs_output_and_status() {
     for target in [M3, "--target msp430-none-elf"] {
         folder.refuses(&format!("clif-mcu run in.clif {target}"), &["trapped with user3"]);
     }
-    Folder::with("in.clif", CLIF).refuses(&format!("clif-mcu run in.clif {M3}"), &["undefined", "main"]);
+    Folder::with("in.clif", CLIF)
+        .refuses(&format!("clif-mcu run in.clif {M3}"), &["undefined", "main"]);
 }
 
 #[test]
@@ -68,21 +81,29 @@ fn test_fails_on_a_failure_and_when_nothing_ran() {
     let output = folder.shell(&format!("clif-mcu test . {M3}"));
     let report = String::from_utf8(output.stdout).unwrap();
     assert_eq!(output.status.code(), Some(1));
-    assert!(report.contains("in.clif:15") && report.ends_with("1 passed, 1 failed, 0 skipped\n"), "{report}");
+    assert!(
+        report.contains("in.clif:15") && report.ends_with("1 passed, 1 failed, 0 skipped\n"),
+        "{report}"
+    );
     folder.refuses("mkdir empty; clif-mcu test empty", &["no test ran"]);
     folder.refuses("clif-mcu test absent", &["absent"]);
 }
 
 #[test]
 fn a_missing_simulator_is_a_failure() {
-    let output = Folder::with("in.clif", CLIF).shell(&format!("env PATH= \"$(which clif-mcu)\" test . {M3}"));
+    let output = Folder::with("in.clif", CLIF)
+        .shell(&format!("env PATH= \"$(which clif-mcu)\" test . {M3}"));
     let report = String::from_utf8(output.stdout).unwrap();
-    assert!(report.contains("qemu-system-arm") && report.ends_with("0 passed, 2 failed, 0 skipped\n"), "{report}");
+    assert!(
+        report.contains("qemu-system-arm") && report.ends_with("0 passed, 2 failed, 0 skipped\n"),
+        "{report}"
+    );
 }
 
 #[test]
 fn the_runtime_is_an_archive_of_helpers() {
-    let symbols = Folder::new().ok(&format!("clif-mcu runtime {M3} -o librt.a; llvm-nm-22 --defined-only librt.a"));
+    let symbols = Folder::new()
+        .ok(&format!("clif-mcu runtime {M3} -o librt.a; llvm-nm-22 --defined-only librt.a"));
     assert!(symbols.contains("__aeabi_uldivmod") && symbols.contains("__aeabi_dadd"));
 }
 
@@ -99,5 +120,10 @@ fn errors_have_colour_and_an_excerpt_when_asked() {
     let folder = Folder::with("in.clif", CLIF.replace("urem", "urme"));
     let output = folder.shell(&format!("CLICOLOR_FORCE=1 clif-mcu compile in.clif {M3}"));
     let message = String::from_utf8(output.stderr).unwrap();
-    assert!(message.contains("\x1b[") && message.contains("v4 = urme v2, v3") && message.contains("^^^"), "{message}");
+    assert!(
+        message.contains("\x1b[")
+            && message.contains("v4 = urme v2, v3")
+            && message.contains("^^^"),
+        "{message}"
+    );
 }

@@ -69,7 +69,8 @@ impl Folder {
     #[track_caller]
     fn ok(&self, script: &str) -> String {
         let output = self.shell(script);
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        let [stdout, stderr] =
+            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         assert!(output.status.success(), "{script}\n{}\n{stdout}{stderr}", output.status);
         stdout.into()
     }
@@ -79,8 +80,18 @@ impl Folder {
     fn refuses(&self, script: &str, parts: &[&str]) {
         let output = self.shell(script);
         let message = String::from_utf8_lossy(&output.stderr);
-        assert!(matches!(output.status.code(), Some(1 | 2)), "{script}\n{}\n{message}", output.status);
-        assert!(message.starts_with("error") && !message.contains("internal"), "{script}\n{message}");
-        assert!(parts.iter().all(|part| message.contains(part)), "{script}\n{message}lacks one of {parts:?}");
+        assert!(
+            matches!(output.status.code(), Some(1 | 2)),
+            "{script}\n{}\n{message}",
+            output.status
+        );
+        assert!(
+            message.starts_with("error") && !message.contains("internal"),
+            "{script}\n{message}"
+        );
+        assert!(
+            parts.iter().all(|part| message.contains(part)),
+            "{script}\n{message}lacks one of {parts:?}"
+        );
     }
 }

@@ -8,7 +8,10 @@ use std::path::Path;
 fn checkout() -> Folder {
     let folder = Folder::new();
     let from = repository();
-    folder.ok(&format!("tar -C '{}' --exclude=target -c examples filetests | tar -x", from.display()));
+    folder.ok(&format!(
+        "tar -C '{}' --exclude=target -c examples filetests | tar -x",
+        from.display()
+    ));
     folder
 }
 
@@ -32,7 +35,8 @@ fn run_samples(page: &Path) -> usize {
 fn the_commands_in_the_manual_work() {
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
-    let count: usize = pages.chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
+    let count: usize =
+        pages.chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
     assert!(count > 0);
 }
 

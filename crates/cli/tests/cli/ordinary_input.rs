@@ -37,9 +37,15 @@ fn test_files_may_be_saved_any_way_too() {
 #[test]
 fn odd_symbol_names_stay_names_in_assembly() {
     let names = ["a b", "r0", "1st", "semi;colon@#", "grüß", "x+1"];
-    let define = |name| format!("define void @\"{name}\"() {{\n  call void @\"un{name}\"()\n  ret void\n}}\ndeclare void @\"un{name}\"()\n");
+    let define = |name| {
+        format!(
+            "define void @\"{name}\"() {{\n  call void @\"un{name}\"()\n  ret void\n}}\ndeclare void @\"un{name}\"()\n"
+        )
+    };
     let folder = Folder::with("in.ll", names.map(define).concat());
-    folder.ok(&format!("clif-mcu compile in.ll {M3}; clif-mcu compile in.ll {M3} --emit asm -o in.s"));
+    folder.ok(&format!(
+        "clif-mcu compile in.ll {M3}; clif-mcu compile in.ll {M3} --emit asm -o in.s"
+    ));
     folder.ok("llvm-mc-22 -triple thumbv7m-none-eabi -filetype=obj in.s -o assembled.o");
     let symbols = folder.ok("llvm-nm-22 -gj in.o");
     assert_eq!(folder.ok("llvm-nm-22 -gj assembled.o"), symbols);

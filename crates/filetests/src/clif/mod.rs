@@ -194,14 +194,30 @@ impl Function {
 /// Refuses an entity such as `v4000000000`, for which the reader would make all the ones before it.
 fn check_numbers(text: &str) -> Result<(), Error> {
     const LIMIT: u64 = 4_000_000;
-    const ENTITIES: [&str; 12] =
-        ["v", "ss", "dss", "dt", "gv", "fn", "sig", "const", "block", "region", "tag", "userextname"];
+    const ENTITIES: [&str; 12] = [
+        "v",
+        "ss",
+        "dss",
+        "dt",
+        "gv",
+        "fn",
+        "sig",
+        "const",
+        "block",
+        "region",
+        "tag",
+        "userextname",
+    ];
     for (line, number) in text.lines().zip(1..) {
         let code = line.split(';').next().unwrap_or_default();
         for word in code.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '%') {
-            let (entity, digits) = word.split_at(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+            let (entity, digits) =
+                word.split_at(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
             if digits.parse().is_ok_and(|index: u64| index >= LIMIT) && ENTITIES.contains(&entity) {
-                return Err(Error::new(number, format!("`{word}` is over the limit: numbers must be below {LIMIT}")));
+                return Err(Error::new(
+                    number,
+                    format!("`{word}` is over the limit: numbers must be below {LIMIT}"),
+                ));
             }
         }
     }

@@ -1,6 +1,11 @@
 //! Runs the repository's `.clif` tests, and checks that the runner itself can fail.
 
+mod edges;
+mod instructions;
+mod interrupts;
+mod pitfalls;
 mod runner;
+mod support;
 
 use cranelift_mcu_filetests::{Level, Options, Summary};
 use std::path::{Path, PathBuf};
