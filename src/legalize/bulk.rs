@@ -10,7 +10,14 @@ use smallvec::SmallVec;
 const INLINE_COPY: [usize; 2] = [3, 16];
 const INLINE_FILL: [usize; 2] = [4, 16];
 
-type Pieces = SmallVec<[(u32, u32); 16]>;
+/// The words that one round of a loop covers.
+const LOOP_WORDS: u32 = 4;
+/// Up to this many bytes, a call to a helper for aligned memory is mostly overhead.
+const SHORT_LOOP: u32 = 256;
+
+/// An offset and a size.
+type Piece = (u32, u32);
+type Pieces = SmallVec<[Piece; 16]>;
 
 impl Legalizer<'_> {
     /// A place whose address is a multiple of `align`, or of more if that can be seen.
@@ -21,28 +28,26 @@ impl Legalizer<'_> {
     pub(super) fn copy(&mut self, to: Place, from: Place, length: Value, may_overlap: bool) {
         let align = to.align.min(from.align);
         let mut limit = INLINE_COPY[usize::from(self.wants_speed())];
+        // Neighbouring loads and stores can be paired, unless a move takes two memory operands.
+        let mut batch = if self.machine.memory_operands { 1 } else { 2 };
         if may_overlap {
             limit = limit.min(self.machine.registers as usize / 2);
+            batch = limit;
         }
-        if let Some(pieces) = self.few_pieces(align, length, limit) {
-            // Neighbouring loads and stores can be paired, unless a move takes two memory operands.
-            let batch = if may_overlap {
-                limit
-            } else if self.machine.memory_operands {
-                1
-            } else {
-                2
-            };
+        let copy = |this: &mut Self, places: &[Place], pieces: &[Piece]| {
             for pieces in pieces.chunks(batch) {
-                let values: Values = pieces
-                    .iter()
-                    .map(|&(offset, size)| self.load_piece(from.after(offset), size))
-                    .collect();
+                let load = |&(offset, size): &Piece| this.load_piece(places[1].after(offset), size);
+                let values: Values = pieces.iter().map(load).collect();
                 for (&(offset, size), value) in pieces.iter().zip(values) {
-                    self.store_piece(to.after(offset), value, size);
+                    this.store_piece(places[0].after(offset), value, size);
                 }
             }
-            return;
+        };
+        if let Some(pieces) = self.few_pieces(align, length, limit) {
+            return copy(self, &[to, from], &pieces);
+        }
+        if let Some(bytes) = self.worth_a_loop(align, length).filter(|_| !may_overlap) {
+            return self.in_loop(&[to, from], bytes, copy);
         }
         let routines = match may_overlap {
             true => [Routine::AlignedMove(promise(align)), Routine::Memmove],
@@ -54,18 +59,22 @@ impl Legalizer<'_> {
 
     /// Fills with the low byte of `value`.
     pub(super) fn fill(&mut self, to: Place, value: Value, length: Value) {
+        let fill = |pattern| {
+            move |this: &mut Self, places: &[Place], pieces: &[Piece]| {
+                pieces.iter().for_each(|&(offset, size)| {
+                    this.store_piece(places[0].after(offset), pattern, size)
+                });
+            }
+        };
         if let Some(pieces) =
             self.few_pieces(to.align, length, INLINE_FILL[usize::from(self.wants_speed())])
         {
-            let widest = pieces.first().map_or(1, |&(_, size)| size);
-            let mut pattern = if widest > 1 { self.extend_word(value, 8, false) } else { value };
-            for bits in [8, 16].into_iter().filter(|&bits| bits < 8 * widest) {
-                let raised = self.op_constant(Op::Shl, pattern, bits);
-                pattern = self.op(Op::Or, pattern, raised);
-            }
-            return pieces
-                .into_iter()
-                .for_each(|(offset, size)| self.store_piece(to.after(offset), pattern, size));
+            let pattern = self.spread_byte(value, pieces.first().map_or(1, |&(_, size)| size));
+            return fill(pattern)(self, &[to], &pieces);
+        }
+        if let Some(bytes) = self.worth_a_loop(to.align, length) {
+            let pattern = self.spread_byte(value, self.machine.word_bytes());
+            return self.in_loop(&[to], bytes, fill(pattern));
         }
         let (address, align) = (self.address_of(to), promise(to.align));
         if !self.has_helper(Routine::AlignedFill(align)) {
@@ -75,6 +84,48 @@ impl Legalizer<'_> {
         } else {
             self.call_with_words(Routine::AlignedFill(align), &[address, length, value]);
         }
+    }
+
+    /// A word whose low `bytes` bytes each equal the low byte of `value`.
+    fn spread_byte(&mut self, value: Value, bytes: u32) -> Value {
+        let byte = if bytes > 1 { self.extend_word(value, 8, false) } else { value };
+        [8, 16].into_iter().filter(|&bits| bits < 8 * bytes).fold(byte, |pattern, bits| {
+            let raised = self.op_constant(Op::Shl, pattern, bits);
+            self.op(Op::Or, pattern, raised)
+        })
+    }
+
+    /// The length, if a loop over whole words is sure to beat a library that knows neither the
+    /// length nor the alignment.
+    fn worth_a_loop(&self, align: u32, length: Value) -> Option<u32> {
+        let word = self.machine.word_bytes();
+        let longest = if self.has_helper(Routine::AlignedCopy(4)) { SHORT_LOOP } else { u32::MAX };
+        let bytes = self.b.func.as_word(length)?;
+        (self.wants_speed() && align >= word && (LOOP_WORDS * word..=longest).contains(&bytes))
+            .then_some(bytes)
+    }
+
+    /// Has `body` cover `bytes` bytes at each of the places, several words at a time.
+    fn in_loop(
+        &mut self,
+        places: &[Place],
+        bytes: u32,
+        body: impl Fn(&mut Self, &[Place], &[Piece]),
+    ) {
+        let word = self.machine.word_bytes();
+        let stride = LOOP_WORDS * word;
+        let cover = |this: &mut Self, addresses: &[Value], bytes| {
+            let places: Vec<_> =
+                addresses.iter().map(|&address| Place::new(address, word)).collect();
+            body(this, &places, &this.pieces(word, bytes).collect::<Pieces>());
+        };
+        let starts: Values = places.iter().map(|&place| self.address_of(place)).collect();
+        let rounds = self.b.word(bytes / stride);
+        let ends = self.repeat(rounds, &starts, |this, addresses| {
+            cover(this, addresses, stride);
+            addresses.iter().map(|&address| this.op_constant(Op::Add, address, stride)).collect()
+        });
+        cover(self, &ends, bytes % stride);
     }
 
     /// The accesses that cover a constant length, if there are no more than `limit`.

@@ -182,7 +182,7 @@ impl Legalizer<'_> {
             ArgumentPurpose::StructArgument(size) if !abi.structs_by_reference() => Some(size),
             _ => None,
         };
-        // Structs first, since copying one may take a call.
+        // Structs first, since copying one may take a call or a loop.
         for ((param, x), location) in placed() {
             if let (Some(size), Location::Words { first, registers, offset }) =
                 (by_value(param), location)

@@ -2,6 +2,7 @@
 
 use super::Legalizer;
 use super::operand::Operand;
+use super::words::join;
 use crate::ir::{Block, Edge, Op, Value, Values};
 use crate::isa::Goal;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -26,6 +27,66 @@ impl Legalizer<'_> {
 
     pub(super) fn branch(&mut self, condition: Value, nonzero: Edge, zero: Edge) {
         self.b.terminate(Op::Branch, &[condition], [nonzero, zero]);
+    }
+
+    /// A new block with parameters for values like these.
+    fn block_taking(&mut self, values: &[Value]) -> (Block, Values) {
+        let block = self.new_block();
+        (
+            block,
+            values
+                .iter()
+                .map(|&value| self.b.func.add_param(block, self.b.func[value].ty))
+                .collect(),
+        )
+    }
+
+    /// What `nonzero` or `zero` gives. Only the one that `condition` picks is run.
+    pub(super) fn either(
+        &mut self,
+        condition: Value,
+        nonzero: impl FnOnce(&mut Self) -> Values,
+        zero: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        let [first, second] = [(); 2].map(|()| self.new_block());
+        self.branch(condition, edge(first, &[]), edge(second, &[]));
+        self.b.switch_to(first);
+        let values = nonzero(self);
+        let (done, results) = self.block_taking(&values);
+        self.jump(done, &values);
+        self.b.switch_to(second);
+        let values = zero(self);
+        self.jump(done, &values);
+        self.b.switch_to(done);
+        results
+    }
+
+    /// What `change` gives if `condition` is nonzero, and else `unchanged`.
+    pub(super) fn when(
+        &mut self,
+        condition: Value,
+        unchanged: &[Value],
+        change: impl FnOnce(&mut Self) -> Values,
+    ) -> Values {
+        self.either(condition, change, |_| unchanged.into())
+    }
+
+    /// Applies `step` to `state` a number of times that is not zero.
+    pub(super) fn repeat(
+        &mut self,
+        times: Value,
+        state: &[Value],
+        step: impl FnOnce(&mut Self, &[Value]) -> Values,
+    ) -> Values {
+        let start = join(&[times], state);
+        let ((head, params), done) = (self.block_taking(&start), self.new_block());
+        self.jump(head, &start);
+        self.b.switch_to(head);
+        let state = step(self, &params[1..]);
+        let left = self.op_constant(Op::Sub, params[0], 1);
+        self.branch(left, edge(head, &join(&[left], &state)), edge(done, &[]));
+        self.b.switch_to(done);
+        state
     }
 
     /// The edge for a CLIF branch's target. `results` are those of a `try_call`.

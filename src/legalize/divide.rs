@@ -82,13 +82,19 @@ impl Legalizer<'_> {
             None => self.divide(&a, &b, signed, wants_remainder),
         };
         self.division = shareable.then(|| Division { operands, signed, outcome: outcome.clone() });
-        match wants_remainder {
-            true => self.remainder(outcome, &a, &b),
-            false => outcome.quotient.expect("the quotient was asked for"),
-        }
+        self.wanted(outcome, &a, &b, wants_remainder)
     }
 
-    fn remainder(&mut self, outcome: Outcome, a: &[Value], b: &[Value]) -> Values {
+    fn wanted(
+        &mut self,
+        outcome: Outcome,
+        a: &[Value],
+        b: &[Value],
+        wants_remainder: bool,
+    ) -> Values {
+        if !wants_remainder {
+            return outcome.quotient.expect("the quotient was asked for");
+        }
         outcome.remainder.unwrap_or_else(|| {
             let product = self.multiply(&outcome.quotient.expect("one of the two is there"), b);
             self.subtract(a, &product)
@@ -109,7 +115,7 @@ impl Legalizer<'_> {
             let (a, b) = (&a[..needed], &b[..needed]);
             let mut outcome = self.divide(a, b, signed, wants_remainder);
             if wants_remainder {
-                outcome.remainder = Some(self.remainder(outcome.clone(), a, b));
+                outcome.remainder = Some(self.wanted(outcome.clone(), a, b, true));
             }
             let [quotient, remainder] = [outcome.quotient, outcome.remainder]
                 .map(|part| part.map(|part| self.resize(&part, count, signed)));
@@ -128,7 +134,67 @@ impl Legalizer<'_> {
                 b[0]
             )]);
         }
-        let ty = int_type(width);
+        if divisor.is_none() && self.wants_speed() && !self.declared.helper_abi {
+            return self.divide_with_shortcuts(a, b, signed, wants_remainder);
+        }
+        self.divide_by_helper(a, b, signed, wants_remainder)
+    }
+
+    /// A helper takes a step for each bit, so it pays to test for two common cases: a remainder
+    /// by a power of two, and wide operands that would fit in half the width.
+    fn divide_with_shortcuts(
+        &mut self,
+        a: &[Value],
+        b: &[Value],
+        signed: bool,
+        wants_remainder: bool,
+    ) -> Outcome {
+        let count = a.len();
+        let wanted = |this: &mut Self, outcome: Outcome, a: &[Value], b: &[Value]| {
+            let part = this.wanted(outcome, a, b, wants_remainder);
+            this.resize(&part, count, false)
+        };
+        let by_helper = |this: &mut Self| {
+            let outcome = this.divide_by_helper(a, b, signed, wants_remainder);
+            wanted(this, outcome, a, b)
+        };
+        let by_width = |this: &mut Self| {
+            if count != 2 {
+                return by_helper(this);
+            }
+            let is_wide = this.op(Op::Or, a[1], b[1]);
+            this.either(is_wide, by_helper, |this| {
+                let (a, b) = (&a[..1], &b[..1]);
+                let outcome = match this.machine.divide {
+                    true => this.divide(a, b, false, wants_remainder),
+                    false => this.divide_by_helper(a, b, false, wants_remainder),
+                };
+                wanted(this, outcome, a, b)
+            })
+        };
+        if !wants_remainder {
+            return Outcome::quotient(by_width(self));
+        }
+        if signed || self.width(a) > 32 {
+            return Outcome::remainder(by_width(self));
+        }
+        let one = self.constant_words(1, count);
+        let mask = self.subtract(b, &one);
+        let other_bits = self.bitwise(Op::And, b, &mask);
+        let other_bits = self.any(&other_bits);
+        Outcome::remainder(
+            self.either(other_bits, by_width, |this| this.bitwise(Op::And, a, &mask)),
+        )
+    }
+
+    fn divide_by_helper(
+        &mut self,
+        a: &[Value],
+        b: &[Value],
+        signed: bool,
+        wants_remainder: bool,
+    ) -> Outcome {
+        let ty = int_type(self.width(a));
         let args = [a, b].map(|x| self.operand(ty, x));
         let (divide, remainder) =
             if signed { (Opcode::Sdiv, Opcode::Srem) } else { (Opcode::Udiv, Opcode::Urem) };

@@ -23,6 +23,7 @@ mod multiply;
 mod operand;
 mod prepare;
 mod shift;
+mod shift_add;
 #[cfg(test)]
 mod tests;
 mod vector;

@@ -2,23 +2,13 @@
 
 use super::Legalizer;
 use super::memory::Place;
-use super::operand::{Operand, int_type, ones};
+use super::operand::{Operand, int_type};
 use super::words::join;
 use crate::abi::helpers::Routine;
-use crate::ir::{Op, Shift, Value, Values};
+use crate::ir::{Op, Value, Values};
 use crate::isa::MappedMultiplier;
 use cranelift_codegen::ir::Opcode;
-use smallvec::{SmallVec, smallvec};
-
-/// One term of a constant: plus or minus a power of two.
-#[derive(Clone, Copy)]
-struct Digit {
-    word: usize,
-    bit: u32,
-    negative: bool,
-}
-
-type Digits = SmallVec<[Digit; 8]>;
+use smallvec::smallvec;
 
 impl Legalizer<'_> {
     /// The low words of a product: as many as each operand has.
@@ -38,11 +28,8 @@ impl Legalizer<'_> {
                 return self.resize(&product, count, signed);
             }
         }
-        if let (Some(factor), ..=128) = (self.as_constant(b), self.width(a)) {
-            let digits = self.digits(factor, self.width(a));
-            if self.cost_of_digits(&digits, count) <= self.cost_of_multiplying(count) {
-                return self.multiply_by_digits(a, &digits);
-            }
+        if let Some(product) = self.multiply_by_shifts(a, b) {
+            return product;
         }
         // A helper's loop ends when its second operand runs out of bits.
         let swap = !self.machine.multiply && self.unsigned_bits(a) < self.unsigned_bits(b);
@@ -210,82 +197,6 @@ impl Legalizer<'_> {
             let addend = self.resize(addend, size, false);
             self.add(&sum, &addend)
         })
-    }
-
-    /// Few powers of two whose sum is `factor`, modulo two to the `bits`. Those that are
-    /// highest within their word come first.
-    fn digits(&self, mut factor: u128, bits: u32) -> Digits {
-        let word_bits = self.machine.word_bits;
-        let mut digits = Digits::new();
-        while factor != 0 {
-            let position = factor.trailing_zeros();
-            let odd = factor >> position;
-            let negative = odd & 3 == 3 && (odd != 3 || position + 2 == bits);
-            digits.push(Digit {
-                word: (position / word_bits) as usize,
-                bit: position % word_bits,
-                negative,
-            });
-            factor = if negative {
-                factor.wrapping_add(1 << position)
-            } else {
-                factor - (1 << position)
-            } & ones(bits);
-        }
-        digits.sort_by_key(|digit| (std::cmp::Reverse(digit.bit), digit.negative));
-        digits
-    }
-
-    /// Horner's rule over all the factor's words at once, so that no shift is by a whole word.
-    fn multiply_by_digits(&mut self, x: &[Value], digits: &[Digit]) -> Values {
-        let mut total = self.constant_words(0, x.len());
-        let Some(&Digit { mut bit, negative: mut negated, .. }) = digits.first() else {
-            return total;
-        };
-        for digit in digits {
-            total = self.shift_constant(Shift::Left, &total, bit - digit.bit);
-            bit = digit.bit;
-            let term = join(&self.constant_words(0, digit.word), &x[..x.len() - digit.word]);
-            total = match (negated, digit.negative) {
-                (true, false) => self.subtract(&term, &total),
-                (false, true) => self.subtract(&total, &term),
-                _ => self.add(&total, &term),
-            };
-            negated &= digit.negative;
-        }
-        total = self.shift_constant(Shift::Left, &total, bit);
-        if negated { self.negate(&total) } else { total }
-    }
-
-    /// Roughly how many instructions [`Self::multiply_by_digits`] takes.
-    fn cost_of_digits(&self, digits: &[Digit], count: usize) -> u32 {
-        let (machine, words) = (self.machine, count as u32);
-        let shift = |by: u32, feeds_sum: bool| match by {
-            0 => 0,
-            _ if !machine.barrel_shifter => {
-                words * by.min(by.abs_diff(8) + if by < 8 { 8 } else { 2 })
-            }
-            _ if machine.shifted_operands => 2 * words - 1 - u32::from(feeds_sum),
-            _ => 3 * words - 2,
-        };
-        let [_, .., last] = digits else { return 0 };
-        let steps = digits
-            .windows(2)
-            .map(|pair| shift(pair[0].bit - pair[1].bit, true) + words - pair[1].word as u32);
-        let negation = if digits.iter().all(|digit| digit.negative) { 2 * words - 1 } else { 0 };
-        steps.sum::<u32>() + shift(last.bit, self.wants_speed() && last.bit == 0) + negation
-    }
-
-    /// What multiplying by a constant costs otherwise, in the same unit.
-    fn cost_of_multiplying(&self, count: usize) -> u32 {
-        let (machine, words) = (self.machine, count as u32);
-        match (self.wants_speed(), machine.mapped_multiplier) {
-            (false, _) if machine.shifted_operands => words,
-            _ if machine.multiply_wide || machine.multiply && words == 1 => words + 1,
-            (false, _) => 3 + 3 * words,
-            (true, None) if !machine.multiply => 160,
-            (true, _) => 8 + 6 * words * words,
-        }
     }
 
     pub(super) fn multiply_integers(&mut self, a: &Operand, b: &Operand) -> Values {

@@ -56,6 +56,10 @@ impl<'a> Machine<'a> {
                 }
                 Op::Trap { code } => return Err(code),
                 Op::Return { .. } => return Ok(()),
+                Op::TailCall { call, .. } => {
+                    self.call(&self.func.calls[call], &self.words(&self.func[terminator].args));
+                    return Ok(());
+                }
                 op => panic!("{op:?} is not modelled"),
             };
             block = edge.to;
@@ -187,6 +191,18 @@ impl<'a> Machine<'a> {
             .collect()
     }
 
+    fn call_on_memory(&mut self, routine: Routine, args: &[u32]) {
+        let [to, second, third] =
+            [0, 1, 2].map(|index| args.get(index).map_or(0, |&word| word as usize));
+        match routine {
+            Routine::Memset => self.memory[to..][..third].fill(second as u8),
+            Routine::AlignedFill(_) | Routine::AlignedClear(_) => {
+                self.memory[to..][..second].fill(third as u8)
+            }
+            _ => self.memory.copy_within(second..second + third, to),
+        }
+    }
+
     /// The integer helpers take their words in order: in registers, and then on the stack.
     fn call(&mut self, call: &Call, registers: &[u32]) -> Vec<u32> {
         let Callee::Direct(symbol) = call.callee else { panic!("an indirect call") };
@@ -196,6 +212,10 @@ impl<'a> Machine<'a> {
         let stack = (0..call.stack_bytes / size)
             .map(|index| self.read(OUTGOING + index * size, size) as u32);
         let mut words = registers.iter().copied().chain(stack).collect::<Vec<_>>().into_iter();
+        if !helper.routine.is_pure() {
+            self.call_on_memory(helper.routine, registers);
+            return vec![0; call.result_regs.len()];
+        }
         let area = call.result_regs.is_empty().then(|| words.next().unwrap());
         let mut next = |bytes: u32| {
             self.join(&words.by_ref().take((bytes / size) as usize).collect::<Vec<_>>())

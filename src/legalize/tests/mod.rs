@@ -5,6 +5,7 @@ mod machine;
 mod model;
 
 use super::operand::{int_type, ones};
+use crate::ir::Function;
 use crate::isa::Description;
 use crate::optimize::PASSES;
 use crate::{Target, lookup_by_name};
@@ -106,6 +107,17 @@ fn targets() -> Vec<Target> {
         .collect()
 }
 
+/// Legalizes a function, and sometimes optimises it too.
+fn compile(rng: &mut Rng, text: &str, target: &Target, description: &Description) -> Function {
+    let clif = cranelift_reader::parse_functions(text).expect(text).remove(0);
+    let mut func = super::run(&clif, target, description).unwrap();
+    if rng.u8(..3) == 0 {
+        PASSES.iter().for_each(|pass| (pass.run)(&mut func, description));
+    }
+    func.verify().unwrap();
+    func
+}
+
 /// Compiles one instruction, or a pair on the same operands, and runs it on some numbers.
 fn check(rng: &mut Rng, target: &Target, opcodes: &[Opcode]) {
     let opcode = opcodes[0];
@@ -131,12 +143,7 @@ fn check(rng: &mut Rng, target: &Target, opcodes: &[Opcode]) {
     text += &format!("store v4, v0+{}\nstore v5, v0+{}\nreturn\n}}", RESULTS[0], RESULTS[1]);
 
     let description = Description::of(target);
-    let clif = cranelift_reader::parse_functions(&text).expect(&text).remove(0);
-    let mut func = super::run(&clif, target, &description).unwrap();
-    if rng.u8(..3) == 0 {
-        PASSES.iter().for_each(|pass| (pass.run)(&mut func, &description));
-    }
-    func.verify().unwrap();
+    let func = compile(rng, &text, target, &description);
 
     let sizes =
         [if opcode == Icmp { 1 } else { bits / 8 }, if opcodes.len() == 2 { bits / 8 } else { 1 }];
@@ -219,4 +226,39 @@ fn shifts_and_rotations() {
 #[test]
 fn bit_counts_and_reversals() {
     check_all(&[&[Clz], &[Cls], &[Ctz], &[Popcnt], &[Bitrev], &[Bswap]], 12);
+}
+
+#[test]
+fn copies_and_fills() {
+    let mut rng = Rng::with_seed(1);
+    for target in targets().iter().flat_map(|target| [target; 60]) {
+        let (name, align) = (["memcpy", "memmove", "memset"][rng.usize(..3)], 1 << rng.usize(..4));
+        let length = rng.usize(..160) >> rng.usize(..5);
+        let to = 0x40 + align * rng.usize(..4);
+        let from = if name == "memcpy" { 0x100 } else { 0x30 + align * rng.usize(..6) };
+        let text = format!(
+            "function %f(i32) {{
+                fn0 = %mcu_{name}{align}(i32, i32, i32)
+            block0(v0: i32):
+                v1 = iconst.i32 {to}
+                v2 = iadd v0, v1
+                v3 = iconst.i32 {from}
+                v4 = iadd v0, v3
+                v5 = iconst.i32 {length}
+                call fn0(v2, v4, v5)
+                return
+            }}"
+        );
+        let description = Description::of(target);
+        let func = compile(&mut rng, &text, target, &description);
+        let mut machine = Machine::new(&func, target, &description);
+        machine.memory.fill_with(|| rng.u8(..));
+        let mut expected = machine.memory.clone();
+        match name {
+            "memset" => expected[to..to + length].fill(from as u8),
+            _ => expected.copy_within(from..from + length, to),
+        }
+        machine.run().unwrap();
+        assert_eq!(machine.memory, expected, "{target:?}\n{text}\n{func}");
+    }
 }

@@ -1,0 +1,180 @@
+//! Multiplication by shifts and additions, for a factor that is constant or known to be narrow.
+
+use super::Legalizer;
+use super::operand::ones;
+use super::words::join;
+use crate::ir::{Op, Shift, Value, Values};
+use cranelift_codegen::ir::condcodes::IntCC;
+use smallvec::SmallVec;
+
+/// One term of a constant: plus or minus a power of two.
+#[derive(Clone, Copy)]
+struct Digit {
+    word: usize,
+    bit: u32,
+    negative: bool,
+}
+
+type Digits = SmallVec<[Digit; 8]>;
+
+impl Legalizer<'_> {
+    /// The low words of a product, if this way serves the goal. Only `b` may be a constant.
+    pub(super) fn multiply_by_shifts(&mut self, a: &[Value], b: &[Value]) -> Option<Values> {
+        let (machine, width) = (self.machine, self.width(a));
+        if let (Some(factor), ..=128) = (self.as_constant(b), width) {
+            let digits = self.digits(factor, width);
+            let pays = self.cost_of_digits(&digits, a.len()) <= self.cost_of_multiplying(a.len());
+            return pays.then(|| self.multiply_by_digits(a, &digits));
+        }
+        if machine.multiply
+            || machine.mapped_multiplier.is_some()
+            || !self.wants_speed()
+            || width > 64
+        {
+            return None;
+        }
+        let choices = [(a, b, false), (b, a, false), (a, b, true), (b, a, true)];
+        let (x, factor, signed) = choices
+            .into_iter()
+            .min_by_key(|&(_, factor, signed)| self.significant_bits(factor, signed))?;
+        let bits = self.significant_bits(factor, signed);
+        // With nothing known, a helper's loop is better: it stops early for a small factor.
+        (bits <= width / 2)
+            .then(|| self.multiply_by_bits(x, &factor[..self.word_count(bits)], bits, signed))
+    }
+
+    /// Horner's rule over the bits of a variable factor, taking a bit of each word at a step.
+    fn multiply_by_bits(
+        &mut self,
+        x: &[Value],
+        factor: &[Value],
+        bits: u32,
+        signed: bool,
+    ) -> Values {
+        let word_bits = self.machine.word_bits;
+        let zero = self.constant_words(0, x.len());
+        if bits <= 8 {
+            return (0..bits).rev().fold(zero, |total, bit| {
+                let set = [self.op_constant(Op::And, factor[0], 1 << bit)];
+                self.horner_step(&total, x, &set, signed && bit + 1 == bits)
+            });
+        }
+        // Each bit is tested as it passes through its word's sign.
+        let tops = |this: &mut Self, factor: &[Value]| -> Values {
+            factor
+                .iter()
+                .map(|&word| this.compare_constant(IntCC::SignedLessThan, &[word], 0))
+                .collect()
+        };
+        let set = tops(self, factor);
+        let total = self.horner_step(&zero, x, &set, signed);
+        let unrolled = if factor.len() == 1 && x.len() <= 2 { 3 } else { 1 };
+        let rounds = self.b.word((word_bits - 1) / unrolled);
+        let state = self.repeat(rounds, &join(&total, factor), |this, state| {
+            let (mut total, mut factor): (Values, Values) =
+                (state[..x.len()].into(), state[x.len()..].into());
+            for _ in 0..unrolled {
+                factor.iter_mut().for_each(|word| *word = this.op_constant(Op::Shl, *word, 1));
+                let set = tops(this, &factor);
+                total = this.horner_step(&total, x, &set, false);
+            }
+            join(&total, &factor)
+        });
+        state[..x.len()].into()
+    }
+
+    /// Doubles `total`, and adds `x` at each word for which `set` is nonzero. If the last of those
+    /// `is_sign`, it subtracts there.
+    fn horner_step(
+        &mut self,
+        total: &[Value],
+        x: &[Value],
+        set: &[Value],
+        is_sign: bool,
+    ) -> Values {
+        let mut total = self.shift_constant(Shift::Left, total, 1);
+        for (word, &condition) in set.iter().enumerate() {
+            let step = if is_sign && word + 1 == set.len() { Self::subtract } else { Self::add };
+            let (low, high) = total.split_at(word);
+            let high = self.when(condition, high, |this| step(this, high, &x[..high.len()]));
+            total = join(low, &high);
+        }
+        total
+    }
+
+    /// Few powers of two whose sum is `factor`, modulo two to the `bits`. Those that are
+    /// highest within their word come first.
+    fn digits(&self, mut factor: u128, bits: u32) -> Digits {
+        let word_bits = self.machine.word_bits;
+        let mut digits = Digits::new();
+        while factor != 0 {
+            let position = factor.trailing_zeros();
+            let odd = factor >> position;
+            let negative = odd & 3 == 3 && (odd != 3 || position + 2 == bits);
+            digits.push(Digit {
+                word: (position / word_bits) as usize,
+                bit: position % word_bits,
+                negative,
+            });
+            factor = if negative {
+                factor.wrapping_add(1 << position)
+            } else {
+                factor - (1 << position)
+            } & ones(bits);
+        }
+        digits.sort_by_key(|digit| (std::cmp::Reverse(digit.bit), digit.negative));
+        digits
+    }
+
+    /// Horner's rule over all the factor's words at once, so that no shift is by a whole word.
+    fn multiply_by_digits(&mut self, x: &[Value], digits: &[Digit]) -> Values {
+        let mut total = self.constant_words(0, x.len());
+        let Some(&Digit { mut bit, negative: mut negated, .. }) = digits.first() else {
+            return total;
+        };
+        for digit in digits {
+            total = self.shift_constant(Shift::Left, &total, bit - digit.bit);
+            bit = digit.bit;
+            let term = join(&self.constant_words(0, digit.word), &x[..x.len() - digit.word]);
+            total = match (negated, digit.negative) {
+                (true, false) => self.subtract(&term, &total),
+                (false, true) => self.subtract(&total, &term),
+                _ => self.add(&total, &term),
+            };
+            negated &= digit.negative;
+        }
+        total = self.shift_constant(Shift::Left, &total, bit);
+        if negated { self.negate(&total) } else { total }
+    }
+
+    /// Roughly how many instructions [`Self::multiply_by_digits`] takes.
+    fn cost_of_digits(&self, digits: &[Digit], count: usize) -> u32 {
+        let (machine, words) = (self.machine, count as u32);
+        let shift = |by: u32, feeds_sum: bool| match by {
+            0 => 0,
+            _ if !machine.barrel_shifter => {
+                words * by.min(by.abs_diff(8) + if by < 8 { 8 } else { 2 })
+            }
+            _ if machine.shifted_operands => 2 * words - 1 - u32::from(feeds_sum),
+            _ => 3 * words - 2,
+        };
+        let [_, .., last] = digits else { return 0 };
+        let steps = digits
+            .windows(2)
+            .map(|pair| shift(pair[0].bit - pair[1].bit, true) + words - pair[1].word as u32);
+        let negation = if digits.iter().all(|digit| digit.negative) { 2 * words - 1 } else { 0 };
+        steps.sum::<u32>() + shift(last.bit, self.wants_speed() && last.bit == 0) + negation
+    }
+
+    /// What multiplying by a constant costs otherwise, in the same unit.
+    fn cost_of_multiplying(&self, count: usize) -> u32 {
+        let (machine, words) = (self.machine, count as u32);
+        match (self.wants_speed(), machine.mapped_multiplier) {
+            (false, _) if machine.shifted_operands => words,
+            _ if machine.multiply_wide || machine.multiply && words == 1 => words + 1,
+            (false, _) => 3 + 3 * words,
+            (true, None) if !machine.multiply => 160,
+            (true, _) => 8 + 6 * words * words,
+        }
+    }
+}
