@@ -78,18 +78,28 @@ impl McuModule {
         &self.settings.target
     }
 
-    /// Checks that all that must be defined is.
+    /// Checks that all that must be defined is, and that together it fits in the address space.
     pub fn check(&self) -> ModuleResult<()> {
         let is_missing = |&id: &FuncOrDataId| {
             let promised = self.items.linkage(id).requires_definition()
                 || matches!(self.items[id].body, Body::Alias { .. });
             promised && self.items.definition(id).is_none()
         };
-        match self.items.ids().find(is_missing) {
-            Some(id) => {
-                Err(misuse(format!("`{}` is declared, but never defined", self.items[id].name)))
+        if let Some(id) = self.items.ids().find(is_missing) {
+            return Err(misuse(format!(
+                "`{}` is declared, but never defined",
+                self.items[id].name
+            )));
+        }
+        let size = |id| match &self.items[id].body {
+            Body::Defined(contents, _) => u64::from(contents.size),
+            _ => 0,
+        };
+        match self.items.ids().map(size).sum::<u64>() {
+            total if total >> self.target().pointer_type().bits() == 0 => Ok(()),
+            total => {
+                Err(misuse(format!("the module's {total} bytes do not fit in the address space")))
             }
-            None => Ok(()),
         }
     }
 

@@ -5,7 +5,7 @@ use crate::{CLIF, Folder, LL, M3, SAMPLES};
 #[test]
 fn a_dash_is_standard_input_or_output() {
     for (name, text) in SAMPLES {
-        let language = &name[3..];
+        let language = &name[3..].replace("wat", "wat --name in");
         Folder::with(name, text).ok(&format!(
             "clif-mcu compile {name} {M3}; clif-mcu compile - -x {language} {M3} -o - <{name} | cmp - in.o"
         ));

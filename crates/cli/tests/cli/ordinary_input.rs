@@ -23,7 +23,11 @@ fn line_ends_spacing_comments_and_paths() {
         ] {
             assert!(object(name, &variant) == clean, "{name} with {kind}");
         }
-        assert!(object(&format!("été 時 {name}"), text) == clean, "{name} under another name");
+        let folder = Folder::with(name, text);
+        folder.ok(&format!(
+            "mkdir 'été 時'; mv {name} 'été 時'; clif-mcu compile 'été 時/{name}' {M3}"
+        ));
+        assert!(folder.read("in.o") == clean, "{name} in another folder");
     }
 }
 
