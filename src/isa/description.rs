@@ -1,6 +1,6 @@
 //! What the shared stages need to know about a target, so that they name no instruction set.
 
-use crate::ir::Op;
+use crate::ir::{Op, Width};
 use crate::machine::{Class, RegSet};
 use crate::target::{Isa, Target, arm::Architecture, msp430::Multiplier};
 use cranelift_codegen::settings::OptLevel;
@@ -217,6 +217,25 @@ impl Description {
                 4
             }
             _ => 6,
+        }
+    }
+
+    /// Whether an access to a word or less can add this to its base register for itself.
+    pub fn offset_fits(&self, width: Width, offset: i32) -> bool {
+        let size = width.bytes() as i32;
+        match () {
+            () if self.memory_operands => true,
+            () if self.shifted_operands => (-255..4096).contains(&offset),
+            () => offset % size == 0 && (0..32 * size).contains(&offset),
+        }
+    }
+
+    /// Whether an access can add `step` to its base register afterwards.
+    pub fn steps_after(&self, width: Width, load: bool, step: i32) -> bool {
+        match () {
+            () if self.memory_operands => load && step == width.bytes() as i32,
+            () if self.post_increment => step.unsigned_abs() < 256,
+            () => width == Width::B32 && step == 4,
         }
     }
 

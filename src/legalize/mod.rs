@@ -25,7 +25,7 @@ mod prepare;
 mod shift;
 mod shift_add;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod vector;
 mod words;
 

@@ -1,13 +1,22 @@
 //! Passes over the word-level form. They name no instruction set: a [`Description`] steers them.
 
+mod addresses;
 mod aliases;
+mod anchors;
 mod conditions;
 mod demand;
 mod flow;
+mod fuse;
+mod loops;
+mod memory;
+mod schedule;
 mod selects;
 mod simplify;
+mod sink;
 mod sources;
 mod tail_calls;
+#[cfg(test)]
+mod tests;
 
 use crate::ir::Function;
 use crate::isa::Description;
@@ -35,11 +44,21 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("simplify", simplify::run),
     Pass::optional("demand", demand::run),
     Pass::optional("flow", flow::run),
+    Pass::optional("counters", loops::counters::run),
+    Pass::optional("addresses", addresses::run),
     Pass::optional("simplify", simplify::run),
-    Pass::always("selects", selects::run),
     Pass::optional("demand", demand::run),
+    Pass::optional("hoist", loops::hoist::run),
+    Pass::optional("induction", loops::induction::run),
+    Pass::optional("simplify", simplify::run),
+    Pass::optional("fuse", fuse::run),
+    Pass::always("selects", selects::run),
     Pass::optional("conditions", conditions::run),
+    Pass::optional("anchors", anchors::run),
     Pass::always("demand", demand::run),
+    Pass::optional("flow", flow::run),
+    Pass::optional("sink", sink::run),
+    Pass::optional("schedule", schedule::run),
     Pass::optional("flow", flow::run),
     Pass::optional("tail-calls", tail_calls::run),
 ];

@@ -10,6 +10,7 @@ use crate::legalize::operand::ones;
 use cranelift_codegen::ir::{Opcode, TrapCode};
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+const MOST_BLOCKS: u32 = 100_000;
 const OUTGOING: u32 = 0x200;
 const SLOTS: u32 = 0x300;
 const SLOT_SIZE: u32 = 0x20;
@@ -40,7 +41,7 @@ impl<'a> Machine<'a> {
     /// Runs a function whose one parameter is zero.
     pub fn run(&mut self) -> Result<(), TrapCode> {
         let mut block = Function::ENTRY;
-        loop {
+        for _ in 0..MOST_BLOCKS {
             let data = &self.func.blocks[block];
             let (&terminator, body) = data.insts.split_last().unwrap();
             for &inst in body {
@@ -68,6 +69,7 @@ impl<'a> Machine<'a> {
                 self.values[param] = word;
             }
         }
+        panic!("the function does not end:\n{}", self.func)
     }
 
     fn words(&self, values: &[Value]) -> Vec<u32> {

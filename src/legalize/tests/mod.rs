@@ -1,7 +1,7 @@
 //! Every integer instruction against the host's arithmetic, with operands of every shape that
 //! makes legalization choose differently: constant, extended, shifted or unknown.
 
-mod machine;
+pub mod machine;
 mod model;
 
 use super::operand::{int_type, ones};
@@ -93,7 +93,7 @@ impl Shape {
     }
 }
 
-fn targets() -> Vec<Target> {
+pub fn targets() -> Vec<Target> {
     let triples =
         ["thumbv7em-none-eabi", "thumbv7m-none-eabi", "thumbv6m-none-eabi", "msp430-none-elf"];
     let target = |triple, level| {

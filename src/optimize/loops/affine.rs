@@ -1,0 +1,176 @@
+//! Finds the values that change by the same amount in each trip around a loop.
+
+use super::linear::Linear;
+use super::{Shape, build_at_end};
+use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+/// A sum with more terms than this is not worth taking apart.
+const TERMS: usize = 4;
+
+/// A value that is `start + step * n` after `n` trips.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Affine {
+    pub start: Linear,
+    pub step: Linear,
+}
+
+impl Affine {
+    fn plus(&self, other: &Self, factor: i32, target: &Description) -> Self {
+        Self {
+            start: self.start.plus(&other.start, factor, target),
+            step: self.step.plus(&other.step, factor, target),
+        }
+    }
+}
+
+pub(super) struct Evolution<'a> {
+    shape: &'a Shape<'a>,
+    homes: &'a SecondaryMap<Value, Block>,
+    /// The header's parameters that are affine, by index.
+    pub basic: Vec<usize>,
+    /// The loop's affine values, each after its operands.
+    pub values: Vec<(Value, Affine)>,
+    index: FxHashMap<Value, usize>,
+}
+
+impl<'a> Evolution<'a> {
+    /// It may leave unused instructions in the preheader.
+    pub fn new(
+        builder: &mut Builder,
+        shape: &'a Shape,
+        homes: &'a SecondaryMap<Value, Block>,
+    ) -> Self {
+        let mut this = Self {
+            shape,
+            homes,
+            basic: Vec::new(),
+            values: Vec::new(),
+            index: FxHashMap::default(),
+        };
+        for (index, param) in
+            builder.func.blocks[shape.header].params.clone().into_iter().enumerate()
+        {
+            if let Some(step) =
+                shape.next(builder.func, index).and_then(|next| this.step(builder, param, next))
+            {
+                let start =
+                    Linear::of(builder.func, shape.initial(builder.func, index), builder.target);
+                this.basic.push(index);
+                this.insert(param, Affine { start, step });
+            }
+        }
+        if !this.basic.is_empty() {
+            for inst in shape.insts(builder.func).collect::<Vec<_>>() {
+                if let Some(affine) = this.derive(builder, inst).filter(|affine| {
+                    affine.start.terms.len() <= TERMS && affine.step.terms.len() <= 1
+                }) {
+                    let value = builder.func.results(inst).next().expect("a sum has a result");
+                    this.insert(value, affine);
+                }
+            }
+        }
+        this
+    }
+
+    pub fn position(&self, value: Value) -> Option<usize> {
+        self.index.get(&value).copied()
+    }
+
+    pub fn get(&self, value: Value) -> Option<&Affine> {
+        Some(&self.values[self.position(value)?].1)
+    }
+
+    pub fn is_invariant(&self, value: Value) -> bool {
+        !self.shape.contains(self.homes[value])
+    }
+
+    /// Whether each trip touches memory at a new address that is `least` or more from the last.
+    ///
+    /// Such a loop cannot go all the way around the address space: an access that cannot trap
+    /// stays within an object.
+    pub fn walks_memory(&self, func: &Function, least: u32) -> bool {
+        let blocks = self.shape.blocks().iter().filter(|&&block| self.shape.runs_once(block));
+        blocks.flat_map(|&block| &func.blocks[block].insts).any(|&inst| {
+            let (Op::Load { access, .. } | Op::Store { access }) = func[inst].op else {
+                return false;
+            };
+            let stride =
+                self.get(func[inst].args[0]).and_then(|address| address.step.as_constant());
+            access.trap.is_none()
+                && !access.volatile
+                && stride.is_some_and(|stride| stride.unsigned_abs() >= least)
+        })
+    }
+
+    fn insert(&mut self, value: Value, affine: Affine) {
+        if affine.step != Linear::default() {
+            self.index.insert(value, self.values.len());
+            self.values.push((value, affine));
+        }
+    }
+
+    /// `next - param`, if that is the same in every trip.
+    fn step(&self, builder: &mut Builder, param: Value, next: Value) -> Option<Linear> {
+        let (factor, a, b) = as_sum(builder.func, builder.func.definition(next))
+            .filter(|_| is_low_word(builder.func, next))?;
+        let other = if a == param { b } else { Some(a).filter(|_| b == param && factor == 1)? };
+        self.is_invariant(other)
+            .then(|| Linear::of(builder.func, other, builder.target).times(factor, builder.target))
+    }
+
+    fn operand(&self, builder: &mut Builder, value: Value) -> Option<Affine> {
+        if self.is_invariant(value) {
+            return Some(Affine {
+                start: Linear::of(builder.func, value, builder.target),
+                step: Linear::default(),
+            });
+        }
+        self.get(value).cloned()
+    }
+
+    fn derive(&self, builder: &mut Builder, inst: Value) -> Option<Affine> {
+        let (func, target) = (&*builder.func, builder.target);
+        if let Some((factor, a, b)) = as_sum(func, inst) {
+            self.position(a).or(self.position(b))?;
+            return Some(self.operand(builder, a)?.plus(
+                &self.operand(builder, b)?,
+                factor,
+                target,
+            ));
+        }
+        let (op @ (Op::Shl | Op::Mul), &[a, b]) = (func[inst].op, &func[inst].args[..]) else {
+            return None;
+        };
+        if let Some(bits) = func.as_word(b) {
+            let factor = if op == Op::Shl { 1u32.unbounded_shl(bits) } else { bits };
+            return Some(Affine::default().plus(self.get(a)?, factor.cast_signed(), target));
+        }
+        let (varying, scale) = if self.is_invariant(a) { (b, a) } else { (a, b) };
+        let Affine { start, step } =
+            self.get(varying).filter(|_| op == Op::Mul && self.is_invariant(scale))?;
+        let step = Linear::of(builder.func, scale, target).times(step.as_constant()?, target);
+        let start = build_at_end(builder, self.shape.preheader, |builder| {
+            let start = start.build(builder);
+            builder.binary(Op::Mul, start, scale)
+        });
+        Some(Affine { start: Linear::of(builder.func, start, target), step })
+    }
+}
+
+fn is_low_word(func: &Function, value: Value) -> bool {
+    func[value].ty == Type::Word && func.results(func.definition(value)).next() == Some(value)
+}
+
+/// The `(factor, a, b)` for which the first result of `inst` is `a + factor * b`.
+fn as_sum(func: &Function, inst: Value) -> Option<(i32, Value, Value)> {
+    let factor = match func[inst].op {
+        Op::Add | Op::AddWide => 1,
+        Op::Sub | Op::SubWide => -1,
+        _ => return None,
+    };
+    let args = &func[inst].args;
+    Some((factor, args[0], args[args.len() / 2]))
+}

@@ -1,0 +1,121 @@
+//! Ends a loop on the low word of a wide counter, if it cannot run long enough to tell.
+
+use super::affine::Evolution;
+use super::{HEIGHT, Shape, build_at_end, last_tested, low_loops, with_preheaders};
+use crate::ir::{Builder, Function, Op, Type, Value};
+use crate::isa::Description;
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
+
+pub(crate) fn run(func: &mut Function, target: &Description) {
+    if !func
+        .values
+        .values()
+        .any(|data| matches!(data.op, Op::Compare { .. }) && data.args.len() == 4)
+    {
+        return;
+    }
+    let Some(cfg) = with_preheaders(func) else { return };
+    let homes = func.homes(&cfg);
+    let mut builder = Builder::new(func, target);
+    for lp in low_loops(&cfg, HEIGHT) {
+        let shape = Shape::new(&cfg, lp);
+        for (block, exit) in shape.tests(builder.func) {
+            let func = &*builder.func;
+            let terminator = func.terminator(block);
+            let test = &func[func[terminator].args[0]];
+            let (Op::Compare { cc }, &[a0, a1, b0, b1]) = (test.op, &test.args[..]) else {
+                continue;
+            };
+            let (cc, tested, limit) = if shape.contains(homes[b0]) {
+                (cc.swap_args(), [b0, b1], [a0, a1])
+            } else {
+                (cc, [a0, a1], [b0, b1])
+            };
+            let Some(counter) = Counter::find(func, &shape, tested, target) else { continue };
+            let leave = if exit == 0 { cc } else { cc.complement() };
+            let last_low = if let Some(last) = counter.last_tested(func, leave, limit, target) {
+                builder.word(last)
+            } else if leave == IntCC::Equal
+                && counter.step.abs() == 1
+                && limit.iter().all(|&word| !shape.contains(homes[word]))
+                && shape.has_one_exit(func)
+                && Evolution::new(&mut builder, &shape, &homes).walks_memory(builder.func, 1)
+            {
+                limit[0]
+            } else {
+                continue;
+            };
+            let cc = if exit == 0 { IntCC::Equal } else { IntCC::NotEqual };
+            let narrow = build_at_end(&mut builder, block, |builder| {
+                builder.value(Op::Compare { cc }, Type::Word, &[tested[0], last_low])
+            });
+            builder.func[terminator].args[0] = narrow;
+        }
+    }
+}
+
+/// Two parameters to which each trip adds a constant.
+struct Counter {
+    /// What is tested in the first trip, if that is a constant.
+    first: Option<i64>,
+    step: i64,
+}
+
+fn wide_constant(func: &Function, words: [Value; 2], target: &Description) -> Option<i64> {
+    Some(
+        i64::from(target.signed(func.as_word(words[1])?)) << target.word_bits
+            | i64::from(func.as_word(words[0])?),
+    )
+}
+
+impl Counter {
+    /// The counter that `tested` is, before or after its step.
+    fn find(
+        func: &Function,
+        shape: &Shape,
+        tested: [Value; 2],
+        target: &Description,
+    ) -> Option<Self> {
+        let index =
+            |word: Value| func.blocks[shape.header].params.iter().position(|&param| param == word);
+        let stepped = index(tested[0]).is_none();
+        let sum = func.definition(if stepped {
+            tested[0]
+        } else {
+            shape.next(func, index(tested[0])?)?
+        });
+        let (op @ (Op::AddWide | Op::SubWide), &[a0, a1, b0, b1]) =
+            (func[sum].op, &func[sum].args[..])
+        else {
+            return None;
+        };
+        let (low, high) = (index(a0)?, index(a1)?);
+        let next = [shape.next(func, low)?, shape.next(func, high)?];
+        if !func.results(sum).eq(next) || tested != if stepped { next } else { [a0, a1] } {
+            return None;
+        }
+        let step = wide_constant(func, [b0, b1], target)
+            .filter(|step| (1..256).contains(&step.unsigned_abs()))?;
+        let step = if op == Op::AddWide { step } else { -step };
+        let start =
+            wide_constant(func, [shape.initial(func, low), shape.initial(func, high)], target);
+        Some(Self {
+            first: start.and_then(|start| start.checked_add(step * i64::from(stepped))),
+            step,
+        })
+    }
+
+    /// The value at which the loop is left, if the counter stays within a word until then.
+    fn last_tested(
+        &self,
+        func: &Function,
+        leave: IntCC,
+        limit: [Value; 2],
+        target: &Description,
+    ) -> Option<u32> {
+        let in_word =
+            |number: i64| (0..=i64::from(target.word_mask())).contains(&number).then_some(number);
+        let (first, limit) = (in_word(self.first?)?, in_word(wide_constant(func, limit, target)?)?);
+        in_word(last_tested(first, self.step, leave, limit)?).map(|last| last as u32)
+    }
+}

@@ -1,0 +1,79 @@
+//! Moves what is the same in every trip out of a loop, while there are registers to hold it.
+
+use super::{HEIGHT, Shape, low_loops, with_preheaders};
+use crate::ir::{Function, Op, Value};
+use crate::isa::{Description, Goal};
+use rustc_hash::FxHashMap;
+
+pub(crate) fn run(func: &mut Function, target: &Description) {
+    let Some(cfg) = with_preheaders(func) else { return };
+    let mut homes = func.homes(&cfg);
+    let mut uses = FxHashMap::<Value, u32>::default();
+    let mut hoisted = Vec::new();
+    for lp in low_loops(&cfg, HEIGHT) {
+        let shape = Shape::new(&cfg, lp);
+        let mut spare = None;
+        for &block in shape.blocks().iter().filter(|&&block| cfg.innermost_loop(block) == Some(lp))
+        {
+            let mut index = 0;
+            while let Some(&inst) = func.blocks[block].insts.get(index) {
+                index += 1;
+                let invariant = |&arg: &Value| !shape.contains(homes[arg]);
+                if !func[inst].args.iter().all(invariant)
+                    || !may_hoist(func, inst, shape.runs_once(block), target)
+                {
+                    continue;
+                }
+                let spare = spare.get_or_insert_with(|| {
+                    uses = FxHashMap::default();
+                    shape
+                        .blocks()
+                        .iter()
+                        .flat_map(|&block| func.operands(block))
+                        .for_each(|operand| *uses.entry(operand).or_default() += 1);
+                    shape.spare_registers(func, &homes, target)
+                });
+                let freed = func[inst]
+                    .args
+                    .iter()
+                    .filter(|&arg| !func[*arg].op.is_constant() && uses[arg] == 1)
+                    .count();
+                let growth = func.results(inst).len() as i32 - freed as i32;
+                let costly = matches!(
+                    func[inst].op,
+                    Op::Udiv | Op::Sdiv | Op::Fdiv | Op::Fsqrt | Op::ShiftWide { .. }
+                );
+                let welcome = target.goal == Goal::Speed
+                    && (costly || growth <= *spare && shape.runs_once(block));
+                if growth <= 0 || welcome {
+                    *spare -= growth;
+                    func[inst].args.iter().for_each(|&arg| *uses.entry(arg).or_default() -= 1);
+                    func.results(inst)
+                        .chain([inst])
+                        .for_each(|value| homes[value] = shape.preheader);
+                    hoisted.push(inst);
+                }
+            }
+            if !hoisted.is_empty() {
+                func.blocks[block].insts.retain(|&inst| homes[inst] != shape.preheader);
+                let insts = &mut func.blocks[shape.preheader].insts;
+                let terminator = insts.pop();
+                insts.extend(hoisted.drain(..).chain(terminator));
+            }
+        }
+    }
+}
+
+fn may_hoist(func: &Function, inst: Value, every_trip: bool, target: &Description) -> bool {
+    match func[inst].op {
+        // Its branch would repeat it.
+        Op::Compare { .. } | Op::FloatCompare { .. } => false,
+        Op::Fdiv | Op::Fsqrt => every_trip,
+        // A check of the divisor may come first, and any helper may divide.
+        Op::Udiv | Op::Sdiv => every_trip && func.as_word(func[inst].args[1]).is_some(),
+        Op::Shl | Op::Lshr | Op::Ashr | Op::ShiftWide { .. } if !target.barrel_shifter => {
+            every_trip
+        }
+        op => op.is_pure(),
+    }
+}

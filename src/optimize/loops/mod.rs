@@ -1,0 +1,196 @@
+//! Passes over loops, and the shape of a loop as they see it.
+
+mod affine;
+pub(super) mod counters;
+pub(super) mod hoist;
+pub(super) mod induction;
+mod linear;
+mod plan;
+
+use crate::ir::{Block, Builder, Cfg, Edge, Function, Loop, Op, Value, Values};
+use crate::isa::Description;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+/// Loops with more levels than this inside them are left alone, which keeps the work linear.
+const HEIGHT: u32 = 3;
+
+/// Gives each loop one entry, a jump from a block of its own. `None` if there are no loops.
+fn with_preheaders(func: &mut Function) -> Option<Cfg> {
+    func.blocks.values().find(|block| !block.params.is_empty())?;
+    let cfg = func.cfg();
+    let blocks = func.blocks.len();
+    for (lp, data) in &cfg.loops {
+        let mut entries: SmallVec<[Block; 2]> =
+            cfg.preds(data.header).iter().copied().filter(|&pred| !cfg.in_loop(pred, lp)).collect();
+        if matches!(entries[..], [only] if func[func.terminator(only)].op == Op::Jump) {
+            continue;
+        }
+        let single = entries.len() == 1;
+        let preheader = func.add_jump_block(Edge { to: data.header, args: Values::new() });
+        for param in func.blocks[data.header].params.clone().into_iter().filter(|_| !single) {
+            let param = func.add_param(preheader, func[param].ty);
+            func.blocks[preheader].edges[0].args.push(param);
+        }
+        entries.dedup();
+        for entry in entries {
+            let mut edges = std::mem::take(&mut func.blocks[entry].edges);
+            for edge in edges.iter_mut().filter(|edge| edge.to == data.header) {
+                edge.to = preheader;
+                if single {
+                    func.blocks[preheader].edges[0].args = std::mem::take(&mut edge.args);
+                }
+            }
+            func.blocks[entry].edges = edges;
+        }
+    }
+    (!cfg.loops.is_empty()).then(|| if func.blocks.len() == blocks { cfg } else { func.cfg() })
+}
+
+/// The loops with at most `height` levels inside them, inner ones first.
+fn low_loops(cfg: &Cfg, height: u32) -> Vec<Loop> {
+    let mut heights = vec![0; cfg.loops.len()];
+    for (lp, data) in &cfg.loops {
+        if let Some(parent) = data.parent {
+            let above = heights[lp.as_u32() as usize] + 1;
+            let slot = &mut heights[parent.as_u32() as usize];
+            *slot = above.max(*slot);
+        }
+    }
+    cfg.loops.keys().zip(heights).filter(|&(_, own)| own <= height).map(|(lp, _)| lp).collect()
+}
+
+/// One loop that has a preheader.
+struct Shape<'a> {
+    cfg: &'a Cfg,
+    lp: Loop,
+    header: Block,
+    preheader: Block,
+    /// The last block that every trip around the loop goes through.
+    bottom: Block,
+}
+
+impl<'a> Shape<'a> {
+    fn new(cfg: &'a Cfg, lp: Loop) -> Self {
+        let header = cfg.loops[lp].header;
+        let latches = cfg.preds(header).iter().copied().filter(|&pred| cfg.in_loop(pred, lp));
+        let bottom =
+            latches.reduce(|a, b| cfg.common_dominator(a, b)).expect("a loop has a way back");
+        Self { cfg, lp, header, preheader: cfg.idom(header), bottom }
+    }
+
+    fn blocks(&self) -> &'a [Block] {
+        self.cfg.loop_blocks(self.lp)
+    }
+
+    fn contains(&self, block: Block) -> bool {
+        self.cfg.in_loop(block, self.lp)
+    }
+
+    /// Whether `block` runs exactly once in each trip around the loop.
+    fn runs_once(&self, block: Block) -> bool {
+        self.cfg.innermost_loop(block) == Some(self.lp) && self.cfg.dominates(block, self.bottom)
+    }
+
+    fn insts<'f>(&self, func: &'f Function) -> impl Iterator<Item = Value> + use<'a, 'f> {
+        self.blocks().iter().flat_map(|&block| &func.blocks[block].insts).copied()
+    }
+
+    fn edges<'f>(&self, func: &'f Function) -> impl Iterator<Item = &'f Edge> + use<'a, 'f> {
+        self.blocks().iter().flat_map(|&block| &func.blocks[block].edges)
+    }
+
+    /// What the header's parameter `index` is on entry.
+    fn initial(&self, func: &Function, index: usize) -> Value {
+        func.blocks[self.preheader].edges[0].args[index]
+    }
+
+    /// What the header's parameter `index` is next, if every way back agrees.
+    fn next(&self, func: &Function, index: usize) -> Option<Value> {
+        let latches = self.cfg.preds(self.header).iter().filter(|&&pred| pred != self.preheader);
+        let edges = latches.flat_map(|&latch| &func.blocks[latch].edges);
+        let mut args = edges.filter(|edge| edge.to == self.header).map(|edge| edge.args[index]);
+        let first = args.next()?;
+        args.all(|arg| arg == first).then_some(first)
+    }
+
+    /// The blocks that run once a trip and may leave the loop, each with the edge that does.
+    fn tests(&self, func: &Function) -> SmallVec<[(Block, usize); 2]> {
+        let branches = self.blocks().iter().filter(|&&block| {
+            self.runs_once(block) && func[func.terminator(block)].op == Op::Branch
+        });
+        branches
+            .filter_map(|&block| {
+                Some((
+                    block,
+                    func.blocks[block].edges.iter().position(|edge| !self.contains(edge.to))?,
+                ))
+            })
+            .collect()
+    }
+
+    /// Whether one edge is the only way for the loop to end.
+    fn has_one_exit(&self, func: &Function) -> bool {
+        let may_leave = |inst: Value| match func[inst].op {
+            Op::Load { access, .. } | Op::Store { access } => access.trap.is_some(),
+            Op::Call { .. } => !func.is_pure(inst),
+            _ => false,
+        };
+        self.edges(func).filter(|edge| !self.contains(edge.to)).count() == 1
+            && !self.insts(func).any(may_leave)
+    }
+
+    /// How many more values could be kept in registers throughout the loop.
+    fn spare_registers(
+        &self,
+        func: &Function,
+        homes: &SecondaryMap<Value, Block>,
+        target: &Description,
+    ) -> i32 {
+        const TEMPORARIES: usize = 3;
+        let mut outside = FxHashSet::default();
+        for operand in self.blocks().iter().flat_map(|&block| func.operands(block)) {
+            if !func[operand].op.is_constant() && !self.contains(homes[operand]) {
+                outside.insert(func.split_offset(operand).0);
+            }
+        }
+        let calls = self.insts(func).any(|inst| matches!(func[inst].op, Op::Call { .. }));
+        let taken = if calls {
+            target.caller_saved.len().min(target.registers / 2) as usize
+        } else {
+            TEMPORARIES
+        };
+        target.registers as i32
+            - (outside.len() + func.blocks[self.header].params.len() + taken) as i32
+    }
+}
+
+/// Lets `build` add instructions to `block`, just before its terminator.
+fn build_at_end<T>(
+    builder: &mut Builder,
+    block: Block,
+    build: impl FnOnce(&mut Builder) -> T,
+) -> T {
+    let terminator = builder.func.blocks[block].insts.pop().expect("the block is complete");
+    builder.switch_to(block);
+    builder.location = builder.func[terminator].location;
+    let result = build(builder);
+    builder.func.blocks[block].insts.push(terminator);
+    result
+}
+
+/// The first of `first`, `first + step` and so on that compares with `limit` as `leave` says.
+fn last_tested(first: i64, step: i64, leave: IntCC, limit: i64) -> Option<i64> {
+    let distance = (limit - first) * step.signum();
+    let distance = match (leave.unsigned(), step > 0) {
+        (IntCC::Equal, _) if distance >= 0 && distance.checked_rem(step)? == 0 => distance,
+        (IntCC::UnsignedGreaterThanOrEqual, true) | (IntCC::UnsignedLessThanOrEqual, false) => {
+            distance
+        }
+        (IntCC::UnsignedGreaterThan, true) | (IntCC::UnsignedLessThan, false) => distance + 1,
+        _ => return None,
+    };
+    Some(first + step * (distance.max(0) + step.abs() - 1).checked_div(step.abs())?)
+}

@@ -1,0 +1,130 @@
+//! Moves each computation down to the paths that need it.
+
+use crate::ir::{Block, Cfg, Function, Op, Value};
+use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
+
+/// How many blocks an instruction can be moved past.
+const REACH: usize = 32;
+
+/// Where a value is needed: in a block, or only on one of its edges.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Place {
+    block: Block,
+    edge: Option<usize>,
+}
+
+pub(super) fn run(func: &mut Function, _: &Description) {
+    if func.blocks[Function::ENTRY].edges.is_empty() {
+        return;
+    }
+    let cfg = func.cfg();
+    let mut sinker = Sinker {
+        cfg: &cfg,
+        needed: SecondaryMap::new(),
+        writes: SecondaryMap::new(),
+        last_use: SecondaryMap::new(),
+    };
+    sinker.needed.resize(func.values.len());
+    let mut moved: Vec<(Place, Value)> = Vec::new();
+    // Backwards, so that an instruction's users have their places before it is given one.
+    for &block in cfg.order.iter().rev() {
+        let data = &func.blocks[block];
+        for (index, edge) in data.edges.iter().enumerate() {
+            // Code on a way back into a loop would cost every trip a jump.
+            let apart = data.edges.len() > 1 && cfg.position(edge.to) > cfg.position(block);
+            edge.args.iter().for_each(|&arg| {
+                sinker.need(func, arg, Place { block, edge: apart.then_some(index) })
+            });
+        }
+        let mut insts = std::mem::take(&mut func.blocks[block].insts);
+        let here = Place { block, edge: None };
+        insts.reverse();
+        insts.retain(|&inst| {
+            let place = sinker.place(func, inst, block).unwrap_or(here);
+            func[inst].args.iter().for_each(|&arg| sinker.need(func, arg, place));
+            sinker.writes[block] |= func.has_effect(inst) && !func[inst].op.is_terminator();
+            moved.extend((place != here).then_some((place, inst)));
+            place == here
+        });
+        insts.reverse();
+        func.blocks[block].insts = insts;
+    }
+    moved.reverse();
+    moved.sort_by_key(|(place, _)| (place.block, place.edge));
+    for run in moved.chunk_by(|a, b| a.0 == b.0) {
+        let Place { block, edge } = run[0].0;
+        let block = edge.map_or(block, |edge| func.interpose(block, edge));
+        func.blocks[block].insts.splice(..0, run.iter().map(|&(_, inst)| inst));
+    }
+}
+
+struct Sinker<'a> {
+    cfg: &'a Cfg,
+    /// For each instruction, the lowest place that is above all its users.
+    needed: SecondaryMap<Value, Option<Place>>,
+    /// Whether anything that has been seen of the block may change memory.
+    writes: SecondaryMap<Block, bool>,
+    /// The position of the last block that uses each value.
+    last_use: SecondaryMap<Value, u32>,
+}
+
+impl Sinker<'_> {
+    fn need(&mut self, func: &Function, value: Value, place: Place) {
+        if !func[value].op.is_constant() {
+            self.last_use[value] = self.last_use[value].max(self.cfg.position(place.block) as u32);
+            let needed = &mut self.needed[func.definition(value)];
+            *needed = Some(match *needed {
+                Some(other) if other != place => {
+                    Place { block: self.cfg.common_dominator(other.block, place.block), edge: None }
+                }
+                _ => place,
+            });
+        }
+    }
+
+    /// A better place for `inst` than `home`.
+    fn place(&self, func: &Function, inst: Value, home: Block) -> Option<Place> {
+        let (cfg, op) = (self.cfg, func[inst].op);
+        let lowest =
+            self.needed[inst].filter(|place| place.block != home || place.edge.is_some())?;
+        let reads = matches!(op, Op::Load { access, .. } if !access.readonly);
+        if func.has_effect(inst) || reads && self.writes[home] {
+            return None;
+        }
+        let no_deeper =
+            |block: Block| cfg.innermost_loop(block).is_none_or(|lp| cfg.in_loop(home, lp));
+        let path = || {
+            std::iter::successors(Some(lowest.block), |&block| Some(cfg.idom(block)))
+                .take_while(|&block| block != home)
+        };
+        if path().nth(REACH).is_some() {
+            return None;
+        }
+        let is_held = |&&arg: &&Value| {
+            !func[arg].op.is_constant() && self.last_use[arg] as usize <= cfg.position(home)
+        };
+        let growth =
+            func[inst].args.iter().filter(is_held).count() as i32 - func.results(inst).len() as i32;
+        let lightens = growth < 0 && !reads;
+        // A pointer's step stays with its last access, which may do it for nothing.
+        let steps = growth == 0 && op == Op::Add && func[func.split_offset(inst).0].op == Op::Param;
+        if growth > 0 && self.writes[home]
+            || steps && cfg.innermost_loop(home).is_some_and(|lp| cfg.in_loop(lowest.block, lp))
+        {
+            return None;
+        }
+        // A load, or what keeps its operands live, only goes along lines that nothing joins.
+        let mut best = Some(lowest).filter(|place| no_deeper(place.block));
+        for block in path() {
+            let place = Place { block, edge: None };
+            if !lightens && self.writes[block] {
+                best = Some(place);
+            }
+            best = best
+                .or(Some(place))
+                .filter(|best| no_deeper(best.block) && (lightens || cfg.preds(block).len() == 1));
+        }
+        best
+    }
+}

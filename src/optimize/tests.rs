@@ -1,0 +1,331 @@
+//! Random programs of loops, branches and memory accesses do the same after each pass as before.
+
+use super::PASSES;
+use crate::Target;
+use crate::ir::{Access, Block, Edge, Function, Op, Shift, Type, Value, Width};
+use crate::isa::Description;
+use crate::legalize::tests::{machine::Machine, targets};
+use cranelift_codegen::ir::SourceLoc;
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
+use fastrand::Rng;
+
+const VARIABLES: usize = 6;
+/// Accesses stay within 0x300 bytes of this.
+const ARRAYS: u32 = 0x400;
+
+/// Writes instructions as they come, without the builder's help.
+struct Generator<'a> {
+    func: Function,
+    target: &'a Description,
+    rng: Rng,
+    block: Block,
+    variables: Vec<Value>,
+    /// Words between -16 and 16, the counters of the enclosing loops among them.
+    small: Vec<Value>,
+}
+
+impl Generator<'_> {
+    fn word(&mut self, number: i32) -> Value {
+        self.func.constant(
+            Op::Const { bits: number.cast_unsigned() & self.target.word_mask() },
+            Type::Word,
+        )
+    }
+
+    fn op(&mut self, op: Op, args: &[Value]) -> Value {
+        let inst = self.func.add_value(op, Type::Word, args, SourceLoc::default());
+        self.func.blocks[self.block].insts.push(inst);
+        inst
+    }
+
+    fn with(&mut self, op: Op, value: Value, number: i32) -> Value {
+        let number = self.word(number);
+        self.op(op, &[value, number])
+    }
+
+    fn tuple(&mut self, op: Op, words: usize, args: &[Value]) -> Vec<Value> {
+        let inst = self.func.add_tuple(op, &vec![Type::Word; words], args, SourceLoc::default());
+        self.func.blocks[self.block].insts.push(inst);
+        self.func.results(inst).collect()
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn operand(&mut self) -> Value {
+        match self.rng.u8(..8) {
+            0 | 1 => {
+                let any = self.rng.i32(..);
+                let number =
+                    self.pick(&[0, 0, 1, -1, 2, 8, 127, -128, 0xff, 0xff, 0xffff, 0xff00, any]);
+                self.word(number)
+            }
+            2 => self.pick(&self.small.clone()),
+            _ => self.pick(&self.variables.clone()),
+        }
+    }
+
+    fn assign(&mut self, values: &[Value]) {
+        values.iter().for_each(|&value| self.variables[self.rng.usize(..VARIABLES)] = value);
+    }
+
+    fn condition(&mut self) -> Value {
+        let words = self.pick(&[2, 2, 2, 4]);
+        let (args, cc): (Vec<_>, _) =
+            ((0..words).map(|_| self.operand()).collect(), self.pick(IntCC::all()));
+        let compare = self.op(Op::Compare { cc }, &args);
+        if self.rng.u8(..4) > 0 {
+            return compare;
+        }
+        let (op, other) = (self.pick(&[Op::And, Op::Or, Op::Xor]), self.condition());
+        self.op(op, &[compare, other])
+    }
+
+    fn access(&mut self) -> (Access, Value) {
+        let width = self.pick(
+            &[Width::B8, Width::B16, Width::B32][..self.target.word_bits.ilog2() as usize - 2],
+        );
+        let base = self.pick(&[0, 1]);
+        let mut address = self.with(Op::Shl, self.small[base], 2);
+        address = self.with(Op::Add, address, ARRAYS.cast_signed());
+        for _ in 0..self.rng.u8(..3) {
+            let recent = self.small[self.small.len().saturating_sub(3)..].to_vec();
+            let (index, offset, op) = (
+                self.pick(&recent),
+                self.pick(&[0, 0, 1, -2]),
+                self.pick(&[Op::Add, Op::Add, Op::Sub]),
+            );
+            let index = self.with(Op::Add, index, offset);
+            let scaled = self.with(Op::Shl, index, width as i32);
+            address = self.op(op, &[address, scaled]);
+        }
+        let offset = self.pick(&[0, 0, 4, -4, 0x100, 0x104]);
+        (Access::plain(width), self.with(Op::Add, address, offset))
+    }
+
+    fn compute(&mut self) {
+        let [a, b, c, d] = [(); 4].map(|()| self.operand());
+        let (bits, zero) = (self.target.word_bits.cast_signed(), self.word(0));
+        let shift = self.pick(&[Shift::Left, Shift::Logical, Shift::Arithmetic]);
+        let results = match self.rng.u8(..13) {
+            0 => vec![self.op(Op::Sext8, &[a])],
+            1 | 2 => {
+                let any = self.rng.i32(0..bits);
+                let count = self.pick(&[1, 8, bits - 8, bits - 1, any]);
+                vec![self.with(shift.op(), a, count)]
+            }
+            3 => {
+                let condition = self.condition();
+                vec![
+                    self.op(Op::Select, &[condition, a, b]),
+                    self.op(Op::Select, &[condition, c, d]),
+                ]
+            }
+            4 => vec![self.condition()],
+            5 => {
+                let op = self.pick(&[Op::AddWide, Op::SubWide]);
+                self.tuple(op, 2, &[a, b, c, d])
+            }
+            6 => {
+                let sum = self.op(Op::Add, &[a, b]);
+                let carry = self.op(Op::Compare { cc: IntCC::UnsignedLessThan }, &[sum, b]);
+                let upper = self.pick(&[c, c, sum]);
+                vec![sum, self.op(Op::Add, &[upper, carry])]
+            }
+            7 if self.target.multiply_wide => {
+                let signed = self.rng.bool();
+                let product = self.tuple(Op::MulWide { signed }, 2, &[a, b]);
+                let sum = self.tuple(Op::AddWide, 2, &[product[0], product[1], c, zero]);
+                self.tuple(Op::AddWide, 2, &[sum[0], sum[1], d, zero])
+            }
+            7 if !self.target.barrel_shifter => {
+                let count = self.rng.i32(0..3 * bits);
+                let count = self.word(count);
+                self.tuple(Op::ShiftWide { shift }, 3, &[a, b, c, count])
+            }
+            8 if self.target.multiply => vec![self.op(Op::Mul, &[a, b])],
+            _ => {
+                let op = self.pick(&[Op::Add, Op::Sub, Op::And, Op::And, Op::Or, Op::Xor]);
+                vec![self.op(op, &[a, b])]
+            }
+        };
+        self.assign(&results);
+    }
+
+    /// A block that takes the variables, and `more` other words.
+    fn join(&mut self, more: usize) -> Block {
+        let block = self.func.blocks.push(Default::default());
+        (0..VARIABLES + more).for_each(|_| _ = self.func.add_param(block, Type::Word));
+        block
+    }
+
+    fn edge(&self, to: Block, more: &[Value]) -> Edge {
+        Edge { to, args: self.variables.iter().chain(more).copied().collect() }
+    }
+
+    fn enter(&mut self, block: Block) -> Vec<Value> {
+        self.block = block;
+        self.variables = self.func.blocks[block].params.to_vec();
+        self.variables.split_off(VARIABLES)
+    }
+
+    fn end(&mut self, op: Op, args: &[Value], edges: &[Edge]) {
+        self.tuple(op, 0, args);
+        self.func.blocks[self.block].edges = edges.into();
+    }
+
+    /// Takes `edge` if `condition` is as `when` says, and otherwise goes on.
+    fn leave(&mut self, condition: Value, when: bool, edge: Edge) {
+        let next = self.join(0);
+        let mut edges = [self.edge(next, &[]), edge];
+        edges.rotate_left(when.into());
+        self.end(Op::Branch, &[condition], &edges);
+        self.enter(next);
+    }
+
+    fn counted_loop(&mut self, depth: u32) {
+        let (step, wide, at_top) =
+            (self.pick(&[1, 1, 1, -1, -1, 2, -2i32]), self.rng.u8(..4) == 0, self.rng.bool());
+        let source = self.pick(&self.small[..2].to_vec());
+        let choices = [self.word(0), self.word(2), self.with(Op::And, source, 3)];
+        let low = self.pick(&choices);
+        let choices = [self.word(4), self.word(6), self.with(Op::And, source, 6)];
+        let span = self.pick(&choices);
+        let span = self.with(Op::Add, span, 2);
+        let high = self.op(Op::Add, &[low, span]);
+        let (start, limit) = if step > 0 { (low, high) } else { (high, low) };
+        let ordered = if step > 0 { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan };
+        let stay = self.pick(&[IntCC::NotEqual, IntCC::NotEqual, ordered, ordered.unsigned()]);
+        let (start, limit) =
+            if stay == ordered && self.rng.u8(..4) == 0 { (limit, start) } else { (start, limit) };
+
+        let (header, after, zero) = (self.join(3), self.join(0), self.word(0));
+        self.end(Op::Jump, &[], &[self.edge(header, &[start, zero, source])]);
+        let [counter, upper, follower] = self.enter(header)[..] else { unreachable!() };
+        let (low_step, high_step) = (self.word(step), self.word(step >> 31));
+        let next = self.tuple(Op::AddWide, 2, &[counter, upper, low_step, high_step]);
+        let follows = self.with(Op::Add, follower, step.signum());
+        let test = |this: &mut Self, words: [Value; 2]| {
+            let when = this.rng.bool();
+            let args = match () {
+                () if wide => vec![words[0], words[1], limit, zero],
+                () if stay == IntCC::NotEqual && this.rng.bool() => {
+                    vec![this.with(Op::And, words[0], 0xff), this.with(Op::And, limit, 0xff)]
+                }
+                () => vec![words[0], limit],
+            };
+            (this.op(Op::Compare { cc: if when { stay.complement() } else { stay } }, &args), when)
+        };
+        if at_top {
+            let (condition, when) = test(self, [counter, upper]);
+            self.leave(condition, when, self.edge(after, &[]));
+        }
+        self.small.extend([counter, follower, next[0]]);
+        self.statements(depth);
+        if self.rng.u8(..4) == 0 {
+            let condition = self.condition();
+            self.leave(condition, true, self.edge(after, &[]));
+            self.statements(0);
+        }
+        self.small.truncate(self.small.len() - 3);
+        if !at_top {
+            let (condition, when) = test(self, [next[0], next[1]]);
+            self.leave(condition, when, self.edge(after, &[]));
+        }
+        self.end(Op::Jump, &[], &[self.edge(header, &[next[0], next[1], follows])]);
+        self.enter(after);
+    }
+
+    fn statements(&mut self, depth: u32) {
+        for _ in 0..self.rng.u8(1..8) {
+            match self.rng.u8(..10) {
+                0 | 1 if depth > 0 => self.counted_loop(depth - 1),
+                2 if depth > 0 => {
+                    let (condition, after) = (self.condition(), self.join(0));
+                    self.leave(condition, false, self.edge(after, &[]));
+                    self.statements(depth - 1);
+                    self.end(Op::Jump, &[], &[self.edge(after, &[])]);
+                    self.enter(after);
+                }
+                3 | 4 => {
+                    let ((access, address), signed) = (self.access(), self.rng.bool());
+                    let loaded = self.op(Op::Load { access, signed }, &[address]);
+                    self.assign(&[loaded]);
+                }
+                5 | 6 => {
+                    let ((access, address), value) = (self.access(), self.operand());
+                    self.tuple(Op::Store { access }, 0, &[address, value]);
+                }
+                _ => self.compute(),
+            }
+        }
+    }
+}
+
+fn generate(seed: u64, target: &Description) -> Function {
+    let mut func = Function::default();
+    let block = func.blocks.push(Default::default());
+    let mut this = Generator {
+        func,
+        target,
+        rng: Rng::with_seed(seed),
+        block,
+        variables: Vec::new(),
+        small: Vec::new(),
+    };
+    let access = Access::plain(if target.word_bits == 16 { Width::B16 } else { Width::B32 });
+    this.tuple(Op::Entry, 0, &[]);
+    for index in 0..VARIABLES as i32 {
+        let address = this.word(4 * index);
+        let loaded = this.op(Op::Load { access, signed: false }, &[address]);
+        let small = this.with(Op::And, loaded, 7);
+        this.variables.push(loaded);
+        this.small.push(small);
+    }
+    this.statements(2);
+    this.counted_loop(1);
+    for (index, value) in (0..).zip(this.variables.clone()).take(this.rng.usize(..=VARIABLES)) {
+        let address = this.word(4 * index);
+        this.tuple(Op::Store { access }, 0, &[address, value]);
+    }
+    this.end(Op::Return { pop: 0 }, &[], &[]);
+    this.func
+}
+
+fn memory_after(func: &Function, target: &Target, description: &Description, seed: u64) -> Vec<u8> {
+    let mut machine = Machine::new(func, target, description);
+    Rng::with_seed(seed).fill(&mut machine.memory);
+    machine.run().expect("nothing traps");
+    machine.memory
+}
+
+#[test]
+fn passes_keep_what_random_programs_do() {
+    for (target, seeds) in targets().iter().zip((0..).step_by(1_000_000)) {
+        let description = Description::of(target);
+        for seed in seeds..seeds + 100 {
+            let original = generate(seed, &description);
+            let outcome = |func: &Function| {
+                func.verify().map(|()| memory_after(func, target, &description, seed))
+            };
+            let (mut func, expected) = (original.clone(), outcome(&original));
+            PASSES.iter().for_each(|pass| (pass.run)(&mut func, &description));
+            if expected.is_ok() && outcome(&func) == expected {
+                continue;
+            }
+            func = original;
+            for pass in PASSES {
+                let before = func.to_string();
+                (pass.run)(&mut func, &description);
+                let same = outcome(&func).map(|memory| Ok(memory) == expected);
+                assert_eq!(
+                    same,
+                    Ok(true),
+                    "{} on seed {seed} turns\n{before}into\n{func}",
+                    pass.name
+                );
+            }
+        }
+    }
+}
