@@ -22,6 +22,7 @@ mod module;
 mod optimize;
 mod pipeline;
 mod polish;
+mod regalloc;
 pub mod target;
 
 pub use abi::helpers;

@@ -1,0 +1,242 @@
+//! Runs regalloc2, and applies its answer.
+
+use crate::ir::Cfg;
+use crate::machine::{Class, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet, Role};
+use crate::{Error, Result};
+use regalloc2::checker::Checker;
+use regalloc2::{Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, RegallocOptions, VReg};
+use std::cell::RefCell;
+use std::ops::Range;
+
+thread_local! {
+    /// regalloc2's buffers, which are worth keeping from one function to the next.
+    static CONTEXT: RefCell<Ctx> = RefCell::default();
+}
+
+/// With `check`, regalloc2 validates its input and its checker runs on its output.
+pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, check: bool) -> Result<()> {
+    if func.virtuals >= VReg::MAX {
+        return Err(Error::unsupported(format!("the function has over {} values", VReg::MAX)));
+    }
+    let view = View::new(func, cfg);
+    let registers = func.registers;
+    let by_class = |regs: RegSet| Class::ALL.map(|class| preg_set(regs & RegSet::all(class)));
+    let env = MachineEnv {
+        preferred_regs_by_class: by_class(registers.allocatable - registers.callee_saved),
+        non_preferred_regs_by_class: by_class(registers.allocatable & registers.callee_saved),
+        scratch_by_class: [None; 3],
+        fixed_stack_slots: Vec::new(),
+    };
+    let options = RegallocOptions { validate_ssa: check, ..RegallocOptions::default() };
+    CONTEXT.with_borrow_mut(|context| {
+        let output = regalloc2::run_with_ctx(&view, &env, &options, context).map_err(|error| Error::Internal(format!("regalloc2: {error}")))?;
+        if check {
+            let mut checker = Checker::new(&view, &env);
+            checker.prepare(output);
+            checker.run().map_err(|errors| Error::Internal(format!("regalloc2's checker: {errors:?}")))?;
+        }
+        apply(func, cfg, &view, output);
+        Ok(())
+    })
+}
+
+fn apply<I: Inst>(func: &mut Function<I>, cfg: &Cfg, view: &View, output: &regalloc2::Output) {
+    let mut slots = vec![[None; 3]; output.num_spillslots];
+    for (position, &block) in cfg.order.iter().enumerate() {
+        let mut old = std::mem::take(&mut func.blocks[block].items).into_iter();
+        let mut items = Vec::with_capacity(old.len() + 2);
+        let leaves = func.blocks[block].exit == Exit::Leave;
+        for step in output.block_insts_and_edits(view, Block::new(position)) {
+            match step {
+                InstOrEdit::Inst(inst) => {
+                    let Some(mut item) = old.next() else { continue };
+                    let mut places = output.inst_allocs(inst).iter().filter_map(|place| place.as_reg());
+                    item.inst.for_operands(|reg, _| {
+                        if reg.as_virtual().is_some() {
+                            *reg = phys_reg(places.next().expect("every operand asked for a register")).into();
+                        }
+                    });
+                    items.push(item);
+                }
+                InstOrEdit::Edit(_) if leaves && old.len() == 0 => {}
+                InstOrEdit::Edit(&Edit::Move { from, to }) => {
+                    let class = phys_reg(from.as_reg().or(to.as_reg()).expect("a move has a register")).class();
+                    let mut place = |place: Allocation| match place.as_reg() {
+                        Some(reg) => phys_reg(reg).into(),
+                        None => *slots[place.index()][class as usize].get_or_insert_with(|| func.new_slot(class)),
+                    };
+                    let origin = old.as_slice().first().or(items.last()).map_or_else(Origin::default, |item: &Item<I>| item.origin.beside());
+                    items.push(Item { inst: I::copy(place(to), place(from)), origin });
+                }
+            }
+        }
+        let data = &mut func.blocks[block];
+        data.items = items;
+        data.params.clear();
+        data.args.clear();
+    }
+}
+
+fn reg_class(class: Class) -> RegClass {
+    [RegClass::Int, RegClass::Float, RegClass::Vector][class as usize]
+}
+
+fn preg(reg: PhysReg) -> PReg {
+    PReg::new(reg.number().into(), reg_class(reg.class()))
+}
+
+fn preg_set(regs: RegSet) -> PRegSet {
+    regs.iter().map(preg).collect()
+}
+
+fn phys_reg(reg: PReg) -> PhysReg {
+    PhysReg::new(Class::ALL[reg.class() as usize], reg.hw_enc() as u8)
+}
+
+fn vreg(reg: Reg) -> Option<VReg> {
+    Some(VReg::new(reg.as_virtual()?, reg_class(reg.class())))
+}
+
+struct BlockView {
+    insts: InstRange,
+    succs: Range<usize>,
+    preds: Range<usize>,
+    params: Range<usize>,
+    args: Range<usize>,
+    cold: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct InstView {
+    operands_end: u32,
+    clobbers: RegSet,
+    /// If it ends a block, whether that has successors.
+    branches: Option<bool>,
+}
+
+/// A function as regalloc2 sees it: blocks numbered in order, each with a terminator.
+#[derive(Default)]
+struct View {
+    blocks: Vec<BlockView>,
+    insts: Vec<InstView>,
+    operands: Vec<Operand>,
+    block_lists: Vec<Block>,
+    vreg_lists: Vec<VReg>,
+    vregs: usize,
+}
+
+fn append<T>(list: &mut Vec<T>, values: impl Iterator<Item = T>) -> Range<usize> {
+    let start = list.len();
+    list.extend(values);
+    start..list.len()
+}
+
+impl View {
+    fn new<I: Inst>(func: &mut Function<I>, cfg: &Cfg) -> Self {
+        let mut view = Self { vregs: func.virtuals, ..Self::default() };
+        let number = |&block: &crate::ir::Block| Block::new(cfg.position(block));
+        for &block in &cfg.order {
+            let data = &mut func.blocks[block];
+            let first = regalloc2::Inst::new(view.insts.len());
+            data.items.iter_mut().for_each(|item| view.add(&mut item.inst, func.registers.allocatable));
+            if !matches!(data.exit, Exit::Switch(_)) {
+                view.insts.push(InstView { operands_end: view.operands.len() as u32, ..InstView::default() });
+            }
+            let end = view.insts.len();
+            view.insts[end - 1].branches = Some(data.exit != Exit::Leave);
+            view.blocks.push(BlockView {
+                insts: InstRange::new(first, regalloc2::Inst::new(end)),
+                succs: append(&mut view.block_lists, data.succs.iter().map(number)),
+                preds: append(&mut view.block_lists, cfg.preds(block).iter().map(number)),
+                params: append(&mut view.vreg_lists, data.params.iter().copied().filter_map(vreg)),
+                args: append(&mut view.vreg_lists, data.args.iter().copied().filter_map(vreg)),
+                cold: data.frequency < 0.01,
+            });
+        }
+        view
+    }
+
+    fn add(&mut self, inst: &mut impl Inst, allocatable: RegSet) {
+        let mut clobbers = inst.effects().clobbers & allocatable;
+        let start = self.operands.len();
+        inst.for_operands(|reg, role| {
+            let Some(reg) = vreg(*reg) else { return };
+            self.operands.push(match role {
+                Role::Use | Role::UseAnywhere | Role::TiedUse => Operand::reg_use(reg),
+                Role::FixedUse(place) => Operand::reg_fixed_use(reg, preg(place)),
+                Role::Def => Operand::reg_def(reg),
+                Role::EarlyDef => Operand::reg_def_at_start(reg),
+                Role::FixedDef(place) => {
+                    clobbers.remove(place);
+                    Operand::reg_fixed_def(reg, preg(place))
+                }
+                Role::TiedDef => Operand::reg_reuse_def(reg, self.operands.len() - start - 1),
+            });
+        });
+        self.insts.push(InstView { operands_end: self.operands.len() as u32, clobbers, branches: None });
+    }
+}
+
+impl regalloc2::Function for View {
+    fn num_insts(&self) -> usize {
+        self.insts.len()
+    }
+
+    fn num_blocks(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn entry_block(&self) -> Block {
+        Block::new(0)
+    }
+
+    fn block_insns(&self, block: Block) -> InstRange {
+        self.blocks[block.index()].insts
+    }
+
+    fn block_succs(&self, block: Block) -> &[Block] {
+        &self.block_lists[self.blocks[block.index()].succs.clone()]
+    }
+
+    fn block_preds(&self, block: Block) -> &[Block] {
+        &self.block_lists[self.blocks[block.index()].preds.clone()]
+    }
+
+    fn block_params(&self, block: Block) -> &[VReg] {
+        &self.vreg_lists[self.blocks[block.index()].params.clone()]
+    }
+
+    fn is_ret(&self, inst: regalloc2::Inst) -> bool {
+        self.insts[inst.index()].branches == Some(false)
+    }
+
+    fn is_branch(&self, inst: regalloc2::Inst) -> bool {
+        self.insts[inst.index()].branches == Some(true)
+    }
+
+    fn branch_blockparams(&self, block: Block, _: regalloc2::Inst, _: usize) -> &[VReg] {
+        &self.vreg_lists[self.blocks[block.index()].args.clone()]
+    }
+
+    fn inst_operands(&self, inst: regalloc2::Inst) -> &[Operand] {
+        let start = inst.index().checked_sub(1).map_or(0, |before| self.insts[before].operands_end);
+        &self.operands[start as usize..self.insts[inst.index()].operands_end as usize]
+    }
+
+    fn inst_clobbers(&self, inst: regalloc2::Inst) -> PRegSet {
+        preg_set(self.insts[inst.index()].clobbers)
+    }
+
+    fn num_vregs(&self) -> usize {
+        self.vregs
+    }
+
+    /// Real sizes come later, when the slots that survive are laid out.
+    fn spillslot_size(&self, _: RegClass) -> usize {
+        1
+    }
+
+    fn is_block_cold(&self, block: Block) -> bool {
+        self.blocks[block.index()].cold
+    }
+}

@@ -1,0 +1,13 @@
+//! Register allocation: spilling, regalloc2, and then better places for what it chose.
+
+mod assign;
+mod live_in;
+mod recolour;
+mod slots;
+mod spill;
+mod webs;
+
+pub use assign::run as assign;
+pub use recolour::run as recolour;
+pub use slots::run as share_slots;
+pub use spill::run as spill;

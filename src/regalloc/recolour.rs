@@ -1,0 +1,197 @@
+//! Exchanges registers to remove copies, shorten encodings and save fewer in the prologue.
+//!
+//! The colouring stays valid throughout: a web takes a register only if those in its way can be
+//! moved, recursively, and otherwise the attempt is undone.
+
+use super::webs::{WebId, Webs};
+use crate::isa::Goal;
+use crate::machine::{Function, Inst, PhysReg, RegSet, Registers};
+
+/// How many webs may push one another aside in a row.
+const DEPTH: u32 = 3;
+/// How many neighbours one attempt may look at, which keeps the pass linear.
+const EFFORT: isize = 3000;
+
+struct Recolour {
+    graph: Webs,
+    registers: Registers,
+    /// Webs that may not move: for good, or for the present attempt.
+    pinned: Vec<bool>,
+    /// The changes of the present attempt: each web, with its colour and pin before.
+    trail: Vec<(WebId, PhysReg, bool)>,
+    effort: isize,
+}
+
+pub fn run<I: Inst>(func: &mut Function<I>) {
+    let graph = Webs::new(func);
+    let pinned = vec![false; graph.webs.len()];
+    let mut pass = Recolour { graph, registers: func.registers, pinned, trail: Vec::new(), effort: 0 };
+    pass.coalesce();
+    pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
+    pass.graph.apply(func);
+}
+
+impl Recolour {
+    fn colour(&self, web: WebId) -> PhysReg {
+        self.graph.webs[web as usize].colour
+    }
+
+    fn allowed(&self, web: WebId) -> RegSet {
+        self.graph.webs[web as usize].allowed
+    }
+
+    fn degree(&self, web: WebId) -> usize {
+        self.graph.webs[web as usize].neighbours.len()
+    }
+
+    fn neighbour(&mut self, web: WebId, index: usize) -> WebId {
+        let neighbour = self.graph.find(self.graph.webs[web as usize].neighbours[index]);
+        self.graph.webs[web as usize].neighbours[index] = neighbour;
+        neighbour
+    }
+
+    /// The colours of a web's neighbours, and of those among them that cannot move.
+    fn surroundings(&mut self, web: WebId) -> (RegSet, RegSet) {
+        let (mut taken, mut held) = (RegSet::EMPTY, RegSet::EMPTY);
+        for index in 0..self.degree(web) {
+            let other = self.neighbour(web, index);
+            taken.insert(self.colour(other));
+            if self.pinned[other as usize] || self.allowed(other).len() == 1 {
+                held.insert(self.colour(other));
+            }
+        }
+        (taken, held)
+    }
+
+    fn coalesce(&mut self) {
+        let mut affinities = std::mem::take(&mut self.graph.affinities);
+        affinities.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        for affinity in affinities {
+            let mut pair = affinity.webs.map(|web| self.graph.find(web));
+            pair.sort_by_key(|&web| self.degree(web));
+            let [small, large] = pair;
+            if self.colour(small) == self.colour(large) {
+                self.graph.merge(small, large);
+                continue;
+            }
+            let shared = self.allowed(small) & self.allowed(large);
+            if shared.is_empty() || self.degree(small) > EFFORT as usize || (0..self.degree(small)).any(|index| self.neighbour(small, index) == large) {
+                continue;
+            }
+            let present = [self.colour(large), self.colour(small)];
+            let mut united = present.into_iter().any(|colour| shared.contains(colour) && self.attempt(&pair, colour));
+            if !united && self.degree(large) < EFFORT as usize {
+                let held = self.surroundings(small).1 | self.surroundings(large).1;
+                let others = shared - held - present.into_iter().collect();
+                united = others.iter().take(4).any(|colour| self.attempt(&pair, colour));
+            }
+            if united {
+                self.graph.merge(small, large);
+            }
+        }
+    }
+
+    /// Gives each web in turn the cheapest register that it can get, and leaves it there.
+    /// Saving one more register costs as much as `save_cost` bytes.
+    fn settle(&mut self, save_cost: f32) {
+        let mut order: Vec<WebId> = (0..self.graph.webs.len() as WebId).collect();
+        order.retain(|&web| self.graph.find(web) == web);
+        let scratch = self.registers.allocatable - self.registers.callee_saved;
+        let urgency = |web: WebId| {
+            let density = (self.graph.webs[web as usize].wish + 0.1) / (self.degree(web) as f32 + 30.0);
+            (self.allowed(web).len() == 1, !self.allowed(web).intersects(scratch), density.to_bits())
+        };
+        order.sort_by_cached_key(|&web| std::cmp::Reverse(urgency(web)));
+        let mut free_of_charge = scratch;
+        for web in order {
+            let wish = self.graph.webs[web as usize].wish;
+            let compact = self.registers.compact;
+            let (taken, held) = self.surroundings(web);
+            let mut tiers = [
+                (0.0, compact & scratch),
+                (0.01, compact & (free_of_charge - scratch)),
+                (wish + 0.02, free_of_charge - compact),
+                (save_cost, compact - free_of_charge),
+                (wish + save_cost + 1.0, self.registers.allocatable - compact - free_of_charge),
+            ];
+            tiers.sort_by(|a, b| a.0.total_cmp(&b.0));
+            for (_, tier) in tiers {
+                let choices = (tier & self.allowed(web)) - held;
+                let is_paid_for = tier.intersects(free_of_charge);
+                if is_paid_for && choices.contains(self.colour(web)) {
+                    break;
+                }
+                let vacant = (choices - taken).first().filter(|_| is_paid_for);
+                if vacant.into_iter().chain(choices.iter()).any(|colour| self.attempt(&[web], colour)) {
+                    break;
+                }
+            }
+            self.pinned[web as usize] = true;
+            free_of_charge.insert(self.colour(web));
+        }
+    }
+
+    /// Gives all of `webs` the colour, or changes nothing.
+    fn attempt(&mut self, webs: &[WebId], colour: PhysReg) -> bool {
+        self.effort = EFFORT;
+        let done = webs.iter().all(|&web| self.force(web, colour, DEPTH));
+        if done {
+            while let Some((web, _, pinned)) = self.trail.pop() {
+                self.pinned[web as usize] = pinned;
+            }
+        } else {
+            self.undo(0);
+        }
+        done
+    }
+
+    fn undo(&mut self, mark: usize) {
+        for (web, colour, pinned) in self.trail.drain(mark..).rev() {
+            self.graph.webs[web as usize].colour = colour;
+            self.pinned[web as usize] = pinned;
+        }
+    }
+
+    fn paint(&mut self, web: WebId, colour: PhysReg, pin: bool) {
+        self.trail.push((web, self.colour(web), self.pinned[web as usize]));
+        self.graph.webs[web as usize].colour = colour;
+        self.pinned[web as usize] = pin;
+    }
+
+    fn spend(&mut self, web: WebId) -> bool {
+        self.effort -= self.degree(web) as isize;
+        self.effort >= 0
+    }
+
+    fn force(&mut self, web: WebId, colour: PhysReg, depth: u32) -> bool {
+        let unchanged = self.colour(web) == colour;
+        self.paint(web, colour, true);
+        unchanged
+            || self.spend(web)
+                && (0..self.degree(web)).all(|index| {
+                    let other = self.neighbour(web, index);
+                    self.colour(other) != colour || self.displace(other, depth)
+                })
+    }
+
+    /// Moves a web to any other colour.
+    fn displace(&mut self, web: WebId, depth: u32) -> bool {
+        if self.pinned[web as usize] || self.allowed(web).len() == 1 || !self.spend(web) {
+            return false;
+        }
+        let (taken, held) = self.surroundings(web);
+        if let Some(vacant) = (self.allowed(web) - taken).first() {
+            self.paint(web, vacant, false);
+            return true;
+        }
+        // The colour that the attempt has just freed is the likeliest to do.
+        let choices = self.allowed(web) - held;
+        let freed = self.trail.iter().rev().map(|step| step.1).find(|&colour| choices.contains(colour));
+        let mark = self.trail.len();
+        depth > 0
+            && freed.into_iter().chain(choices.iter().filter(|&colour| Some(colour) != freed)).take(3).any(|colour| {
+                self.undo(mark);
+                self.force(web, colour, depth - 1)
+            })
+    }
+}

@@ -1,0 +1,178 @@
+//! How soon each value is needed again, and how many are needed at once.
+
+use super::index;
+use crate::ir::{Block, Cfg, Loop};
+use crate::machine::{Class, Function, Inst, Reg, RegSet, Role};
+use crate::regalloc::live_in::{self, Groups};
+use cranelift_entity::EntityRef;
+use std::ops::Range;
+
+/// What leaving a loop adds to a distance.
+const LOOP_EXIT: f32 = 10_000.0;
+/// How many of the coming uses are compared, since the first may be on a rare path.
+const LOOK_AHEAD: usize = 4;
+
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub position: u32,
+    pub frequency: f32,
+    /// The value is copied to another register here, so a constant may as well be made there.
+    pub copied: bool,
+}
+
+/// The most registers, by class, that a block needs beyond those that it can have.
+pub type Excess = [i32; 3];
+
+pub struct Uses {
+    uses: Groups<Use>,
+    /// The position of each definition. Constants have position zero.
+    defined: Vec<u32>,
+    /// Each block's positions: one for its parameters, one for each item, one for its arguments.
+    pub spans: Vec<Range<u32>>,
+    pub live_in: Groups<Reg>,
+    /// For each value, the last block that it was marked as live out of.
+    live_out: Vec<Option<Block>>,
+    pub excess: Vec<Excess>,
+}
+
+impl Uses {
+    pub fn new<I: Inst>(func: &mut Function<I>, cfg: &Cfg, is_constant: impl Fn(usize) -> bool) -> Self {
+        let count = func.virtuals;
+        let variable = |reg: Reg| reg.as_virtual().filter(|&value| !is_constant(value));
+        let mut pairs = Vec::new();
+        let mut defined = vec![0; count];
+        let mut spans = vec![0..0; func.blocks.len()];
+        let mut position = 1;
+        for &block in &cfg.order {
+            let (data, start) = (&mut func.blocks[block], position);
+            let frequency = data.frequency.max(f32::MIN_POSITIVE);
+            data.params.iter().for_each(|&param| defined[index(param)] = position);
+            for item in &mut data.items {
+                position += 1;
+                item.inst.for_operands(|reg, role| match reg.as_virtual() {
+                    Some(value) if role.is_def() => defined[value] = position,
+                    Some(value) => {
+                        let copied = matches!(role, Role::FixedUse(_) | Role::TiedUse);
+                        pairs.push((value as u32, Use { position, frequency, copied }));
+                    }
+                    None => {}
+                });
+            }
+            position += 2;
+            pairs.extend(data.args.iter().map(|&arg| (index(arg) as u32, Use { position: position - 1, frequency, copied: true })));
+            spans[block.index()] = start..position;
+        }
+        let mut uses = Self {
+            uses: Groups::new(count, &pairs),
+            defined,
+            spans,
+            live_in: live_in::compute(func, cfg, count, variable),
+            live_out: vec![None; count],
+            excess: vec![[i32::MIN; 3]; func.blocks.len()],
+        };
+        for &block in cfg.order.iter().filter(|&&block| cfg.innermost_loop(block).is_some()) {
+            uses.measure_pressure(func, block, variable);
+        }
+        uses.live_out.fill(None);
+        uses
+    }
+
+    fn measure_pressure<I: Inst>(&mut self, func: &mut Function<I>, block: Block, variable: impl Fn(Reg) -> Option<usize>) {
+        let allocatable = func.registers.allocatable;
+        let data = &mut func.blocks[block];
+        let mut live = [0; 3];
+        let mut set = |live: &mut [i32; 3], reg: Reg, now: bool| {
+            if let Some(value) = variable(reg) {
+                let was = std::mem::replace(&mut self.live_out[value], now.then_some(block)) == Some(block);
+                live[reg.class() as usize] += i32::from(now) - i32::from(was);
+            }
+        };
+        let mut note = |live: [i32; 3], free: RegSet| {
+            for (class, most) in Class::ALL.into_iter().zip(&mut self.excess[block.index()]) {
+                *most = (*most).max(live[class as usize] - free.mask(class).count_ones() as i32);
+            }
+        };
+        let successors = data.succs.iter().flat_map(|succ| self.live_in.get(succ.index()));
+        successors.chain(&data.args).for_each(|&reg| set(&mut live, reg, true));
+        note(live, allocatable);
+        for item in data.items.iter_mut().rev() {
+            item.inst.for_operands(|reg, role| {
+                if role.is_def() {
+                    set(&mut live, *reg, false);
+                }
+            });
+            let clobbers = item.inst.effects().clobbers;
+            if !clobbers.is_empty() {
+                note(live, allocatable - clobbers);
+            }
+            let mut early = [0; 3];
+            item.inst.for_operands(|reg, role| match role {
+                Role::EarlyDef => early[reg.class() as usize] += 1,
+                _ if role.is_def() => {}
+                _ => set(&mut live, *reg, true),
+            });
+            note(std::array::from_fn(|class| live[class] + early[class]), allocatable);
+        }
+    }
+
+    /// Makes [`Self::distance`] answer for `block`.
+    pub fn enter(&mut self, block: Block, succs: &[Block]) {
+        for &value in succs.iter().flat_map(|succ| self.live_in.get(succ.index())) {
+            self.live_out[index(value)] = Some(block);
+        }
+    }
+
+    pub fn is_live_in(&self, block: Block, value: Reg) -> bool {
+        self.live_in.get(block.index()).binary_search(&value).is_ok()
+    }
+
+    /// The uses after `position`.
+    pub fn after(&self, value: Reg, position: u32) -> &[Use] {
+        let uses = self.uses.get(index(value));
+        &uses[uses.partition_point(|used| used.position <= position)..]
+    }
+
+    pub fn within(&self, value: Reg, span: Range<u32>) -> impl Iterator<Item = &Use> {
+        self.after(value, span.start).iter().take_while(move |used| used.position < span.end)
+    }
+
+    pub fn loop_span(&self, cfg: &Cfg, lp: Loop) -> Range<u32> {
+        let blocks = cfg.loop_blocks(lp);
+        self.spans[blocks[0].index()].start..self.spans[blocks[blocks.len() - 1].index()].end
+    }
+
+    pub fn is_defined_before(&self, value: Reg, position: u32) -> bool {
+        self.defined[index(value)] < position
+    }
+
+    /// Whether `value` may be needed after `position`.
+    pub fn is_live(&self, cfg: &Cfg, block: Block, position: u32, value: Reg) -> bool {
+        if self.defined[index(value)] == 0 {
+            return self.distance(cfg, block, 1.0, position, value).is_finite();
+        }
+        self.live_out[index(value)] == Some(block) || self.within(value, position..self.spans[block.index()].end).next().is_some()
+    }
+
+    /// Roughly how many instructions run before the next use. Rare uses count as further off.
+    pub fn distance(&self, cfg: &Cfg, block: Block, frequency: f32, position: u32, value: Reg) -> f32 {
+        let nearest = |from: u32, end: u32, lead: u32| {
+            let weighed = |used: &Use| (used.position - from + lead) as f32 * (frequency / used.frequency).clamp(1.0, 1000.0);
+            self.within(value, from..end).take(LOOK_AHEAD).map(weighed).fold(f32::INFINITY, f32::min)
+        };
+        let mut exits = 0.0;
+        let mut enclosing = cfg.innermost_loop(block);
+        while let Some(lp) = enclosing {
+            let span = self.loop_span(cfg, lp);
+            let mut distance = nearest(position, span.end, 0);
+            if self.is_defined_before(value, span.start) {
+                distance = distance.min(nearest(span.start, position + 1, span.end - position));
+            }
+            if distance.is_finite() {
+                return exits + distance;
+            }
+            exits += LOOP_EXIT;
+            enclosing = cfg.loops[lp].parent;
+        }
+        exits + nearest(position, u32::MAX, 0)
+    }
+}

@@ -1,0 +1,229 @@
+//! Adds the stores, and the code and block parameters on edges, that turn out to be needed.
+
+use super::{Merge, Point, Resident, Spiller, find, index};
+use crate::ir::Block;
+use crate::machine::{Inst, Item, Origin, Reg};
+use cranelift_entity::EntityRef;
+
+/// Something that has to exist.
+#[derive(Clone, Copy)]
+enum Need {
+    Version(Reg),
+    /// The value's slot must hold it wherever it is not in a register.
+    Slot(Reg),
+}
+
+/// Instructions to add: each before an index of a block, in the order listed.
+type Insertions<I> = Vec<(Block, usize, I)>;
+
+impl<I: Inst> Spiller<'_, I> {
+    pub(super) fn rewrite(mut self) {
+        self.choose_memory_params();
+        let mut insertions = Insertions::new();
+        let stored = self.find_needs(&mut insertions);
+        let mut merges = std::mem::take(&mut self.merges);
+        merges.retain(|merge| match merge.in_memory {
+            true => stored[index(merge.value)],
+            false => merge.version.is_some_and(|version| self.versions[index(version)].used),
+        });
+        let aliases = self.remove_trivial(&mut merges);
+
+        let old_args: Vec<Vec<Reg>> = self.func.blocks.values_mut().map(|block| std::mem::take(&mut block.args)).collect();
+        self.func.blocks.values_mut().for_each(|block| block.params.clear());
+        for merges in merges.chunk_by(|a, b| a.block == b.block) {
+            let block = merges[0].block;
+            self.func.blocks[block].params = merges.iter().filter(|merge| !merge.in_memory).filter_map(|merge| merge.version).collect();
+            for &pred in self.cfg.preds(block) {
+                self.couple(pred, &old_args[pred.index()], merges, &mut insertions);
+            }
+        }
+        self.insert(insertions);
+
+        if aliases.iter().any(Option::is_some) {
+            for block in self.func.blocks.values_mut() {
+                block.args.iter_mut().for_each(|reg| *reg = resolve(&aliases, *reg));
+                block.items.iter_mut().for_each(|item| item.inst.for_operands(|reg, _| *reg = resolve(&aliases, *reg)));
+            }
+        }
+        self.func.virtuals = self.versions.len();
+    }
+
+    /// The value that `pred` passes to a merge.
+    fn source(&self, merge: &Merge, pred: Block) -> Reg {
+        merge.param.map_or(merge.value, |param| self.func.blocks[pred].args[param])
+    }
+
+    /// Where an edge finds `value` in a register, if that is the best place to take it from.
+    fn offered(&self, pred: Block, value: Reg, merge: &Merge) -> Option<Resident> {
+        let resident = find(&self.exits[pred.index()], value)?;
+        let better_remade = merge.param.is_some() && !merge.in_memory && self.is_cheap(value);
+        let better_from_slot = merge.in_memory && resident.saved && self.recipe(value).is_none();
+        (!better_remade && !better_from_slot).then_some(resident)
+    }
+
+    /// A parameter that is spilled anyway may as well arrive in its slot.
+    fn choose_memory_params(&mut self) {
+        for place in 0..self.merges.len() {
+            let merge = self.merges[place];
+            let Some(version) = merge.version.filter(|_| merge.param.is_some()) else { continue };
+            let facts = &self.values[index(merge.value)];
+            let weight = |block: Block| self.func.blocks[block].weight(self.func.goal);
+            let mut in_register = if facts.slot.is_some() { self.store_cost(merge.value).0 } else { 0.0 };
+            let needed = self.versions[index(version)].used || facts.slot.is_none();
+            let mut in_memory = if needed { weight(merge.block) } else { 0.0 };
+            for &pred in self.cfg.preds(merge.block) {
+                let source = self.source(&merge, pred);
+                match find(&self.exits[pred.index()], source) {
+                    None if self.recipe(source).is_none() => in_register += weight(pred),
+                    Some(resident) if resident.saved && self.recipe(source).is_none() => {}
+                    _ => in_memory += weight(pred),
+                }
+            }
+            self.merges[place].in_memory = in_memory < in_register;
+        }
+    }
+
+    /// The cost of saving a value, and whether that is done at its definition.
+    fn store_cost(&self, value: Reg) -> (f32, bool) {
+        let facts = &self.values[index(value)];
+        let weight = |point: &Point| self.func.blocks[point.block].weight(self.func.goal);
+        let at_evictions: f32 = facts.evictions.iter().map(weight).sum();
+        match facts.defined.as_ref().map(weight) {
+            Some(at_definition) if at_definition <= at_evictions => (at_definition, true),
+            _ => (at_evictions, false),
+        }
+    }
+
+    /// Marks the versions that are used, adds the stores, and says which values have one.
+    fn find_needs(&mut self, insertions: &mut Insertions<I>) -> Vec<bool> {
+        let mut memory_params = vec![None; self.values.len()];
+        for (place, merge) in self.merges.iter().enumerate().filter(|(_, merge)| merge.in_memory) {
+            memory_params[index(merge.value)] = Some(place);
+        }
+        let mut work: Vec<Need> = Vec::new();
+        for merge in &self.merges {
+            let used = merge.version.filter(|&version| std::mem::take(&mut self.versions[index(version)].used));
+            work.extend(used.map(Need::Version));
+        }
+        let slotted = self.values.iter().enumerate().filter_map(|(value, facts)| Some(Reg::new_virtual(value, facts.slot?.class())));
+        work.extend(slotted.map(Need::Slot));
+
+        let mut stored = vec![false; self.values.len()];
+        while let Some(need) = work.pop() {
+            let merge = match need {
+                Need::Version(version) => {
+                    let state = &mut self.versions[index(version)];
+                    let Some(place) = state.merge.filter(|_| !std::mem::replace(&mut state.used, true)) else { continue };
+                    let merge = self.merges[place as usize];
+                    if merge.in_memory {
+                        insertions.push((merge.block, 0, I::copy(version, self.slot(merge.value))));
+                        work.push(Need::Slot(merge.value));
+                        continue;
+                    }
+                    merge
+                }
+                Need::Slot(value) if self.recipe(value).is_some() || std::mem::replace(&mut stored[index(value)], true) => continue,
+                Need::Slot(value) => {
+                    let Some(place) = memory_params[index(value)] else {
+                        let (slot, at_definition) = (self.slot(value), self.store_cost(value).1);
+                        let facts = &self.values[index(value)];
+                        for point in if at_definition { facts.defined.as_slice() } else { &facts.evictions } {
+                            insertions.push((point.block, point.index, I::copy(slot, point.version)));
+                            work.push(Need::Version(point.version));
+                        }
+                        continue;
+                    };
+                    self.merges[place]
+                }
+            };
+            for &pred in self.cfg.preds(merge.block) {
+                let source = self.source(&merge, pred);
+                work.push(self.offered(pred, source, &merge).map_or(Need::Slot(source), |resident| Need::Version(resident.version)));
+            }
+        }
+        stored
+    }
+
+    /// Drops the merges that only ever see one version, and gives what each then stands for.
+    fn remove_trivial(&self, merges: &mut Vec<Merge>) -> Vec<Option<Reg>> {
+        let mut aliases = vec![None; self.versions.len()];
+        let mut before = usize::MAX;
+        while merges.len() < std::mem::replace(&mut before, merges.len()) {
+            merges.retain(|merge| {
+                let (None, Some(version)) = (merge.param, merge.version) else { return true };
+                let mut only = None;
+                for pred in self.cfg.preds(merge.block) {
+                    let Some(resident) = find(&self.exits[pred.index()], merge.value) else { return true };
+                    let arrival = resolve(&aliases, resident.version);
+                    if arrival != version && *only.get_or_insert(arrival) != arrival {
+                        return true;
+                    }
+                }
+                aliases[index(version)] = only;
+                false
+            });
+        }
+        aliases
+    }
+
+    /// Ends `pred` with what its successor's merges need.
+    fn couple(&mut self, pred: Block, args: &[Reg], merges: &[Merge], insertions: &mut Insertions<I>) {
+        let end = self.func.blocks[pred].items.len();
+        let (mut rescues, mut stores, mut loads) = (Vec::new(), Vec::new(), Vec::new());
+        let mut overwritten: Vec<Reg> = merges.iter().filter(|merge| merge.in_memory && merge.param.is_some_and(|param| args[param] != merge.value)).map(|merge| merge.value).collect();
+        overwritten.sort_unstable();
+        for merge in merges {
+            let source = merge.param.map_or(merge.value, |param| args[param]);
+            if merge.in_memory && source == merge.value {
+                continue;
+            }
+            let mut place = match self.offered(pred, source, merge) {
+                Some(resident) => resident.version,
+                None if self.recipe(source).is_some() => {
+                    let (version, inst) = self.reload(source);
+                    if merge.in_memory { stores.push(inst) } else { loads.push(inst) }
+                    version
+                }
+                None if overwritten.binary_search(&source).is_ok() => {
+                    let refuge = self.func.new_slot(source.class());
+                    rescues.push(I::copy(refuge, self.slot(source)));
+                    refuge
+                }
+                None => self.slot(source),
+            };
+            if merge.in_memory {
+                stores.push(I::copy(self.slot(merge.value), place));
+                continue;
+            }
+            if place.as_slot().is_some() {
+                let version = self.new_version(source.class());
+                loads.push(I::copy(version, std::mem::replace(&mut place, version)));
+            }
+            self.func.blocks[pred].args.push(place);
+        }
+        insertions.extend(rescues.into_iter().chain(stores).chain(loads).map(|inst| (pred, end, inst)));
+    }
+
+    fn insert(&mut self, mut insertions: Insertions<I>) {
+        insertions.sort_by_key(|&(block, index, _)| (block, index));
+        let mut insertions = insertions.into_iter().peekable();
+        while let Some(&(block, ..)) = insertions.peek() {
+            let data = &mut self.func.blocks[block];
+            let mut old = std::mem::take(&mut data.items).into_iter();
+            let mut taken = 0;
+            while let Some((_, index, inst)) = insertions.next_if(|next| next.0 == block) {
+                data.items.extend(old.by_ref().take(index - std::mem::replace(&mut taken, index)));
+                let origin = data.items.last().map_or_else(Origin::default, |item| item.origin.beside());
+                data.items.push(Item { inst, origin });
+            }
+            data.items.extend(old);
+        }
+    }
+}
+
+fn resolve(aliases: &[Option<Reg>], mut reg: Reg) -> Reg {
+    while let Some(&Some(alias)) = reg.as_virtual().and_then(|version| aliases.get(version)) {
+        reg = alias;
+    }
+    reg
+}
