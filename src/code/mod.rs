@@ -9,8 +9,11 @@ pub use reloc::{Reloc, RelocKind, Symbol};
 pub use relocate::RelocError;
 pub use trap::trap_code;
 
-use cranelift_codegen::ir::{SourceLoc, TrapCode, Type};
+use cranelift_codegen::ir::{SourceLoc, TrapCode, Type, UserFuncName};
+use std::fmt::{Debug, Display};
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
 /// One function's machine code. Offsets count from the start of `bytes`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -134,4 +137,18 @@ impl Listing {
 pub struct Options {
     /// Fill in [`CompiledFunction::listing`].
     pub listing: bool,
+    /// Told of each pass that runs.
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+/// Watches compilation, for dumps and timings.
+pub trait Observer: Debug + Send + Sync {
+    /// Called on the compiling thread, with the function as the pass has left it.
+    fn after_pass(
+        &self,
+        function: &UserFuncName,
+        pass: &'static str,
+        took: Duration,
+        state: &dyn Display,
+    );
 }

@@ -33,7 +33,12 @@ pub fn run<B: Backend>(
     let mut lower = Lower::new(&func, &cfg, target);
     for &block in cfg.order.iter().rev() {
         blocks[block] = lower_block(backend, &mut lower, block)?;
-        blocks[block].frequency = frequencies[block.index()];
+        let data = &mut blocks[block];
+        data.frequency = frequencies[block.index()];
+        if let &[yes, no] = data.succs.as_slice() {
+            let [yes, no] = [yes, no].map(|succ| frequencies[succ.index()] + f32::MIN_POSITIVE);
+            data.likelihood = yes / (yes + no);
+        }
     }
     while let Some(constant) = lower.next_constant() {
         lower_inst(backend, &mut lower, constant)?;
@@ -129,8 +134,8 @@ fn lower_block<B: Backend>(
         succs: data.edges.iter().map(|edge| edge.to).collect(),
         params: data.params.iter().map(|&param| lower.reg(param)).collect(),
         args,
-        frequency: 0.0,
         location: func[terminator].location,
+        ..BlockData::default()
     })
 }
 

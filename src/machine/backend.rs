@@ -1,6 +1,6 @@
 //! What an instruction set gives the shared pipeline.
 
-use super::{Class, Function, Inst, Item, RegSet};
+use super::{BlockData, Class, Function, Inst, Item, RegSet};
 use crate::Result;
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
@@ -27,6 +27,9 @@ pub trait Backend: Sync {
     /// The bytes that a call instruction pushes.
     const RETURN_ADDRESS_BYTES: u32;
 
+    /// What a call, or a linker's veneer, may overwrite whatever the callee does.
+    const CALL_CLOBBERS: RegSet = RegSet::EMPTY;
+
     fn registers(&self, frame: &FrameNeeds) -> Registers;
 
     /// Runs the `lower` rules.
@@ -48,9 +51,11 @@ pub trait Backend: Sync {
     /// Adds the prologue and epilogues, and turns spill slots and frame areas into addresses.
     fn build_frame(&self, func: &mut Function<Self::Inst>) -> Result<()>;
 
-    /// Code that runs `then` if `cond` holds and `otherwise` if not, where that beats branching.
+    /// Code to end `head` with, which runs `then` if `cond` holds and `otherwise` if not, where
+    /// that beats branching.
     fn predicate(
         &self,
+        _head: &BlockData<Self::Inst>,
         _cond: <Self::Inst as Inst>::Cond,
         _then: &[Item<Self::Inst>],
         _otherwise: &[Item<Self::Inst>],

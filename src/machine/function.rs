@@ -5,12 +5,12 @@ use crate::code::Symbol;
 use crate::ir::{Block, Cfg, FrameNeeds, SymbolId};
 use crate::isa::Goal;
 use cranelift_codegen::ir::{SourceLoc, TrapCode};
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
 use std::fmt::{self, Display, Formatter};
 
 /// Where an instruction came from, and what the program said about its memory access.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub location: SourceLoc,
     pub trap: Option<TrapCode>,
@@ -65,6 +65,8 @@ pub struct BlockData<I: Inst> {
     pub args: Vec<Reg>,
     /// A guess at how often it runs for each call of the function.
     pub frequency: f32,
+    /// The share of those runs that go on to the first successor.
+    pub likelihood: f32,
     /// The source of its branch.
     pub location: SourceLoc,
 }
@@ -78,6 +80,7 @@ impl<I: Inst> Default for BlockData<I> {
             params: Vec::new(),
             args: Vec::new(),
             frequency: 0.0,
+            likelihood: 1.0,
             location: SourceLoc::default(),
         }
     }
@@ -121,6 +124,17 @@ impl<I: Inst> Function<I> {
 
     pub fn cfg(&self) -> Cfg {
         Cfg::new(self.blocks.len(), |block| self.blocks[block].succs.iter().copied())
+    }
+
+    /// How many edges lead to each block. The entry counts the call.
+    pub fn pred_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.blocks.len()];
+        counts[0] = 1;
+        self.order
+            .iter()
+            .flat_map(|&block| &self.blocks[block].succs)
+            .for_each(|succ| counts[succ.index()] += 1);
+        counts
     }
 
     /// Every instruction, in no particular order. Blocks that are not in use have none.

@@ -6,6 +6,7 @@ mod inst;
 mod liveness;
 mod pseudo;
 mod reg;
+mod verify;
 
 pub use backend::{Backend, Registers};
 pub use function::{BlockData, Exit, Function, Item, Origin};
@@ -13,3 +14,4 @@ pub use inst::{Condition, Effects, FlagSet, Inst, Preference, Role, Visitor};
 pub use liveness::{Live, Liveness};
 pub use pseudo::{Call, Callee, FixedRegs, Pseudo};
 pub use reg::{Class, PhysReg, Reg, RegSet};
+pub use verify::verify;

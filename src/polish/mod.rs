@@ -1,5 +1,11 @@
-//! Improves allocated code, builds its frame and orders its blocks.
+//! Improves allocated code, lays out its frame and orders its blocks.
 
+pub mod copies;
+pub mod dead_code;
+pub mod flow;
 mod frame;
+pub mod order;
+pub mod predicate;
+pub mod tails;
 
 pub use frame::Locals;

@@ -4,7 +4,10 @@ use crate::ir::Cfg;
 use crate::machine::{Class, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet, Role};
 use crate::{Error, Result};
 use regalloc2::checker::Checker;
-use regalloc2::{Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, PReg, PRegSet, RegClass, RegallocOptions, VReg};
+use regalloc2::{
+    Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, PReg, PRegSet,
+    RegClass, RegallocOptions, VReg,
+};
 use std::cell::RefCell;
 use std::ops::Range;
 
@@ -29,11 +32,14 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, check: bool) -> Result<()
     };
     let options = RegallocOptions { validate_ssa: check, ..RegallocOptions::default() };
     CONTEXT.with_borrow_mut(|context| {
-        let output = regalloc2::run_with_ctx(&view, &env, &options, context).map_err(|error| Error::Internal(format!("regalloc2: {error}")))?;
+        let output = regalloc2::run_with_ctx(&view, &env, &options, context)
+            .map_err(|error| Error::Internal(format!("regalloc2: {error}")))?;
         if check {
             let mut checker = Checker::new(&view, &env);
             checker.prepare(output);
-            checker.run().map_err(|errors| Error::Internal(format!("regalloc2's checker: {errors:?}")))?;
+            checker
+                .run()
+                .map_err(|errors| Error::Internal(format!("regalloc2's checker: {errors:?}")))?;
         }
         apply(func, cfg, &view, output);
         Ok(())
@@ -50,22 +56,33 @@ fn apply<I: Inst>(func: &mut Function<I>, cfg: &Cfg, view: &View, output: &regal
             match step {
                 InstOrEdit::Inst(inst) => {
                     let Some(mut item) = old.next() else { continue };
-                    let mut places = output.inst_allocs(inst).iter().filter_map(|place| place.as_reg());
+                    let mut places =
+                        output.inst_allocs(inst).iter().filter_map(|place| place.as_reg());
                     item.inst.for_operands(|reg, _| {
                         if reg.as_virtual().is_some() {
-                            *reg = phys_reg(places.next().expect("every operand asked for a register")).into();
+                            *reg = phys_reg(
+                                places.next().expect("every operand asked for a register"),
+                            )
+                            .into();
                         }
                     });
                     items.push(item);
                 }
                 InstOrEdit::Edit(_) if leaves && old.len() == 0 => {}
                 InstOrEdit::Edit(&Edit::Move { from, to }) => {
-                    let class = phys_reg(from.as_reg().or(to.as_reg()).expect("a move has a register")).class();
+                    let class =
+                        phys_reg(from.as_reg().or(to.as_reg()).expect("a move has a register"))
+                            .class();
                     let mut place = |place: Allocation| match place.as_reg() {
                         Some(reg) => phys_reg(reg).into(),
-                        None => *slots[place.index()][class as usize].get_or_insert_with(|| func.new_slot(class)),
+                        None => *slots[place.index()][class as usize]
+                            .get_or_insert_with(|| func.new_slot(class)),
                     };
-                    let origin = old.as_slice().first().or(items.last()).map_or_else(Origin::default, |item: &Item<I>| item.origin.beside());
+                    let origin = old
+                        .as_slice()
+                        .first()
+                        .or(items.last())
+                        .map_or_else(Origin::default, |item: &Item<I>| item.origin.beside());
                     items.push(Item { inst: I::copy(place(to), place(from)), origin });
                 }
             }
@@ -138,9 +155,14 @@ impl View {
         for &block in &cfg.order {
             let data = &mut func.blocks[block];
             let first = regalloc2::Inst::new(view.insts.len());
-            data.items.iter_mut().for_each(|item| view.add(&mut item.inst, func.registers.allocatable));
+            data.items
+                .iter_mut()
+                .for_each(|item| view.add(&mut item.inst, func.registers.allocatable));
             if !matches!(data.exit, Exit::Switch(_)) {
-                view.insts.push(InstView { operands_end: view.operands.len() as u32, ..InstView::default() });
+                view.insts.push(InstView {
+                    operands_end: view.operands.len() as u32,
+                    ..InstView::default()
+                });
             }
             let end = view.insts.len();
             view.insts[end - 1].branches = Some(data.exit != Exit::Leave);
@@ -173,7 +195,11 @@ impl View {
                 Role::TiedDef => Operand::reg_reuse_def(reg, self.operands.len() - start - 1),
             });
         });
-        self.insts.push(InstView { operands_end: self.operands.len() as u32, clobbers, branches: None });
+        self.insts.push(InstView {
+            operands_end: self.operands.len() as u32,
+            clobbers,
+            branches: None,
+        });
     }
 }
 

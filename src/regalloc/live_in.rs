@@ -34,7 +34,12 @@ impl<T: Copy> Groups<T> {
 }
 
 /// For each block, in rising order, the live ones among the `count` operands that `number` counts.
-pub fn compute<I: Inst>(func: &mut Function<I>, cfg: &Cfg, count: usize, number: impl Fn(Reg) -> Option<usize>) -> Groups<Reg> {
+pub fn compute<I: Inst>(
+    func: &mut Function<I>,
+    cfg: &Cfg,
+    count: usize,
+    number: impl Fn(Reg) -> Option<usize>,
+) -> Groups<Reg> {
     // For each operand, the blocks that write it, and those that read it before they do.
     let mut mentions: Vec<(u32, (Block, Option<Reg>))> = Vec::new();
     let mut seen = vec![(None, false); count];
@@ -58,7 +63,8 @@ pub fn compute<I: Inst>(func: &mut Function<I>, cfg: &Cfg, count: usize, number:
     let mentions = Groups::new(count, &mentions);
 
     let mut live = Vec::new();
-    let (mut written, mut reached) = (vec![usize::MAX; func.blocks.len()], vec![usize::MAX; func.blocks.len()]);
+    let (mut written, mut reached) =
+        (vec![usize::MAX; func.blocks.len()], vec![usize::MAX; func.blocks.len()]);
     let mut work = Vec::new();
     for index in 0..count {
         for &(block, read) in mentions.get(index) {
@@ -70,7 +76,12 @@ pub fn compute<I: Inst>(func: &mut Function<I>, cfg: &Cfg, count: usize, number:
         while let Some((block, reg)) = work.pop() {
             if std::mem::replace(&mut reached[block.index()], index) != index {
                 live.push((block.as_u32(), reg));
-                work.extend(cfg.preds(block).iter().filter(|pred| written[pred.index()] != index).map(|&pred| (pred, reg)));
+                work.extend(
+                    cfg.preds(block)
+                        .iter()
+                        .filter(|pred| written[pred.index()] != index)
+                        .map(|&pred| (pred, reg)),
+                );
             }
         }
     }

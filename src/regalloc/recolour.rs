@@ -25,7 +25,8 @@ struct Recolour {
 pub fn run<I: Inst>(func: &mut Function<I>) {
     let graph = Webs::new(func);
     let pinned = vec![false; graph.webs.len()];
-    let mut pass = Recolour { graph, registers: func.registers, pinned, trail: Vec::new(), effort: 0 };
+    let mut pass =
+        Recolour { graph, registers: func.registers, pinned, trail: Vec::new(), effort: 0 };
     pass.coalesce();
     pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
     pass.graph.apply(func);
@@ -75,11 +76,16 @@ impl Recolour {
                 continue;
             }
             let shared = self.allowed(small) & self.allowed(large);
-            if shared.is_empty() || self.degree(small) > EFFORT as usize || (0..self.degree(small)).any(|index| self.neighbour(small, index) == large) {
+            if shared.is_empty()
+                || self.degree(small) > EFFORT as usize
+                || (0..self.degree(small)).any(|index| self.neighbour(small, index) == large)
+            {
                 continue;
             }
             let present = [self.colour(large), self.colour(small)];
-            let mut united = present.into_iter().any(|colour| shared.contains(colour) && self.attempt(&pair, colour));
+            let mut united = present
+                .into_iter()
+                .any(|colour| shared.contains(colour) && self.attempt(&pair, colour));
             if !united && self.degree(large) < EFFORT as usize {
                 let held = self.surroundings(small).1 | self.surroundings(large).1;
                 let others = shared - held - present.into_iter().collect();
@@ -98,8 +104,13 @@ impl Recolour {
         order.retain(|&web| self.graph.find(web) == web);
         let scratch = self.registers.allocatable - self.registers.callee_saved;
         let urgency = |web: WebId| {
-            let density = (self.graph.webs[web as usize].wish + 0.1) / (self.degree(web) as f32 + 30.0);
-            (self.allowed(web).len() == 1, !self.allowed(web).intersects(scratch), density.to_bits())
+            let density =
+                (self.graph.webs[web as usize].wish + 0.1) / (self.degree(web) as f32 + 30.0);
+            (
+                self.allowed(web).len() == 1,
+                !self.allowed(web).intersects(scratch),
+                density.to_bits(),
+            )
         };
         order.sort_by_cached_key(|&web| std::cmp::Reverse(urgency(web)));
         let mut free_of_charge = scratch;
@@ -122,7 +133,11 @@ impl Recolour {
                     break;
                 }
                 let vacant = (choices - taken).first().filter(|_| is_paid_for);
-                if vacant.into_iter().chain(choices.iter()).any(|colour| self.attempt(&[web], colour)) {
+                if vacant
+                    .into_iter()
+                    .chain(choices.iter())
+                    .any(|colour| self.attempt(&[web], colour))
+                {
                     break;
                 }
             }
@@ -186,12 +201,17 @@ impl Recolour {
         }
         // The colour that the attempt has just freed is the likeliest to do.
         let choices = self.allowed(web) - held;
-        let freed = self.trail.iter().rev().map(|step| step.1).find(|&colour| choices.contains(colour));
+        let freed =
+            self.trail.iter().rev().map(|step| step.1).find(|&colour| choices.contains(colour));
         let mark = self.trail.len();
         depth > 0
-            && freed.into_iter().chain(choices.iter().filter(|&colour| Some(colour) != freed)).take(3).any(|colour| {
-                self.undo(mark);
-                self.force(web, colour, depth - 1)
-            })
+            && freed
+                .into_iter()
+                .chain(choices.iter().filter(|&colour| Some(colour) != freed))
+                .take(3)
+                .any(|colour| {
+                    self.undo(mark);
+                    self.force(web, colour, depth - 1)
+                })
     }
 }

@@ -19,7 +19,9 @@ struct Stretches(BTreeMap<u32, u32>);
 impl Stretches {
     fn overlaps(&self, other: &Self) -> bool {
         let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
-        few.0.iter().any(|(&start, &end)| many.0.range(..end).next_back().is_some_and(|(_, &other_end)| other_end > start))
+        few.0.iter().any(|(&start, &end)| {
+            many.0.range(..end).next_back().is_some_and(|(_, &other_end)| other_end > start)
+        })
     }
 
     fn absorb(&mut self, mut other: Self) {
@@ -53,12 +55,15 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg) {
     }
     let mut slots = Slots::survey(func, cfg);
     slots.coalesce();
-    let mut order: Vec<usize> = (0..slots.slots.len()).filter(|&slot| !slots.slots[slot].live.0.is_empty()).collect();
+    let mut order: Vec<usize> =
+        (0..slots.slots.len()).filter(|&slot| !slots.slots[slot].live.0.is_empty()).collect();
     order.sort_by(|&a, &b| slots.slots[b].weight.total_cmp(&slots.slots[a].weight));
     let (parking, saved) = (func.registers.parking, func.registers.callee_saved);
     (parking - saved).iter().for_each(|reg| slots.park(reg, 0.0, &mut order, &func.spill_slots));
     if func.goal == Goal::Speed {
-        (parking & saved).iter().for_each(|reg| slots.park(reg, SAVE_COST, &mut order, &func.spill_slots));
+        (parking & saved)
+            .iter()
+            .for_each(|reg| slots.park(reg, SAVE_COST, &mut order, &func.spill_slots));
     }
     slots.share(&order, &func.spill_slots);
     for block in func.blocks.values_mut() {
@@ -74,7 +79,8 @@ impl Slots {
     fn survey<I: Inst>(func: &mut Function<I>, cfg: &Cfg) -> Self {
         let count = func.spill_slots.len();
         let live_in = live_in::compute(func, cfg, count, Reg::as_slot);
-        let mut survey = Self { slots: vec![Slot::default(); count], copies: Vec::new(), clobbers: Vec::new() };
+        let mut survey =
+            Self { slots: vec![Slot::default(); count], copies: Vec::new(), clobbers: Vec::new() };
         // Positions count from the end. An instruction writes at one, and reads at the next.
         let mut position = 0;
         let mut open: Vec<Option<u32>> = vec![None; count];
@@ -90,7 +96,9 @@ impl Slots {
                         item.inst = I::copy(dst, dst);
                         continue;
                     }
-                    Some((_, dst, src)) if src.as_slot().is_some() => survey.copies.push((weight, dst, src)),
+                    Some((_, dst, src)) if src.as_slot().is_some() => {
+                        survey.copies.push((weight, dst, src))
+                    }
                     _ => {}
                 }
                 let written = item.inst.reads_and_writes().1 & func.registers.parking;
@@ -174,7 +182,12 @@ impl Slots {
         let mut hosts: Vec<usize> = Vec::new();
         for &slot in order {
             let class = classes[slot];
-            if !hosts.iter().filter(|&&host| classes[host] == class).take(HOMES_TRIED).any(|&host| self.join(host, slot, class)) {
+            if !hosts
+                .iter()
+                .filter(|&&host| classes[host] == class)
+                .take(HOMES_TRIED)
+                .any(|&host| self.join(host, slot, class))
+            {
                 hosts.push(slot);
             }
         }

@@ -44,12 +44,21 @@ impl Webs {
         for &block in &func.order {
             let data = &mut func.blocks[block];
             let mut current = [0; PhysReg::COUNT];
-            let entry = entries[block.index()].get_or_insert_with(|| entering(block).map(|reg| graph.add(reg, allocatable)).collect());
+            let entry = entries[block.index()].get_or_insert_with(|| {
+                entering(block).map(|reg| graph.add(reg, allocatable)).collect()
+            });
             entering(block).zip(entry).for_each(|(reg, web)| current[reg.index()] = *web);
             liveness.after_each(data, &mut after);
             let weight = data.weight(func.goal);
             for (item, &live) in data.items.iter_mut().zip(&after) {
-                graph.add_inst(&mut item.inst, live, weight, allocatable, &mut current, &mut conflicts);
+                graph.add_inst(
+                    &mut item.inst,
+                    live,
+                    weight,
+                    allocatable,
+                    &mut current,
+                    &mut conflicts,
+                );
             }
             for &succ in &data.succs {
                 let leaving = entering(succ).map(|reg| current[reg.index()]);
@@ -70,13 +79,25 @@ impl Webs {
         id
     }
 
-    fn add_inst(&mut self, inst: &mut impl Inst, after: Live, weight: f32, allocatable: RegSet, current: &mut [WebId; PhysReg::COUNT], conflicts: &mut Vec<[WebId; 2]>) {
+    fn add_inst(
+        &mut self,
+        inst: &mut impl Inst,
+        after: Live,
+        weight: f32,
+        allocatable: RegSet,
+        current: &mut [WebId; PhysReg::COUNT],
+        conflicts: &mut Vec<[WebId; 2]>,
+    ) {
         let first = self.operands.len();
         let mut operands: SmallVec<[(PhysReg, Role, WebId); 8]> = SmallVec::new();
         let mut written = RegSet::EMPTY;
         inst.for_operands(|reg, role| {
             let Some(reg) = reg.as_real().filter(|&reg| allocatable.contains(reg)) else { return };
-            let web = if role.is_def() && role != Role::TiedDef { self.add(reg, allocatable) } else { current[reg.index()] };
+            let web = if role.is_def() && role != Role::TiedDef {
+                self.add(reg, allocatable)
+            } else {
+                current[reg.index()]
+            };
             if role.is_def() {
                 written.insert(reg);
             }
@@ -89,20 +110,38 @@ impl Webs {
         let through = (after.regs & allocatable) - written;
         let clobbers = inst.effects().clobbers;
         if !clobbers.is_empty() {
-            through.iter().for_each(|reg| self.restrict(current[reg.index()], allocatable - clobbers));
+            through
+                .iter()
+                .for_each(|reg| self.restrict(current[reg.index()], allocatable - clobbers));
         }
-        let copied = inst.as_copy().and_then(|(_, src)| src.as_real()).filter(|&src| allocatable.contains(src));
+        let copied = inst
+            .as_copy()
+            .and_then(|(_, src)| src.as_real())
+            .filter(|&src| allocatable.contains(src));
         let preference = inst.preference();
         for &(reg, role, web) in operands.iter().filter(|(_, role, _)| role.is_def()) {
             let rivals = through & RegSet::all(reg.class());
-            conflicts.extend(rivals.iter().filter(|&other| Some(other) != copied).map(|other| [web, current[other.index()]]));
+            conflicts.extend(
+                rivals
+                    .iter()
+                    .filter(|&other| Some(other) != copied)
+                    .map(|other| [web, current[other.index()]]),
+            );
             let early = matches!(role, Role::EarlyDef | Role::TiedDef);
-            let clashes = operands.iter().filter(|&&(other, role, _)| other != reg && other.class() == reg.class() && (early || role.is_def()));
+            let clashes = operands.iter().filter(|&&(other, role, _)| {
+                other != reg && other.class() == reg.class() && (early || role.is_def())
+            });
             conflicts.extend(clashes.map(|&(_, _, other)| [web, other]));
-            self.affinities.extend(copied.map(|src| Affinity { gain: 2.0 * weight, webs: [web, current[src.index()]] }));
+            self.affinities.extend(
+                copied
+                    .map(|src| Affinity { gain: 2.0 * weight, webs: [web, current[src.index()]] }),
+            );
             for input in preference.replaces.into_iter().flatten().filter_map(Reg::as_real) {
                 if allocatable.contains(input) && !through.contains(input) {
-                    self.affinities.push(Affinity { gain: 0.75 * weight.min(1.0), webs: [web, current[input.index()]] });
+                    self.affinities.push(Affinity {
+                        gain: 0.75 * weight.min(1.0),
+                        webs: [web, current[input.index()]],
+                    });
                 }
             }
         }
@@ -113,7 +152,10 @@ impl Webs {
                 self.webs[web as usize].wish += share;
             }
         }
-        operands.iter().filter(|(_, role, _)| role.is_def()).for_each(|&(reg, _, web)| current[reg.index()] = web);
+        operands
+            .iter()
+            .filter(|(_, role, _)| role.is_def())
+            .for_each(|&(reg, _, web)| current[reg.index()] = web);
     }
 
     fn restrict(&mut self, web: WebId, allowed: RegSet) {
@@ -123,9 +165,13 @@ impl Webs {
 
     fn link(&mut self, conflicts: &[[WebId; 2]]) {
         let mut degrees = vec![0; self.webs.len()];
-        let conflicts: Vec<_> = conflicts.iter().map(|pair| pair.map(|web| self.find(web))).collect();
+        let conflicts: Vec<_> =
+            conflicts.iter().map(|pair| pair.map(|web| self.find(web))).collect();
         conflicts.as_flattened().iter().for_each(|&web| degrees[web as usize] += 1);
-        self.webs.iter_mut().zip(degrees).for_each(|(web, degree)| web.neighbours.reserve_exact(degree));
+        self.webs
+            .iter_mut()
+            .zip(degrees)
+            .for_each(|(web, degree)| web.neighbours.reserve_exact(degree));
         for [a, b] in conflicts {
             self.webs[a as usize].neighbours.push(b);
             self.webs[b as usize].neighbours.push(a);
@@ -145,7 +191,9 @@ impl Webs {
     /// Makes one web of two that have the same colour.
     pub fn merge(&mut self, a: WebId, b: WebId) {
         let mut pair = [self.find(a), self.find(b)];
-        pair.sort_unstable_by_key(|&web| (std::cmp::Reverse(self.webs[web as usize].neighbours.len()), web));
+        pair.sort_unstable_by_key(|&web| {
+            (std::cmp::Reverse(self.webs[web as usize].neighbours.len()), web)
+        });
         if let Ok([large, small]) = self.webs.get_disjoint_mut(pair.map(|web| web as usize)) {
             small.parent = pair[0];
             large.allowed = large.allowed & small.allowed;

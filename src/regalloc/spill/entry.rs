@@ -13,19 +13,34 @@ impl<I: Inst> Spiller<'_, I> {
         if let &[pred] = preds
             && self.func.blocks[block].params.is_empty()
         {
-            return self.exits[pred.index()].iter().filter(|resident| self.reaches(block, resident.value)).copied().collect();
+            return self.exits[pred.index()]
+                .iter()
+                .filter(|resident| self.reaches(block, resident.value))
+                .copied()
+                .collect();
         }
         let mut chosen = match self.cfg.headed_loop(block) {
             Some(lp) => self.choose_for_loop(block, lp),
             None => self.choose_for_join(block),
         };
         let mut room = self.capacity;
-        chosen.retain(|value| room[value.class() as usize].checked_sub(1).map(|left| room[value.class() as usize] = left).is_some());
+        chosen.retain(|value| {
+            room[value.class() as usize]
+                .checked_sub(1)
+                .map(|left| room[value.class() as usize] = left)
+                .is_some()
+        });
 
         let mut residents = Residents::new();
         for (param, value) in self.func.blocks[block].params.clone().into_iter().enumerate() {
             let version = chosen.contains(&value).then(|| self.new_version(value.class()));
-            self.add_merge(Merge { block, value, param: Some(param), version, in_memory: version.is_none() });
+            self.add_merge(Merge {
+                block,
+                value,
+                param: Some(param),
+                version,
+                in_memory: version.is_none(),
+            });
             self.facts(value).anchored = true;
             self.facts(value).defined = version.map(|version| Point { block, index: 0, version });
             residents.extend(version.map(|version| Resident { value, version, saved: false }));
@@ -51,14 +66,20 @@ impl<I: Inst> Spiller<'_, I> {
         let end = self.func.blocks[pred].items.len();
         for &Resident { value, version, saved } in &self.exits[pred.index()] {
             if !saved && find(kept, value).is_none() && self.uses.is_live_in(block, value) {
-                self.values[index(value)].evictions.push(Point { block: pred, index: end, version });
+                self.values[index(value)].evictions.push(Point {
+                    block: pred,
+                    index: end,
+                    version,
+                });
             }
         }
     }
 
     fn reaches(&self, block: Block, value: Reg) -> bool {
         match self.recipe(value) {
-            Some(_) => self.uses.is_live(self.cfg, block, self.uses.spans[block.index()].start, value),
+            Some(_) => {
+                self.uses.is_live(self.cfg, block, self.uses.spans[block.index()].start, value)
+            }
             None => self.uses.is_live_in(block, value),
         }
     }
@@ -89,7 +110,13 @@ impl<I: Inst> Spiller<'_, I> {
             return Resident { saved, ..first };
         }
         let version = self.new_version(value.class());
-        self.add_merge(Merge { block, value, param: None, version: Some(version), in_memory: false });
+        self.add_merge(Merge {
+            block,
+            value,
+            param: None,
+            version: Some(version),
+            in_memory: false,
+        });
         Resident { value, version, saved }
     }
 
@@ -103,9 +130,14 @@ impl<I: Inst> Spiller<'_, I> {
             let frequency = self.func.blocks[pred].frequency;
             (preds, total) = (preds + 1, total + frequency);
             for resident in &self.exits[pred.index()] {
-                match offers.iter_mut().find(|offer| offer.0 == resident.value) {
-                    Some(offer) => *offer = (offer.0, offer.1 + 1, offer.2 + frequency),
-                    None if self.reaches(block, resident.value) && offers.len() < 64 => offers.push((resident.value, 1, frequency)),
+                match offers.iter().position(|offer| offer.0 == resident.value) {
+                    Some(known) => {
+                        offers[known] =
+                            (resident.value, offers[known].1 + 1, offers[known].2 + frequency)
+                    }
+                    None if self.reaches(block, resident.value) && offers.len() < 64 => {
+                        offers.push((resident.value, 1, frequency))
+                    }
                     None => {}
                 }
             }
@@ -119,7 +151,9 @@ impl<I: Inst> Spiller<'_, I> {
         chosen.extend(offers.iter().filter(is_worth_reloads).map(|offer| offer.0));
         if chosen.len() > self.capacity[Class::Int as usize] {
             let start = self.uses.spans[block.index()].start;
-            chosen.sort_by_cached_key(|&value| self.uses.distance(self.cfg, block, data.frequency, start, value).to_bits());
+            chosen.sort_by_cached_key(|&value| {
+                self.uses.distance(self.cfg, block, data.frequency, start, value).to_bits()
+            });
         }
         chosen
     }
@@ -137,9 +171,17 @@ impl<I: Inst> Spiller<'_, I> {
         for &block in self.cfg.loop_blocks(lp) {
             let data = &mut self.func.blocks[block];
             if data.frequency * 20.0 >= frequency {
-                excess = std::array::from_fn(|class| excess[class].max(self.uses.excess[block.index()][class]));
+                excess = std::array::from_fn(|class| {
+                    excess[class].max(self.uses.excess[block.index()][class])
+                });
                 for item in &mut data.items {
-                    item.inst.for_operands(|reg, _| constants.extend(reg.as_virtual().and_then(|value| self.values[value].recipe).map(|_| *reg)));
+                    item.inst.for_operands(|reg, _| {
+                        constants.extend(
+                            reg.as_virtual()
+                                .and_then(|value| self.values[value].recipe)
+                                .map(|_| *reg),
+                        )
+                    });
                 }
             }
         }
@@ -152,27 +194,39 @@ impl<I: Inst> Spiller<'_, I> {
             let uses = self.uses.within(value, span.clone());
             match self.recipe(value) {
                 Some(recipe) => {
-                    let gain: f32 = uses.filter(|used| !used.copied).map(|used| used.frequency).sum();
+                    let gain: f32 =
+                        uses.filter(|used| !used.copied).map(|used| used.frequency).sum();
                     if recipe.is_cheap() { gain / 2.0 } else { gain }
                 }
                 None => uses.map(|used| used.frequency).sum(),
             }
         };
-        let arrives = |value| self.cfg.preds(header).iter().any(|pred| find(&self.exits[pred.index()], value).is_some());
-        let mut ranked: Vec<(f32, Reg)> = invariants.into_iter().map(|value| (worth(value), value)).collect();
+        let arrives = |value| {
+            self.cfg
+                .preds(header)
+                .iter()
+                .any(|pred| find(&self.exits[pred.index()], value).is_some())
+        };
+        let mut ranked: Vec<(f32, Reg)> =
+            invariants.into_iter().map(|value| (worth(value), value)).collect();
         ranked.retain(|&(worth, value)| match self.recipe(value) {
             Some(_) if self.func.goal == Goal::Size => worth >= 0.75 * frequency,
             Some(_) => worth >= 0.2 * frequency,
             None => worth > 0.0 || arrives(value),
         });
         // What the loop never uses costs a store and a load to put aside.
-        ranked.iter_mut().filter(|(_, value)| self.recipe(*value).is_none() && arrives(*value)).for_each(|(worth, _)| {
-            *worth += if self.func.goal == Goal::Size { frequency } else { 0.15 * frequency };
-        });
+        ranked
+            .iter_mut()
+            .filter(|(_, value)| self.recipe(*value).is_none() && arrives(*value))
+            .for_each(|(worth, _)| {
+                *worth += if self.func.goal == Goal::Size { frequency } else { 0.15 * frequency };
+            });
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
 
         let mut chosen = self.func.blocks[header].params.clone();
-        chosen.sort_by_key(|&param| self.uses.after(param, span.start).first().map_or(u32::MAX, |used| used.position));
+        chosen.sort_by_key(|&param| {
+            self.uses.after(param, span.start).first().map_or(u32::MAX, |used| used.position)
+        });
         for (_, value) in ranked {
             room[value.class() as usize] -= 1;
             chosen.extend((room[value.class() as usize] >= 0).then_some(value));

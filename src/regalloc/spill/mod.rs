@@ -89,7 +89,8 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, rematerialized: Vec<(Reg,
     }
     let uses = Uses::new(func, cfg, |value| values[value].recipe.is_some());
     let mut spiller = Spiller {
-        capacity: Class::ALL.map(|class| func.registers.allocatable.mask(class).count_ones() as usize),
+        capacity: Class::ALL
+            .map(|class| func.registers.allocatable.mask(class).count_ones() as usize),
         exits: vec![Residents::new(); func.blocks.len()],
         loop_entries: vec![Vec::new(); func.blocks.len()],
         recipes: rematerialized.into_iter().map(|(_, inst)| inst).collect(),

@@ -36,7 +36,11 @@ pub struct Uses {
 }
 
 impl Uses {
-    pub fn new<I: Inst>(func: &mut Function<I>, cfg: &Cfg, is_constant: impl Fn(usize) -> bool) -> Self {
+    pub fn new<I: Inst>(
+        func: &mut Function<I>,
+        cfg: &Cfg,
+        is_constant: impl Fn(usize) -> bool,
+    ) -> Self {
         let count = func.virtuals;
         let variable = |reg: Reg| reg.as_virtual().filter(|&value| !is_constant(value));
         let mut pairs = Vec::new();
@@ -59,7 +63,9 @@ impl Uses {
                 });
             }
             position += 2;
-            pairs.extend(data.args.iter().map(|&arg| (index(arg) as u32, Use { position: position - 1, frequency, copied: true })));
+            pairs.extend(data.args.iter().map(|&arg| {
+                (index(arg) as u32, Use { position: position - 1, frequency, copied: true })
+            }));
             spans[block.index()] = start..position;
         }
         let mut uses = Self {
@@ -77,13 +83,19 @@ impl Uses {
         uses
     }
 
-    fn measure_pressure<I: Inst>(&mut self, func: &mut Function<I>, block: Block, variable: impl Fn(Reg) -> Option<usize>) {
+    fn measure_pressure<I: Inst>(
+        &mut self,
+        func: &mut Function<I>,
+        block: Block,
+        variable: impl Fn(Reg) -> Option<usize>,
+    ) {
         let allocatable = func.registers.allocatable;
         let data = &mut func.blocks[block];
         let mut live = [0; 3];
         let mut set = |live: &mut [i32; 3], reg: Reg, now: bool| {
             if let Some(value) = variable(reg) {
-                let was = std::mem::replace(&mut self.live_out[value], now.then_some(block)) == Some(block);
+                let was = std::mem::replace(&mut self.live_out[value], now.then_some(block))
+                    == Some(block);
                 live[reg.class() as usize] += i32::from(now) - i32::from(was);
             }
         };
@@ -150,14 +162,28 @@ impl Uses {
         if self.defined[index(value)] == 0 {
             return self.distance(cfg, block, 1.0, position, value).is_finite();
         }
-        self.live_out[index(value)] == Some(block) || self.within(value, position..self.spans[block.index()].end).next().is_some()
+        self.live_out[index(value)] == Some(block)
+            || self.within(value, position..self.spans[block.index()].end).next().is_some()
     }
 
     /// Roughly how many instructions run before the next use. Rare uses count as further off.
-    pub fn distance(&self, cfg: &Cfg, block: Block, frequency: f32, position: u32, value: Reg) -> f32 {
+    pub fn distance(
+        &self,
+        cfg: &Cfg,
+        block: Block,
+        frequency: f32,
+        position: u32,
+        value: Reg,
+    ) -> f32 {
         let nearest = |from: u32, end: u32, lead: u32| {
-            let weighed = |used: &Use| (used.position - from + lead) as f32 * (frequency / used.frequency).clamp(1.0, 1000.0);
-            self.within(value, from..end).take(LOOK_AHEAD).map(weighed).fold(f32::INFINITY, f32::min)
+            let weighed = |used: &Use| {
+                (used.position - from + lead) as f32
+                    * (frequency / used.frequency).clamp(1.0, 1000.0)
+            };
+            self.within(value, from..end)
+                .take(LOOK_AHEAD)
+                .map(weighed)
+                .fold(f32::INFINITY, f32::min)
         };
         let mut exits = 0.0;
         let mut enclosing = cfg.innermost_loop(block);

@@ -28,11 +28,16 @@ impl<I: Inst> Spiller<'_, I> {
         });
         let aliases = self.remove_trivial(&mut merges);
 
-        let old_args: Vec<Vec<Reg>> = self.func.blocks.values_mut().map(|block| std::mem::take(&mut block.args)).collect();
+        let old_args: Vec<Vec<Reg>> =
+            self.func.blocks.values_mut().map(|block| std::mem::take(&mut block.args)).collect();
         self.func.blocks.values_mut().for_each(|block| block.params.clear());
         for merges in merges.chunk_by(|a, b| a.block == b.block) {
             let block = merges[0].block;
-            self.func.blocks[block].params = merges.iter().filter(|merge| !merge.in_memory).filter_map(|merge| merge.version).collect();
+            self.func.blocks[block].params = merges
+                .iter()
+                .filter(|merge| !merge.in_memory)
+                .filter_map(|merge| merge.version)
+                .collect();
             for &pred in self.cfg.preds(block) {
                 self.couple(pred, &old_args[pred.index()], merges, &mut insertions);
             }
@@ -42,7 +47,9 @@ impl<I: Inst> Spiller<'_, I> {
         if aliases.iter().any(Option::is_some) {
             for block in self.func.blocks.values_mut() {
                 block.args.iter_mut().for_each(|reg| *reg = resolve(&aliases, *reg));
-                block.items.iter_mut().for_each(|item| item.inst.for_operands(|reg, _| *reg = resolve(&aliases, *reg)));
+                block.items.iter_mut().for_each(|item| {
+                    item.inst.for_operands(|reg, _| *reg = resolve(&aliases, *reg))
+                });
             }
         }
         self.func.virtuals = self.versions.len();
@@ -68,7 +75,8 @@ impl<I: Inst> Spiller<'_, I> {
             let Some(version) = merge.version.filter(|_| merge.param.is_some()) else { continue };
             let facts = &self.values[index(merge.value)];
             let weight = |block: Block| self.func.blocks[block].weight(self.func.goal);
-            let mut in_register = if facts.slot.is_some() { self.store_cost(merge.value).0 } else { 0.0 };
+            let mut in_register =
+                if facts.slot.is_some() { self.store_cost(merge.value).0 } else { 0.0 };
             let needed = self.versions[index(version)].used || facts.slot.is_none();
             let mut in_memory = if needed { weight(merge.block) } else { 0.0 };
             for &pred in self.cfg.preds(merge.block) {
@@ -102,10 +110,16 @@ impl<I: Inst> Spiller<'_, I> {
         }
         let mut work: Vec<Need> = Vec::new();
         for merge in &self.merges {
-            let used = merge.version.filter(|&version| std::mem::take(&mut self.versions[index(version)].used));
+            let used = merge
+                .version
+                .filter(|&version| std::mem::take(&mut self.versions[index(version)].used));
             work.extend(used.map(Need::Version));
         }
-        let slotted = self.values.iter().enumerate().filter_map(|(value, facts)| Some(Reg::new_virtual(value, facts.slot?.class())));
+        let slotted = self
+            .values
+            .iter()
+            .enumerate()
+            .filter_map(|(value, facts)| Some(Reg::new_virtual(value, facts.slot?.class())));
         work.extend(slotted.map(Need::Slot));
 
         let mut stored = vec![false; self.values.len()];
@@ -113,7 +127,11 @@ impl<I: Inst> Spiller<'_, I> {
             let merge = match need {
                 Need::Version(version) => {
                     let state = &mut self.versions[index(version)];
-                    let Some(place) = state.merge.filter(|_| !std::mem::replace(&mut state.used, true)) else { continue };
+                    let Some(place) =
+                        state.merge.filter(|_| !std::mem::replace(&mut state.used, true))
+                    else {
+                        continue;
+                    };
                     let merge = self.merges[place as usize];
                     if merge.in_memory {
                         insertions.push((merge.block, 0, I::copy(version, self.slot(merge.value))));
@@ -122,13 +140,24 @@ impl<I: Inst> Spiller<'_, I> {
                     }
                     merge
                 }
-                Need::Slot(value) if self.recipe(value).is_some() || std::mem::replace(&mut stored[index(value)], true) => continue,
+                Need::Slot(value)
+                    if self.recipe(value).is_some()
+                        || std::mem::replace(&mut stored[index(value)], true) =>
+                {
+                    continue;
+                }
                 Need::Slot(value) => {
                     let Some(place) = memory_params[index(value)] else {
                         let (slot, at_definition) = (self.slot(value), self.store_cost(value).1);
                         let facts = &self.values[index(value)];
-                        for point in if at_definition { facts.defined.as_slice() } else { &facts.evictions } {
-                            insertions.push((point.block, point.index, I::copy(slot, point.version)));
+                        for point in
+                            if at_definition { facts.defined.as_slice() } else { &facts.evictions }
+                        {
+                            insertions.push((
+                                point.block,
+                                point.index,
+                                I::copy(slot, point.version),
+                            ));
                             work.push(Need::Version(point.version));
                         }
                         continue;
@@ -138,7 +167,10 @@ impl<I: Inst> Spiller<'_, I> {
             };
             for &pred in self.cfg.preds(merge.block) {
                 let source = self.source(&merge, pred);
-                work.push(self.offered(pred, source, &merge).map_or(Need::Slot(source), |resident| Need::Version(resident.version)));
+                work.push(
+                    self.offered(pred, source, &merge)
+                        .map_or(Need::Slot(source), |resident| Need::Version(resident.version)),
+                );
             }
         }
         stored
@@ -153,7 +185,9 @@ impl<I: Inst> Spiller<'_, I> {
                 let (None, Some(version)) = (merge.param, merge.version) else { return true };
                 let mut only = None;
                 for pred in self.cfg.preds(merge.block) {
-                    let Some(resident) = find(&self.exits[pred.index()], merge.value) else { return true };
+                    let Some(resident) = find(&self.exits[pred.index()], merge.value) else {
+                        return true;
+                    };
                     let arrival = resolve(&aliases, resident.version);
                     if arrival != version && *only.get_or_insert(arrival) != arrival {
                         return true;
@@ -167,10 +201,22 @@ impl<I: Inst> Spiller<'_, I> {
     }
 
     /// Ends `pred` with what its successor's merges need.
-    fn couple(&mut self, pred: Block, args: &[Reg], merges: &[Merge], insertions: &mut Insertions<I>) {
+    fn couple(
+        &mut self,
+        pred: Block,
+        args: &[Reg],
+        merges: &[Merge],
+        insertions: &mut Insertions<I>,
+    ) {
         let end = self.func.blocks[pred].items.len();
         let (mut rescues, mut stores, mut loads) = (Vec::new(), Vec::new(), Vec::new());
-        let mut overwritten: Vec<Reg> = merges.iter().filter(|merge| merge.in_memory && merge.param.is_some_and(|param| args[param] != merge.value)).map(|merge| merge.value).collect();
+        let mut overwritten: Vec<Reg> = merges
+            .iter()
+            .filter(|merge| {
+                merge.in_memory && merge.param.is_some_and(|param| args[param] != merge.value)
+            })
+            .map(|merge| merge.value)
+            .collect();
         overwritten.sort_unstable();
         for merge in merges {
             let source = merge.param.map_or(merge.value, |param| args[param]);
@@ -181,7 +227,11 @@ impl<I: Inst> Spiller<'_, I> {
                 Some(resident) => resident.version,
                 None if self.recipe(source).is_some() => {
                     let (version, inst) = self.reload(source);
-                    if merge.in_memory { stores.push(inst) } else { loads.push(inst) }
+                    if merge.in_memory {
+                        stores.push(inst)
+                    } else {
+                        loads.push(inst)
+                    }
                     version
                 }
                 None if overwritten.binary_search(&source).is_ok() => {
@@ -201,7 +251,8 @@ impl<I: Inst> Spiller<'_, I> {
             }
             self.func.blocks[pred].args.push(place);
         }
-        insertions.extend(rescues.into_iter().chain(stores).chain(loads).map(|inst| (pred, end, inst)));
+        insertions
+            .extend(rescues.into_iter().chain(stores).chain(loads).map(|inst| (pred, end, inst)));
     }
 
     fn insert(&mut self, mut insertions: Insertions<I>) {
@@ -213,7 +264,8 @@ impl<I: Inst> Spiller<'_, I> {
             let mut taken = 0;
             while let Some((_, index, inst)) = insertions.next_if(|next| next.0 == block) {
                 data.items.extend(old.by_ref().take(index - std::mem::replace(&mut taken, index)));
-                let origin = data.items.last().map_or_else(Origin::default, |item| item.origin.beside());
+                let origin =
+                    data.items.last().map_or_else(Origin::default, |item| item.origin.beside());
                 data.items.push(Item { inst, origin });
             }
             data.items.extend(old);

@@ -47,7 +47,9 @@ fn virtual_operands(inst: &mut impl Inst) -> Operands {
 
 fn count(operands: &Operands, counts: impl Fn(Reg, Role) -> bool) -> Counts {
     let mut total = Counts::default();
-    operands.iter().for_each(|&(reg, role)| total[reg.class() as usize] += usize::from(counts(reg, role)));
+    operands
+        .iter()
+        .for_each(|&(reg, role)| total[reg.class() as usize] += usize::from(counts(reg, role)));
     total
 }
 
@@ -74,14 +76,19 @@ impl<I: Inst> Walk<'_, '_, I> {
         // Registers that are taken while the inputs are read, but not by residents.
         let mut extra = count(&operands, |_, role| role == Role::EarlyDef);
         let mut reloads: SmallVec<[I; 4]> = SmallVec::new();
-        for (name, &(value, role)) in names.iter_mut().zip(&operands).filter(|(_, (_, role))| !role.is_def()) {
+        for (name, &(value, role)) in
+            names.iter_mut().zip(&operands).filter(|(_, (_, role))| !role.is_def())
+        {
             let consumed = matches!(role, Role::FixedUse(_) | Role::TiedUse);
             let resident = find(&self.residents, value);
             let remade = consumed && self.spiller.is_cheap(value);
             if let Some(resident) = resident.filter(|_| !remade) {
                 self.spiller.versions[index(resident.version)].used = true;
                 *name = resident.version;
-            } else if role == Role::UseAnywhere && self.spiller.recipe(value).is_none() && !self.is_worth_loading(value) {
+            } else if role == Role::UseAnywhere
+                && self.spiller.recipe(value).is_none()
+                && !self.is_worth_loading(value)
+            {
                 *name = self.spiller.slot(value);
             } else {
                 let (version, reload) = self.spiller.reload(value);
@@ -95,17 +102,30 @@ impl<I: Inst> Walk<'_, '_, I> {
             }
         }
         // A tied input that stays in a register needs a copy.
-        let tied = |value| operands.contains(&(value, Role::TiedUse)) && !self.spiller.is_cheap(value);
-        let mut copied: SmallVec<[Reg; 2]> = operands.iter().filter(|&&(value, role)| role == Role::TiedUse && tied(value) && self.is_live(value)).map(|op| op.0).collect();
+        let tied =
+            |value| operands.contains(&(value, Role::TiedUse)) && !self.spiller.is_cheap(value);
+        let mut copied: SmallVec<[Reg; 2]> = operands
+            .iter()
+            .filter(|&&(value, role)| role == Role::TiedUse && tied(value) && self.is_live(value))
+            .map(|op| op.0)
+            .collect();
         for class in Class::ALL {
-            let copies = |copied: &[Reg]| copied.iter().filter(|value| value.class() == class).count();
-            while self.count(class) + extra[class as usize] + copies(&copied) > capacity[class as usize] {
-                let Some(victim) = self.evict(class, |value| !is_input(value) || copied.contains(&value)) else { break };
+            let copies =
+                |copied: &[Reg]| copied.iter().filter(|value| value.class() == class).count();
+            while self.count(class) + extra[class as usize] + copies(&copied)
+                > capacity[class as usize]
+            {
+                let Some(victim) =
+                    self.evict(class, |value| !is_input(value) || copied.contains(&value))
+                else {
+                    break;
+                };
                 extra[class as usize] += usize::from(is_input(victim));
                 copied.retain(|value| *value != victim);
             }
         }
-        self.items.extend(reloads.into_iter().map(|inst| Item { inst, origin: item.origin.beside() }));
+        self.items
+            .extend(reloads.into_iter().map(|inst| Item { inst, origin: item.origin.beside() }));
 
         let mut residents = std::mem::take(&mut self.residents);
         residents.retain(|resident| !is_input(resident.value) || self.is_live(resident.value));
@@ -119,7 +139,8 @@ impl<I: Inst> Walk<'_, '_, I> {
             } else if role.is_def() {
                 *name = self.spiller.new_version(value.class());
                 let facts = self.spiller.facts(value);
-                facts.defined = Some(Point { block: self.block, index: self.items.len() + 1, version: *name });
+                facts.defined =
+                    Some(Point { block: self.block, index: self.items.len() + 1, version: *name });
                 facts.anchored = role.fixed().is_some() || (role == Role::TiedDef && anchored);
                 if self.is_live(value) {
                     self.residents.push(Resident { value, version: *name, saved: false });
@@ -161,20 +182,30 @@ impl<I: Inst> Walk<'_, '_, I> {
     /// Whether an input that could be read from its slot is better brought into a register.
     fn is_worth_loading(&self, value: Reg) -> bool {
         let end = self.spiller.uses.spans[self.block.index()].end;
-        let has_room = self.count(value.class()) + 1 < self.spiller.capacity[value.class() as usize];
-        has_room && self.spiller.uses.within(value, self.position..end.min(self.position + 12)).nth(1).is_some()
+        let has_room =
+            self.count(value.class()) + 1 < self.spiller.capacity[value.class() as usize];
+        has_room
+            && self
+                .spiller
+                .uses
+                .within(value, self.position..end.min(self.position + 12))
+                .nth(1)
+                .is_some()
     }
 
     fn make_room_for_results(&mut self, operands: &Operands, clobbers: RegSet) {
         let results = count(operands, |_, role| role.is_def());
-        let mut limits: Counts = std::array::from_fn(|class| self.spiller.capacity[class].saturating_sub(results[class]));
+        let mut limits: Counts = std::array::from_fn(|class| {
+            self.spiller.capacity[class].saturating_sub(results[class])
+        });
         if !clobbers.is_empty() {
             let allocatable = self.spiller.func.registers.allocatable;
             let fixed: RegSet = operands.iter().filter_map(|(_, role)| role.fixed()).collect();
             let inputs = count(operands, |_, role| !role.is_def());
             for class in Class::ALL {
                 let kept = (allocatable - clobbers - fixed).mask(class).count_ones() as usize;
-                let beside_inputs = self.spiller.capacity[class as usize].saturating_sub(inputs[class as usize]);
+                let beside_inputs =
+                    self.spiller.capacity[class as usize].saturating_sub(inputs[class as usize]);
                 limits[class as usize] = limits[class as usize].min(kept).min(beside_inputs);
             }
             // A constant is not worth a saved register if it would only be copied out of it.
@@ -182,11 +213,20 @@ impl<I: Inst> Walk<'_, '_, I> {
             self.residents.retain(|resident| match spiller.recipe(resident.value) {
                 None => true,
                 Some(_) if spiller.is_hoisted(*resident) => true,
-                Some(recipe) => !recipe.is_cheap() && spiller.uses.after(resident.value, position).first().is_some_and(|next| !next.copied),
+                Some(recipe) => {
+                    !recipe.is_cheap()
+                        && spiller
+                            .uses
+                            .after(resident.value, position)
+                            .first()
+                            .is_some_and(|next| !next.copied)
+                }
             });
         }
         for class in Class::ALL {
-            while self.residents.len() > limits[class as usize] && self.count(class) > limits[class as usize] {
+            while self.residents.len() > limits[class as usize]
+                && self.count(class) > limits[class as usize]
+            {
                 self.evict(class, |_| true);
             }
         }
@@ -194,9 +234,15 @@ impl<I: Inst> Walk<'_, '_, I> {
 
     /// Drops the value that will be missed least, among those that `may_go`.
     fn evict(&mut self, class: Class, may_go: impl Fn(Reg) -> bool) -> Option<Reg> {
-        let loop_start = self.spiller.cfg.innermost_loop(self.block).map_or(0, |lp| self.spiller.uses.loop_span(self.spiller.cfg, lp).start);
+        let loop_start = self
+            .spiller
+            .cfg
+            .innermost_loop(self.block)
+            .map_or(0, |lp| self.spiller.uses.loop_span(self.spiller.cfg, lp).start);
         let appeal = |resident: &Resident| {
-            let store_is_free = resident.saved || self.spiller.uses.is_defined_before(resident.value, loop_start) || self.spiller.values[index(resident.value)].slot.is_some();
+            let store_is_free = resident.saved
+                || self.spiller.uses.is_defined_before(resident.value, loop_start)
+                || self.spiller.values[index(resident.value)].slot.is_some();
             let factor = match self.spiller.recipe(resident.value) {
                 Some(recipe) if recipe.is_cheap() => 6.0,
                 _ if store_is_free => 2.0,
@@ -204,11 +250,21 @@ impl<I: Inst> Walk<'_, '_, I> {
             };
             factor * self.distance(resident.value)
         };
-        let candidates = self.residents.iter().enumerate().filter(|(_, resident)| resident.value.class() == class && may_go(resident.value));
-        let (_, place) = candidates.map(|(place, resident)| (appeal(resident), place)).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let candidates = self
+            .residents
+            .iter()
+            .enumerate()
+            .filter(|(_, resident)| resident.value.class() == class && may_go(resident.value));
+        let (_, place) = candidates
+            .map(|(place, resident)| (appeal(resident), place))
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
         let Resident { value, version, saved } = self.residents.remove(place);
         if !saved {
-            self.spiller.facts(value).evictions.push(Point { block: self.block, index: self.items.len(), version });
+            self.spiller.facts(value).evictions.push(Point {
+                block: self.block,
+                index: self.items.len(),
+                version,
+            });
         }
         Some(value)
     }

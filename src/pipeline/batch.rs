@@ -1,0 +1,131 @@
+//! Compiles a module's functions together: in parallel, and callees before their callers.
+
+use super::Pipeline;
+use crate::code::{CompiledFunction, Symbol};
+use crate::isa::Goal;
+use crate::machine::{self, Backend, Inst, Pseudo, RegSet};
+use crate::{Error, Result};
+use cranelift_codegen::ir::{Function, UserExternalName};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+/// Below this many CLIF instructions, threads cost more than they save.
+const PARALLEL_FROM: usize = 20_000;
+
+/// One function of a batch that is compiled together.
+pub(crate) struct Member {
+    /// How the other members refer to it.
+    pub name: UserExternalName,
+    pub func: Function,
+    /// Whether the linker may put another definition in its place.
+    pub replaceable: bool,
+    /// Whether it is in the ordinary text section, and so may share code with other members.
+    pub ordinary_section: bool,
+}
+
+/// The code of a batch: one function a member, and the sequences that were outlined from them.
+pub(crate) struct Batch {
+    pub members: Vec<CompiledFunction>,
+    pub outlined: Vec<CompiledFunction>,
+}
+
+/// Runs `job` on each index. An error is that of the first index to fail, on any number of threads.
+fn for_each<T: Send>(
+    indices: &[usize],
+    parallel: bool,
+    job: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>, (usize, Error)> {
+    let job = |&index: &usize| job(index).map_err(|error| (index, error));
+    match parallel {
+        true => indices.par_iter().map(job).collect::<Vec<_>>().into_iter().collect(),
+        false => indices.iter().map(job).collect(),
+    }
+}
+
+impl<B: Backend> Pipeline<'_, B> {
+    pub(super) fn compile_batch(&self, members: Vec<Member>) -> Result<Batch, (usize, Error)> {
+        let parallel = members.iter().map(|member| member.func.dfg.num_insts()).sum::<usize>()
+            >= PARALLEL_FROM;
+        let is_known = |(_, member): &(usize, &Member)| {
+            !member.replaceable && self.description.goal != Goal::None
+        };
+        let by_name: FxHashMap<_, _> = members
+            .iter()
+            .enumerate()
+            .filter(is_known)
+            .map(|(index, member)| (&member.name, index))
+            .collect();
+
+        let mut code: Vec<Option<(machine::Function<B::Inst>, RegSet)>> =
+            members.iter().map(|_| None).collect();
+        for wave in waves(&members, &by_name) {
+            let clobbers = |symbol: &Symbol| match symbol {
+                Symbol::User(name) => {
+                    code[*by_name.get(name)?].as_ref().map(|&(_, clobbers)| clobbers)
+                }
+                _ => None,
+            };
+            let compiled = for_each(&wave, parallel, |index| {
+                let mut func = self.compile(&members[index].func, &clobbers)?;
+                let clobbers = overwritten(&mut func);
+                Ok((func, clobbers))
+            })?;
+            wave.into_iter().zip(compiled).for_each(|(index, func)| code[index] = Some(func));
+        }
+        let code: Vec<_> = code.into_iter().flatten().map(|(func, _)| func).collect();
+
+        let all: Vec<usize> = (0..members.len()).collect();
+        let members = for_each(&all, parallel, |index| {
+            self.lay_out(&members[index].func.name, &code[index])
+        })?;
+        Ok(Batch { members, outlined: Vec::new() })
+    }
+}
+
+/// The members in groups, each of which refers only to earlier groups, but for recursion.
+fn waves(members: &[Member], by_name: &FxHashMap<&UserExternalName, usize>) -> Vec<Vec<usize>> {
+    let callees = |index: usize| {
+        members[index]
+            .func
+            .params
+            .user_named_funcs()
+            .values()
+            .filter_map(|name| by_name.get(name).copied())
+    };
+    let mut waves: Vec<Vec<usize>> = Vec::new();
+    // How many waves it takes to finish each member; zero until its callees are done.
+    let mut heights: Vec<Option<usize>> = vec![None; members.len()];
+    for root in 0..members.len() {
+        let mut stack = Vec::new();
+        let mut next = Some(root).filter(|&root| heights[root].is_none());
+        loop {
+            if let Some(index) = next {
+                heights[index] = Some(0);
+                stack.push((index, callees(index)));
+            }
+            let Some((index, rest)) = stack.last_mut() else { break };
+            next = rest.find(|&callee| heights[callee].is_none());
+            if next.is_none() {
+                let wave = callees(*index).filter_map(|callee| heights[callee]).max().unwrap_or(0);
+                heights[*index] = Some(wave + 1);
+                waves.resize(waves.len().max(wave + 1), Vec::new());
+                waves[wave].push(*index);
+                stack.pop();
+            }
+        }
+    }
+    waves
+}
+
+/// Every register that a finished function, or anything that it calls, may write.
+fn overwritten<I: Inst>(func: &mut machine::Function<I>) -> RegSet {
+    let mut regs = RegSet::EMPTY;
+    for item in func.items_mut() {
+        regs |= match item.inst.as_pseudo() {
+            Some(Pseudo::Entry { .. } | Pseudo::Undefined { .. }) => RegSet::EMPTY,
+            Some(Pseudo::TailCall { call, .. }) => call.clobbers,
+            _ => item.inst.reads_and_writes().1,
+        };
+    }
+    regs
+}

@@ -1,0 +1,136 @@
+//! The way from CLIF to bytes.
+
+mod batch;
+mod trace;
+
+pub(crate) use batch::{Batch, Member};
+
+use crate::code::{CompiledFunction, Options, Symbol};
+use crate::isa::{Description, Goal};
+use crate::lower::Lowered;
+use crate::machine::{self, Backend, RegSet};
+use crate::target::Isa;
+use crate::{Error, Result, Target, ir, layout, legalize, lower, optimize, polish, regalloc};
+use cranelift_codegen::ir as clif;
+use trace::Trace;
+
+/// Evaluates `$body` with `$pipeline` set up for the target's instruction set.
+macro_rules! with_pipeline {
+    ($target:expr, $options:expr, |$pipeline:ident| $body:expr) => {
+        match *$target.isa() {
+            Isa::Arm(_) => unreachable!(),
+            Isa::Msp430(_) => unreachable!(),
+        }
+    };
+}
+
+impl Target {
+    /// Compiles one function, for an embedder that places code itself.
+    pub fn compile_function(
+        &self,
+        func: &clif::Function,
+        options: &Options,
+    ) -> Result<CompiledFunction> {
+        with_pipeline!(self, options, |pipeline| pipeline
+            .lay_out(&func.name, &pipeline.compile(func, &|_| None)?))
+    }
+
+    /// Compiles functions in parallel. An error comes with the index of the member at fault.
+    pub(crate) fn compile_batch(
+        &self,
+        members: Vec<Member>,
+        options: &Options,
+    ) -> Result<Batch, (usize, Error)> {
+        with_pipeline!(self, options, |pipeline| pipeline.compile_batch(members))
+    }
+}
+
+struct Pipeline<'a, B> {
+    backend: B,
+    target: &'a Target,
+    description: Description,
+    options: &'a Options,
+}
+
+impl<'a, B: Backend> Pipeline<'a, B> {
+    fn new(backend: B, target: &'a Target, options: &'a Options) -> Self {
+        Self { backend, target, description: Description::of(target), options }
+    }
+
+    /// Every stage but layout. `clobbers` knows what some callees really overwrite.
+    fn compile(
+        &self,
+        func: &clif::Function,
+        clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
+    ) -> Result<machine::Function<B::Inst>> {
+        let Self { backend, target, description, .. } = self;
+        let checked = target.flags().regalloc_checker();
+        let optimizing = description.goal != Goal::None;
+        let mut trace = Trace::new(&func.name, self.options);
+
+        let func = legalize::prepare(func, target)?;
+        trace.done("mid-end", &func);
+        let mut func = legalize::run(&func, target, description)?;
+        trace.done("legalize", &func);
+        for pass in optimize::PASSES.iter().filter(|pass| optimizing || pass.always) {
+            trace.run(pass.name, &mut func, |func| (pass.run)(func, description));
+            if checked {
+                func.verify()
+                    .map_err(|fault| Error::Internal(format!("after {}: {fault}", pass.name)))?;
+            }
+        }
+        narrow_clobbers::<B>(&mut func, clobbers);
+
+        let Lowered { mut func, cfg, rematerialized } = lower::run(backend, func, description)?;
+        let code = &mut func;
+        trace.done("lower", code);
+        trace.run("spill", code, |code| regalloc::spill(code, &cfg, rematerialized));
+        trace.run("regalloc2", code, |code| regalloc::assign(code, &cfg, checked))?;
+        trace.run("slots", code, |code| regalloc::share_slots(code, &cfg));
+        if optimizing {
+            trace.run("copies", code, polish::copies::run);
+            trace.run("recolour", code, regalloc::recolour);
+            trace.run("dead-code", code, polish::dead_code::run);
+        }
+        trace.run("blocks", code, polish::flow::run);
+        trace.run("peephole", code, |code| backend.peephole(code));
+        trace.run("frame", code, |code| backend.build_frame(code))?;
+        if optimizing {
+            trace.run("tails", code, |code| polish::tails::merge(backend, code));
+            trace.run("predicate", code, |code| polish::predicate::run(backend, code));
+        }
+        trace.run("order", code, polish::order::run);
+        trace.run("finish", code, |code| backend.finish(code));
+        if checked {
+            machine::verify(code).map_err(Error::Internal)?;
+        }
+        Ok(func)
+    }
+
+    fn lay_out(
+        &self,
+        name: &clif::UserFuncName,
+        func: &machine::Function<B::Inst>,
+    ) -> Result<CompiledFunction> {
+        let mut trace = Trace::new(name, self.options);
+        let mut code = layout::run(&self.backend, func, self.options.listing)?;
+        code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
+        trace.done("layout", func);
+        Ok(code)
+    }
+}
+
+/// Lets values stay in the scratch registers that a callee is known to leave alone.
+fn narrow_clobbers<B: Backend>(
+    func: &mut ir::Function,
+    clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
+) {
+    for call in func.calls.values_mut() {
+        if let ir::Callee::Direct(symbol) = call.callee
+            && let Some(known) = clobbers(&func.symbols[symbol])
+        {
+            call.clobbers = call.clobbers
+                & (known | B::CALL_CLOBBERS | call.result_regs.iter().copied().collect());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Follows which places hold the same value, to drop copies and to read registers for slots.
+
+use crate::machine::{Function, Inst, PhysReg, Reg, RegSet, Role};
+use cranelift_entity::EntityRef;
+
+/// How many slots' contents are remembered.
+const SLOTS_KEPT: usize = 24;
+
+/// A number for the value in each place. Places with one number hold the same.
+#[derive(Clone)]
+struct Contents {
+    regs: [u32; PhysReg::COUNT],
+    slots: Vec<(Reg, u32)>,
+}
+
+struct Numbering {
+    contents: Contents,
+    next: u32,
+}
+
+impl Numbering {
+    fn fresh(&mut self) -> u32 {
+        self.next += 1;
+        self.next
+    }
+
+    fn get(&mut self, place: Reg) -> u32 {
+        let known = match place.as_real() {
+            Some(reg) => self.contents.regs[reg.index()],
+            None => self
+                .contents
+                .slots
+                .iter()
+                .find(|&&(slot, _)| slot == place)
+                .map_or(0, |&(_, value)| value),
+        };
+        if known != 0 {
+            return known;
+        }
+        let value = self.fresh();
+        self.set(place, value);
+        value
+    }
+
+    /// Zero stands for a value that is in no other place.
+    fn set(&mut self, place: Reg, value: u32) {
+        let Contents { regs, slots } = &mut self.contents;
+        if let Some(reg) = place.as_real() {
+            regs[reg.index()] = value;
+            return;
+        }
+        slots.retain(|&(slot, _)| slot != place);
+        if slots.len() == SLOTS_KEPT {
+            slots.remove(0);
+        }
+        slots.push((place, value));
+    }
+
+    fn holder(&mut self, slot: Reg, among: RegSet) -> Option<Reg> {
+        let value = self.get(slot);
+        among.iter().find(|reg| self.contents.regs[reg.index()] == value).map(Reg::from)
+    }
+}
+
+pub fn run<I: Inst>(func: &mut Function<I>) {
+    let allocatable = func.registers.allocatable;
+    let ours = |reg: Reg| {
+        reg.as_real().is_none_or(|reg| (allocatable | func.registers.parking).contains(reg))
+    };
+    let preds = func.pred_counts();
+    let mut inherited: Vec<Option<Box<Contents>>> = vec![None; func.blocks.len()];
+    let nothing = Contents { regs: [0; PhysReg::COUNT], slots: Vec::new() };
+    let mut numbering = Numbering { contents: nothing.clone(), next: 0 };
+    for &block in &func.order {
+        numbering.contents =
+            inherited[block.index()].take().map_or_else(|| nothing.clone(), |contents| *contents);
+        let data = &mut func.blocks[block];
+        data.items.retain_mut(|item| {
+            let copy = item.inst.as_copy().filter(|&(dst, src)| ours(dst) && ours(src));
+            if copy.is_some_and(|(dst, src)| numbering.get(dst) == numbering.get(src)) {
+                return false;
+            }
+            item.inst.for_operands(|reg, role| {
+                if role == Role::UseAnywhere && reg.as_slot().is_some() {
+                    *reg = numbering.holder(*reg, allocatable).unwrap_or(*reg);
+                } else if role.is_def() {
+                    numbering.set(*reg, 0);
+                }
+            });
+            item.inst.effects().clobbers.iter().for_each(|reg| numbering.set(reg.into(), 0));
+            if let Some((dst, src)) = copy {
+                let value = numbering.get(src);
+                numbering.set(dst, value);
+            }
+            true
+        });
+        for succ in data.succs.iter().filter(|succ| preds[succ.index()] == 1) {
+            inherited[succ.index()] = Some(Box::new(numbering.contents.clone()));
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Shares the code that several blocks end with, and copies small blocks into the jumps to them.
+
+use super::flow;
+use crate::ir::Block;
+use crate::isa::Goal;
+use crate::machine::{Backend, BlockData, Exit, Function, Inst, Item, Origin};
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+
+/// For speed, a block that runs more often than this is not made to jump to a shared tail.
+const WARM: f32 = 0.3;
+
+pub fn merge<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+    let mut work = group(func.order.iter().copied(), |block| {
+        let data = &func.blocks[block];
+        (!matches!(data.exit, Exit::Switch(_))).then_some((&data.exit, &data.succs))
+    });
+    while let Some(mut peers) = work.pop() {
+        if func.goal == Goal::Speed {
+            peers.retain(|&block| {
+                func.blocks[block].frequency <= WARM || func.blocks[block].exit == Exit::Leave
+            });
+        }
+        for blocks in group(peers.into_iter(), |block| func.blocks[block].items.last().map(essence))
+        {
+            share_tail(func, &blocks);
+            work.push(blocks);
+        }
+    }
+    flow::run(func);
+    duplicate(backend, func);
+}
+
+/// What two instructions must agree on for one to do for both.
+fn essence<I: Inst>(item: &Item<I>) -> (&I, Origin) {
+    (&item.inst, Origin { location: Default::default(), ..item.origin })
+}
+
+/// The sets of two or more blocks with one key, in the order of their first members.
+fn group<K: std::hash::Hash + Eq>(
+    blocks: impl Iterator<Item = Block>,
+    key: impl Fn(Block) -> Option<K>,
+) -> Vec<Vec<Block>> {
+    let mut known: FxHashMap<K, (Block, Option<usize>)> = FxHashMap::default();
+    let mut groups: Vec<Vec<Block>> = Vec::new();
+    for (key, block) in blocks.filter_map(|block| Some((key(block)?, block))) {
+        let (first, place) = known.entry(key).or_insert((block, None));
+        if *first != block {
+            let place = *place.get_or_insert_with(|| {
+                groups.push(vec![*first]);
+                groups.len() - 1
+            });
+            groups[place].push(block);
+        }
+    }
+    groups
+}
+
+/// Moves all that `blocks` end with into a new block, which they then go to.
+fn share_tail<I: Inst>(func: &mut Function<I>, blocks: &[Block]) {
+    let backwards = |block: Block| func.blocks[block].items.iter().rev().map(essence);
+    let common = |&other: &Block| {
+        backwards(blocks[0]).zip(backwards(other)).take_while(|(a, b)| a == b).count()
+    };
+    let length = blocks[1..].iter().map(common).min().expect("there are two or more");
+    let tail = func.blocks.next_key();
+    let mut shared = BlockData::default();
+    for &block in blocks {
+        let data = &mut func.blocks[block];
+        shared = BlockData {
+            items: data.items.split_off(data.items.len() - length),
+            exit: std::mem::replace(&mut data.exit, Exit::Goto),
+            succs: std::mem::replace(&mut data.succs, [tail].into_iter().collect()),
+            frequency: shared.frequency + data.frequency,
+            likelihood: data.likelihood,
+            location: data.location,
+            ..shared
+        };
+    }
+    func.order.push(func.blocks.push(shared));
+}
+
+/// Replaces a jump with the block that it leads to, if that is as small, or for speed nearly so.
+fn duplicate<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+    let mut preds = func.pred_counts();
+    let jump = backend.size(&Inst::jump(None, func.order[0]));
+    for &block in &func.order {
+        let data = &func.blocks[block];
+        let (Exit::Goto, &[to]) = (&data.exit, data.succs.as_slice()) else { continue };
+        let target = &func.blocks[to];
+        let allowance = match target.exit {
+            Exit::Leave if func.goal == Goal::Speed && data.frequency > WARM => 4 * jump,
+            Exit::Leave => jump,
+            _ => continue,
+        };
+        let is_small = target.items.len() <= 4
+            && target.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() <= allowance;
+        if is_small && preds[to.index()] > 1 {
+            preds[to.index()] -= 1;
+            let target = target.clone();
+            let data = &mut func.blocks[block];
+            data.items.extend(target.items);
+            (data.exit, data.succs) = (target.exit, target.succs);
+        }
+    }
+    flow::run(func);
+}
