@@ -1,14 +1,18 @@
 //! What happens to CLIF before it is legalized: the verifier, and Cranelift's mid-end.
 
 use crate::ext::{Attribute, Intrinsic, Unchecked};
+use crate::target::stand_in;
 use crate::{Error, Result, Target};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, types};
+use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::settings::{self, Configurable, Flags, OptLevel};
+use cranelift_codegen::verifier::VerifierResult;
 use cranelift_codegen::{CodegenResult, Context, verify_function};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use target_lexicon::{Architecture, ArmArchitecture, Triple};
 
 /// Verifies and optimises a function, as the target's settings ask.
 pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Function>> {
@@ -18,10 +22,10 @@ pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Functi
         if target.pointer_type() == types::I16 {
             widen_addresses(&mut func);
         }
-        verify_function(&func, flags)?;
+        verify(&func, flags)?;
     }
     let optimized = Attribute::of(&func).any(|attribute| attribute == Attribute::Optimized);
-    if flags.opt_level() == OptLevel::None || optimized || func.layout.entry_block().is_none() {
+    if flags.opt_level() == OptLevel::None || optimized || !suits_mid_end(&func) {
         return Ok(func);
     }
     let mut context = Context::for_function(func.into_owned());
@@ -29,13 +33,47 @@ pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Functi
     Ok(Cow::Owned(context.func))
 }
 
+fn verify(func: &Function, flags: &Flags) -> VerifierResult<()> {
+    use Opcode::*;
+    // From settings alone, the verifier refuses these.
+    let needs_isa = |inst| {
+        let opcode = func.dfg.insts[inst].opcode();
+        matches!(
+            opcode,
+            GetPinnedReg
+                | SetPinnedReg
+                | GetFramePointer
+                | GetReturnAddress
+                | TryCall
+                | TryCallIndirect
+        )
+    };
+    if !instructions(func).any(needs_isa) {
+        return verify_function(func, flags);
+    }
+    let triple =
+        Triple { architecture: Architecture::Arm(ArmArchitecture::Arm), ..Triple::unknown() };
+    let flags = flags_with([("enable_pinned_reg", true), ("preserve_frame_pointers", true)]);
+    verify_function(func, &stand_in(triple, flags) as &dyn TargetIsa)
+}
+
+fn flags_with(values: [(&str, bool); 2]) -> Flags {
+    let mut builder = settings::builder();
+    for (name, on) in values {
+        builder.set(name, if on { "true" } else { "false" }).expect("Cranelift has the setting");
+    }
+    Flags::new(builder)
+}
+
+/// The mid-end panics when it folds a vector that is not of 128 bits to a constant.
+fn suits_mid_end(func: &Function) -> bool {
+    let mut types = func.dfg.values().map(|value| func.dfg.value_type(value));
+    func.layout.entry_block().is_some() && types.all(|ty| !ty.is_vector() || ty.bits() == 128)
+}
+
 fn run_mid_end(context: &mut Context, flags: &Flags) -> CodegenResult<()> {
     // With the verifier on, each of these passes would run it again.
-    let mut quiet = settings::builder();
-    for (name, on) in [("enable_verifier", false), ("enable_licm", flags.enable_licm())] {
-        quiet.set(name, if on { "true" } else { "false" }).expect("Cranelift has the setting");
-    }
-    let flags = &Flags::new(quiet);
+    let flags = &flags_with([("enable_verifier", false), ("enable_licm", flags.enable_licm())]);
     context.flowgraph();
     context.eliminate_unreachable_code(flags)?;
     context.remove_constant_phis(flags)?;
@@ -89,7 +127,7 @@ enum Position {
 fn address_position(opcode: Opcode) -> Option<Position> {
     use Opcode::*;
     match opcode {
-        StackAddr | FuncAddr | GetPinnedReg | GetFramePointer | GetStackPointer
+        StackAddr | FuncAddr | SymbolValue | GetPinnedReg | GetFramePointer | GetStackPointer
         | GetReturnAddress => Some(Position::Result),
         Store | Istore8 | Istore16 | Istore32 | AtomicStore => Some(Position::Argument(1)),
         CallIndirect | ReturnCallIndirect | TryCallIndirect | SetPinnedReg => {

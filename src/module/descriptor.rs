@@ -7,13 +7,13 @@ use super::item::Body;
 use super::{McuModule, assembly};
 use crate::Target;
 use crate::code::{CompiledFunction, RelocKind, Symbol};
+use crate::target::{StandIn, stand_in};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::incremental_cache::{CacheKvStore, serialize_compiled};
 use cranelift_codegen::ir::{ExternalName, Function, InstBuilder, RelSourceLoc, UserExternalName};
-use cranelift_codegen::isa::TargetIsa;
-use cranelift_codegen::isa::aarch64::{self, AArch64Backend};
+use cranelift_codegen::isa::{TargetIsa, aarch64};
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_codegen::{Context, MachBuffer, VCodeConstants};
 use cranelift_module::{FuncId, FuncOrDataId, Module, ModuleError, ModuleResult};
@@ -21,7 +21,7 @@ use std::borrow::Cow;
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
 
 /// A `TargetIsa` that reports the target's triple and settings, and cannot compile.
-pub(super) struct Descriptor(AArch64Backend);
+pub(super) struct Descriptor(StandIn);
 
 impl Descriptor {
     pub fn new(target: &Target) -> Self {
@@ -32,17 +32,12 @@ impl Descriptor {
             let text = if poisoned { u8::MAX.to_string() } else { value.value_string() };
             flags.set(value.name, &text).expect("a setting takes the value that it shows");
         }
-        Self(backend(target.triple().clone(), Flags::new(flags)))
+        Self(stand_in(target.triple().clone(), Flags::new(flags)))
     }
 
     pub fn isa(&self) -> &dyn TargetIsa {
         &self.0
     }
-}
-
-fn backend(triple: Triple, flags: Flags) -> AArch64Backend {
-    let own = aarch64::settings::Flags::new(&flags, &aarch64::settings::builder());
-    AArch64Backend::new_with_flags(triple, flags, own)
 }
 
 /// Makes `ctx.compiled_code()` show the function `id`, by way of a cache that holds only that.
@@ -56,7 +51,7 @@ pub(super) fn show(module: &McuModule, id: FuncId, ctx: &mut Context) -> ModuleR
         architecture: Architecture::Aarch64(Aarch64Architecture::Aarch64),
         ..Triple::unknown()
     };
-    let lender = backend(triple, Flags::new(settings::builder()));
+    let lender = stand_in(triple, Flags::new(settings::builder()));
     let mut stencil = Context::for_function(empty_function()).compile_stencil(&lender, control)?;
     stencil.buffer = buffer(id, &code.compiled, &contents.bytes, &mut ctx.func)
         .finish(&VCodeConstants::default(), control);

@@ -7,10 +7,12 @@ mod error;
 mod features;
 pub mod msp430;
 mod shared;
+mod stand_in;
 mod triples;
 
 pub use builder::{TargetBuilder, lookup, lookup_by_name};
 pub use error::TargetError;
+pub(crate) use stand_in::{StandIn, stand_in};
 pub use triples::triples;
 
 use cranelift_codegen::ir::{Type, types};
