@@ -163,7 +163,9 @@ fn describe(
     start: SourceLoc,
     position: impl Fn(SourceLoc) -> Option<SourcePosition>,
 ) -> Result<()> {
-    position(start).into_iter().try_for_each(|start| module.describe_function(*id, start))?;
+    if let Some(start) = position(start) {
+        module.describe_function(*id, start)?;
+    }
     let instructions =
         function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
     for location in instructions

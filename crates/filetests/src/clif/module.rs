@@ -4,7 +4,7 @@ use super::directives::{Item, Placement};
 use super::{Error, File, Function, symbols};
 use cranelift_codegen::ir::{self, ExternalName, UserExternalName};
 use cranelift_mcu::McuModule;
-use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId, Module, ModuleResult};
+use cranelift_module::{DataDescription, DataId, FuncId, FuncOrDataId, Linkage, Module};
 
 /// Defines the data of `file` in `module`, and declares `functions`, which are some of the file's.
 /// Gives them in order, ready for `define_functions`. `symbol` gives each definition's link name.
@@ -91,16 +91,11 @@ fn define_data(
                 natural = natural.max(word);
                 let offset = bytes.len() as u32;
                 bytes.resize(bytes.len() + word as usize, 0);
-                let import = |module: &mut McuModule| -> ModuleResult<_> {
-                    let id = module.declare_data(
-                        name,
-                        cranelift_module::Linkage::Import,
-                        false,
-                        false,
-                    )?;
-                    Ok(FuncOrDataId::Data(id))
+                let id = match module.get_name(&symbol(name)) {
+                    Some(id) => id,
+                    None => module.declare_data(name, Linkage::Import, false, false)?.into(),
                 };
-                match module.get_name(&symbol(name)).map_or_else(|| import(module), Ok)? {
+                match id {
                     FuncOrDataId::Func(function) => {
                         anyhow::ensure!(
                             *addend == 0,
