@@ -65,6 +65,10 @@ pub enum Unchecked {
     Sdiv,
     /// The divisor is not zero, and the quotient fits.
     Srem,
+    /// The value is not zero, or the result does not matter.
+    Clz,
+    /// As for [`Self::Clz`].
+    Ctz,
     /// The value fits, or the result does not matter.
     FcvtToUint,
     /// The value fits, or the result does not matter.

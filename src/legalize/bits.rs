@@ -13,28 +13,28 @@ use smallvec::smallvec;
 const FIELDS: [(u32, u32); 3] = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_0f0f)];
 
 impl Legalizer<'_> {
-    /// `clz`, `cls`, `ctz` or `popcnt`.
-    pub(super) fn count_bits(&mut self, opcode: Opcode, x: &Operand) -> Values {
+    /// `clz`, `cls`, `ctz` or `popcnt`. What zero gives matters only if it is `checked`.
+    pub(super) fn count_bits(&mut self, opcode: Opcode, x: &Operand, checked: bool) -> Values {
         let padding = self.machine.word_bits.saturating_sub(x.bits());
         let count = match opcode {
             Opcode::Clz => {
                 let words = self.extended(x, false);
-                let zeros = self.count_from_end(&words, Self::leading_zeros);
+                let zeros = self.count_from_end(&words, Opcode::Clz, checked);
                 self.op_constant(Op::Sub, zeros, padding)
             }
             Opcode::Cls => {
                 let words = self.extended(x, true);
                 let sign = self.sign(&words);
                 let words = self.bitwise_each(Op::Xor, &words, sign);
-                let zeros = self.count_from_end(&words, Self::leading_zeros);
+                let zeros = self.count_from_end(&words, Opcode::Clz, checked);
                 self.op_constant(Op::Sub, zeros, padding + 1)
             }
             Opcode::Ctz => {
                 let mut words: Values = x.parts.iter().rev().copied().collect();
-                if padding > 0 {
+                if checked && padding > 0 {
                     words[0] = self.op_constant(Op::Or, words[0], 1 << x.bits());
                 }
-                self.count_from_end(&words, Self::trailing_zeros)
+                self.count_from_end(&words, Opcode::Ctz, checked && padding == 0)
             }
             _ => {
                 let mut total = self.b.word(0);
@@ -49,50 +49,41 @@ impl Legalizer<'_> {
     }
 
     /// Counts zeros in the last word that is not zero, and adds the widths of those after it.
-    fn count_from_end(&mut self, words: &[Value], count: fn(&mut Self, Value) -> Value) -> Value {
+    fn count_from_end(&mut self, words: &[Value], opcode: Opcode, checked: bool) -> Value {
         let mut chosen: Values = smallvec![words[0], self.b.word(self.width(&words[1..]))];
         for (index, &word) in words.iter().enumerate().skip(1) {
             let skipped = self.b.word(self.width(&words[index + 1..]));
             let nonzero = self.compare_constant(IntCC::NotEqual, &[word], 0);
             chosen = self.select(nonzero, &[word, skipped], &chosen);
         }
-        let zeros = count(self, chosen[0]);
+        let zeros = self.count_in_word(opcode, chosen[0], checked);
         self.op(Op::Add, zeros, chosen[1])
     }
 
-    fn leading_zeros(&mut self, word: Value) -> Value {
-        let word_bits = self.machine.word_bits;
-        let routine = Routine::Instruction(Opcode::Clz, types::I32);
-        if self.machine.count_zeros {
+    /// `clz` or `ctz`.
+    fn count_in_word(&mut self, opcode: Opcode, word: Value, checked: bool) -> Value {
+        let (machine, leading) = (self.machine, opcode == Opcode::Clz);
+        let routine = Routine::Instruction(opcode, types::I32);
+        if machine.count_zeros && (leading || machine.reverse_bits) {
+            let word = if leading { word } else { self.unary(Op::ReverseBits, word) };
             self.unary(Op::Clz, word)
+        } else if machine.count_zeros {
+            let less = self.op_constant(Op::Sub, word, 1);
+            let complement = self.op_constant(Op::Xor, word, u32::MAX);
+            let below_lowest = self.op(Op::And, less, complement);
+            let zeros = self.unary(Op::Clz, below_lowest);
+            self.subtract_from(machine.word_bits, zeros)
         } else if self.has_helper(routine) {
             // Libraries differ on what zero gives.
-            let zeros = self.helper(routine, &[self.word_operand(word)]);
-            let (all, nonzero) =
-                (self.b.word(word_bits), self.compare_constant(IntCC::NotEqual, &[word], 0));
-            self.select(nonzero, &zeros.parts, &[all])[0]
+            let call = |this: &mut Self| this.helper(routine, &[this.word_operand(word)]).parts;
+            let all = self.b.word(machine.word_bits);
+            (if checked { self.when(word, &[all], call) } else { call(self) })[0]
         } else {
-            self.count_steps(word, word_bits, u32::MAX, |this, word| {
-                this.op_constant(Op::Lshr, word, 1)
+            let outwards = if leading { Op::Lshr } else { Op::Shl };
+            self.count_steps(word, machine.word_bits, u32::MAX, |this, word| {
+                this.op_constant(outwards, word, 1)
             })
         }
-    }
-
-    fn trailing_zeros(&mut self, word: Value) -> Value {
-        if self.machine.reverse_bits {
-            let reversed = self.unary(Op::ReverseBits, word);
-            return self.leading_zeros(reversed);
-        }
-        if !self.machine.barrel_shifter {
-            return self.count_steps(word, self.machine.word_bits, u32::MAX, |this, word| {
-                this.op(Op::Add, word, word)
-            });
-        }
-        let (less, complement) =
-            (self.op_constant(Op::Sub, word, 1), self.op_constant(Op::Xor, word, u32::MAX));
-        let below_lowest = self.op(Op::And, less, complement);
-        let zeros = self.leading_zeros(below_lowest);
-        self.subtract_from(self.machine.word_bits, zeros)
     }
 
     /// How many of a word's bits are set. None is above the low `bits`.
@@ -134,7 +125,7 @@ impl Legalizer<'_> {
         word: Value,
         start: u32,
         each: u32,
-        step: fn(&mut Self, Value) -> Value,
+        step: impl Fn(&mut Self, Value) -> Value,
     ) -> Value {
         let [head, body, done] = [(); 3].map(|()| self.new_block());
         let [rest, count] = [(); 2].map(|()| self.b.func.add_param(head, Type::Word));

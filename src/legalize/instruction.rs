@@ -319,7 +319,7 @@ impl Legalizer<'_> {
             (Icmp, [a, b]) => smallvec![self.compare_integers(data.cond_code()?, a, b)],
             (Ishl | Ushr | Sshr, [x, count]) => self.shift_integer(opcode, x, count, true),
             (Rotl | Rotr, [x, count]) => self.rotate(x, count, opcode == Rotl),
-            (Clz | Cls | Ctz | Popcnt, [x]) => self.count_bits(opcode, x),
+            (Clz | Cls | Ctz | Popcnt, [x]) => self.count_bits(opcode, x, true),
             (Bitrev, [x]) => self.reverse_bits(x),
             (Bswap, [x]) => self.reverse_bytes(x),
             (Bmask, [x]) => {

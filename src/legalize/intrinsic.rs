@@ -105,6 +105,8 @@ impl Legalizer<'_> {
             Unchecked::Urem => Opcode::Urem,
             Unchecked::Sdiv => Opcode::Sdiv,
             Unchecked::Srem => Opcode::Srem,
+            Unchecked::Clz => Opcode::Clz,
+            Unchecked::Ctz => Opcode::Ctz,
             Unchecked::FcvtToUint => Opcode::FcvtToUint,
             Unchecked::FcvtToSint => Opcode::FcvtToSint,
         };
@@ -120,6 +122,7 @@ impl Legalizer<'_> {
             {
                 self.divide_integers(opcode, x, y, false)
             }
+            (Opcode::Clz | Opcode::Ctz, [x]) if x.ty == ty => self.count_bits(opcode, x, false),
             (Opcode::FcvtToUint | Opcode::FcvtToSint, [x]) if x.ty.is_float() => {
                 self.float_to_integer(x, ty, opcode == Opcode::FcvtToSint, Misfit::GivesAnything)
                     .parts

@@ -3,7 +3,9 @@
 use super::Legalizer;
 use super::operand::Operand;
 use crate::Result;
+use crate::abi::helpers::Routine;
 use crate::ir::{self, Access, Area, Op, Value, Values, Width};
+use crate::isa::Goal;
 use cranelift_codegen::ir::{self as clif, Endianness, MemFlags, TrapCode, Type};
 
 /// An alignment that is enough for any access.
@@ -134,6 +136,15 @@ impl Legalizer<'_> {
     /// Reads `bytes` bytes. Any that are left over in the last word are zero.
     pub(super) fn load_words(&mut self, place: Place, bytes: u32) -> Values {
         let mut words = Values::new();
+        if let Some(places) = self.words_for_helper(Routine::UnalignedLoad, place, bytes) {
+            for place in places {
+                let address = self.address_of(place);
+                words.push(
+                    self.helper(Routine::UnalignedLoad, &[self.word_operand(address)]).parts[0],
+                );
+            }
+            return words;
+        }
         for (offset, size) in self.pieces(place.align, bytes) {
             let piece = self.load_piece(place.after(offset), size);
             match (offset % self.machine.word_bytes(), words.last_mut()) {
@@ -148,6 +159,13 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn store_words(&mut self, place: Place, words: &[Value], bytes: u32) {
+        if let Some(places) = self.words_for_helper(Routine::UnalignedStore, place, bytes) {
+            for (place, &word) in places.zip(words) {
+                let args = [word, self.address_of(place)].map(|word| self.word_operand(word));
+                self.helper(Routine::UnalignedStore, &args);
+            }
+            return;
+        }
         let word_bytes = self.machine.word_bytes();
         for (offset, size) in self.pieces(place.align, bytes) {
             let mut piece = words[(offset / word_bytes) as usize];
@@ -156,6 +174,22 @@ impl Legalizer<'_> {
             }
             self.store_piece(place.after(offset), piece, size);
         }
+    }
+
+    /// The place of each word, if a call for each is shorter than an access for each byte. A fault
+    /// in a helper could not be traced to its trap code.
+    fn words_for_helper(
+        &self,
+        routine: Routine,
+        place: Place,
+        bytes: u32,
+    ) -> Option<impl Iterator<Item = Place> + use<>> {
+        let (machine, word) = (self.machine, self.machine.word_bytes());
+        let by_bytes = !machine.unaligned && place.align == 1 && bytes.is_multiple_of(word);
+        let may_call =
+            machine.goal == Goal::Size && place.trap.is_none() && !self.declared.helper_abi;
+        (by_bytes && may_call && self.has_helper(routine))
+            .then(|| (0..bytes / word).map(move |index| place.after(index * word)))
     }
 
     pub(super) fn load_piece(&mut self, place: Place, size: u32) -> Value {

@@ -120,6 +120,8 @@ fn results<'c>(routine: Routine, args: &[Int<'c>]) -> Vec<Int<'c>> {
         Routine::AlignedFill(_) => memory::fill(a, args[2], args[1]),
         Routine::AlignedClear(_) => memory::fill(a, a.like(0), args[1]),
         Routine::Memcmp => memory::compare(a, args[1], args[2]),
+        Routine::UnalignedLoad => a.load_unaligned(),
+        Routine::UnalignedStore => args[1].store_unaligned(a),
         Routine::AtomicLoad(ty) => atomic::load(a, ty),
         Routine::AtomicStore(_) => {
             atomic::store(a, args[1]);
@@ -138,6 +140,7 @@ fn instruction<'c>(opcode: Opcode, args: &[Int<'c>]) -> Int<'c> {
         (Opcode::Sdiv, &[a, b]) => integer::signed_divide(a, b)[0],
         (Opcode::Srem, &[a, b]) => integer::signed_divide(a, b)[1],
         (Opcode::Clz, &[a]) => integer::leading_zeros(a),
+        (Opcode::Ctz, &[a]) => a.like(a.bits()) - ((a - 1) & !a).leading_zeros(),
         (Opcode::Fadd, &[a, b]) => arithmetic::add(a, b),
         (Opcode::Fsub, &[a, b]) => arithmetic::subtract(a, b),
         (Opcode::Fmul, &[a, b]) => arithmetic::multiply(a, b),

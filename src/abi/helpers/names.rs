@@ -6,8 +6,9 @@ use crate::target::Isa;
 use crate::target::msp430::Multiplier;
 use cranelift_codegen::ir::AtomicRmwOp;
 use cranelift_codegen::ir::Opcode::{
-    Ceil, Clz, Fadd, FcvtFromSint, FcvtFromUint, FcvtToSint, FcvtToUint, Fdemote, Fdiv, Floor, Fma,
-    Fmul, Fpromote, Fsub, Imul, Ishl, Nearest, Sdiv, Sqrt, Srem, Sshr, Trunc, Udiv, Urem, Ushr,
+    Ceil, Clz, Ctz, Fadd, FcvtFromSint, FcvtFromUint, FcvtToSint, FcvtToUint, Fdemote, Fdiv, Floor,
+    Fma, Fmul, Fpromote, Fsub, Imul, Ishl, Nearest, Sdiv, Sqrt, Srem, Sshr, Trunc, Udiv, Urem,
+    Ushr,
 };
 use cranelift_codegen::ir::condcodes::FloatCC::{
     Equal, GreaterThan, GreaterThanOrEqual, LessThan, LessThanOrEqual, Unordered,
@@ -95,7 +96,10 @@ const AEABI: Table = Table {
         (Convert(FcvtFromUint, I64, F64), "__aeabi_ul2d"),
         (Convert(Fpromote, F32, F64), "__aeabi_f2d"),
         (Convert(Fdemote, F64, F32), "__aeabi_d2f"),
+        (UnalignedLoad, "__aeabi_uread4"),
+        (UnalignedStore, "__aeabi_uwrite4"),
         (Instruction(Clz, I32), "__clzsi2"),
+        (Instruction(Ctz, I32), "__ctzsi2"),
         (Convert(Fpromote, F16, F32), "__gnu_h2f_ieee"),
         (Convert(Fdemote, F32, F16), "__gnu_f2h_ieee"),
         (Convert(Fdemote, F64, F16), "__gnu_d2h_ieee"),

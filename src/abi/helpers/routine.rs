@@ -42,6 +42,10 @@ pub enum Routine {
     AlignedFill(u8),
     /// `(to: P, length: W)`: as [`Self::AlignedFill`], with zeros.
     AlignedClear(u8),
+    /// `(P) -> W`: reads a word at any address.
+    UnalignedLoad,
+    /// `(W, P) -> W`: writes a word at any address, and gives it back.
+    UnalignedStore,
     /// `(P, order: W) -> T`.
     AtomicLoad(Type),
     /// `(P, T, order: W)`.
@@ -91,6 +95,8 @@ impl Routine {
                 (vec![word; 3], vec![])
             }
             Self::AlignedClear(_) => (vec![word; 2], vec![]),
+            Self::UnalignedLoad => (vec![word], vec![word]),
+            Self::UnalignedStore => (vec![word; 2], vec![word]),
             Self::AtomicLoad(ty) => (vec![word; 2], vec![ty]),
             Self::AtomicStore(ty) => (vec![word, ty, word], vec![]),
             Self::AtomicUpdate(_, ty) => (vec![word, ty, word], vec![ty]),

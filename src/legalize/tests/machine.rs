@@ -197,6 +197,7 @@ impl<'a> Machine<'a> {
         let [to, second, third] =
             [0, 1, 2].map(|index| args.get(index).map_or(0, |&word| word as usize));
         match routine {
+            Routine::UnalignedStore => self.write(args[1], 4, args[0].into()),
             Routine::Memset => self.memory[to..][..third].fill(second as u8),
             Routine::AlignedFill(_) | Routine::AlignedClear(_) => {
                 self.memory[to..][..second].fill(third as u8)
@@ -214,6 +215,9 @@ impl<'a> Machine<'a> {
         let stack = (0..call.stack_bytes / size)
             .map(|index| self.read(OUTGOING + index * size, size) as u32);
         let mut words = registers.iter().copied().chain(stack).collect::<Vec<_>>().into_iter();
+        if helper.routine == Routine::UnalignedLoad {
+            return vec![self.read(registers[0], size) as u32];
+        }
         if !helper.routine.is_pure() {
             self.call_on_memory(helper.routine, registers);
             return vec![0; call.result_regs.len()];

@@ -55,7 +55,7 @@ impl Shape {
     fn text(self, index: usize, bits: u32) -> String {
         let (v, address) = (format!("v{}", index + 1), OPERANDS[index]);
         let load = |to: &str, bits| match bits {
-            128 => format!("{to} = load.i128 v0+{address}\n"),
+            128 => format!("{to} = load.i128 notrap v0+{address}\n"),
             _ => format!("{v}0 = load.i128 v0+{address}\n{to} = ireduce.i{bits} {v}0\n"),
         };
         let sign = |signed| if signed { 's' } else { 'u' };
@@ -140,7 +140,7 @@ fn check(rng: &mut Rng, target: &Target, opcodes: &[Opcode]) {
         (_, 1) => format!("v4 = {opcode} {args}\nv5 = iconst.i8 0\n"),
         _ => format!("v4, v5 = {opcode} {args}\n"),
     };
-    text += &format!("store v4, v0+{}\nstore v5, v0+{}\nreturn\n}}", RESULTS[0], RESULTS[1]);
+    text += &format!("store notrap v4, v0+{}\nstore v5, v0+{}\nreturn\n}}", RESULTS[0], RESULTS[1]);
 
     let description = Description::of(target);
     let func = compile(rng, &text, target, &description);

@@ -217,6 +217,20 @@ impl<'c> Int<'c> {
         self.code.value(|at| at.ins().load(ty, MemFlagsData::trusted(), self.value, 0))
     }
 
+    /// Reads a word from this address, whatever its alignment.
+    pub fn load_unaligned(self) -> Self {
+        self.code
+            .value(|at| at.ins().load(self.ty, MemFlagsData::new().with_notrap(), self.value, 0))
+    }
+
+    /// Writes `value` to this address, whatever its alignment, and gives it back.
+    pub fn store_unaligned(self, value: Self) -> Self {
+        self.code.emit(|at| {
+            at.ins().store(MemFlagsData::new().with_notrap(), value.value, self.value, 0)
+        });
+        value
+    }
+
     /// Writes to this address, which is aligned for `value`.
     pub fn store(self, value: Self) {
         self.code.emit(|at| at.ins().store(MemFlagsData::trusted(), value.value, self.value, 0));

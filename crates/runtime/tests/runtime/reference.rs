@@ -100,6 +100,7 @@ fn integer(opcode: Opcode, ty: Type, a: u128, b: u128) -> Option<u128> {
         Ishl => a << b,
         Ushr => a >> b,
         Sshr => (x >> b) as u128,
+        Opcode::Ctz => a.trailing_zeros().min(ty.bits()).into(),
         Clz => (a.leading_zeros() - (128 - ty.bits())).into(),
         _ => panic!("no reference for {opcode}"),
     })

@@ -8,9 +8,26 @@ use crate::function::{Builder, Values};
 use crate::layout::Scalar;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
+use cranelift_mcu::ext::{Intrinsic, Unchecked};
 use smallvec::smallvec;
 
 impl Builder<'_> {
+    /// If `flag` is set, zero gives poison.
+    fn count_zeros(
+        &mut self,
+        opcode: Opcode,
+        unchecked: Unchecked,
+        value: Value,
+        flag: Value,
+    ) -> Value {
+        match self.known(flag) {
+            Some(1) => {
+                self.intrinsic_value(Intrinsic::Unchecked(unchecked), &[value], self.type_of(value))
+            }
+            _ => self.unary(opcode, value),
+        }
+    }
+
     pub(super) fn integer_builtin(
         &mut self,
         op: Integer,
@@ -29,17 +46,17 @@ impl Builder<'_> {
                 self.unary(Opcode::Iabs, value)
             }
             (Integer::Extreme(opcode), &[left, right]) => self.extreme(opcode, scalar, left, right),
-            (Integer::LeadingZeros, &[value, _]) => {
-                let count = self.unary(Opcode::Clz, value);
+            (Integer::LeadingZeros, &[value, flag]) => {
+                let count = self.count_zeros(Opcode::Clz, Unchecked::Clz, value, flag);
                 self.add_constant(count, -i128::from(spare))
             }
-            (Integer::TrailingZeros, &[value, _]) => {
+            (Integer::TrailingZeros, &[value, flag]) => {
                 let value = if spare == 0 {
                     value
                 } else {
                     self.binary_with(Opcode::Bor, value, 1 << scalar.bits)
                 };
-                self.unary(Opcode::Ctz, value)
+                self.count_zeros(Opcode::Ctz, Unchecked::Ctz, value, flag)
             }
             (Integer::Population, &[value]) => self.unary(Opcode::Popcnt, value),
             (Integer::Reverse(opcode), &[value])
