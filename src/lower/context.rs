@@ -35,6 +35,8 @@ struct Facts {
     uses: u32,
     /// How many instructions with an effect come before it in its block.
     epoch: u32,
+    /// Its index in its block.
+    position: u32,
     /// Something that was emitted reads its register.
     needed: bool,
     folded: bool,
@@ -68,7 +70,8 @@ impl<'a, I: Inst> Lower<'a, I> {
         for &block in &cfg.order {
             let data = &func.blocks[block];
             let mut epoch = 0;
-            for &inst in &data.insts {
+            for (position, &inst) in data.insts.iter().enumerate() {
+                facts[inst.index()].position = position as u32;
                 (facts[inst.index()].block, facts[inst.index()].epoch) = (block, epoch);
                 epoch += u32::from(func[inst].op.has_effect());
                 func[inst].args.iter().for_each(|arg| facts[arg.index()].uses += 1);
@@ -190,12 +193,23 @@ impl<'a, I: Inst> Lower<'a, I> {
         self.root
     }
 
+    /// The instructions of its block that come before the one being lowered.
+    pub fn before_root(&self) -> &'a [Value] {
+        let facts = &self.facts[self.root.index()];
+        &self.func.blocks[facts.block].insts[..facts.position as usize]
+    }
+
+    /// Whether something that was emitted already, and so comes later, reads the value's register.
+    pub fn is_read_later(&self, value: Value) -> bool {
+        self.facts[value.index()].needed
+    }
+
     pub fn use_count(&self, value: Value) -> u32 {
         self.facts[value.index()].uses
     }
 
     /// Whether `value` has one user, and is in the block being lowered.
-    fn is_private(&self, value: Value) -> bool {
+    pub fn is_private(&self, value: Value) -> bool {
         let facts = &self.facts[value.index()];
         facts.uses == 1 && !facts.needed && facts.block == self.facts[self.root.index()].block
     }

@@ -1,0 +1,271 @@
+//! The code of each [`Inst`].
+
+use super::encode::{self, Named, Stacking, number};
+use super::inst::{Binary, Cond, Inst, Unary};
+use super::operand::{Address, Anchor, Constant, Dst, FRAME_POINTER, PC, SP, SR, Size, Src};
+use crate::code::RelocKind;
+use crate::ir::{Block, Shift, SymbolId};
+use crate::layout::{Name, Sink};
+use crate::machine::{Callee, Condition, PhysReg, Pseudo, Reg, RegSet};
+
+/// The form of a jump that reaches any address.
+const FAR: u8 = 1;
+
+pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
+    match *inst {
+        Inst::Pseudo(ref pseudo) => emit_pseudo(pseudo, sink),
+        Inst::Binary(op, size, src, dst) => encode::binary(sink, op, size, src, dst),
+        Inst::Unary(op, size, dst) => encode::unary(sink, op, size, dst),
+        Inst::ShiftShort { shift, count, dst } => {
+            let (opcode, name) = match shift {
+                Shift::Arithmetic => (0x150, "rram"),
+                Shift::Left => (0x250, "rlam"),
+                Shift::Logical => (0x350, "rrum"),
+            };
+            let reg = dst.reg().map_or(0, number);
+            let word = u16::from(count - 1) << 10 | opcode | reg;
+            sink.put(&[word], format_args!("{name} #{count}, {dst}"));
+        }
+        Inst::ShiftRepeat { shift, count, dst } => {
+            repeat(sink, shift, u16::from(count - 1), format_args!("#{count}"), dst);
+        }
+        Inst::ShiftRepeatBy { shift, ref regs } => {
+            // The CPU repeats once more than the register says.
+            let (dst, count) = (Dst::in_place(regs[0].0), regs[1].0);
+            word(sink, Binary::Sub, Src::number(1), Dst::in_place(count));
+            only_if(sink, Cond::Hs, |sink| {
+                repeat(sink, shift, 0x80 | number(count), format_args!("{}", Named(count)), dst);
+            });
+        }
+        Inst::ShiftLoop { shift, may_be_zero, ref regs } => {
+            let (&(count, _), words) = regs.split_last().expect("there is a count");
+            let step = |sink: &mut Sink<'_>| shift_once(sink, shift, words);
+            let bytes = Sink::measure(step) as i32;
+            if may_be_zero {
+                hop(sink, None, 2 + bytes);
+            }
+            step(sink);
+            encode::binary(sink, Binary::Sub, Size::Byte, Src::number(1), Dst::in_place(count));
+            hop(sink, Some(if may_be_zero { Cond::Hs } else { Cond::Ne }), -2 - bytes);
+        }
+        Inst::Borrow(dst) => word(sink, Binary::Subc, Src::Reg(dst), Dst::in_place(dst)),
+        Inst::SetIf(cond, dst) => {
+            word(sink, Binary::Mov, Src::number(0), Dst::Write(dst));
+            only_if(sink, cond, |sink| word(sink, Binary::Mov, Src::number(1), Dst::Write(dst)));
+        }
+        Inst::CompareIfEqual(src, dst) => {
+            only_if(sink, Cond::Eq, |sink| word(sink, Binary::Cmp, src, dst));
+        }
+        Inst::LoadAddress(dst, address) => {
+            word(sink, Binary::Mov, Src::Reg(address.base.unwrap_or(SP)), Dst::Write(dst));
+            word(sink, Binary::Add, Src::Imm(address.offset), Dst::in_place(dst));
+        }
+        Inst::SetCarry(set) => {
+            word(sink, if set { Binary::Bis } else { Binary::Bic }, Src::number(1), Dst::in_place(SR));
+        }
+        Inst::WriteStatus(op, src) => word(sink, op, src, Dst::in_place(SR)),
+        Inst::Nop => sink.put(&[0x4303], format_args!("nop")),
+        // Debuggers stop at this one of the many ways to do nothing.
+        Inst::Breakpoint => sink.put(&[0x4343], format_args!("mov.b #0, r3")),
+        Inst::Fence => {}
+        Inst::Jump(cond, to) => jump(sink, cond, to, form),
+        Inst::JumpTable(index) => {
+            sink.local_reloc(2, RelocKind::Abs16, sink.offset() + 4);
+            sink.put(&[0x4010 | number(index) << 8, 0], format_args!("br 1f({})\n1:", Named(index)));
+            for block in sink.table() {
+                let address = sink.address(block);
+                sink.local_reloc(0, RelocKind::Abs16, address);
+                sink.put_data(&[0, 0], format_args!(".short {}", Name::block(block)));
+            }
+        }
+        Inst::LowerStack(bytes) => lower_stack(sink, bytes),
+        Inst::Probe { pages, page_bytes } => {
+            // No register is sure to be free, so the count moves down with the stack pointer.
+            let top = Address::indexed(SP, 0);
+            let step = |sink: &mut Sink<'_>| {
+                word(sink, Binary::Sub, Src::number(page_bytes as i16), Dst::in_place(SP));
+                word(sink, Binary::Mov, Src::Mem(top.plus(page_bytes as i16)), Dst::Mem(top));
+                word(sink, Binary::Sub, Src::number(1), Dst::Mem(top));
+            };
+            encode::stacking(sink, Stacking::Push, Src::number(pages as i16));
+            step(sink);
+            hop(sink, Some(Cond::Ne), -(Sink::measure(step) as i32));
+            sink.lower_stack(2 + i32::from(pages) * i32::from(page_bytes));
+        }
+        Inst::Push(src) => {
+            encode::stacking(sink, Stacking::Push, src);
+            sink.lower_stack(2);
+        }
+        Inst::Pop(dst) => pop(sink, dst),
+        Inst::Save(regs) => save(sink, regs),
+        Inst::Restore(regs) => match (regs.len() as u16, ends(regs)) {
+            (1, (only, _)) => pop(sink, only),
+            (count, (low, high)) => {
+                let word = 0x1700 | (count - 1) << 4 | number(low);
+                sink.put(&[word], format_args!("popm #{count}, {}", Named(high)));
+                sink.lower_stack(-2 * i32::from(count));
+            }
+        },
+        Inst::SetFramePointer => {
+            word(sink, Binary::Mov, Src::Reg(SP), Dst::Write(FRAME_POINTER.into()));
+            sink.anchor_stack(Some(dwarf(FRAME_POINTER)));
+        }
+        // An interrupt may come at any time, so the stack pointer never passes a saved register.
+        Inst::ResetStack { locals, saved } => {
+            let frame = FRAME_POINTER.into();
+            if saved > 0 {
+                word(sink, Binary::Sub, Src::number(saved as i16), Dst::in_place(frame));
+            }
+            sink.lower_stack(-i32::from(locals));
+            sink.anchor_stack(Some(dwarf(FRAME_POINTER)));
+            word(sink, Binary::Mov, Src::Reg(frame), Dst::Write(SP));
+            sink.anchor_stack(None);
+        }
+        Inst::ReturnFromInterrupt => sink.put(&[0x1300], format_args!("reti")),
+        Inst::Trap { cond, code, routine } => {
+            let call = |sink: &mut Sink<'_>| {
+                let code_register = Dst::Write(PhysReg::int(12).into());
+                let raw = Src::number(code.as_raw().get().into());
+                encode::binary(sink, Binary::Mov, Size::Byte, raw, code_register);
+                sink.trap(code);
+                encode::stacking(sink, Stacking::Call, symbol(routine));
+            };
+            match cond {
+                Some(cond) => only_if(sink, cond, call),
+                None => call(sink),
+            }
+        }
+    }
+}
+
+fn emit_pseudo(pseudo: &Pseudo, sink: &mut Sink<'_>) {
+    let target = |callee| match callee {
+        Callee::Direct(name) => (symbol(name), 4),
+        Callee::Indirect(address) => (Src::Reg(address), 2),
+    };
+    match *pseudo {
+        Pseudo::Copy { dst, src } => word(sink, Binary::Mov, Src::Reg(src), Dst::Write(dst)),
+        Pseudo::Entry { .. } | Pseudo::Undefined { .. } => {}
+        Pseudo::Call(ref call) => {
+            let (target, bytes) = target(call.callee);
+            sink.call(call, bytes, 2);
+            encode::stacking(sink, Stacking::Call, target);
+            if call.popped > 0 {
+                sink.lower_stack(-(call.popped as i32));
+                lower_stack(sink, call.popped as i32);
+            }
+        }
+        Pseudo::Return { .. } => word(sink, Binary::Mov, Src::Next(SP), Dst::Write(PC)),
+        Pseudo::TailCall { ref call, .. } => {
+            let (target, bytes) = target(call.callee);
+            sink.call(call, bytes, 0);
+            word(sink, Binary::Mov, target, Dst::Write(PC));
+        }
+        Pseudo::Trap { .. } => unreachable!("building the frame gives each trap its routine"),
+    }
+}
+
+fn word(sink: &mut Sink<'_>, op: Binary, src: Src, dst: Dst) {
+    encode::binary(sink, op, Size::Word, src, dst);
+}
+
+fn symbol(name: SymbolId) -> Src {
+    Src::Imm(Constant { anchor: Some(Anchor::Symbol(name)), offset: 0 })
+}
+
+fn dwarf(reg: PhysReg) -> u16 {
+    reg.number().into()
+}
+
+/// A jump within one [`Inst`].
+fn hop(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32) {
+    encode::jump(sink, cond, distance, format_args!("${distance:+}"));
+}
+
+fn only_if(sink: &mut Sink<'_>, cond: Cond, code: impl Fn(&mut Sink<'_>)) {
+    let past = 2 + Sink::measure(&code) as i32;
+    if cond == Cond::Negative {
+        hop(sink, Some(cond), 4);
+        hop(sink, None, past);
+    } else {
+        hop(sink, Some(cond.invert()), past);
+    }
+    code(sink);
+}
+
+fn jump(sink: &mut Sink<'_>, cond: Option<Cond>, to: Block, form: u8) {
+    let (address, name) = (sink.address(to), Name::block(to));
+    match cond {
+        Some(cond) if form == FAR || cond == Cond::NotNegative => {
+            // The size depends on the form alone, so measuring it apart gives the same.
+            only_if(sink, cond, |sink| jump(sink, None, to, form));
+        }
+        None if form == FAR => {
+            sink.local_reloc(2, RelocKind::Abs16, address);
+            sink.put(&[0x4030, 0], format_args!("br #{name}"));
+        }
+        _ => {
+            let distance = address as i32 - sink.offset() as i32;
+            if !encode::jump_reaches(distance) {
+                sink.out_of_reach();
+            }
+            encode::jump(sink, cond, distance, name);
+        }
+    }
+}
+
+/// An extension word with `count` in its repeat field, and the shift that it repeats.
+fn repeat(sink: &mut Sink<'_>, shift: Shift, count: u16, text: std::fmt::Arguments<'_>, dst: Dst) {
+    let reg = dst.reg().map_or(0, number);
+    let (zero_carry, opcode, name) = match shift {
+        Shift::Left => (0, 0x5000 | reg << 8, "rlax"),
+        Shift::Logical => (0x100, 0x1000, "rrux"),
+        Shift::Arithmetic => (0, 0x1100, "rrax"),
+    };
+    sink.put(&[0x1840 | zero_carry | count, opcode | reg], format_args!("rpt {text} {{ {name} {dst}"));
+}
+
+fn shift_once(sink: &mut Sink<'_>, shift: Shift, words: &[(Reg, Reg)]) {
+    let (first, rest) = match shift {
+        Shift::Left => (Unary::Rla, Unary::Rlc),
+        Shift::Logical => (Unary::Rrc, Unary::Rrc),
+        Shift::Arithmetic => (Unary::Rra, Unary::Rrc),
+    };
+    if shift == Shift::Logical {
+        emit(&Inst::SetCarry(false), 0, sink);
+    }
+    for step in 0..words.len() {
+        let (reg, _) = words[if shift == Shift::Left { step } else { words.len() - 1 - step }];
+        encode::unary(sink, if step == 0 { first } else { rest }, Size::Word, Dst::in_place(reg));
+    }
+}
+
+fn lower_stack(sink: &mut Sink<'_>, bytes: i32) {
+    let op = if bytes > 0 { Binary::Sub } else { Binary::Add };
+    word(sink, op, Src::number(bytes.abs() as i16), Dst::in_place(SP));
+    sink.lower_stack(bytes);
+}
+
+fn pop(sink: &mut Sink<'_>, dst: Reg) {
+    word(sink, Binary::Mov, Src::Next(SP), Dst::Write(dst));
+    sink.lower_stack(-2);
+}
+
+fn ends(regs: RegSet) -> (Reg, Reg) {
+    let end = |reg: Option<PhysReg>| reg.expect("a register list is not empty").into();
+    (end(regs.first()), end(regs.last()))
+}
+
+fn save(sink: &mut Sink<'_>, regs: RegSet) {
+    let (count, (_, high)) = (regs.len() as u16, ends(regs));
+    if count == 1 {
+        encode::stacking(sink, Stacking::Push, Src::Reg(high));
+    } else {
+        let word = 0x1500 | (count - 1) << 4 | number(high);
+        sink.put(&[word], format_args!("pushm #{count}, {}", Named(high)));
+    }
+    for reg in regs.iter() {
+        sink.saved(dwarf(reg), 2 + 2 * u32::from(number(high) - dwarf(reg)));
+    }
+    sink.lower_stack(2 * i32::from(count));
+}

@@ -1,0 +1,278 @@
+//! Prologues, epilogues, and the addresses of what is in the frame.
+//!
+//! ```text
+//! stack arguments
+//! return address            <- the stack pointer on entry (a handler's points at the saved SR)
+//! headroom
+//! return address again         only in a frame record that headroom parts from the first
+//! caller's frame pointer    <- the frame pointer, if there is one
+//! saved registers
+//! locals                    <- the stack pointer
+//! ```
+
+use super::inst::{Binary, Cond, Inst};
+use super::operand::{Address, Anchor, Constant, Dst, FRAME_POINTER, SCRATCH, SP, SR, Size, Src};
+use super::{CALLEE_SAVED, Msp430, TRAP_ROUTINE};
+use crate::Result;
+use crate::code::Symbol;
+use crate::ir::{Area, StackLimit, SymbolId};
+use crate::machine::{
+    Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg, RegSet,
+};
+use crate::polish::Locals;
+use cranelift_codegen::ir::TrapCode;
+
+/// Leaves room in the address space for the rest of the frame and for some code.
+const LARGEST_LOCALS: u32 = 0xff00;
+
+struct Frame {
+    locals: Locals,
+    /// The size of the locals, in whole words.
+    local_bytes: i32,
+    /// The registers to save, in the groups that one instruction pushes, first to last.
+    saves: Vec<RegSet>,
+    saved_bytes: i32,
+    /// The bytes between the stack pointer on entry and the saved frame pointer or registers.
+    above: i32,
+    has_pointer: bool,
+    dynamic: bool,
+    interrupt: bool,
+}
+
+pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
+    pack_callee_saved(func);
+    let frame = Frame::new(backend, func)?;
+    let mut prologue = Vec::new();
+    if let Some(limit) = func.frame.limit.clone() {
+        let routine = symbol(func, TRAP_ROUTINE);
+        frame.check_limit(&limit, func.frame.preserve_all, routine, &mut prologue);
+    }
+    frame.prologue(func.frame.headroom as i32, backend.probe_bytes, &mut prologue);
+
+    let (liveness, mut live) = (Liveness::new(func), Vec::new());
+    for block in func.order.clone() {
+        liveness.after_each(&mut func.blocks[block], &mut live);
+        let old = std::mem::take(&mut func.blocks[block].items);
+        let mut items = Vec::with_capacity(old.len() + prologue.len());
+        items.extend(prologue.drain(..).map(Item::from));
+        for (Item { mut inst, origin }, &Live { flags, .. }) in old.into_iter().zip(&live) {
+            let mut before = |inst| items.push(Item { inst, origin: origin.beside() });
+            frame.resolve(&mut inst);
+            match inst {
+                Inst::LoadAddress(dst, address) => {
+                    load_address(dst, address, flags, before);
+                    continue;
+                }
+                Inst::Pseudo(Pseudo::Return { pop, .. }) => {
+                    frame.epilogue(pop as i32, &mut before);
+                    if frame.interrupt {
+                        inst = Inst::ReturnFromInterrupt;
+                    }
+                }
+                Inst::Pseudo(Pseudo::TailCall { pop, .. }) => frame.epilogue(pop, &mut before),
+                Inst::Pseudo(Pseudo::Trap { code }) => {
+                    inst = Inst::Trap { cond: None, code, routine: symbol(func, TRAP_ROUTINE) };
+                }
+                _ => {}
+            }
+            items.push(Item { inst, origin });
+        }
+        func.blocks[block].items = items;
+    }
+    Ok(())
+}
+
+fn symbol(func: &mut Function<Inst>, name: &'static str) -> SymbolId {
+    // What this stage adds is at the end.
+    let known = func.symbols.iter().rev().take(8).find(|(_, known)| **known == Symbol::Helper(name));
+    known.map(|(id, _)| id).unwrap_or_else(|| func.symbols.push(Symbol::Helper(name)))
+}
+
+/// Renames the callee-saved registers that are in use to the highest ones, which can be saved and
+/// restored together.
+fn pack_callee_saved(func: &mut Function<Inst>) {
+    let (mut used, mut fixed) = (RegSet::EMPTY, RegSet::EMPTY);
+    for item in func.items_mut() {
+        fixed |= item.inst.effects().clobbers;
+        item.inst.for_operands(|reg, role| {
+            used |= reg.as_real().into_iter().collect();
+            fixed |= role.fixed().into_iter().collect();
+        });
+    }
+    let movable = (CALLEE_SAVED & func.registers.allocatable) - fixed;
+    let (mut used, mut free) = (used & movable, movable - used);
+    let mut renamed = [None; 16];
+    while let Some((low, high)) = used.first().zip(free.last()).filter(|(low, high)| low < high) {
+        renamed[low.index()] = Some(Reg::real(high));
+        (used, free) = (used.without(low), free.without(high));
+    }
+    if renamed.iter().any(Option::is_some) {
+        for item in func.items_mut() {
+            item.inst.for_operands(|reg, _| {
+                *reg = reg.as_real().and_then(|real| renamed[real.index()]).unwrap_or(*reg);
+            });
+        }
+    }
+}
+
+/// The allocator takes this for a move, so it may lie where the flags must survive.
+fn load_address(dst: Reg, address: Address, live: FlagSet, mut put: impl FnMut(Inst)) {
+    let (base, offset) = (address.base.unwrap_or(SP), address.offset.offset);
+    let keep_flags = offset != 0 && !live.is_empty();
+    put(Inst::copy(dst, base));
+    if keep_flags {
+        put(Inst::Push(Src::Reg(SR)));
+    }
+    if offset != 0 {
+        put(Inst::add_number(offset, Dst::in_place(dst)));
+    }
+    if keep_flags {
+        put(Inst::Pop(SR));
+    }
+}
+
+impl Frame {
+    fn new(backend: &Msp430, func: &mut Function<Inst>) -> Result<Self> {
+        let locals = Locals::new(backend, func, LARGEST_LOCALS)?;
+        let needs = &func.frame;
+        let mut written = locals.written;
+        if needs.preserve_all {
+            for item in func.items() {
+                if let Some(Pseudo::Return { results, .. }) = item.inst.as_pseudo() {
+                    written = written - results.iter().map(|&(_, reg)| reg).collect();
+                }
+            }
+        }
+        let mut saves: Vec<RegSet> = Vec::new();
+        let mut unsaved = written & func.registers.callee_saved;
+        let saved_bytes = 2 * unsaved.len() as i32;
+        while let Some(reg) = unsaved.last() {
+            unsaved.remove(reg);
+            let above = RegSet::from_mask(Class::Int, 2 << reg.number() & 0xffff);
+            match saves.last_mut() {
+                Some(group) if backend.features.extended && group.intersects(above) => {
+                    group.insert(reg);
+                }
+                _ => saves.push(RegSet::EMPTY.with(reg)),
+            }
+        }
+        let copies_return_address = needs.record && needs.headroom > 0;
+        Ok(Self {
+            local_bytes: locals.bytes.next_multiple_of(2) as i32,
+            locals,
+            saves,
+            saved_bytes,
+            above: needs.headroom as i32 + 2 * i32::from(copies_return_address),
+            has_pointer: needs.record || needs.dynamic,
+            dynamic: needs.dynamic,
+            interrupt: needs.interrupt,
+        })
+    }
+
+    /// How far the prologue lowers the stack pointer.
+    fn bytes(&self) -> i32 {
+        self.above + 2 * i32::from(self.has_pointer) + self.saved_bytes + self.local_bytes
+    }
+
+    /// Turns a distance from the stack pointer after the prologue into one from the frame's base.
+    fn rebase(&self, offset: i32) -> i16 {
+        (offset - if self.dynamic { self.local_bytes + self.saved_bytes } else { 0 }) as i16
+    }
+
+    fn spill(&self, reg: Reg) -> Option<Address> {
+        let base = if self.dynamic { FRAME_POINTER.into() } else { SP };
+        Some(Address::indexed(base, self.rebase(self.locals.spill(reg)? as i32)))
+    }
+
+    fn resolve(&self, inst: &mut Inst) {
+        if let Some((dst, src)) = inst.as_copy()
+            && (dst.as_slot().is_some() || src.as_slot().is_some())
+        {
+            *inst = Inst::mov(Src::Reg(src), Dst::Write(dst));
+        }
+        inst.for_constants(|constant| {
+            let Some(Anchor::Frame(area)) = constant.anchor else { return };
+            let start = match area {
+                Area::Slot(slot) => self.rebase(self.locals.slot(slot) as i32),
+                Area::Incoming => self.rebase(self.bytes()),
+                Area::ReturnAddress => self.rebase(self.bytes() + 2 * i32::from(self.interrupt)),
+                Area::Outgoing => 0,
+            };
+            *constant = Constant::number(start).plus(constant.offset);
+        });
+        let (src, dst) = inst.places();
+        if let Some(src) = src
+            && let Src::Reg(reg) = *src
+        {
+            *src = self.spill(reg).map_or(*src, Src::Mem);
+        }
+        if let Some(dst) = dst {
+            *dst = dst.reg().and_then(|reg| self.spill(reg)).map_or(*dst, Dst::Mem);
+        }
+    }
+
+    /// Traps unless the frame, and the return address of a call from it, fit above the limit.
+    fn check_limit(&self, limit: &StackLimit, preserve: bool, routine: SymbolId, code: &mut Vec<Inst>) {
+        let scratch = Reg::real(SCRATCH);
+        let trap = |cond| Inst::Trap { cond: Some(cond), code: TrapCode::STACK_OVERFLOW, routine };
+        code.extend(preserve.then_some(Inst::Push(Src::Reg(scratch))));
+        code.push(Inst::copy(scratch, limit.register.into()));
+        for &offset in &limit.loads {
+            code.push(Inst::mov(Src::Mem(Address::indexed(scratch, offset as i16)), Dst::Write(scratch)));
+        }
+        if limit.offset != 0 {
+            code.push(Inst::add_number(limit.offset as i16, Dst::in_place(scratch)));
+        }
+        let needed = self.bytes() + 2 * i32::from(self.locals.calls) - 2 * i32::from(preserve);
+        if needed > 0 {
+            code.extend([Inst::add_number(needed as i16, Dst::in_place(scratch)), trap(Cond::Hs)]);
+        }
+        code.push(Inst::Binary(Binary::Cmp, Size::Word, Src::Reg(scratch), Dst::Read(SP)));
+        code.push(trap(Cond::Lo));
+        code.extend(preserve.then_some(Inst::Pop(scratch)));
+    }
+
+    fn prologue(&self, headroom: i32, probe_bytes: Option<u32>, code: &mut Vec<Inst>) {
+        let lower = |bytes| (bytes != 0).then_some(Inst::LowerStack(bytes));
+        code.extend(lower(self.above));
+        if self.above > headroom {
+            let top = Address::indexed(SP, 0);
+            code.push(Inst::mov(Src::Mem(top.plus(self.above as i16)), Dst::Mem(top)));
+        }
+        if self.has_pointer {
+            code.extend([Inst::Save(only(FRAME_POINTER)), Inst::SetFramePointer]);
+        }
+        code.extend(self.saves.iter().copied().map(Inst::Save));
+        let mut rest = self.local_bytes;
+        if let Some(page) = probe_bytes.map(|page| page as i32).filter(|&page| rest > page) {
+            let pages = (rest - 2) / page;
+            code.push(Inst::Probe { pages: pages as u16, page_bytes: page as u16 });
+            rest -= 2 + pages * page;
+        }
+        code.extend(lower(rest));
+    }
+
+    fn epilogue(&self, pop: i32, put: &mut impl FnMut(Inst)) {
+        // Bytes that have yet to be freed, so that neighbouring additions become one.
+        let mut pending = self.local_bytes;
+        if self.has_pointer {
+            put(Inst::ResetStack { locals: pending as u16, saved: self.saved_bytes as u16 });
+            pending = 0;
+        }
+        let pointer = self.has_pointer.then_some(only(FRAME_POINTER));
+        for group in self.saves.iter().rev().copied().chain(pointer) {
+            if pending != 0 {
+                put(Inst::LowerStack(-std::mem::take(&mut pending)));
+            }
+            put(Inst::Restore(group));
+        }
+        pending += self.above + pop;
+        if pending != 0 {
+            put(Inst::LowerStack(-pending));
+        }
+    }
+}
+
+fn only(reg: PhysReg) -> RegSet {
+    RegSet::EMPTY.with(reg)
+}

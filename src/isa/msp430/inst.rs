@@ -1,0 +1,363 @@
+//! The instructions, and what the shared passes need to know about them.
+
+use super::operand::{Address, Anchor, Constant, Dst, SCRATCH, SP, Size, Src};
+use crate::ir::{Area, Block, Shift, SymbolId};
+use crate::machine::{
+    self, Callee, Condition, Effects, FlagSet, PhysReg, Pseudo, Reg, RegSet, Role, Visitor,
+};
+use cranelift_codegen::ir::TrapCode;
+
+/// A condition, numbered as jumps encode it. No jump has the last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cond {
+    Ne,
+    Eq,
+    /// The carry is clear.
+    Lo,
+    /// The carry is set.
+    Hs,
+    Negative,
+    Ge,
+    Lt,
+    NotNegative,
+}
+
+impl Condition for Cond {
+    fn invert(self) -> Self {
+        use Cond::*;
+        [Eq, Ne, Hs, Lo, NotNegative, Lt, Ge, Negative][self as usize]
+    }
+
+    fn reads(self) -> FlagSet {
+        match self {
+            Self::Ne | Self::Eq => FlagSet::Z,
+            Self::Lo | Self::Hs => FlagSet::C,
+            Self::Negative | Self::NotNegative => FlagSet::N,
+            Self::Ge | Self::Lt => FlagSet::N.and(FlagSet::V),
+        }
+    }
+}
+
+/// An operation with two operands, numbered by its opcode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Binary {
+    Mov = 4,
+    Add,
+    Addc,
+    Subc,
+    Sub,
+    Cmp,
+    Bit = 11,
+    Bic,
+    Bis,
+    Xor,
+    And,
+}
+
+impl Binary {
+    pub fn commutes(self) -> bool {
+        matches!(self, Self::Add | Self::Addc | Self::Bis | Self::Xor | Self::And)
+    }
+
+    pub fn only_tests(self) -> bool {
+        matches!(self, Self::Cmp | Self::Bit)
+    }
+
+    pub fn sets_flags(self) -> bool {
+        !matches!(self, Self::Mov | Self::Bic | Self::Bis)
+    }
+}
+
+/// An operation with one operand, numbered by its opcode. The last two add it to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Unary {
+    Rrc,
+    Swpb,
+    Rra,
+    Sxt,
+    Rla,
+    Rlc,
+}
+
+/// Registers that are changed in place: each result, and the input that it replaces.
+pub type Tied = Box<[(Reg, Reg)]>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Inst {
+    Pseudo(Pseudo),
+    Binary(Binary, Size, Src, Dst),
+    Unary(Unary, Size, Dst),
+    /// MSP430X: shifts a word by 1 to 4 places.
+    ShiftShort { shift: Shift, count: u8, dst: Dst },
+    /// MSP430X: shifts a word by 1 to 16 places.
+    ShiftRepeat { shift: Shift, count: u8, dst: Dst },
+    /// MSP430X: shifts the first of `regs` by the second, which is at most 16 and is lost.
+    ShiftRepeatBy { shift: Shift, regs: Tied },
+    /// Shifts all of `regs` but the last, as one number, by the low byte of the last, which is lost.
+    ShiftLoop { shift: Shift, may_be_zero: bool, regs: Tied },
+    /// `subc dst, dst`: zero if the carry is set, and else all ones.
+    Borrow(Reg),
+    /// One if the condition holds, and else zero.
+    SetIf(Cond, Reg),
+    /// Goes on to compare two more words, if those before them were equal.
+    CompareIfEqual(Src, Dst),
+    /// An address in the frame. Building the frame turns it into a move and an addition.
+    LoadAddress(Reg, Address),
+    /// Sets or clears the carry.
+    SetCarry(bool),
+    /// `mov`, `bis` or `bic` into the status register.
+    WriteStatus(Binary, Src),
+    /// Stays where it is among memory accesses.
+    Nop,
+    Breakpoint,
+    /// Has no code, but no memory access moves past it.
+    Fence,
+    Jump(Option<Cond>, Block),
+    /// Jumps through the block's table, by a register that holds twice the index.
+    JumpTable(Reg),
+    /// Moves the stack pointer down, or up if the number is negative.
+    LowerStack(i32),
+    /// Lowers the stack by some pages, and touches each.
+    Probe { pages: u16, page_bytes: u16 },
+    Push(Src),
+    Pop(Reg),
+    /// Pushes the caller's values of consecutive registers. More than one need MSP430X.
+    Save(RegSet),
+    Restore(RegSet),
+    /// Points the frame pointer at the top of the stack.
+    SetFramePointer,
+    /// Frees `locals` bytes and all dynamic space, leaving `saved` bytes below the frame pointer.
+    ResetStack { locals: u16, saved: u16 },
+    ReturnFromInterrupt,
+    /// Calls `routine`, always or on a condition. It does not return.
+    Trap { cond: Option<Cond>, code: TrapCode, routine: SymbolId },
+}
+
+impl From<Pseudo> for Inst {
+    fn from(pseudo: Pseudo) -> Self {
+        Self::Pseudo(pseudo)
+    }
+}
+
+impl Inst {
+    pub const fn mov(src: Src, dst: Dst) -> Self {
+        Self::Binary(Binary::Mov, Size::Word, src, dst)
+    }
+
+    /// Adds a number in the shortest way. The flags come out the same either way.
+    pub fn add_number(value: i16, dst: Dst) -> Self {
+        match value {
+            -2 | -4 | -8 => Self::Binary(Binary::Sub, Size::Word, Src::number(-value), dst),
+            _ => Self::Binary(Binary::Add, Size::Word, Src::number(value), dst),
+        }
+    }
+
+    /// Sees a copy as the `mov` that it is.
+    pub fn as_binary(&self) -> Option<(Binary, Size, Src, Dst)> {
+        match *self {
+            Self::Binary(op, size, src, dst) => Some((op, size, src, dst)),
+            Self::Pseudo(Pseudo::Copy { dst, src }) => {
+                Some((Binary::Mov, Size::Word, Src::Reg(src), Dst::Write(dst)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The inverse of [`Self::as_binary`].
+    pub fn from_binary(op: Binary, size: Size, src: Src, dst: Dst) -> Self {
+        match (size, src, dst) {
+            (Size::Word, Src::Reg(src), Dst::Write(dst)) => Pseudo::Copy { dst, src }.into(),
+            _ => Self::Binary(op, size, src, dst),
+        }
+    }
+
+    /// The operands that can be in memory.
+    pub fn places(&mut self) -> (Option<&mut Src>, Option<&mut Dst>) {
+        match self {
+            Self::Binary(_, _, src, dst) | Self::CompareIfEqual(src, dst) => (Some(src), Some(dst)),
+            Self::WriteStatus(_, src) | Self::Push(src) => (Some(src), None),
+            Self::Unary(_, _, dst) => (None, Some(dst)),
+            _ => (None, None),
+        }
+    }
+
+    pub fn for_constants(&mut self, mut visit: impl FnMut(&mut Constant)) {
+        if let Self::LoadAddress(_, address) = self {
+            visit(&mut address.offset);
+        }
+        let (src, dst) = self.places();
+        if let Some(Src::Imm(offset) | Src::Mem(Address { offset, .. })) = src {
+            visit(offset);
+        }
+        if let Some(Dst::Mem(address)) = dst {
+            visit(&mut address.offset);
+        }
+    }
+}
+
+impl machine::Inst for Inst {
+    type Cond = Cond;
+
+    fn jump(cond: Option<Cond>, to: Block) -> Self {
+        Self::Jump(cond, to)
+    }
+
+    fn as_pseudo(&self) -> Option<&Pseudo> {
+        if let Self::Pseudo(pseudo) = self { Some(pseudo) } else { None }
+    }
+
+    fn as_pseudo_mut(&mut self) -> Option<&mut Pseudo> {
+        if let Self::Pseudo(pseudo) = self { Some(pseudo) } else { None }
+    }
+
+    fn operands(&mut self, visitor: &mut impl Visitor) {
+        let stack = RegSet::EMPTY.with(SP.allocated());
+        match self {
+            // The epilogue comes between this register's last change and the jump.
+            Self::Pseudo(Pseudo::TailCall { call, .. }) => {
+                for (reg, place) in &mut call.args {
+                    visitor.visit(reg, Role::FixedUse(*place));
+                }
+                if let Callee::Indirect(address) = &mut call.callee {
+                    visitor.visit(address, Role::FixedUse(SCRATCH));
+                }
+            }
+            Self::Pseudo(pseudo) => pseudo.operands(visitor),
+            Self::Binary(_, _, src, dst) | Self::CompareIfEqual(src, dst) => {
+                src.operands(visitor);
+                dst.operands(visitor);
+            }
+            Self::Unary(_, _, dst)
+            | Self::ShiftShort { dst, .. }
+            | Self::ShiftRepeat { dst, .. } => dst.operands(visitor),
+            Self::ShiftRepeatBy { regs, .. } | Self::ShiftLoop { regs, .. } => {
+                regs.iter_mut().for_each(|(new, old)| visitor.modify(new, old));
+            }
+            Self::Borrow(dst) | Self::SetIf(_, dst) => visitor.write(dst),
+            Self::LoadAddress(dst, address) => {
+                address.operands(visitor);
+                visitor.write(dst);
+            }
+            Self::WriteStatus(_, src) => src.operands(visitor),
+            Self::JumpTable(index) => visitor.read(index),
+            Self::Push(src) => {
+                src.operands(visitor);
+                visit_stack(stack, visitor);
+            }
+            Self::Pop(dst) => {
+                visit_stack(stack, visitor);
+                visitor.write(dst);
+            }
+            Self::Save(regs) => {
+                visitor.visit_set(*regs, Role::FixedUse);
+                visit_stack(stack, visitor);
+            }
+            Self::Restore(regs) => {
+                visit_stack(stack, visitor);
+                visitor.visit_set(*regs, Role::FixedDef);
+            }
+            Self::SetFramePointer | Self::ResetStack { .. } => {
+                visit_stack(stack.with(super::operand::FRAME_POINTER), visitor);
+            }
+            Self::LowerStack(_) | Self::Probe { .. } | Self::ReturnFromInterrupt => {
+                visit_stack(stack, visitor);
+            }
+            Self::SetCarry(_)
+            | Self::Nop
+            | Self::Breakpoint
+            | Self::Fence
+            | Self::Jump(..)
+            | Self::Trap { .. } => {}
+        }
+    }
+
+    fn effects(&self) -> Effects {
+        let (none, all, carry) = (FlagSet::NONE, FlagSet::ALL, FlagSet::C);
+        let flags =
+            |reads_flags, writes_flags| Effects { reads_flags, writes_flags, ..Effects::default() };
+        let acting = |effects| Effects { loads: true, acts: true, ..effects };
+        let in_memory = |dst| matches!(dst, Dst::Mem(_));
+        match *self {
+            Self::Pseudo(ref pseudo) => pseudo.effects(),
+            Self::Binary(op, _, src, dst) => {
+                let status = src == Src::Reg(super::operand::SR);
+                let reads = if matches!(op, Binary::Addc | Binary::Subc) { carry } else { none };
+                let reserved = |reg: Reg| reg == SP || reg == super::operand::PINNED.into();
+                let sets_reserved = matches!(dst, Dst::Write(reg) if reserved(reg));
+                Effects {
+                    loads: src.is_memory() || (in_memory(dst) && op != Binary::Mov),
+                    acts: (in_memory(dst) && !op.only_tests()) || status || sets_reserved,
+                    ..flags(reads, if op.sets_flags() { all } else { none })
+                }
+            }
+            Self::Unary(op, _, dst) => {
+                let reads = if matches!(op, Unary::Rrc | Unary::Rlc) { carry } else { none };
+                let effects = flags(reads, if op == Unary::Swpb { none } else { all });
+                if in_memory(dst) { acting(effects) } else { effects }
+            }
+            Self::ShiftShort { .. }
+            | Self::ShiftRepeat { .. }
+            | Self::ShiftRepeatBy { .. }
+            | Self::ShiftLoop { .. } => flags(none, all),
+            Self::Borrow(_) => flags(carry, all),
+            Self::SetIf(cond, _) => flags(cond.reads(), none),
+            Self::CompareIfEqual(src, dst) => {
+                Effects { loads: src.is_memory() || in_memory(dst), ..flags(all, all) }
+            }
+            Self::LoadAddress(..) => Effects::default(),
+            Self::SetCarry(_) => flags(none, carry),
+            Self::Jump(cond, _) | Self::Trap { cond, .. } => {
+                acting(flags(cond.map_or(none, Cond::reads), none))
+            }
+            Self::WriteStatus(..)
+            | Self::LowerStack(_)
+            | Self::Probe { .. }
+            | Self::ResetStack { .. } => acting(flags(none, all)),
+            Self::Nop
+            | Self::Breakpoint
+            | Self::Fence
+            | Self::JumpTable(_)
+            | Self::Push(_)
+            | Self::Pop(_)
+            | Self::Save(_)
+            | Self::Restore(_)
+            | Self::SetFramePointer
+            | Self::ReturnFromInterrupt => acting(Effects::default()),
+        }
+    }
+
+    fn areas(&self, visit: &mut impl FnMut(Area)) {
+        if !matches!(self, Self::Pseudo(_)) {
+            self.clone().for_constants(|constant| {
+                if let Some(Anchor::Frame(area)) = constant.anchor {
+                    visit(area);
+                }
+            });
+        }
+    }
+
+    fn commute(&mut self) -> bool {
+        match self {
+            Self::Binary(op, _, Src::Reg(other), Dst::Modify(_, tied)) if op.commutes() => {
+                std::mem::swap(other, tied);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn is_cheap(&self) -> bool {
+        match *self {
+            Self::Binary(Binary::Mov, _, Src::Imm(constant), _) => constant.is_generated(),
+            Self::Pseudo(Pseudo::Undefined { .. }) => true,
+            _ => false,
+        }
+    }
+}
+
+fn visit_stack(regs: RegSet, visitor: &mut impl Visitor) {
+    let roles: [fn(PhysReg) -> Role; 2] = [Role::FixedUse, Role::FixedDef];
+    roles.into_iter().for_each(|role| visitor.visit_set(regs, role));
+}

@@ -1,0 +1,96 @@
+//! The back end for MSP430 and MSP430X.
+
+mod emit;
+mod encode;
+mod frame;
+mod inst;
+mod operand;
+mod peephole;
+mod select;
+
+use crate::ir::{FrameNeeds, Value};
+use crate::layout::Sink;
+use crate::lower::{Lower, Regs};
+use crate::machine::{Backend, Class, Function, RegSet, Registers};
+use crate::target::msp430::Features;
+use crate::{Result, Target};
+use inst::{Cond, Inst};
+use operand::{FRAME_POINTER, PINNED};
+
+/// What a trap calls.
+pub const TRAP_ROUTINE: &str = "__cranelift_trap";
+
+/// R4 to R15.
+const GENERAL: RegSet = RegSet::from_mask(Class::Int, 0xfff0);
+/// R4 to R10.
+const CALLEE_SAVED: RegSet = RegSet::from_mask(Class::Int, 0x07f0);
+
+pub struct Msp430 {
+    features: Features,
+    pins_register: bool,
+    /// How far the stack may grow without being touched.
+    probe_bytes: Option<u32>,
+}
+
+impl Msp430 {
+    pub fn new(target: &Target, features: Features) -> Self {
+        let flags = target.flags();
+        Self {
+            features,
+            pins_register: flags.enable_pinned_reg(),
+            probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
+        }
+    }
+}
+
+impl Backend for Msp430 {
+    type Inst = Inst;
+
+    const STACK_POINTER: u16 = 1;
+    const RETURN_ADDRESS_BYTES: u32 = 2;
+
+    fn registers(&self, frame: &FrameNeeds) -> Registers {
+        let mut allocatable = GENERAL;
+        if frame.dynamic || frame.record {
+            allocatable.remove(FRAME_POINTER);
+        }
+        if self.pins_register {
+            allocatable.remove(PINNED);
+        }
+        let preserved = if frame.interrupt || frame.preserve_all { GENERAL } else { CALLEE_SAVED };
+        Registers {
+            allocatable,
+            callee_saved: allocatable & preserved,
+            compact: allocatable,
+            parking: RegSet::EMPTY,
+        }
+    }
+
+    fn select(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
+        select::lower(self.features, lower, value)
+    }
+
+    fn select_condition(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
+        select::condition(self.features, lower, value)
+    }
+
+    fn peephole(&self, func: &mut Function<Inst>) {
+        peephole::before_frame(func);
+    }
+
+    fn slot_bytes(&self, _: Class) -> u32 {
+        2
+    }
+
+    fn build_frame(&self, func: &mut Function<Inst>) -> Result<()> {
+        frame::build(self, func)
+    }
+
+    fn finish(&self, func: &mut Function<Inst>) {
+        peephole::after_ordering(func);
+    }
+
+    fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {
+        emit::emit(inst, form, sink);
+    }
+}

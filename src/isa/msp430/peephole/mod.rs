@@ -1,0 +1,157 @@
+//! Local improvements to allocated code.
+
+mod ending;
+mod flags;
+mod increment;
+mod operands;
+
+use super::inst::Inst;
+use super::operand::{Dst, Src};
+use crate::machine::{BlockData, Effects, Function, Inst as _, Item, Live, Liveness, Reg, RegSet};
+use smallvec::SmallVec;
+
+/// How many instructions apart the parts of a pattern may be.
+const WINDOW: usize = 12;
+
+pub fn before_frame(func: &mut Function<Inst>) {
+    let liveness = Liveness::new(func);
+    for data in func.blocks.values_mut() {
+        let mut code = Code::new(data, &liveness, func.registers.allocatable);
+        operands::run(&mut code);
+        increment::run(&mut code);
+        code.finish(data);
+    }
+}
+
+pub fn after_ordering(func: &mut Function<Inst>) {
+    flags::run(func);
+    ending::run(func);
+}
+
+/// An instruction, with what it touches and what is live after it.
+struct Line {
+    item: Item<Inst>,
+    effects: Effects,
+    reads: RegSet,
+    writes: RegSet,
+    slots: SmallVec<[(Reg, bool); 2]>,
+    /// Edits keep this true for the registers that they move the uses of.
+    live: Live,
+}
+
+impl Line {
+    fn new(mut item: Item<Inst>, live: Live) -> Self {
+        let effects = item.inst.effects();
+        let (mut reads, mut writes, mut slots) = (RegSet::EMPTY, effects.clobbers, SmallVec::new());
+        item.inst.for_operands(|reg, role| match reg.as_real() {
+            Some(real) if role.is_def() => writes.insert(real),
+            Some(real) => reads.insert(real),
+            None => slots.push((*reg, role.is_def())),
+        });
+        Self { item, effects, reads, writes, slots, live }
+    }
+
+    fn changes(&self, reg: Reg) -> bool {
+        reg.as_real().map_or_else(|| self.slots.contains(&(reg, true)), |real| self.writes.contains(real))
+    }
+
+    fn touches(&self, reg: Reg) -> bool {
+        self.changes(reg) || reg.as_real().map_or_else(|| self.slots.contains(&(reg, false)), |real| self.reads.contains(real))
+    }
+
+    /// Whether `src` may give something else after this than before.
+    fn disturbs(&self, src: Src) -> bool {
+        match src {
+            Src::Imm(_) => false,
+            Src::Reg(reg) => self.changes(reg),
+            Src::Mem(address) => self.effects.acts || address.base.is_some_and(|base| self.changes(base)),
+            Src::Next(_) => true,
+        }
+    }
+
+    /// Whether the value that `reg` has after this is never read.
+    fn leaves_dead(&self, reg: Reg) -> bool {
+        reg.as_real().is_some_and(|real| !self.live.regs.contains(real))
+    }
+}
+
+/// A block that is being edited. Removed instructions leave gaps.
+struct Code {
+    lines: Vec<Option<Line>>,
+    allocatable: RegSet,
+}
+
+impl Code {
+    fn new(data: &mut BlockData<Inst>, liveness: &Liveness, allocatable: RegSet) -> Self {
+        let mut live = liveness.at_end(data);
+        let mut lines: Vec<_> = (data.items.drain(..).rev())
+            .map(|item| {
+                let line = Line::new(item, live);
+                live.regs = (live.regs - line.writes) | line.reads;
+                live.flags = live.flags.except(line.effects.writes_flags).and(line.effects.reads_flags);
+                Some(line)
+            })
+            .collect();
+        lines.reverse();
+        Self { lines, allocatable }
+    }
+
+    fn finish(self, data: &mut BlockData<Inst>) {
+        data.items.extend(self.lines.into_iter().flatten().map(|line| line.item));
+    }
+
+    /// Whether it is a register whose value matters only to the instructions that name it.
+    fn is_allocatable(&self, reg: Reg) -> bool {
+        reg.as_real().is_some_and(|real| self.allocatable.contains(real))
+    }
+
+    fn get(&self, index: usize) -> Option<&Line> {
+        self.lines[index].as_ref()
+    }
+
+    /// The lines that follow `index` closely.
+    fn after(&self, index: usize) -> impl Iterator<Item = (usize, &Line)> {
+        let lines = self.lines.iter().enumerate().skip(index + 1).take(2 * WINDOW);
+        lines.filter_map(|(index, line)| Some((index, line.as_ref()?))).take(WINDOW)
+    }
+
+    fn between(&self, first: usize, last: usize) -> impl Iterator<Item = &Line> {
+        self.lines[first + 1..last].iter().flatten()
+    }
+
+    fn next_touching(&self, index: usize, reg: Reg) -> Option<(usize, &Line)> {
+        self.after(index).find(|(_, line)| line.touches(reg))
+    }
+
+    fn replace(&mut self, index: usize, inst: Inst) {
+        self.lines[index] = self.lines[index].take().map(|line| Line::new(Item { inst, ..line.item }, line.live));
+    }
+
+    /// Removes a line, whose memory access another now does.
+    fn merge(&mut self, index: usize, into: usize) {
+        if let (Some(old), Some(new)) = (self.lines[index].take(), &mut self.lines[into]) {
+            let (old, new) = (old.item.origin, &mut new.item.origin);
+            (new.volatile, new.trap) = (new.volatile || old.volatile, new.trap.or(old.trap));
+        }
+    }
+
+    /// Notes that what `src` reads is now needed from `first` until `last`.
+    fn keep_alive(&mut self, src: Src, first: usize, last: usize) {
+        if let Some(real) = register_of(src).and_then(Reg::as_real) {
+            self.lines[first..last].iter_mut().flatten().for_each(|line| line.live.regs.insert(real));
+        }
+    }
+}
+
+/// The register or spill slot that an operand names.
+fn register_of(src: Src) -> Option<Reg> {
+    match src {
+        Src::Reg(reg) | Src::Next(reg) => Some(reg),
+        Src::Mem(address) => address.base,
+        Src::Imm(_) => None,
+    }
+}
+
+fn names(dst: Dst, reg: Reg) -> bool {
+    register_of(dst.as_src()) == Some(reg)
+}
