@@ -1,6 +1,6 @@
 //! Operations that are written as calls and expanded in place.
 
-use super::Convention;
+use super::{Convention, Status};
 use cranelift_codegen::ir::{AbiParam, FuncRef, Function, Signature, Type};
 use strum::{Display, EnumString};
 
@@ -42,6 +42,9 @@ pub enum Intrinsic {
     StackSave,
     /// `(P)`: frees what [`Self::Alloca`] gave since the mark was taken.
     StackRestore,
+    /// An operation on MSP430's status register: `mcu_msp430_sleep`.
+    #[strum(to_string = "msp430_{0}")]
+    Status(Status),
 }
 
 /// An instruction whose edge cases the front end promises not to reach.
@@ -94,6 +97,7 @@ impl Intrinsic {
             |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|n: &u8| n.is_power_of_two());
         (name.strip_prefix("unchecked_").and_then(|op| op.parse().ok()).map(Self::Unchecked))
             .or_else(|| Convention::parse(name.strip_prefix("call")?).map(Self::Call))
+            .or_else(|| name.strip_prefix("msp430_")?.parse().ok().map(Self::Status))
             .or_else(|| alignment("memcpy").map(Self::Memcpy))
             .or_else(|| alignment("memmove").map(Self::Memmove))
             .or_else(|| alignment("memset").map(Self::Memset))

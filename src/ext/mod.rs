@@ -20,11 +20,13 @@ mod assembly;
 mod attribute;
 mod convention;
 mod intrinsic;
+mod status;
 
 pub use assembly::InlineAssembly;
 pub use attribute::Attribute;
 pub use convention::Convention;
 pub use intrinsic::{Intrinsic, Unchecked};
+pub use status::Status;
 
 use cranelift_codegen::ir::{ExtFuncData, ExternalName, FuncRef, Function, Signature};
 

@@ -305,6 +305,12 @@ pub enum System {
     MaskInterrupts,
     /// `(state)`: undoes [`Self::MaskInterrupts`].
     RestoreInterrupts,
+    /// `() -> bits`: MSP430's status register.
+    GetStatus,
+    /// `(bits)`.
+    SetStatusBits,
+    /// `(bits)`.
+    ClearStatusBits,
     GetPinned,
     SetPinned,
     GetStackPointer,

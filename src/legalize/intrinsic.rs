@@ -7,7 +7,7 @@ use super::operand::{Operand, Operands};
 use crate::ext::{Intrinsic, Unchecked};
 use crate::ir::{Op, System, Values};
 use crate::{Error, Result};
-use cranelift_codegen::ir::{self as clif, InstructionData, Opcode, Signature, Type};
+use cranelift_codegen::ir::{self as clif, InstructionData, Opcode, Signature, Type, types};
 use smallvec::{SmallVec, smallvec};
 
 impl Legalizer<'_> {
@@ -89,6 +89,12 @@ impl Legalizer<'_> {
             (Intrinsic::StackRestore, [mark], []) => {
                 self.set_stack_pointer(self.address(mark)?);
                 None
+            }
+            (&Intrinsic::Status(operation), _, _)
+                if operation.arity() == (args.len(), results.len())
+                    && args.iter().map(|x| &x.ty).chain(&results).all(|&ty| ty == types::I16) =>
+            {
+                self.status(operation, args)?.map(|status| self.word_operand(status))
             }
             _ => return Err(misfit()),
         };

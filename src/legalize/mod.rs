@@ -23,6 +23,7 @@ mod multiply;
 mod operand;
 mod prepare;
 mod shift;
+mod status;
 mod shift_add;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -73,10 +73,6 @@ impl Address {
         Self { base: Some(base), offset: Constant::number(offset) }
     }
 
-    pub const fn absolute(address: i16) -> Self {
-        Self { base: None, offset: Constant::number(address) }
-    }
-
     pub fn plus(self, more: i16) -> Self {
         Self { offset: self.offset.plus(more), ..self }
     }
