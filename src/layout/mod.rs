@@ -134,7 +134,9 @@ impl<'a, B: Backend> Layout<'a, B> {
 
     /// Finds sizes and literals, following control so that the stack's state is known.
     fn measure(&mut self) {
-        let mut work = vec![(self.func.order[0], stack::State::default())];
+        // The entry comes off first, which leaves the rest for padding that nothing leads to.
+        let unreached = self.func.order.iter().rev().map(|&block| (block, stack::State::default()));
+        let mut work: Vec<_> = unreached.collect();
         while let Some((block, state)) = work.pop() {
             if self.blocks[block.index()].1.is_some() {
                 continue;
