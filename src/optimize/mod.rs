@@ -4,6 +4,8 @@ mod addresses;
 mod aliases;
 mod anchors;
 mod conditions;
+mod contents;
+mod dead;
 mod demand;
 mod flow;
 mod fuse;
@@ -14,9 +16,11 @@ mod selects;
 mod simplify;
 mod sink;
 mod sources;
+mod steps;
 mod tail_calls;
 #[cfg(test)]
 mod tests;
+mod thread;
 
 use crate::ir::Function;
 use crate::isa::Description;
@@ -44,6 +48,8 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("simplify", simplify::run),
     Pass::optional("demand", demand::run),
     Pass::optional("flow", flow::run),
+    Pass::optional("thread", thread::run),
+    Pass::optional("flow", flow::run),
     Pass::optional("counters", loops::counters::run),
     Pass::optional("addresses", addresses::run),
     Pass::optional("simplify", simplify::run),
@@ -58,6 +64,8 @@ pub const PASSES: &[Pass] = &[
     Pass::always("demand", demand::run),
     Pass::optional("flow", flow::run),
     Pass::optional("sink", sink::run),
+    Pass::optional("steps", steps::run),
+    Pass::optional("dead", dead::run),
     Pass::optional("schedule", schedule::run),
     Pass::optional("flow", flow::run),
     Pass::optional("tail-calls", tail_calls::run),

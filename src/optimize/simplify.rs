@@ -1,26 +1,51 @@
 //! Sends every instruction through the [`Builder`] again, now that the whole graph is known.
 
 use super::aliases::Aliases;
-use crate::ir::{Builder, Function, Type};
+use super::contents::Contents;
+use crate::ir::{Block, Builder, Function, Op, Type, Value};
 use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
     let cfg = func.cfg();
     let mut builder = Builder::refilling(func, target, &cfg);
     let mut aliases = Aliases::default();
+    // For a condition, a block below which it is known to be nonzero, or zero.
+    let mut outcomes = SecondaryMap::<Value, Option<(Block, bool)>>::new();
+    let mut contents = Contents::default();
     let mut insts = Vec::new();
     for &block in &cfg.order {
         builder.switch_to(block);
+        contents.enter(&cfg, block);
+        if let &[pred] = cfg.preds(block)
+            && let branch = &builder.func[builder.func.terminator(pred)]
+            && branch.op == Op::Branch
+        {
+            let taken = builder.func.blocks[pred].edges[0].to == block;
+            let outcome = &mut outcomes[branch.args[0]];
+            *outcome =
+                outcome.filter(|&(from, _)| cfg.dominates(from, block)).or(Some((block, taken)));
+        }
         insts.append(&mut builder.func.blocks[block].insts);
         for inst in insts.drain(..) {
             let data = &mut builder.func[inst];
             data.args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
             builder.location = data.location;
-            if data.op.is_terminator() {
+            let (op, ty) = (data.op, data.ty);
+            if let Some(loaded) = contents.visit(&mut builder, inst) {
+                aliases.set(inst, loaded);
+            } else if op.is_terminator() {
+                contents.leave(block);
                 let edges = builder.func.blocks[block].edges.iter_mut();
                 edges.flat_map(|edge| &mut edge.args).for_each(|arg| *arg = aliases.resolve(*arg));
                 builder.place_terminator(inst);
-            } else if let Type::Tuple(_) = data.ty {
+                if builder.func[inst].op == Op::Branch
+                    && let Some((from, taken)) = outcomes[builder.func[inst].args[0]]
+                    && cfg.dominates(from, block)
+                {
+                    builder.func.keep_only_edge(block, usize::from(!taken));
+                }
+            } else if let Type::Tuple(_) = ty {
                 let results = builder.place_tuple(inst);
                 builder
                     .func

@@ -13,14 +13,20 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
     for lp in low_loops(&cfg, HEIGHT) {
         let shape = Shape::new(&cfg, lp);
         let mut spare = None;
+        let is_quiet = |inst: Value| !func.has_effect(inst) || func[inst].op.is_terminator();
+        let memory_is_fixed = shape.insts(func).all(is_quiet);
         for &block in shape.blocks().iter().filter(|&&block| cfg.innermost_loop(block) == Some(lp))
         {
             let mut index = 0;
             while let Some(&inst) = func.blocks[block].insts.get(index) {
                 index += 1;
                 let invariant = |&arg: &Value| !shape.contains(homes[arg]);
+                // The header is the one block that is sure to run.
+                let is_fixed_load = memory_is_fixed
+                    && block == shape.header
+                    && matches!(func[inst].op, Op::Load { .. });
                 if !func[inst].args.iter().all(invariant)
-                    || !may_hoist(func, inst, shape.runs_once(block), target)
+                    || !(is_fixed_load || may_hoist(func, inst, shape.runs_once(block), target))
                 {
                     continue;
                 }

@@ -1,0 +1,82 @@
+//! What a few places in memory are known to hold, so that they need not be loaded again.
+
+use super::memory::{Base, Location};
+use crate::ir::{Area, Block, Builder, Cfg, Op, Type, Value, Width};
+use cranelift_entity::SecondaryMap;
+use std::ops::Range;
+
+/// How many places are remembered. Each that is used again takes a register until then.
+const PLACES: usize = 8;
+
+#[derive(Default)]
+pub(super) struct Contents {
+    /// A run for each block so far. The current block's is the last, with its oldest first.
+    known: Vec<(Location, Value)>,
+    runs: SecondaryMap<Block, Range<usize>>,
+    start: usize,
+}
+
+impl Contents {
+    /// Starts `block` with what all its predecessors agree on.
+    pub fn enter(&mut self, cfg: &Cfg, block: Block) {
+        self.start = self.known.len();
+        let Some((&first, others)) = cfg.preds(block).split_first() else { return };
+        for index in self.runs[first].clone() {
+            let entry = self.known[index];
+            if others.iter().all(|&pred| self.known[self.runs[pred].clone()].contains(&entry)) {
+                self.known.push(entry);
+            }
+        }
+    }
+
+    pub fn leave(&mut self, block: Block) {
+        self.runs[block] = self.start..self.known.len();
+    }
+
+    /// Takes note of `inst`. If it is a load that is not needed, gives its value.
+    pub fn visit(&mut self, builder: &mut Builder, inst: Value) -> Option<Value> {
+        let (func, target) = (&*builder.func, builder.target);
+        let (place, value) = match func[inst].op {
+            Op::Load { access, signed } if !access.volatile => {
+                let place = Location::of(func, inst, target)?;
+                let holds = |&&(other, value): &&(Location, Value)| {
+                    other == place && func[value].ty == func[inst].ty
+                };
+                if let Some(&(_, value)) = self.known[self.start..].iter().find(holds) {
+                    return Some(extend(builder, value, access.width, signed));
+                }
+                (place, inst)
+            }
+            Op::Store { access } if !access.volatile => {
+                let place = Location::of(func, inst, target)?;
+                self.known
+                    .extract_if(self.start.., |entry| entry.0.may_overlap(place, target))
+                    .for_each(drop);
+                (place, func[inst].args[1])
+            }
+            op => {
+                // What is kept across any call costs more than loading it again.
+                if op.has_effect() && !op.is_terminator() {
+                    self.known.truncate(self.start);
+                }
+                return None;
+            }
+        };
+        if place.base != Base::Frame(Area::Outgoing) {
+            if self.known.len() == self.start + PLACES {
+                self.known.remove(self.start);
+            }
+            self.known.push((place, value));
+        }
+        None
+    }
+}
+
+fn extend(builder: &mut Builder, value: Value, width: Width, signed: bool) -> Value {
+    match (width, signed) {
+        _ if width.bits() >= builder.target.word_bits => value,
+        (_, false) => builder.binary_const(Op::And, value, (1 << width.bits()) - 1),
+        (Width::B8, true) => builder.value(Op::Sext8, Type::Word, &[value]),
+        (_, true) => builder.value(Op::Sext16, Type::Word, &[value]),
+    }
+}

@@ -1,0 +1,28 @@
+//! Removes the instructions whose results nothing uses.
+//!
+//! It is quicker than `demand`, but keeps block parameters and whatever feeds them.
+
+use crate::ir::Function;
+use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
+
+pub(super) fn run(func: &mut Function, _: &Description) {
+    let mut used = SecondaryMap::<_, bool>::new();
+    used.resize(func.values.len());
+    for block in func.cfg().order.into_iter().rev() {
+        func.blocks[block]
+            .edges
+            .iter()
+            .flat_map(|edge| &edge.args)
+            .for_each(|&arg| used[arg] = true);
+        let mut insts = std::mem::take(&mut func.blocks[block].insts);
+        for &inst in insts.iter().rev() {
+            used[inst] = func.has_effect(inst) || func.results(inst).any(|result| used[result]);
+            if used[inst] {
+                func[inst].args.iter().for_each(|&arg| used[arg] = true);
+            }
+        }
+        insts.retain(|&inst| used[inst]);
+        func.blocks[block].insts = insts;
+    }
+}

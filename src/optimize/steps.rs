@@ -1,0 +1,64 @@
+//! Keeps a loop's variable from being needed once it has taken its step.
+//!
+//! The old and the new value can then share a register. The builder would fold these sums away
+//! again, so it must not run after this.
+
+use crate::ir::{Block, Function, Op, Type, Value};
+use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
+
+#[derive(Clone, Copy)]
+struct Step {
+    next: Value,
+    size: u32,
+    block: Block,
+}
+
+pub(super) fn run(func: &mut Function, target: &Description) {
+    let cfg = func.cfg();
+    if cfg.loops.is_empty() {
+        return;
+    }
+    let homes = func.homes(&cfg);
+    let mut steps = SecondaryMap::<Value, Option<Step>>::new();
+    for &block in &cfg.order {
+        for edge in func.blocks[block].edges.iter().filter(|edge| cfg.dominates(edge.to, block)) {
+            for (&next, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
+                let (base, size) = func.split_offset(next);
+                if base == param && size != 0 && target.operand_cost(Op::Add, size) <= 2 {
+                    steps[param] = Some(Step { next, size, block: homes[next] });
+                }
+            }
+        }
+    }
+    let mut remade = Vec::new();
+    for &block in &cfg.order {
+        remade.clear();
+        let is_stale = |step: &Step| step.block != block && cfg.dominates(step.block, block);
+        for operand in func.operands(block) {
+            let (base, offset) = func.split_offset(operand);
+            if let Some(step) = steps[base].filter(|step| is_stale(step) && operand != step.next) {
+                remade.push((
+                    operand,
+                    step.next,
+                    offset.wrapping_sub(step.size) & target.word_mask(),
+                ));
+            }
+        }
+        remade.sort_unstable();
+        remade.dedup();
+        let mut sums = Vec::new();
+        for &(old, next, bits) in &remade {
+            let distance = func.constant(Op::Const { bits }, Type::Word);
+            sums.push(func.add_value(Op::Add, Type::Word, &[next, distance], func[old].location));
+        }
+        if !sums.is_empty() {
+            func.map_operands(block, |value| {
+                remade
+                    .binary_search_by_key(&value, |entry| entry.0)
+                    .map_or(value, |index| sums[index])
+            });
+            func.blocks[block].insts.splice(..0, sums);
+        }
+    }
+}
