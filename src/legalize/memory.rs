@@ -65,9 +65,7 @@ impl Legalizer<'_> {
         let align = if flags.aligned() { ALIGNED } else { self.known_alignment(base, offset) };
         // The stack is always there.
         let trap = flags.trap_code().filter(|_| !matches!(self.b.func[base].op, Op::Frame { .. }));
-        // Without `can_move`, a location may be read-only just where the program reads it.
-        let readonly = flags.readonly() && flags.can_move();
-        let place = Place { base, offset, align, volatile: false, readonly, trap };
+        let place = Place { base, offset, align, volatile: false, readonly: flags.readonly(), trap };
         Ok((place, flags.explicit_endianness() == Some(Endianness::Big)))
     }
 
