@@ -1,5 +1,6 @@
 //! The instruction sets.
 
+pub mod arm32;
 mod description;
 pub mod msp430;
 

@@ -222,18 +222,19 @@ impl<'a, B: Backend> Layout<'a, B> {
     fn grow_short_jumps(&mut self) -> Result<bool> {
         let mut grown = false;
         for index in 0..self.pieces.len() {
-            while self.pieces[index].names_block {
-                self.sink.out_of_reach = false;
-                self.pieces[index].size = self.emit_piece(index);
-                if !self.sink.out_of_reach {
-                    break;
-                }
+            if !self.pieces[index].names_block {
+                continue;
+            }
+            self.sink.out_of_reach = false;
+            self.emit_piece(index);
+            if self.sink.out_of_reach {
                 self.pieces[index].form += 1;
                 if self.pieces[index].form == FORMS {
                     return Err(Error::unsupported(
                         "the function is too large for this CPU's jumps",
                     ));
                 }
+                self.pieces[index].size = self.emit_piece(index);
                 grown = true;
             }
         }

@@ -205,14 +205,6 @@ impl Sink<'_> {
         self.describe_stack();
     }
 
-    /// Emits code that leaves the function or is skipped, so that the stack stays as it is.
-    pub fn keeping_stack(&mut self, emit: impl FnOnce(&mut Self)) {
-        let state = self.stack.state;
-        emit(self);
-        self.stack.state = state;
-        self.describe_stack();
-    }
-
     pub(super) fn describe_stack(&mut self) {
         if let Some(output) = &mut self.output {
             self.stack.describe(self.offset, &mut output.code.unwind);

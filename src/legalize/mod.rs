@@ -23,8 +23,8 @@ mod multiply;
 mod operand;
 mod prepare;
 mod shift;
-mod status;
 mod shift_add;
+mod status;
 #[cfg(test)]
 pub(crate) mod tests;
 mod vector;

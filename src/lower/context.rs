@@ -33,6 +33,8 @@ impl Regs {
 struct Facts {
     block: Block,
     uses: u32,
+    /// How many of those are as the address of a load or store.
+    address_uses: u32,
     /// How many instructions with an effect come before it in its block.
     epoch: u32,
     /// Its index in its block.
@@ -75,6 +77,9 @@ impl<'a, I: Inst> Lower<'a, I> {
                 (facts[inst.index()].block, facts[inst.index()].epoch) = (block, epoch);
                 epoch += u32::from(func[inst].op.has_effect());
                 func[inst].args.iter().for_each(|arg| facts[arg.index()].uses += 1);
+                if matches!(func[inst].op, Op::Load { .. } | Op::Store { .. }) {
+                    facts[func[inst].args[0].index()].address_uses += 1;
+                }
             }
             data.edges
                 .iter()
@@ -208,10 +213,20 @@ impl<'a, I: Inst> Lower<'a, I> {
         self.facts[value.index()].uses
     }
 
+    /// Whether `value` is only ever an address, so that it need not be computed for itself.
+    pub fn is_only_address(&self, value: Value) -> bool {
+        self.facts[value.index()].uses == self.facts[value.index()].address_uses
+    }
+
+    /// Whether `value` is in the block being lowered.
+    pub fn is_local(&self, value: Value) -> bool {
+        self.facts[value.index()].block == self.facts[self.root.index()].block
+    }
+
     /// Whether `value` has one user, and is in the block being lowered.
     pub fn is_private(&self, value: Value) -> bool {
         let facts = &self.facts[value.index()];
-        facts.uses == 1 && !facts.needed && facts.block == self.facts[self.root.index()].block
+        facts.uses == 1 && !facts.needed && self.is_local(value)
     }
 
     pub fn is_foldable(&self, value: Value) -> bool {

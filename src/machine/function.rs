@@ -112,11 +112,6 @@ pub struct Function<I: Inst> {
 }
 
 impl<I: Inst> Function<I> {
-    pub fn new_virtual(&mut self, class: Class) -> Reg {
-        self.virtuals += 1;
-        Reg::new_virtual(self.virtuals - 1, class)
-    }
-
     pub fn new_slot(&mut self, class: Class) -> Reg {
         self.spill_slots.push(class);
         Reg::new_slot(self.spill_slots.len() - 1, class)

@@ -164,6 +164,12 @@ impl FromIterator<PhysReg> for RegSet {
     }
 }
 
+impl Extend<PhysReg> for RegSet {
+    fn extend<T: IntoIterator<Item = PhysReg>>(&mut self, regs: T) {
+        *self |= regs.into_iter().collect();
+    }
+}
+
 impl fmt::Debug for RegSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.iter()).finish()

@@ -6,6 +6,7 @@ mod trace;
 pub(crate) use batch::{Batch, Member};
 
 use crate::code::{CompiledFunction, Options, Symbol};
+use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
 use crate::isa::{Description, Goal};
 use crate::lower::Lowered;
@@ -19,9 +20,12 @@ use trace::Trace;
 macro_rules! with_pipeline {
     ($target:expr, $options:expr, |$pipeline:ident| $body:expr) => {
         match *$target.isa() {
-            Isa::Arm(_) => unreachable!(),
             Isa::Msp430(features) => {
                 let $pipeline = Pipeline::new(Msp430::new($target, features), $target, $options);
+                $body
+            }
+            Isa::Arm(features) => {
+                let $pipeline = Pipeline::new(Arm::new($target, features), $target, $options);
                 $body
             }
         }

@@ -61,7 +61,12 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             word(sink, Binary::Add, Src::Imm(address.offset), Dst::in_place(dst));
         }
         Inst::SetCarry(set) => {
-            word(sink, if set { Binary::Bis } else { Binary::Bic }, Src::number(1), Dst::in_place(SR));
+            word(
+                sink,
+                if set { Binary::Bis } else { Binary::Bic },
+                Src::number(1),
+                Dst::in_place(SR),
+            );
         }
         Inst::WriteStatus(op, src) => word(sink, op, src, Dst::in_place(SR)),
         Inst::Nop => sink.put(&[0x4303], format_args!("nop")),
@@ -71,7 +76,10 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
         Inst::Jump(cond, to) => jump(sink, cond, to, form),
         Inst::JumpTable(index) => {
             sink.local_reloc(2, RelocKind::Abs16, sink.offset() + 4);
-            sink.put(&[0x4010 | number(index) << 8, 0], format_args!("br 1f({})\n1:", Named(index)));
+            sink.put(
+                &[0x4010 | number(index) << 8, 0],
+                format_args!("br 1f({})\n1:", Named(index)),
+            );
             for block in sink.table() {
                 let address = sink.address(block);
                 sink.local_reloc(0, RelocKind::Abs16, address);
@@ -222,7 +230,10 @@ fn repeat(sink: &mut Sink<'_>, shift: Shift, count: u16, text: std::fmt::Argumen
         Shift::Logical => (0x100, 0x1000, "rrux"),
         Shift::Arithmetic => (0, 0x1100, "rrax"),
     };
-    sink.put(&[0x1840 | zero_carry | count, opcode | reg], format_args!("rpt {text} {{ {name} {dst}"));
+    sink.put(
+        &[0x1840 | zero_carry | count, opcode | reg],
+        format_args!("rpt {text} {{ {name} {dst}"),
+    );
 }
 
 fn shift_once(sink: &mut Sink<'_>, shift: Shift, words: &[(Reg, Reg)]) {

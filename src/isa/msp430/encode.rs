@@ -85,7 +85,14 @@ fn size_bit(size: Size) -> u16 {
     if size == Size::Byte { 0x40 } else { 0 }
 }
 
-fn put_binary(sink: &mut Sink<'_>, op: Binary, size: Size, src: Src, dst: Dst, text: fmt::Arguments<'_>) {
+fn put_binary(
+    sink: &mut Sink<'_>,
+    op: Binary,
+    size: Size,
+    src: Src,
+    dst: Dst,
+    text: fmt::Arguments<'_>,
+) {
     let (from, to) = (Field::source(src), Field::destination(dst));
     let modes = to.mode << 7 | size_bit(size) | from.mode << 4;
     put(sink, (op as u16) << 12 | from.register << 8 | modes | to.register, &[from, to], text);
@@ -114,7 +121,9 @@ pub fn unary(sink: &mut Sink<'_>, op: Unary, size: Size, dst: Dst) {
 pub fn stacking(sink: &mut Sink<'_>, op: Stacking, src: Src) {
     let field = match src {
         // Erratum CPU4: the base CPU pushes these two wrongly from the constant generator.
-        Src::Imm(constant) if matches!(constant.as_number(), Some(4 | 8)) => Field::immediate(constant),
+        Src::Imm(constant) if matches!(constant.as_number(), Some(4 | 8)) => {
+            Field::immediate(constant)
+        }
         _ => Field::source(src),
     };
     single(sink, op as u16, Size::Word, field, format_args!("{op} {src}"));
@@ -146,7 +155,11 @@ impl Display for Spelling {
         let &Self(op, size, src, dst) = self;
         let emulated = match (op, src.as_number()) {
             (Binary::Mov, _) if dst == Dst::Write(PC) => {
-                return if src == Src::Next(SP) { f.write_str("ret") } else { write!(f, "br {src}") };
+                return if src == Src::Next(SP) {
+                    f.write_str("ret")
+                } else {
+                    write!(f, "br {src}")
+                };
             }
             (Binary::Mov, _) if src == Src::Next(SP) => "pop",
             (Binary::Mov, Some(0)) => "clr",

@@ -84,7 +84,8 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
 
 fn symbol(func: &mut Function<Inst>, name: &'static str) -> SymbolId {
     // What this stage adds is at the end.
-    let known = func.symbols.iter().rev().take(8).find(|(_, known)| **known == Symbol::Helper(name));
+    let known =
+        func.symbols.iter().rev().take(8).find(|(_, known)| **known == Symbol::Helper(name));
     known.map(|(id, _)| id).unwrap_or_else(|| func.symbols.push(Symbol::Helper(name)))
 }
 
@@ -212,13 +213,22 @@ impl Frame {
     }
 
     /// Traps unless the frame, and the return address of a call from it, fit above the limit.
-    fn check_limit(&self, limit: &StackLimit, preserve: bool, routine: SymbolId, code: &mut Vec<Inst>) {
+    fn check_limit(
+        &self,
+        limit: &StackLimit,
+        preserve: bool,
+        routine: SymbolId,
+        code: &mut Vec<Inst>,
+    ) {
         let scratch = Reg::real(SCRATCH);
         let trap = |cond| Inst::Trap { cond: Some(cond), code: TrapCode::STACK_OVERFLOW, routine };
         code.extend(preserve.then_some(Inst::Push(Src::Reg(scratch))));
         code.push(Inst::copy(scratch, limit.register.into()));
         for &offset in &limit.loads {
-            code.push(Inst::mov(Src::Mem(Address::indexed(scratch, offset as i16)), Dst::Write(scratch)));
+            code.push(Inst::mov(
+                Src::Mem(Address::indexed(scratch, offset as i16)),
+                Dst::Write(scratch),
+            ));
         }
         if limit.offset != 0 {
             code.push(Inst::add_number(limit.offset as i16, Dst::in_place(scratch)));

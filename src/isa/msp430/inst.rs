@@ -90,13 +90,28 @@ pub enum Inst {
     Binary(Binary, Size, Src, Dst),
     Unary(Unary, Size, Dst),
     /// MSP430X: shifts a word by 1 to 4 places.
-    ShiftShort { shift: Shift, count: u8, dst: Dst },
+    ShiftShort {
+        shift: Shift,
+        count: u8,
+        dst: Dst,
+    },
     /// MSP430X: shifts a word by 1 to 16 places.
-    ShiftRepeat { shift: Shift, count: u8, dst: Dst },
+    ShiftRepeat {
+        shift: Shift,
+        count: u8,
+        dst: Dst,
+    },
     /// MSP430X: shifts the first of `regs` by the second, which is at most 16 and is lost.
-    ShiftRepeatBy { shift: Shift, regs: Tied },
+    ShiftRepeatBy {
+        shift: Shift,
+        regs: Tied,
+    },
     /// Shifts all of `regs` but the last, as one number, by the low byte of the last, which is lost.
-    ShiftLoop { shift: Shift, may_be_zero: bool, regs: Tied },
+    ShiftLoop {
+        shift: Shift,
+        may_be_zero: bool,
+        regs: Tied,
+    },
     /// `subc dst, dst`: zero if the carry is set, and else all ones.
     Borrow(Reg),
     /// One if the condition holds, and else zero.
@@ -120,7 +135,10 @@ pub enum Inst {
     /// Moves the stack pointer down, or up if the number is negative.
     LowerStack(i32),
     /// Lowers the stack by some pages, and touches each.
-    Probe { pages: u16, page_bytes: u16 },
+    Probe {
+        pages: u16,
+        page_bytes: u16,
+    },
     Push(Src),
     Pop(Reg),
     /// Pushes the caller's values of consecutive registers. More than one need MSP430X.
@@ -129,10 +147,17 @@ pub enum Inst {
     /// Points the frame pointer at the top of the stack.
     SetFramePointer,
     /// Frees `locals` bytes and all dynamic space, leaving `saved` bytes below the frame pointer.
-    ResetStack { locals: u16, saved: u16 },
+    ResetStack {
+        locals: u16,
+        saved: u16,
+    },
     ReturnFromInterrupt,
     /// Calls `routine`, always or on a condition. It does not return.
-    Trap { cond: Option<Cond>, code: TrapCode, routine: SymbolId },
+    Trap {
+        cond: Option<Cond>,
+        code: TrapCode,
+        routine: SymbolId,
+    },
 }
 
 impl From<Pseudo> for Inst {

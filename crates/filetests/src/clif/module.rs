@@ -93,7 +93,12 @@ fn define_data(
                 bytes.resize(bytes.len() + word as usize, 0);
                 let id = match module.get_name(&symbol(name)) {
                     Some(id) => id,
-                    None => FuncOrDataId::Data(module.declare_data(name, Linkage::Import, false, false)?),
+                    None => FuncOrDataId::Data(module.declare_data(
+                        name,
+                        Linkage::Import,
+                        false,
+                        false,
+                    )?),
                 };
                 match id {
                     FuncOrDataId::Func(function) => {

@@ -11,7 +11,8 @@ pub fn run(func: &mut Function<Inst>) {
     };
     let falls_through = |position: usize| {
         let data = &func.blocks[func.order[position]];
-        !leaves(position) && (data.succs.is_empty() || data.succs.contains(&func.order[position + 1]))
+        !leaves(position)
+            && (data.succs.is_empty() || data.succs.contains(&func.order[position + 1]))
     };
     let last = func.order.len() - 1;
     if leaves(last) {

@@ -9,7 +9,10 @@ use cranelift_entity::EntityRef;
 pub fn run(func: &mut Function<Inst>) {
     let liveness = Liveness::new(func);
     let mut preds = vec![0u32; func.blocks.len()];
-    func.order.iter().flat_map(|&block| &func.blocks[block].succs).for_each(|succ| preds[succ.index()] += 1);
+    func.order
+        .iter()
+        .flat_map(|&block| &func.blocks[block].succs)
+        .for_each(|succ| preds[succ.index()] += 1);
     // For each block with one predecessor, the comparison whose flags it starts with.
     let mut inherited: Vec<Option<Inst>> = vec![None; func.blocks.len()];
     for (position, &block) in func.order.iter().enumerate() {
@@ -51,10 +54,17 @@ fn drop_repeats(code: &mut Code, mut known: Option<Inst>) -> Option<Inst> {
         let Some(line) = place else { continue };
         match (&line.item.inst, &known) {
             (inst, Some(known)) if inst == known && line.item.origin.is_plain() => *place = None,
-            (inst @ Inst::Binary(op, _, src, _), _) if op.only_tests() && line.item.origin.is_plain() && !matches!(src, Src::Next(_)) => {
+            (inst @ Inst::Binary(op, _, src, _), _)
+                if op.only_tests()
+                    && line.item.origin.is_plain()
+                    && !matches!(src, Src::Next(_)) =>
+            {
                 known = Some(inst.clone());
             }
-            (_, &Some(Inst::Binary(_, _, src, dst))) if line.effects.writes_flags.is_empty() && !line.disturbs(src) && !line.disturbs(dst.as_src()) => {}
+            (_, &Some(Inst::Binary(_, _, src, dst)))
+                if line.effects.writes_flags.is_empty()
+                    && !line.disturbs(src)
+                    && !line.disturbs(dst.as_src()) => {}
             _ => known = None,
         }
     }
@@ -63,10 +73,19 @@ fn drop_repeats(code: &mut Code, mut known: Option<Inst>) -> Option<Inst> {
 
 /// Drops the comparison before a branch, if the operation that made its operand set the flags.
 fn drop_last_test(code: &mut Code, cond: &mut Cond, can_test_sign: bool) -> Option<()> {
-    let uses_flags = |line: &Line| !line.effects.writes_flags.and(line.effects.reads_flags).is_empty();
-    let mut lines = code.lines.iter().enumerate().rev().filter_map(|(index, line)| Some((index, line.as_ref()?))).take(2 * WINDOW);
+    let uses_flags =
+        |line: &Line| !line.effects.writes_flags.and(line.effects.reads_flags).is_empty();
+    let mut lines = code
+        .lines
+        .iter()
+        .enumerate()
+        .rev()
+        .filter_map(|(index, line)| Some((index, line.as_ref()?)))
+        .take(2 * WINDOW);
     let (index, test) = lines.find(|(_, line)| uses_flags(line))?;
-    let Inst::Binary(Binary::Cmp, size, Src::Imm(number), tested) = test.item.inst else { return None };
+    let Inst::Binary(Binary::Cmp, size, Src::Imm(number), tested) = test.item.inst else {
+        return None;
+    };
     let mut tested = Some(tested.as_src()).filter(|_| test.item.origin.is_plain())?;
     let setter = loop {
         let (_, line) = lines.next()?;
@@ -74,19 +93,27 @@ fn drop_last_test(code: &mut Code, cond: &mut Cond, can_test_sign: bool) -> Opti
             break line;
         }
         match line.item.inst.as_binary() {
-            Some((Binary::Mov, Size::Word, from @ Src::Reg(_), to)) if to.as_src() == tested => tested = from,
+            Some((Binary::Mov, Size::Word, from @ Src::Reg(_), to)) if to.as_src() == tested => {
+                tested = from
+            }
             _ if line.disturbs(tested) => return None,
             _ => {}
         }
     };
     let (set_size, dst, clears_overflow) = match setter.item.inst {
-        Inst::Binary(op, size, _, dst) if op.sets_flags() && !op.only_tests() => (size, dst, op == Binary::And),
+        Inst::Binary(op, size, _, dst) if op.sets_flags() && !op.only_tests() => {
+            (size, dst, op == Binary::And)
+        }
         Inst::Unary(op, size, dst) => (size, dst, matches!(op, Unary::Sxt | Unary::Rra)),
         _ => return None,
     };
     let in_register = dst.reg().and_then(Reg::as_real).is_some();
     let extends = set_size == Size::Byte && in_register && matches!(cond, Cond::Eq | Cond::Ne);
-    if dst.as_src() != tested || setter.effects.writes_flags != FlagSet::ALL || !(set_size == size || extends) || !setter.item.origin.is_plain() {
+    if dst.as_src() != tested
+        || setter.effects.writes_flags != FlagSet::ALL
+        || !(set_size == size || extends)
+        || !setter.item.origin.is_plain()
+    {
         return None;
     }
     let decrements = set_size == size

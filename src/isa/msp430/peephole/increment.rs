@@ -12,7 +12,9 @@ pub fn run(code: &mut Code) {
     for index in 0..code.lines.len() {
         let Some(line) = code.get(index) else { continue };
         match line.item.inst.as_binary() {
-            Some((_, _, Src::Mem(Address { base: Some(base), offset }), _)) if offset.as_number() == Some(0) => {
+            Some((_, _, Src::Mem(Address { base: Some(base), offset }), _))
+                if offset.as_number() == Some(0) =>
+            {
                 step_through(code, index, base);
             }
             _ => {
@@ -26,8 +28,11 @@ pub fn run(code: &mut Code) {
 
 /// The register and the number, if all that the line does is to add one to the other.
 fn addition(line: &Line) -> Option<(Reg, i16)> {
-    let (op, Size::Word, src, Dst::Modify(reg, _)) = line.item.inst.as_binary()? else { return None };
-    let number = src.as_number().filter(|_| line.live.flags.is_empty() && reg.as_real().is_some())?;
+    let (op, Size::Word, src, Dst::Modify(reg, _)) = line.item.inst.as_binary()? else {
+        return None;
+    };
+    let number =
+        src.as_number().filter(|_| line.live.flags.is_empty() && reg.as_real().is_some())?;
     match op {
         Binary::Add => Some((reg, number)),
         Binary::Sub => Some((reg, number.wrapping_neg())),
@@ -67,7 +72,9 @@ fn shifted(line: &Line, base: Reg, ahead: &mut i16, may_step: bool) -> Option<(I
         _ => {}
     }
     match dst {
-        Dst::Mem(address) if address.base == Some(base) => dst = Dst::Mem(address.plus(ahead.wrapping_neg())),
+        Dst::Mem(address) if address.base == Some(base) => {
+            dst = Dst::Mem(address.plus(ahead.wrapping_neg()))
+        }
         Dst::Read(reg) | Dst::Modify(reg, _) if reg == base => return None,
         _ => {}
     }
@@ -79,7 +86,8 @@ fn step_through(code: &mut Code, first: usize, base: Reg) -> Option<()> {
     code.is_allocatable(base).then_some(())?;
     let (mut edits, mut ahead, mut saved) = (Vec::new(), 0i16, 0);
     let lines = code.lines.iter().enumerate().skip(first).take(REACH);
-    let mut lines = lines.filter_map(|(at, line)| Some((at, line.as_ref().filter(|line| line.touches(base))?)));
+    let mut lines =
+        lines.filter_map(|(at, line)| Some((at, line.as_ref().filter(|line| line.touches(base))?)));
     loop {
         let (at, line) = lines.next()?;
         if let Some((_, number)) = addition(line).filter(|&(reg, _)| reg == base) {
@@ -111,8 +119,9 @@ fn step_through(code: &mut Code, first: usize, base: Reg) -> Option<()> {
 fn sink_addition(code: &mut Code, index: usize, base: Reg, step: i16) -> Option<()> {
     let (at, line) = code.next_touching(index, base)?;
     let (op, size, src, dst) = line.item.inst.as_binary()?;
-    (step == size.bytes() && src == Src::Mem(Address::indexed(base, -step)) && !names(dst, base)).then(|| {
-        code.replace(at, Inst::Binary(op, size, Src::Next(base), dst));
-        code.lines[index] = None;
-    })
+    (step == size.bytes() && src == Src::Mem(Address::indexed(base, -step)) && !names(dst, base))
+        .then(|| {
+            code.replace(at, Inst::Binary(op, size, Src::Next(base), dst));
+            code.lines[index] = None;
+        })
 }

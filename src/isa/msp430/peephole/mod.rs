@@ -52,11 +52,16 @@ impl Line {
     }
 
     fn changes(&self, reg: Reg) -> bool {
-        reg.as_real().map_or_else(|| self.slots.contains(&(reg, true)), |real| self.writes.contains(real))
+        reg.as_real()
+            .map_or_else(|| self.slots.contains(&(reg, true)), |real| self.writes.contains(real))
     }
 
     fn touches(&self, reg: Reg) -> bool {
-        self.changes(reg) || reg.as_real().map_or_else(|| self.slots.contains(&(reg, false)), |real| self.reads.contains(real))
+        self.changes(reg)
+            || reg.as_real().map_or_else(
+                || self.slots.contains(&(reg, false)),
+                |real| self.reads.contains(real),
+            )
     }
 
     /// Whether `src` may give something else after this than before.
@@ -64,7 +69,9 @@ impl Line {
         match src {
             Src::Imm(_) => false,
             Src::Reg(reg) => self.changes(reg),
-            Src::Mem(address) => self.effects.acts || address.base.is_some_and(|base| self.changes(base)),
+            Src::Mem(address) => {
+                self.effects.acts || address.base.is_some_and(|base| self.changes(base))
+            }
             Src::Next(_) => true,
         }
     }
@@ -88,7 +95,8 @@ impl Code {
             .map(|item| {
                 let line = Line::new(item, live);
                 live.regs = (live.regs - line.writes) | line.reads;
-                live.flags = live.flags.except(line.effects.writes_flags).and(line.effects.reads_flags);
+                live.flags =
+                    live.flags.except(line.effects.writes_flags).and(line.effects.reads_flags);
                 Some(line)
             })
             .collect();
@@ -124,7 +132,8 @@ impl Code {
     }
 
     fn replace(&mut self, index: usize, inst: Inst) {
-        self.lines[index] = self.lines[index].take().map(|line| Line::new(Item { inst, ..line.item }, line.live));
+        self.lines[index] =
+            self.lines[index].take().map(|line| Line::new(Item { inst, ..line.item }, line.live));
     }
 
     /// Removes a line, whose memory access another now does.
@@ -138,7 +147,10 @@ impl Code {
     /// Notes that what `src` reads is now needed from `first` until `last`.
     fn keep_alive(&mut self, src: Src, first: usize, last: usize) {
         if let Some(real) = register_of(src).and_then(Reg::as_real) {
-            self.lines[first..last].iter_mut().flatten().for_each(|line| line.live.regs.insert(real));
+            self.lines[first..last]
+                .iter_mut()
+                .flatten()
+                .for_each(|line| line.live.regs.insert(real));
         }
     }
 }

@@ -8,11 +8,13 @@ use smallvec::SmallVec;
 
 pub fn run(code: &mut Code) {
     for index in 0..code.lines.len() {
-        if let Some((Binary::Mov, size, src, Dst::Write(reg))) = code.get(index).and_then(|line| line.item.inst.as_binary())
+        if let Some((Binary::Mov, size, src, Dst::Write(reg))) =
+            code.get(index).and_then(|line| line.item.inst.as_binary())
             && code.is_allocatable(reg)
             && src != Src::Reg(SR)
         {
-            let _ = update_in_place(code, index, size, src, reg).or_else(|| forward(code, index, size, src, reg));
+            let _ = update_in_place(code, index, size, src, reg)
+                .or_else(|| forward(code, index, size, src, reg));
         }
     }
     for index in 0..code.lines.len() {
@@ -48,7 +50,9 @@ fn forward(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg) -> Opt
         (false, Dst::Read(_), _) if register_of(first) == Some(reg) => return None,
         (false, Dst::Read(_), Src::Reg(from)) => (first, Dst::Read(from)),
         (false, Dst::Read(_), Src::Mem(address)) => (first, Dst::Mem(address)),
-        (false, _, Src::Reg(base)) if used == size && is_word_copy(code, index) && base.as_real().is_some() => {
+        (false, _, Src::Reg(base))
+            if used == size && is_word_copy(code, index) && base.as_real().is_some() =>
+        {
             rebased(first, second, reg, base)?
         }
         _ => return None,
@@ -64,7 +68,9 @@ fn forward(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg) -> Opt
 }
 
 fn is_word_copy(code: &Code, index: usize) -> bool {
-    code.get(index).and_then(|line| line.item.inst.as_binary()).is_some_and(|(_, size, ..)| size == Size::Word)
+    code.get(index)
+        .and_then(|line| line.item.inst.as_binary())
+        .is_some_and(|(_, size, ..)| size == Size::Word)
 }
 
 /// The operands with `new` for `old`, if they use it only as a base.
@@ -102,24 +108,44 @@ fn update_in_place(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg
             }
             continue;
         }
-        let uses_place = |first: Src| register_of(first) == Some(reg) || (!steps.is_empty() && (first == src || first.is_memory()));
+        let uses_place = |first: Src| {
+            register_of(first) == Some(reg)
+                || (!steps.is_empty() && (first == src || first.is_memory()))
+        };
         // A byte is updated by any operation whose low byte depends on low bytes alone.
         let fits = |used: Size| used == size || (size == Size::Byte && line.live.flags.is_empty());
         let step = match line.item.inst.as_binary() {
-            Some((Binary::Mov, stored, Src::Reg(_), to)) if to.as_src() == src && stored == size => {
-                let is_plain = line.item.origin.is_plain() && code.get(index)?.item.origin.is_plain();
+            Some((Binary::Mov, stored, Src::Reg(_), to))
+                if to.as_src() == src && stored == size =>
+            {
+                let is_plain =
+                    line.item.origin.is_plain() && code.get(index)?.item.origin.is_plain();
                 let stays_live = !line.leaves_dead(reg);
-                let most = if in_register { usize::MAX } else if stays_live { 1 } else { 2 };
-                if !is_plain || !(1..=most).contains(&steps.len()) || (stays_live && (in_register || size == Size::Byte)) {
+                let most = if in_register {
+                    usize::MAX
+                } else if stays_live {
+                    1
+                } else {
+                    2
+                };
+                if !is_plain
+                    || !(1..=most).contains(&steps.len())
+                    || (stays_live && (in_register || size == Size::Byte))
+                {
                     return None;
                 }
                 break (at, stays_live);
             }
-            Some((op, used, first, Dst::Modify(to, _))) if to == reg && !uses_place(first) && (fits(used) || in_register) => {
+            Some((op, used, first, Dst::Modify(to, _)))
+                if to == reg && !uses_place(first) && (fits(used) || in_register) =>
+            {
                 Inst::Binary(op, if in_register { used } else { size }, first, place)
             }
             _ => match line.item.inst {
-                Inst::Unary(op, used, Dst::Modify(..)) if in_register || (used == size && (size == Size::Word || op != Unary::Swpb)) => {
+                Inst::Unary(op, used, Dst::Modify(..))
+                    if in_register
+                        || (used == size && (size == Size::Word || op != Unary::Swpb)) =>
+                {
                     Inst::Unary(op, used, place)
                 }
                 _ => return None,
@@ -144,8 +170,12 @@ fn narrow(code: &mut Code, index: usize) -> Option<()> {
     let (op, size, src, dst) = line.item.inst.as_binary()?;
     let reg = dst.reg().filter(|reg| reg.as_real().is_some() && !op.only_tests())?;
     let (at, next) = code.next_touching(index, reg)?;
-    let clears = next.item.inst == Inst::Binary(Binary::Mov, Size::Byte, Src::Reg(reg), Dst::Write(reg));
-    let unseen = (!op.sets_flags() || line.live.flags.is_empty()) && line.item.origin.is_plain() && !line.effects.acts && !matches!(src, Src::Next(_));
+    let clears =
+        next.item.inst == Inst::Binary(Binary::Mov, Size::Byte, Src::Reg(reg), Dst::Write(reg));
+    let unseen = (!op.sets_flags() || line.live.flags.is_empty())
+        && line.item.origin.is_plain()
+        && !line.effects.acts
+        && !matches!(src, Src::Next(_));
     let relocated = matches!(src, Src::Imm(constant) if constant.anchor.is_some());
     (clears && !relocated && (size == Size::Byte || unseen)).then(|| {
         code.replace(index, Inst::Binary(op, Size::Byte, src, dst));
@@ -155,13 +185,20 @@ fn narrow(code: &mut Code, index: usize) -> Option<()> {
 
 /// `op x, reg; mov reg, x` is `op reg, x`.
 fn commute_into_copy(code: &mut Code, index: usize) -> Option<()> {
-    let (op, size, Src::Reg(other), Dst::Modify(reg, _)) = code.get(index)?.item.inst.as_binary()? else {
+    let (op, size, Src::Reg(other), Dst::Modify(reg, _)) =
+        code.get(index)?.item.inst.as_binary()?
+    else {
         return None;
     };
     let (at, next) = code.next_touching(index, reg)?;
-    let copies_back = next.item.inst.as_binary() == Some((Binary::Mov, Size::Word, Src::Reg(reg), Dst::Write(other)));
+    let copies_back = next.item.inst.as_binary()
+        == Some((Binary::Mov, Size::Word, Src::Reg(reg), Dst::Write(other)));
     let fits = op.commutes() && other != SP && (size == Size::Word || other.as_real().is_some());
-    (fits && copies_back && next.leaves_dead(reg) && !code.between(index, at).any(|line| line.touches(other))).then(|| {
+    (fits
+        && copies_back
+        && next.leaves_dead(reg)
+        && !code.between(index, at).any(|line| line.touches(other)))
+    .then(|| {
         code.replace(index, Inst::Binary(op, size, Src::Reg(reg), Dst::in_place(other)));
         code.lines[at] = None;
         code.keep_alive(Src::Reg(other), index, at);

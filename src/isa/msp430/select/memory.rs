@@ -54,7 +54,8 @@ impl Selector<'_, '_> {
             && splits(base, rest, added)
         {
             base = rest;
-            offset = Constant { anchor: added.anchor.or(offset.anchor), ..offset.plus(added.offset) };
+            offset =
+                Constant { anchor: added.anchor.or(offset.anchor), ..offset.plus(added.offset) };
         }
         Place { base: Some(base), offset }
     }
@@ -66,12 +67,16 @@ impl Selector<'_, '_> {
     pub(super) fn addressing_mode(&mut self, address: Value) -> Address {
         let Place { base, offset } = self.split(address, |sum, rest, added| match added.anchor {
             // Adding the stack pointer takes an instruction, which is not worth repeating.
-            Some(Anchor::Frame(_)) => self.use_count(sum) == 1 && self.is_foldable(address) && self.is_foldable(sum),
+            Some(Anchor::Frame(_)) => {
+                self.use_count(sum) == 1 && self.is_foldable(address) && self.is_foldable(sum)
+            }
             // If only the sum is needed later, its operand can die here.
             _ => !self.is_read_later(sum) || self.is_read_later(rest),
         });
         let index = base.map(|base| self.reg(base));
-        let Some(Anchor::Frame(area)) = offset.anchor else { return Address { base: index, offset } };
+        let Some(Anchor::Frame(area)) = offset.anchor else {
+            return Address { base: index, offset };
+        };
         let frame = self.in_frame(area, 0).base;
         let base = match (index, frame) {
             (Some(index), Some(frame)) => Some(self.alu(Binary::Add, index, Src::Reg(frame))),
@@ -87,7 +92,8 @@ impl Selector<'_, '_> {
             Width::B8 => size == Size::Byte,
             _ => size == Size::Word || !access.volatile,
         };
-        fits && self.takes_loads && (self.foldable_load(value).is_some() || self.can_sink(value, &[]))
+        fits && self.takes_loads
+            && (self.foldable_load(value).is_some() || self.can_sink(value, &[]))
     }
 
     /// Whether a load with one user passes nothing but `ignored` and stores to other places.
@@ -97,7 +103,10 @@ impl Selector<'_, '_> {
         }
         let passed = self.before_root().iter().rev().take(SINK_DISTANCE);
         let mut stops = passed.filter(|&&inst| {
-            inst == load || (self.func[inst].op.has_effect() && !ignored.contains(&inst) && !self.spares(inst, load))
+            inst == load
+                || (self.func[inst].op.has_effect()
+                    && !ignored.contains(&inst)
+                    && !self.spares(inst, load))
         });
         stops.next() == Some(&load)
     }
@@ -105,7 +114,8 @@ impl Selector<'_, '_> {
     /// Whether `inst` is a plain store that cannot change what `load` reads.
     fn spares(&self, inst: Value, load: Value) -> bool {
         let (store, load) = (&self.func[inst], &self.func[load]);
-        let (Op::Store { access: written }, Op::Load { access: read, .. }) = (store.op, load.op) else {
+        let (Op::Store { access: written }, Op::Load { access: read, .. }) = (store.op, load.op)
+        else {
             return false;
         };
         let (to, from) = (self.place(store.args[0]), self.place(load.args[0]));

@@ -217,7 +217,8 @@ impl generated::Context for Selector<'_, '_> {
     fn compares_bytes(&mut self, x: Value, y: Value) -> bool {
         let gains = [x, y].into_iter().any(|side| {
             let bare = generated::constructor_stripped(self, &Size::Byte, side);
-            bare != side || (self.can_take_load(Size::Byte, side) && !self.can_take_load(Size::Word, side))
+            bare != side
+                || (self.can_take_load(Size::Byte, side) && !self.can_take_load(Size::Word, side))
         });
         let alike = |is: &dyn Fn(Value) -> bool| is(x) && is(y);
         gains

@@ -21,8 +21,10 @@ impl Selector<'_, '_> {
         let (&count, all) = func[value].args.split_last().expect("a shift has a count");
         // Bits move one way only, so the words beyond the last that is needed do not matter.
         let needed = |word: &usize| self.result_needed(*word);
-        let (lowest, highest) = ((0..all.len()).find(needed).unwrap_or(0), (0..all.len()).rfind(needed).unwrap_or(0));
-        let (skipped, words) = if shift == Shift::Left { (0, &all[..=highest]) } else { (lowest, &all[lowest..]) };
+        let (lowest, highest) =
+            ((0..all.len()).find(needed).unwrap_or(0), (0..all.len()).rfind(needed).unwrap_or(0));
+        let (skipped, words) =
+            if shift == Shift::Left { (0, &all[..=highest]) } else { (lowest, &all[lowest..]) };
         let mut regs: Words = words.iter().map(|&word| self.reg(word)).collect();
         match func.as_word(count).filter(|&count| count < 16) {
             None => regs = self.shift_by(shift, &regs, count),
@@ -34,16 +36,24 @@ impl Selector<'_, '_> {
                 }
                 // A spare word that repeats the far end makes it a rotation.
                 let rotates = spare && top > 0 && words[0] == words[top];
-                if self.goal() == Goal::Size && (count as usize).saturating_sub(1) * regs.len() > LOOP_WORDS {
+                if self.goal() == Goal::Size
+                    && (count as usize).saturating_sub(1) * regs.len() > LOOP_WORDS
+                {
                     let count = self.constant_reg(count as i16);
-                    regs = self.shift_loop(&regs, count, |regs| Inst::ShiftLoop { shift, may_be_zero: false, regs });
+                    regs = self.shift_loop(&regs, count, |regs| Inst::ShiftLoop {
+                        shift,
+                        may_be_zero: false,
+                        regs,
+                    });
                 } else if rotates {
                     let ring = if shift == Shift::Left { 1..top + 1 } else { 0..top };
                     (0..count).for_each(|_| self.rotate_once(shift, &mut regs[ring.clone()]));
                 } else {
                     // One logical step clears the sign.
                     let later = if shift == Shift::Logical { Shift::Arithmetic } else { shift };
-                    (0..count).for_each(|step| self.shift_once(if step == 0 { shift } else { later }, &mut regs));
+                    (0..count).for_each(|step| {
+                        self.shift_once(if step == 0 { shift } else { later }, &mut regs)
+                    });
                 }
             }
         }
@@ -84,7 +94,8 @@ impl Selector<'_, '_> {
 
     fn shift_by(&mut self, shift: Shift, words: &[Reg], count: Value) -> Words {
         let data = &self.func[count];
-        let is_small = data.op == Op::And && self.func.as_word(data.args[1]).is_some_and(|mask| mask < 16);
+        let is_small =
+            data.op == Op::And && self.func.as_word(data.args[1]).is_some_and(|mask| mask < 16);
         if self.features.extended && words.len() == 1 && is_small {
             let count = self.reg(count);
             return self.shift_loop(words, count, |regs| Inst::ShiftRepeatBy { shift, regs });
@@ -95,7 +106,8 @@ impl Selector<'_, '_> {
     }
 
     fn shift_loop(&mut self, words: &[Reg], count: Reg, inst: impl FnOnce(Tied) -> Inst) -> Words {
-        let regs: Tied = words.iter().chain([&count]).map(|&old| (self.temp(Type::Word), old)).collect();
+        let regs: Tied =
+            words.iter().chain([&count]).map(|&old| (self.temp(Type::Word), old)).collect();
         let results = regs[..words.len()].iter().map(|&(new, _)| new).collect();
         self.emit(inst(regs));
         results

@@ -55,7 +55,8 @@ impl<'a> Selector<'_, 'a> {
 
     pub(super) fn emit_carry_chain(&mut self, op: Binary, value: Value) -> Regs {
         let (mut x, mut y) = self.halves(value);
-        let words = (0..x.len()).rposition(|word| self.lower.result_needed(word)).map_or(0, |top| top + 1);
+        let words =
+            (0..x.len()).rposition(|word| self.lower.result_needed(word)).map_or(0, |top| top + 1);
         if op == Binary::Add && x == y {
             let steps = [Unary::Rla].into_iter().chain(std::iter::repeat(Unary::Rlc));
             return x[..words].iter().zip(steps).fold(Regs::default(), |regs, (&word, step)| {
@@ -93,20 +94,30 @@ impl<'a> Selector<'_, 'a> {
         let (x, y) = self.halves(value);
         // Some words may be skipped, which a load with an effect must not be.
         self.takes_loads &= !x.iter().chain(y).any(|&word| self.func[word].op.has_effect());
-        let number = y.iter().rev().try_fold(0u128, |high, &word| Some(high << 16 | u128::from(self.func.as_word(word)?)));
-        let next = number.and_then(|number| Some((with_next(cc, number, 16 * y.len() as u32)?, number.wrapping_add(1))));
+        let number = y
+            .iter()
+            .rev()
+            .try_fold(0u128, |high, &word| Some(high << 16 | u128::from(self.func.as_word(word)?)));
+        let next = number.and_then(|number| {
+            Some((with_next(cc, number, 16 * y.len() as u32)?, number.wrapping_add(1)))
+        });
         let (cc, x, sources) = match (jump_for(cc), next) {
             (Some(cond @ (Cond::Eq | Cond::Ne)), _) => {
                 self.test_equality(x, y, number == Some(0));
                 return cond;
             }
             (Some(_), _) => (cc, x, self.sources(y)),
-            (None, Some((cc, next))) => (cc, x, (0..y.len()).map(|word| Src::number((next >> (16 * word)) as i16)).collect()),
+            (None, Some((cc, next))) => (
+                cc,
+                x,
+                (0..y.len()).map(|word| Src::number((next >> (16 * word)) as i16)).collect(),
+            ),
             (None, None) => (cc.swap_args(), y, self.sources(x)),
         };
         let cond = jump_for(cc).expect("an order or its mirror image has a jump");
         // Subtracting zero from the low words borrows nothing.
-        let skipped = sources[..x.len() - 1].iter().take_while(|src| src.as_number() == Some(0)).count();
+        let skipped =
+            sources[..x.len() - 1].iter().take_while(|src| src.as_number() == Some(0)).count();
         let (x, sources) = (&x[skipped..], &sources[skipped..]);
         if matches!(cond, Cond::Lo | Cond::Hs) && x.iter().skip(1).any(|&word| self.is_kept(word)) {
             // Unsigned words compare alike, so the highest that differ decide.
@@ -131,13 +142,20 @@ impl<'a> Selector<'_, 'a> {
         let spare = x.iter().position(|&word| !self.is_kept(word));
         match spare.filter(|_| with_zero) {
             Some(spare) => {
-                let others: Values = x.iter().enumerate().filter(|&(word, _)| word != spare).map(|(_, &word)| word).collect();
+                let others: Values = x
+                    .iter()
+                    .enumerate()
+                    .filter(|&(word, _)| word != spare)
+                    .map(|(_, &word)| word)
+                    .collect();
                 let (sources, spare) = (self.sources(&others), self.lower.reg(x[spare]));
-                let all = sources.into_iter().fold(spare, |all, src| self.alu(Binary::Bis, all, src));
+                let all =
+                    sources.into_iter().fold(spare, |all, src| self.alu(Binary::Bis, all, src));
                 self.compare_only(all, Src::number(0));
             }
             None => {
-                let (x, y) = if self.operand_count(x) > self.operand_count(y) { (y, x) } else { (x, y) };
+                let (x, y) =
+                    if self.operand_count(x) > self.operand_count(y) { (y, x) } else { (x, y) };
                 let sources = self.sources(y);
                 self.compare_until_different(x.iter().copied().zip(sources));
             }
@@ -145,9 +163,8 @@ impl<'a> Selector<'_, 'a> {
     }
 
     fn compare_until_different(&mut self, pairs: impl Iterator<Item = (Value, Src)>) {
-        let pairs: SmallVec<[(Src, Dst); 4]> = pairs
-            .map(|(x, y)| (y, constructor_tested(self, &Size::Word, x)))
-            .collect();
+        let pairs: SmallVec<[(Src, Dst); 4]> =
+            pairs.map(|(x, y)| (y, constructor_tested(self, &Size::Word, x))).collect();
         for (step, (src, dst)) in pairs.into_iter().enumerate() {
             self.lower.emit(match step {
                 0 => Inst::Binary(Binary::Cmp, Size::Word, src, dst),
@@ -160,7 +177,8 @@ impl<'a> Selector<'_, 'a> {
     /// with no load among them.
     fn last_stores(&self, count: usize) -> Option<Values> {
         let earlier = self.before_root().iter().rev().take(STORE_SPREAD).copied();
-        let impure = [self.root()].into_iter().chain(earlier).filter(|&inst| !self.func[inst].op.is_pure());
+        let impure =
+            [self.root()].into_iter().chain(earlier).filter(|&inst| !self.func[inst].op.is_pure());
         let mut stores: Values = impure.take(count).collect();
         stores.reverse();
         let is_plain = |&inst: &Value| matches!(self.func[inst].op, Op::Store { access } if access.width == Width::B16 && !access.volatile);
@@ -182,7 +200,8 @@ impl<'a> Selector<'_, 'a> {
         let first = self.place(func[stores[0]].args[0]);
         let is_stored = |(word, (result, &store)): (usize, (Value, &Value))| {
             let place = self.place(func[store].args[0]);
-            let follows = place.base == first.base && place.offset == first.offset.plus(2 * word as i16);
+            let follows =
+                place.base == first.base && place.offset == first.offset.plus(2 * word as i16);
             follows && func[store].args[1] == result && self.use_count(result) == 1
         };
         if !func.results(operation).zip(&stores).enumerate().all(is_stored) {
@@ -193,7 +212,9 @@ impl<'a> Selector<'_, 'a> {
                 && func[load].args[0] == func[store].args[0]
                 && self.can_sink(load, &stores)
         };
-        let fits = |&&swapped: &&bool| args[if swapped { words } else { 0 }..].iter().zip(&stores).all(is_old);
+        let fits = |&&swapped: &&bool| {
+            args[if swapped { words } else { 0 }..].iter().zip(&stores).all(is_old)
+        };
         orders.iter().find(fits).map(|&swapped| WideUpdate { operation, swapped })
     }
 
@@ -206,7 +227,8 @@ impl<'a> Selector<'_, 'a> {
         }
         let sources = self.sources(other);
         self.last_stores(words).into_iter().flatten().for_each(|store| self.lower.fold_load(store));
-        let mut places: SmallVec<[Dst; 4]> = old.iter().map(|&load| Dst::Mem(self.take_load(load))).collect();
+        let mut places: SmallVec<[Dst; 4]> =
+            old.iter().map(|&load| Dst::Mem(self.take_load(load))).collect();
         let op = match func[operation].op {
             Op::ShiftWide { shift } => {
                 if shift != Shift::Left {

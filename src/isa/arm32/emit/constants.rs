@@ -1,0 +1,139 @@
+//! Constants and addresses.
+
+use super::arithmetic::imm12;
+use super::{Emitter, R, narrow, r, wide};
+use crate::code::RelocKind;
+use crate::ir::SymbolId;
+use crate::isa::arm32::inst::*;
+use crate::isa::arm32::regs::SP;
+use crate::layout::{Literal, Name};
+use crate::machine::{PhysReg, Reg};
+
+/// How far past a 16-bit load, or a floating-point one, its literal can surely be.
+pub(super) const SHORT_REACH: u32 = 1022;
+const LONG_REACH: u32 = 4094;
+
+fn byte(value: u32) -> Operand {
+    Operand::Imm { imm: Imm::byte(value as u8) }
+}
+
+impl Emitter<'_, '_> {
+    /// A literal's distance from the word-aligned program counter, and its label.
+    pub(super) fn literal(&mut self, literal: Literal, reach: u32) -> (u32, Name) {
+        let (address, label) = self.sink.literal(literal, reach);
+        (address - (self.sink.offset() & !3) - 4, label)
+    }
+
+    fn load_literal(&mut self, d: R, literal: Literal) {
+        if d.is_low() {
+            let (distance, label) = self.literal(literal, SHORT_REACH);
+            narrow!(self, 0x4800 | d.at(8) | (distance / 4), "ldr"; " {d}, {label}");
+        } else {
+            let (distance, label) = self.literal(literal, LONG_REACH);
+            wide!(self, 0xf8df_0000 | d.at(12) | distance, "ldr"; ".w {d}, {label}");
+        }
+    }
+
+    pub(super) fn constant(&mut self, flags: Flags, dst: Reg, value: u32) {
+        let (d, encoding) = (r(dst), self.arm.encoding);
+        let is_narrow = flags == self.narrow_flags() && d.is_low();
+        let in_two_steps = is_narrow && !self.is_thumb2();
+        let half = |value: u32| value >> 12 << 16 | imm12(value & 0xfff) | d.at(8);
+        if is_narrow && value < 256 {
+            self.move_operand(MoveOp::Mov, flags, dst, byte(value));
+        } else if let Some(imm) = encoding.operand_imm(value) {
+            self.move_operand(MoveOp::Mov, Flags::Keep, dst, Operand::Imm { imm });
+        } else if let Some(imm) = encoding.operand_imm(!value) {
+            self.move_operand(MoveOp::Mvn, Flags::Keep, dst, Operand::Imm { imm });
+        } else if self.arm.has_movw && (value <= 0xffff || self.arm.features.execute_only) {
+            let (low, high) = (value & 0xffff, value >> 16);
+            wide!(self, 0xf240_0000 | half(low), "movw"; " {d}, #{low}");
+            if high != 0 {
+                wide!(self, 0xf2c0_0000 | half(high), "movt"; " {d}, #{high}");
+            }
+        } else if in_two_steps && value >> value.trailing_zeros() < 256 {
+            self.constant(flags, dst, value >> value.trailing_zeros());
+            self.shift_left(dst, value.trailing_zeros() as u8);
+        } else if in_two_steps && !value < 256 {
+            self.constant(flags, dst, !value);
+            self.move_operand(MoveOp::Mvn, flags, dst, Operand::Reg { reg: dst });
+        } else if in_two_steps && value <= 510 {
+            self.constant(flags, dst, 255);
+            self.alu(AluOp::Add, flags, dst, dst, byte(value - 255));
+        } else if self.arm.features.execute_only {
+            self.byte_by_byte(flags, d, |emitter, place| {
+                let (opcode, name) = if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") };
+                let byte = value >> (8 * place) & 0xff;
+                narrow!(emitter, opcode | d.at(8) | byte, "{name}"; " {d}, #{byte}");
+            });
+        } else {
+            self.load_literal(d, Literal::Word(value));
+        }
+    }
+
+    pub(super) fn shift_left(&mut self, reg: Reg, amount: u8) {
+        self.move_operand(
+            MoveOp::Mov,
+            Flags::Set,
+            reg,
+            Operand::Shifted { reg, op: ShiftOp::Lsl, amount },
+        );
+    }
+
+    /// Armv6-M's only way to a word without reading one. The flags are put aside in r12.
+    fn byte_by_byte(&mut self, flags: Flags, d: R, add_byte: impl Fn(&mut Self, u8)) {
+        if flags == Flags::Keep {
+            wide!(self, 0xf3ef_8c00, "mrs"; " r12, apsr");
+        }
+        for place in (0..4).rev() {
+            add_byte(self, place);
+            if place > 0 {
+                self.shift_left(PhysReg::int(d.0 as u8).into(), 8);
+            }
+        }
+        if flags == Flags::Keep {
+            wide!(self, 0xf38c_8800, "msr"; " apsr_nzcvq, r12");
+        }
+    }
+
+    pub(super) fn symbol_address(&mut self, flags: Flags, d: R, symbol: SymbolId, offset: i32) {
+        let name = Name::symbol(symbol, offset);
+        if self.arm.has_movw && (self.arm.features.execute_only || !d.is_low() && !self.is_thumb2())
+        {
+            self.sink.reloc(0, RelocKind::ThumbMovw, symbol, offset);
+            wide!(self, 0xf240_0000 | d.at(8), "movw"; " {d}, #:lower16:({name})");
+            self.sink.reloc(0, RelocKind::ThumbMovt, symbol, offset);
+            wide!(self, 0xf2c0_0000 | d.at(8), "movt"; " {d}, #:upper16:({name})");
+        } else if self.arm.features.execute_only {
+            self.byte_by_byte(flags, d, |emitter, place| {
+                let (opcode, mnemonic) =
+                    if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") };
+                let part = ["lower0_7", "lower8_15", "upper0_7", "upper8_15"][usize::from(place)];
+                emitter.sink.reloc(0, RelocKind::ThumbByte(place), symbol, offset);
+                narrow!(emitter, opcode | d.at(8), "{mnemonic}"; " {d}, #:{part}:({name})");
+            });
+        } else {
+            self.load_literal(d, Literal::Address(symbol, offset));
+        }
+    }
+
+    /// It keeps the flags.
+    pub(super) fn stack_address(&mut self, dst: Reg, base: PhysReg, offset: i32) {
+        let d = r(dst);
+        let imm = self
+            .arm
+            .encoding
+            .alu_imm(AluOp::Add, Flags::Keep, offset as u32)
+            .filter(|_| self.is_thumb2());
+        if offset == 0 {
+            self.copy(d, r(base));
+        } else if base == SP && d.is_low() && narrow_offset_fits(Datum::Word, true, offset) {
+            narrow!(self, 0xa800 | d.at(8) | (offset as u32 / 4), "add"; " {d}, sp, #{offset}");
+        } else if let Some(imm) = imm {
+            self.alu(AluOp::Add, Flags::Keep, dst, base.into(), Operand::Imm { imm });
+        } else {
+            self.constant(Flags::Keep, dst, offset as u32);
+            self.add_in_place(d, r(base));
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! VFP instructions.
+
+use super::constants::SHORT_REACH;
+use super::{Emitter, R, r, wide};
+use crate::isa::arm32::inst::*;
+use crate::layout::Literal;
+use crate::machine::{Class, PhysReg, Reg, RegSet};
+use std::fmt::{self, Display, Formatter};
+
+/// The DWARF numbers of s0 and d0.
+const DWARF_FIRST: [u16; 2] = [64, 256];
+
+/// A floating-point register, as fields and as text.
+#[derive(Clone, Copy)]
+struct V(Precision, u32);
+
+impl V {
+    /// Its number, as four bits at one place and one at another.
+    fn at(self, four: u32, one: u32) -> u32 {
+        match self.0 {
+            Precision::Single => self.1 >> 1 << four | (self.1 & 1) << one,
+            Precision::Double => (self.1 & 15) << four | self.1 >> 4 << one,
+        }
+    }
+
+    fn d(self) -> u32 {
+        self.at(12, 22)
+    }
+
+    fn n(self) -> u32 {
+        self.at(16, 7)
+    }
+
+    fn m(self) -> u32 {
+        self.at(0, 5)
+    }
+}
+
+impl Display for V {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", ['s', 'd'][self.0 as usize], self.1)
+    }
+}
+
+fn size(precision: Precision) -> u32 {
+    (precision as u32) << 8
+}
+
+impl Emitter<'_, '_> {
+    fn v(&self, precision: Precision, reg: impl Into<Reg>) -> V {
+        let number = u32::from(reg.into().allocated().number());
+        V(precision, if precision == self.arm.precision { number } else { 2 * number })
+    }
+
+    fn move_float(&mut self, d: V, m: V) {
+        wide!(self, 0xeeb0_0a40 | size(d.0) | d.d() | m.m(), "vmov"; ".{} {d}, {m}", d.0);
+    }
+
+    pub(super) fn float_copy(&mut self, dst: Reg, src: Reg) {
+        self.move_float(self.v(self.arm.precision, dst), self.v(self.arm.precision, src));
+    }
+
+    /// Between halves of double registers, each given with its half's number.
+    pub(super) fn move_single(&mut self, dst: (Reg, u32), src: (Reg, u32)) {
+        let [d, m] = [dst, src]
+            .map(|(reg, half)| V(Precision::Single, self.v(Precision::Single, reg).1 + half));
+        self.move_float(d, m);
+    }
+
+    pub(super) fn float_const(&mut self, precision: Precision, dst: Reg, bits: u64) {
+        let d = self.v(precision, dst);
+        let (value, literal) = match precision {
+            Precision::Single => {
+                (f64::from(f32::from_bits(bits as u32)), Literal::Word(bits as u32))
+            }
+            Precision::Double => (f64::from_bits(bits), Literal::Double(bits)),
+        };
+        if let Some(imm) = float_immediate(bits, precision) {
+            wide!(self, 0xeeb0_0a00 | size(precision) | d.d() | imm >> 4 << 16 | imm & 15, "vmov"; ".{precision} {d}, #{value:?}");
+        } else {
+            let (distance, label) = self.literal(literal, SHORT_REACH);
+            wide!(self, 0xed9f_0a00 | size(precision) | d.d() | (distance / 4), "vldr"; " {d}, {label}");
+        }
+    }
+
+    fn three_registers(
+        &mut self,
+        opcode: u32,
+        name: impl Display,
+        precision: Precision,
+        regs: [Reg; 3],
+    ) {
+        let [d, n, m] = regs.map(|reg| self.v(precision, reg));
+        wide!(self, opcode | size(precision) | d.d() | n.n() | m.m(), "{name}"; ".{precision} {d}, {n}, {m}");
+    }
+
+    pub(super) fn float_alu(&mut self, op: FloatOp, precision: Precision, regs: [Reg; 3]) {
+        let opcode = match op {
+            FloatOp::Vadd => 0xee30_0a00,
+            FloatOp::Vsub => 0xee30_0a40,
+            FloatOp::Vmul => 0xee20_0a00,
+            FloatOp::Vnmul => 0xee20_0a40,
+            FloatOp::Vdiv => 0xee80_0a00,
+        };
+        self.three_registers(opcode, op, precision, regs);
+    }
+
+    pub(super) fn float_accumulate(
+        &mut self,
+        op: FloatAccumulateOp,
+        precision: Precision,
+        regs: [Reg; 3],
+    ) {
+        let opcode = match op {
+            FloatAccumulateOp::Vmla => 0xee00_0a00,
+            FloatAccumulateOp::Vmls => 0xee00_0a40,
+            FloatAccumulateOp::Vfma => 0xeea0_0a00,
+            FloatAccumulateOp::Vfms => 0xeea0_0a40,
+        };
+        self.three_registers(opcode, op, precision, regs);
+    }
+
+    pub(super) fn float_unary(
+        &mut self,
+        op: FloatUnaryOp,
+        precision: Precision,
+        dst: Reg,
+        src: Reg,
+    ) {
+        let opcode = match op {
+            FloatUnaryOp::Vabs => 0xeeb0_0ac0,
+            FloatUnaryOp::Vneg => 0xeeb1_0a40,
+            FloatUnaryOp::Vsqrt => 0xeeb1_0ac0,
+            FloatUnaryOp::Vrintz => 0xeeb6_0ac0,
+            FloatUnaryOp::Vrintn => 0xfeb9_0a40,
+            FloatUnaryOp::Vrintp => 0xfeba_0a40,
+            FloatUnaryOp::Vrintm => 0xfebb_0a40,
+        };
+        let (d, m) = (self.v(precision, dst), self.v(precision, src));
+        wide!(self, opcode | size(precision) | d.d() | m.m(), "{op}"; ".{precision} {d}, {m}");
+    }
+
+    pub(super) fn convert(&mut self, op: Conversion, precision: Precision, dst: Reg, src: Reg) {
+        let float = |precision| (precision, ["f32", "f64"][precision as usize]);
+        let int = |signed| (Precision::Single, if signed { "s32" } else { "u32" });
+        let (opcode, to, from) = match op {
+            Conversion::ToOtherFloat => (
+                0xeeb7_0ac0,
+                float([Precision::Double, Precision::Single][precision as usize]),
+                float(precision),
+            ),
+            Conversion::ToInt { signed } => {
+                (0xeebc_0ac0 | u32::from(signed) << 16, int(signed), float(precision))
+            }
+            Conversion::FromInt { signed } => {
+                (0xeeb8_0a40 | u32::from(signed) << 7, float(precision), int(signed))
+            }
+        };
+        let (d, m) = (self.v(to.0, dst), self.v(from.0, src));
+        wide!(self, opcode | size(precision) | d.d() | m.m(), "vcvt"; ".{}.{} {d}, {m}", to.1, from.1);
+    }
+
+    pub(super) fn float_compare(
+        &mut self,
+        precision: Precision,
+        lhs: Reg,
+        rhs: Option<Reg>,
+        unordered_is_equal: bool,
+    ) {
+        let d = self.v(precision, lhs);
+        match rhs.map(|rhs| self.v(precision, rhs)) {
+            Some(m) => {
+                wide!(self, 0xeeb4_0a40 | size(precision) | d.d() | m.m(), "vcmp"; ".{precision} {d}, {m}")
+            }
+            None => {
+                wide!(self, 0xeeb5_0a40 | size(precision) | d.d(), "vcmp"; ".{precision} {d}, #0")
+            }
+        }
+        wide!(self, 0xeef1_fa10, "vmrs"; " APSR_nzcv, fpscr");
+        if unordered_is_equal {
+            let any = PhysReg::int(0).into();
+            self.if_then(
+                Code::Vs,
+                1,
+                &[Inst::Compare { op: CompareOp::Cmp, lhs: any, rhs: Operand::Reg { reg: any } }],
+            );
+        }
+    }
+
+    pub(super) fn move_bits(&mut self, dst: Reg, src: Reg) {
+        if dst.class() == Class::Int {
+            let (t, n) = (r(dst), self.v(Precision::Single, src));
+            wide!(self, 0xee10_0a10 | t.at(12) | n.n(), "vmov"; " {t}, {n}");
+        } else {
+            let (t, n) = (r(src), self.v(Precision::Single, dst));
+            wide!(self, 0xee00_0a10 | t.at(12) | n.n(), "vmov"; " {n}, {t}");
+        }
+    }
+
+    pub(super) fn move_double(&mut self, double: Reg, low: R, high: R, to_core: bool) {
+        let m = self.v(Precision::Double, double);
+        let bits = 0xec40_0b10 | high.at(16) | low.at(12) | m.m();
+        match to_core {
+            true => wide!(self, bits | 1 << 20, "vmov"; " {low}, {high}, {m}"),
+            false => wide!(self, bits, "vmov"; " {m}, {low}, {high}"),
+        }
+    }
+
+    pub(super) fn float_transfer(
+        &mut self,
+        direction: Direction,
+        datum: Datum,
+        reg: Reg,
+        address: Address,
+    ) {
+        let d =
+            self.v(if datum == Datum::Double { Precision::Double } else { Precision::Single }, reg);
+        let opcode = (direction as u32) << 20 | size(d.0) | d.d();
+        match address {
+            Address::Offset { base, offset } => {
+                let place =
+                    u32::from(offset >= 0) << 23 | r(base).at(16) | (offset.unsigned_abs() / 4);
+                wide!(self, 0xed00_0a00 | opcode | place, "v{direction}r"; " {d}, {address}");
+            }
+            Address::Stepping { base, step, before: false } => {
+                wide!(self, 0xeca0_0a00 | opcode | r(base).at(16) | (step as u32 / 4), "v{direction}mia"; " {}!, {{{d}}}", r(base));
+            }
+            _ => unreachable!("floats have no other addresses"),
+        }
+    }
+
+    /// Pushes or pops a run of registers.
+    pub(super) fn float_stack(&mut self, direction: Direction, regs: RegSet) {
+        let precision = self.arm.precision;
+        let [first, last] = [regs.first(), regs.last()]
+            .map(|reg| self.v(precision, reg.expect("the run is not empty")));
+        let (each, (opcode, name)) = (
+            4 << precision as u32,
+            [(0xed2d_0a00, "vpush"), (0xecbd_0a00, "vpop")][direction as usize],
+        );
+        let bytes = regs.len() * each;
+        wide!(self, opcode | size(precision) | first.d() | (bytes / 4), "{name}"; " {{{first}-{last}}}");
+        if direction == Direction::Load {
+            return self.sink.lower_stack(-(bytes as i32));
+        }
+        for number in first.1..=last.1 {
+            self.sink.saved(
+                DWARF_FIRST[precision as usize] + number as u16,
+                (last.1 + 1 - number) * each,
+            );
+        }
+        self.sink.lower_stack(bytes as i32);
+    }
+}

@@ -1,0 +1,215 @@
+//! Loads, stores and the stack.
+
+use super::{Emitter, R, all_low, list, narrow, r, wide};
+use crate::ir::Width;
+use crate::isa::arm32::inst::*;
+use crate::isa::arm32::regs::{BASE, LOW, LR, PC, SP, is_low};
+use crate::machine::{Class, PhysReg, Reg, RegSet};
+use std::fmt::{self, Display, Formatter};
+
+/// The most that a 16-bit instruction moves the stack pointer by.
+const NARROW_STEP: u32 = 508;
+
+impl Display for Address {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Offset { base, offset: 0 } => write!(f, "[{}]", r(base)),
+            Self::Offset { base, offset } => write!(f, "[{}, #{offset}]", r(base)),
+            Self::Indexed { base, index, shift: 0 } => write!(f, "[{}, {}]", r(base), r(index)),
+            Self::Indexed { base, index, shift } => {
+                write!(f, "[{}, {}, lsl #{shift}]", r(base), r(index))
+            }
+            Self::Stepping { base, step, before: true } => write!(f, "[{}, #{step}]!", r(base)),
+            Self::Stepping { base, step, before: false } => write!(f, "[{}], #{step}", r(base)),
+            Self::Frame { .. } => write!(f, "{self:?}"),
+        }
+    }
+}
+
+fn width_suffix(width: Width) -> &'static str {
+    ["b", "h", "", "d"][width as usize]
+}
+
+impl Emitter<'_, '_> {
+    pub(super) fn transfer(
+        &mut self,
+        direction: Direction,
+        datum: Datum,
+        reg: Reg,
+        address: Address,
+    ) {
+        // The 16-bit opcodes with an offset and with an index, as stores.
+        let (suffix, with_offset, with_index) = match datum {
+            Datum::Byte => ("b", 0x7000, 0x5400),
+            Datum::Half => ("h", 0x8000, 0x5200),
+            Datum::Word => ("", 0x6000, 0x5000),
+            Datum::SignedByte => ("sb", 0, 0x5600),
+            Datum::SignedHalf => ("sh", 0, 0x5e00),
+            Datum::Single | Datum::Double => {
+                return self.float_transfer(direction, datum, reg, address);
+            }
+        };
+        let (t, loads) = (r(reg), direction as u32);
+        let short_loads = if datum.is_signed() { 0 } else { loads << 11 };
+        let long = 0xf800_0000
+            | u32::from(datum.is_signed()) << 24
+            | datum.bytes().ilog2() << 21
+            | loads << 20
+            | t.at(12);
+        let (bits, qualifier) = match address {
+            Address::Offset { base, offset }
+                if is_low(reg)
+                    && (is_low(base) || base == SP.into())
+                    && narrow_offset_fits(datum, base == SP.into(), offset) =>
+            {
+                let steps = (offset / datum.bytes()) as u32;
+                let bits = if is_low(base) {
+                    with_offset | steps << 6 | r(base).at(3) | t.at(0)
+                } else {
+                    0x9000 | t.at(8) | steps
+                };
+                return narrow!(self, bits | short_loads, "{direction}r{suffix}"; " {t}, {address}");
+            }
+            Address::Indexed { base, index, shift: 0 } if all_low([reg, base, index]) => {
+                return narrow!(self, with_index | short_loads | r(index).at(6) | r(base).at(3) | t.at(0), "{direction}r{suffix}"; " {t}, {address}");
+            }
+            Address::Offset { base, offset: offset @ 0.. } => {
+                (1 << 23 | r(base).at(16) | offset as u32, ".w")
+            }
+            Address::Offset { base, offset } => {
+                (r(base).at(16) | 0xc00 | offset.unsigned_abs(), "")
+            }
+            Address::Indexed { base, index, shift } => {
+                (r(base).at(16) | u32::from(shift) << 4 | r(index).at(0), ".w")
+            }
+            Address::Stepping { base, step, before } => (
+                r(base).at(16)
+                    | 0x900
+                    | u32::from(before) << 10
+                    | u32::from(step >= 0) << 9
+                    | step.unsigned_abs(),
+                "",
+            ),
+            Address::Frame { .. } => unreachable!("the frame has been built"),
+        };
+        wide!(self, long | bits, "{direction}r{suffix}"; "{qualifier} {t}, {address}");
+    }
+
+    pub(super) fn transfer_pair(
+        &mut self,
+        direction: Direction,
+        [first, second, base]: [R; 3],
+        offset: i32,
+    ) {
+        let address = u32::from(offset >= 0) << 23 | base.at(16) | (offset.unsigned_abs() / 4);
+        wide!(self, 0xe940_0000 | (direction as u32) << 20 | first.at(12) | second.at(8) | address, "{direction}rd"; " {first}, {second}, [{base}, #{offset}]");
+    }
+
+    pub(super) fn transfer_multiple(
+        &mut self,
+        direction: Direction,
+        regs: RegSet,
+        base: PhysReg,
+        writeback: bool,
+    ) {
+        let (n, mask, bang) = (r(base), regs.mask(Class::Int), if writeback { "!" } else { "" });
+        if (regs.with(base) - LOW).is_empty()
+            && writeback != (direction == Direction::Load && regs.contains(base))
+        {
+            narrow!(self, 0xc000 | (direction as u32) << 11 | n.at(8) | mask, "{direction}m"; " {n}{bang}, {}", list(regs));
+        } else {
+            wide!(self, 0xe880_0000 | u32::from(writeback) << 21 | (direction as u32) << 20 | n.at(16) | mask, "{direction}m"; ".w {n}{bang}, {}", list(regs));
+        }
+    }
+
+    pub(super) fn load_exclusive(&mut self, width: Width, t: R, n: R) {
+        let (opcode, suffix) =
+            ([0xe8d0_0f4f, 0xe8d0_0f5f, 0xe850_0f00][width as usize], width_suffix(width));
+        wide!(self, opcode | n.at(16) | t.at(12), "ldrex{suffix}"; " {t}, [{n}]");
+    }
+
+    pub(super) fn store_exclusive(&mut self, width: Width, [d, t, n]: [R; 3]) {
+        let opcode =
+            [0xe8c0_0f40 | d.at(0), 0xe8c0_0f50 | d.at(0), 0xe840_0000 | d.at(8)][width as usize];
+        let suffix = width_suffix(width);
+        wide!(self, opcode | n.at(16) | t.at(12), "strex{suffix}"; " {d}, {t}, [{n}]");
+    }
+
+    pub(super) fn push(&mut self, regs: RegSet, saves: RegSet) {
+        if regs.mask(Class::Int) == 0 {
+            return self.float_stack(Direction::Store, regs);
+        }
+        self.stack_transfer(Direction::Store, regs);
+        for (reg, words) in saves.iter().zip((1..=saves.len()).rev()) {
+            self.sink.saved(reg.number().into(), 4 * words);
+        }
+        self.sink.lower_stack(4 * regs.len() as i32);
+    }
+
+    pub(super) fn pop(&mut self, regs: RegSet) {
+        if regs.mask(Class::Int) == 0 {
+            return self.float_stack(Direction::Load, regs);
+        }
+        self.stack_transfer(Direction::Load, regs);
+        if !regs.contains(PC) {
+            self.sink.lower_stack(-4 * regs.len() as i32);
+        }
+    }
+
+    fn stack_transfer(&mut self, direction: Direction, regs: RegSet) {
+        let (name, link, short, long, step) = match direction {
+            Direction::Store => ("push", LR, 0xb400, 0xe92d_0000, -4),
+            Direction::Load => ("pop", PC, 0xbc00, 0xe8bd_0000, 4),
+        };
+        let mask = regs.mask(Class::Int);
+        match regs.first().filter(|_| regs.len() == 1) {
+            _ if (regs.without(link) - LOW).is_empty() => {
+                narrow!(self, short | u32::from(regs.contains(link)) << 8 | mask & 0xff, "{name}"; " {}", list(regs))
+            }
+            Some(only) => self.transfer(
+                direction,
+                Datum::Word,
+                only.into(),
+                Address::Stepping { base: SP, step, before: step < 0 },
+            ),
+            None => wide!(self, long | mask, "{name}"; ".w {}", list(regs)),
+        }
+    }
+
+    pub(super) fn lower_stack(&mut self, bytes: i32, temp: Option<PhysReg>) {
+        let mut left = bytes.unsigned_abs();
+        if let Some(temp) = temp.filter(|_| left > 3 * NARROW_STEP) {
+            self.constant(Flags::Set, temp.into(), bytes.wrapping_neg() as u32);
+            self.add_in_place(r(SP), r(temp));
+            return self.sink.lower_stack(bytes);
+        }
+        let op = if bytes > 0 { AluOp::Sub } else { AluOp::Add };
+        while left > 0 {
+            let top_byte = left & 0xff00_0000 >> left.leading_zeros();
+            let long = [left, top_byte]
+                .into_iter()
+                .find_map(|step| self.arm.encoding.alu_imm(op, Flags::Keep, step));
+            let step = match long.filter(|_| self.is_thumb2() && left > NARROW_STEP) {
+                Some(imm) => {
+                    self.alu(op, Flags::Keep, SP.into(), SP.into(), Operand::Imm { imm });
+                    imm.value()
+                }
+                None => {
+                    let step = left.min(NARROW_STEP);
+                    narrow!(self, 0xb000 | u32::from(bytes > 0) << 7 | (step / 4), "{op}"; " sp, #{step}");
+                    step
+                }
+            };
+            self.sink.lower_stack(step as i32 * bytes.signum());
+            left -= step;
+        }
+    }
+
+    pub(super) fn anchor(&mut self, direction: Direction) {
+        match direction {
+            Direction::Store => self.copy(r(BASE), r(SP)),
+            Direction::Load => self.copy(r(SP), r(BASE)),
+        }
+        self.sink.anchor_stack((direction == Direction::Store).then_some(BASE.number().into()));
+    }
+}

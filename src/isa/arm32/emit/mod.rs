@@ -1,0 +1,219 @@
+//! Each instruction's bytes and text, side by side.
+
+mod arithmetic;
+mod constants;
+mod control;
+mod float;
+mod memory;
+mod system;
+
+use super::inst::{Code, Flags, Inst, Operand};
+use super::regs::is_low;
+use super::{Arm, Encoding};
+use crate::layout::Sink;
+use crate::machine::{Class, Pseudo, Reg, RegSet};
+use std::fmt::{self, Display, Formatter};
+
+/// `narrow!(emitter, bits, mnemonic; operands)`: a 16-bit instruction. The mnemonic and the
+/// operands are format strings, and the condition of an IT block goes between them.
+macro_rules! narrow {
+    ($emitter:expr, $bits:expr, $mnemonic:literal; $($operands:tt)*) => {{
+        let (bits, condition): (u32, _) = ($bits, $emitter.condition());
+        $emitter.sink.put(&[bits as u16], format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
+    }};
+}
+
+/// As `narrow!`, for a 32-bit instruction, whose first halfword is the upper one.
+macro_rules! wide {
+    ($emitter:expr, $bits:expr, $mnemonic:literal; $($operands:tt)*) => {{
+        let (bits, condition): (u32, _) = ($bits, $emitter.condition());
+        $emitter.sink.put(&[(bits >> 16) as u16, bits as u16], format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
+    }};
+}
+use {narrow, wide};
+
+pub struct Emitter<'e, 's> {
+    arm: &'e Arm,
+    sink: &'e mut Sink<'s>,
+    /// The condition, within an IT block.
+    predicate: Option<Code>,
+}
+
+/// A core register, as a field and as text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct R(u32);
+
+fn r(reg: impl Into<Reg>) -> R {
+    R(reg.into().allocated().number().into())
+}
+
+impl R {
+    /// The register's number, shifted to its field.
+    fn at(self, bit: u32) -> u32 {
+        self.0 << bit
+    }
+
+    fn is_low(self) -> bool {
+        self.0 < 8
+    }
+
+    /// The split field of the 16-bit instructions that can name any register.
+    fn split(self) -> u32 {
+        self.0 >> 3 << 7 | self.0 & 7
+    }
+}
+
+impl Display for R {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0.checked_sub(13) {
+            Some(special) => f.write_str(["sp", "lr", "pc"][special as usize]),
+            None => write!(f, "r{}", self.0),
+        }
+    }
+}
+
+impl Display for Operand {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Reg { reg } => r(reg).fmt(f),
+            Self::Imm { imm } => write!(f, "#{}", imm.value()),
+            Self::Shifted { reg, op, amount } => write!(f, "{}, {op} #{amount}", r(reg)),
+        }
+    }
+}
+
+fn list(regs: RegSet) -> impl Display {
+    fmt::from_fn(move |f| {
+        regs.iter().enumerate().try_for_each(|(index, reg)| {
+            write!(f, "{}{}", if index == 0 { "{" } else { ", " }, r(reg))
+        })?;
+        f.write_str("}")
+    })
+}
+
+fn all_low<const N: usize>(regs: [Reg; N]) -> bool {
+    regs.into_iter().all(is_low)
+}
+
+impl<'e, 's> Emitter<'e, 's> {
+    pub fn new(arm: &'e Arm, sink: &'e mut Sink<'s>) -> Self {
+        Self { arm, sink, predicate: None }
+    }
+
+    fn condition(&self) -> impl Display + use<> {
+        let predicate = self.predicate;
+        fmt::from_fn(move |f| predicate.map_or(Ok(()), |code| code.fmt(f)))
+    }
+
+    fn is_thumb2(&self) -> bool {
+        self.arm.encoding == Encoding::Thumb2
+    }
+
+    /// What most 16-bit instructions do here: they set the flags except within an IT block.
+    fn narrow_flags(&self) -> Flags {
+        if self.predicate.is_some() { Flags::Keep } else { Flags::Set }
+    }
+
+    pub fn emit(&mut self, inst: &Inst, form: u8) {
+        match *inst {
+            Inst::Pseudo(Pseudo::Entry { .. } | Pseudo::Undefined { .. }) => {}
+            Inst::Pseudo(Pseudo::Copy { dst, src }) if dst.class() == Class::Int => {
+                self.copy(r(dst), r(src))
+            }
+            Inst::Pseudo(Pseudo::Copy { dst, src }) => self.float_copy(dst, src),
+            Inst::Pseudo(Pseudo::Call(ref call)) => self.call(call),
+            Inst::Pseudo(Pseudo::TailCall { ref call, .. }) => self.tail_call(call),
+            Inst::Pseudo(Pseudo::Return { .. }) => narrow!(self, 0x4770, "bx"; " lr"),
+            Inst::Pseudo(Pseudo::Trap { code }) => self.trap(code),
+
+            Inst::Alu { op, flags, dst, lhs, rhs, .. } => self.alu(op, flags, dst, lhs, rhs),
+            Inst::Move { op, flags, dst, src } => self.move_operand(op, flags, dst, src),
+            Inst::Shift { op, flags, dst, lhs, count, .. } => {
+                self.shift(op, flags, r(dst), r(lhs), r(count))
+            }
+            Inst::Compare { op, lhs, rhs } => self.compare(op, lhs, rhs),
+            Inst::Mul { flags, dst, lhs, rhs, .. } => self.mul(flags, r(dst), r(lhs), r(rhs)),
+            Inst::MulAdd { op, dst, lhs, rhs, addend } => {
+                self.mul_add(op, [dst, lhs, rhs, addend].map(r))
+            }
+            Inst::MulLong { op, low, high, lhs, rhs }
+            | Inst::MulAddLong { op, low, high, lhs, rhs, .. } => {
+                self.mul_long(op, [low, high, lhs, rhs].map(r))
+            }
+            Inst::Unary { op, dst, src } => self.unary(op, r(dst), r(src)),
+            Inst::Binary { op, dst, lhs, rhs } => self.binary(op, [dst, lhs, rhs].map(r)),
+            Inst::Extract { signed, dst, src, lowest, width } => {
+                self.extract(signed, r(dst), r(src), lowest, width)
+            }
+            Inst::Insert { dst, src, lowest, width, .. } => {
+                self.insert(r(dst), Some(r(src)), lowest, width)
+            }
+            Inst::Clear { dst, lowest, width, .. } => self.insert(r(dst), None, lowest, width),
+            Inst::Saturate { signed, bits, dst, src, shift } => {
+                self.saturate(signed, bits, r(dst), r(src), shift)
+            }
+            Inst::BorrowMask { dst } => self.borrow_mask(dst),
+            Inst::SetIf { code, dst, .. } => self.set_if(code, dst),
+
+            Inst::Const { flags, dst, value } => self.constant(flags, dst, value),
+            Inst::SymbolAddress { flags, dst, symbol, offset } => {
+                self.symbol_address(flags, r(dst), symbol, offset)
+            }
+            Inst::FrameAddress { .. } => unreachable!("the frame has been built"),
+            Inst::StackAddress { dst, base, offset } => self.stack_address(dst, base, offset),
+
+            Inst::Load { datum, dst, address } => {
+                self.transfer(super::inst::Direction::Load, datum, dst, address)
+            }
+            Inst::Store { datum, src, address } => {
+                self.transfer(super::inst::Direction::Store, datum, src, address)
+            }
+            Inst::TransferPair { direction, first, second, base, offset } => {
+                self.transfer_pair(direction, [first, second, base].map(r), offset)
+            }
+            Inst::TransferMultiple { direction, regs, base, writeback } => {
+                self.transfer_multiple(direction, regs, base, writeback)
+            }
+            Inst::LoadExclusive { width, dst, address } => {
+                self.load_exclusive(width, r(dst), r(address))
+            }
+            Inst::StoreExclusive { width, status, src, address } => {
+                self.store_exclusive(width, [status, src, address].map(r))
+            }
+            Inst::Push { regs, saves } => self.push(regs, saves),
+            Inst::Pop { regs, .. } => self.pop(regs),
+            Inst::LowerStack { bytes, temp } => self.lower_stack(bytes, temp),
+            Inst::Anchor { direction } => self.anchor(direction),
+
+            Inst::FloatConst { precision, dst, bits } => self.float_const(precision, dst, bits),
+            Inst::FloatAlu { op, precision, dst, lhs, rhs } => {
+                self.float_alu(op, precision, [dst, lhs, rhs])
+            }
+            Inst::FloatAccumulate { op, precision, dst, lhs, rhs, .. } => {
+                self.float_accumulate(op, precision, [dst, lhs, rhs])
+            }
+            Inst::FloatUnary { op, precision, dst, src } => {
+                self.float_unary(op, precision, dst, src)
+            }
+            Inst::Convert { op, precision, dst, src } => self.convert(op, precision, dst, src),
+            Inst::FloatCompare { precision, lhs, rhs, unordered_is_equal } => {
+                self.float_compare(precision, lhs, rhs, unordered_is_equal)
+            }
+            Inst::MoveBits { dst, src } => self.move_bits(dst, src),
+            Inst::JoinWords { dst, low, high } => self.move_double(dst, r(low), r(high), false),
+            Inst::SplitWords { low, high, src } => self.move_double(src, r(low), r(high), true),
+            Inst::JoinSingles { dst, high, .. } => self.move_single((dst, 1), (high, 0)),
+            Inst::UpperSingle { dst, src } => self.move_single((dst, 0), (src, 1)),
+
+            Inst::Control { op } => self.control(op),
+            Inst::ReadSpecial { special, dst } => self.read_special(special, r(dst)),
+            Inst::WriteSpecial { special, src } => self.write_special(special, r(src)),
+            Inst::TrapIf { code, trap } => {
+                self.skipping(code.invert(), 2, |emitter| emitter.trap(trap))
+            }
+            Inst::IfThen { code, then, ref insts } => self.if_then(code, then.into(), insts),
+            Inst::Jump { cond, to } => self.jump(cond, to, form),
+            Inst::TableJump { index, temp } => self.table_jump(index, temp, form),
+        }
+    }
+}

@@ -1,0 +1,371 @@
+//! Prologues and epilogues.
+
+use super::inst::*;
+use super::regs::{ARGUMENTS, BASE, FP, IP, LOW, LR, PC, SP, ints};
+use super::slots::{self, Offsets};
+use super::{Arm, Function};
+use crate::ir::StackLimit;
+use crate::isa::Goal;
+use crate::machine::{Backend, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
+use crate::polish::Locals;
+use crate::{Error, Result};
+use cranelift_codegen::ir::TrapCode;
+
+const MOST_LOCAL_BYTES: u32 = 1 << 30;
+const MOST_PROBES: u32 = 4096;
+/// How far a 16-bit jump reaches.
+const SHORT_JUMP: u32 = 2046;
+/// Free in a Thumb-1 prologue or epilogue, once it is saved.
+const R4: PhysReg = PhysReg::int(4);
+const HIGH: RegSet = ints(0x1f00);
+
+struct Frame<'a> {
+    arm: &'a Arm,
+    headroom: u32,
+    /// The core registers of the first push.
+    first: RegSet,
+    /// High registers that cannot be in it: for Thumb-1, or to keep a frame record together.
+    second: RegSet,
+    floats: RegSet,
+    /// With padding.
+    local_bytes: u32,
+    record: bool,
+    dynamic: bool,
+    /// Whether the argument registers may be popped into, to free stack space.
+    may_pop_junk: bool,
+}
+
+pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
+    let locals = Locals::new(arm, func, MOST_LOCAL_BYTES)?;
+    let frame = Frame::new(arm, func, &locals);
+    let preserved = if func.frame.preserve_all {
+        func.registers.allocatable
+    } else {
+        func.registers.callee_saved
+    };
+    let offsets = Offsets {
+        locals: &locals,
+        base: if frame.dynamic { BASE } else { SP },
+        incoming: frame.bytes(),
+        return_address: frame.bytes().saturating_sub(frame.headroom + 4),
+        usable: (func.registers.allocatable - preserved)
+            | (func.registers.allocatable & (frame.first | frame.second)),
+    };
+    let borrowed = slots::resolve(arm, func, &offsets);
+
+    let mut prologue = Vec::new();
+    if let Some(limit) = &func.frame.limit {
+        frame.check_limit(limit, frame.bytes() + borrowed, &mut prologue);
+    }
+    frame.prologue(&mut prologue)?;
+    let entry = &mut func.blocks[func.order[0]].items;
+    let origin = entry.first().map(|item| item.origin.beside()).unwrap_or_default();
+    entry.splice(0..0, prologue.into_iter().map(|inst| Item { inst, origin }));
+    for block in func.blocks.values_mut() {
+        if let Some(Item { inst, origin }) = block.items.pop_if(|item| is_exit(&item.inst)) {
+            block.items.extend(frame.epilogue(inst).into_iter().map(|inst| Item { inst, origin }));
+        }
+    }
+    Ok(())
+}
+
+fn is_exit(inst: &Inst) -> bool {
+    matches!(inst, Inst::Pseudo(Pseudo::Return { .. } | Pseudo::TailCall { .. }))
+}
+
+/// Whether Armv6-M code may need `bl` for a jump, which overwrites the return address.
+fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
+    let mut bytes = 64;
+    for block in func.blocks.values() {
+        if let crate::machine::Exit::Switch(table) = &block.exit {
+            bytes += if arm.features.execute_only {
+                SHORT_JUMP
+            } else {
+                2 * (table.len() + block.succs.len()) as u32
+            };
+        }
+        bytes += 3 * block.succs.len() as u32;
+        for item in &block.items {
+            bytes += match &item.inst {
+                Inst::Const { .. } | Inst::SymbolAddress { .. } if arm.features.execute_only => 22,
+                Inst::Const { value: 0..256, .. } => 6,
+                Inst::Const { .. } | Inst::SymbolAddress { .. } => 8,
+                inst if is_exit(inst) => 40,
+                inst if slots::names_frame(inst) => slots::most_bytes(
+                    inst,
+                    locals.bytes + func.frame.headroom,
+                    func.frame.dynamic || arm.features.execute_only,
+                ),
+                inst => arm.size(inst),
+            };
+        }
+    }
+    bytes >= SHORT_JUMP || func.frame.limit.is_some() || arm.probe_bytes.is_some()
+}
+
+impl<'a> Frame<'a> {
+    fn new(arm: &'a Arm, func: &mut Function, locals: &Locals) -> Self {
+        let mut results = RegSet::EMPTY;
+        let (mut pops, mut tail_calls) = (func.frame.headroom > 0, false);
+        for item in func.items() {
+            match item.inst.as_pseudo() {
+                Some(Pseudo::Return { results: regs, pop }) => {
+                    results.extend(regs.iter().map(|&(_, reg)| reg));
+                    pops |= *pop > 0;
+                }
+                Some(Pseudo::TailCall { .. }) => tail_calls = true,
+                _ => {}
+            }
+        }
+        let (needs, registers) = (&func.frame, func.registers);
+        let preserved = match needs.preserve_all {
+            true => (registers.allocatable | registers.parking).with(LR) - results,
+            false => registers.callee_saved,
+        };
+        let mut saved = locals.written & preserved;
+        let forced = [
+            (BASE, needs.dynamic),
+            (FP, needs.record),
+            (LR, locals.calls || needs.record || needs.return_address),
+        ];
+        saved.extend(forced.into_iter().filter_map(|(reg, is)| is.then_some(reg)));
+        if !arm.has_movw && !saved.contains(LR) && may_jump_far(arm, func, locals) {
+            saved.insert(LR);
+        }
+        let mut core = saved & RegSet::all(Class::Int);
+        // Returning with the pop saves an instruction.
+        if !core.is_empty() && !pops && !tail_calls {
+            core.insert(LR);
+        }
+        if arm.is_thumb1()
+            && (core.intersects(HIGH)
+                || locals.bytes > 1500
+                || core.contains(LR) && (pops || tail_calls))
+        {
+            core.insert(R4);
+        }
+        let second = if arm.is_thumb1() || needs.record { core & HIGH } else { RegSet::EMPTY };
+        let floats = match ((saved - core).first(), (saved - core).last()) {
+            (Some(first), Some(last)) => {
+                (first.number()..=last.number()).map(PhysReg::float).collect()
+            }
+            _ => RegSet::EMPTY,
+        };
+        let mut frame = Self {
+            arm,
+            headroom: needs.headroom,
+            first: core - second,
+            second,
+            floats: floats - results,
+            local_bytes: 0,
+            record: needs.record,
+            dynamic: needs.dynamic,
+            may_pop_junk: !needs.preserve_all,
+        };
+        let align = if locals.calls || needs.dynamic { 8 } else { locals.align.max(4) };
+        frame.local_bytes = (frame.bytes() + locals.bytes).next_multiple_of(align) - frame.bytes();
+        frame
+    }
+
+    fn bytes(&self) -> u32 {
+        self.headroom
+            + 4 * (self.first.len() + self.second.len())
+            + self.floats.len() * self.arm.slot_bytes(Class::Float)
+            + self.local_bytes
+    }
+
+    /// Registers from `spare` whose push or pop makes or frees the locals, where that is cheaper.
+    fn filler(&self, spare: RegSet) -> Option<RegSet> {
+        let words = self.local_bytes / 4;
+        let most = if self.arm.goal == Goal::Size { 4 } else { 1 };
+        let is_last_push =
+            !self.first.is_empty() && self.second.is_empty() && self.floats.is_empty();
+        let fits = is_last_push && self.may_pop_junk && words <= most.min(spare.len());
+        fits.then(|| spare.iter().skip((spare.len() - words) as usize).collect())
+    }
+
+    fn lower_stack(&self, bytes: i32, code: &mut Vec<Inst>) {
+        let is_far = self.arm.is_thumb1() && self.first.contains(R4) && bytes.unsigned_abs() > 1524;
+        code.extend((bytes != 0).then_some(Inst::LowerStack { bytes, temp: is_far.then_some(R4) }));
+    }
+
+    /// Thumb-1 saves high registers through low ones: each round's pairs, highest round first.
+    fn rounds(&self) -> Vec<(RegSet, RegSet)> {
+        let carriers = self.first & ints(0xf0);
+        let high: Vec<PhysReg> = self.second.iter().collect();
+        let round = |high: &[PhysReg]| {
+            (carriers.iter().take(high.len()).collect(), high.iter().copied().collect())
+        };
+        high.rchunks(carriers.len().max(1) as usize).map(round).collect()
+    }
+
+    fn prologue(&self, code: &mut Vec<Inst>) -> Result<()> {
+        let push = |regs: RegSet, saves| (!regs.is_empty()).then_some(Inst::Push { regs, saves });
+        code.extend(
+            (self.headroom > 0)
+                .then_some(Inst::LowerStack { bytes: self.headroom as i32, temp: None }),
+        );
+        let filler = self.filler(ARGUMENTS);
+        code.extend(push(self.first | filler.unwrap_or_default(), self.first));
+        if self.arm.is_thumb1() {
+            for (carriers, high) in self.rounds() {
+                code.extend(
+                    carriers
+                        .iter()
+                        .zip(high.iter())
+                        .map(|(low, high)| Inst::copy(low.into(), high.into())),
+                );
+                code.extend(push(carriers, high));
+            }
+        } else {
+            code.extend(push(self.second, self.second));
+        }
+        if self.record {
+            let below = filler.unwrap_or_default().len() + self.second.len() + self.first.len() - 2;
+            code.push(Inst::StackAddress { dst: FP.into(), base: SP, offset: 4 * below as i32 });
+        }
+        code.extend(runs(self.floats).into_iter().rev().filter_map(|run| push(run, run)));
+        let mut left = if filler.is_some() { 0 } else { self.local_bytes };
+        if let Some(page) = self.arm.probe_bytes {
+            if left / page > MOST_PROBES {
+                return Err(Error::unsupported(format!(
+                    "the stack frame needs over {MOST_PROBES} probes"
+                )));
+            }
+            while left >= page {
+                self.lower_stack(page as i32, code);
+                let address = Address::Offset { base: SP.into(), offset: 0 };
+                code.push(Inst::Store { datum: Datum::Word, src: PhysReg::int(0).into(), address });
+                left -= page;
+            }
+        }
+        self.lower_stack(left as i32, code);
+        code.extend(self.dynamic.then_some(Inst::Anchor { direction: Direction::Store }));
+        Ok(())
+    }
+
+    /// The code that replaces a return or a tail call.
+    fn epilogue(&self, mut exit: Inst) -> Vec<Inst> {
+        let mut code = Vec::new();
+        let (popped, returns) = match &mut exit {
+            Inst::Pseudo(Pseudo::Return { pop, .. }) => (*pop as i32, true),
+            Inst::Pseudo(Pseudo::TailCall { call, pop }) => {
+                if let Callee::Indirect(address) = &mut call.callee
+                    && !ARGUMENTS.with(IP).contains(address.allocated())
+                {
+                    code.push(Inst::copy(IP.into(), std::mem::replace(address, IP.into())));
+                }
+                (*pop, false)
+            }
+            _ => unreachable!("only exits have epilogues"),
+        };
+        let (live, mut above) = (exit.reads_and_writes().0, self.headroom as i32 + popped);
+        let pop =
+            |regs: RegSet| (!regs.is_empty()).then_some(Inst::Pop { regs, results: RegSet::EMPTY });
+        code.extend(self.dynamic.then_some(Inst::Anchor { direction: Direction::Load }));
+        let filler = self.filler(ARGUMENTS - live);
+        self.lower_stack(if filler.is_some() { 0 } else { -(self.local_bytes as i32) }, &mut code);
+        code.extend(runs(self.floats).into_iter().filter_map(pop));
+        if self.arm.is_thumb1() {
+            for (carriers, high) in self.rounds().into_iter().rev() {
+                code.extend(pop(carriers));
+                code.extend(
+                    carriers
+                        .iter()
+                        .zip(high.iter())
+                        .map(|(low, high)| Inst::copy(high.into(), low.into())),
+                );
+            }
+        } else {
+            code.extend(pop(self.second));
+        }
+        let mut regs = self.first | filler.unwrap_or_default();
+        if regs.contains(LR) && returns && above == 0 {
+            code.push(Inst::Pop { regs: regs.without(LR).with(PC), results: live });
+            return code;
+        }
+        if regs.contains(LR) && self.arm.is_thumb1() {
+            regs = regs & LOW;
+            let address = Address::Offset { base: SP.into(), offset: 4 * regs.len() as i32 };
+            code.extend([
+                Inst::Load { datum: Datum::Word, dst: R4.into(), address },
+                Inst::copy(LR.into(), R4.into()),
+            ]);
+            above += 4;
+        }
+        code.extend(pop(regs));
+        code.extend((above != 0).then_some(Inst::LowerStack { bytes: -above, temp: None }));
+        code.push(exit);
+        code
+    }
+
+    /// Traps, before anything is pushed, unless `bytes` fit above the limit.
+    fn check_limit(&self, limit: &StackLimit, bytes: u32, code: &mut Vec<Inst>) {
+        let temp = Reg::from(if self.arm.is_thumb1() { R4 } else { IP });
+        let alu = |op, flags, rhs| Inst::Alu { op, flags, tied: true, dst: temp, lhs: temp, rhs };
+        let byte = |value: u32| Operand::Imm { imm: Imm::byte(value as u8) };
+        let add = |code: &mut Vec<Inst>, offset: i32| {
+            let (op, mut left) =
+                (if offset < 0 { AluOp::Sub } else { AluOp::Add }, offset.unsigned_abs());
+            while left > 0 {
+                let top_byte =
+                    self.arm.encoding.operand_imm(left & 0xff00_0000 >> left.leading_zeros());
+                let imm = top_byte.unwrap_or(Imm::byte(left.min(255) as u8));
+                code.push(alu(op, Flags::Set, Operand::Imm { imm }));
+                left -= imm.value();
+            }
+        };
+        let overflow = Inst::TrapIf { code: Code::Lo, trap: TrapCode::STACK_OVERFLOW };
+        code.extend(self.arm.is_thumb1().then(|| Inst::copy(IP.into(), temp)));
+        code.push(Inst::copy(temp, limit.register.into()));
+        for &offset in &limit.loads {
+            let near =
+                if self.arm.encoding.offset_fits(Datum::Word, false, offset) { offset } else { 0 };
+            add(code, offset - near);
+            code.push(Inst::Load {
+                datum: Datum::Word,
+                dst: temp,
+                address: Address::Offset { base: temp, offset: near },
+            });
+        }
+        add(code, limit.offset);
+        code.extend([
+            Inst::Compare { op: CompareOp::Cmp, lhs: SP.into(), rhs: Operand::Reg { reg: temp } },
+            overflow.clone(),
+        ]);
+        if bytes > 0 {
+            // The room that is left is compared in units that make the frame's size fit a byte.
+            let amount = (0..32)
+                .find(|&amount| bytes.div_ceil(1 << amount) < 256)
+                .expect("a word has 32 bits");
+            code.extend([
+                alu(AluOp::Rsb, Flags::Set, byte(0)),
+                alu(AluOp::Add, Flags::Keep, Operand::Reg { reg: SP.into() }),
+            ]);
+            let src = Operand::Shifted { reg: temp, op: ShiftOp::Lsr, amount };
+            code.extend((amount > 0).then_some(Inst::Move {
+                op: MoveOp::Mov,
+                flags: Flags::Set,
+                dst: temp,
+                src,
+            }));
+            code.extend([
+                Inst::Compare {
+                    op: CompareOp::Cmp,
+                    lhs: temp,
+                    rhs: byte(bytes.div_ceil(1 << amount)),
+                },
+                overflow,
+            ]);
+        }
+        code.extend(self.arm.is_thumb1().then(|| Inst::copy(temp, IP.into())));
+    }
+}
+
+/// The runs of consecutive registers, lowest first.
+fn runs(regs: RegSet) -> Vec<RegSet> {
+    let regs: Vec<PhysReg> = regs.iter().collect();
+    regs.chunk_by(|a, b| a.index() + 1 == b.index())
+        .map(|run| run.iter().copied().collect())
+        .collect()
+}

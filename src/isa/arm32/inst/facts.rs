@@ -1,0 +1,355 @@
+//! What the shared passes ask of an Arm instruction.
+
+use super::super::regs::{BASE, FP, PINNED, SP};
+use super::*;
+use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
+
+fn result_and_input(tied: bool, dst: &mut Reg, lhs: &mut Reg, visitor: &mut impl Visitor) {
+    if tied {
+        visitor.modify(dst, lhs);
+    } else {
+        visitor.read(lhs);
+        visitor.write(dst);
+    }
+}
+
+fn plain<const N: usize, const M: usize>(
+    inputs: [&mut Reg; N],
+    results: [&mut Reg; M],
+    visitor: &mut impl Visitor,
+) {
+    inputs.into_iter().for_each(|reg| visitor.read(reg));
+    results.into_iter().for_each(|reg| visitor.write(reg));
+}
+
+fn transfer(direction: Direction) -> fn(PhysReg) -> Role {
+    match direction {
+        Direction::Store => Role::FixedUse,
+        Direction::Load => Role::FixedDef,
+    }
+}
+
+fn step(reg: PhysReg, visitor: &mut impl Visitor) {
+    visitor.modify(&mut reg.into(), &mut reg.into());
+}
+
+impl Special {
+    pub fn core_register(self) -> Option<PhysReg> {
+        match self {
+            Self::StackPointer => Some(SP),
+            Self::FramePointer => Some(FP),
+            Self::Pinned => Some(PINNED),
+            Self::InterruptMask => None,
+        }
+    }
+}
+
+impl Inst {
+    pub fn flags_mut(&mut self) -> Option<&mut Flags> {
+        match self {
+            Self::Alu { flags, .. }
+            | Self::Move { flags, .. }
+            | Self::Shift { flags, .. }
+            | Self::Mul { flags, .. }
+            | Self::Const { flags, .. }
+            | Self::SymbolAddress { flags, .. } => Some(flags),
+            _ => None,
+        }
+    }
+
+    fn written_flags(&self) -> FlagSet {
+        let logical = |operand: &Operand| match operand {
+            Operand::Reg { .. } => FlagSet::NZ,
+            _ => FlagSet::NZ.and(FlagSet::C),
+        };
+        match self {
+            Self::Alu { flags: Flags::Set, op, rhs, .. } if !op.is_arithmetic() => logical(rhs),
+            Self::Move { flags: Flags::Set, src: rhs, .. }
+            | Self::Compare { op: CompareOp::Tst, rhs, .. } => logical(rhs),
+            Self::Shift { flags: Flags::Set, .. } => FlagSet::NZ.and(FlagSet::C),
+            Self::Mul { flags: Flags::Set, .. }
+            | Self::Const { flags: Flags::Set, value: 0..256, .. }
+            | Self::SetIf { flags: Flags::Set, .. } => FlagSet::NZ,
+            Self::Alu { flags: Flags::Set, .. }
+            | Self::Const { flags: Flags::Set, .. }
+            | Self::SymbolAddress { flags: Flags::Set, .. }
+            | Self::Compare { .. }
+            | Self::BorrowMask { .. }
+            | Self::FloatCompare { .. }
+            | Self::LowerStack { temp: Some(_), .. }
+            | Self::TableJump { .. } => FlagSet::ALL,
+            _ => FlagSet::NONE,
+        }
+    }
+
+    fn read_flags(&self) -> FlagSet {
+        match self {
+            Self::Alu { op: AluOp::Adc | AluOp::Sbc, .. } | Self::BorrowMask { .. } => FlagSet::C,
+            Self::SetIf { code, .. } | Self::TrapIf { code, .. } => code.reads(),
+            Self::Jump { cond: Some(cond), .. } => cond.reads(),
+            _ => FlagSet::NONE,
+        }
+    }
+}
+
+impl machine::Inst for Inst {
+    type Cond = Cond;
+
+    fn jump(cond: Option<Cond>, to: Block) -> Self {
+        Self::Jump { cond, to }
+    }
+
+    fn as_pseudo(&self) -> Option<&Pseudo> {
+        if let Self::Pseudo(pseudo) = self { Some(pseudo) } else { None }
+    }
+
+    fn as_pseudo_mut(&mut self) -> Option<&mut Pseudo> {
+        if let Self::Pseudo(pseudo) = self { Some(pseudo) } else { None }
+    }
+
+    fn operands(&mut self, visitor: &mut impl Visitor) {
+        match self {
+            Self::Pseudo(pseudo) => pseudo.operands(visitor),
+            Self::Alu { tied, dst, lhs, rhs, .. } => {
+                rhs.visit(visitor);
+                result_and_input(*tied, dst, lhs, visitor);
+            }
+            Self::Shift { tied, dst, lhs, count: rhs, .. }
+            | Self::Mul { tied, dst, lhs, rhs, .. } => {
+                visitor.read(rhs);
+                result_and_input(*tied, dst, lhs, visitor);
+            }
+            Self::Move { dst, src, .. } => {
+                src.visit(visitor);
+                visitor.write(dst);
+            }
+            Self::Compare { lhs, rhs, .. } => {
+                visitor.read(lhs);
+                rhs.visit(visitor);
+            }
+            Self::MulAdd { dst, lhs, rhs, addend, .. } => plain([lhs, rhs, addend], [dst], visitor),
+            Self::MulLong { low, high, lhs, rhs, .. } => plain([lhs, rhs], [low, high], visitor),
+            Self::MulAddLong { low, high, lhs, rhs, add_low, add_high, .. } => {
+                plain([lhs, rhs], [], visitor);
+                visitor.modify(low, add_low);
+                visitor.modify(high, add_high);
+            }
+            Self::Unary { dst, src, .. }
+            | Self::Extract { dst, src, .. }
+            | Self::Saturate { dst, src, .. }
+            | Self::LoadExclusive { dst, address: src, .. }
+            | Self::FloatUnary { dst, src, .. }
+            | Self::Convert { dst, src, .. }
+            | Self::MoveBits { dst, src }
+            | Self::UpperSingle { dst, src }
+            | Self::TableJump { index: src, temp: dst } => plain([src], [dst], visitor),
+            Self::Binary { dst, lhs, rhs, .. }
+            | Self::FloatAlu { dst, lhs, rhs, .. }
+            | Self::JoinWords { dst, low: lhs, high: rhs } => plain([lhs, rhs], [dst], visitor),
+            Self::Insert { dst, base, src, .. }
+            | Self::JoinSingles { dst, low: base, high: src } => {
+                visitor.read(src);
+                visitor.modify(dst, base);
+            }
+            Self::Clear { dst, base: src, .. } => visitor.modify(dst, src),
+            Self::BorrowMask { dst }
+            | Self::SetIf { dst, .. }
+            | Self::Const { dst, .. }
+            | Self::SymbolAddress { dst, .. }
+            | Self::FrameAddress { dst, .. }
+            | Self::FloatConst { dst, .. }
+            | Self::ReadSpecial { dst, .. } => visitor.write(dst),
+            Self::StackAddress { dst, base, .. } => plain([&mut (*base).into()], [dst], visitor),
+            Self::Load { dst, address, .. } => {
+                address.visit(visitor);
+                visitor.write(dst);
+            }
+            Self::Store { src, address, .. } => {
+                visitor.read(src);
+                address.visit(visitor);
+            }
+            &mut Self::TransferPair { direction, first, second, base, .. } => {
+                visitor.read(&mut base.into());
+                visitor.visit_set(RegSet::EMPTY.with(first).with(second), transfer(direction));
+            }
+            &mut Self::TransferMultiple { direction, regs, base, writeback } => {
+                if writeback {
+                    step(base, visitor)
+                } else {
+                    visitor.read(&mut base.into())
+                }
+                visitor.visit_set(regs, transfer(direction));
+            }
+            Self::StoreExclusive { status, src, address, .. } => {
+                plain([src, address], [], visitor);
+                visitor.visit(status, Role::EarlyDef);
+            }
+            &mut Self::Push { regs, .. } => {
+                visitor.visit_set(regs, Role::FixedUse);
+                step(SP, visitor);
+            }
+            &mut Self::Pop { regs, results } => {
+                visitor.visit_set(results, Role::FixedUse);
+                step(SP, visitor);
+                visitor.visit_set(regs, Role::FixedDef);
+            }
+            &mut Self::LowerStack { temp, .. } => {
+                step(SP, visitor);
+                visitor.visit_set(temp.into_iter().collect(), Role::FixedDef);
+            }
+            Self::Anchor { .. } => [SP, BASE].into_iter().for_each(|reg| step(reg, visitor)),
+            Self::FloatAccumulate { dst, lhs, rhs, addend, .. } => {
+                plain([lhs, rhs], [], visitor);
+                visitor.modify(dst, addend);
+            }
+            Self::FloatCompare { lhs, rhs, .. } => {
+                std::iter::once(lhs).chain(rhs).for_each(|reg| visitor.read(reg))
+            }
+            Self::SplitWords { low, high, src } => plain([src], [low, high], visitor),
+            Self::WriteSpecial { special, src } => {
+                visitor.read(src);
+                visitor.visit_set(
+                    special.core_register().into_iter().filter(|&reg| reg == SP).collect(),
+                    Role::FixedDef,
+                );
+            }
+            Self::IfThen { insts, .. } => {
+                // What may be skipped may leave the old value, so each result is an input too.
+                let visit: &mut dyn FnMut(&mut Reg, Role) = &mut |reg, role| match role.is_def() {
+                    true => visitor.modify(&mut reg.clone(), reg),
+                    false => visitor.read(reg),
+                };
+                insts.iter_mut().for_each(|inst| inst.visit_dynamically(visit));
+            }
+            Self::Control { .. } | Self::TrapIf { .. } | Self::Jump { .. } => {}
+        }
+    }
+
+    fn effects(&self) -> Effects {
+        let flags = Effects {
+            reads_flags: self.read_flags(),
+            writes_flags: self.written_flags(),
+            ..Effects::default()
+        };
+        match self {
+            Self::Pseudo(pseudo) => pseudo.effects(),
+            Self::Load { .. }
+            | Self::TransferPair { direction: Direction::Load, .. }
+            | Self::TransferMultiple { direction: Direction::Load, .. } => {
+                Effects { loads: true, ..flags }
+            }
+            Self::Store { .. }
+            | Self::TransferPair { .. }
+            | Self::TransferMultiple { .. }
+            | Self::LoadExclusive { .. }
+            | Self::StoreExclusive { .. }
+            | Self::Push { .. }
+            | Self::Pop { .. }
+            | Self::LowerStack { .. }
+            | Self::Anchor { .. }
+            | Self::Control { .. }
+            | Self::ReadSpecial { .. }
+            | Self::WriteSpecial { .. }
+            | Self::TrapIf { .. }
+            | Self::Jump { .. }
+            | Self::TableJump { .. } => Effects { loads: true, acts: true, ..flags },
+            Self::IfThen { code, insts, .. } => insts.iter().map(Self::effects).fold(
+                Effects { reads_flags: code.reads(), ..flags },
+                |all, one| Effects {
+                    reads_flags: all.reads_flags.and(one.reads_flags).and(one.writes_flags),
+                    writes_flags: all.writes_flags.and(one.writes_flags),
+                    loads: all.loads || one.loads,
+                    acts: all.acts || one.acts,
+                    clobbers: all.clobbers | one.clobbers,
+                },
+            ),
+            _ => flags,
+        }
+    }
+
+    fn areas(&self, visit: &mut impl FnMut(Area)) {
+        if let Self::FrameAddress { area, .. }
+        | Self::Load { address: Address::Frame { area, .. }, .. }
+        | Self::Store { address: Address::Frame { area, .. }, .. } = *self
+        {
+            visit(area);
+        }
+    }
+
+    fn commute(&mut self) -> bool {
+        match self {
+            Self::Alu { op, lhs, rhs: Operand::Reg { reg: rhs }, .. } if op.is_commutative() => {
+                std::mem::swap(lhs, rhs)
+            }
+            Self::Mul { lhs, rhs, .. } => std::mem::swap(lhs, rhs),
+            _ => return false,
+        }
+        true
+    }
+
+    fn preference(&self) -> Preference {
+        let compact = |compact| Preference { compact, replaces: [None; 2] };
+        let replacing = |lhs, rhs| Preference { compact: true, replaces: [Some(lhs), rhs] };
+        match *self {
+            Self::Alu { tied: true, .. }
+            | Self::Shift { tied: true, .. }
+            | Self::Mul { tied: true, .. } => compact(true),
+            Self::Alu { op, lhs, rhs, .. } => match (op, rhs.as_reg(), rhs.as_imm()) {
+                (AluOp::Add | AluOp::Sub, Some(_), _)
+                | (AluOp::Add | AluOp::Sub, _, Some(0..8))
+                | (AluOp::Rsb, _, Some(0)) => compact(true),
+                (AluOp::Add | AluOp::Sub, _, Some(8..256)) => replacing(lhs, None),
+                (AluOp::Orn | AluOp::Rsb, ..) | (_, None, _) => compact(false),
+                (_, rhs, _) => replacing(lhs, rhs.filter(|_| op.is_commutative())),
+            },
+            Self::Shift { lhs, .. } | Self::TableJump { index: lhs, .. } => replacing(lhs, None),
+            Self::Mul { lhs, rhs, .. } => replacing(lhs, Some(rhs)),
+            Self::Move { op: MoveOp::Mov, src: Operand::Shifted { op, .. }, .. } => {
+                compact(op != ShiftOp::Ror)
+            }
+            Self::Move { src, .. } => compact(src.as_reg().is_some()),
+            Self::Compare { op: CompareOp::Cmp, rhs, .. } => {
+                compact(rhs.as_imm().is_some_and(|value| value < 256))
+            }
+            Self::Compare { rhs, .. } => compact(rhs.as_reg().is_some()),
+            Self::Unary { op, .. } => compact(!matches!(op, UnaryOp::Rbit | UnaryOp::Clz)),
+            Self::Const { value, .. } => compact(
+                value < 256
+                    || (value > 0xffff
+                        && thumb_modified(value).or(thumb_modified(!value)).is_none()),
+            ),
+            Self::Load { datum, address, .. } | Self::Store { datum, address, .. } => {
+                compact(match address {
+                    Address::Offset { offset, .. } => narrow_offset_fits(datum, false, offset),
+                    Address::Indexed { shift, .. } => shift == 0,
+                    Address::Frame { .. } => datum == Datum::Word,
+                    Address::Stepping { .. } => false,
+                })
+            }
+            Self::Pseudo(Pseudo::Copy { dst, src }) => {
+                compact(dst.as_slot().or(src.as_slot()).is_some())
+            }
+            Self::BorrowMask { .. }
+            | Self::SetIf { .. }
+            | Self::SymbolAddress { .. }
+            | Self::FrameAddress { .. } => compact(true),
+            _ => compact(false),
+        }
+    }
+
+    fn is_cheap(&self) -> bool {
+        matches!(
+            self,
+            Self::Const { value: 0..256, .. }
+                | Self::FrameAddress { .. }
+                | Self::Pseudo(Pseudo::Undefined { .. })
+        )
+    }
+}
+
+impl Inst {
+    /// Ends the recursion of types that visiting an instruction within an instruction would start.
+    fn visit_dynamically(&mut self, mut visit: &mut dyn FnMut(&mut Reg, Role)) {
+        machine::Inst::operands(self, &mut visit);
+    }
+}

@@ -1,0 +1,87 @@
+//! Which constants each encoding can hold.
+
+use super::{AluOp, Datum, Flags, Precision};
+use crate::isa::arm32::Encoding;
+
+/// A constant that has been found to fit the instruction that holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Imm(u32);
+
+impl Imm {
+    /// Every encoding has a byte for `mov`, `cmp`, `add` and `sub`, and a zero for `rsb`.
+    pub const fn byte(value: u8) -> Self {
+        Self(value as u32)
+    }
+
+    pub fn value(self) -> u32 {
+        self.0
+    }
+}
+
+/// The twelve bits of a Thumb-2 modified immediate.
+pub fn thumb_modified(value: u32) -> Option<u32> {
+    let byte = if value & 0xff != 0 { value & 0xff } else { value >> 8 & 0xff };
+    if let Some(pattern) =
+        [1, 0x0001_0001, 0x0100_0100, 0x0101_0101].iter().position(|spread| byte * spread == value)
+    {
+        return Some((pattern as u32) << 8 | byte);
+    }
+    let rotation = value.leading_zeros() + 8;
+    let rotated = value.rotate_left(rotation);
+    (rotated < 256).then_some(rotation << 7 | rotated & 0x7f)
+}
+
+/// The eight bits of a `vmov` constant.
+pub fn float_immediate(bits: u64, precision: Precision) -> Option<u32> {
+    let (zeros, repeats) = match precision {
+        Precision::Single => (19, 5),
+        Precision::Double => (48, 8),
+    };
+    let top = (bits >> zeros) as u32;
+    let exponent = top >> 6 & ((2 << repeats) - 1);
+    let fits = bits.trailing_zeros() >= zeros
+        && (exponent == 1 << repeats || exponent == (1 << repeats) - 1);
+    fits.then_some(top >> (7 + repeats) << 7 | top & 0x7f)
+}
+
+impl Encoding {
+    /// As the flexible second operand.
+    pub fn operand_imm(self, value: u32) -> Option<Imm> {
+        match self {
+            Self::Thumb1 => None,
+            Self::Thumb2 => thumb_modified(value).map(|_| Imm(value)),
+        }
+    }
+
+    pub fn compare_imm(self, value: u32) -> Option<Imm> {
+        u8::try_from(value).ok().map(Imm::byte).or_else(|| self.operand_imm(value))
+    }
+
+    pub fn alu_imm(self, op: AluOp, flags: Flags, value: u32) -> Option<Imm> {
+        let plain_limit = match (self, op, flags) {
+            (Self::Thumb2, AluOp::Add | AluOp::Sub, Flags::Keep) => 4096,
+            (_, AluOp::Add | AluOp::Sub, _) => 256,
+            (_, AluOp::Rsb, _) => 1,
+            _ => 0,
+        };
+        if value < plain_limit { Some(Imm(value)) } else { self.operand_imm(value) }
+    }
+
+    /// Whether a load or store can add `offset` to its base, which may be the stack pointer.
+    pub fn offset_fits(self, datum: Datum, from_sp: bool, offset: i32) -> bool {
+        match self {
+            _ if datum.is_float() => offset % 4 == 0 && (-1020..=1020).contains(&offset),
+            Self::Thumb2 => (-255..4096).contains(&offset),
+            Self::Thumb1 => narrow_offset_fits(datum, from_sp, offset),
+        }
+    }
+}
+
+pub fn narrow_offset_fits(datum: Datum, from_sp: bool, offset: i32) -> bool {
+    let steps = match datum {
+        Datum::Word if from_sp => 256,
+        Datum::Byte | Datum::Half | Datum::Word if !from_sp => 32,
+        _ => 0,
+    };
+    offset % datum.bytes() == 0 && (0..steps).contains(&(offset / datum.bytes()))
+}

@@ -1,0 +1,94 @@
+//! Arm instructions, whatever their encoding.
+
+mod facts;
+mod immediates;
+mod operands;
+
+pub use immediates::{Imm, float_immediate, narrow_offset_fits, thumb_modified};
+pub use operands::*;
+
+use crate::ir::{Area, Block, SymbolId, Width};
+use crate::machine::{PhysReg, Pseudo, Reg, RegSet};
+use cranelift_codegen::ir::TrapCode;
+
+/// Where an instruction is `tied`, its result replaces `lhs`: Thumb-1 has no other form.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[rustfmt::skip]
+pub enum Inst {
+    Pseudo(Pseudo),
+
+    Alu { op: AluOp, flags: Flags, tied: bool, dst: Reg, lhs: Reg, rhs: Operand },
+    /// Shifts by a constant are moves of a shifted operand.
+    Move { op: MoveOp, flags: Flags, dst: Reg, src: Operand },
+    Shift { op: ShiftOp, flags: Flags, tied: bool, dst: Reg, lhs: Reg, count: Reg },
+    Compare { op: CompareOp, lhs: Reg, rhs: Operand },
+    Mul { flags: Flags, tied: bool, dst: Reg, lhs: Reg, rhs: Reg },
+    MulAdd { op: MulAddOp, dst: Reg, lhs: Reg, rhs: Reg, addend: Reg },
+    MulLong { op: LongOp, low: Reg, high: Reg, lhs: Reg, rhs: Reg },
+    MulAddLong { op: LongOp, low: Reg, high: Reg, lhs: Reg, rhs: Reg, add_low: Reg, add_high: Reg },
+    Unary { op: UnaryOp, dst: Reg, src: Reg },
+    Binary { op: BinaryOp, dst: Reg, lhs: Reg, rhs: Reg },
+    Extract { signed: bool, dst: Reg, src: Reg, lowest: u8, width: u8 },
+    Insert { dst: Reg, base: Reg, src: Reg, lowest: u8, width: u8 },
+    Clear { dst: Reg, base: Reg, lowest: u8, width: u8 },
+    /// Shifts right arithmetically first.
+    Saturate { signed: bool, bits: u8, dst: Reg, src: Reg, shift: u8 },
+    /// All ones if the carry is clear, and else zero.
+    BorrowMask { dst: Reg },
+    /// One if the condition holds, and else zero. Without IT blocks it branches, and sets flags.
+    SetIf { code: Code, flags: Flags, dst: Reg },
+
+    /// Any word, by the shortest sequence. `Flags::Set` lets that overwrite N and Z, and C and V
+    /// too if the word is more than a byte.
+    Const { flags: Flags, dst: Reg, value: u32 },
+    SymbolAddress { flags: Flags, dst: Reg, symbol: SymbolId, offset: i32 },
+    /// Until the frame is built.
+    FrameAddress { dst: Reg, area: Area, offset: i32 },
+    /// Any offset from the stack pointer or the base pointer.
+    StackAddress { dst: Reg, base: PhysReg, offset: i32 },
+
+    Load { datum: Datum, dst: Reg, address: Address },
+    Store { datum: Datum, src: Reg, address: Address },
+    TransferPair { direction: Direction, first: PhysReg, second: PhysReg, base: PhysReg, offset: i32 },
+    TransferMultiple { direction: Direction, regs: RegSet, base: PhysReg, writeback: bool },
+    LoadExclusive { width: Width, dst: Reg, address: Reg },
+    StoreExclusive { width: Width, status: Reg, src: Reg, address: Reg },
+    /// The highest of `regs`, all of one class, hold the caller's values of `saves`, in order.
+    Push { regs: RegSet, saves: RegSet },
+    /// With the program counter among `regs`, it returns `results`.
+    Pop { regs: RegSet, results: RegSet },
+    /// Lowers the stack pointer by any amount, through `temp` if that is shorter.
+    LowerStack { bytes: i32, temp: Option<PhysReg> },
+    /// Copies the stack pointer to the base pointer, or back.
+    Anchor { direction: Direction },
+
+    FloatConst { precision: Precision, dst: Reg, bits: u64 },
+    FloatAlu { op: FloatOp, precision: Precision, dst: Reg, lhs: Reg, rhs: Reg },
+    FloatAccumulate { op: FloatAccumulateOp, precision: Precision, dst: Reg, lhs: Reg, rhs: Reg, addend: Reg },
+    FloatUnary { op: FloatUnaryOp, precision: Precision, dst: Reg, src: Reg },
+    Convert { op: Conversion, precision: Precision, dst: Reg, src: Reg },
+    /// Sets the processor's flags. With no `rhs` it compares with zero.
+    FloatCompare { precision: Precision, lhs: Reg, rhs: Option<Reg>, unordered_is_equal: bool },
+    /// Between a core register and a single-precision one, either way.
+    MoveBits { dst: Reg, src: Reg },
+    JoinWords { dst: Reg, low: Reg, high: Reg },
+    SplitWords { low: Reg, high: Reg, src: Reg },
+    /// Puts a single in the upper half of the double register whose lower half is `low`.
+    JoinSingles { dst: Reg, low: Reg, high: Reg },
+    UpperSingle { dst: Reg, src: Reg },
+
+    Control { op: Control },
+    ReadSpecial { special: Special, dst: Reg },
+    WriteSpecial { special: Special, src: Reg },
+    TrapIf { code: Code, trap: TrapCode },
+    /// The first `then` instructions run if the condition holds, and the rest if it does not.
+    IfThen { code: Code, then: u8, insts: Box<[Inst]> },
+    Jump { cond: Option<Cond>, to: Block },
+    TableJump { index: Reg, temp: Reg },
+}
+
+impl From<Pseudo> for Inst {
+    fn from(pseudo: Pseudo) -> Self {
+        Self::Pseudo(pseudo)
+    }
+}

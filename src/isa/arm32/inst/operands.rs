@@ -1,0 +1,371 @@
+//! The parts that instructions are made of.
+
+use super::Imm;
+use crate::ir::{Area, Width};
+use crate::machine::{Condition, FlagSet, PhysReg, Reg, Visitor};
+use strum::Display;
+
+/// A condition, numbered as it is encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Code {
+    Eq,
+    Ne,
+    Hs,
+    Lo,
+    Mi,
+    Pl,
+    Vs,
+    Vc,
+    Hi,
+    Ls,
+    Ge,
+    Lt,
+    Gt,
+    Le,
+}
+
+impl Code {
+    pub fn invert(self) -> Self {
+        use Code::*;
+        [Ne, Eq, Lo, Hs, Pl, Mi, Vc, Vs, Ls, Hi, Lt, Ge, Le, Gt][self as usize]
+    }
+
+    pub fn reads(self) -> FlagSet {
+        let (n, z, c, v) = (FlagSet::N, FlagSet::Z, FlagSet::C, FlagSet::V);
+        [z, c, n, v, c.and(z), n.and(v), n.and(v).and(z)][self as usize / 2]
+    }
+}
+
+/// What a branch tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cond {
+    Flags {
+        code: Code,
+    },
+    /// Whether a low register is zero (`Eq`) or not (`Ne`). It may overwrite the flags.
+    Zero {
+        code: Code,
+        reg: PhysReg,
+    },
+}
+
+impl Condition for Cond {
+    fn invert(self) -> Self {
+        match self {
+            Self::Flags { code } => Self::Flags { code: code.invert() },
+            Self::Zero { code, reg } => Self::Zero { code: code.invert(), reg },
+        }
+    }
+
+    fn reads(self) -> FlagSet {
+        match self {
+            Self::Flags { code } => code.reads(),
+            Self::Zero { .. } => FlagSet::NONE,
+        }
+    }
+}
+
+/// Whether an instruction writes the flags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+pub enum Flags {
+    #[strum(to_string = "")]
+    Keep,
+    #[strum(to_string = "s")]
+    Set,
+}
+
+/// A kind of shift, numbered as it is encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ShiftOp {
+    Lsl,
+    Lsr,
+    Asr,
+    Ror,
+}
+
+/// The flexible second operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Reg {
+        reg: Reg,
+    },
+    Imm {
+        imm: Imm,
+    },
+    /// By 1 to 31.
+    Shifted {
+        reg: Reg,
+        op: ShiftOp,
+        amount: u8,
+    },
+}
+
+impl Operand {
+    pub fn visit(&mut self, visitor: &mut impl Visitor) {
+        if let Self::Reg { reg } | Self::Shifted { reg, .. } = self {
+            visitor.read(reg);
+        }
+    }
+
+    pub fn as_reg(self) -> Option<Reg> {
+        if let Self::Reg { reg } = self { Some(reg) } else { None }
+    }
+
+    pub fn as_imm(self) -> Option<u32> {
+        if let Self::Imm { imm } = self { Some(imm.value()) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum AluOp {
+    Add,
+    Adc,
+    Sub,
+    Sbc,
+    Rsb,
+    And,
+    Bic,
+    Orr,
+    Orn,
+    Eor,
+}
+
+impl AluOp {
+    pub fn is_commutative(self) -> bool {
+        matches!(self, Self::Add | Self::Adc | Self::And | Self::Orr | Self::Eor)
+    }
+
+    pub fn is_arithmetic(self) -> bool {
+        matches!(self, Self::Add | Self::Adc | Self::Sub | Self::Sbc | Self::Rsb)
+    }
+
+    /// Another operation and constant with the same result and carry.
+    pub fn opposite(self, value: u32) -> Option<(Self, u32)> {
+        Some(match self {
+            Self::Add | Self::Sub if value << 1 == 0 => return None,
+            Self::Add => (Self::Sub, value.wrapping_neg()),
+            Self::Sub => (Self::Add, value.wrapping_neg()),
+            Self::Adc => (Self::Sbc, !value),
+            Self::Sbc => (Self::Adc, !value),
+            Self::And => (Self::Bic, !value),
+            Self::Orr => (Self::Orn, !value),
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum MoveOp {
+    Mov,
+    Mvn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum CompareOp {
+    Cmp,
+    Cmn,
+    Tst,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum UnaryOp {
+    Sxth,
+    Sxtb,
+    Uxth,
+    Uxtb,
+    Rev,
+    Rev16,
+    Revsh,
+    Rbit,
+    Clz,
+}
+
+/// An operation on two registers that has one 32-bit encoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum BinaryOp {
+    Udiv,
+    Sdiv,
+    Smulbb,
+    Sxtah,
+    Sxtab,
+    Uxtah,
+    Uxtab,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum MulAddOp {
+    Mla,
+    Mls,
+    Smlabb,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum LongOp {
+    Umull,
+    Smull,
+    Umlal,
+    Smlal,
+    Umaal,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+pub enum Precision {
+    #[strum(to_string = "f32")]
+    Single,
+    #[strum(to_string = "f64")]
+    Double,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum FloatOp {
+    Vadd,
+    Vsub,
+    Vmul,
+    Vnmul,
+    Vdiv,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum FloatAccumulateOp {
+    Vmla,
+    Vmls,
+    Vfma,
+    Vfms,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum FloatUnaryOp {
+    Vabs,
+    Vneg,
+    Vsqrt,
+    Vrintz,
+    Vrintn,
+    Vrintp,
+    Vrintm,
+}
+
+/// A conversion within the floating-point registers, from or to a float of some precision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Conversion {
+    ToOtherFloat,
+    ToInt { signed: bool },
+    FromInt { signed: bool },
+}
+
+/// What a load or store moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Datum {
+    Byte,
+    SignedByte,
+    Half,
+    SignedHalf,
+    Word,
+    Single,
+    Double,
+}
+
+impl Datum {
+    pub fn int(width: Width, signed: bool) -> Self {
+        match (width, signed) {
+            (Width::B8, false) => Self::Byte,
+            (Width::B8, true) => Self::SignedByte,
+            (Width::B16, false) => Self::Half,
+            (Width::B16, true) => Self::SignedHalf,
+            _ => Self::Word,
+        }
+    }
+
+    pub fn bytes(self) -> i32 {
+        match self {
+            Self::Byte | Self::SignedByte => 1,
+            Self::Half | Self::SignedHalf => 2,
+            Self::Word | Self::Single => 4,
+            Self::Double => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Single | Self::Double)
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::SignedByte | Self::SignedHalf)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Address {
+    Offset {
+        base: Reg,
+        offset: i32,
+    },
+    Indexed {
+        base: Reg,
+        index: Reg,
+        shift: u8,
+    },
+    /// Until the frame is built.
+    Frame {
+        area: Area,
+        offset: i32,
+    },
+    /// Adds `step` to the base register, before the access or after it.
+    Stepping {
+        base: PhysReg,
+        step: i32,
+        before: bool,
+    },
+}
+
+impl Address {
+    pub fn visit(&mut self, visitor: &mut impl Visitor) {
+        match self {
+            Self::Offset { base, .. } => visitor.read(base),
+            Self::Indexed { base, index, .. } => {
+                visitor.read(base);
+                visitor.read(index);
+            }
+            Self::Frame { .. } => {}
+            &mut Self::Stepping { base, .. } => visitor.modify(&mut base.into(), &mut base.into()),
+        }
+    }
+}
+
+/// Which way data moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+pub enum Direction {
+    #[strum(to_string = "st")]
+    Store,
+    #[strum(to_string = "ld")]
+    Load,
+}
+
+/// An instruction with no operands that acts on the processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Control {
+    Barrier,
+    Breakpoint,
+    ClearExclusive,
+    MaskInterrupts,
+}
+
+/// A register that is not allocated, and that is read and written in order with other effects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Special {
+    InterruptMask,
+    StackPointer,
+    FramePointer,
+    Pinned,
+}

@@ -1,0 +1,212 @@
+//! The Rust side of `isle/arm32`.
+
+use super::Arm;
+use super::inst::*;
+use crate::isa::Goal;
+use crate::isle::prelude::*;
+use crate::lower::{Lower, Regs, lower_prelude};
+use crate::machine::Reg;
+use generated::{Nudged, Opposite};
+use std::ops::{Deref, DerefMut};
+
+crate::isle::include_rules!("arm32");
+
+type OptionReg = Option<Reg>;
+
+pub fn select(arm: &Arm, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
+    generated::constructor_lower(&mut Context { arm, lower }, value)
+}
+
+pub fn select_condition(arm: &Arm, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
+    generated::constructor_condition(&mut Context { arm, lower }, value)
+}
+
+struct Context<'c, 'f> {
+    arm: &'c Arm,
+    lower: &'c mut Lower<'f, Inst>,
+}
+
+impl<'f> Deref for Context<'_, 'f> {
+    type Target = Lower<'f, Inst>;
+
+    fn deref(&self) -> &Self::Target {
+        self.lower
+    }
+}
+
+impl DerefMut for Context<'_, '_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        self.lower
+    }
+}
+
+/// The lowest bit and the length of a single run of ones.
+fn run_of_ones(mask: u32) -> Option<(u8, u8)> {
+    let (lowest, width) = (mask.trailing_zeros(), mask.count_ones());
+    (mask != 0 && width < 32 && lowest + width + mask.leading_zeros() == 32)
+        .then_some((lowest as u8, width as u8))
+}
+
+impl generated::Context for Context<'_, '_> {
+    lower_prelude!();
+
+    fn thumb1(&mut self) -> bool {
+        self.arm.is_thumb1()
+    }
+
+    fn has_dsp(&mut self) -> bool {
+        self.arm.features.dsp
+    }
+
+    fn for_size(&mut self) -> bool {
+        self.goal() == Goal::Size
+    }
+
+    fn alu_imm(&mut self, op: &AluOp, flags: &Flags, value: u32) -> Option<Imm> {
+        self.arm.encoding.alu_imm(*op, *flags, value)
+    }
+
+    fn opposite(&mut self, op: &AluOp, flags: &Flags, value: u32) -> Option<Opposite> {
+        let (opposite, other) = op.opposite(value)?;
+        // `sub #1` is shorter than `add #-1`.
+        let is_better = other < 256 || self.alu_imm(op, flags, value).is_none();
+        let imm = self.alu_imm(&opposite, flags, other).filter(|_| is_better)?;
+        Some(Opposite::Of { op: opposite, imm })
+    }
+
+    fn compare_imm(&mut self, value: u32) -> Option<Imm> {
+        self.arm.encoding.compare_imm(value)
+    }
+
+    fn operand_imm(&mut self, value: u32) -> Option<Imm> {
+        self.arm.encoding.operand_imm(value)
+    }
+
+    fn byte(&mut self, value: u8) -> Imm {
+        Imm::byte(value)
+    }
+
+    fn is_tied(&mut self, op: &AluOp, rhs: &Operand) -> bool {
+        let has_three_operands = matches!(op, AluOp::Add | AluOp::Sub | AluOp::Rsb)
+            && rhs.as_imm().is_none_or(|value| value < 8);
+        self.arm.is_thumb1() && !has_three_operands
+    }
+
+    fn as_byte(&mut self, value: u32) -> Option<u8> {
+        value.try_into().ok()
+    }
+
+    fn shift_amount(&mut self, value: Value) -> Option<u8> {
+        self.func
+            .as_word(value)
+            .filter(|amount| (1..32).contains(amount))
+            .map(|amount| amount as u8)
+    }
+
+    fn ones(&mut self, value: Value) -> Option<(u8, u8)> {
+        run_of_ones(self.func.as_word(value)?)
+    }
+
+    fn zeros(&mut self, value: Value) -> Option<(u8, u8)> {
+        run_of_ones(!self.func.as_word(value)?)
+    }
+
+    fn power_of_two(&mut self, value: u32) -> Option<u8> {
+        value.is_power_of_two().then(|| value.ilog2() as u8)
+    }
+
+    fn plus(&mut self, a: u32, b: i32) -> u32 {
+        a.wrapping_add_signed(b)
+    }
+
+    fn negated(&mut self, value: u32) -> u32 {
+        value.wrapping_neg()
+    }
+
+    fn inverted(&mut self, value: u32) -> u32 {
+        !value
+    }
+
+    fn below(&mut self, a: u32, b: u32) -> bool {
+        a < b
+    }
+
+    fn bits_above(&mut self, lowest: u8, width: u8) -> Option<u8> {
+        32u8.checked_sub(lowest + width)
+    }
+
+    fn int_datum(&mut self, width: &Width, signed: bool) -> Datum {
+        Datum::int(*width, signed)
+    }
+
+    fn offset_fits(&mut self, datum: &Datum, offset: i32) -> bool {
+        self.arm.encoding.offset_fits(*datum, false, offset)
+    }
+
+    fn can_index(&mut self, datum: &Datum, shift: u8) -> bool {
+        !datum.is_float() && self.target.index_shift.is_some_and(|most| u32::from(shift) <= most)
+    }
+
+    fn only_address(&mut self, value: Value) -> Option<Value> {
+        self.is_only_address(value).then_some(value)
+    }
+
+    fn local(&mut self, value: Value) -> Option<Value> {
+        self.is_local(value).then_some(value)
+    }
+
+    fn swapped(&mut self, cc: &IntCC) -> IntCC {
+        cranelift_codegen::ir::condcodes::CondCode::swap_args(*cc)
+    }
+
+    /// The same comparison with a constant that is one larger or smaller.
+    fn nudged(&mut self, cc: &IntCC, value: u32) -> Option<Nudged> {
+        use IntCC::*;
+        let (up, down) = (value.wrapping_add(1), value.wrapping_sub(1));
+        let (cc, value) = match cc {
+            UnsignedLessThan if value != 0 => (UnsignedLessThanOrEqual, down),
+            UnsignedGreaterThanOrEqual if value != 0 => (UnsignedGreaterThan, down),
+            SignedLessThan if value != 1 << 31 => (SignedLessThanOrEqual, down),
+            SignedGreaterThanOrEqual if value != 1 << 31 => (SignedGreaterThan, down),
+            UnsignedLessThanOrEqual if up != 0 => (UnsignedLessThan, up),
+            UnsignedGreaterThan if up != 0 => (UnsignedGreaterThanOrEqual, up),
+            SignedLessThanOrEqual if up != 1 << 31 => (SignedLessThan, up),
+            SignedGreaterThan if up != 1 << 31 => (SignedGreaterThanOrEqual, up),
+            _ => return None,
+        };
+        Some(Nudged::To { cc, value })
+    }
+
+    fn invert(&mut self, code: &Code) -> Code {
+        code.invert()
+    }
+
+    fn half_count(&mut self, value: Value) -> usize {
+        self.func[value].args.len() / 2
+    }
+
+    fn index_sum(&mut self, a: usize, b: usize) -> usize {
+        a + b
+    }
+
+    fn is_last(&mut self, value: Value, index: usize) -> bool {
+        2 * (index + 1) == self.func[value].args.len()
+    }
+
+    fn result_type(&mut self) -> Type {
+        self.func.results(self.root()).next().map_or(Type::NONE, |result| self.func[result].ty)
+    }
+
+    fn some_reg(&mut self, reg: Reg) -> OptionReg {
+        Some(reg)
+    }
+
+    fn no_reg(&mut self) -> OptionReg {
+        None
+    }
+
+    fn compare_if_equal(&mut self, lhs: Reg, rhs: &Operand) {
+        let insts = [Inst::Compare { op: CompareOp::Cmp, lhs, rhs: *rhs }].into();
+        self.lower.emit(Inst::IfThen { code: Code::Eq, then: 1, insts });
+    }
+}

@@ -1,0 +1,144 @@
+//! 32-bit Arm.
+
+mod emit;
+mod frame;
+mod inst;
+mod lower;
+mod peephole;
+mod regs;
+mod slots;
+
+use crate::ir::{FrameNeeds, Value};
+use crate::isa::{Description, Goal};
+use crate::layout::Sink;
+use crate::lower::{Lower, Regs};
+use crate::machine::{self, Backend, BlockData, Class, Item, RegSet, Registers};
+use crate::target::arm::{Architecture, Features};
+use crate::{Result, Target};
+use inst::{Cond, Inst, Precision};
+use regs::{BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, ints};
+
+type Function = machine::Function<Inst>;
+
+/// Which instructions there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// The 16-bit instructions of Armv6-M and Armv8-M Baseline.
+    Thumb1,
+    Thumb2,
+}
+
+pub struct Arm {
+    features: Features,
+    encoding: Encoding,
+    /// `movw`, `movt`, `cbz` and `b.w`.
+    has_movw: bool,
+    /// What one floating-point register holds.
+    precision: Precision,
+    goal: Goal,
+    reserves_r9: bool,
+    /// The distance between stack probes.
+    probe_bytes: Option<u32>,
+}
+
+impl Arm {
+    pub fn new(target: &Target, features: Features) -> Self {
+        let flags = target.flags();
+        Self {
+            features,
+            encoding: if features.architecture.has_thumb2() {
+                Encoding::Thumb2
+            } else {
+                Encoding::Thumb1
+            },
+            has_movw: features.architecture != Architecture::V6M,
+            precision: if features.fpu.is_some_and(|fpu| fpu.double) {
+                Precision::Double
+            } else {
+                Precision::Single
+            },
+            goal: Description::of(target).goal,
+            reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
+            probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
+        }
+    }
+
+    fn is_thumb1(&self) -> bool {
+        self.encoding == Encoding::Thumb1
+    }
+}
+
+impl Backend for Arm {
+    type Inst = Inst;
+
+    const STACK_POINTER: u16 = 13;
+    const RETURN_ADDRESS_BYTES: u32 = 0;
+    const CALL_CLOBBERS: RegSet = RegSet::EMPTY.with(IP).with(LR);
+
+    fn registers(&self, frame: &FrameNeeds) -> Registers {
+        // Building a constant on execute-only Armv6-M may keep the flags in r12.
+        let keeps_flags_in_ip = self.features.execute_only && !self.has_movw;
+        let reserved = [
+            (PINNED, self.reserves_r9),
+            (BASE, frame.dynamic),
+            (FP, frame.record),
+            (IP, keeps_flags_in_ip),
+        ];
+        let core =
+            ints(0x1fff) - reserved.into_iter().filter_map(|(reg, is)| is.then_some(reg)).collect();
+        let (floats, saved_floats) = match (self.features.fpu, self.precision) {
+            (None, _) => (0, 0),
+            (_, Precision::Single) => (u32::MAX, 0xffff_0000),
+            (_, Precision::Double) => (0xffff, 0xff00),
+        };
+        let (core, parking) = if self.is_thumb1() {
+            (core & LOW, core - LOW)
+        } else {
+            (core.with(LR), RegSet::EMPTY)
+        };
+        Registers {
+            allocatable: core | RegSet::from_mask(Class::Float, floats),
+            callee_saved: CALLEE_SAVED | RegSet::from_mask(Class::Float, saved_floats),
+            compact: LOW | RegSet::all(Class::Float),
+            parking,
+        }
+    }
+
+    fn select(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
+        lower::select(self, lower, value)
+    }
+
+    fn select_condition(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
+        lower::select_condition(self, lower, value)
+    }
+
+    fn peephole(&self, func: &mut Function) {
+        peephole::before_frame(self, func);
+    }
+
+    fn slot_bytes(&self, class: Class) -> u32 {
+        slots::datum_of(self, class).bytes() as u32
+    }
+
+    fn build_frame(&self, func: &mut Function) -> Result<()> {
+        frame::build(self, func)
+    }
+
+    fn predicate(
+        &self,
+        head: &BlockData<Inst>,
+        cond: Cond,
+        then: &[Item<Inst>],
+        otherwise: &[Item<Inst>],
+    ) -> Option<Vec<Item<Inst>>> {
+        peephole::predicate(self, head, cond, then, otherwise)
+    }
+
+    fn finish(&self, func: &mut Function) {
+        peephole::finish(self, func);
+    }
+
+    fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {
+        emit::Emitter::new(self, sink).emit(inst, form);
+    }
+}

@@ -1,0 +1,127 @@
+//! Drops comparisons whose flags are there already, and sets flags where that is shorter.
+
+use super::Code as Block;
+use crate::isa::arm32::inst::*;
+use crate::isa::arm32::{Arm, Function};
+use crate::machine::{Backend, FlagSet, Inst as _, Live, Reg};
+use cranelift_entity::EntityRef;
+
+/// A block with one predecessor need not repeat the comparison that led to it.
+pub fn reuse_across_blocks(func: &mut Function) {
+    let preds = func.pred_counts();
+    let mut inherited: Vec<Option<Inst>> = vec![None; func.blocks.len()];
+    for &block in &func.order {
+        let data = &mut func.blocks[block];
+        let mut known = inherited[block.index()].take();
+        data.items.retain_mut(|item| {
+            if matches!(item.inst, Inst::Compare { .. } | Inst::FloatCompare { .. }) {
+                return known.replace(item.inst.clone()).as_ref() != Some(&item.inst);
+            }
+            // A constant is shorter if it may overwrite the flags.
+            known.take_if(|compare| {
+                let writes = Live::touched_by(&mut item.inst).1;
+                !writes.flags.is_empty()
+                    || writes.intersects(Live::touched_by(compare).0)
+                    || item.inst.flags_mut().is_some()
+            });
+            true
+        });
+        // A comparison with zero is better left to become `cbz`, or to be done by arithmetic.
+        known.take_if(
+            |compare| matches!(compare, Inst::Compare { rhs, .. } if rhs.as_imm() == Some(0)),
+        );
+        data.succs
+            .iter()
+            .filter(|succ| preds[succ.index()] == 1)
+            .for_each(|succ| inherited[succ.index()] = known.clone());
+    }
+}
+
+/// Lets the instruction that computes a value, or the same difference, stand for a comparison.
+pub fn reuse(arm: &Arm, code: &mut Block) {
+    for at in 0..code.lines.len() {
+        let Some(&Inst::Compare { op: CompareOp::Cmp, lhs, rhs }) = code.inst(at) else { continue };
+        let (inputs, needed) = (code.lines[at].reads, code.lines[at].after.flags);
+        let all_flags = Live { flags: FlagSet::ALL, ..Live::default() };
+        for earlier in code.preceding(at) {
+            let gives_flags = match code.inst(earlier) {
+                Some(&Inst::Alu { op: AluOp::Sub, dst, lhs: a, rhs: b, .. })
+                    if (a, b) == (lhs, rhs) && dst != lhs && Some(dst) != rhs.as_reg() =>
+                {
+                    true
+                }
+                Some(inst) => {
+                    rhs.as_imm() == Some(0)
+                        && needed.except(FlagSet::NZ).is_empty()
+                        && result(inst) == Some(lhs)
+                }
+                None => false,
+            };
+            if let Some(setter) =
+                code.inst(earlier).filter(|_| gives_flags).and_then(|inst| setting_flags(arm, inst))
+            {
+                code.replace(earlier, setter);
+                code.delete(at);
+                code.keep_live(earlier..at, Live { flags: needed, ..Live::default() });
+                break;
+            }
+            let lengthens = matches!(
+                code.inst(earlier),
+                Some(Inst::Const { .. } | Inst::Alu { .. } | Inst::Move { .. })
+            ) && arm.goal == crate::isa::Goal::Size;
+            if code.touches(earlier, all_flags)
+                || code.lines[earlier].writes.intersects(inputs)
+                || lengthens
+                || arm.is_thumb1() && matches!(code.inst(earlier), Some(Inst::Const { .. }))
+            {
+                break;
+            }
+        }
+    }
+}
+
+fn result(inst: &Inst) -> Option<Reg> {
+    match *inst {
+        Inst::Alu { dst, .. }
+        | Inst::Move { dst, .. }
+        | Inst::Shift { dst, .. }
+        | Inst::Mul { dst, flags: Flags::Set, .. } => Some(dst),
+        _ => inst
+            .as_copy()
+            .filter(|&(dst, src)| [dst, src].into_iter().all(crate::isa::arm32::regs::is_low))
+            .map(|(dst, _)| dst),
+    }
+}
+
+/// The same instruction, setting the flags, if there is one.
+fn setting_flags(arm: &Arm, inst: &Inst) -> Option<Inst> {
+    let mut inst = match *inst {
+        Inst::Alu { flags: Flags::Keep, .. } if arm.is_thumb1() => return None,
+        Inst::Alu { op, rhs: Operand::Imm { imm }, .. }
+            if arm.encoding.alu_imm(op, Flags::Set, imm.value()).is_none() =>
+        {
+            return None;
+        }
+        Inst::Pseudo(crate::machine::Pseudo::Copy { dst, src }) => {
+            Inst::Move { op: MoveOp::Mov, flags: Flags::Set, dst, src: Operand::Reg { reg: src } }
+        }
+        _ => inst.clone(),
+    };
+    *inst.flags_mut()? = Flags::Set;
+    Some(inst)
+}
+
+/// Most 16-bit encodings set the flags, so they can be used only while those are dead.
+pub fn shorten(arm: &Arm, code: &mut Block) {
+    for line in &mut code.lines {
+        let Some(item) = &mut line.item else { continue };
+        if item.inst.flags_mut().is_some_and(|flags| *flags == Flags::Keep)
+            && let Some(setter) = setting_flags(arm, &item.inst)
+            && !setter.effects().writes_flags.intersects(line.after.flags)
+            && (matches!(setter, Inst::Const { .. } | Inst::SymbolAddress { .. })
+                || arm.size(&setter) == 2)
+        {
+            item.inst = setter;
+        }
+    }
+}

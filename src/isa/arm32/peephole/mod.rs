@@ -1,0 +1,111 @@
+//! Improvements that need to know the registers.
+
+mod branches;
+mod flags;
+mod high_registers;
+mod stepping;
+mod transfers;
+
+pub use branches::predicate;
+
+use super::inst::Inst;
+use super::{Arm, Function};
+use crate::isa::Goal;
+use crate::machine::{Item, Live, Liveness};
+
+/// How many instructions are searched for a partner.
+const WINDOW: usize = 16;
+
+pub fn before_frame(arm: &Arm, func: &mut Function) {
+    if arm.goal == Goal::None {
+        return;
+    }
+    flags::reuse_across_blocks(func);
+    for_each_block(func, |code| {
+        flags::reuse(arm, code);
+        if arm.is_thumb1() {
+            high_registers::fold(code);
+        }
+        stepping::fold(arm, code);
+    });
+}
+
+pub fn finish(arm: &Arm, func: &mut Function) {
+    branches::make_tables_forward(func);
+    let liveness = for_each_block(func, |code| {
+        if arm.goal != Goal::None {
+            transfers::merge(arm, code);
+        }
+        flags::shorten(arm, code);
+    });
+    if arm.has_movw {
+        branches::test_zero_in_branches(func, &liveness);
+    }
+}
+
+/// One instruction of a block, with what it reads and writes and what is live after it.
+struct Line {
+    /// `None` once it is deleted.
+    item: Option<Item<Inst>>,
+    reads: Live,
+    writes: Live,
+    /// Changes may leave this too large, but never too small.
+    after: Live,
+}
+
+/// A block that is being improved.
+#[derive(Default)]
+struct Code {
+    lines: Vec<Line>,
+}
+
+impl Code {
+    fn inst(&self, at: usize) -> Option<&Inst> {
+        self.lines[at].item.as_ref().map(|item| &item.inst)
+    }
+
+    fn replace(&mut self, at: usize, mut inst: Inst) {
+        let line = &mut self.lines[at];
+        (line.reads, line.writes) = Live::touched_by(&mut inst);
+        line.item = line.item.take().map(|item| Item { inst, ..item });
+    }
+
+    fn delete(&mut self, at: usize) {
+        let line = &mut self.lines[at];
+        (line.item, line.reads, line.writes) = (None, Live::default(), Live::default());
+    }
+
+    /// Notes that `live` is now needed after each of these lines.
+    fn keep_live(&mut self, lines: std::ops::Range<usize>, live: Live) {
+        self.lines[lines].iter_mut().for_each(|line| line.after = line.after.and(live));
+    }
+
+    fn following(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
+        (at + 1..self.lines.len()).take(WINDOW)
+    }
+
+    fn preceding(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
+        (0..at).rev().take(WINDOW)
+    }
+
+    fn touches(&self, at: usize, live: Live) -> bool {
+        self.lines[at].reads.and(self.lines[at].writes).intersects(live)
+    }
+}
+
+fn for_each_block(func: &mut Function, mut improve: impl FnMut(&mut Code)) -> Liveness {
+    let liveness = Liveness::new(func);
+    let mut code = Code::default();
+    for block in func.blocks.values_mut() {
+        let mut after = liveness.at_end(block);
+        for mut item in block.items.drain(..).rev() {
+            let (reads, writes) = Live::touched_by(&mut item.inst);
+            code.lines.push(Line { item: Some(item), reads, writes, after });
+            after = after.except(writes).and(reads);
+        }
+        code.lines.reverse();
+        improve(&mut code);
+        block.items.extend(code.lines.drain(..).filter_map(|line| line.item));
+    }
+    liveness
+}

@@ -1,0 +1,84 @@
+//! Folds the addition that moves a pointer into an access through that pointer.
+
+use super::Code;
+use crate::isa::Goal;
+use crate::isa::arm32::Arm;
+use crate::isa::arm32::inst::*;
+use crate::isa::arm32::regs::is_low;
+use crate::machine::{FlagSet, Live, PhysReg, Reg, RegSet};
+
+pub fn fold(arm: &Arm, code: &mut Code) {
+    for at in 0..code.lines.len() {
+        let Some(&Inst::Alu {
+            op: op @ (AluOp::Add | AluOp::Sub),
+            dst,
+            lhs,
+            rhs: Operand::Imm { imm },
+            ..
+        }) = code.inst(at)
+        else {
+            continue;
+        };
+        let line = &code.lines[at];
+        if dst != lhs || imm.value() > 255 || line.writes.flags.intersects(line.after.flags) {
+            continue;
+        }
+        let (base, step) = (
+            dst.allocated(),
+            if op == AluOp::Add { imm.value() as i32 } else { -(imm.value() as i32) },
+        );
+        let pointer = Live { regs: RegSet::EMPTY.with(base), flags: FlagSet::NONE };
+        // Each neighbouring use of the pointer, with how far it has been moved by then.
+        let earlier =
+            code.preceding(at).find(|&other| code.touches(other, pointer)).map(|other| (other, 0));
+        let later = code
+            .following(at)
+            .find(|&other| code.touches(other, pointer))
+            .map(|other| (other, step));
+        for (other, moved) in earlier.into_iter().chain(later) {
+            if let Some(inst) = stepping(arm, code, other, base, step, moved) {
+                code.replace(other, inst);
+                code.delete(at);
+                code.keep_live(at.min(other)..at.max(other), pointer);
+                break;
+            }
+        }
+    }
+}
+
+fn stepping(
+    arm: &Arm,
+    code: &Code,
+    at: usize,
+    base: PhysReg,
+    step: i32,
+    moved: i32,
+) -> Option<Inst> {
+    let item = code.lines[at].item.as_ref()?;
+    let (direction, datum, reg, address) = super::transfers::as_transfer(&item.inst)?;
+    let Address::Offset { base: used, offset } = address else { return None };
+    if used != Reg::from(base) || reg == used || (offset + moved != 0 && offset + moved != step) {
+        return None;
+    }
+    let before = offset + moved != 0;
+    let walks_up = !before && step == datum.bytes();
+    let is_list = walks_up
+        && datum == Datum::Word
+        && is_low(reg)
+        && is_low(used)
+        && !item.origin.unaligned
+        && !item.origin.volatile;
+    if is_list && (arm.is_thumb1() || arm.goal == Goal::Size) {
+        return Some(Inst::TransferMultiple {
+            direction,
+            regs: RegSet::EMPTY.with(reg.allocated()),
+            base,
+            writeback: true,
+        });
+    }
+    let address = Address::Stepping { base, step, before };
+    (!arm.is_thumb1() && (walks_up || !datum.is_float())).then_some(match direction {
+        Direction::Load => Inst::Load { datum, dst: reg, address },
+        Direction::Store => Inst::Store { datum, src: reg, address },
+    })
+}

@@ -1,0 +1,183 @@
+//! Merges loads, and stores, of neighbouring words.
+
+use super::Code;
+use crate::isa::Goal;
+use crate::isa::arm32::Arm;
+use crate::isa::arm32::inst::*;
+use crate::isa::arm32::regs::{LOW, SP};
+use crate::machine::{Backend, FlagSet, Inst as _, Live, PhysReg, Reg, RegSet};
+use smallvec::SmallVec;
+
+pub fn as_transfer(inst: &Inst) -> Option<(Direction, Datum, Reg, Address)> {
+    match *inst {
+        Inst::Load { datum, dst, address } => Some((Direction::Load, datum, dst, address)),
+        Inst::Store { datum, src, address } => Some((Direction::Store, datum, src, address)),
+        _ => None,
+    }
+}
+
+/// An aligned word's load or store that may be moved.
+#[derive(Clone, Copy)]
+struct Word {
+    line: usize,
+    direction: Direction,
+    reg: PhysReg,
+    base: PhysReg,
+    offset: i32,
+}
+
+fn word(code: &Code, line: usize) -> Option<Word> {
+    let item = code.lines[line]
+        .item
+        .as_ref()
+        .filter(|item| item.origin.is_plain() && !item.origin.unaligned)?;
+    let (direction, Datum::Word, reg, Address::Offset { base, offset }) = as_transfer(&item.inst)?
+    else {
+        return None;
+    };
+    Some(Word { line, direction, reg: reg.allocated(), base: base.allocated(), offset })
+}
+
+fn regs(regs: RegSet) -> Live {
+    Live { regs, flags: FlagSet::NONE }
+}
+
+pub fn merge(arm: &Arm, code: &mut Code) {
+    for at in 0..code.lines.len() {
+        let Some(first) = word(code, at) else { continue };
+        let group = gather(code, first);
+        let is_next = |a: &Word, b: &Word| a.offset + 4 == b.offset;
+        let Some(run) = group
+            .chunk_by(is_next)
+            .find(|run| run.len() > 1 && run.iter().any(|word| word.line == at))
+        else {
+            continue;
+        };
+        let own = run.iter().position(|word| word.line == at).expect("it was found above");
+        let ascending =
+            run.chunk_by(|a, b| a.reg < b.reg).find(|run| run.iter().any(|word| word.line == at));
+        let pairs = [run.get(own..own + 2), own.checked_sub(1).map(|before| &run[before..=own])];
+        let candidates = (ascending.map(|words| (words, multiple(arm, code, words))).into_iter())
+            .chain(pairs.into_iter().flatten().map(|words| (words, pair(arm, words))));
+        let mut candidates = candidates.filter_map(|(words, inst)| Some((words, inst?)));
+        if let Some((words, inst)) = candidates.find(|(words, inst)| pays(arm, code, words, inst)) {
+            let (place, last) = (meeting_point(words), last_line(words));
+            code.keep_live(at..last, regs(words.iter().map(|word| word.reg).collect()));
+            words.iter().filter(|word| word.line != place).for_each(|word| code.delete(word.line));
+            code.replace(place, inst);
+        }
+    }
+}
+
+fn last_line(words: &[Word]) -> usize {
+    words.iter().map(|word| word.line).max().expect("there are some")
+}
+
+/// Loads move up to the first of them, and stores down to the last.
+fn meeting_point(words: &[Word]) -> usize {
+    match words[0].direction {
+        Direction::Load => words.iter().map(|word| word.line).min().expect("there are some"),
+        Direction::Store => last_line(words),
+    }
+}
+
+/// The accesses like `first` that could all be done in one place, by offset.
+fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
+    let mut group: SmallVec<[Word; 8]> = SmallVec::from_slice(&[first]);
+    let mut kept = RegSet::EMPTY.with(first.base);
+    let mut touched = RegSet::EMPTY;
+    let mut previous = first.line;
+    for line in code.following(first.line) {
+        if code.lines[previous].writes.intersects(regs(kept)) {
+            break;
+        }
+        touched |= code.lines[previous].reads.regs | code.lines[previous].writes.regs;
+        if first.direction == Direction::Store {
+            kept.extend(group.iter().map(|word| word.reg));
+        }
+        previous = line;
+        let Some(effects) = code.inst(line).map(Inst::effects) else { continue };
+        match word(code, line)
+            .filter(|word| (word.direction, word.base) == (first.direction, first.base))
+        {
+            Some(word)
+                if group.iter().any(|known: &Word| (known.offset - word.offset).abs() < 4) =>
+            {
+                break;
+            }
+            Some(word)
+                if word.direction == Direction::Store
+                    || !touched.without(first.base).contains(word.reg) =>
+            {
+                let passes_other_use = (first.line + 1..line)
+                    .any(|between| code.touches(between, regs(RegSet::EMPTY.with(first.base))));
+                if word.direction == Direction::Store || word.reg != first.base || !passes_other_use
+                {
+                    group.push(word);
+                }
+            }
+            _ if effects.acts
+                || effects.loads
+                    && (first.direction == Direction::Store
+                        || code.lines[line]
+                            .item
+                            .as_ref()
+                            .is_some_and(|item| item.origin.volatile)) =>
+            {
+                break;
+            }
+            _ => {}
+        }
+    }
+    group.sort_by_key(|word| word.offset);
+    group
+}
+
+fn pair(arm: &Arm, words: &[Word]) -> Option<Inst> {
+    let &[Word { direction, reg: first, base, offset, .. }, Word { reg: second, .. }] = words
+    else {
+        return None;
+    };
+    // Cortex-M3 erratum 602117: an interrupted load must not have overwritten its base.
+    let is_unsafe = direction == Direction::Load && (first == second || first == base);
+    let fits = !arm.is_thumb1() && offset % 4 == 0 && offset.abs() <= 1020;
+    (fits && !is_unsafe).then_some(Inst::TransferPair { direction, first, second, base, offset })
+}
+
+fn multiple(arm: &Arm, code: &Code, words: &[Word]) -> Option<Inst> {
+    let Word { direction, base, offset: 0, .. } = words[0] else { return None };
+    let list: RegSet = words.iter().map(|word| word.reg).collect();
+    let place = meeting_point(words);
+    let is_read_later = (place + 1..last_line(words)).any(|line| {
+        words.iter().all(|word| word.line != line)
+            && code.touches(line, regs(RegSet::EMPTY.with(base)))
+    });
+    let base_is_free = base != SP
+        && !list.contains(base)
+        && !is_read_later
+        && !code.lines[last_line(words)].after.regs.contains(base);
+    let writeback = base_is_free && (list.with(base) - LOW).is_empty();
+    let is_narrow =
+        writeback || direction == Direction::Load && list.contains(base) && (list - LOW).is_empty();
+    (words.len() > 1 && (is_narrow || !arm.is_thumb1())).then_some(Inst::TransferMultiple {
+        direction,
+        regs: list,
+        base,
+        writeback,
+    })
+}
+
+/// Together they take a cycle for each word and one more. Apart, Thumb-2's loads take the same
+/// when they are next to each other, and its stores take one each.
+fn pays(arm: &Arm, code: &Code, words: &[Word], merged: &Inst) -> bool {
+    let apart: u32 =
+        words.iter().filter_map(|word| code.inst(word.line)).map(|inst| arm.size(inst)).sum();
+    match (arm.goal, words[0].direction) {
+        _ if arm.is_thumb1() => true,
+        (Goal::Size, _) => arm.size(merged) < apart,
+        (_, Direction::Load) => {
+            arm.size(merged) < apart || last_line(words) - meeting_point(words) >= words.len()
+        }
+        (_, Direction::Store) => false,
+    }
+}

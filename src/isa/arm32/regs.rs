@@ -1,0 +1,25 @@
+//! The registers' roles.
+
+use crate::machine::{Class, PhysReg, Reg, RegSet};
+
+/// Marks the bottom of the fixed frame while the stack pointer moves.
+pub const BASE: PhysReg = PhysReg::int(6);
+pub const FP: PhysReg = PhysReg::int(7);
+pub const PINNED: PhysReg = PhysReg::int(9);
+pub const IP: PhysReg = PhysReg::int(12);
+pub const SP: PhysReg = PhysReg::int(13);
+pub const LR: PhysReg = PhysReg::int(14);
+pub const PC: PhysReg = PhysReg::int(15);
+
+pub const fn ints(mask: u32) -> RegSet {
+    RegSet::from_mask(Class::Int, mask)
+}
+
+/// What most 16-bit encodings can name.
+pub const LOW: RegSet = ints(0xff);
+pub const ARGUMENTS: RegSet = ints(0xf);
+pub const CALLEE_SAVED: RegSet = ints(0xff0).with(LR);
+
+pub fn is_low(reg: Reg) -> bool {
+    reg.as_real().is_some_and(|reg| LOW.contains(reg))
+}
