@@ -28,7 +28,7 @@ pub(super) fn parse(
         return Err(format!("it has more than {MAX_OPERANDS} operands"));
     }
     let (mut inputs, mut outputs) = (inputs.iter().enumerate(), outputs.iter().enumerate());
-    let (mut block, mut meanings, mut ties) = (Block::default(), Vec::new(), Vec::new());
+    let (mut block, mut meanings) = (Block::default(), Vec::new());
     for constraint in text.split(',').map(str::trim).filter(|constraint| !constraint.is_empty()) {
         if let Some(name) = constraint.strip_prefix('~') {
             block.clobbers.extend(clobbered(isa, name)?);
@@ -67,27 +67,28 @@ pub(super) fn parse(
                 _ => (Role::Input(index), input.bank),
             }
         };
+        let mut tied_to = None;
         let choice = match codes.parse::<usize>() {
             _ if has('*') => Choice::Any,
             Ok(output) => match meanings.get(output) {
                 Some(&Meaning::Register(output))
-                    if is_output(&block.operands[output], bank) && !has('=') =>
+                    if is_output(&block.operands[output], bank)
+                        && block.operands.iter().all(|other| other.tied_to != Some(output))
+                        && !has('=') =>
                 {
-                    ties.push((output, next));
+                    tied_to = Some(output);
                     Choice::Any
                 }
                 _ => return Err(unsupported()),
             },
             Err(_) => choice(isa, codes, bank).ok_or_else(unsupported)?,
         };
-        block.operands.push(Operand { role, bank, choice });
+        block.operands.push(Operand { role, bank, choice, tied_to });
         meanings.push(if has('*') { Meaning::Memory(next) } else { Meaning::Register(next) });
     }
     if inputs.next().is_some() || outputs.next().is_some() {
         return Err(mismatch());
     }
-    ties.into_iter().try_for_each(|(output, input)| tie(isa, &mut block, output, input))?;
-    settle_fixed(&mut block)?;
     Ok((block, meanings))
 }
 
@@ -143,79 +144,4 @@ fn clobbered(isa: &Isa, text: &str) -> Result<Option<(Bank, u8)>, String> {
         _ if ALWAYS.contains(&name.as_str()) => Ok(None),
         _ => Err(unsupported()),
     }
-}
-
-fn overlap(a: (Bank, u8), b: (Bank, u8)) -> bool {
-    match (a.0, b.0) {
-        (Bank::Single, Bank::Double) => a.1 / 2 == b.1,
-        (Bank::Double, Bank::Single) => overlap(b, a),
-        _ => a == b,
-    }
-}
-
-fn fixed(operand: &Operand) -> Option<(Bank, u8)> {
-    match operand.choice {
-        Choice::Fixed(number) => Some((operand.bank, number)),
-        _ => None,
-    }
-}
-
-/// Gives an output and an input the same register. It is chosen here, because the allocator
-/// cannot both tie operands and keep them in the low registers.
-fn tie(isa: &Isa, block: &mut Block, output: usize, input: usize) -> Result<(), String> {
-    const ARM: &[u8] = &[3, 2, 1, 0, 4, 5, 6];
-    const MSP430: &[u8] = &[15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5];
-    let bank = block.operands[output].bank;
-    let is_free = |&number: &u8| {
-        !block
-            .operands
-            .iter()
-            .filter_map(fixed)
-            .chain(block.clobbers.iter().copied())
-            .any(|taken| overlap(taken, (bank, number)))
-    };
-    let number = match fixed(&block.operands[output]) {
-        Some((_, number)) => number,
-        None => (if matches!(isa, Isa::Arm(_)) { ARM } else { MSP430 })
-            .iter()
-            .copied()
-            .find(is_free)
-            .ok_or("it needs more registers than there are")?,
-    };
-    block.operands[output].choice = Choice::Fixed(number);
-    block.operands[input].choice = Choice::Fixed(number);
-    Ok(())
-}
-
-/// Refuses two values in one register, and drops what a fixed register makes redundant.
-fn settle_fixed(block: &mut Block) -> Result<(), String> {
-    let named: Vec<_> = block
-        .operands
-        .iter()
-        .enumerate()
-        .filter_map(|(index, operand)| Some((index, fixed(operand)?, operand.role)))
-        .collect();
-    for &(index, register, role) in &named {
-        for &(_, _, other) in
-            named.iter().filter(|other| other.0 != index && overlap(other.1, register))
-        {
-            match (role, other) {
-                // The input keeps every other input out of the register.
-                (Role::Output { index: result, .. }, Role::Input(_)) => {
-                    block.operands[index].role = Role::Output { index: result, early: false }
-                }
-                (Role::Input(_), Role::Output { .. }) => {}
-                _ => {
-                    return Err(format!(
-                        "two operands ask for {}",
-                        Register::Named(register.0, register.1)
-                    ));
-                }
-            }
-        }
-        if matches!(role, Role::Output { .. }) {
-            block.clobbers.retain(|&clobber| clobber != register);
-        }
-    }
-    Ok(())
 }

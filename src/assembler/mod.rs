@@ -5,6 +5,7 @@
 
 mod constraints;
 mod msp430;
+mod pinning;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -47,6 +48,8 @@ pub struct Operand {
     pub role: Role,
     pub bank: Bank,
     pub choice: Choice,
+    /// For an input, the output that replaces it in its register, by its index among the operands.
+    pub tied_to: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,6 +118,7 @@ impl Block {
             let (mut block, meanings) =
                 constraints::parse(isa, &source.constraints, inputs, outputs, prefer_constants)?;
             block.add_statements(isa, &template::expand(isa, &source.template, &meanings)?)?;
+            pinning::pin(isa, &mut block)?;
             Ok(block)
         };
         attempt(true).or_else(|_| attempt(false)).map_err(|problem: String| {

@@ -126,8 +126,10 @@ fn thumb_forms_agree_with_llvm() {
                 let inputs: Vec<_> = operands.iter().map(|&(bank, _)| variable(bank)).collect();
                 match assemble(&isa, &template, &constraints.join(","), &inputs, &[]) {
                     Ok(block) => {
-                        let fit = |(operand, &(_, number)): (&Operand, _)| {
-                            if operand.choice == Choice::Low { number % 8 } else { number }
+                        let fit = |(operand, &(_, number)): (&Operand, _)| match operand.choice {
+                            Choice::Any => number,
+                            Choice::Low => number % 8,
+                            Choice::Fixed(number) => number,
                         };
                         let registers = block.operands.iter().zip(&operands).map(fit).collect();
                         blocks.push((block, registers));

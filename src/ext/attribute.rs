@@ -22,6 +22,9 @@ pub enum Attribute {
     Optimized,
     /// The function calls something that returns twice, such as `setjmp`.
     CallsSetjmp,
+    /// No float operation is folded, dropped, or moved past a call. A function that itself touches
+    /// the floating-point environment is strict without this.
+    StrictFloat,
     /// How the function's own parameters were declared: `mcu_params_named1`.
     #[strum(to_string = "params{0}")]
     Params(Convention),

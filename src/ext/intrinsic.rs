@@ -1,6 +1,6 @@
 //! Operations that are written as calls and expanded in place.
 
-use super::{Convention, Status};
+use super::{Convention, InlineAssembly, Processor, Status};
 use cranelift_codegen::ir::{AbiParam, FuncRef, Function, Signature, Type};
 use strum::{Display, EnumString};
 
@@ -45,6 +45,12 @@ pub enum Intrinsic {
     /// An operation on MSP430's status register: `mcu_msp430_sleep`.
     #[strum(to_string = "msp430_{0}")]
     Status(Status),
+    /// An operation on the processor's state, under its own name: `mcu_wfi`.
+    #[strum(to_string = "{0}")]
+    Processor(Processor),
+    /// Inline assembly.
+    #[strum(to_string = "asm_{0}")]
+    Assembly(InlineAssembly),
 }
 
 /// An instruction whose edge cases the front end promises not to reach.
@@ -101,6 +107,8 @@ impl Intrinsic {
             .or_else(|| alignment("memcpy").map(Self::Memcpy))
             .or_else(|| alignment("memmove").map(Self::Memmove))
             .or_else(|| alignment("memset").map(Self::Memset))
+            .or_else(|| InlineAssembly::parse(name.strip_prefix("asm_")?).map(Self::Assembly))
+            .or_else(|| Processor::parse(name).map(Self::Processor))
             .or_else(|| name.parse().ok())
     }
 }

@@ -133,6 +133,7 @@ pub struct Function {
     pub calls: PrimaryMap<CallId, Call>,
     /// For each index, which of the block's edges is taken.
     pub tables: PrimaryMap<Table, Vec<u32>>,
+    pub assembly: Vec<std::sync::Arc<crate::assembler::Block>>,
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     /// The register of each result of [`Op::Entry`].
     pub param_regs: SmallVec<[PhysReg; 8]>,

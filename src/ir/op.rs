@@ -316,4 +316,8 @@ pub enum System {
     GetStackPointer,
     SetStackPointer,
     GetFramePointer,
+    /// Inline assembly, by its index in [`Function::assembly`](super::Function).
+    Assembly {
+        block: u32,
+    },
 }

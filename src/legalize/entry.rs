@@ -17,6 +17,7 @@ pub(super) struct Declarations {
     pub intrinsics: SecondaryMap<FuncRef, Option<Intrinsic>>,
     pub interrupt: bool,
     pub critical: bool,
+    pub strict_float: bool,
     pub clang_abi: bool,
     pub helper_abi: bool,
     calls_setjmp: bool,
@@ -25,7 +26,7 @@ pub(super) struct Declarations {
 
 impl Declarations {
     pub fn of(func: &clif::Function) -> Result<Self> {
-        let mut declared = Self::default();
+        let mut declared = Self { strict_float: ext::is_strict_float(func), ..Self::default() };
         for (func_ref, data) in &func.dfg.ext_funcs {
             let Some(name) = ext::reserved(&data.name) else { continue };
             match Attribute::parse(name) {
@@ -35,7 +36,7 @@ impl Declarations {
                 Some(Attribute::HelperAbi) => declared.helper_abi = true,
                 Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
                 Some(Attribute::Params(params)) => declared.params = params,
-                Some(Attribute::Optimized | Attribute::TrapsTo(_)) => {}
+                Some(Attribute::StrictFloat | Attribute::Optimized | Attribute::TrapsTo(_)) => {}
                 None => {
                     declared.intrinsics[func_ref] =
                         Some(Intrinsic::parse(name).ok_or_else(|| unknown(func, func_ref, name))?)

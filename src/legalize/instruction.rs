@@ -4,6 +4,7 @@ use super::Legalizer;
 use super::convert::Misfit;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
+use super::processor::uses_float_environment;
 use super::words::join;
 use crate::ext::Convention;
 use crate::ir::{Area, Op, System, Values};
@@ -35,6 +36,11 @@ impl Legalizer<'_> {
             opcode if results.len() == 2 => {
                 let (result, overflow) = self.overflowing(opcode, &args);
                 smallvec![result, Operand::single(types::I8, overflow)]
+            }
+            opcode if self.declared.strict_float && uses_float_environment(opcode) => {
+                let args = args.iter().map(|arg| self.anchor(arg)).collect::<Result<Operands>>()?;
+                let result = self.value(data, ty, &args)?;
+                smallvec![self.anchor(&result)?]
             }
             _ if results.is_empty() => return self.effect(data, &args),
             _ => smallvec![self.value(data, ty, &args)?],

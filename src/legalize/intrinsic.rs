@@ -96,6 +96,12 @@ impl Legalizer<'_> {
             {
                 self.status(operation, args)?.map(|status| self.word_operand(status))
             }
+            (Intrinsic::Processor(operation), ..) => {
+                return self.processor(operation, args, &results)?.ok_or_else(misfit);
+            }
+            (Intrinsic::Assembly(source), ..) => {
+                return self.inline_assembly(source, args, &results);
+            }
             _ => return Err(misfit()),
         };
         Ok(result.map_or_else(Operands::new, |result| smallvec![result]))

@@ -22,6 +22,7 @@ mod memory;
 mod multiply;
 mod operand;
 mod prepare;
+mod processor;
 mod shift;
 mod shift_add;
 mod status;

@@ -25,7 +25,9 @@ pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Functi
         verify(&func, flags)?;
     }
     let optimized = Attribute::of(&func).any(|attribute| attribute == Attribute::Optimized);
-    if flags.opt_level() == OptLevel::None || optimized || !suits_mid_end(&func) {
+    // The mid-end merges and moves float operations, even across calls.
+    let strict = crate::ext::is_strict_float(&func);
+    if flags.opt_level() == OptLevel::None || optimized || strict || !suits_mid_end(&func) {
         return Ok(func);
     }
     let mut context = Context::for_function(func.into_owned());

@@ -38,7 +38,10 @@ pub(super) fn assemble(
     };
 
     let mut problem = format!("the instruction `{mnemonic}` is not supported");
-    for (family, name, bits) in named(mnemonic) {
+    // Where there are high registers, a form that leaves the allocator free is worth its size.
+    let passes = [false, true].into_iter().skip(usize::from(!features.architecture.has_thumb2()));
+    let forms = passes.flat_map(|may_limit| named(mnemonic).map(move |form| (may_limit, form)));
+    for (may_limit, (family, name, bits)) in forms {
         problem = format!("`{mnemonic}` is not supported with these operands on this CPU");
         let fits = |arguments: &&[Argument]| {
             arguments.len() == family.slots.len() && family.needs.is_met(features)
@@ -53,6 +56,7 @@ pub(super) fn assemble(
             |(slot, &argument): (&Slot, _)| slot.encode(argument, block, features, &mut encoding);
         if let Some(texts) =
             family.slots.iter().zip(arguments).map(encode).collect::<Option<Vec<_>>>()
+            && (may_limit || encoding.open.iter().all(|&(.., low)| !low))
         {
             block.lines.push(format!("{name} {}", texts.join(", ")).trim_end().to_owned());
             return Ok(append(block, encoding));

@@ -165,6 +165,8 @@ pub struct ParamAttributes {
     pub struct_return: bool,
     /// The type that is copied from behind a `byval` pointer.
     pub by_value: Option<TypeId>,
+    /// What a builtin's pointer points to.
+    pub element: Option<TypeId>,
     pub align: Option<u32>,
 }
 
@@ -174,6 +176,7 @@ impl Default for ParamAttributes {
             extension: ArgumentExtension::None,
             struct_return: false,
             by_value: None,
+            element: None,
             align: None,
         }
     }
@@ -194,6 +197,7 @@ pub struct Traits {
     pub unoptimized: bool,
     pub small: bool,
     pub naked: bool,
+    pub strict_float: bool,
     pub interrupt: bool,
     /// The MSP430 interrupt vector to put the function in.
     pub vector: Option<u16>,
@@ -206,6 +210,7 @@ impl Traits {
             returns_twice: self.returns_twice | other.returns_twice,
             unoptimized: self.unoptimized | other.unoptimized,
             small: self.small | other.small,
+            strict_float: self.strict_float | other.strict_float,
             naked: self.naked | other.naked,
             interrupt: self.interrupt | other.interrupt,
             vector: self.vector.or(other.vector),

@@ -104,6 +104,7 @@ pub fn translate<'a>(
             Attribute::Interrupt,
         ),
         (!traits.unoptimized, Attribute::Optimized),
+        (traits.strict_float, Attribute::StrictFloat),
         (flow.returns_twice, Attribute::CallsSetjmp),
         (convention != Convention::default(), Attribute::Params(convention)),
     ];

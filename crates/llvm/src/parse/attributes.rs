@@ -39,10 +39,15 @@ impl Parser<'_> {
                     attributes.align = Some(self.alignment()?);
                     continue;
                 }
-                "byval" => {
+                word @ ("byval" | "elementtype") => {
                     self.text.advance();
                     self.text.expect(b'(')?;
-                    attributes.by_value = Some(self.ty()?);
+                    let field = if word == "byval" {
+                        &mut attributes.by_value
+                    } else {
+                        &mut attributes.element
+                    };
+                    *field = Some(self.ty()?);
                     self.text.expect(b')')?;
                     continue;
                 }
@@ -70,7 +75,6 @@ impl Parser<'_> {
                 | "nofpclass"
                 | "allocalign"
                 | "allocptr"
-                | "elementtype"
                 | "inreg"
                 | "noext"
                 | "byref"
@@ -144,6 +148,7 @@ impl Parser<'_> {
             "optnone" => traits.unoptimized = true,
             "optsize" | "minsize" => traits.small = true,
             "naked" => traits.naked = true,
+            "strictfp" => traits.strict_float = true,
             // To ignore these would take away a protection that the user asked for.
             "ssp" | "sspreq" | "sspstrong" | "safestack" | "shadowcallstack" => {
                 return Err(self.text.unsupported());

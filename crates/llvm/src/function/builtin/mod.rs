@@ -3,6 +3,7 @@
 mod float;
 mod integer;
 mod names;
+mod processor;
 
 pub use names::Builtin;
 
@@ -106,6 +107,7 @@ impl Builder<'_> {
                     builder.float_builtin(op, arguments, results)
                 });
             }
+            (Builtin::Processor(operation), _) => return self.processor_builtin(operation, call),
             (Builtin::Reduce(reduction), &[.., vector]) => {
                 return self.reduce(reduction, vector, &call.arguments);
             }

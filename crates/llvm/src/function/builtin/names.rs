@@ -1,5 +1,6 @@
 //! LLVM's intrinsic functions, called builtins here to tell them from the back end's intrinsics.
 
+use super::processor;
 use crate::ast::{FloatOp, IntegerOp};
 use cranelift_codegen::ir::Opcode;
 
@@ -28,6 +29,7 @@ pub enum Builtin {
     FrameAddress,
     ReturnAddress,
     PointerMask,
+    Processor(processor::Operation),
     Integer(Integer),
     Float(Float),
     /// Combines the lanes of a vector.
@@ -182,6 +184,9 @@ impl Builtin {
                 Self::Float(Float::Library(name))
             }
 
+            _ if let Some(operation) = processor::Operation::named(name) => {
+                Self::Processor(operation)
+            }
             _ => Self::Reduce(match name.strip_prefix("vector.reduce.")? {
                 "add" => Reduction::Integer(IntegerOp::Add),
                 "mul" => Reduction::Integer(IntegerOp::Mul),

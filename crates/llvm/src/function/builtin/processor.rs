@@ -1,0 +1,124 @@
+//! Builtins that act on the processor, or name one of Arm's instructions.
+
+use super::ill_typed;
+use crate::ast::Call;
+use crate::error::Result;
+use crate::function::{Builder, Values};
+use cranelift_codegen::ir::{Type, types};
+use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
+
+#[derive(Clone, Copy)]
+pub enum Operation {
+    /// An intrinsic that takes and gives the same.
+    Plain(&'static Processor),
+    /// An instruction whose operands are the result and then the arguments.
+    Instruction(&'static str),
+    Saturate(&'static str),
+    Hint,
+    CycleCounter,
+    LoadExclusive,
+    StoreExclusive,
+}
+
+const INSTRUCTIONS: &str = "dmb dsb isb qadd qsub sel usad8 usada8 sxtb16 uxtb16 sxtab16 uxtab16 \
+    smuad smuadx smusd smusdx smlad smladx smlsd smlsdx smulbb smulbt smulwb smulwt smlabb smlabt smlawb smlawt \
+    sadd8 qadd8 shadd8 uadd8 uqadd8 uhadd8 sadd16 qadd16 shadd16 uadd16 uqadd16 uhadd16 \
+    ssub8 qsub8 shsub8 usub8 uqsub8 uhsub8 ssub16 qsub16 shsub16 usub16 uqsub16 uhsub16 \
+    sasx qasx shasx uasx uqasx uhasx ssax qsax shsax usax uqsax uhsax";
+const SATURATIONS: [&str; 4] = ["ssat", "usat", "ssat16", "usat16"];
+const HINTS: [Processor; 5] =
+    [Processor::Nop, Processor::Yield, Processor::Wfe, Processor::Wfi, Processor::Sev];
+
+impl Operation {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "get.rounding" => Self::Plain(&Processor::GetRounding),
+            "set.rounding" => Self::Plain(&Processor::SetRounding),
+            "get.fpenv" | "get.fpmode" | "arm.get.fpscr" => {
+                Self::Plain(&Processor::GetFloatEnvironment)
+            }
+            "set.fpenv" | "arm.set.fpscr" => Self::Plain(&Processor::SetFloatEnvironment),
+            "set.fpmode" => Self::Plain(&Processor::SetFloatMode),
+            "reset.fpmode" => Self::Plain(&Processor::ResetFloatMode),
+            "readcyclecounter" => Self::CycleCounter,
+            "arm.clrex" => Self::Plain(&Processor::ClearExclusive),
+            "arm.ldrex" => Self::LoadExclusive,
+            "arm.strex" => Self::StoreExclusive,
+            "arm.hint" => Self::Hint,
+            _ => {
+                let name = name.strip_prefix("arm.")?;
+                let saturation =
+                    SATURATIONS.into_iter().find(|&each| each == name).map(Self::Saturate);
+                saturation.or_else(|| {
+                    INSTRUCTIONS.split(' ').find(|&each| each == name).map(Self::Instruction)
+                })?
+            }
+        })
+    }
+}
+
+impl Builder<'_> {
+    pub(super) fn processor_builtin(
+        &mut self,
+        operation: Operation,
+        call: &Call<'_>,
+    ) -> Result<Values> {
+        let mut arguments = self.concatenate(&call.arguments)?;
+        let wanted = self.unit.layouts.parts(call.result.ty)?.first().map(|part| part.scalar.ty);
+        let mut given = wanted;
+        let assembly =
+            |template, constraints| Intrinsic::Assembly(InlineAssembly::new(template, constraints));
+        let intrinsic = match (operation, &arguments[..]) {
+            (Operation::Plain(operation), _) => Intrinsic::Processor(operation.clone()),
+            (Operation::Instruction(name), _) if wanted.is_none() => {
+                assembly(format!("{name} $0"), "i".to_owned())
+            }
+            (Operation::Instruction(name), _) => {
+                let sources: String =
+                    (1..=arguments.len()).map(|index| format!(", ${index}")).collect();
+                assembly(
+                    format!("{name} $0{sources}"),
+                    format!("=r{}", ",r".repeat(arguments.len())),
+                )
+            }
+            (Operation::Saturate(name), _) => {
+                assembly(format!("{name} $0, $2, $1"), "=r,r,i".to_owned())
+            }
+            (Operation::Hint, &[number]) => {
+                let hint = self
+                    .known(number)
+                    .and_then(|number| HINTS.get(number as usize))
+                    .ok_or_else(ill_typed)?;
+                arguments.clear();
+                Intrinsic::Processor(hint.clone())
+            }
+            (Operation::CycleCounter, []) => {
+                given = Some(types::I32);
+                Intrinsic::Processor(Processor::CycleCounter)
+            }
+            (Operation::LoadExclusive, [_]) => {
+                given = Some(self.element_type(call, 0)?);
+                Intrinsic::Processor(Processor::LoadExclusive)
+            }
+            (Operation::StoreExclusive, &[value, address]) if self.type_of(value).is_int() => {
+                arguments = [address, self.fit(value, self.element_type(call, 1)?, false)]
+                    .into_iter()
+                    .collect();
+                Intrinsic::Processor(Processor::StoreExclusive)
+            }
+            _ => return Err(ill_typed()),
+        };
+        if wanted.is_some_and(|ty| !ty.is_int()) {
+            return Err(ill_typed());
+        }
+        let inst = self.intrinsic(intrinsic, &arguments, given);
+        let result = self.cursor.func.dfg.inst_results(inst).first().copied();
+        Ok(result.zip(wanted).map(|(result, ty)| self.fit(result, ty, false)).into_iter().collect())
+    }
+
+    /// The type that an argument's `elementtype` says it points to.
+    fn element_type(&self, call: &Call<'_>, index: usize) -> Result<Type> {
+        let element = call.params.get(index).and_then(|param| param.attributes.element);
+        Ok(self.integer_lane(element.ok_or_else(ill_typed)?)?.ty)
+    }
+}

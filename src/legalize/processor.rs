@@ -1,0 +1,271 @@
+//! Inline assembly, and the intrinsics that act on the processor, most of which are written in it.
+
+use super::Legalizer;
+use super::memory::Place;
+use super::operand::{Operand, Operands};
+use crate::assembler::{Bank, Block, Input};
+use crate::ext::{InlineAssembly, Processor, Status};
+use crate::ir::{self, Op, System, Value, Values, Width};
+use crate::target::Isa;
+use crate::{Error, Result};
+use cranelift_codegen::ir::{Opcode, Type, types};
+use smallvec::smallvec;
+
+const DWT_CYCCNT: u32 = 0xe000_1004;
+/// FPSCR's condition and exception flags. The other bits are the mode.
+const FLOAT_FLAGS: u32 = 0xf800_009f;
+const ROUNDING_SHIFT: u32 = 22;
+
+fn bank(ty: ir::Type) -> Bank {
+    match ty {
+        ir::Type::F32 => Bank::Single,
+        ir::Type::F64 => Bank::Double,
+        _ => Bank::Core,
+    }
+}
+
+/// Whether the instruction's result depends on the floating-point mode, or it may raise a flag.
+pub(super) fn uses_float_environment(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(
+        opcode,
+        Fadd | Fsub
+            | Fmul
+            | Fdiv
+            | Fma
+            | Sqrt
+            | Fmin
+            | Fmax
+            | Fcmp
+            | Ceil
+            | Floor
+            | Trunc
+            | Nearest
+            | Fpromote
+            | Fdemote
+            | FcvtFromSint
+            | FcvtFromUint
+            | FcvtToSint
+            | FcvtToUint
+            | FcvtToSintSat
+            | FcvtToUintSat
+    )
+}
+
+impl Legalizer<'_> {
+    pub(super) fn inline_assembly(
+        &mut self,
+        source: &InlineAssembly,
+        args: &[Operand],
+        results: &[Type],
+    ) -> Result<Operands> {
+        if let Some(ty) =
+            args.iter().map(|arg| &arg.ty).chain(results).find(|&&ty| self.shape(ty).1 != 1)
+        {
+            return Err(Error::unsupported(format!(
+                "an operand of type {ty} does not fit in one register"
+            )));
+        }
+        let args: Values = args
+            .iter()
+            .map(|arg| if arg.ty.is_int() { self.extended(arg, false)[0] } else { arg.parts[0] })
+            .collect();
+        let types: Vec<_> = results.iter().map(|&ty| self.shape(ty).0).collect();
+        let values = self.assemble(source, &args, &types)?;
+        Ok(results.iter().zip(values).map(|(&ty, value)| Operand::single(ty, value)).collect())
+    }
+
+    fn assemble(
+        &mut self,
+        source: &InlineAssembly,
+        args: &[Value],
+        results: &[ir::Type],
+    ) -> Result<Values> {
+        let input = |&arg: &Value| Input {
+            bank: bank(self.b.func[arg].ty),
+            constant: self.b.func.as_word(arg).map(|bits| bits as i32),
+        };
+        let inputs: Vec<_> = args.iter().map(input).collect();
+        let outputs: Vec<_> = results.iter().copied().map(bank).collect();
+        let block = Block::assemble(self.target.isa(), source, &inputs, &outputs)?;
+        let op = System::Assembly { block: self.b.func.assembly.len() as u32 };
+        self.b.func.assembly.push(block.into());
+        Ok(self.b.tuple(Op::System { op }, results, args))
+    }
+
+    /// The same value, by way of an effect. What computes it stays before this point, what uses it
+    /// stays after, and nothing is known about it.
+    pub(super) fn anchor(&mut self, x: &Operand) -> Result<Operand> {
+        let source = InlineAssembly::new("", "=rw,0");
+        let anchor =
+            |&part: &Value| Ok(self.assemble(&source, &[part], &[self.b.func[part].ty])?[0]);
+        Ok(Operand { ty: x.ty, parts: x.parts.iter().map(anchor).collect::<Result<_>>()? })
+    }
+
+    /// `None` if the signature does not fit the operation.
+    pub(super) fn processor(
+        &mut self,
+        operation: &Processor,
+        args: &[Operand],
+        results: &[Type],
+    ) -> Result<Option<Operands>> {
+        use Processor::*;
+        let word_bits = self.machine.word_bits;
+        let is_word = |ty: Type| ty.is_int() && ty.bits() <= word_bits;
+        if !args.iter().map(|arg| arg.ty).chain(results.iter().copied()).all(is_word) {
+            return Ok(None);
+        }
+        let lacking = Error::unsupported(format!(
+            "`mcu_{operation}` is not available on {}",
+            self.target.cpu()
+        ));
+        let width = |ty: Type| [Width::B8, Width::B16, Width::B32][ty.bits() as usize / 16];
+        let is_arm = matches!(self.target.isa(), Isa::Arm(_));
+        let (has_fpu, has_counter) = match self.target.isa() {
+            Isa::Arm(features) => (
+                features.fpu.is_some(),
+                features.architecture.is_m_profile() && features.architecture.has_thumb2(),
+            ),
+            Isa::Msp430(_) => (false, false),
+        };
+
+        let result = match (operation, args, results) {
+            (LoadExclusive | StoreExclusive | ClearExclusive, ..) if !self.machine.exclusives => {
+                return Err(lacking);
+            }
+            (CycleCounter, ..) if !has_counter => return Err(lacking),
+            (SetFloatEnvironment | SetFloatMode | SetRounding, ..) if !has_fpu => {
+                return Err(lacking);
+            }
+
+            (DisableInterrupts, [], []) if !is_arm => self.status(Status::Dint, &[])?,
+            (EnableInterrupts, [], []) if !is_arm => self.status(Status::Eint, &[])?,
+            (MaskInterrupts, [], &[ty]) if ty.bits() == word_bits => Some(self.mask_interrupts()),
+            (RestoreInterrupts, [state], []) if state.bits() == word_bits => {
+                self.restore_interrupts(state.parts[0]);
+                None
+            }
+            (LoadExclusive, [address], &[ty]) => Some(
+                self.system(System::LoadExclusive { width: width(ty) }, &[self.address(address)?]),
+            ),
+            (StoreExclusive, [address, x], [_]) => Some(self.system(
+                System::StoreExclusive { width: width(x.ty) },
+                &[self.address(address)?, x.parts[0]],
+            )),
+            (ClearExclusive, [], []) => {
+                self.system_effect(System::ClearExclusive, &[]);
+                None
+            }
+            (CycleCounter, [], [types::I32]) => {
+                let address = self.b.word(DWT_CYCCNT);
+                Some(self.load(types::I32, Place::volatile(address)).parts[0])
+            }
+
+            // Software floats have one mode, and no flags.
+            (GetFloatEnvironment, [], [_]) if !has_fpu => Some(self.b.word(0)),
+            (GetRounding, [], [_]) if !has_fpu => Some(self.b.word(1)),
+            (ResetFloatMode, [], []) if !has_fpu => None,
+            (GetFloatEnvironment, [], [types::I32]) => Some(self.float_status()?),
+            (SetFloatEnvironment, [x], []) if x.ty == types::I32 => {
+                self.set_float_status(x.parts[0], u32::MAX)?
+            }
+            (SetFloatMode, [x], []) if x.ty == types::I32 => {
+                self.set_float_status(x.parts[0], !FLOAT_FLAGS)?
+            }
+            (ResetFloatMode, [], []) => {
+                let zero = self.b.word(0);
+                self.set_float_status(zero, !FLOAT_FLAGS)?
+            }
+            // FPSCR counts the modes from "to nearest", and so is one behind C.
+            (GetRounding, [], [_]) => {
+                let status = self.float_status()?;
+                Some(self.with_constants(
+                    status,
+                    &[(Op::Lshr, ROUNDING_SHIFT), (Op::Add, 1), (Op::And, 3)],
+                ))
+            }
+            (SetRounding, [mode], []) => {
+                let bits =
+                    self.with_constants(mode.parts[0], &[(Op::Add, 3), (Op::Shl, ROUNDING_SHIFT)]);
+                self.set_float_status(bits, 3 << ROUNDING_SHIFT)?
+            }
+
+            _ => {
+                let Some(source) = self.template(operation, args.len(), results.len()) else {
+                    return Ok(None);
+                };
+                let is_immediate_at_fault = matches!(operation, Bkpt | Svc) && is_arm;
+                return self
+                    .inline_assembly(&source, args, results)
+                    .map(Some)
+                    .map_err(|error| if is_immediate_at_fault { error } else { lacking });
+            }
+        };
+        Ok(Some(
+            result.map_or_else(Operands::new, |result| {
+                smallvec![Operand::single(results[0], result)]
+            }),
+        ))
+    }
+
+    fn template(
+        &self,
+        operation: &Processor,
+        args: usize,
+        results: usize,
+    ) -> Option<InlineAssembly> {
+        use Processor::*;
+        let is_arm = matches!(self.target.isa(), Isa::Arm(_));
+        let (template, constraints) = match (operation, args, results) {
+            (CompilerBarrier, 0, 0) => (String::new(), ""),
+            (Nop | Wfi | Wfe | Sev | Yield | Dmb | Dsb | Isb, 0, 0) => (operation.to_string(), ""),
+            (DisableInterrupts, 0, 0) => ("cpsid i".into(), ""),
+            (EnableInterrupts, 0, 0) => ("cpsie i".into(), ""),
+            (Read(register), 0, 1) if is_arm => (format!("mrs $0, {register}"), "=r"),
+            (Read(register), 0, 1) => (format!("mov {register}, $0"), "=r"),
+            (Write(register), 1, 0) if is_arm && register == "control" => {
+                ("msr control, $0; isb".into(), "r")
+            }
+            (Write(register), 1, 0) if is_arm => (format!("msr {register}, $0"), "r"),
+            (Write(register), 1, 0) => (format!("nop {{ mov $0, {register} {{ nop"), "ri"),
+            (Bkpt | Svc, 1..=5, 0..=4) => {
+                let outputs = (0..results).map(|number| format!("={{r{number}}}"));
+                let inputs = (0..args - 1).map(|number| format!("{{r{number}}}"));
+                // A handler or a debugger may write to the registers that it was not asked for.
+                let clobbers = (results..4)
+                    .filter(|_| *operation == Svc)
+                    .chain((results == 0).then_some(0))
+                    .map(|number| format!("~{{r{number}}}"));
+                let constraints: Vec<_> =
+                    outputs.chain(["i".into()]).chain(inputs).chain(clobbers).collect();
+                return Some(InlineAssembly::new(
+                    format!("{operation} ${results}"),
+                    constraints.join(","),
+                ));
+            }
+            _ => return None,
+        };
+        Some(InlineAssembly::new(template, constraints))
+    }
+
+    fn float_status(&mut self) -> Result<Value> {
+        Ok(self.assemble(&InlineAssembly::new("vmrs $0, fpscr", "=r"), &[], &[ir::Type::Word])?[0])
+    }
+
+    /// Replaces the bits of FPSCR that `mask` has. It has no result.
+    fn set_float_status(&mut self, mut bits: Value, mask: u32) -> Result<Option<Value>> {
+        if mask != u32::MAX {
+            let old = self.float_status()?;
+            let parts = [
+                self.with_constants(old, &[(Op::And, !mask)]),
+                self.with_constants(bits, &[(Op::And, mask)]),
+            ];
+            bits = self.op(Op::Or, parts[0], parts[1]);
+        }
+        Ok(self.assemble(&InlineAssembly::new("vmsr fpscr, $0", "r"), &[bits], &[])?.pop())
+    }
+
+    fn with_constants(&mut self, x: Value, steps: &[(Op, u32)]) -> Value {
+        steps.iter().fold(x, |x, &(op, constant)| self.op_constant(op, x, constant))
+    }
+}
