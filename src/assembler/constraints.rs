@@ -99,7 +99,10 @@ fn is_output(operand: &Operand, bank: Bank) -> bool {
 /// The registers that `codes` allow for a value in `bank`, if any.
 fn choice(isa: &Isa, codes: &str, bank: Bank) -> Option<Choice> {
     if let Some(name) = braced(codes) {
+        let has_pairs =
+            matches!(isa, Isa::Arm(features) if features.fpu.is_some_and(|fpu| fpu.double));
         return match template::register(isa, &name)? {
+            Register::Named(Bank::Single, number) if has_pairs && number % 2 == 1 => None,
             Register::Named(named, number)
                 if named == bank && is_allocatable(isa, bank, number) =>
             {

@@ -47,6 +47,8 @@ pub(super) fn expand(isa: &Isa, template: &str, meanings: &[Meaning]) -> Result<
     if template.len() > MAX_TEMPLATE_BYTES {
         return Err(format!("it is longer than {MAX_TEMPLATE_BYTES} bytes"));
     }
+    // This is how clang writes a brace, which on MSP430 separates statements.
+    let template = template.replace("$(", " {");
     let mut pieces = template.split('$');
     let mut text = pieces.next().unwrap_or_default().to_ascii_lowercase();
     for piece in pieces {

@@ -9,7 +9,7 @@ pub use context::{Lower, Regs};
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::isa::Description;
 use crate::machine::{self, Backend, BlockData, Callee, Exit, Inst, PhysReg, Pseudo, Reg};
-use crate::{Error, Result};
+use crate::{Error, Result, assembler};
 use cranelift_entity::EntityRef;
 
 /// Machine code in SSA form, in which only a `Goto` leads to a block with several predecessors.
@@ -155,6 +155,9 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
             results: fix(lower, data.args.iter().copied(), &func.result_regs).into(),
             pop,
         },
+        Op::System { op: ir::System::Assembly { block } } => {
+            Pseudo::Assembly(lower_assembly(backend, lower, inst, block)?.into())
+        }
         Op::Trap { code } => Pseudo::Trap { code },
         Op::Undefined => {
             let dst = lower.anywhere(data.ty);
@@ -200,4 +203,28 @@ fn lower_call<I: Inst>(
         popped: if call.callee_pops { call.stack_bytes } else { 0 },
         stack_map: call.stack_map.clone(),
     })
+}
+
+fn lower_assembly<B: Backend>(
+    backend: &B,
+    lower: &mut Lower<'_, B::Inst>,
+    inst: Value,
+    block: u32,
+) -> Result<machine::Assembly> {
+    let func = lower.func;
+    let block = func.assembly[block as usize].clone();
+    let results: ir::Values = func.results(inst).collect();
+    let value = |operand: &assembler::Operand| match operand.role {
+        assembler::Role::Input(index) => func[inst].args[index],
+        assembler::Role::Output { index, .. } => results[index],
+    };
+    let regs = block.operands.iter().map(|operand| lower.reg(value(operand))).collect();
+    let assembly = machine::Assembly { block, regs, paired: lower.target.f64 };
+    match (assembly.fixed() - backend.registers(&func.frame).allocatable).first() {
+        None => Ok(assembly),
+        Some(reg) => {
+            let message = format!("inline assembly cannot have an operand in {reg:?} here");
+            Err(Error::unsupported(message).at(func[inst].location))
+        }
+    }
 }

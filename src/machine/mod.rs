@@ -1,5 +1,6 @@
 //! Machine code as lists of instructions, for any instruction set.
 
+mod assembly;
 mod backend;
 mod function;
 mod inst;
@@ -8,6 +9,7 @@ mod pseudo;
 mod reg;
 mod verify;
 
+pub use assembly::Assembly;
 pub use backend::{Backend, Registers};
 pub use function::{BlockData, Exit, Function, Item, Origin};
 pub use inst::{Condition, Effects, FlagSet, Inst, Preference, Role, Visitor};

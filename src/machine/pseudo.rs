@@ -1,6 +1,6 @@
 //! The instructions that every instruction set has.
 
-use super::{Effects, FlagSet, PhysReg, Reg, RegSet, Role, Visitor};
+use super::{Assembly, Effects, FlagSet, PhysReg, Reg, RegSet, Role, Visitor};
 use crate::ir::{Slot, SymbolId};
 use cranelift_codegen::ir::{TrapCode, Type};
 
@@ -23,6 +23,7 @@ pub enum Pseudo {
         dst: Reg,
     },
     Call(Box<Call>),
+    Assembly(Box<Assembly>),
     /// Building the frame puts the epilogue, `pop` included, in front of this and of a tail call.
     Return {
         results: Box<[(Reg, PhysReg)]>,
@@ -76,6 +77,7 @@ impl Pseudo {
                 visit_fixed(&mut call.results, Role::FixedDef, visitor);
             }
             Self::Return { results, .. } => visit_fixed(results, Role::FixedUse, visitor),
+            Self::Assembly(assembly) => assembly.operands(visitor),
             Self::Trap { .. } => {}
         }
     }
@@ -86,6 +88,9 @@ impl Pseudo {
             Self::Copy { .. } | Self::Undefined { .. } => Effects::default(),
             Self::Call(call) => {
                 Effects { writes_flags: FlagSet::ALL, clobbers: call.clobbers, ..acts }
+            }
+            Self::Assembly(assembly) => {
+                Effects { writes_flags: FlagSet::ALL, clobbers: assembly.clobbers(), ..acts }
             }
             _ => acts,
         }

@@ -4,12 +4,12 @@ use super::{Builder, Values};
 use crate::ast::{Assembly, Call};
 use crate::error::{Result, ensure};
 use cranelift_codegen::ir::{InstBuilder, Type};
-use cranelift_mcu::ext::{InlineAssembly, Intrinsic};
+use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
 
 impl Builder<'_> {
     /// Keeps memory accesses on their own sides of this point.
     pub(super) fn compiler_barrier(&mut self) {
-        self.cursor.ins().fence();
+        self.intrinsic(Intrinsic::Processor(Processor::CompilerBarrier), &[], None);
     }
 
     pub(super) fn assembly(&mut self, assembly: &Assembly<'_>, call: &Call<'_>) -> Result<Values> {
