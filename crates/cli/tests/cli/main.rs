@@ -2,8 +2,11 @@
 
 mod bad_input;
 mod commands;
+mod firmware;
+mod intrinsics;
 mod manual;
 mod ordinary_input;
+mod stack;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

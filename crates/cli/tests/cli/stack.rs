@@ -1,0 +1,132 @@
+//! `clif-mcu stack`, against the stack pointers that simulators see.
+
+use crate::firmware::json;
+use crate::{Folder, M3};
+use cranelift_codegen::settings::{self, Flags};
+use cranelift_mcu_harness::toolchain::Linker;
+use cranelift_mcu_harness::{Board, Program};
+use object::{File, Object, ObjectSymbol};
+use serde_json::json;
+
+/// Every path runs. They have stack arguments, a large frame, a variadic call and tail calls.
+const PROGRAM: &str = r"
+    #define APART __attribute__((noinline))
+    volatile int sink = 3;
+    APART int leaf(int a) { volatile char buffer[SIZE]; buffer[a] = a; return buffer[a]; }
+    APART int sum(int count, ...) {
+        __builtin_va_list list;
+        __builtin_va_start(list, count);
+        return leaf(__builtin_va_arg(list, int)) + count;
+    }
+    APART int many(int a, int b, int c, int d, int e, int f, long g) { return sum(a, b, c, d, e, f, g) + e; }
+    APART int forward(int a) { return many(a, sink, 1, 2, sink, 4, 5); }
+    APART int tail(int a) { return forward(a + 1); }
+    int main(void) { sink = leaf(sink); sink = tail(sink) + leaf(1); return 0; }";
+
+/// How far the stack pointer went below where `main` found it.
+fn observe(folder: &Folder, triple: &str) -> u64 {
+    let target = cranelift_mcu::lookup_by_name(triple)
+        .unwrap()
+        .finish(Flags::new(settings::builder()))
+        .unwrap();
+    let image = Program::new(&target).object(folder.read("in.o")).link_with(Linker::Lld).unwrap();
+    folder.write("image", image.elf());
+    let main = File::parse(image.elf()).unwrap().symbol_by_name("main").unwrap().address() & !1;
+    let board = Board::of(&target);
+    let is_arm = triple.starts_with("thumb");
+    let options: &[_] = if is_arm {
+        &["-singlestep", "-d", "cpu"]
+    } else {
+        &["--trace-register", "--trace-memory", "--trace-linenum=off"]
+    };
+    let plain = board.command(&folder.0.path().join("image"));
+    let output = std::process::Command::new(plain.get_program())
+        .args(options)
+        .args(plain.get_args())
+        .output()
+        .unwrap();
+
+    let (mut current, mut start, mut lowest) = (0, None, u64::MAX);
+    for line in String::from_utf8_lossy(&output.stderr).lines() {
+        let after =
+            |mark| u64::from_str_radix(line.split_once(mark)?.1.split([' ', ']']).next()?, 16).ok();
+        // GNU's simulator shows a push only as a write to the stack.
+        let pushed = after("PUT: [0x")
+            .filter(|&address| address >= (board.ram.end - board.stack_size).into());
+        let (program_counter, stack_pointer) = match is_arm {
+            true => (after("R15="), after("R13=")),
+            false => {
+                (after(" 0x"), after("PUT: 0x").filter(|_| line.ends_with("-> SP")).or(pushed))
+            }
+        };
+        start = start.or((program_counter == Some(main)).then_some(current));
+        current = stack_pointer.unwrap_or(current);
+        lowest = if start.is_some() { lowest.min(current) } else { lowest };
+    }
+    start.expect("`main` ran") - lowest
+}
+
+#[test]
+fn the_bound_is_what_the_deepest_path_takes() {
+    for triple in ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "msp430-none-elf"] {
+        for (level, size) in [("none", 40), ("size", 1500), ("speed", 40)] {
+            let folder = Folder::with("in.c", PROGRAM);
+            folder.ok(&format!(
+                "clang-22 --target={triple} -O1 -DSIZE={size} -S -emit-llvm in.c
+                clif-mcu compile in.ll --target {triple} -O {level}"
+            ));
+            let used = observe(&folder, triple);
+            assert_eq!(
+                json(&folder, "stack image --entry main")["entries"][0]["bound"],
+                used,
+                "{triple} {level}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_cannot_be_counted_is_reported() {
+    let folder = Folder::with(
+        "in.c",
+        "int outside(void *);
+        int recursive(int n) { return n ? recursive(n - 1) - recursive(n - 2) : 1; }
+        int indirect(int (*f)(void)) { return f() + 1; }
+        int dynamic(int n) { volatile char *p = __builtin_alloca(n); return *p; }
+        int foreign(void) { return outside(0) + 1; }
+        long long helped(long long a, long long b) { return a / b + 1; }",
+    );
+    folder.ok(&format!(
+        "clang-22 {} -O1 -S -emit-llvm in.c; clif-mcu compile in.ll {M3}",
+        M3.replace(' ', "=")
+    ));
+    let entry = |arguments: &str| {
+        json(&folder, &format!("stack in.o --entry {arguments}"))["entries"][0].clone()
+    };
+    for (name, gap) in [
+        ("recursive", json!({"kind": "recursion", "function": "recursive"})),
+        ("indirect", json!({"kind": "indirect_call", "function": "indirect"})),
+        ("dynamic", json!({"kind": "dynamic_allocation", "function": "dynamic"})),
+        ("foreign", json!({"kind": "unknown_callee", "function": "foreign", "callee": "outside"})),
+        (
+            "helped",
+            json!({"kind": "unknown_callee", "function": "helped", "callee": "__aeabi_ldivmod"}),
+        ),
+    ] {
+        let entry = entry(name);
+        assert_eq!((&entry["bound"], &entry["gaps"]), (&json!(null), &json!([gap])));
+        assert!(folder.ok("clif-mcu stack in.o").contains(&format!("entry    {name} (")));
+    }
+    assert_eq!(entry("foreign --assume outside=100")["bound"], 108);
+    folder.ok(&format!("clif-mcu runtime {M3} -o librt.a"));
+    assert_eq!(entry("helped librt.a")["path"][1]["function"], "__aeabi_ldivmod");
+    assert!(entry("helped librt.a")["bound"].is_u64());
+
+    folder.refuses("clif-mcu stack in.o --limit 9999", &["no known bound"]);
+    folder.refuses(
+        "clif-mcu stack in.o --entry foreign --assume outside=100 --limit 107",
+        &["108 bytes"],
+    );
+    folder.refuses("clif-mcu stack in.o --entry missing", &["`missing`"]);
+    folder.refuses("clif-mcu size in.c", &["`in.c` is not an object"]);
+}
