@@ -82,12 +82,8 @@ impl Legalizer<'_> {
             return x;
         }
         let is_nan = self.is_nan(&x);
-        self.nan_if(is_nan, &x)
-    }
-
-    fn nan_if(&mut self, condition: Value, x: &Operand) -> Operand {
         let nan = self.constant(x.ty, Format::of(x.ty).nan());
-        Operand { ty: x.ty, parts: self.select(condition, &nan.parts, &x.parts) }
+        Operand { ty: x.ty, parts: self.select(is_nan, &nan.parts, &x.parts) }
     }
 
     /// `fneg`, `fabs` or `fcopysign`.
@@ -139,8 +135,12 @@ impl Legalizer<'_> {
         let cc = if least { IntCC::SignedLessThan } else { IntCC::SignedGreaterThan };
         let first = self.compare(cc, &x, &y);
         let first = self.op(Op::Xor, first, reversed);
-        let chosen = Operand { ty: a.ty, parts: self.select(first, &a.parts, &b.parts) };
-        self.nan_if(unordered, &chosen)
+        let chosen = self.select(first, &a.parts, &b.parts);
+        // A sum passes a NaN on, quiet and with its payload.
+        let sum =
+            |this: &mut Self| this.float_arithmetic(Opcode::Fadd, &[a.clone(), b.clone()]).parts;
+        let parts = self.when(unordered, &chosen, sum);
+        self.canonical(Operand { ty: a.ty, parts })
     }
 
     /// 1 or 0.
