@@ -65,7 +65,8 @@ impl Legalizer<'_> {
         let align = if flags.aligned() { ALIGNED } else { self.known_alignment(base, offset) };
         // The stack is always there.
         let trap = flags.trap_code().filter(|_| !matches!(self.b.func[base].op, Op::Frame { .. }));
-        let place = Place { base, offset, align, volatile: false, readonly: flags.readonly(), trap };
+        let place =
+            Place { base, offset, align, volatile: false, readonly: flags.readonly(), trap };
         Ok((place, flags.explicit_endianness() == Some(Endianness::Big)))
     }
 

@@ -1,9 +1,10 @@
 //! The choices that are made before a module exists.
 
 use crate::Target;
-use crate::code::Options;
+use crate::code::{Observer, Options};
 use cranelift_codegen::ir::LibCall;
 use cranelift_module::ModuleResult;
+use std::sync::Arc;
 
 /// The settings of an [`super::McuModule`], in the shape of `cranelift_object::ObjectBuilder`.
 pub struct McuBuilder {
@@ -63,6 +64,12 @@ impl McuBuilder {
     /// Whether to keep the text that [`super::McuModule::assembly`] needs.
     pub fn listing(&mut self, on: bool) -> &mut Self {
         self.options.listing = on;
+        self
+    }
+
+    /// Tells `observer` of each pass that runs.
+    pub fn observer(&mut self, observer: Option<Arc<dyn Observer>>) -> &mut Self {
+        self.options.observer = observer;
         self
     }
 }

@@ -1,8 +1,8 @@
 //! `clif-mcu compile`.
 
 use crate::input::{Emit, Format, Request, Source, wasm};
-use crate::output;
 use crate::target::TargetArguments;
+use crate::{output, passes};
 use anyhow::{Result, ensure};
 use std::io::{IsTerminal, stdout};
 use std::path::PathBuf;
@@ -27,6 +27,8 @@ pub struct Arguments {
     target: TargetArguments,
     #[command(flatten)]
     wasm: wasm::Arguments,
+    #[command(flatten)]
+    passes: passes::Arguments,
 }
 
 impl Arguments {
@@ -50,9 +52,17 @@ impl Arguments {
         );
 
         let source = Source::read(&self.file, self.format)?;
-        let request =
-            Request { target: &self.target, emit: self.emit, debug: self.debug, wasm: &self.wasm };
+        let watcher = self.passes.watcher();
+        let observer = watcher.clone().map(|watcher| watcher as _);
+        let request = Request {
+            target: &self.target,
+            emit: self.emit,
+            debug: self.debug,
+            observer,
+            wasm: &self.wasm,
+        };
         let product = source.compile(&request)?;
+        watcher.iter().try_for_each(|watcher| watcher.finish())?;
         let mut outputs = vec![(path.as_path(), product.bytes.as_slice())];
         outputs
             .extend(product.extras.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())));

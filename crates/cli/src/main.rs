@@ -5,6 +5,7 @@ mod diagnostic;
 mod input;
 mod inspect;
 mod output;
+mod passes;
 mod run;
 mod runtime;
 mod target;

@@ -30,7 +30,13 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(&self) -> Result<ExitCode> {
         let wasm = wasm::Arguments::default();
-        let request = Request { target: &self.target, emit: Emit::Obj, debug: false, wasm: &wasm };
+        let request = Request {
+            target: &self.target,
+            emit: Emit::Obj,
+            debug: false,
+            observer: None,
+            wasm: &wasm,
+        };
         let mut program = Program::new(&self.target.target()?);
         for path in &self.files {
             program = program.object(match path.extension() {

@@ -1,12 +1,15 @@
 //! `test optimize`.
 
 use crate::clif::{Error, File, Function};
+use crate::compile::guarded;
 use crate::expectations;
 use crate::summary::Recorder;
-use cranelift_codegen::Context;
-use cranelift_codegen::control::ControlPlane;
-use cranelift_mcu::{McuBuilder, McuModule, Target};
-use cranelift_module::Module;
+use cranelift_codegen::ir::UserFuncName;
+use cranelift_mcu::Target;
+use cranelift_mcu::code::{Observer, Options};
+use std::fmt::Display;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub(crate) fn test(file: &File, target: &Target, recorder: &mut Recorder) {
     for function in &file.functions {
@@ -19,15 +22,27 @@ pub(crate) fn test(file: &File, target: &Target, recorder: &mut Recorder) {
     }
 }
 
-/// The function's CLIF after optimisation.
+/// Keeps the CLIF that the mid-end leaves.
+#[derive(Debug, Default)]
+struct MidEnd(OnceLock<String>);
+
+impl Observer for MidEnd {
+    fn after_pass(&self, _: &UserFuncName, pass: &'static str, _: Duration, state: &dyn Display) {
+        if pass == "mid-end" {
+            self.0.get_or_init(|| state.to_string());
+        }
+    }
+}
+
+/// The function's CLIF after optimisation, whether or not the later stages accept it.
 pub(crate) fn text(function: &Function, target: &Target) -> Result<String, Error> {
-    let at = |error: &dyn std::fmt::Display| Error::new(function.line, error);
-    let builder =
-        McuBuilder::new(target.clone(), "test", cranelift_module::default_libcall_names());
-    let module = McuModule::new(builder.map_err(|error| at(&error))?);
-    let mut context = Context::for_function(function.clif.clone());
-    context.func.srclocs.clear();
-    context.verify(module.isa()).map_err(|error| at(&error))?;
-    context.optimize(module.isa(), &mut ControlPlane::default()).map_err(|error| at(&error))?;
-    Ok(context.func.to_string())
+    let (mid_end, mut options) = (Arc::new(MidEnd::default()), Options::default());
+    options.observer = Some(mid_end.clone());
+    let mut clif = function.clif.clone();
+    clif.srclocs.clear();
+    let compiled = guarded(function.line, || {
+        target.compile_function(&clif, &options).map_err(|error| function.explain(&error))
+    });
+    let unseen = || compiled.err().unwrap_or(Error::new(function.line, "the mid-end did not run"));
+    mid_end.0.get().cloned().ok_or_else(unseen)
 }

@@ -1,5 +1,8 @@
 //! How a module is compiled.
 
+use cranelift_mcu::code::Observer;
+use std::sync::Arc;
+
 /// How a module is compiled. No option turns the sandbox off.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -25,6 +28,8 @@ pub struct Options {
     /// Keep the text for [`Compiled::clif`](crate::Compiled::clif) and
     /// [`Compiled::assembly`](crate::Compiled::assembly).
     pub listing: bool,
+    /// Told of each pass that runs.
+    pub observer: Option<Arc<dyn Observer>>,
 }
 
 impl Default for Options {
@@ -40,6 +45,7 @@ impl Default for Options {
             interruptible: false,
             multi_memory: false,
             listing: false,
+            observer: None,
         }
     }
 }

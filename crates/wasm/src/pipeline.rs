@@ -71,7 +71,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let layout = Layout::new(&module, &survey, &target, options)?;
     let interface = Interface::new(&module, &layout, options)?;
     let mut builder = McuBuilder::new(target.clone(), &*options.name, default_libcall_names())?;
-    builder.listing(options.listing);
+    builder.listing(options.listing).observer(options.observer.clone());
     let plan = Plan { module, survey, layout, interface, target, options };
 
     let mut program = Program::new(McuModule::new(builder));

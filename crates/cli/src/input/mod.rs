@@ -8,12 +8,14 @@ use crate::diagnostic::Diagnostic;
 use crate::target::TargetArguments;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use cranelift_codegen::ir::{Function, SourceLoc};
+use cranelift_codegen::ir::{Function, SourceLoc, UserFuncName};
+use cranelift_mcu::code::Observer;
 use cranelift_mcu::{FunctionError, McuBuilder, McuModule, SourcePosition, Target};
-use cranelift_module::FuncId;
+use cranelift_module::{FuncId, Module};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The largest input, in bytes.
 const LIMIT: u64 = 256 << 20;
@@ -44,6 +46,7 @@ pub struct Request<'a> {
     pub target: &'a TargetArguments,
     pub emit: Emit,
     pub debug: bool,
+    pub observer: Option<Arc<dyn Observer>>,
     pub wasm: &'a wasm::Arguments,
 }
 
@@ -136,7 +139,7 @@ impl Request<'_> {
     fn module(&self, target: Target) -> Result<McuModule> {
         let mut builder =
             McuBuilder::new(target, "clif-mcu", cranelift_module::default_libcall_names())?;
-        builder.listing(self.emit == Emit::Asm);
+        builder.listing(self.emit == Emit::Asm).observer(self.observer.clone());
         Ok(McuModule::new(builder))
     }
 
@@ -144,9 +147,14 @@ impl Request<'_> {
     fn finish(
         &self,
         mut module: McuModule,
-        functions: Vec<(FuncId, Function)>,
+        mut functions: Vec<(FuncId, Function)>,
         explain: impl FnOnce(FunctionError) -> anyhow::Error,
     ) -> Result<Vec<u8>> {
+        // A dump is easier to read with symbols than with numbers.
+        for (id, function) in functions.iter_mut().filter(|_| self.observer.is_some()) {
+            let name = module.declarations().get_function_decl(*id).linkage_name(*id);
+            function.name = UserFuncName::testcase(&*name);
+        }
         module.define_functions(functions).map_err(explain)?;
         module.check()?;
         if self.emit == Emit::Asm {

@@ -94,7 +94,8 @@ pub fn compile(source: &Source, request: &Request) -> Result<Product> {
             path.display()
         );
     }
-    let options = arguments.options(source, request.emit);
+    let mut options = arguments.options(source, request.emit);
+    options.observer = request.observer.clone();
     let product = || -> Result<_, Error> {
         if arguments.image {
             let bytes = cranelift_mcu_wasm::compile_image(&source.bytes, &target, &options)?;

@@ -108,6 +108,21 @@ fn the_runtime_is_an_archive_of_helpers() {
 }
 
 #[test]
+fn passes_can_be_dumped_and_timed() {
+    for (name, text) in SAMPLES {
+        let folder = Folder::with(name, text);
+        let report = folder
+            .ok(&format!("clif-mcu compile {name} {M3} --dump-after lower --time-passes 2>&1"));
+        assert!(report.contains("after lower") && !report.contains("after legalize"), "{report}");
+        assert!(report.contains("\nlegalize ") && report.contains("\ntotal "), "{report}");
+        folder.refuses(
+            &format!("clif-mcu compile {name} {M3} --dump-after lwoer"),
+            &["lwoer", "lower"],
+        );
+    }
+}
+
+#[test]
 fn listings_and_completions() {
     let folder = Folder::new();
     assert!(folder.ok("clif-mcu targets").contains("cortex-m4"));
