@@ -26,7 +26,8 @@ pub(crate) enum Site {
     #[default]
     Other,
     /// A load or store of `bytes`, whose address and offset are still WebAssembly's, unchecked.
-    Access { memory: u32, bytes: u8 },
+    /// It is `guarded` if a test before its loop has proved it.
+    Access { memory: u32, bytes: u8, guarded: bool },
     /// A direct call.
     Call(Routine),
     /// A load or store of a global.

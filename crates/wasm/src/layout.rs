@@ -191,6 +191,8 @@ impl Layout {
             memories.push(Space { region, contents, least: clamp(least), most: clamp(most) });
         }
 
+        check_data_within_limit(module, &memories)?;
+
         let exported = exports(ExternalKind::Table);
         let mut constant = constant_tables(module, |index| {
             !exported.contains(&index) && !survey.handled_tables.contains(&index)
@@ -309,6 +311,27 @@ impl Layout {
     pub fn instance_size(&self) -> u32 {
         self.context_offset + self.first_memory().map_or(0, |memory| memory.least)
     }
+}
+
+/// Refuses data that would make every instantiation trap only because of the memory limit.
+fn check_data_within_limit(module: &Module, memories: &[Space]) -> Result<()> {
+    for data in &module.data {
+        if let DataKind::Active { memory_index, offset_expr } = &data.kind
+            && let Some(start) = parse::constant(offset_expr)
+        {
+            let (ty, least) = (
+                module.memories[*memory_index as usize].ty,
+                memories[*memory_index as usize].least,
+            );
+            let end = u64::from(start) + data.data.len() as u64;
+            if end > least.into() && end <= ty.initial << ty.page_size_log2() {
+                return Err(Error::TooLarge(format!(
+                    "the module has data up to address {end}, past the memory limit of {least} bytes"
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn too_large(bytes: u64) -> Error {

@@ -15,6 +15,7 @@ use crate::program::{Body, Routine};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Value};
+use cranelift_codegen::loop_analysis::Loop;
 use smallvec::SmallVec;
 
 /// Enough for a pointer that an inner loop advances for an outer one.
@@ -46,7 +47,6 @@ impl Access {
 
 /// A direct call, with the ranges of its arguments.
 pub(super) struct Call {
-    pub inst: Inst,
     pub callee: Routine,
     pub arguments: SmallVec<[Range; 4]>,
 }
@@ -88,17 +88,30 @@ pub(super) fn operands(func: &Function, inst: Inst) -> (Value, u32) {
     }
 }
 
-pub(super) fn analyze(body: &Body, flow: &Flow, given: Given) -> Findings {
+pub(super) fn analyze<'a>(body: &'a Body, flow: &'a Flow, given: Given<'a>) -> Analysis<'a> {
     let (entering, returning, drifts, findings) = Default::default();
     let facts = Facts::new(&body.func, flow);
     let mut analysis = Analysis { body, given, facts, entering, returning, drifts, findings };
     for _ in 0..if flow.loops.loops().next().is_some() { WALKS } else { 1 } {
         analysis.walk();
     }
-    analysis.findings
+    analysis
 }
 
 impl Analysis<'_> {
+    pub fn accesses(&self) -> &[Access] {
+        &self.findings.accesses
+    }
+
+    pub fn into_findings(self) -> Findings {
+        self.findings
+    }
+
+    /// A loop, with the facts of this point of the walk. Afterwards, those that hold everywhere.
+    pub fn induction(&self, of: Loop) -> Induction<'_> {
+        Induction { facts: &self.facts, drifts: &self.drifts, of }
+    }
+
     fn walk(&mut self) {
         self.findings = Findings::default();
         let mut marks = Vec::new();
@@ -136,7 +149,7 @@ impl Analysis<'_> {
             });
             return;
         };
-        let induction = Induction { facts: &self.facts, drifts: &self.drifts, of };
+        let induction = self.induction(of);
         let turns = induction.turns();
         let drift = |step: Range| match turns {
             Some(turns) => step.repeated(turns),
@@ -156,11 +169,11 @@ impl Analysis<'_> {
         let Facts { func, flow, .. } = self.facts;
         let mut known = None;
         match self.body.sites[inst] {
-            Site::Access { memory, bytes } => self.access(inst, memory, bytes),
+            Site::Access { memory, bytes, guarded } => self.access(inst, memory, bytes, guarded),
             Site::Call(callee) => {
                 let arguments =
                     func.dfg.inst_args(inst).iter().map(|&value| self.facts.range(value)).collect();
-                self.findings.calls.push(Call { inst, callee, arguments });
+                self.findings.calls.push(Call { callee, arguments });
             }
             Site::Global(global) => {
                 known =
@@ -196,13 +209,14 @@ impl Analysis<'_> {
         }
     }
 
-    fn access(&mut self, inst: Inst, memory: u32, bytes: u8) {
+    fn access(&mut self, inst: Inst, memory: u32, bytes: u8, guarded: bool) {
         let (index, offset) = operands(self.facts.func, inst);
         let (space, split) = (self.given.memories[memory as usize], self.facts.flow.offset(index));
         let extent =
             Extent { memory, start: split.offset, length: u64::from(offset) + u64::from(bytes) };
         let (root, range) = (split.root, self.facts.range(index));
-        let proved = range.most() as u64 + extent.length <= space.least.into()
+        let proved = guarded
+            || range.most() as u64 + extent.length <= space.least.into()
             || root.is_some_and(|root| self.facts.is_checked(root, extent));
         self.findings.accesses.push(Access { inst, index, root, extent, bytes, range, proved });
         if let Some(root) = root.filter(|_| !proved) {

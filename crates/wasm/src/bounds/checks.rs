@@ -58,7 +58,11 @@ pub(super) struct Writer<'a> {
     pub context: Value,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    pub fn new(func: &'a mut Function) -> Self {
+        Self { context: super::context(func), cursor: FuncCursor::new(func) }
+    }
+
     pub fn go_before(&mut self, inst: Inst) {
         self.cursor.goto_inst(inst);
         self.cursor.use_srcloc(inst);

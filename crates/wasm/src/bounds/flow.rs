@@ -21,8 +21,6 @@ pub(super) struct Offset {
 #[derive(Clone, Copy)]
 pub(super) struct Source {
     pub value: Value,
-    /// The block that the branch ends.
-    pub from: Block,
     /// Whether the branch goes back to the start of a loop.
     pub back: bool,
 }
@@ -94,7 +92,7 @@ impl Flow {
                     let back =
                         flow.dominators.block_dominates(call.block(&func.dfg.value_lists), from);
                     passed(func, call).for_each(|(param, value)| {
-                        flow.sources[param].push(Source { value, from, back })
+                        flow.sources[param].push(Source { value, back })
                     });
                 }
             }

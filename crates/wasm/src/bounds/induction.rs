@@ -29,6 +29,22 @@ pub(super) struct Counter {
     pub bound: Option<Value>,
 }
 
+impl Counter {
+    pub fn is_signed(&self) -> bool {
+        self.condition != self.condition.unsigned()
+    }
+
+    /// If the test fails once the variable has moved far enough: 1 if the bound itself passes, or 0.
+    pub fn inclusive(&self, rising: bool) -> Option<i64> {
+        let upwards = if rising { self.condition } else { self.condition.swap_args() };
+        match upwards.unsigned() {
+            IntCC::UnsignedLessThan => Some(0),
+            IntCC::UnsignedLessThanOrEqual => Some(1),
+            _ => None,
+        }
+    }
+}
+
 impl Induction<'_> {
     /// What one turn adds to a parameter of the loop's first block.
     pub fn step(&self, variable: Value) -> Option<Range> {
@@ -116,7 +132,6 @@ impl Induction<'_> {
     }
 
     fn turns_by(&self, counter: &Counter) -> Option<i64> {
-        use IntCC::*;
         let facts = self.facts;
         let step = self.step(counter.variable)?;
         let first = facts.range(facts.flow.initial(counter.variable)?).add(counter.offset);
@@ -132,23 +147,16 @@ impl Induction<'_> {
         if shortest <= 0 {
             return None;
         }
-        let inclusive = match (counter.condition, rising) {
-            (NotEqual, _) => {
-                let step = step.constant().filter(|_| counter.offset.constant().is_some())?;
-                let lands = gap.constant().is_some_and(|gap| i64::from(gap) % shortest == 0)
-                    || (shortest as u32).is_power_of_two()
-                        && gap.trailing_zeros() >= shortest.trailing_zeros();
-                let quotient = sum.and_then(|sum| sum.divided(step as i32));
-                let by_sum = quotient.map(|quotient| facts.range_of_sum(&quotient).most());
-                return by_sum.into_iter().chain(lands.then(|| gap.most() / shortest)).min();
-            }
-            (SignedLessThan | UnsignedLessThan, true)
-            | (SignedGreaterThan | UnsignedGreaterThan, false) => 0,
-            (SignedLessThanOrEqual | UnsignedLessThanOrEqual, true)
-            | (SignedGreaterThanOrEqual | UnsignedGreaterThanOrEqual, false) => 1,
-            _ => return None,
-        };
-        let signed = counter.condition != counter.condition.unsigned();
+        if counter.condition == IntCC::NotEqual {
+            let step = step.constant().filter(|_| counter.offset.constant().is_some())?;
+            let lands = gap.constant().is_some_and(|gap| i64::from(gap) % shortest == 0)
+                || (shortest as u32).is_power_of_two()
+                    && gap.trailing_zeros() >= shortest.trailing_zeros();
+            let quotient = sum.and_then(|sum| sum.divided(step as i32));
+            let by_sum = quotient.map(|quotient| facts.range_of_sum(&quotient).most());
+            return by_sum.into_iter().chain(lands.then(|| gap.most() / shortest)).min();
+        }
+        let (inclusive, signed) = (counter.inclusive(rising)?, counter.is_signed());
         let upwards = |range: Range| match range.bounds(signed) {
             (least, most) if rising => (least, most),
             (least, most) => (-most, -least),

@@ -8,17 +8,18 @@ mod analysis;
 mod checks;
 mod facts;
 mod flow;
+mod guard;
 mod induction;
 mod linear;
 mod range;
 mod shadow_stack;
+mod version;
 
 use crate::calls::CallGraph;
 use crate::program::{Body, Plan};
 use analysis::Given;
 use checks::Writer;
 use cranelift_codegen::Context;
-use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::{Function, Value};
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use flow::Flow;
@@ -50,11 +51,17 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
         let (body, flow) = (&mut bodies[index], &flows[index]);
         let params =
             arguments[index].take().filter(|_| !graph.is_reentered(index)).unwrap_or_default();
-        let findings = analysis::analyze(
-            body,
-            flow,
-            Given { memories, stack: stack.as_ref(), params: &params },
-        );
+        let given = Given { memories, stack: stack.as_ref(), params: &params };
+        let analysis = analysis::analyze(body, flow, given);
+        let loops = match plan.optimizes_for_speed() {
+            true => version::candidates(&body.func, flow, &analysis, memories),
+            false => Vec::new(),
+        };
+        let mut findings = analysis.into_findings();
+        if !loops.is_empty() {
+            version::apply(body, &loops, memories);
+            findings = analysis::analyze(body, &Flow::of(&body.func), given).into_findings();
+        }
         for call in &findings.calls {
             match graph.index(call.callee).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
@@ -67,8 +74,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
 
         let checks = checks::plan(&body.func, &findings.accesses);
         stack.iter().for_each(|stack| stack.insert_checks(body));
-        let mut writer =
-            Writer { context: context(&body.func), cursor: FuncCursor::new(&mut body.func) };
+        let mut writer = Writer::new(&mut body.func);
         checks.iter().for_each(|check| writer.check(check, memories[check.extent.memory as usize]));
         for access in &findings.accesses {
             address::relocate(&mut writer, access, memories[access.extent.memory as usize]);

@@ -69,7 +69,8 @@ impl Translator<'_, '_> {
         let (index, flags) = (self.pop(), memory_flags(self.e.b.func));
         let value = self.e.b.ins().load(ty, flags, index, memarg.offset as i32);
         let load = self.e.b.func.dfg.value_def(value).unwrap_inst();
-        self.e.sites[load] = Site::Access { memory: memory_of(memarg), bytes: ty.bytes() as u8 };
+        self.e.sites[load] =
+            Site::Access { memory: memory_of(memarg), bytes: ty.bytes() as u8, guarded: false };
         value
     }
 
@@ -78,7 +79,7 @@ impl Translator<'_, '_> {
         let (index, flags) = (self.pop(), memory_flags(self.e.b.func));
         let bytes = self.type_of(value).bytes() as u8;
         let store = self.e.b.ins().store(flags, value, index, memarg.offset as i32);
-        self.e.sites[store] = Site::Access { memory: memory_of(memarg), bytes };
+        self.e.sites[store] = Site::Access { memory: memory_of(memarg), bytes, guarded: false };
     }
 
     fn push_load(&mut self, memarg: MemArg, ty: Type) {

@@ -5,7 +5,7 @@ use crate::linking::{SPECTEST, fits};
 use crate::values::{self, Pattern};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use cranelift_mcu::Target;
-use cranelift_mcu_wasm::wasmparser::ValType;
+use cranelift_mcu_wasm::wasmparser::{MemoryType, Parser, Payload, TypeRef, ValType};
 use cranelift_mcu_wasm::{
     self as wasm, Compiled, Export, ExternType, Helpers, Linking, Options, Trap,
 };
@@ -98,7 +98,12 @@ impl<'a> Reader<'a> {
                 self.current = Some(slot);
             }
             WastDirective::ModuleDefinition(mut module) => {
-                wasm::validate(&module.encode()?, &self.options(false))?
+                let binary = module.encode()?;
+                if let Err(error) = wasm::validate(&binary, &self.options(false)) {
+                    let reason = "the module declares more memory than 32 bits can address";
+                    ensure!(!outgrows_addresses(&binary), Unavailable(reason.into()));
+                    bail!(error);
+                }
             }
             WastDirective::Register { name, module, .. } => {
                 self.registered.insert(name.into(), self.slot(module)?);
@@ -271,4 +276,15 @@ fn size_of(ty: ValType) -> u32 {
 /// Whether the compiler, with its default options, refuses a module.
 fn is_refused(mut module: QuoteWat) -> bool {
     module.encode().map_or(true, |binary| wasm::validate(&binary, &Options::default()).is_err())
+}
+
+/// Whether a module's 64-bit memory starts at more than 4 GiB.
+fn outgrows_addresses(binary: &[u8]) -> bool {
+    let huge = |ty: MemoryType| ty.memory64 && ty.initial > (1 << 32) / u64::from(ty.page_size());
+    Parser::new(0).parse_all(binary).map_while(Result::ok).any(|payload| match payload {
+        Payload::MemorySection(memories) => memories.into_iter().map_while(Result::ok).any(huge),
+        Payload::ImportSection(imports) => (imports.into_imports().map_while(Result::ok))
+            .any(|import| matches!(import.ty, TypeRef::Memory(ty) if huge(ty))),
+        _ => false,
+    })
 }

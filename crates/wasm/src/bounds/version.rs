@@ -1,0 +1,221 @@
+//! Two versions of an innermost loop: one without checks behind a guard, and a cold one with them.
+
+use super::analysis::{Access, Analysis};
+use super::checks::Writer;
+use super::flow::Flow;
+use super::guard::Guard;
+use crate::emit::Site;
+use crate::layout::Space;
+use crate::program::Body;
+use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::ir::{Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Value};
+use cranelift_codegen::loop_analysis::Loop;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+/// Each copy costs a pass over its function.
+const MOST_LOOPS: usize = 48;
+
+/// How many instructions are worth copying to take one check out of a loop.
+const INSTRUCTIONS_PER_CHECK: usize = 64;
+
+pub(super) struct Candidate {
+    /// The loop's blocks, each after the one that dominates it.
+    blocks: Vec<Block>,
+    /// The jump into the loop.
+    entry: Inst,
+    guard: Guard,
+}
+
+/// The loops that are worth two versions.
+pub(super) fn candidates(
+    func: &Function,
+    flow: &Flow,
+    analysis: &Analysis,
+    memories: &[Space],
+) -> Vec<Candidate> {
+    let loop_of = |inst| flow.loops.innermost_loop(func.layout.inst_block(inst)?);
+    let mut loops = FxHashMap::<Loop, (Vec<&Access>, Vec<Block>)>::default();
+    for access in analysis.accesses().iter().filter(|access| !access.proved) {
+        loop_of(access.inst).into_iter().for_each(|of| loops.entry(of).or_default().0.push(access));
+    }
+    for parent in flow.loops.loops().filter_map(|inner| flow.loops.loop_parent(inner)) {
+        loops.remove(&parent);
+    }
+    for &(block, _) in &flow.order {
+        flow.loops
+            .innermost_loop(block)
+            .and_then(|of| loops.get_mut(&of))
+            .into_iter()
+            .for_each(|it| it.1.push(block));
+    }
+    let candidate = |(of, (unproved, blocks)): (Loop, (Vec<&Access>, Vec<Block>))| {
+        let mut entries =
+            flow.cfg.pred_iter(blocks[0]).filter(|it| !flow.loops.is_in_loop(it.block, of));
+        let entry = entries.next().filter(|_| entries.next().is_none())?.inst;
+        let insts = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
+        let guard = Guard::plan(&analysis.induction(of), &unproved, memories)?;
+        let plain = matches!(func.dfg.insts[entry], InstructionData::Jump { .. });
+        let worthwhile = insts().count() <= INSTRUCTIONS_PER_CHECK * guard.covered.len()
+            && !insts().any(|inst| func.dfg.insts[inst].opcode().is_call());
+        (plain && worthwhile).then_some(Candidate { blocks, entry, guard })
+    };
+    let in_order = flow.loops.loops().filter_map(|of| loops.remove_entry(&of));
+    in_order.filter_map(candidate).take(MOST_LOOPS).collect()
+}
+
+pub(super) fn apply(body: &mut Body, candidates: &[Candidate], memories: &[Space]) {
+    // Copying renames values, so every guard is written while those of the plans still stand.
+    let mut writer = Writer::new(&mut body.func);
+    let branches: Vec<_> = (candidates.iter())
+        .map(|candidate| {
+            writer.go_before(candidate.entry);
+            let passes = candidate.guard.emit(&mut writer, memories);
+            let [fast, slow] = [(); 2].map(|()| writer.cursor.func.dfg.make_block());
+            writer.cursor.ins().brif(passes, fast, &[], slow, &[]);
+            writer.cursor.func.layout.split_block(fast, candidate.entry);
+            writer.cursor.func.layout.append_block(slow);
+            writer.cursor.func.layout.set_cold(slow);
+            let jump = writer.cursor.func.dfg.clone_inst(candidate.entry);
+            writer.cursor.func.layout.append_inst(jump, slow);
+            jump
+        })
+        .collect();
+    for (candidate, jump) in candidates.iter().zip(branches) {
+        copy_loop(body, &candidate.blocks, jump);
+        for &inst in &candidate.guard.covered {
+            if let Site::Access { guarded, .. } = &mut body.sites[inst] {
+                *guarded = true;
+            }
+        }
+    }
+}
+
+/// Makes `entry` jump to a cold copy of a loop.
+fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
+    let func = &mut body.func.stencil;
+    let (mut copies, mut values) = (FxHashMap::default(), BTreeMap::new());
+    let mut branches = vec![entry];
+    for &block in blocks {
+        let copy = func.dfg.make_block();
+        func.layout.append_block(copy);
+        func.layout.set_cold(copy);
+        copies.insert(block, copy);
+        for param in func.dfg.block_params(block).to_vec() {
+            let ty = func.dfg.value_type(param);
+            values.insert(param, func.dfg.append_block_param(copy, ty));
+        }
+        for inst in func.layout.block_insts(block).collect::<Vec<_>>() {
+            let clone = func.dfg.clone_inst(inst);
+            if let InstructionData::BranchTable { table, .. } = &mut func.dfg.insts[clone] {
+                let mut data = func.dfg.jump_tables[*table].clone();
+                data.all_branches_mut()
+                    .iter_mut()
+                    .for_each(|call| *call = call.deep_clone(&mut func.dfg.value_lists));
+                *table = func.dfg.jump_tables.push(data);
+            }
+            func.layout.append_inst(clone, copy);
+            func.srclocs[clone] = func.srclocs[inst];
+            body.sites[clone] = body.sites[inst];
+            func.dfg.map_inst_values(clone, |value| values.get(&value).copied().unwrap_or(value));
+            values.extend(
+                func.dfg
+                    .inst_results(inst)
+                    .iter()
+                    .copied()
+                    .zip(func.dfg.inst_results(clone).iter().copied()),
+            );
+        }
+        branches.extend(func.layout.last_inst(copy));
+    }
+    for branch in branches {
+        let dfg = &mut func.dfg;
+        for call in dfg.insts[branch]
+            .branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
+        {
+            if let Some(&copy) = copies.get(&call.block(&dfg.value_lists)) {
+                call.set_block(copy, &mut dfg.value_lists);
+            }
+        }
+    }
+
+    let mut versions: FxHashMap<_, _> = copies.keys().map(|&block| (block, false)).collect();
+    versions.extend(copies.values().map(|&copy| (copy, true)));
+    let mut uses = BTreeMap::<Value, Vec<Inst>>::new();
+    for inst in func
+        .layout
+        .blocks()
+        .filter(|block| !versions.contains_key(block))
+        .flat_map(|block| func.layout.block_insts(block))
+    {
+        func.dfg
+            .inst_values(inst)
+            .filter(|value| values.contains_key(value))
+            .for_each(|value| uses.entry(value).or_default().push(inst));
+    }
+    let cfg = ControlFlowGraph::with_function(&body.func);
+    for (value, users) in uses {
+        let known = versions
+            .iter()
+            .map(|(&block, &copied)| (block, if copied { values[&value] } else { value }))
+            .collect();
+        Joiner { func: &mut body.func, cfg: &cfg, value, known, unfilled: Vec::new() }
+            .rewrite(&users);
+    }
+}
+
+/// Gives the code after the two loops one name for a value that each of them defines.
+struct Joiner<'a> {
+    func: &'a mut Function,
+    cfg: &'a ControlFlowGraph,
+    value: Value,
+    /// Its name in each block.
+    known: FxHashMap<Block, Value>,
+    /// The blocks with a new parameter that their predecessors do not give yet.
+    unfilled: Vec<Block>,
+}
+
+impl Joiner<'_> {
+    fn rewrite(mut self, users: &[Inst]) {
+        for &user in users {
+            let name =
+                self.name_in(self.func.layout.inst_block(user).expect("a user is in the layout"));
+            self.func
+                .dfg
+                .map_inst_values(user, |value| if value == self.value { name } else { value });
+        }
+        while let Some(block) = self.unfilled.pop() {
+            for predecessor in self.cfg.pred_iter(block) {
+                let name = self.name_in(predecessor.block);
+                let dfg = &mut self.func.dfg;
+                for call in dfg.insts[predecessor.inst]
+                    .branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
+                {
+                    if call.block(&dfg.value_lists) == block {
+                        call.append_argument(BlockArg::Value(name), &mut dfg.value_lists);
+                    }
+                }
+            }
+        }
+    }
+
+    fn name_in(&mut self, mut block: Block) -> Value {
+        let mut passed = Vec::new();
+        let name = loop {
+            if let Some(&name) = self.known.get(&block) {
+                break name;
+            }
+            passed.push(block);
+            let mut predecessors = self.cfg.pred_iter(block);
+            if let (Some(only), None) = (predecessors.next(), predecessors.next()) {
+                block = only.block;
+            } else {
+                self.unfilled.push(block);
+                let ty = self.func.dfg.value_type(self.value);
+                break self.func.dfg.append_block_param(block, ty);
+            }
+        };
+        self.known.extend(passed.into_iter().map(|block| (block, name)));
+        name
+    }
+}
