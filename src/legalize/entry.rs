@@ -21,6 +21,7 @@ pub(super) struct Declarations {
     pub clang_abi: bool,
     pub helper_abi: bool,
     calls_setjmp: bool,
+    traps_to: Option<String>,
     params: Convention,
 }
 
@@ -36,7 +37,8 @@ impl Declarations {
                 Some(Attribute::HelperAbi) => declared.helper_abi = true,
                 Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
                 Some(Attribute::Params(params)) => declared.params = params,
-                Some(Attribute::StrictFloat | Attribute::Optimized | Attribute::TrapsTo(_)) => {}
+                Some(Attribute::StrictFloat | Attribute::Optimized) => {}
+                Some(Attribute::TrapsTo(prefix)) => declared.traps_to = Some(prefix),
                 None => {
                     declared.intrinsics[func_ref] =
                         Some(Intrinsic::parse(name).ok_or_else(|| unknown(func, func_ref, name))?)
@@ -73,6 +75,9 @@ impl Interface {
                 "an interrupt handler cannot have parameters or results",
             ));
         }
+        if declared.traps_to.is_some() && func.stack_limit.is_some() {
+            return Err(Error::unsupported("a `stack_limit` cannot trap to a handler"));
+        }
         if func.dfg.dynamic_types.len() + func.dynamic_stack_slots.len() > 0 {
             return Err(Error::unsupported("dynamic vectors are not supported"));
         }
@@ -96,6 +101,7 @@ impl Legalizer<'_> {
         let frame = &mut self.b.func.frame;
         frame.limit = limit;
         frame.interrupt = self.declared.interrupt;
+        frame.traps_to = self.declared.traps_to.clone();
         frame.calls_setjmp = self.declared.calls_setjmp;
         frame.record = self.target.flags().preserve_frame_pointers();
         frame.preserve_all =

@@ -103,6 +103,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace.run("blocks", code, polish::flow::run);
         trace.run("peephole", code, |code| backend.peephole(code));
         trace.run("frame", code, |code| backend.build_frame(code))?;
+        trace.run("traps", code, polish::traps::redirect);
         if optimizing {
             trace.run("tails", code, |code| polish::tails::merge(backend, code));
             trace.run("predicate", code, |code| polish::predicate::run(backend, code));

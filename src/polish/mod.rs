@@ -7,5 +7,6 @@ mod frame;
 pub mod order;
 pub mod predicate;
 pub mod tails;
+pub mod traps;
 
 pub use frame::Locals;

@@ -70,7 +70,7 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
                     }
                 }
                 Inst::Pseudo(Pseudo::TailCall { pop, .. }) => frame.epilogue(pop, &mut before),
-                Inst::Pseudo(Pseudo::Trap { code }) => {
+                Inst::Pseudo(Pseudo::Trap { code }) if func.frame.traps_to.is_none() => {
                     inst = Inst::Trap { cond: None, code, routine: symbol(func, TRAP_ROUTINE) };
                 }
                 _ => {}
