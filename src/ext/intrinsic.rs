@@ -15,6 +15,9 @@ pub enum Intrinsic {
     VolatileStore,
     /// `() -> T`: a value that the program does not care about.
     Undefined,
+    /// `() -> P`: the pinned register, which the program promises not to change while the function
+    /// runs. Unlike `get_pinned_reg` it needs no copy, and so no second register.
+    Pinned,
     /// `()`: control never gets here. Follow it with any terminator, which is not compiled.
     Unreachable,
     /// An instruction without the checks and masks for its edge cases: `mcu_unchecked_sdiv`.

@@ -18,6 +18,8 @@ pub enum Op {
         bits: u64,
     },
     Undefined,
+    /// The pinned register, in a function during which it does not change.
+    Pinned,
     Symbol {
         symbol: SymbolId,
         offset: i32,
@@ -172,6 +174,7 @@ impl Op {
             Self::Const { .. }
                 | Self::FloatConst { .. }
                 | Self::Undefined
+                | Self::Pinned
                 | Self::Symbol { .. }
                 | Self::Frame { .. }
         )

@@ -141,7 +141,7 @@ impl Legalizer<'_> {
         self.place(address, 0, flags).map(|(place, big)| (place.atomic(), big))
     }
 
-    fn check_pinned(&self) -> Result<()> {
+    pub(super) fn check_pinned(&self) -> Result<()> {
         match self.target.flags().enable_pinned_reg() {
             true => Ok(()),
             false => {

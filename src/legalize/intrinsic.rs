@@ -37,6 +37,11 @@ impl Legalizer<'_> {
                 self.store(Place::volatile(self.address(address)?), x);
                 None
             }
+            (Intrinsic::Pinned, [], &[ty]) => {
+                self.check_pinned()?;
+                let address = self.b.value(Op::Pinned, crate::ir::Type::Word, &[]);
+                Some(self.address_operand(ty, address)?)
+            }
             (Intrinsic::Undefined, [], &[ty]) => {
                 let (part, count) = self.shape(ty);
                 Some(Operand {

@@ -8,7 +8,7 @@ pub use context::{Lower, Regs};
 
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::isa::Description;
-use crate::machine::{self, Backend, BlockData, Callee, Exit, Inst, PhysReg, Pseudo, Reg};
+use crate::machine::{self, Backend, BlockData, Callee, Exit, Inst, PhysReg, Pseudo, Reg, Role};
 use crate::{Error, Result, assembler};
 use cranelift_entity::EntityRef;
 
@@ -43,10 +43,17 @@ pub fn run<B: Backend>(
     while let Some(constant) = lower.next_constant() {
         lower_inst(backend, &mut lower, constant)?;
     }
+    let (pinned, readable) = backend.pinned();
+    let copy = readable.then(|| copy_of_pinned(backend, &mut lower));
     for block in blocks.values_mut() {
         block.args.iter_mut().for_each(|reg| *reg = lower.resolve(*reg));
         for item in &mut block.items {
-            item.inst.for_operands(|reg, _| *reg = lower.resolve(*reg));
+            item.inst.for_operands(|reg, role| {
+                *reg = lower.resolve(*reg);
+                if Some(*reg) == copy && role == Role::Use {
+                    *reg = pinned.into();
+                }
+            });
         }
     }
     let (virtuals, rematerialized) = lower.finish();
@@ -159,6 +166,11 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
             Pseudo::Assembly(lower_assembly(backend, lower, inst, block)?.into())
         }
         Op::Trap { code } => Pseudo::Trap { code },
+        Op::Pinned => {
+            let reg = copy_of_pinned(backend, lower);
+            lower.define(inst, Regs::one(reg));
+            return Ok(());
+        }
         Op::Undefined => {
             let dst = lower.anywhere(data.ty);
             let reg = lower.rematerialized(&Pseudo::Undefined { dst }.into());
@@ -175,6 +187,10 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
     };
     lower.emit(pseudo.into());
     Ok(())
+}
+
+fn copy_of_pinned<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>) -> Reg {
+    lower.rematerialized(&B::Inst::copy(lower.anywhere(Type::Word), backend.pinned().0.into()))
 }
 
 fn fix<I: Inst>(

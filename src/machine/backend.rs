@@ -1,6 +1,6 @@
 //! What an instruction set gives the shared pipeline.
 
-use super::{BlockData, Class, Function, Inst, Item, RegSet};
+use super::{BlockData, Class, Function, Inst, Item, PhysReg, RegSet};
 use crate::Result;
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
@@ -29,6 +29,9 @@ pub trait Backend: Sync {
 
     /// What a call, or a linker's veneer, may overwrite whatever the callee does.
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY;
+
+    /// The pinned register, and whether every instruction can read it.
+    fn pinned(&self) -> (PhysReg, bool);
 
     fn registers(&self, frame: &FrameNeeds) -> Registers;
 

@@ -89,7 +89,9 @@ impl<'a> Emitter<'a> {
         b.switch_to_block(entry);
         b.seal_block(entry);
         let params = b.block_params(entry).into();
-        let context = b.ins().get_pinned_reg(I32);
+        let pinned = Intrinsic::Pinned.import(b.func, &[], &[I32]);
+        let pinned = b.ins().call(pinned, &[]);
+        let context = b.inst_results(pinned)[0];
         let (sites, callees, references) = Default::default();
         Self { b, plan, program, sites, callees, references, params, context }
     }

@@ -12,7 +12,7 @@ use crate::ir::{FrameNeeds, Value};
 use crate::isa::{Description, Goal};
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
-use crate::machine::{self, Backend, BlockData, Class, Item, RegSet, Registers};
+use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Registers};
 use crate::target::arm::{Architecture, Features};
 use crate::{Result, Target};
 use inst::{Cond, Inst, Precision};
@@ -74,6 +74,10 @@ impl Backend for Arm {
     const STACK_POINTER: u16 = 13;
     const RETURN_ADDRESS_BYTES: u32 = 0;
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY.with(IP).with(LR);
+
+    fn pinned(&self) -> (PhysReg, bool) {
+        (PINNED, !self.is_thumb1())
+    }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {
         // Building a constant on execute-only Armv6-M may keep the flags in r12.

@@ -11,7 +11,7 @@ mod select;
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
-use crate::machine::{Backend, Class, Function, RegSet, Registers};
+use crate::machine::{Backend, Class, Function, PhysReg, RegSet, Registers};
 use crate::target::msp430::Features;
 use crate::{Result, Target};
 use inst::{Cond, Inst};
@@ -48,6 +48,10 @@ impl Backend for Msp430 {
 
     const STACK_POINTER: u16 = 1;
     const RETURN_ADDRESS_BYTES: u32 = 2;
+
+    fn pinned(&self) -> (PhysReg, bool) {
+        (PINNED, true)
+    }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {
         let mut allocatable = GENERAL;
