@@ -22,6 +22,8 @@ pub enum Attribute {
     Optimized,
     /// The function calls something that returns twice, such as `setjmp`.
     CallsSetjmp,
+    /// No call becomes a jump unless it is a `return_call`, so endless recursion uses up the stack.
+    KeepCalls,
     /// No float operation is folded, dropped, or moved past a call. A function that itself touches
     /// the floating-point environment is strict without this.
     StrictFloat,

@@ -122,6 +122,8 @@ pub struct FrameNeeds {
     pub preserve_all: bool,
     /// A call may return twice, so spill slots cannot be shared.
     pub calls_setjmp: bool,
+    /// Calls do not become tail calls.
+    pub keeps_calls: bool,
     /// What the symbols of its trap handlers start with, if it has any.
     pub traps_to: Option<String>,
 }

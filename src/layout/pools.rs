@@ -9,6 +9,9 @@ pub enum Literal {
     Word(u32),
     Double(u64),
     Address(SymbolId, i32),
+    /// The distance to an address from a place in the code. An instruction counts that place from
+    /// its own start, and a pool from the function's.
+    Distance(SymbolId, i32, u32),
 }
 
 impl Literal {
@@ -56,14 +59,20 @@ impl Pool {
     }
 
     pub fn add(&mut self, index: usize, used: &LiteralUse, address: u32) {
+        let wanted = match used.literal {
+            Literal::Distance(symbol, addend, from) => {
+                Literal::Distance(symbol, addend, address + from)
+            }
+            literal => literal,
+        };
         let offset = self
             .literals
             .iter()
-            .take_while(|&&literal| literal != used.literal)
+            .take_while(|&&literal| literal != wanted)
             .map(|literal| literal.bytes())
             .sum();
         if offset == self.bytes {
-            self.literals.push(used.literal);
+            self.literals.push(wanted);
             self.bytes += used.literal.bytes();
         }
         self.uses.push((index, offset));
@@ -95,6 +104,14 @@ impl Pool {
                 }
                 Literal::Double(bits) => {
                     sink.put_data(&bits.to_le_bytes(), format_args!(".quad {bits:#x}"))
+                }
+                Literal::Distance(symbol, addend, from) => {
+                    let addend = addend.wrapping_add_unsigned(sink.offset() - from);
+                    sink.reloc(0, RelocKind::Rel32, symbol, addend);
+                    sink.put_data(
+                        &[0; 4],
+                        format_args!(".long {}-.", Name::symbol(symbol, addend)),
+                    );
                 }
                 Literal::Address(symbol, addend) => {
                     sink.reloc(0, RelocKind::Abs32, symbol, addend);

@@ -21,6 +21,7 @@ pub(super) struct Declarations {
     pub clang_abi: bool,
     pub helper_abi: bool,
     calls_setjmp: bool,
+    keeps_calls: bool,
     traps_to: Option<String>,
     params: Convention,
 }
@@ -36,6 +37,7 @@ impl Declarations {
                 Some(Attribute::ClangAbi) => declared.clang_abi = true,
                 Some(Attribute::HelperAbi) => declared.helper_abi = true,
                 Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
+                Some(Attribute::KeepCalls) => declared.keeps_calls = true,
                 Some(Attribute::Params(params)) => declared.params = params,
                 Some(Attribute::StrictFloat | Attribute::Optimized) => {}
                 Some(Attribute::TrapsTo(prefix)) => declared.traps_to = Some(prefix),
@@ -102,6 +104,7 @@ impl Legalizer<'_> {
         frame.limit = limit;
         frame.interrupt = self.declared.interrupt;
         frame.traps_to = self.declared.traps_to.clone();
+        frame.keeps_calls = self.declared.keeps_calls;
         frame.calls_setjmp = self.declared.calls_setjmp;
         frame.record = self.target.flags().preserve_frame_pointers();
         frame.preserve_all =

@@ -27,6 +27,9 @@ pub trait Backend: Sync {
     /// The bytes that a call instruction pushes.
     const RETURN_ADDRESS_BYTES: u32;
 
+    /// How many bytes the shortest conditional branch reaches, either way.
+    const SHORT_BRANCH_REACH: u32;
+
     /// What a call, or a linker's veneer, may overwrite whatever the callee does.
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY;
 

@@ -11,6 +11,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         || frame.return_address
         || frame.interrupt
         || frame.preserve_all
+        || frame.keeps_calls
         || frame.calls_setjmp;
     if !target.far_jump
         || func.calls.is_empty()

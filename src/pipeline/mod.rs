@@ -109,6 +109,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
             trace.run("predicate", code, |code| polish::predicate::run(backend, code));
         }
         trace.run("order", code, polish::order::run);
+        trace.run("islands", code, |code| polish::traps::add_islands(backend, code));
         trace.run("finish", code, |code| backend.finish(code));
         if checked {
             machine::verify(code).map_err(Error::Internal)?;

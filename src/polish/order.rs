@@ -16,6 +16,10 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         let base = if func.goal == Goal::Size { 1e6 } else { 0.02 };
         match data.exit {
             Exit::Goto => edges.push((base + 1.5 * data.frequency, from, data.succs[0])),
+            // What it seldom goes to ends the function, so it is as good as a jump to the other.
+            Exit::Branch(_) if let Some(to) = past_check(func, from) => {
+                edges.push((base + 2.0 * data.frequency, from, to));
+            }
             Exit::Branch(_) => {
                 for (&to, share) in data.succs.iter().zip([data.likelihood, 1.0 - data.likelihood])
                 {
@@ -58,4 +62,12 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         (cold && func.blocks.len() < 64, chain(first).map(|block| cfg.position(block)).min())
     });
     func.order = firsts.into_iter().flat_map(chain).collect();
+}
+
+/// Where a branch goes on to, if its other way is to a trap or the like.
+fn past_check<I: Inst>(func: &Function<I>, from: Block) -> Option<Block> {
+    let data = &func.blocks[from];
+    let usual = usize::from(data.likelihood < 0.5);
+    let rare = data.likelihood.min(1.0 - data.likelihood) < COLD;
+    (rare && func.blocks[data.succs[1 - usual]].exit == Exit::Leave).then_some(data.succs[usual])
 }

@@ -19,6 +19,11 @@ pub(super) fn check(flags: &Flags, isa: &Isa) -> Result<(), TargetError> {
             "MSP430 has no position-independent ABI",
         ),
         (
+            flags.is_pic() && matches!(isa, Isa::Arm(arm) if arm.execute_only || arm.long_calls),
+            "is_pic",
+            "it cannot be combined with `execute-only` or `long-calls`",
+        ),
+        (
             flags.regalloc_algorithm() != RegallocAlgorithm::Backtracking,
             "regalloc_algorithm",
             "only `backtracking` can limit an operand to the low registers",

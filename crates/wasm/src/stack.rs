@@ -16,6 +16,7 @@ use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Function, InstBuilder};
 use cranelift_mcu::McuModule;
 use cranelift_mcu::code::{CompiledFunction, Symbol};
+use cranelift_mcu::ext::Attribute;
 use cranelift_module::{FuncId, FuncOrDataId, Module as _};
 use rustc_hash::FxHashMap;
 
@@ -31,6 +32,7 @@ pub(crate) fn insert_checks(graph: &CallGraph, bodies: &mut [Body]) {
 }
 
 fn insert_check(func: &mut Function) {
+    Attribute::KeepCalls.apply(func);
     let (context, flags) = (bounds::context(func), state_flags(func, I32));
     let read = func.dfg.value_def(context).unwrap_inst();
     let mut cursor = FuncCursor::new(func).after_inst(read);

@@ -37,6 +37,7 @@ pub struct Arm {
     precision: Precision,
     goal: Goal,
     reserves_r9: bool,
+    position_independent: bool,
     /// The distance between stack probes.
     probe_bytes: Option<u32>,
 }
@@ -59,6 +60,7 @@ impl Arm {
             },
             goal: Description::of(target).goal,
             reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
+            position_independent: flags.is_pic(),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
         }
     }
@@ -73,6 +75,7 @@ impl Backend for Arm {
 
     const STACK_POINTER: u16 = 13;
     const RETURN_ADDRESS_BYTES: u32 = 0;
+    const SHORT_BRANCH_REACH: u32 = 256;
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY.with(IP).with(LR);
 
     fn pinned(&self) -> (PhysReg, bool) {

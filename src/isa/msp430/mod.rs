@@ -48,6 +48,7 @@ impl Backend for Msp430 {
 
     const STACK_POINTER: u16 = 1;
     const RETURN_ADDRESS_BYTES: u32 = 2;
+    const SHORT_BRANCH_REACH: u32 = 1024;
 
     fn pinned(&self) -> (PhysReg, bool) {
         (PINNED, true)

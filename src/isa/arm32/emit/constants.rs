@@ -5,7 +5,7 @@ use super::{Emitter, R, narrow, r, wide};
 use crate::code::RelocKind;
 use crate::ir::SymbolId;
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::regs::SP;
+use crate::isa::arm32::regs::{PC, SP};
 use crate::layout::{Literal, Name};
 use crate::machine::{PhysReg, Reg};
 
@@ -98,7 +98,13 @@ impl Emitter<'_, '_> {
 
     pub(super) fn symbol_address(&mut self, flags: Flags, d: R, symbol: SymbolId, offset: i32) {
         let name = Name::symbol(symbol, offset);
-        if self.arm.has_movw && (self.arm.features.execute_only || !d.is_low() && !self.is_thumb2())
+        if self.arm.position_independent {
+            let load_bytes = if d.is_low() { 2 } else { 4 };
+            let from = self.sink.offset() + load_bytes + 4;
+            self.load_literal(d, Literal::Distance(symbol, offset, from));
+            self.add_in_place(d, r(PC));
+        } else if self.arm.has_movw
+            && (self.arm.features.execute_only || !d.is_low() && !self.is_thumb2())
         {
             self.sink.reloc(0, RelocKind::ThumbMovw, symbol, offset);
             wide!(self, 0xf240_0000 | d.at(8), "movw"; " {d}, #:lower16:({name})");
