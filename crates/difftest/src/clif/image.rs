@@ -9,11 +9,11 @@ use crate::setup::{self, address_of, declare, function, import};
 use anyhow::Result;
 use cranelift_codegen::data_value::{DataValue, DisplayDataValues};
 use cranelift_codegen::ir::{
-    AbiParam, Function, InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, Type,
+    AbiParam, ExternalName, UserExternalName, Function, InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, Type,
 };
-use cranelift_mcu::Target;
+use cranelift_mcu::{McuModule, Target};
 use cranelift_mcu_harness::{End, Image, Outcome, Program, TooLarge};
-use cranelift_module::{DataDescription, Linkage, Module};
+use cranelift_module::{DataDescription, FuncOrDataId, Linkage, Module};
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -97,7 +97,9 @@ fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
             functions.push((id, func));
         }
         for func in &case.functions {
-            functions.push((declare(&mut module, func, Linkage::Local)?, func.clone()));
+            let mut func = func.clone();
+ bind_callees(&module, &mut func);
+ functions.push((declare(&mut module, &func, Linkage::Local)?, func));
         }
         let callees = [trampolines[signature], functions[functions.len() - 1].0];
         let callees = callees.map(|id| module.declare_func_in_data(id, &mut table));
@@ -121,6 +123,17 @@ fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
     module.define_data(id, &table)?;
     module.define_functions(functions)?;
     Ok(module.finish().emit()?)
+}
+
+/// Refers to the module's own functions as a front end does, so that calls can be optimised.
+fn bind_callees(module: &McuModule, func: &mut Function) {
+    for callee in func.dfg.ext_funcs.keys() {
+        let name = func.dfg.ext_funcs[callee].name.display(None).to_string();
+        if let Some(FuncOrDataId::Func(id)) = module.get_name(&name[1..]) {
+            let name = func.declare_imported_user_function(UserExternalName::new(0, id.as_u32()));
+            func.dfg.ext_funcs[callee].name = ExternalName::user(name);
+        }
+    }
 }
 
 fn signature(target: &Target, params: &[Type], returns: &[Type]) -> Signature {
