@@ -256,6 +256,12 @@ impl<'a> Builder<'a> {
             Op::Call { call } => {
                 (Op::Undefined, Some(self.func.calls[call].callee), data.ty, [a, b])
             }
+            // Its results may be words or floats, which the tuple's type does not tell.
+            Op::Unpair => {
+                let half =
+                    self.func.results(inst).next().map_or(data.ty, |half| self.func[half].ty);
+                (Op::Unpair, None, half, [a, b])
+            }
             op if op.is_commutative() && a > b => (op, None, data.ty, [b, a]),
             op => (op, None, data.ty, [a, b]),
         }

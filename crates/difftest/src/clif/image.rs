@@ -9,7 +9,8 @@ use crate::setup::{self, address_of, declare, function, import};
 use anyhow::Result;
 use cranelift_codegen::data_value::{DataValue, DisplayDataValues};
 use cranelift_codegen::ir::{
-    AbiParam, ExternalName, UserExternalName, Function, InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, Type,
+    AbiParam, ExternalName, Function, InstBuilder, MemFlagsData, Signature, StackSlotData,
+    StackSlotKind, Type, UserExternalName,
 };
 use cranelift_mcu::{McuModule, Target};
 use cranelift_mcu_harness::{End, Image, Outcome, Program, TooLarge};
@@ -98,8 +99,8 @@ fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
         }
         for func in &case.functions {
             let mut func = func.clone();
- bind_callees(&module, &mut func);
- functions.push((declare(&mut module, &func, Linkage::Local)?, func));
+            bind_callees(&module, &mut func);
+            functions.push((declare(&mut module, &func, Linkage::Local)?, func));
         }
         let callees = [trampolines[signature], functions[functions.len() - 1].0];
         let callees = callees.map(|id| module.declare_func_in_data(id, &mut table));

@@ -32,3 +32,18 @@ scramble:
     mov #0xa5a5, r\n
     .endr
     ret
+
+; GCC's functions return through these.
+    .macro epilogue count, register
+    .global __mspabi_func_epilog_\count
+__mspabi_func_epilog_\count:
+    pop \register
+    .endm
+    epilogue 7, r4
+    epilogue 6, r5
+    epilogue 5, r6
+    epilogue 4, r7
+    epilogue 3, r8
+    epilogue 2, r9
+    epilogue 1, r10
+    ret

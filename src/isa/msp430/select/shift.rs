@@ -15,6 +15,9 @@ type Words = SmallVec<[Reg; 4]>;
 /// The words of code that a loop adds to one step, and one more for the register that it takes.
 const LOOP_WORDS: usize = 6;
 
+/// regalloc2 keeps all the tied inputs but one alive beside the results, so more do not fit.
+const MOST_TIED_WORDS: usize = 4;
+
 impl Selector<'_, '_> {
     pub(super) fn emit_shift(&mut self, mut shift: Shift, value: Value) -> Regs {
         let func = self.lower.func;
@@ -40,11 +43,7 @@ impl Selector<'_, '_> {
                     && (count as usize).saturating_sub(1) * regs.len() > LOOP_WORDS
                 {
                     let count = self.constant_reg(count as i16);
-                    regs = self.shift_loop(&regs, count, |regs| Inst::ShiftLoop {
-                        shift,
-                        may_be_zero: false,
-                        regs,
-                    });
+                    regs = self.shift_loop(shift, &regs, count, false);
                 } else if rotates {
                     let ring = if shift == Shift::Left { 1..top + 1 } else { 0..top };
                     (0..count).for_each(|_| self.rotate_once(shift, &mut regs[ring.clone()]));
@@ -98,14 +97,38 @@ impl Selector<'_, '_> {
             data.op == Op::And && self.func.as_word(data.args[1]).is_some_and(|mask| mask < 16);
         if self.features.extended && words.len() == 1 && is_small {
             let count = self.reg(count);
-            return self.shift_loop(words, count, |regs| Inst::ShiftRepeatBy { shift, regs });
+            return self.shift_in_place(words, count, |regs| Inst::ShiftRepeatBy { shift, regs });
         }
         let count = constructor_stripped(self, &Size::Byte, count);
         let count = self.reg(count);
-        self.shift_loop(words, count, |regs| Inst::ShiftLoop { shift, may_be_zero: true, regs })
+        self.shift_loop(shift, words, count, true)
     }
 
-    fn shift_loop(&mut self, words: &[Reg], count: Reg, inst: impl FnOnce(Tied) -> Inst) -> Words {
+    /// A long number is shifted by less than a word, so its halves need share only one word.
+    fn shift_loop(&mut self, shift: Shift, words: &[Reg], count: Reg, may_be_zero: bool) -> Words {
+        if words.len() <= MOST_TIED_WORDS {
+            return self.shift_in_place(words, count, |regs| Inst::ShiftLoop {
+                shift,
+                may_be_zero,
+                regs,
+            });
+        }
+        let middle = words.len() / 2;
+        let mut low = self.shift_loop(shift, &words[..=middle], count, may_be_zero);
+        let high = self.shift_loop(shift, &words[middle..], count, may_be_zero);
+        // The shared word is right only on the side that its new bits come from.
+        let from_low = usize::from(shift == Shift::Left);
+        low.truncate(middle + from_low);
+        low.extend_from_slice(&high[from_low..]);
+        low
+    }
+
+    fn shift_in_place(
+        &mut self,
+        words: &[Reg],
+        count: Reg,
+        inst: impl FnOnce(Tied) -> Inst,
+    ) -> Words {
         let regs: Tied =
             words.iter().chain([&count]).map(|&old| (self.temp(Type::Word), old)).collect();
         let results = regs[..words.len()].iter().map(|&(new, _)| new).collect();
