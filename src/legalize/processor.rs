@@ -120,17 +120,16 @@ impl Legalizer<'_> {
             self.target.cpu()
         ));
         let width = |ty: Type| [Width::B8, Width::B16, Width::B32][ty.bits() as usize / 16];
-        let is_arm = matches!(self.target.isa(), Isa::Arm(_));
-        let (has_fpu, has_counter) = match self.target.isa() {
-            Isa::Arm(features) => (
-                features.fpu.is_some(),
-                features.architecture.is_m_profile() && features.architecture.has_thumb2(),
-            ),
-            Isa::Msp430(_) => (false, false),
-        };
+        let arm = if let Isa::Arm(features) = self.target.isa() { Some(features) } else { None };
+        let (is_arm, has_fpu) = (arm.is_some(), arm.is_some_and(|arm| arm.fpu.is_some()));
+        let is_cortex_m = arm.is_some_and(|arm| arm.architecture.is_m_profile());
+        let has_counter = is_cortex_m && arm.is_some_and(|arm| arm.architecture.has_thumb2());
 
         let result = match (operation, args, results) {
             (LoadExclusive | StoreExclusive | ClearExclusive, ..) if !self.machine.exclusives => {
+                return Err(lacking);
+            }
+            (MaskInterrupts | RestoreInterrupts, ..) if is_arm && !is_cortex_m => {
                 return Err(lacking);
             }
             (CycleCounter, ..) if !has_counter => return Err(lacking),

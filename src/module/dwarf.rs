@@ -104,13 +104,19 @@ fn frames(module: &McuModule) -> FrameTable {
     let common = table.add_cie(common);
     for (id, _, code) in module.items.compiled() {
         let mut entry = FrameDescriptionEntry::new(address(id), code.compiled.bytes.len() as u32);
+        // MSP430 enters a handler with the status register below the return address.
+        let status =
+            if code.handler && matches!(module.target().isa(), Isa::Msp430(_)) { 2 } else { 0 };
+        if status > 0 {
+            entry.add_instruction(0, CallFrameInstruction::CfaOffset(2 + status));
+        }
         for &(offset, step) in &code.compiled.unwind {
             let instruction = match step {
                 UnwindStep::FrameAddress { register, offset } => {
-                    CallFrameInstruction::Cfa(Register(register), offset as i32)
+                    CallFrameInstruction::Cfa(Register(register), offset as i32 + status)
                 }
                 UnwindStep::Saved { register, offset } => {
-                    CallFrameInstruction::Offset(Register(register), offset)
+                    CallFrameInstruction::Offset(Register(register), offset - status)
                 }
                 UnwindStep::Restored { register } => {
                     CallFrameInstruction::Restore(Register(register))

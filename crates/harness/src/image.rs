@@ -5,6 +5,7 @@ use crate::report::{self, End, Outcome};
 use crate::toolchain::missing;
 use anyhow::{Context, Result, ensure};
 use cranelift_mcu::Target;
+use cranelift_mcu::code::trap_code;
 use cranelift_mcu::target::Isa;
 use object::{File, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use std::fs;
@@ -132,13 +133,9 @@ impl Image {
     /// A trap if the instruction at `address` is `udf`, and otherwise a fault.
     fn exception(&self, file: &File, cause: u32, address: u32) -> End {
         let address = u64::from(address);
-        let instruction = file_offset(file, address).map_or(&[][..], |offset| &self.elf[offset..]);
-        let thumb = matches!(self.target.isa(), Isa::Arm(features) if features.thumb);
-        let trap = match *instruction {
-            [code, 0xde, ..] if thumb => End::trap(code),
-            [low @ 0xf0..=0xff, high, 0xf0, 0xe7, ..] if !thumb => End::trap(high << 4 | low & 15),
-            _ => None,
-        };
+        let trap = file_offset(file, address)
+            .and_then(|offset| trap_code(object::elf::EM_ARM, &self.elf, offset))
+            .map(End::Trap);
         trap.unwrap_or_else(|| {
             let cause = match self.board.simulator {
                 Simulator::CortexM(_) => fault_status(cause),

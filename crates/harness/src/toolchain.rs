@@ -4,7 +4,6 @@ use crate::Board;
 use anyhow::{Context, Result, ensure};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
-use cranelift_mcu::target::arm::Fpu;
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
@@ -77,7 +76,7 @@ impl Compiler {
                     (Some(_), false) => "-mfloat-abi=softfp",
                     (Some(_), true) => "-mfloat-abi=hard",
                 });
-                command.args(features.fpu.map(|fpu| format!("-mfpu={}", fpu_name(fpu))));
+                command.args(features.fpu.map(|fpu| format!("-mfpu={}", fpu.name())));
                 command.args((!features.unaligned).then_some("-mno-unaligned-access"));
             }
             Isa::Msp430(_) => _ = command.arg("-mhwmult=none"),
@@ -107,21 +106,6 @@ impl Compiler {
         let mut command = self.command(target);
         output(command.current_dir(&folder).args(["-c", name, "-o", "output"]).args(options))?;
         Ok(fs::read(folder.path().join("output"))?)
-    }
-}
-
-fn fpu_name(fpu: Fpu) -> &'static str {
-    match fpu {
-        Fpu { version: ..=2, .. } => "vfpv2",
-        Fpu { version: 3, neon: true, .. } => "neon",
-        Fpu { version: 3, d32: true, .. } => "vfpv3",
-        Fpu { version: 3, .. } => "vfpv3-d16",
-        Fpu { version: 4, neon: true, .. } => "neon-vfpv4",
-        Fpu { version: 4, d32: true, .. } => "vfpv4",
-        Fpu { version: 4, double: true, .. } => "vfpv4-d16",
-        Fpu { version: 4, .. } => "fpv4-sp-d16",
-        Fpu { double: true, .. } => "fpv5-d16",
-        Fpu { .. } => "fpv5-sp-d16",
     }
 }
 

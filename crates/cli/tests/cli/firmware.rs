@@ -132,3 +132,16 @@ fn an_address_gives_its_trap_code() {
         }
     }
 }
+
+#[test]
+fn an_msp430_handler_unwinds_past_the_status_register() {
+    let source = "function %tick() {\n fn0 = %mcu_interrupt()\n fn1 = %f()\nblock0:\n call fn1()\n return\n}";
+    let rules = Folder::with("in.clif", source).ok(
+        "clif-mcu compile in.clif --target msp430-none-elf; llvm-dwarfdump-22 --debug-frame in.o",
+    );
+    assert!(
+        rules.contains("0x0: CFA=SP+4: PC=[CFA-2]\n")
+            && rules.contains("CFA=SP+6: PC=[CFA-2], R15=[CFA-6]\n"),
+        "{rules}"
+    );
+}
