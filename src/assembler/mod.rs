@@ -126,10 +126,6 @@ impl Block {
         })
     }
 
-    pub fn size(&self) -> u32 {
-        2 * self.halfwords.len() as u32
-    }
-
     /// The machine code, given the number of each operand's register.
     pub fn encode(&self, registers: &[u8]) -> Vec<u16> {
         let mut halfwords = self.halfwords.clone();

@@ -91,7 +91,7 @@ pub(super) fn assemble(
         (Some(index), _, &[from, to]) => {
             ((4 + index) << 12, vec![(source(from), 8, 4), (destination(to), 0, 7)])
         }
-        (_, Some(index), &[only]) if !matches!(only, Immediate(_)) && !(byte && index % 2 == 1) => {
+        (_, Some(index), &[only]) if !(matches!(only, Immediate(_)) || byte && index % 2 == 1) => {
             (0x1000 | index << 7, vec![(source(only), 0, 4)])
         }
         _ => return Err(refusal()),

@@ -47,7 +47,7 @@ fn compare(options: &[&str], blocks: &[(Block, Vec<u8>)]) {
     for entry @ (block, registers) in blocks {
         let bytes: Vec<_> =
             block.encode(registers).into_iter().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(bytes, expected.split_off(..block.size() as usize).unwrap(), "{}", lines(entry));
+        assert_eq!(bytes, expected.split_off(..bytes.len()).unwrap(), "{}", lines(entry));
     }
     assert!(expected.is_empty());
 }

@@ -3,6 +3,8 @@
 //! Definitions are checked and kept as they arrive. At the end [`sections`] places them, and
 //! [`elf`] or [`assembly`] writes them out.
 
+#![expect(clippy::result_large_err, reason = "`ModuleError` is Cranelift's")]
+
 mod assembly;
 mod attributes;
 mod builder;

@@ -9,9 +9,10 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, TrapCode};
 use cranelift_mcu::code::{Options, Symbol};
 use cranelift_mcu::ext::{InlineAssembly, Intrinsic};
+use cranelift_mcu::{McuBuilder, McuModule};
 use cranelift_mcu_harness::toolchain::{Compiler, Linker};
 use cranelift_mcu_harness::{End, Program};
-use cranelift_module::{Linkage, Module, ModuleError};
+use cranelift_module::{Linkage, Module, ModuleError, default_libcall_names};
 use cranelift_object::object::{File, Object, ObjectSection, ObjectSymbol};
 
 const TRIPLES: [&str; 3] = ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "msp430-none-elf"];
@@ -151,5 +152,42 @@ fn what_no_back_end_writes_is_refused() {
     ] {
         let error = target(description).compile_function(&func, &Options::default()).unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
+    }
+}
+
+#[test]
+fn functions_can_share_a_section() {
+    const CASES: u32 = 12;
+    let targets: Vec<_> = (1..=CASES).map(|case| format!("block{case}")).collect();
+    let bodies: String = (1..=CASES)
+        .map(|case| {
+            format!("block{case}:\n v{case} = iconst.i16 {}\n return v{case}\n", case * case)
+        })
+        .collect();
+    let text = format!(
+        "function %f(i16) -> i16 uext {{\nblock0(v0: i16):\n v99 = uextend.i32 v0\n br_table v99, block1, [{}]\n{bodies}}}",
+        targets.join(", ")
+    );
+    for triple in TRIPLES {
+        let target = target(triple);
+        let mut builder = McuBuilder::new(target.clone(), "test", default_libcall_names()).unwrap();
+        builder.per_function_section(false);
+        let mut module = McuModule::new(builder);
+        let func = parse(&text);
+        let ids = ["first", "main"]
+            .map(|name| module.declare_function(name, Linkage::Export, &func.signature).unwrap());
+        module.define_functions(ids.map(|id| (id, func.clone())).into()).unwrap();
+        let object = module.finish().emit().unwrap();
+        assert_eq!(
+            File::parse(&object[..])
+                .unwrap()
+                .sections()
+                .filter(|section| section.name().unwrap().starts_with(".text"))
+                .count(),
+            1
+        );
+        let image = Program::new(&target).object(object).link_with(Linker::Gnu).unwrap();
+        let ends = image.run_cases(CASES as usize).unwrap().into_iter().map(|outcome| outcome.end);
+        assert!(ends.eq((1..=CASES as i32).map(|case| End::Exit(case * case))), "{triple}");
     }
 }

@@ -7,7 +7,9 @@ use cranelift_mcu_harness::toolchain::{Compiler, Linker};
 use cranelift_mcu_harness::{End, Program};
 use cranelift_module::FuncOrDataId::{Data, Func};
 use cranelift_module::{DataDescription, Linkage, Module};
-use cranelift_object::object::{File, Object, ObjectSection, ObjectSymbol};
+use cranelift_object::object::{
+    File, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind,
+};
 
 const CHECKS: &str = r#"
     extern const struct { const char *greeting, *same, *odd, *missing; int (*seven)(void); } table;
@@ -132,4 +134,21 @@ fn sections_are_ordered_to_leave_no_padding() {
         .filter_map(|section| section.name().unwrap().strip_prefix(".rodata."))
         .collect();
     assert_eq!(names, ["b", "d", "c", "a"]);
+}
+
+#[test]
+fn thread_locals_have_their_own_sections() {
+    let mut module = module(&target("armv7-unknown-linux-gnueabihf"));
+    for (name, byte) in [("set", 1), ("clear", 0)] {
+        let id = module.declare_data(name, Linkage::Export, true, true).unwrap();
+        module.define_data(id, &data(&[byte; 4])).unwrap();
+    }
+    let object = module.finish().emit().unwrap();
+    let object = File::parse(&object[..]).unwrap();
+    let kind = |name| object.section_by_name(name).unwrap().kind();
+    assert_eq!(
+        (kind(".tdata.set"), kind(".tbss.clear")),
+        (SectionKind::Tls, SectionKind::UninitializedTls)
+    );
+    assert_eq!(object.symbol_by_name("clear").unwrap().kind(), SymbolKind::Tls);
 }
