@@ -53,8 +53,7 @@ impl Declarations {
 
 fn unknown(func: &clif::Function, func_ref: FuncRef, name: &str) -> Error {
     let calls = |&inst: &clif::Inst| matches!(func.dfg.insts[inst], clif::InstructionData::Call { func_ref: callee, .. } if callee == func_ref);
-    let first_call =
-        func.layout.blocks().flat_map(|block| func.layout.block_insts(block)).find(calls);
+    let first_call = super::instructions(func).find(calls);
     Error::unsupported(format!("`mcu_{name}` is neither an intrinsic nor an attribute"))
         .at(first_call.map(|inst| func.srcloc(inst)).unwrap_or_default())
 }

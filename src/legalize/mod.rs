@@ -42,6 +42,7 @@ use cranelift_entity::packed_option::PackedOption;
 use entry::{Declarations, Interface};
 use operand::Operand;
 use rustc_hash::FxHashSet;
+use std::cell::OnceCell;
 
 /// Translates a function that has passed the verifier.
 pub fn run(func: &clif::Function, target: &Target, machine: &Description) -> Result<ir::Function> {
@@ -59,6 +60,10 @@ pub fn run(func: &clif::Function, target: &Target, machine: &Description) -> Res
     } else {
         Ok(result)
     }
+}
+
+fn instructions(func: &clif::Function) -> impl Iterator<Item = clif::Inst> {
+    func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
 struct Legalizer<'a> {
@@ -80,6 +85,7 @@ struct Legalizer<'a> {
     signs: FxHashSet<(Value, Value)>,
     /// The latest division in the current CLIF block.
     division: Option<divide::Division>,
+    has_many_products: OnceCell<bool>,
 }
 
 impl<'a> Legalizer<'a> {
@@ -104,6 +110,7 @@ impl<'a> Legalizer<'a> {
             traps: Vec::new(),
             signs: FxHashSet::default(),
             division: None,
+            has_many_products: OnceCell::new(),
         })
     }
 

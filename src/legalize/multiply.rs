@@ -1,14 +1,17 @@
 //! Multiplication, by the narrowest and cheapest means that the operands allow.
 
-use super::Legalizer;
 use super::memory::Place;
 use super::operand::{Operand, int_type};
 use super::words::join;
-use crate::abi::helpers::Routine;
+use super::{Legalizer, instructions};
+use crate::abi::helpers::{Helper, Routine};
 use crate::ir::{Op, Value, Values};
 use crate::isa::MappedMultiplier;
-use cranelift_codegen::ir::Opcode;
+use cranelift_codegen::ir::{Inst, Opcode};
 use smallvec::smallvec;
+
+/// The shorter calls of this many products make up for a bundled helper.
+const MANY_PRODUCTS: usize = 12;
 
 impl Legalizer<'_> {
     /// The low words of a product: as many as each operand has.
@@ -72,7 +75,8 @@ impl Legalizer<'_> {
                     Routine::UnsignedProduct(int_type(width / 2))
                 }
             });
-            let (routine, ty) = match widening.filter(|&routine| self.has_helper(routine)) {
+            let (routine, ty) = match widening.filter(|&routine| self.widening_helper_pays(routine))
+            {
                 Some(routine) => (routine, int_type(width / 2)),
                 None => (Routine::Instruction(Opcode::Imul, int_type(width)), int_type(width)),
             };
@@ -87,6 +91,22 @@ impl Legalizer<'_> {
             _ => self.word_count(32),
         };
         self.long_multiply(a, b, limb)
+    }
+
+    /// A bundled helper is faster than the general one and has shorter calls, but adds its own
+    /// bytes to the program.
+    fn widening_helper_pays(&self, routine: Routine) -> bool {
+        let is_wide_product = |&inst: &Inst| {
+            let dfg = &self.clif.dfg;
+            dfg.insts[inst].opcode() == Opcode::Imul
+                && dfg.ctrl_typevar(inst).bits() > self.machine.word_bits
+        };
+        let has_many = || instructions(self.clif).filter(is_wide_product).count() >= MANY_PRODUCTS;
+        Helper::find(self.target, routine).is_some_and(|helper| {
+            !helper.is_bundled()
+                || self.wants_speed()
+                || *self.has_many_products.get_or_init(has_many)
+        })
     }
 
     /// Whether a product of this many bits is made here, and not by a helper.

@@ -1,11 +1,12 @@
 //! What happens to CLIF before it is legalized: the verifier, and Cranelift's mid-end.
 
+use super::instructions;
 use crate::ext::{Attribute, Intrinsic, Unchecked};
 use crate::target::stand_in;
 use crate::{Error, Result, Target};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, types};
+use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Opcode, types};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::settings::{self, Configurable, Flags, OptLevel};
 use cranelift_codegen::verifier::VerifierResult;
@@ -82,10 +83,6 @@ fn run_mid_end(context: &mut Context, flags: &Flags) -> CodegenResult<()> {
     context.func.dfg.resolve_all_aliases();
     hide_constant_divisions(&mut context.func);
     context.egraph_pass(flags, &mut ControlPlane::default())
-}
-
-fn instructions(func: &Function) -> impl Iterator<Item = Inst> {
-    func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
 /// The verifier knows no 16-bit addresses, so they are extended where they are used, and reduced

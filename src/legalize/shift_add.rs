@@ -7,6 +7,9 @@ use crate::ir::{Op, Shift, Value, Values};
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
+/// A factor of up to this many bits takes so few steps that they are made in place.
+const NARROW_FACTOR: u32 = 8;
+
 /// One term of a constant: plus or minus a power of two.
 #[derive(Clone, Copy)]
 struct Digit {
@@ -26,10 +29,10 @@ impl Legalizer<'_> {
             let pays = self.cost_of_digits(&digits, a.len()) <= self.cost_of_multiplying(a.len());
             return pays.then(|| self.multiply_by_digits(a, &digits));
         }
+        let in_helper = self.declared.helper_abi;
         if machine.multiply
             || machine.mapped_multiplier.is_some()
-            || !self.wants_speed()
-            || width > 64
+            || !(self.wants_speed() || in_helper)
         {
             return None;
         }
@@ -38,8 +41,8 @@ impl Legalizer<'_> {
             .into_iter()
             .min_by_key(|&(_, factor, signed)| self.significant_bits(factor, signed))?;
         let bits = self.significant_bits(factor, signed);
-        // With nothing known, a helper's loop is better: it stops early for a small factor.
-        (bits <= width / 2)
+        let most = if in_helper { (width / 2).min(32) } else { NARROW_FACTOR };
+        (bits <= most && width <= 64)
             .then(|| self.multiply_by_bits(x, &factor[..self.word_count(bits)], bits, signed))
     }
 
@@ -53,10 +56,12 @@ impl Legalizer<'_> {
     ) -> Values {
         let word_bits = self.machine.word_bits;
         let zero = self.constant_words(0, x.len());
-        if bits <= 8 {
-            return (0..bits).rev().fold(zero, |total, bit| {
-                let set = [self.op_constant(Op::And, factor[0], 1 << bit)];
-                self.horner_step(&total, x, &set, signed && bit + 1 == bits)
+        if self.wants_speed() {
+            let steps = bits.min(word_bits);
+            return (0..steps).rev().fold(zero, |total, bit| {
+                let mask = self.b.word(1 << bit);
+                let set = self.bitwise_each(Op::And, factor, mask);
+                self.horner_step(&total, x, &set, signed && bit + 1 == steps)
             });
         }
         // Each bit is tested as it passes through its word's sign.
@@ -68,17 +73,12 @@ impl Legalizer<'_> {
         };
         let set = tops(self, factor);
         let total = self.horner_step(&zero, x, &set, signed);
-        let unrolled = if factor.len() == 1 && x.len() <= 2 { 3 } else { 1 };
-        let rounds = self.b.word((word_bits - 1) / unrolled);
+        let rounds = self.b.word(word_bits - 1);
         let state = self.repeat(rounds, &join(&total, factor), |this, state| {
-            let (mut total, mut factor): (Values, Values) =
-                (state[..x.len()].into(), state[x.len()..].into());
-            for _ in 0..unrolled {
-                factor.iter_mut().for_each(|word| *word = this.op_constant(Op::Shl, *word, 1));
-                let set = tops(this, &factor);
-                total = this.horner_step(&total, x, &set, false);
-            }
-            join(&total, &factor)
+            let ((total, factor), one) = (state.split_at(x.len()), this.b.word(1));
+            let factor = this.bitwise_each(Op::Shl, factor, one);
+            let set = tops(this, &factor);
+            join(&this.horner_step(total, x, &set, false), &factor)
         });
         state[..x.len()].into()
     }

@@ -2,8 +2,9 @@
 
 use super::item::{Body, Code, Contents, Reference, Referent};
 use super::{McuModule, descriptor};
-use crate::code::CompiledFunction;
+use crate::code::{CompiledFunction, Symbol};
 use crate::ext::Attribute;
+use crate::helpers::Helper;
 use crate::pipeline::Member;
 use crate::{Error, Result};
 use cranelift_codegen::ir::{ExternalName, Function, UserExternalName};
@@ -145,7 +146,23 @@ impl McuModule {
         let alignment = code.compiled.alignment.max(self.least_function_alignment());
         let item = self.items.get_mut(Func(id))?;
         item.alignment = item.alignment.max(alignment);
+        let helpers: Vec<_> = (code.compiled.relocs.iter())
+            .filter_map(
+                |reloc| if let Symbol::Helper(name) = reloc.symbol { Some(name) } else { None },
+            )
+            .collect();
         item.body = Body::Defined(contents, Some(Box::new(code)));
+        helpers.into_iter().try_for_each(|name| self.bundle(name))
+    }
+
+    /// Defines a helper that no standard library has. It is weak, so the linker keeps one copy.
+    fn bundle(&mut self, name: &str) -> Result<()> {
+        if self.get_name(name).is_none()
+            && let Some(func) = Helper::bundled_definition(self.target(), name)
+        {
+            let id = self.declare_function(name, Linkage::Preemptible, &func.signature)?;
+            self.define_functions(vec![(id, func)]).map_err(|failure| failure.error)?;
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The runtime routines that compiled code may call, and their names on each target.
 
+mod bundled;
 mod names;
 mod routine;
 

@@ -44,7 +44,7 @@ pub(super) fn tables(target: &Target) -> [Table; 5] {
 
 const NONE: Table = Table { helper_abi: false, rows: &[] };
 
-/// Arm's run-time ABI, and what libgcc adds to it.
+/// Arm's run-time ABI, what libgcc adds to it, and two bundled helpers.
 const AEABI: Table = Table {
     helper_abi: true,
     rows: &[
@@ -96,6 +96,8 @@ const AEABI: Table = Table {
         (Convert(FcvtFromUint, I64, F64), "__aeabi_ul2d"),
         (Convert(Fpromote, F32, F64), "__aeabi_f2d"),
         (Convert(Fdemote, F64, F32), "__aeabi_d2f"),
+        (SignedProduct(I32), "__mcu_smul32"),
+        (UnsignedProduct(I32), "__mcu_umul32"),
         (UnalignedLoad, "__aeabi_uread4"),
         (UnalignedStore, "__aeabi_uwrite4"),
         (Instruction(Clz, I32), "__clzsi2"),
@@ -143,13 +145,17 @@ macro_rules! products {
     };
 }
 
-/// GCC's library for parts with no multiplier has no widening products.
+/// GCC's library for parts with no multiplier has no widening products, so those are bundled.
 const PRODUCTS: Table = Table {
     helper_abi: true,
     rows: &[
         (Instruction(Imul, I16), "__mspabi_mpyi"),
         (Instruction(Imul, I32), "__mspabi_mpyl"),
         (Instruction(Imul, I64), "__mspabi_mpyll"),
+        (SignedProduct(I16), "__mcu_smul16"),
+        (UnsignedProduct(I16), "__mcu_umul16"),
+        (SignedProduct(I32), "__mcu_smul32"),
+        (UnsignedProduct(I32), "__mcu_umul32"),
     ],
 };
 const PRODUCTS_HW: Table = products!("_hw", "_hw");

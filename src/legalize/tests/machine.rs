@@ -234,6 +234,10 @@ impl<'a> Machine<'a> {
         let result = match helper.routine {
             Routine::Instruction(opcode, ty) => compute(opcode, ty.bits()),
             Routine::Shift(opcode, ty) if args[1] < ty.bits().into() => compute(opcode, ty.bits()),
+            Routine::UnsignedProduct(_) => args[0] * args[1],
+            Routine::SignedProduct(ty) => {
+                (signed(args[0], ty.bits()) * signed(args[1], ty.bits())) as u128
+            }
             Routine::DivideWithRemainder(opcode, ty) => {
                 let remainder = if opcode == Opcode::Udiv { Opcode::Urem } else { Opcode::Srem };
                 compute(remainder, ty.bits()) << ty.bits() | compute(opcode, ty.bits())

@@ -131,7 +131,9 @@ fn check(rng: &mut Rng, target: &Target, opcodes: &[Opcode]) {
         .collect();
     let cc = *rng.choice(IntCC::all()).unwrap();
 
-    let mut text = String::from("function %f(i32) {\nblock0(v0: i32):\n");
+    // In a helper, more is expanded in place.
+    let attribute = if rng.u8(..4) == 0 { "fn0 = %mcu_helper_abi()" } else { "" };
+    let mut text = format!("function %f(i32) {{\n{attribute}\nblock0(v0: i32):\n");
     text.extend(shapes.iter().enumerate().map(|(index, shape)| shape.text(index, widths[index])));
     let args = ["v1", "v2", "v3"][..shapes.len()].join(", ");
     text += &match (opcodes, constraints.num_fixed_results()) {
