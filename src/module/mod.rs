@@ -93,8 +93,14 @@ impl McuModule {
                 self.items[id].name
             )));
         }
+        // A library can be larger than any program that uses it, if the linker may drop functions.
+        let may_go = |id| {
+            matches!(id, FuncOrDataId::Func(_))
+                && self.settings.per_function_section
+                && !self.items[id].retained
+        };
         let size = |id| match &self.items[id].body {
-            Body::Defined(contents, _) => u64::from(contents.size),
+            Body::Defined(contents, _) if !may_go(id) => u64::from(contents.size),
             _ => 0,
         };
         match self.items.ids().map(size).sum::<u64>() {
