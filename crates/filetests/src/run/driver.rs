@@ -50,6 +50,12 @@ pub(super) fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
     Ok(driver.module.finish().emit()?)
 }
 
+/// The most bytes that the table for `cases` takes.
+pub(super) fn table_size(cases: &[Case]) -> usize {
+    let row = |case: &Case| 8 + layout(&case.function.clif.signature.params).1.next_multiple_of(ALIGNMENT);
+    cases.iter().map(row).sum()
+}
+
 /// The results in what a trampoline wrote.
 pub(super) fn results(signature: &Signature, output: &[u8]) -> Option<Vec<DataValue>> {
     let (offsets, size) = layout(&signature.returns);

@@ -9,7 +9,7 @@ use crate::summary::Recorder;
 use case::{Case, Expected};
 use cranelift_codegen::ir::{self, Opcode, types};
 use cranelift_mcu::{McuBuilder, McuModule, Target};
-use cranelift_mcu_harness::{Program, TooLarge};
+use cranelift_mcu_harness::{Board, Program, TooLarge};
 use std::collections::HashMap;
 
 /// Why a function's cases are not run.
@@ -140,6 +140,11 @@ fn compile(file: &File, target: &Target, obstacles: &Obstacles) -> Result<Vec<u8
 /// Runs `cases` in one image, or in several if they do not link together.
 fn run(program: &Program, target: &Target, cases: &[Case], recorder: &mut Recorder) {
     let line = cases[0].line;
+    if cases.len() > 1 && driver::table_size(cases) > Board::of(target).flash.len() / 2 {
+        let (first, second) = cases.split_at(cases.len() / 2);
+        run(program, target, first, recorder);
+        return run(program, target, second, recorder);
+    }
     let driver =
         guarded(line, || driver::object(target, cases).map_err(|error| Error::new(line, error)));
     let image = driver

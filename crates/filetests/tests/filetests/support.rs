@@ -1,5 +1,6 @@
 //! Short ways to compile and run CLIF that a test has generated.
 
+use cranelift_mcu::target::Isa;
 use cranelift_mcu::{McuBuilder, McuModule, Target};
 use cranelift_mcu_filetests::clif::{self, File};
 use cranelift_mcu_filetests::{Options, Settings};
@@ -47,9 +48,12 @@ pub fn object(target: &Target, text: &str) -> Vec<u8> {
 
 /// A program of CLIF and of C that GCC compiles.
 pub fn with_c(target: &Target, clif: &str, c: &str) -> Program {
+    // These keep GCC from calling the shift and epilogue routines that only libgcc has.
+    let options = ["-mmax-inline-shift=64", "-ffixed-r4", "-ffixed-r5", "-ffixed-r6", "-ffixed-r7"];
+    let options = if matches!(target.isa(), Isa::Msp430(_)) { &options[..] } else { &[] };
     Program::new(target)
         .object(object(target, clif))
-        .object(Compiler::Gcc.compile(target, c, &[]).unwrap())
+        .object(Compiler::Gcc.compile(target, c, options).unwrap())
 }
 
 #[track_caller]

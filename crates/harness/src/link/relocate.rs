@@ -3,7 +3,7 @@
 use super::inputs::{Definition, Inputs, SectionId};
 use super::layout::Layout;
 use anyhow::{Context, Result, bail, ensure};
-use object::{Architecture, Object, ObjectSection, RelocationFlags, RelocationTarget, elf};
+use object::{Architecture, FileFlags, Object, ObjectSection, RelocationFlags, RelocationTarget, elf};
 
 /// Where a value goes in an instruction or a word, which is read as one little-endian number.
 #[derive(Clone, Copy)]
@@ -24,6 +24,18 @@ enum Kind {
     ThumbBranch,
     /// An A32 `bl` or `b`.
     ArmBranch,
+    /// An MSP430 jump, which counts from the next instruction.
+    Msp430Jump,
+}
+
+/// Whose relocation numbers an object uses.
+#[derive(Clone, Copy)]
+enum Numbering {
+    Arm,
+    /// GNU's.
+    Msp430,
+    /// TI's, which GNU as uses for MSP430X.
+    Msp430x,
 }
 
 const THUMB_MOV: &[(u32, u32, u32)] = &[(0, 16, 8), (8, 28, 3), (11, 10, 1), (12, 0, 4)];
@@ -34,10 +46,10 @@ const THUMB_CONDITIONAL: &[(u32, u32, u32)] =
     &[(1, 16, 11), (12, 0, 6), (18, 29, 1), (19, 27, 1), (20, 10, 1)];
 
 impl Field {
-    fn of(machine: Architecture, r_type: u32) -> Option<Self> {
-        use Architecture::{Arm, Msp430};
+    fn of(numbering: Numbering, r_type: u32) -> Option<Self> {
+        use Numbering::*;
         use Kind::*;
-        let (size, runs, kind): (_, &[_], _) = match (machine, r_type) {
+        let (size, runs, kind): (_, &[_], _) = match (numbering, r_type) {
             (Arm, elf::R_ARM_ABS32 | elf::R_ARM_TARGET1) => (4, &[(0, 0, 32)], Absolute(0)),
             (Arm, elf::R_ARM_ABS16) => (2, &[(0, 0, 16)], Absolute(0)),
             (Arm, elf::R_ARM_REL32) => (4, &[(0, 0, 32)], Relative),
@@ -51,9 +63,10 @@ impl Field {
             (Arm, elf::R_ARM_CALL | elf::R_ARM_JUMP24) => (4, &[(2, 0, 24)], ArmBranch),
             (Arm, elf::R_ARM_MOVW_ABS_NC) => (4, ARM_MOV, Absolute(0)),
             (Arm, elf::R_ARM_MOVT_ABS) => (4, ARM_MOV, Absolute(16)),
-            (Msp430, elf::R_MSP430_32) => (4, &[(0, 0, 32)], Absolute(0)),
-            // R_MSP430_16, and its form for addresses that may be odd.
-            (Msp430, 3 | elf::R_MSP430_16_BYTE) => (2, &[(0, 0, 16)], Absolute(0)),
+            (Msp430 | Msp430x, 1) => (4, &[(0, 0, 32)], Absolute(0)),
+            (Msp430, 3 | 5) | (Msp430x, 2 | 15) => (2, &[(0, 0, 16)], Absolute(0)),
+            (Msp430, 4 | 6) | (Msp430x, 4 | 13) => (2, &[(0, 0, 16)], Relative),
+            (Msp430, 2) | (Msp430x, 19) => (2, &[(1, 0, 10)], Msp430Jump),
             _ => return None,
         };
         Some(Self { size, runs, kind })
@@ -86,6 +99,8 @@ impl Field {
         let mut distance = target.wrapping_sub(place);
         match self.kind {
             Kind::Absolute(shift) => return Ok(self.write(word, target >> shift)),
+            Kind::Msp430Jump => distance = distance.wrapping_sub(2),
+            Kind::Relative if self.runs == [(0, 0, 16)] => return Ok(self.write(word, distance)),
             // A call to the other instruction set becomes `blx`.
             Kind::ThumbBranch if interwork && target & 1 == 0 => {
                 ensure!(word & 1 << 30 != 0, "a jump from Thumb to A32 needs a veneer");
@@ -107,7 +122,12 @@ fn mask(length: u32) -> u32 {
 }
 
 pub(super) fn section(inputs: &Inputs, layout: &mut Layout, id: SectionId) -> Result<()> {
-    let machine = inputs.objects[id.0].architecture();
+    let object = &inputs.objects[id.0];
+    let numbering = match (object.architecture(), object.flags()) {
+        (Architecture::Arm, _) => Numbering::Arm,
+        (_, FileFlags::Elf { os_abi, e_flags, .. }) if os_abi == 0 || e_flags & 0xff == 45 => Numbering::Msp430x,
+        _ => Numbering::Msp430,
+    };
     let (segment, start) = layout.places[&id];
     for (offset, relocation) in inputs.section(id)?.relocations() {
         let (RelocationFlags::Elf { r_type }, RelocationTarget::Symbol(symbol)) =
@@ -115,7 +135,7 @@ pub(super) fn section(inputs: &Inputs, layout: &mut Layout, id: SectionId) -> Re
         else {
             continue;
         };
-        let Some(field) = Field::of(machine, r_type) else {
+        let Some(field) = Field::of(numbering, r_type) else {
             match r_type {
                 0 => continue,
                 _ => bail!("relocation type {r_type} needs a real linker"),

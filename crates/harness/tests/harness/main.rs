@@ -88,6 +88,7 @@ fn outside_linkers_give_images_that_run() {
             let image = program(&target(triple, cpu), compiler, CASES).link_with(linker).unwrap();
             check_cases(&image, &format!("{cpu} {linker:?}"));
         }
+        check_cases(&program(&target(triple, cpu), Compiler::Gcc, CASES).link().unwrap(), cpu);
     }
 }
 

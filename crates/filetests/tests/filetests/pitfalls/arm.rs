@@ -100,13 +100,13 @@ fn addresses_built_from_immediates_link_with_any_offset() {
     let c = format!(
         r#"__asm__(".global far; far = 0x2001fff8"); int main(void) {{ {checks} return 0; }}"#
     );
-    let target = target(&format!("{M3} execute_only"));
-    assert!(
-        inspect(gnu_tool(&target, "readelf").arg("-r"), &object(&target, &clif)).contains("MOVT")
-    );
-    let program = with_c(&target, &clif, &c);
-    for image in [program.link(), program.link_with(Linker::Gnu), program.link_with(Linker::Lld)] {
-        succeeds(&target, image);
+    for (words, relocation) in [(M3, "MOVT"), (M0, "ALU_ABS")] {
+        let target = target(&format!("{words} execute_only"));
+        assert!(inspect(gnu_tool(&target, "readelf").arg("-rW"), &object(&target, &clif)).contains(relocation));
+        let program = with_c(&target, &clif, &c);
+        for image in [program.link(), program.link_with(Linker::Gnu), program.link_with(Linker::Lld)] {
+            succeeds(&target, image);
+        }
     }
 }
 
