@@ -87,7 +87,7 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
         bytes += 3 * block.succs.len() as u32;
         for item in &block.items {
             bytes += match &item.inst {
-                Inst::Const { .. } | Inst::SymbolAddress { .. } if arm.features.execute_only => 22,
+                Inst::Const { .. } | Inst::SymbolAddress { .. } if arm.features.execute_only => 30,
                 Inst::Const { value: 0..256, .. } => 6,
                 Inst::Const { .. } | Inst::SymbolAddress { .. } => 8,
                 inst if is_exit(inst) => 40,

@@ -54,13 +54,6 @@ impl generated::Context for Context<'_, '_> {
         self.arm.is_thumb1()
     }
 
-    /// An offset from a symbol that is too large for the instructions that build an address.
-    fn large_addend(&mut self, offset: i32) -> Option<u32> {
-        let by_bytes = self.arm.features.execute_only && !self.arm.has_movw;
-        let fits = if by_bytes { u8::try_from(offset).is_ok() } else { i16::try_from(offset).is_ok() };
-        (!fits).then_some(offset as u32)
-    }
-
     fn has_dsp(&mut self) -> bool {
         self.arm.features.dsp
     }

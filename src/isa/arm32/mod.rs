@@ -83,13 +83,13 @@ impl Backend for Arm {
     }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {
-        // Building a constant on execute-only Armv6-M may keep the flags in r12.
-        let keeps_flags_in_ip = self.features.execute_only && !self.has_movw;
+        // Building a constant on execute-only Thumb-1 may keep the flags, or a part, in r12.
+        let constants_use_ip = self.features.execute_only && self.is_thumb1();
         let reserved = [
             (PINNED, self.reserves_r9),
             (BASE, frame.dynamic),
             (FP, frame.record),
-            (IP, keeps_flags_in_ip),
+            (IP, constants_use_ip),
         ];
         let core =
             ints(0x1fff) - reserved.into_iter().filter_map(|(reg, is)| is.then_some(reg)).collect();

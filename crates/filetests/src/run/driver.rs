@@ -52,7 +52,9 @@ pub(super) fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
 
 /// The most bytes that the table for `cases` takes.
 pub(super) fn table_size(cases: &[Case]) -> usize {
-    let row = |case: &Case| 8 + layout(&case.function.clif.signature.params).1.next_multiple_of(ALIGNMENT);
+    let row = |case: &Case| {
+        8 + layout(&case.function.clif.signature.params).1.next_multiple_of(ALIGNMENT)
+    };
     cases.iter().map(row).sum()
 }
 

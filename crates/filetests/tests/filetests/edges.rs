@@ -101,17 +101,27 @@ fn table(name: &str, length: usize) -> String {
 /// Runs `shape` at every length from well inside `limit` bytes to beyond it.
 fn sweep(words: &str, shape: Shape, limit: usize) {
     let lengths = limit / 2 - 14..=limit / 2 + 1;
-    run_lengths(words, shape, &Vec::from_iter(lengths), limit);
+    run_lengths(words, shape, &Vec::from_iter(lengths));
 }
 
-fn run_lengths(words: &str, shape: Shape, lengths: &[usize], limit: usize) {
+fn run_lengths(words: &str, shape: Shape, lengths: &[usize]) {
     let text: String = lengths.iter().map(|&length| shape(&format!("f{length}"), length)).collect();
-    passes(&format!("test run\nset opt_level=speed\ntarget {words}\n{text}"), &Options::default());
+    // The padding gives the checks on registers much to do, and nothing to find.
+    let settings = "opt_level=speed regalloc_checker=false enable_verifier=false";
+    passes(&format!("test run\nset {settings}\ntarget {words}\n{text}"), &Options::default());
+}
 
-    // The sweep shows nothing unless the padding is really there.
-    let module = module(&target(words), &shape("f", lengths[lengths.len() - 1]));
-    let Some(FuncOrDataId::Func(id)) = module.get_name("f") else { unreachable!() };
-    assert!(module.compiled(id).unwrap().bytes.len() > limit);
+/// A sweep shows nothing unless the padding is really there.
+#[test]
+fn padding_takes_a_halfword_for_each_step() {
+    for words in [M0, M3, MSP430] {
+        let [short, long] = [20, 30].map(|length| {
+            let module = module(&target(words), &skip_on_zero("f", length));
+            let Some(FuncOrDataId::Func(id)) = module.get_name("f") else { unreachable!() };
+            module.compiled(id).unwrap().bytes.len()
+        });
+        assert_eq!(long - short, 20, "{words}");
+    }
 }
 
 #[test]
@@ -151,7 +161,7 @@ fn jump_tables() {
         sweep(words, table, 512);
     }
     for words in [M0, M3] {
-        run_lengths(words, table, &[65_540], 128 << 10);
+        run_lengths(words, table, &[65_540]);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use crate::support::*;
 use cranelift_mcu_harness::toolchain::{self, Compiler, gnu_tool};
-use cranelift_mcu_harness::{End, Image, Program};
+use cranelift_mcu_harness::{Board, End, Image, Program};
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -89,14 +89,15 @@ fn survives_on_msp430(program: Program, target: &cranelift_mcu::Target) -> bool 
     let image = program.object(Compiler::Gcc.compile(target, main, &[]).unwrap()).link().unwrap();
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("image.elf"), image.elf()).unwrap();
+    let start = Board::of(target).flash.start;
     let steps = "step\nfill @sp-16 16 0x5a\n".repeat(1500);
     fs::write(
         folder.path().join("script"),
-        format!("load image.elf\nset 0 _start\n{steps}md 0x300 2\n"),
+        format!("load image.elf\nset 0 {start:#x}\n{steps}md 0x300 2\n"),
     )
     .unwrap();
     let mut simulator = toolchain::tool("mspdebug");
-    simulator.current_dir(&folder).args(["-n", "sim", "sym import image.elf", "read script"]);
+    simulator.current_dir(&folder).args(["-n", "sim", "read script"]);
     let output = String::from_utf8(toolchain::output(&mut simulator).unwrap()).unwrap();
     let mark = output.lines().last().unwrap();
     assert!(mark.contains("0d 60") || mark.contains("ad 0b"), "`main` did not finish: {mark}");

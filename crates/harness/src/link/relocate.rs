@@ -3,7 +3,9 @@
 use super::inputs::{Definition, Inputs, SectionId};
 use super::layout::Layout;
 use anyhow::{Context, Result, bail, ensure};
-use object::{Architecture, FileFlags, Object, ObjectSection, RelocationFlags, RelocationTarget, elf};
+use object::{
+    Architecture, FileFlags, Object, ObjectSection, RelocationFlags, RelocationTarget, elf,
+};
 
 /// Where a value goes in an instruction or a word, which is read as one little-endian number.
 #[derive(Clone, Copy)]
@@ -47,8 +49,8 @@ const THUMB_CONDITIONAL: &[(u32, u32, u32)] =
 
 impl Field {
     fn of(numbering: Numbering, r_type: u32) -> Option<Self> {
-        use Numbering::*;
         use Kind::*;
+        use Numbering::*;
         let (size, runs, kind): (_, &[_], _) = match (numbering, r_type) {
             (Arm, elf::R_ARM_ABS32 | elf::R_ARM_TARGET1) => (4, &[(0, 0, 32)], Absolute(0)),
             (Arm, elf::R_ARM_ABS16) => (2, &[(0, 0, 16)], Absolute(0)),
@@ -125,7 +127,9 @@ pub(super) fn section(inputs: &Inputs, layout: &mut Layout, id: SectionId) -> Re
     let object = &inputs.objects[id.0];
     let numbering = match (object.architecture(), object.flags()) {
         (Architecture::Arm, _) => Numbering::Arm,
-        (_, FileFlags::Elf { os_abi, e_flags, .. }) if os_abi == 0 || e_flags & 0xff == 45 => Numbering::Msp430x,
+        (_, FileFlags::Elf { os_abi, e_flags, .. }) if os_abi == 0 || e_flags & 0xff == 45 => {
+            Numbering::Msp430x
+        }
         _ => Numbering::Msp430,
     };
     let (segment, start) = layout.places[&id];

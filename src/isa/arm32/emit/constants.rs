@@ -5,7 +5,7 @@ use super::{Emitter, R, narrow, r, wide};
 use crate::code::RelocKind;
 use crate::ir::SymbolId;
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::regs::{PC, SP};
+use crate::isa::arm32::regs::{IP, PC, SP};
 use crate::layout::{Literal, Name};
 use crate::machine::{PhysReg, Reg};
 
@@ -106,20 +106,44 @@ impl Emitter<'_, '_> {
         } else if self.arm.has_movw
             && (self.arm.features.execute_only || !d.is_low() && !self.is_thumb2())
         {
+            // The addend is kept in the instructions, which have 16 bits for it.
+            if i16::try_from(offset).is_err() && self.arm.features.execute_only {
+                self.symbol_address(flags, d, symbol, 0);
+                return self.add_without_literal(d, offset as u32);
+            }
             self.sink.reloc(0, RelocKind::ThumbMovw, symbol, offset);
             wide!(self, 0xf240_0000 | d.at(8), "movw"; " {d}, #:lower16:({name})");
             self.sink.reloc(0, RelocKind::ThumbMovt, symbol, offset);
             wide!(self, 0xf2c0_0000 | d.at(8), "movt"; " {d}, #:upper16:({name})");
         } else if self.arm.features.execute_only {
+            // Each instruction has 8 bits for the addend, so a larger one is added byte by byte.
+            let (addend, rest) = if offset as u32 <= 0xff { (offset, 0) } else { (0, offset) };
+            let name = Name::symbol(symbol, addend);
             self.byte_by_byte(flags, d, |emitter, place| {
                 let (opcode, mnemonic) =
                     if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") };
                 let part = ["lower0_7", "lower8_15", "upper0_7", "upper8_15"][usize::from(place)];
-                emitter.sink.reloc(0, RelocKind::ThumbByte(place), symbol, offset);
+                emitter.sink.reloc(0, RelocKind::ThumbByte(place), symbol, addend);
                 narrow!(emitter, opcode | d.at(8), "{mnemonic}"; " {d}, #:{part}:({name})");
+                if let byte @ 1.. = rest as u32 >> (8 * place) & 0xff {
+                    narrow!(emitter, 0x3000 | d.at(8) | byte, "adds"; " {d}, #{byte}");
+                }
             });
         } else {
             self.load_literal(d, Literal::Address(symbol, offset));
+        }
+    }
+
+    /// Adds any value to `d` in execute-only code. It keeps the flags.
+    fn add_without_literal(&mut self, d: R, value: u32) {
+        if !self.is_thumb2() {
+            self.constant(Flags::Keep, IP.into(), value);
+            return self.add_in_place(d, r(IP));
+        }
+        let reg = PhysReg::int(d.0 as u8).into();
+        for part in (0..4).map(|place| value & 0xff << (8 * place)).filter(|&part| part != 0) {
+            let imm = self.arm.encoding.operand_imm(part).expect("a shifted byte is an immediate");
+            self.alu(AluOp::Add, Flags::Keep, reg, reg, Operand::Imm { imm });
         }
     }
 

@@ -89,7 +89,7 @@ fn a_slot_is_aligned_whatever_the_stack_pointer_is() {
 #[test]
 fn addresses_built_from_immediates_link_with_any_offset() {
     let (mut clif, mut checks) = (String::new(), String::new());
-    for (index, offset) in [0, 8, -4, 0x12345].into_iter().enumerate() {
+    for (index, offset) in [0, 8, -4, 0x12345, -0x12345].into_iter().enumerate() {
         clif += &format!(
             "function %f{index}() -> i32 {{\ngv0 = symbol %far{offset:+}\nblock0:\nv0 = symbol_value.i32 gv0\nreturn v0\n}}\n"
         );
@@ -100,11 +100,16 @@ fn addresses_built_from_immediates_link_with_any_offset() {
     let c = format!(
         r#"__asm__(".global far; far = 0x2001fff8"); int main(void) {{ {checks} return 0; }}"#
     );
-    for (words, relocation) in [(M3, "MOVT"), (M0, "ALU_ABS")] {
+    for (words, relocation) in [(M3, "MOVT"), ("thumbv8m.base-none-eabi", "MOVT"), (M0, "ALU_ABS")] {
         let target = target(&format!("{words} execute_only"));
-        assert!(inspect(gnu_tool(&target, "readelf").arg("-rW"), &object(&target, &clif)).contains(relocation));
+        assert!(
+            inspect(gnu_tool(&target, "readelf").arg("-rW"), &object(&target, &clif))
+                .contains(relocation)
+        );
         let program = with_c(&target, &clif, &c);
-        for image in [program.link(), program.link_with(Linker::Gnu), program.link_with(Linker::Lld)] {
+        for image in
+            [program.link(), program.link_with(Linker::Gnu), program.link_with(Linker::Lld)]
+        {
             succeeds(&target, image);
         }
     }

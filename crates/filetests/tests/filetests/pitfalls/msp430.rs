@@ -60,8 +60,8 @@ fn small_structs_pass_both_ways_with_both_compilers() {
             );
             let target = target(MSP430);
             let program = Program::new(&target).object(object(&target, &clif));
-let libgcc = (compiler == Compiler::Gcc).then(|| library(&target, "libgcc.a").unwrap());
-let program = libgcc.into_iter().fold(program, Program::object);
+            let libgcc = (compiler == Compiler::Gcc).then(|| library(&target, "libgcc.a").unwrap());
+            let program = libgcc.into_iter().fold(program, Program::object);
             succeeds(
                 &target,
                 program.object(compiler.compile(&target, &c, &[]).unwrap()).link_with(linker),
