@@ -12,9 +12,10 @@ type Shape = fn(name: &str, length: usize) -> String;
 fn start(name: &str) -> String {
     format!(
         "function %{name}(i32) -> i32 {{
-        ss0 = explicit_slot 2, align = 2
+        ss0 = explicit_slot 4, align = 4
         fn0 = %mcu_volatile_load(i32) -> i16
         fn1 = %mcu_volatile_store(i32, i16)
+        fn2 = %mcu_volatile_load(i32) -> WORD
         block0(v0: i32):
         v1 = stack_addr.i32 ss0
         v2 = iconst.i16 0
@@ -26,7 +27,7 @@ fn start(name: &str) -> String {
 fn padding(length: usize, mark: usize) -> String {
     let first = 100 + mark * 1_000_000;
     let mut text = format!("v{first} = iconst.i16 {mark}\n");
-    (1..=length).for_each(|index| writeln!(text, "v{} = call fn0(v1)", first + index).unwrap());
+    (1..=length).for_each(|index| writeln!(text, "v{} = call fn2(v1)", first + index).unwrap());
     text + &format!("call fn1(v1, v{first})\n")
 }
 
@@ -98,6 +99,11 @@ fn table(name: &str, length: usize) -> String {
         + &runs(name, &[(0, 1), (1, 30), (2, 40), (3, 50), (4, 40), (6, 7), (7, 60)])
 }
 
+/// A load of a whole word from the top of the stack takes one halfword on every target.
+fn for_target(words: &str, text: &str) -> String {
+    text.replace("WORD", &target(words).pointer_type().to_string())
+}
+
 /// Runs `shape` at every length from well inside `limit` bytes to beyond it.
 fn sweep(words: &str, shape: Shape, limit: usize) {
     let lengths = limit / 2 - 14..=limit / 2 + 1;
@@ -106,6 +112,7 @@ fn sweep(words: &str, shape: Shape, limit: usize) {
 
 fn run_lengths(words: &str, shape: Shape, lengths: &[usize]) {
     let text: String = lengths.iter().map(|&length| shape(&format!("f{length}"), length)).collect();
+    let text = for_target(words, &text);
     // The padding gives the checks on registers much to do, and nothing to find.
     let settings = "opt_level=speed regalloc_checker=false enable_verifier=false";
     passes(&format!("test run\nset {settings}\ntarget {words}\n{text}"), &Options::default());
@@ -116,7 +123,7 @@ fn run_lengths(words: &str, shape: Shape, lengths: &[usize]) {
 fn padding_takes_a_halfword_for_each_step() {
     for words in [M0, M3, MSP430] {
         let [short, long] = [20, 30].map(|length| {
-            let module = module(&target(words), &skip_on_zero("f", length));
+            let module = module(&target(words), &for_target(words, &skip_on_zero("f", length)));
             let Some(FuncOrDataId::Func(id)) = module.get_name("f") else { unreachable!() };
             module.compiled(id).unwrap().bytes.len()
         });

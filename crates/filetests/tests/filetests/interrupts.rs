@@ -89,16 +89,21 @@ fn survives_on_msp430(program: Program, target: &cranelift_mcu::Target) -> bool 
     let image = program.object(Compiler::Gcc.compile(target, main, &[]).unwrap()).link().unwrap();
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("image.elf"), image.elf()).unwrap();
-    let start = Board::of(target).flash.start;
-    let steps = "step\nfill @sp-16 16 0x5a\n".repeat(1500);
-    fs::write(
-        folder.path().join("script"),
-        format!("load image.elf\nset 0 {start:#x}\n{steps}md 0x300 2\n"),
-    )
-    .unwrap();
-    let mut simulator = toolchain::tool("mspdebug");
-    simulator.current_dir(&folder).args(["-n", "sim", "read script"]);
-    let output = String::from_utf8(toolchain::output(&mut simulator).unwrap()).unwrap();
+    let simulate = |steps: String| {
+        let start = Board::of(target).flash.start;
+        let script = format!("load image.elf\nset 0 {start:#x}\n{steps}md 0x300 2\n");
+        fs::write(folder.path().join("script"), script).unwrap();
+        let mut simulator = toolchain::tool("mspdebug");
+        simulator.current_dir(&folder).args(["-n", "sim", "read script"]);
+        String::from_utf8(toolchain::output(&mut simulator).unwrap()).unwrap()
+    };
+    // A script cannot read a register, so a first run finds the stack pointer after each step.
+    let trace = simulate("step\n".repeat(800));
+    let pointers =
+        trace.split("( SP: ").skip(2).map(|rest| u32::from_str_radix(&rest[..5], 16).unwrap());
+    let output = simulate(
+        pointers.map(|pointer| format!("step\nfill {:#x} 16 0x5a\n", pointer - 16)).collect(),
+    );
     let mark = output.lines().last().unwrap();
     assert!(mark.contains("0d 60") || mark.contains("ad 0b"), "`main` did not finish: {mark}");
     mark.contains("0d 60")

@@ -48,8 +48,8 @@ pub fn object(target: &Target, text: &str) -> Vec<u8> {
 
 /// A program of CLIF and of C that GCC compiles.
 pub fn with_c(target: &Target, clif: &str, c: &str) -> Program {
-    // These keep GCC from calling the shift and epilogue routines that only libgcc has.
-    let options = ["-mmax-inline-shift=64", "-ffixed-r4", "-ffixed-r5", "-ffixed-r6", "-ffixed-r7", "-ffixed-r8"];
+    // This keeps GCC from calling the shift routines that only libgcc has.
+    let options = ["-mmax-inline-shift=64"];
     let options = if matches!(target.isa(), Isa::Msp430(_)) { &options[..] } else { &[] };
     Program::new(target)
         .object(object(target, clif))

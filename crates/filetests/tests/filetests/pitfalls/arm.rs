@@ -100,7 +100,8 @@ fn addresses_built_from_immediates_link_with_any_offset() {
     let c = format!(
         r#"__asm__(".global far; far = 0x2001fff8"); int main(void) {{ {checks} return 0; }}"#
     );
-    for (words, relocation) in [(M3, "MOVT"), ("thumbv8m.base-none-eabi", "MOVT"), (M0, "ALU_ABS")] {
+    for (words, relocation) in [(M3, "MOVT"), ("thumbv8m.base-none-eabi", "MOVT"), (M0, "ALU_ABS")]
+    {
         let target = target(&format!("{words} execute_only"));
         assert!(
             inspect(gnu_tool(&target, "readelf").arg("-rW"), &object(&target, &clif))

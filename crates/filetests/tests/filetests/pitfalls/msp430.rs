@@ -22,7 +22,8 @@ fn a_shift_ignores_the_junk_above_its_count() {
             }
         }
     }
-    let c = format!("int main(void) {{ int bad = 0; {checks} return bad; }}");
+    let c =
+        format!("_Noreturn void exit(int); int main(void) {{ int bad = 0; {checks} exit(bad); }}");
     for target in [MSP430, MSP430X].into_iter().flat_map(levels) {
         let program = with_c(&target, &clif, &c);
         succeeds(&target, program.link());
