@@ -11,7 +11,7 @@ use crate::{Error, Linking, Options, Result, types};
 use cranelift_mcu::Target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
-use wasmparser::{DataKind, ElementKind, ExternalKind, Operator, TypeRef};
+use wasmparser::{DataKind, ElementKind, ExternalKind, TypeRef};
 
 /// No memory or table is larger, so that sums of sizes do not wrap.
 const LARGEST_REGION: u32 = 1 << 30;
@@ -222,13 +222,6 @@ impl Layout {
         }
 
         let mut referenced = survey.referenced.clone();
-        for global in &module.globals {
-            if let Origin::Defined(expr) = &global.origin
-                && let Some(Operator::RefFunc { function_index }) = parse::operators(expr).next()
-            {
-                referenced.insert(function_index);
-            }
-        }
         let mut elements = Vec::new();
         for element in &module.elements {
             let items = parse::items(element);

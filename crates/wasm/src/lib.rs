@@ -31,6 +31,7 @@ mod image;
 mod interface;
 mod layout;
 mod options;
+mod params;
 mod parse;
 mod pipeline;
 mod program;

@@ -66,7 +66,8 @@ fn features(options: &Options) -> WasmFeatures {
 
 /// A module in the binary format. Text may start with a byte-order mark.
 pub(crate) fn binary(source: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>> {
-    Ok(wat::parse_bytes(source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source))?)
+    let text = source.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0"));
+    Ok(wat::parse_bytes(text.unwrap_or(source))?)
 }
 
 pub(crate) fn validate(wasm: &[u8], options: &Options) -> Result<()> {

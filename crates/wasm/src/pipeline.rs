@@ -7,7 +7,9 @@ use crate::parse::{self, Module};
 use crate::program::{Body, Constant, Plan, Program, Routine};
 use crate::stack::{self, Frames};
 use crate::survey::Survey;
-use crate::{Error, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds};
+use crate::{
+    Error, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds, params,
+};
 use cranelift_mcu::code::Symbol;
 use cranelift_mcu::ext::Attribute;
 use cranelift_mcu::target::Isa;
@@ -81,6 +83,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let mut bodies = program.build(&plan)?;
     let graph = CallGraph::new(&plan, &bodies);
     let statistics = bounds::sandbox(&plan, &graph, &mut bodies);
+    params::drop_unused(&graph, &mut bodies);
     stack::insert_checks(&graph, &mut bodies);
     let frames = Frames::new(&graph, &bodies);
 

@@ -103,7 +103,11 @@ impl Plan<'_> {
 
     /// The convention of the module's own functions.
     pub fn convention(&self) -> CallConv {
-        if self.survey.tail_calls { CallConv::Tail } else { self.target.default_call_conv() }
+        if self.survey.tail_callers.is_empty() {
+            self.target.default_call_conv()
+        } else {
+            CallConv::Tail
+        }
     }
 
     /// The signature of the module's own functions of a type.
@@ -274,7 +278,7 @@ impl Program {
                     if let Origin::Defined(body) =
                         &plan.module.functions[index as usize].origin =>
                 {
-                    translate::function(&mut emitter, index, body)?;
+                    translate::function(&mut emitter, index, body);
                 }
                 _ => glue::build(&mut emitter, routine),
             }

@@ -12,10 +12,11 @@ use super::shadow_stack::ShadowStack;
 use crate::emit::Site;
 use crate::layout::Space;
 use crate::program::{Body, Routine};
-use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Value};
+use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Value};
 use cranelift_codegen::loop_analysis::Loop;
+use cranelift_mcu::ext::Unchecked;
 use smallvec::SmallVec;
 
 /// Enough for a pointer that an inner loop advances for an outer one.
@@ -47,6 +48,7 @@ impl Access {
 
 /// A direct call, with the ranges of its arguments.
 pub(super) struct Call {
+    pub inst: Inst,
     pub callee: Routine,
     pub arguments: SmallVec<[Range; 4]>,
 }
@@ -56,6 +58,10 @@ pub(super) struct Findings {
     /// In the order of [`Flow::order`].
     pub accesses: Vec<Access>,
     pub calls: Vec<Call>,
+    /// The branches that can go only one way. What lies the other way has no findings.
+    pub decided: Vec<(Inst, BlockCall)>,
+    /// The shifts and divisions that never meet an edge case.
+    pub unchecked: Vec<(Inst, Unchecked)>,
 }
 
 /// What a function may take for granted.
@@ -74,7 +80,9 @@ pub(super) struct Analysis<'a> {
     entering: SecondaryMap<Value, Option<Range>>,
     returning: SecondaryMap<Value, Option<Range>>,
     drifts: SecondaryMap<Value, Range>,
-    findings: Findings,
+    /// The blocks that this walk has found a way into.
+    reached: EntitySet<Block>,
+    pub findings: Findings,
 }
 
 /// The address and offset of a load or store.
@@ -89,9 +97,10 @@ pub(super) fn operands(func: &Function, inst: Inst) -> (Value, u32) {
 }
 
 pub(super) fn analyze<'a>(body: &'a Body, flow: &'a Flow, given: Given<'a>) -> Analysis<'a> {
-    let (entering, returning, drifts, findings) = Default::default();
+    let (entering, returning, drifts, reached, findings) = Default::default();
     let facts = Facts::new(&body.func, flow);
-    let mut analysis = Analysis { body, given, facts, entering, returning, drifts, findings };
+    let mut analysis =
+        Analysis { body, given, facts, entering, returning, drifts, reached, findings };
     for _ in 0..if flow.loops.loops().next().is_some() { WALKS } else { 1 } {
         analysis.walk();
     }
@@ -99,14 +108,6 @@ pub(super) fn analyze<'a>(body: &'a Body, flow: &'a Flow, given: Given<'a>) -> A
 }
 
 impl Analysis<'_> {
-    pub fn accesses(&self) -> &[Access] {
-        &self.findings.accesses
-    }
-
-    pub fn into_findings(self) -> Findings {
-        self.findings
-    }
-
     /// A loop, with the facts of this point of the walk. Afterwards, those that hold everywhere.
     pub fn induction(&self, of: Loop) -> Induction<'_> {
         Induction { facts: &self.facts, drifts: &self.drifts, of }
@@ -114,12 +115,15 @@ impl Analysis<'_> {
 
     fn walk(&mut self) {
         self.findings = Findings::default();
+        self.reached.clear();
         let mut marks = Vec::new();
         for &(block, depth) in &self.facts.flow.order {
             marks.drain(depth..).take(1).for_each(|mark| self.facts.forget(mark));
             marks.push(self.facts.mark());
-            self.enter(block);
-            self.body.func.layout.block_insts(block).for_each(|inst| self.visit(inst));
+            if depth == 0 || self.reached.contains(block) {
+                self.enter(block);
+                self.body.func.layout.block_insts(block).for_each(|inst| self.visit(inst));
+            }
         }
         self.facts.forget(0);
     }
@@ -173,7 +177,7 @@ impl Analysis<'_> {
             Site::Call(callee) => {
                 let arguments =
                     func.dfg.inst_args(inst).iter().map(|&value| self.facts.range(value)).collect();
-                self.findings.calls.push(Call { callee, arguments });
+                self.findings.calls.push(Call { inst, callee, arguments });
             }
             Site::Global(global) => {
                 known =
@@ -187,9 +191,23 @@ impl Analysis<'_> {
         {
             let range = known.unwrap_or_else(|| self.facts.evaluate(inst));
             self.facts.define(result, range);
+            self.findings
+                .unchecked
+                .extend(self.facts.without_edge_cases(inst).map(|it| (inst, it)));
         }
 
+        let only = match func.dfg.insts[inst] {
+            InstructionData::Brif { arg, .. } => {
+                [false, true].into_iter().position(|truth| !self.facts.allows(arg, truth))
+            }
+            _ => None,
+        };
+        self.findings.decided.extend(only.map(|index| (inst, destinations(func, inst)[index])));
         for (index, call) in destinations(func, inst).iter().enumerate() {
+            if only.is_some_and(|only| only != index) {
+                continue;
+            }
+            self.reached.insert(call.block(&func.dfg.value_lists));
             if call.len(&func.dfg.value_lists) == 0 {
                 continue;
             }

@@ -7,6 +7,7 @@ use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value};
+use cranelift_mcu::ext::Unchecked;
 
 /// Bytes of a memory, counted from a root value: `length` of them from `root + start`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -139,6 +140,15 @@ impl<'a> Facts<'a> {
         *checked = checked.and_then(|checked| checked.hull(extent)).or(Some(extent));
     }
 
+    /// Whether a condition may be true, or false.
+    pub fn allows(&self, condition: Value, truth: bool) -> bool {
+        let mut possible = true;
+        comparisons(self.func, condition, truth, &mut |Comparison(cond, a, b)| {
+            possible &= !self.range(a).always(cond.complement(), self.range_or_zero(b));
+        });
+        possible
+    }
+
     /// Learns that a condition is true or false.
     pub fn assume(&mut self, condition: Value, truth: bool) {
         comparisons(self.func, condition, truth, &mut |Comparison(cond, a, b)| {
@@ -176,14 +186,18 @@ impl<'a> Facts<'a> {
                 }
             }
             InstructionData::Ternary { opcode: Opcode::Select, args: [condition, a, b] } => {
-                let [a, b] = [(true, a), (false, b)].map(|(truth, value)| {
-                    let mark = self.mark();
+                let mut arm = |truth, value| {
+                    let (mark, possible) = (self.mark(), self.allows(condition, truth));
                     self.assume(condition, truth);
                     let range = self.range(value);
                     self.forget(mark);
-                    range
-                });
-                a.join(b)
+                    possible.then_some(range)
+                };
+                arm(true, a)
+                    .into_iter()
+                    .chain(arm(false, b))
+                    .reduce(Range::join)
+                    .unwrap_or_default()
             }
             InstructionData::Unary {
                 opcode: Opcode::Clz | Opcode::Ctz | Opcode::Popcnt, ..
@@ -196,13 +210,36 @@ impl<'a> Facts<'a> {
         }
     }
 
+    /// What a shift or division by a variable can become, if that is always in its plain range.
+    pub fn without_edge_cases(&self, inst: Inst) -> Option<Unchecked> {
+        let InstructionData::Binary { opcode, args: [_, by] } = self.func.dfg.insts[inst] else {
+            return None;
+        };
+        let range = self.range(by);
+        let (count, divisor) = (range.most() < 32, range.signed().0 > 0);
+        let (operation, plain) = match opcode {
+            Opcode::Ishl => (Unchecked::Ishl, count),
+            Opcode::Ushr => (Unchecked::Ushr, count),
+            Opcode::Sshr => (Unchecked::Sshr, count),
+            Opcode::Udiv => (Unchecked::Udiv, divisor),
+            Opcode::Urem => (Unchecked::Urem, divisor),
+            Opcode::Sdiv => (Unchecked::Sdiv, divisor),
+            Opcode::Srem => (Unchecked::Srem, divisor),
+            _ => return None,
+        };
+        (plain && self.flow.constant(by).is_none()).then_some(operation)
+    }
+
     fn extended(&self, narrow: Value, signed: bool) -> Range {
         let count = 1 << self.func.dfg.value_type(narrow).bits();
         let least = if signed { -count / 2 } else { 0 };
         let any = Range::between(least, least + count - 1);
         match definition(self.func, narrow) {
             Some(InstructionData::IntCompare { .. } | InstructionData::FloatCompare { .. }) => {
-                Range::between(0, 1)
+                Range::between(
+                    (!self.allows(narrow, false)).into(),
+                    self.allows(narrow, true).into(),
+                )
             }
             Some(InstructionData::Unary { opcode: Opcode::Ireduce, arg })
                 if self.func.dfg.value_type(arg) == I32 && any.join(self.range(arg)) == any =>

@@ -8,6 +8,7 @@ mod analysis;
 mod checks;
 mod facts;
 mod flow;
+mod fold;
 mod guard;
 mod induction;
 mod linear;
@@ -15,12 +16,15 @@ mod range;
 mod shadow_stack;
 mod version;
 
+use crate::Trap;
 use crate::calls::CallGraph;
-use crate::program::{Body, Plan};
-use analysis::Given;
+use crate::emit::trap_code;
+use crate::program::{Body, Plan, Routine};
+use analysis::{Findings, Given};
 use checks::Writer;
 use cranelift_codegen::Context;
-use cranelift_codegen::ir::{Function, Value};
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{Function, InstBuilder, Value};
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use flow::Flow;
 use range::Range;
@@ -38,30 +42,29 @@ pub struct Statistics {
 }
 
 pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
-    let mut statistics = Statistics::default();
-    if plan.layout.memories.is_empty() {
-        return statistics;
-    }
-    simplify(bodies);
-    let flows: Vec<_> = bodies.iter().map(|body| Flow::of(&body.func)).collect();
+    let mut tidier = Tidier::new();
+    let flows: Vec<_> = bodies.iter_mut().map(|body| tidier.tidy(&mut body.func)).collect();
     let stack = ShadowStack::find(plan, bodies, &flows);
-    let memories = &plan.layout.memories;
+    let mut flows: Vec<_> = flows.into_iter().map(Some).collect();
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
+    let mut statistics = Statistics::default();
     for &index in graph.top_down() {
-        let (body, flow) = (&mut bodies[index], &flows[index]);
-        let params =
-            arguments[index].take().filter(|_| !graph.is_reentered(index)).unwrap_or_default();
-        let given = Given { memories, stack: stack.as_ref(), params: &params };
-        let analysis = analysis::analyze(body, flow, given);
-        let loops = match plan.optimizes_for_speed() {
-            true => version::candidates(&body.func, flow, &analysis, memories),
-            false => Vec::new(),
+        let (body, flow) = (&mut bodies[index], flows[index].take().expect("each comes once"));
+        let params = match (body.routine, arguments[index].take()) {
+            (Routine::Function(_) | Routine::Dispatch { .. }, seen)
+                if !graph.is_reentered(index) =>
+            {
+                seen
+            }
+            _ => Some(SmallVec::new()),
         };
-        let mut findings = analysis.into_findings();
-        if !loops.is_empty() {
-            version::apply(body, &loops, memories);
-            findings = analysis::analyze(body, &Flow::of(&body.func), given).into_findings();
-        }
+        let Some(params) = params else {
+            abandon(body);
+            continue;
+        };
+        let given =
+            Given { memories: &plan.layout.memories, stack: stack.as_ref(), params: &params };
+        let findings = improve(plan, body, flow, given, &mut tidier);
         for call in &findings.calls {
             match graph.index(call.callee).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
@@ -71,18 +74,69 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
                 None => {}
             }
         }
-
-        let checks = checks::plan(&body.func, &findings.accesses);
-        stack.iter().for_each(|stack| stack.insert_checks(body));
-        let mut writer = Writer::new(&mut body.func);
-        checks.iter().for_each(|check| writer.check(check, memories[check.extent.memory as usize]));
-        for access in &findings.accesses {
-            address::relocate(&mut writer, access, memories[access.extent.memory as usize]);
-        }
         statistics.accesses += findings.accesses.len();
-        statistics.checks += checks.len();
+        statistics.checks += protect(plan, body, given, &findings);
     }
     statistics
+}
+
+/// Analyses a function, and again after each change that the analysis suggests.
+fn improve(
+    plan: &Plan,
+    body: &mut Body,
+    mut flow: Flow,
+    given: Given,
+    tidier: &mut Tidier,
+) -> Findings {
+    if given.params.iter().any(|range| range.constant().is_some()) {
+        fold::constant_params(body, &flow, given.params);
+        flow = Flow::of(&body.func);
+    }
+    let (mut may_refold, mut may_version) = (true, plan.optimizes_for_speed());
+    loop {
+        let analysis = analysis::analyze(body, &flow, given);
+        let refolds = std::mem::take(&mut may_refold) && !analysis.findings.decided.is_empty();
+        let loops = match !refolds && std::mem::take(&mut may_version) {
+            true => version::candidates(&body.func, &flow, &analysis, given.memories),
+            false => Vec::new(),
+        };
+        let findings = analysis.findings;
+        if !loops.is_empty() {
+            version::apply(body, &loops, given.memories);
+            flow = Flow::of(&body.func);
+        } else if refolds {
+            fold::branches(&mut body.func, &findings.decided);
+            flow = tidier.tidy(&mut body.func);
+        } else {
+            return findings;
+        }
+    }
+}
+
+/// Checks and relocates a function's accesses, and gives the number of checks.
+fn protect(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> usize {
+    let checks = checks::plan(&body.func, &findings.accesses);
+    let space = |extent: facts::Extent| given.memories[extent.memory as usize];
+    let mut writer = Writer::new(&mut body.func);
+    checks.iter().for_each(|check| writer.check(check, space(check.extent)));
+    findings.accesses.iter().for_each(|it| address::relocate(&mut writer, it, space(it.extent)));
+    if plan.optimizes_for_speed() {
+        findings.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, given.memories));
+    }
+    findings.unchecked.iter().for_each(|&(inst, it)| fold::unchecked(&mut body.func, inst, it));
+    // Accesses that the analysis never reached have no check, so nothing may lead to them.
+    fold::branches(&mut body.func, &findings.decided);
+    given.stack.iter().for_each(|stack| stack.insert_checks(body));
+    checks.len()
+}
+
+/// Empties a function that nothing calls any more.
+fn abandon(body: &mut Body) {
+    let func = &mut body.func;
+    let entry = func.layout.entry_block().expect("a function has an entry");
+    func.layout.clear();
+    func.layout.append_block(entry);
+    FuncCursor::new(func).at_bottom(entry).ins().trap(trap_code(Trap::Unreachable));
 }
 
 /// The context, which is the first thing that a function reads.
@@ -91,19 +145,25 @@ pub(crate) fn context(func: &Function) -> Value {
     func.dfg.first_result(first.expect("every function reads the pinned register"))
 }
 
-/// Takes out the block parameters that always have one value, which would hide that value's range.
-fn simplify(bodies: &mut [Body]) {
-    let mut settings = settings::builder();
-    settings.set("enable_verifier", "false").expect("Cranelift has this setting");
-    let (flags, mut context) = (Flags::new(settings), Context::new());
-    for body in bodies {
-        std::mem::swap(&mut context.func, &mut body.func);
+/// Removes unreachable blocks, and parameters with one value, which would hide that value's range.
+struct Tidier(Context, Flags);
+
+impl Tidier {
+    fn new() -> Self {
+        let mut settings = settings::builder();
+        settings.set("enable_verifier", "false").expect("Cranelift has this setting");
+        Self(Context::new(), Flags::new(settings))
+    }
+
+    fn tidy(&mut self, func: &mut Function) -> Flow {
+        let Self(context, flags) = self;
+        std::mem::swap(&mut context.func, func);
         context.flowgraph();
-        (context
-            .eliminate_unreachable_code(&flags)
-            .and_then(|()| context.remove_constant_phis(&flags)))
-        .expect("only the verifier can fail");
+        (context.eliminate_unreachable_code(&*flags))
+            .and_then(|()| context.remove_constant_phis(&*flags))
+            .expect("only the verifier can fail");
         context.func.dfg.resolve_all_aliases();
-        std::mem::swap(&mut context.func, &mut body.func);
+        std::mem::swap(&mut context.func, func);
+        Flow::of(func)
     }
 }

@@ -197,6 +197,27 @@ impl Range {
         Self::new(low.wrapping_add(skipped), span.saturating_sub(skipped.into()), finer.zeros)
     }
 
+    /// Whether every member compares so with every member of `other`.
+    pub fn always(self, condition: IntCC, other: Self) -> bool {
+        use IntCC::*;
+        let signed = condition != condition.unsigned();
+        let ((least, most), (other_least, other_most)) =
+            (self.bounds(signed), other.bounds(signed));
+        match condition.unsigned() {
+            Equal => self.span == 0 && self == other,
+            NotEqual => !self.add(other.negate()).contains(0),
+            UnsignedLessThan => most < other_least,
+            UnsignedLessThanOrEqual => most <= other_least,
+            UnsignedGreaterThan => least > other_most,
+            _ => least >= other_most,
+        }
+    }
+
+    fn contains(self, value: u32) -> bool {
+        let distance = value.wrapping_sub(self.low);
+        distance <= self.span && distance & mask(self.zeros) == 0
+    }
+
     /// The members that compare so with some member of `other`.
     pub fn compared(self, condition: IntCC, other: Self) -> Self {
         use IntCC::*;
@@ -220,11 +241,6 @@ impl Range {
 mod tests {
     use super::*;
     use fastrand::Rng;
-
-    fn contains(range: Range, value: u32) -> bool {
-        let distance = value.wrapping_sub(range.low);
-        distance <= range.span && distance & mask(range.zeros) == 0
-    }
 
     /// Numbers near the places where arithmetic wraps.
     fn number(rng: &mut Rng) -> u32 {
@@ -261,6 +277,7 @@ mod tests {
                 IntCC::UnsignedGreaterThan => x > y,
                 IntCC::UnsignedGreaterThanOrEqual => x >= y,
             };
+            assert!(holds || !a.always(condition, b), "{a:?} {condition} {b:?}");
             let cases = [
                 ("add", a.add(b), Some(x.wrapping_add(y))),
                 ("negate", a.negate(), Some(x.wrapping_neg())),
@@ -280,7 +297,7 @@ mod tests {
                 ("compared", a.compared(condition, b), holds.then_some(x)),
             ];
             for (name, range, value) in cases {
-                let right = value.is_none_or(|value| contains(range, value));
+                let right = value.is_none_or(|value| range.contains(value));
                 assert!(
                     right,
                     "{name} {condition} of {x} in {a:?} and {y} in {b:?} gave {range:?}"

@@ -54,15 +54,14 @@ impl ShadowStack {
             return None;
         }
 
-        let (mut frames, mut any_restored) = (FxHashMap::default(), false);
+        let (mut frames, mut lowered, mut balanced) = (FxHashMap::default(), false, false);
         for (body, flow) in
             bodies.iter().zip(flows).filter(|(body, _)| body.routine != Routine::Instantiate)
         {
             let func = &body.func;
-            let (mut reads, mut returns) = (FxHashMap::<Inst, Read>::default(), false);
+            let mut reads = FxHashMap::<Inst, Read>::default();
             for inst in flow.order.iter().flat_map(|&(block, _)| func.layout.block_insts(block)) {
                 let data = func.dfg.insts[inst];
-                returns |= data.opcode().is_return();
                 let is_write =
                     body.sites[inst] == Site::Global(global) && data.opcode() == Opcode::Store;
                 let value = match data {
@@ -88,13 +87,12 @@ impl ShadowStack {
                     None => {}
                 }
             }
-            if returns && reads.values().any(|read| read.lowered && !read.restored) {
-                return None;
-            }
-            any_restored |= reads.values().any(|read| read.restored || !read.lowered);
+            lowered |= reads.values().any(|read| read.lowered);
+            balanced |= reads.values().any(|read| read.lowered && read.restored);
             frames.extend(reads.into_iter().map(|(inst, read)| ((body.routine, inst), read.frame)));
         }
-        (any_restored || frames.is_empty()).then_some(Self { global, top, frames })
+        // A global that only ever goes down is some other counter.
+        (balanced || !lowered).then_some(Self { global, top, frames })
     }
 
     fn frame(&self, routine: Routine, read: Inst) -> u32 {
@@ -113,7 +111,7 @@ impl ShadowStack {
     pub fn insert_checks(&self, body: &mut Body) {
         let reads = body.sites.iter().filter(|&(_, site)| *site == Site::Global(self.global));
         for (read, frame) in reads.map(|(read, _)| (read, self.frame(body.routine, read))) {
-            if frame > 0 {
+            if frame > 0 && body.func.layout.inst_block(read).is_some() {
                 let mut cursor = FuncCursor::new(&mut body.func).after_inst(read);
                 let pointer = cursor.func.dfg.first_result(read);
                 let exhausted =

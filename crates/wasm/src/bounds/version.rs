@@ -36,7 +36,7 @@ pub(super) fn candidates(
 ) -> Vec<Candidate> {
     let loop_of = |inst| flow.loops.innermost_loop(func.layout.inst_block(inst)?);
     let mut loops = FxHashMap::<Loop, (Vec<&Access>, Vec<Block>)>::default();
-    for access in analysis.accesses().iter().filter(|access| !access.proved) {
+    for access in analysis.findings.accesses.iter().filter(|access| !access.proved) {
         loop_of(access.inst).into_iter().for_each(|of| loops.entry(of).or_default().0.push(access));
     }
     for parent in flow.loops.loops().filter_map(|inner| flow.loops.loop_parent(inner)) {

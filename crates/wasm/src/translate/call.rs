@@ -9,9 +9,10 @@ use crate::{Linking, Trap, glue, types};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
+use cranelift_codegen::settings::OptLevel;
 use cranelift_frontend::Switch;
 use std::collections::BTreeMap;
-use wasmparser::Operator;
+use wasmparser::{FunctionBody, Operator};
 
 /// The functions of a type in a constant table, each with its indices.
 fn candidates(e: &Emitter, table: u32, ty: u32) -> BTreeMap<u32, Vec<u32>> {
@@ -75,12 +76,22 @@ impl Translator<'_, '_> {
             Operator::Call { function_index } => {
                 let arguments =
                     self.pop_many(plan.module.function_type(function_index).params().len());
-                self.stack.extend(match plan.module.functions[function_index as usize].origin {
-                    Origin::Import(import) if plan.options.linking == Linking::Static => {
-                        glue::call_import(self.e, import, &arguments)
+                match &plan.module.functions[function_index as usize].origin {
+                    &Origin::Import(import) if plan.options.linking == Linking::Static => {
+                        self.stack.extend(glue::call_import(self.e, import, &arguments));
                     }
-                    _ => self.e.call(Routine::Function(function_index), &arguments),
-                });
+                    Origin::Defined(body) if self.inlines(function_index, body) => {
+                        let callee =
+                            Translator { depth: self.depth + 1, ..Translator::new(self.e) };
+                        match callee.body(function_index, body, &arguments) {
+                            Some(results) => self.stack.extend(results),
+                            None => self.skipping = Some(0),
+                        }
+                    }
+                    _ => self
+                        .stack
+                        .extend(self.e.call(Routine::Function(function_index), &arguments)),
+                }
             }
             Operator::ReturnCall { function_index } => {
                 let arguments =
@@ -105,6 +116,23 @@ impl Translator<'_, '_> {
             _ => return false,
         }
         true
+    }
+
+    /// Whether to translate a callee in place. A linker leaves many small or once-used functions.
+    fn inlines(&self, function: u32, body: &FunctionBody) -> bool {
+        const DEEPEST: u32 = 4;
+        let (plan, bytes) = (self.e.plan, body.as_bytes().len());
+        // The longest body that is inlined if it has one caller, and if it calls nothing.
+        let (once, leaf) = match plan.target.flags().opt_level() {
+            OptLevel::None => (0, 0),
+            OptLevel::SpeedAndSize => (1000, 12),
+            OptLevel::Speed => (1000, 100),
+        };
+        let only_use = plan.survey.mentions[function as usize] == 1;
+        self.depth < DEEPEST
+            && !plan.survey.tail_callers.contains(&function)
+            && (only_use && bytes <= once
+                || !plan.survey.callers.contains(&function) && bytes <= leaf)
     }
 
     /// Calls a routine with operands from the stack.

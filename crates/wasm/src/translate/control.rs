@@ -1,8 +1,8 @@
 //! Blocks, loops and branches.
 
-use super::Translator;
+use super::{Translator, VALID};
 use crate::emit::Values;
-use crate::{Result, Trap, types};
+use crate::{Trap, types};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, JumpTableData, Value};
 use smallvec::SmallVec;
 use wasmparser::{BlockType, BrTable, FuncType, Operator, ValType};
@@ -38,7 +38,7 @@ impl Translator<'_, '_> {
         self.begin(Kind::Block, 0, ty.results());
     }
 
-    pub(super) fn operator(&mut self, operator: &Operator) -> Result<()> {
+    pub(super) fn operator(&mut self, operator: &Operator) {
         use Operator::*;
         match (operator, &mut self.skipping) {
             (Block { .. } | Loop { .. } | If { .. }, Some(depth)) => *depth += 1,
@@ -74,19 +74,14 @@ impl Translator<'_, '_> {
                 self.e.b.seal_block(next);
                 self.e.b.switch_to_block(next);
             }
-            (BrTable { targets }, _) => self.branch_table(targets)?,
-            (Return, _) => {
-                let results = self.pop_many(self.e.b.func.signature.returns.len());
-                self.e.b.ins().return_(&results);
-                self.skipping = Some(0);
-            }
+            (BrTable { targets }, _) => self.branch_table(targets),
+            (Return, _) => self.jump(self.frames.len() as u32 - 1),
             (Unreachable, _) => {
                 self.e.trap(Trap::Unreachable);
                 self.skipping = Some(0);
             }
             _ => self.straight(operator),
         }
-        Ok(())
     }
 
     fn block_type(&self, ty: &BlockType) -> (SmallVec<[ValType; 2]>, SmallVec<[ValType; 2]>) {
@@ -123,19 +118,17 @@ impl Translator<'_, '_> {
         self.skipping = Some(0);
     }
 
-    fn branch_table(&mut self, targets: &BrTable) -> Result<()> {
+    fn branch_table(&mut self, targets: &BrTable) {
         let index = self.pop();
         let mut call = |depth| {
             let (label, values) = self.target(depth);
             self.e.b.func.dfg.block_call(label, &values)
         };
         let default = call(targets.default());
-        let calls =
-            targets.targets().map(|depth| depth.map(&mut call)).collect::<Result<Vec<_>, _>>()?;
+        let calls: Vec<_> = targets.targets().map(|depth| call(depth.expect(VALID))).collect();
         let table = self.e.b.create_jump_table(JumpTableData::new(default, &calls));
         self.e.b.ins().br_table(index, table);
         self.skipping = Some(0);
-        Ok(())
     }
 
     fn innermost(&mut self) -> &mut Frame {
@@ -181,8 +174,5 @@ impl Translator<'_, '_> {
             self.resume_at_label();
         }
         self.frames.pop();
-        if self.frames.is_empty() && self.skipping.is_none() {
-            self.e.b.ins().return_(&self.stack);
-        }
     }
 }

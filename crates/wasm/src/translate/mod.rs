@@ -16,12 +16,14 @@ pub(crate) use table::element_address;
 use crate::emit::{Emitter, Site, Values};
 use crate::layout::control::{FUEL, INTERRUPT};
 use crate::parse::{self, Origin};
-use crate::{Result, Trap, emit, types};
+use crate::{Trap, emit, types};
 use cranelift_codegen::ir::types::{F32, F64, I32};
 use cranelift_codegen::ir::{InstBuilder, Opcode, SourceLoc, Type, Value};
 use cranelift_frontend::Variable;
 use cranelift_mcu::ext::Intrinsic;
 use wasmparser::{ConstExpr, FunctionBody, Operator};
+
+const VALID: &str = "the module is valid";
 
 struct Translator<'e, 'a> {
     e: &'e mut Emitter<'a>,
@@ -30,30 +32,16 @@ struct Translator<'e, 'a> {
     frames: Vec<control::Frame>,
     /// In code that cannot be reached, how many blocks have been opened there.
     skipping: Option<u32>,
+    /// How many calls deep this body is inlined.
+    depth: u32,
 }
 
 /// Translates a function. The bits of each `SourceLoc` are an offset in the module.
-pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) -> Result<()> {
-    let plan = e.plan;
-    let mut translator = Translator::new(e);
-    for param in translator.e.params.clone() {
-        translator.declare_local(param);
+pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) {
+    let arguments = e.params.clone();
+    if let Some(results) = Translator::new(e).body(index, body, &arguments) {
+        e.b.ins().return_(&results);
     }
-    for locals in body.get_locals_reader()? {
-        let (count, ty) = locals?;
-        let zero = translator.zero(types::clif(ty));
-        (0..count).for_each(|_| translator.declare_local(zero));
-    }
-    if plan.survey.callers.contains(&index) {
-        translator.poll();
-    }
-    translator.begin_body(plan.module.function_type(index));
-    let mut operators = body.get_operators_reader()?;
-    while !operators.eof() {
-        translator.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
-        translator.operator(&operators.read()?)?;
-    }
-    Ok(())
 }
 
 /// The value of a constant expression.
@@ -90,7 +78,35 @@ pub(crate) fn function_reference(e: &mut Emitter, function: u32) -> Value {
 
 impl<'e, 'a> Translator<'e, 'a> {
     fn new(e: &'e mut Emitter<'a>) -> Self {
-        Self { e, stack: Vec::new(), locals: Vec::new(), frames: Vec::new(), skipping: None }
+        Self {
+            e,
+            stack: Vec::new(),
+            locals: Vec::new(),
+            frames: Vec::new(),
+            skipping: None,
+            depth: 0,
+        }
+    }
+
+    /// Translates a function's body, and gives its results unless it never gets to its end.
+    fn body(mut self, index: u32, body: &FunctionBody, arguments: &[Value]) -> Option<Vec<Value>> {
+        let plan = self.e.plan;
+        arguments.iter().for_each(|&argument| self.declare_local(argument));
+        for locals in body.get_locals_reader().expect(VALID) {
+            let (count, ty) = locals.expect(VALID);
+            let zero = self.zero(types::clif(ty));
+            (0..count).for_each(|_| self.declare_local(zero));
+        }
+        if plan.survey.callers.contains(&index) {
+            self.poll();
+        }
+        self.begin_body(plan.module.function_type(index));
+        let mut operators = body.get_operators_reader().expect(VALID);
+        while !operators.eof() {
+            self.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
+            self.operator(&operators.read().expect(VALID));
+        }
+        self.skipping.is_none().then_some(self.stack)
     }
 
     fn declare_local(&mut self, value: Value) {

@@ -94,7 +94,8 @@ fn an_object_needs_only_the_helpers_that_it_was_told_to_leave_out() {
     assert!(undefined(Helpers::None).contains(&"floor".into()));
     let libgcc = undefined(Helpers::Libc);
     assert!(
-        !libgcc.is_empty() && libgcc.iter().all(|name| name.starts_with("__aeabi_d")),
+        !libgcc.is_empty()
+            && libgcc.iter().all(|name| name.starts_with("__aeabi_") && !name.contains("mem")),
         "{libgcc:?}"
     );
     assert_eq!(undefined(Helpers::All), [""; 0]);

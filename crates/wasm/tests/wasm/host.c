@@ -3,7 +3,7 @@
 #include "app.h"
 
 #define CHECK(condition) do { if (!(condition)) return __LINE__; } while (0)
-#define STACK 700
+#define STACK (sizeof(void *) == 2 ? 700 : 1200)
 
 static app_t one, two;
 static int32_t bias = 3;
@@ -66,7 +66,7 @@ static __attribute__((noinline)) int stack_is_bounded(void) {
     for (int below = 1; below <= depth; below++) top[-below] = 0xa5;
     CHECK(app_call_deep(&one, 123456789123, 1e30, &wide) == MCU_WASM_STACK_OVERFLOW);
     while (top[-depth] == 0xa5) depth--;
-    CHECK(depth <= STACK && depth > STACK - APP_LEAST_STACK_SIZE);
+    CHECK(depth <= (int)STACK && depth > (int)STACK - APP_LEAST_STACK_SIZE);
     return 0;
 }
 

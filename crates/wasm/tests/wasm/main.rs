@@ -46,7 +46,9 @@ fn run_firmware(
         &here,
         &format!("-Wa,{here}"),
     ];
-    let host = Compiler::Gcc.compile(target, source, &options).unwrap();
+    // GCC's code for MSP430 needs its own library.
+    let compiler = if target.pointer_type().bits() == 16 { Compiler::Clang } else { Compiler::Gcc };
+    let host = compiler.compile(target, source, &options).unwrap();
     let program = objects.iter().copied().fold(Program::new(target).object(host), Program::object);
     let outcome = program.link().unwrap().run().unwrap();
     let output = String::from_utf8_lossy(&outcome.output).into_owned();

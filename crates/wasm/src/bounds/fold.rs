@@ -1,0 +1,87 @@
+//! What ranges allow besides removing checks: simpler branches, parameters and operations.
+
+use super::analysis::{Call, operands};
+use super::checks::Writer;
+use super::flow::Flow;
+use super::range::Range;
+use crate::emit::Site;
+use crate::layout::Space;
+use crate::program::{Body, Routine};
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::ir::types::{I8, I32};
+use cranelift_codegen::ir::{
+    BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode, Value,
+};
+use cranelift_mcu::ext::{Intrinsic, Unchecked};
+
+/// Turns each branch into a jump to the only place that it can go.
+pub(super) fn branches(func: &mut Function, decided: &[(Inst, BlockCall)]) {
+    for &(inst, destination) in decided {
+        func.dfg.insts[inst] = InstructionData::Jump { opcode: Opcode::Jump, destination };
+    }
+}
+
+/// Replaces each parameter that every caller gives the same number.
+///
+/// The address of a structure stays: its fields are nearer to a register than to the memory's base.
+pub(super) fn constant_params(body: &mut Body, flow: &Flow, ranges: &[Range]) {
+    const MOST_ACCESSES: u32 = 2;
+    let func = &mut body.func;
+    let mut accesses = SecondaryMap::<Value, u32>::new();
+    for (inst, _) in body.sites.iter().filter(|(_, site)| matches!(site, Site::Access { .. })) {
+        flow.offset(operands(func, inst).0).root.into_iter().for_each(|root| accesses[root] += 1);
+    }
+    let context = func.dfg.value_def(super::context(func)).unwrap_inst();
+    let entry = func.layout.entry_block().expect("a function has an entry");
+    for (index, range) in ranges.iter().enumerate() {
+        let param = func.dfg.block_params(entry)[index];
+        if let Some(value) = range.constant().filter(|_| accesses[param] <= MOST_ACCESSES) {
+            func.dfg.replace_block_param(param, I32);
+            let mut cursor = FuncCursor::new(func).after_inst(context);
+            cursor.ins().with_result(param).iconst(I32, i64::from(value));
+        }
+    }
+}
+
+/// Takes the mask or the checks off an `i32` shift or division.
+pub(super) fn unchecked(func: &mut Function, inst: Inst, operation: Unchecked) {
+    let callee = Intrinsic::Unchecked(operation).import(func, &[I32; 2], &[I32]);
+    let arguments = func.dfg.inst_args(inst).to_vec();
+    func.replace(inst).call(callee, &arguments);
+}
+
+/// Does a `memory.copy` or `memory.fill` in place, if it cannot be out of bounds.
+pub(super) fn bulk_call(writer: &mut Writer, call: &Call, memories: &[Space]) {
+    let (memory_indices, places) = match call.callee {
+        Routine::MemoryCopy { to, from } => ([to, from], 2),
+        Routine::MemoryFill(to) => ([to; 2], 1),
+        _ => return,
+    };
+    let (spaces, length) = (memory_indices.map(|it| memories[it as usize]), call.arguments[2]);
+    let ranges = &call.arguments[..places];
+    let within = |(range, space): (&Range, Space)| {
+        space.contents.is_some() && range.most() + length.most() <= space.least.into()
+    };
+    if !ranges.iter().zip(spaces).all(within) {
+        return;
+    }
+    writer.go_before(call.inst);
+    let mut arguments = writer.cursor.func.dfg.inst_args(call.inst).to_vec();
+    for (argument, space) in arguments.iter_mut().zip(spaces).take(places) {
+        let base = writer.base(space);
+        *argument = writer.cursor.ins().iadd(base, *argument);
+    }
+    let alignment = 1 << ranges.iter().map(|range| range.trailing_zeros()).fold(2, u32::min);
+    let before = |a: Range, b: Range| a.most() + length.most() <= b.unsigned().0;
+    let (intrinsic, second) = match *ranges {
+        [to, from] if before(to, from) || before(from, to) => (Intrinsic::Memcpy(alignment), I32),
+        [_, _] => (Intrinsic::Memmove(alignment), I32),
+        _ => {
+            arguments[1] = writer.cursor.ins().ireduce(I8, arguments[1]);
+            (Intrinsic::Memset(alignment), I8)
+        }
+    };
+    let callee = intrinsic.import(writer.cursor.func, &[I32, second, I32], &[]);
+    writer.cursor.func.replace(call.inst).call(callee, &arguments);
+}
