@@ -139,7 +139,6 @@ fn check_supported(func: &clif::Function, target: &Target) -> Result<()> {
     let masks = || features.mask_atomics || Attribute::of(func).any(is_special);
     let refusals = [
         (!features.thumb, "A32 code is not supported"),
-        (target.flags().is_pic(), "the setting `is_pic` is not supported"),
         (
             !features.architecture.is_m_profile() && masks(),
             "interrupts are handled and masked only on Cortex-M",

@@ -145,11 +145,9 @@ fn inline_assembly_survives_clif_text() {
 #[test]
 fn what_no_back_end_writes_is_refused() {
     let func = parse("function %f() {\n fn0 = %mcu_interrupt()\nblock0:\n return\n}");
-    for (description, message) in [
-        ("armv7a-none-eabi", "A32"),
-        ("thumbv7m-none-eabi is_pic=true", "is_pic"),
-        ("thumbv7a-none-eabi", "only on Cortex-M"),
-    ] {
+    for (description, message) in
+        [("armv7a-none-eabi", "A32"), ("thumbv7a-none-eabi", "only on Cortex-M")]
+    {
         let error = target(description).compile_function(&func, &Options::default()).unwrap_err();
         assert!(error.to_string().contains(message), "{error}");
     }
