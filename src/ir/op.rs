@@ -90,6 +90,11 @@ pub enum Op {
     },
     /// `(a, b, c, d)`: the unsigned wide product plus two words.
     MulAddAdd,
+    /// `(a, b, c..)`: a word or a wide operand, plus the products of the signed halves of `a` and
+    /// `b`. If crossed, each half goes with the other's opposite half.
+    MulAddPairs {
+        crossed: bool,
+    },
 
     Fadd,
     Fsub,

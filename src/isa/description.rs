@@ -66,6 +66,8 @@ pub struct Description {
     pub multiply_wide: bool,
     /// `MulAddAdd`.
     pub multiply_add_add: bool,
+    /// `MulAddPairs`.
+    pub multiply_pairs: bool,
     pub mapped_multiplier: Option<MappedMultiplier>,
     /// `Udiv` and `Sdiv`.
     pub divide: bool,
@@ -97,6 +99,8 @@ pub struct Description {
     pub post_increment: bool,
     /// Arithmetic can read and write memory.
     pub memory_operands: bool,
+    /// Neighbouring loads overlap, and float results come late.
+    pub pipelined: bool,
     /// One instruction jumps to any function.
     pub far_jump: bool,
     /// The integer registers that a function need not preserve.
@@ -120,6 +124,7 @@ impl Description {
             multiply: false,
             multiply_wide: false,
             multiply_add_add: false,
+            multiply_pairs: false,
             mapped_multiplier: None,
             divide: false,
             count_zeros: false,
@@ -136,6 +141,7 @@ impl Description {
             index_shift: None,
             post_increment: true,
             memory_operands: true,
+            pipelined: false,
             far_jump: true,
             caller_saved: RegSet::from_mask(Class::Int, 0xf800),
         };
@@ -158,6 +164,7 @@ impl Description {
             multiply: true,
             multiply_wide: full,
             multiply_add_add: arm.dsp,
+            multiply_pairs: arm.dsp,
             mapped_multiplier: None,
             divide: arm.divide,
             count_zeros: full,
@@ -174,6 +181,7 @@ impl Description {
             index_shift: Some(if full { 3 } else { 0 }),
             post_increment: full,
             memory_operands: false,
+            pipelined: full,
             far_jump: arm.architecture != Architecture::V6M,
             caller_saved: RegSet::from_mask(Class::Int, 0x500f),
         }

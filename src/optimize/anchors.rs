@@ -5,11 +5,12 @@
 use super::memory::{Base, Location};
 use crate::ir::{Block, Function, Op, Type, Value, Width};
 use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
 
 /// An access whose address could be made from an anchor.
 #[derive(Clone, Copy)]
 struct Client {
-    /// Only clients of one region share an anchor. Symbols have one for the whole function.
+    /// Only clients of one region share an anchor. Region zero is the whole function.
     region: u32,
     base: Value,
     offset: i32,
@@ -27,8 +28,10 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     let cfg = func.cfg();
     let mut clients = Vec::new();
     let (mut region, mut rank) = (0, 0);
+    let mut ends = SecondaryMap::new();
     for &block in &cfg.order {
         region += 1;
+        ends[block] = rank + func.blocks[block].insts.len() as u32;
         for index in 0..func.blocks[block].insts.len() {
             let inst = func.blocks[block].insts[index];
             rank += 1;
@@ -46,12 +49,21 @@ pub(super) fn run(func: &mut Function, target: &Description) {
                     (0, func.constant(Op::Symbol { symbol, offset: 0 }, Type::Word))
                 }
                 Base::Absolute => (0, func.constant(Op::Const { bits: 0 }, Type::Word)),
-                Base::Value(base) if !target.offset_fits(access.width, offset) => (region, base),
+                Base::Value(_) if target.offset_fits(access.width, offset) => continue,
+                // An anchor that has to be reloaded is no dearer than such an offset.
+                Base::Value(base) if target.operand_cost(Op::Or, offset.cast_unsigned()) > 2 => {
+                    (0, base)
+                }
+                Base::Value(base) => (region, base),
                 _ => continue,
             };
             clients.push(Client { region, base, offset, width: access.width, block, inst, rank });
         }
     }
+    if clients.is_empty() {
+        return;
+    }
+    let homes = func.homes(&cfg);
     clients.sort_unstable_by_key(|client| (client.region, client.base, client.offset, client.rank));
 
     // Each new instruction, with the block and the instruction that it goes before.
@@ -69,7 +81,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         let starts = [first.offset, first.offset & !3, 0];
         let start = starts
             .into_iter()
-            .filter(|&start| start != 0 || first.region == 0)
+            .filter(|&start| start != 0 || func[first.base].op.is_constant())
             .max_by_key(|&start| count(start))
             .unwrap_or(first.offset);
         let (run, after) = rest.split_at(count(start).max(1));
@@ -95,7 +107,21 @@ pub(super) fn run(func: &mut Function, target: &Description) {
                 let distance = word(func, start);
                 let anchor = func.add_value(Op::Add, Type::Word, &[first.base, distance], location);
                 let earliest = run.iter().min_by_key(|client| client.rank).unwrap_or(&first);
-                additions.push((2 * earliest.rank, earliest.block, earliest.inst, anchor));
+                let mut block = run
+                    .iter()
+                    .fold(first.block, |above, client| cfg.common_dominator(above, client.block));
+                while let Some(lp) = cfg
+                    .innermost_loop(block)
+                    .filter(|&lp| first.region == 0 && !cfg.in_loop(homes[first.base], lp))
+                {
+                    block = cfg.idom(cfg.loops[lp].header);
+                }
+                let (rank, before) = if block == earliest.block {
+                    (earliest.rank, earliest.inst)
+                } else {
+                    (ends[block], func.terminator(block))
+                };
+                additions.push((2 * rank, block, before, anchor));
                 anchor
             }
         };

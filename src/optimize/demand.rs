@@ -180,6 +180,7 @@ impl Demand<'_> {
             }
             Op::Or | Op::Xor if wanted & constant == 0 => return Some(x),
             Op::Add if at_or_below(wanted) & constant == 0 => return Some(x),
+            Op::Shl if constant == 0 => return Some(x),
             Op::And | Op::Or | Op::Xor => wanted,
             Op::Add | Op::Mul => at_or_below(wanted),
             Op::Lshr | Op::Ashr

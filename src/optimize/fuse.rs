@@ -1,7 +1,7 @@
 //! Joins wide operations: products with their sums, and carries with the additions they came from.
 
 use super::aliases::Aliases;
-use crate::ir::{Function, Op, Type, Value, Values};
+use crate::ir::{Facts, Function, Op, Type, Value, Values};
 use crate::isa::Description;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
@@ -124,6 +124,32 @@ impl Fuser<'_> {
         Some(())
     }
 
+    /// The wide product that `words` equals, if they extend a product that cannot overflow.
+    fn extended_product(&self, words: &[Value]) -> Option<(Op, &[Value])> {
+        let (low, high, func) = (words[0], &self.func[words[1]], &*self.func);
+        let factors = Some(&func[low].args[..]).filter(|_| func[low].op == Op::Mul)?;
+        let mut facts = Facts::new(self.target);
+        let [a, b] = [factors[0], factors[1]].map(|factor| {
+            facts.learn(func, factor);
+            facts.get(func, factor)
+        });
+        let width = self.target.word_bits;
+        let signed = high.op == Op::Ashr
+            && high.args[0] == low
+            && func.as_word(high.args[1]) == Some(width - 1);
+        let is_exact = match signed {
+            true => {
+                a.signs + b.signs >= width + 2 && self.uses[low] == 2 && self.uses[words[1]] == 1
+            }
+            false => {
+                words[1] == self.zero
+                    && a.zeros.leading_ones() + b.zeros.leading_ones() >= width
+                    && self.uses[low] == 1
+            }
+        };
+        is_exact.then_some((Op::MulWide { signed }, factors))
+    }
+
     /// Makes a wide addition do the multiplication that feeds it.
     fn accumulate(&mut self, inst: Value, is_local: impl Fn(Value) -> bool) -> Option<()> {
         let (a @ &[_, _], b) = self.addends(inst).filter(|_| self.target.multiply_wide)? else {
@@ -131,6 +157,9 @@ impl Fuser<'_> {
         };
         let source = |words: &[Value]| {
             let tuple = self.func.definition(words[0]);
+            if let Some(product) = self.extended_product(words).filter(|_| is_local(tuple)) {
+                return Some(product);
+            }
             let private = is_local(tuple) && words.iter().all(|&word| self.uses[word] == 1);
             (private && self.func.results(tuple).eq(words.iter().copied()))
                 .then(|| (self.func[tuple].op, &self.func[tuple].args[..]))

@@ -54,6 +54,10 @@ impl Location {
         })
     }
 
+    pub fn is_followed_by(self, other: Self) -> bool {
+        self.base == other.base && self.offset.wrapping_add_unsigned(self.bytes) == other.offset
+    }
+
     pub fn may_overlap(self, other: Self, target: &Description) -> bool {
         let ahead =
             |a: Self, b: Self| b.offset.wrapping_sub(a.offset).cast_unsigned() & target.word_mask();

@@ -9,10 +9,13 @@ mod dead;
 mod demand;
 mod flow;
 mod fuse;
+mod latency;
 mod loops;
 mod memory;
+mod merge;
 mod schedule;
 mod selects;
+mod shifts;
 mod simplify;
 mod sink;
 mod sources;
@@ -57,7 +60,10 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("hoist", loops::hoist::run),
     Pass::optional("induction", loops::induction::run),
     Pass::optional("simplify", simplify::run),
+    Pass::optional("dead", dead::run),
     Pass::optional("fuse", fuse::run),
+    Pass::optional("dead", dead::run),
+    Pass::optional("merge", merge::run),
     Pass::always("selects", selects::run),
     Pass::optional("conditions", conditions::run),
     Pass::optional("anchors", anchors::run),
@@ -66,7 +72,9 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("sink", sink::run),
     Pass::optional("steps", steps::run),
     Pass::optional("dead", dead::run),
+    Pass::optional("shifts", shifts::run),
     Pass::optional("schedule", schedule::run),
+    Pass::optional("latency", latency::run),
     Pass::optional("flow", flow::run),
     Pass::optional("tail-calls", tail_calls::run),
 ];

@@ -35,6 +35,8 @@ struct State {
     frees: u32,
     /// How many waiting instructions it needs, itself included.
     size: u32,
+    /// At the end of the block, a waiting instruction needs it.
+    is_part: bool,
 }
 
 pub(super) fn run(func: &mut Function, target: &Description) {
@@ -122,7 +124,7 @@ impl Scheduler<'_> {
         self.order.clear();
         self.loads.clear();
         for &inst in body {
-            self.state[inst].status = Status::Held;
+            (self.state[inst].status, self.state[inst].is_part) = (Status::Held, false);
             if func.has_effect(inst) {
                 self.place_loads_before(func, inst);
                 self.place(func, inst);
@@ -136,17 +138,21 @@ impl Scheduler<'_> {
             }
             self.place_last_users(func);
         }
-        // Whole expressions first, and of those the large ones, which hold most registers.
+        // Whole expressions go first, and of those the ones that hold registers meanwhile.
+        for &inst in body {
+            if self.state[inst].status == Status::Waiting {
+                func[inst]
+                    .args
+                    .iter()
+                    .for_each(|&arg| self.state[func.definition(arg)].is_part = true);
+            }
+        }
         for least in [2, 1, 0] {
             for &inst in body {
-                let State { status, size, .. } = self.state[inst];
-                let is_root = || {
-                    self.sole_user(func, inst)
-                        .is_none_or(|user| self.state[user].status != Status::Waiting)
-                };
+                let State { status, size, is_part, .. } = self.state[inst];
                 if status != Status::Placed
                     && !last.contains(&inst)
-                    && (least == 0 || size >= least && is_root())
+                    && (least == 0 || size >= least && !is_part)
                 {
                     self.place(func, inst);
                     self.place_last_users(func);

@@ -24,8 +24,20 @@ pub(super) fn run(func: &mut Function, _: &Description) {
         needed: SecondaryMap::new(),
         writes: SecondaryMap::new(),
         last_use: SecondaryMap::new(),
+        is_pointer: SecondaryMap::new(),
     };
     sinker.needed.resize(func.values.len());
+    for &inst in cfg
+        .order
+        .iter()
+        .filter(|&&block| cfg.loop_depth(block) > 0)
+        .flat_map(|&block| &func.blocks[block].insts)
+    {
+        if let Op::Load { .. } | Op::Store { .. } = func[inst].op {
+            let address = func[inst].args[0];
+            sinker.is_pointer[address] = func[address].op == Op::Param;
+        }
+    }
     let mut moved: Vec<(Place, Value)> = Vec::new();
     // Backwards, so that an instruction's users have their places before it is given one.
     for &block in cfg.order.iter().rev() {
@@ -67,6 +79,8 @@ struct Sinker<'a> {
     writes: SecondaryMap<Block, bool>,
     /// The position of the last block that uses each value.
     last_use: SecondaryMap<Value, u32>,
+    /// The parameters that are used as addresses.
+    is_pointer: SecondaryMap<Value, bool>,
 }
 
 impl Sinker<'_> {
@@ -108,7 +122,7 @@ impl Sinker<'_> {
             func[inst].args.iter().filter(is_held).count() as i32 - func.results(inst).len() as i32;
         let lightens = growth < 0 && !reads;
         // A pointer's step stays with its last access, which may do it for nothing.
-        let steps = growth == 0 && op == Op::Add && func[func.split_offset(inst).0].op == Op::Param;
+        let steps = growth == 0 && op == Op::Add && self.is_pointer[func.split_offset(inst).0];
         if growth > 0 && self.writes[home]
             || steps && cfg.innermost_loop(home).is_some_and(|lp| cfg.in_loop(lowest.block, lp))
         {

@@ -160,6 +160,14 @@ impl<'a> Machine<'a> {
                     2,
                 );
             }
+            Op::MulAddPairs { crossed } if has.multiply_pairs => {
+                let b = if crossed { b.rotate_right(16) } else { b };
+                let product = |at: u32| i128::from((a >> at) as i16) * i128::from((b >> at) as i16);
+                return self.split(
+                    (product(0) + product(16) + self.join(&args[2..]) as i128) as u128,
+                    args.len() - 2,
+                );
+            }
             Op::Load { access, signed: extend } => {
                 assert!(has.unaligned && !access.aligned || a % access.width.bytes() == 0);
                 let loaded = self.read(a, access.width.bytes());

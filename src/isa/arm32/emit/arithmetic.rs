@@ -181,6 +181,8 @@ impl Emitter<'_, '_> {
             MulAddOp::Mla => 0xfb00_0000,
             MulAddOp::Mls => 0xfb00_0010,
             MulAddOp::Smlabb => 0xfb10_0000,
+            MulAddOp::Smlad => 0xfb20_0000,
+            MulAddOp::Smladx => 0xfb20_0010,
         };
         wide!(self, opcode | n.at(16) | a.at(12) | d.at(8) | m.at(0), "{op}"; " {d}, {n}, {m}, {a}");
     }
@@ -190,6 +192,8 @@ impl Emitter<'_, '_> {
             LongOp::Smull => 0xfb80_0000,
             LongOp::Umull => 0xfba0_0000,
             LongOp::Smlal => 0xfbc0_0000,
+            LongOp::Smlald => 0xfbc0_00c0,
+            LongOp::Smlaldx => 0xfbc0_00d0,
             LongOp::Umlal => 0xfbe0_0000,
             LongOp::Umaal => 0xfbe0_0060,
         };

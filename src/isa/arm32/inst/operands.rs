@@ -205,6 +205,8 @@ pub enum MulAddOp {
     Mla,
     Mls,
     Smlabb,
+    Smlad,
+    Smladx,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
@@ -215,6 +217,8 @@ pub enum LongOp {
     Umlal,
     Smlal,
     Umaal,
+    Smlald,
+    Smlaldx,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]

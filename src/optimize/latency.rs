@@ -1,0 +1,210 @@
+//! Reorders a block for a pipelined core, as far as there are registers to spare.
+//!
+//! A load that follows another overlaps with it, and a float result is a cycle late.
+
+use super::memory::{Location, addresses_only};
+use crate::ir::{Block, Function, Op, Type, Value};
+use crate::isa::{Description, Goal};
+use cranelift_entity::SecondaryMap;
+
+/// How far an instruction is moved.
+const REACH: usize = 12;
+/// A longer run of loads saves too little for the registers that it takes.
+const RUN: usize = 4;
+/// How many floats can be live before some must be saved.
+const FLOATS: u32 = 14;
+
+pub(super) fn run(func: &mut Function, target: &Description) {
+    if !target.pipelined || target.goal != Goal::Speed {
+        return;
+    }
+    let cfg = func.cfg();
+    let (homes, folded) = (func.homes(&cfg), addresses_only(func, &cfg));
+    let register =
+        |func: &Function, value: Value| if folded[value] { func[value].args[0] } else { value };
+    let mut last_used = SecondaryMap::<Value, Block>::new();
+    // How many words from outside each loop it needs.
+    let mut carried = vec![0; cfg.loops.len()];
+    for &block in &cfg.order {
+        let lp = cfg.innermost_loop(block);
+        for operand in func.operands(block).map(|operand| register(func, operand)) {
+            let previous = std::mem::replace(&mut last_used[operand], block);
+            if let Some(lp) =
+                lp.filter(|&lp| !cfg.in_loop(previous, lp) && !cfg.in_loop(homes[operand], lp))
+            {
+                carried[lp.as_u32() as usize] +=
+                    u32::from(func[operand].ty == Type::Word && !func[operand].op.is_constant());
+            }
+        }
+    }
+    let mut seen = SecondaryMap::<Value, Option<Block>>::new();
+    let mut lines = Vec::new();
+    for &block in &cfg.order {
+        let insts = &func.blocks[block].insts;
+        if insts
+            .iter()
+            .filter(|&&inst| is_load(func, inst) || is_float_arithmetic(func, inst))
+            .nth(1)
+            .is_none()
+        {
+            continue;
+        }
+        let lp = cfg.innermost_loop(block);
+        let is_counted = |value: Value| {
+            !func[value].op.is_constant()
+                && !folded[value]
+                && lp.is_none_or(|lp| cfg.in_loop(homes[value], lp))
+        };
+        let mut live = [lp.map_or(0, |lp| carried[lp.as_u32() as usize]), 0];
+        let mut use_up = |live: &mut [u32; 2], value: Value| {
+            live[bank(func, value)] +=
+                u32::from(is_counted(value) && seen[value].replace(block) != Some(block));
+        };
+        let defined = insts.iter().flat_map(|&inst| func.results(inst));
+        let leaving = func
+            .operands(block)
+            .map(|operand| register(func, operand))
+            .chain(defined)
+            .filter(|&value| last_used[value] != block);
+        leaving
+            .chain(func.blocks[block].edges.iter().flat_map(|edge| edge.args.iter().copied()))
+            .for_each(|value| use_up(&mut live, value));
+        lines.clear();
+        for &inst in insts.iter().rev() {
+            lines.push(Line { inst, live });
+            if !folded[inst] {
+                func.results(inst).for_each(|result| {
+                    use_up(&mut live, result);
+                    live[bank(func, result)] -= 1;
+                });
+                func[inst].args.iter().for_each(|&arg| use_up(&mut live, register(func, arg)));
+            }
+        }
+        lines.reverse();
+        let mut order = Order { func, target, folded: &folded, lines: &mut lines };
+        for at in 1..order.lines.len() - 1 {
+            order.join_loads(at);
+        }
+        for at in 1..order.lines.len() - 1 {
+            order.fill_stall(at);
+        }
+        func.blocks[block].insts.iter_mut().zip(&lines).for_each(|(inst, line)| *inst = line.inst);
+    }
+}
+
+fn bank(func: &Function, value: Value) -> usize {
+    usize::from(func[value].ty != Type::Word)
+}
+
+fn is_load(func: &Function, inst: Value) -> bool {
+    matches!(func[inst].op, Op::Load { .. }) && func[inst].ty == Type::Word
+}
+
+fn is_float_arithmetic(func: &Function, inst: Value) -> bool {
+    matches!(func[inst].op, Op::Fadd | Op::Fsub | Op::Fmul | Op::Fdiv | Op::Fma)
+}
+
+#[derive(Clone, Copy)]
+struct Line {
+    inst: Value,
+    /// How many words, and how many floats, are live after it.
+    live: [u32; 2],
+}
+
+struct Order<'a> {
+    func: &'a Function,
+    target: &'a Description,
+    folded: &'a SecondaryMap<Value, bool>,
+    lines: &'a mut [Line],
+}
+
+impl Order<'_> {
+    fn needs(&self, user: Value, source: Value) -> bool {
+        self.func[user].args.iter().any(|&arg| self.func.definition(arg) == source)
+    }
+
+    /// The instruction at `at`, with its address if that comes just before it.
+    fn start_of(&self, at: usize) -> usize {
+        let before = self.lines[at - 1].inst;
+        at - usize::from(self.folded[before] && self.needs(self.lines[at].inst, before))
+    }
+
+    /// Whether the instruction at `at` can go before the one at `other`.
+    fn can_pass(&self, at: usize, other: usize) -> bool {
+        let (func, inst, passed) = (self.func, self.lines[at].inst, self.lines[other].inst);
+        let is_harmless = match (func[inst].op, func[passed].op) {
+            (_, Op::Entry | Op::Call { .. } | Op::System { .. }) => false,
+            (Op::Load { .. }, Op::Store { access }) => {
+                let places = Location::of(func, inst, self.target).zip(Location::of(
+                    func,
+                    passed,
+                    self.target,
+                ));
+                !access.volatile
+                    && places.is_some_and(|(read, written)| !read.may_overlap(written, self.target))
+            }
+            (Op::Load { .. }, op) => !op.has_effect(),
+            _ => true,
+        };
+        is_harmless
+            && self.has_room(other, bank(func, inst))
+            && !func.has_effect(inst)
+            && !(self.start_of(at)..=at).any(|own| self.needs(self.lines[own].inst, passed))
+    }
+
+    fn has_room(&self, at: usize, bank: usize) -> bool {
+        self.lines[at].live[bank] < [self.target.registers - 2, FLOATS][bank]
+    }
+
+    fn raise(&mut self, at: usize, to: usize) {
+        let (start, bank) = (self.start_of(at), bank(self.func, self.lines[at].inst));
+        let live = self.lines[to - 1].live;
+        self.lines[start..=at].iter_mut().for_each(|line| line.live = live);
+        self.lines[to..=at].iter_mut().for_each(|line| line.live[bank] += 1);
+        self.lines[to..=at].rotate_right(at + 1 - start);
+    }
+
+    /// Moves a load up to the load before it.
+    fn join_loads(&mut self, at: usize) {
+        if !is_load(self.func, self.lines[at].inst) {
+            return;
+        }
+        let start = self.start_of(at);
+        for other in (start.saturating_sub(REACH)..start).rev() {
+            let inst = self.lines[other].inst;
+            if is_load(self.func, inst) {
+                let before =
+                    self.lines[..other].iter().rev().filter(|line| !self.folded[line.inst]);
+                let is_full =
+                    before.take(RUN).take_while(|line| is_load(self.func, line.inst)).count() + 1
+                        >= RUN;
+                if other + 1 < start
+                    && !is_full
+                    && self.has_room(other, 0)
+                    && !(start..=at).any(|own| self.needs(self.lines[own].inst, inst))
+                {
+                    self.raise(at, other + 1);
+                }
+                return;
+            } else if !self.can_pass(at, other) {
+                return;
+            }
+        }
+    }
+
+    /// Puts something else between float arithmetic and an instruction that needs it at once.
+    fn fill_stall(&mut self, at: usize) {
+        let (func, source) = (self.func, self.lines[at - 1].inst);
+        if is_float_arithmetic(func, source) && self.needs(self.lines[at].inst, source) {
+            let is_filler = |&from: &usize| {
+                let inst = self.lines[from].inst;
+                matches!(func[inst].ty, Type::F32 | Type::F64)
+                    && !self.needs(inst, source)
+                    && (at..self.start_of(from)).all(|other| self.can_pass(from, other))
+            };
+            if let Some(from) = (at + 1..(at + REACH).min(self.lines.len() - 1)).find(is_filler) {
+                self.raise(from, at);
+            }
+        }
+    }
+}

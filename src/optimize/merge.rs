@@ -1,0 +1,218 @@
+//! Makes one wide access of neighbouring narrow ones, on targets that allow any alignment.
+
+use super::memory::Location;
+use crate::ir::{Access, Function, Op, Type, Value, Width};
+use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
+use smallvec::{SmallVec, smallvec};
+
+/// How many stores are kept in mind.
+const STORES: usize = 8;
+
+pub(super) fn run(func: &mut Function, target: &Description) {
+    if !target.unaligned {
+        return;
+    }
+    let cfg = func.cfg();
+    let mut merger = Merger {
+        uses: func.use_counts(&cfg),
+        func,
+        target,
+        loads: SecondaryMap::new(),
+        epoch: 1,
+        rank: 0,
+    };
+    for &block in &cfg.order {
+        let mut insts = std::mem::take(&mut merger.func.blocks[block].insts);
+        let (mut stores, mut dropped) = (Vec::new(), Vec::new());
+        for &inst in &insts {
+            match merger.func[inst].op {
+                Op::Or => _ = merger.gather(inst),
+                Op::Add | Op::MulAddWide { signed: true } if target.multiply_pairs => {
+                    _ = merger.pair_products(inst)
+                }
+                Op::Store { access } if is_plain(access) => {
+                    merger.store(inst, &mut stores, &mut dropped)
+                }
+                op if op.is_pure() => {}
+                _ => stores.clear(),
+            }
+            merger.rank += 1;
+            match merger.func[inst].op {
+                Op::Load { access, .. } if is_plain(access) => {
+                    merger.loads[inst] = (merger.epoch, merger.rank)
+                }
+                op => merger.epoch += u32::from(op.has_effect()),
+            }
+        }
+        dropped.sort_unstable();
+        insts.retain(|inst| dropped.binary_search(inst).is_err());
+        merger.func.blocks[block].insts = insts;
+    }
+}
+
+fn is_plain(access: Access) -> bool {
+    !access.volatile && access.trap.is_none()
+}
+
+fn unaligned(bytes: u32) -> Option<Access> {
+    let width = [Width::B16, Width::B32].into_iter().find(|width| width.bytes() == bytes)?;
+    Some(Access { aligned: false, ..Access::plain(width) })
+}
+
+struct Merger<'a> {
+    func: &'a mut Function,
+    target: &'a Description,
+    uses: SecondaryMap<Value, u32>,
+    /// For each plain load, how many effects and how many instructions come before it.
+    loads: SecondaryMap<Value, (u32, u32)>,
+    epoch: u32,
+    rank: u32,
+}
+
+impl Merger<'_> {
+    fn place(&self, access: Value) -> Option<Location> {
+        Location::of(self.func, access, self.target)
+    }
+
+    /// `value` as another that is shifted by a constant with `op`.
+    fn shifted(&self, value: Value, op: Op) -> (Value, u32) {
+        let data = &self.func[value];
+        let count = if data.op == op { self.func.as_word(data.args[1]) } else { None };
+        count.map_or((value, 0), |count| (data.args[0], count))
+    }
+
+    /// Whether `loads`, which have one user each, read rising addresses with no gap or store between.
+    fn are_adjacent(&self, loads: &[Value], signed: bool) -> bool {
+        let is_fit = |&load: &Value| {
+            self.uses[load] == 1
+                && self.loads[load].0 == self.loads[loads[0]].0
+                && self.loads[load].0 != 0
+                && matches!(self.func[load].op, Op::Load { signed: own, .. } if own == signed)
+        };
+        let follows = |pair: &[Value]| {
+            self.place(pair[0])
+                .zip(self.place(pair[1]))
+                .is_some_and(|(low, high)| low.is_followed_by(high))
+        };
+        loads.iter().all(is_fit) && loads.windows(2).all(follows)
+    }
+
+    /// Has the latest of some adjacent loads read all their bytes.
+    fn widen(&mut self, loads: &[Value], access: Access) -> Value {
+        let latest =
+            loads.iter().copied().max_by_key(|&load| self.loads[load]).expect("there are loads");
+        self.func[latest].args[0] = self.func[loads[0]].args[0];
+        self.func[latest].op = Op::Load { access, signed: false };
+        latest
+    }
+
+    /// Replaces an `Or` of shifted loads with one load.
+    fn gather(&mut self, root: Value) -> Option<()> {
+        let mut parts = SmallVec::<[(u32, Value); 4]>::new();
+        let mut work = self.func[root].args.clone();
+        while let Some(value) = work.pop() {
+            (self.uses[value] == 1 && parts.len() + work.len() < 4).then_some(())?;
+            if self.func[value].op == Op::Or {
+                work.extend(self.func[value].args.iter().copied());
+            } else {
+                let (load, count) = self.shifted(value, Op::Shl);
+                parts.push((count, Some(load).filter(|&load| self.loads[load].0 != 0)?));
+            }
+        }
+        parts.sort_unstable();
+        let lowest = parts[0].0;
+        let end = parts.iter().try_fold(lowest, |at, &(count, load)| {
+            (count == at).then_some(at + 8 * self.place(load)?.bytes)
+        })?;
+        let access = unaligned((end - lowest) / 8)?;
+        let mut loads: SmallVec<[Value; 4]> = parts.iter().map(|part| part.1).collect();
+        let (op, mut args) = if self.are_adjacent(&loads, false) {
+            (Op::Shl, smallvec![self.func.constant(Op::Const { bits: lowest }, Type::Word)])
+        } else {
+            loads.reverse();
+            (loads.len() == 4 && lowest == 0 && self.are_adjacent(&loads, false))
+                .then_some((Op::ReverseBytes, smallvec![]))?
+        };
+        SmallVec::insert(&mut args, 0, self.widen(&loads, access));
+        (self.func[root].op, self.func[root].args) = (op, args);
+        Some(())
+    }
+
+    /// The two factors and the addend of a multiply-accumulate.
+    fn accumulation(&self, inst: Value) -> impl Iterator<Item = ([Value; 2], &[Value])> {
+        let (func, args) = (&*self.func, &self.func[inst].args);
+        (0..2).filter_map(move |side| match func[inst].op {
+            Op::MulAddWide { signed: true } if side == 0 => Some(([args[0], args[1]], &args[2..])),
+            Op::Add if func[args[side]].op == Op::Mul && self.uses[args[side]] == 1 => {
+                Some(([func[args[side]].args[0], func[args[side]].args[1]], &args[1 - side..][..1]))
+            }
+            _ => None,
+        })
+    }
+
+    /// Does two accumulations of products of adjacent halfwords at once.
+    fn pair_products(&mut self, inst: Value) -> Option<()> {
+        let ordered = |a: Value, b: Value| {
+            let pair = [[a, b], [b, a]].into_iter().find(|pair| self.are_adjacent(pair, true))?;
+            pair.iter()
+                .all(|&load| self.place(load).is_some_and(|place| place.bytes == 2))
+                .then_some(pair)
+        };
+        let (x, y, crossed, addend) = self.accumulation(inst).find_map(|([x1, y1], partial)| {
+            let first = self.func.definition(partial[0]);
+            (self.func.results(first).eq(partial.iter().copied())
+                && partial.iter().all(|&word| self.uses[word] == 1))
+            .then_some(())?;
+            self.accumulation(first).find_map(|([x0, y0], addend)| {
+                [(x1, y1), (y1, x1)].into_iter().find_map(|(x1, y1)| {
+                    let (x, y) = (ordered(x0, x1)?, ordered(y0, y1)?);
+                    Some((x, y, (x[0] == x0) != (y[0] == y0), SmallVec::from_slice(addend)))
+                })
+            })
+        })?;
+        let access = unaligned(4)?;
+        self.func[inst].args = addend;
+        let factors = [self.widen(&x, access), self.widen(&y, access)];
+        self.func[inst].args.insert_from_slice(0, &factors);
+        self.func[inst].op = Op::MulAddPairs { crossed };
+        Some(())
+    }
+
+    /// Lets `inst` take over earlier stores of the bytes beside its own, as often as it can.
+    fn store(&mut self, inst: Value, earlier: &mut Vec<Value>, dropped: &mut Vec<Value>) {
+        let is_in_the_way = |&other: &Value| {
+            self.place(other)
+                .zip(self.place(inst))
+                .is_none_or(|(a, b)| a.may_overlap(b, self.target))
+        };
+        earlier.retain(|other| !is_in_the_way(other));
+        while let Some(index) = earlier.iter().position(|&other| {
+            self.join(other, inst, inst).or_else(|| self.join(inst, other, inst)).is_some()
+        }) {
+            dropped.push(earlier.remove(index));
+        }
+        if earlier.len() == STORES {
+            earlier.remove(0);
+        }
+        earlier.push(inst);
+    }
+
+    /// Makes `into` do the stores `low` and `high`.
+    fn join(&mut self, low: Value, high: Value, into: Value) -> Option<()> {
+        let (below, above) = (self.place(low)?, self.place(high)?);
+        let access = unaligned(2 * below.bytes)
+            .filter(|_| below.bytes == above.bytes && below.is_followed_by(above))?;
+        let (bits, a, b) = (8 * below.bytes, self.func[low].args[1], self.func[high].args[1]);
+        let value = if let (Some(a), Some(b)) = (self.func.as_word(a), self.func.as_word(b)) {
+            let half = |number: u32| number & !(u32::MAX << bits);
+            self.func.constant(Op::Const { bits: half(a) | half(b) << bits }, Type::Word)
+        } else {
+            let (source, count) = self.shifted(a, Op::Lshr);
+            Some(a).filter(|_| self.shifted(b, Op::Lshr) == (source, count + bits))?
+        };
+        self.func[into].args = smallvec![self.func[low].args[0], value];
+        self.func[into].op = Op::Store { access };
+        Some(())
+    }
+}
