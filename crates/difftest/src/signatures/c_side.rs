@@ -54,7 +54,7 @@ pub(super) fn functions(index: usize, prototype: &Prototype, word: Type) -> Stri
         text += &if n < named {
             format!("  {place} = p{n};\n")
         } else {
-            format!("  {place} = __builtin_va_arg(rest, {ty});\n")
+            format!("  {place} = __builtin_va_arg(rest, __typeof__(+({ty})0));\n")
         };
     }
     let arguments = params.iter().map(|[value, ..]| value.as_str()).collect::<Vec<_>>().join(", ");

@@ -2,7 +2,7 @@
 
 use cranelift_mcu::Target;
 use cranelift_mcu::helpers::Helper;
-use cranelift_mcu_harness::toolchain::{Compiler, Linker};
+use cranelift_mcu_harness::toolchain::{self, Compiler, Linker};
 use cranelift_mcu_harness::{End, Program};
 use cranelift_mcu_runtime::Library;
 
@@ -39,12 +39,15 @@ fn c_code_uses_the_memory_routines_and_the_atomics() {
         let object = Compiler::Gcc
             .compile(&target, include_str!("memory.c"), &["-fno-builtin", "-w"])
             .unwrap();
+        let program = Program::new(&target)
+            .object(object)
+            .object(toolchain::library(&target, "libgcc.a").unwrap());
         for linker in [Linker::Gnu, Linker::Lld] {
             // LLD does not know GNU's MSP430 relocations.
             if linker == Linker::Lld && target.pointer_type().bits() == 16 {
                 continue;
             }
-            let image = Program::new(&target).object(object.clone()).link_with(linker).unwrap();
+            let image = program.link_with(linker).unwrap();
             assert_eq!(image.run().unwrap().end, End::Exit(0), "the status is a line of memory.c");
         }
     }

@@ -20,6 +20,7 @@ impl Generator<'_, '_> {
                 1 | 2 => self.load(ty),
                 _ if ty.is_vector() => self.vector_operation(ty, depth),
                 3 if self.chance(2) => self.lane_of_vector(ty, depth),
+                4..7 if ty.is_int() => self.idiom(ty, depth),
                 _ if ty.is_int() => self.int_operation(ty, depth),
                 _ => self.float_operation(ty, depth),
             };

@@ -4,6 +4,7 @@
 //! only some of the types and features, which makes their rarer combinations more likely.
 
 mod expression;
+mod idiom;
 mod memory;
 mod statement;
 mod values;
