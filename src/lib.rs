@@ -20,6 +20,7 @@ mod lower;
 mod machine;
 mod module;
 mod optimize;
+mod outline;
 mod pipeline;
 mod polish;
 mod regalloc;

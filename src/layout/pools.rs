@@ -15,7 +15,7 @@ pub enum Literal {
 }
 
 impl Literal {
-    fn bytes(self) -> u32 {
+    pub fn bytes(self) -> u32 {
         if let Self::Double(_) = self { 8 } else { 4 }
     }
 }

@@ -71,9 +71,14 @@ pub struct Sink<'a> {
 impl Sink<'_> {
     /// The number of bytes that `emit` gives.
     pub fn measure(emit: impl FnOnce(&mut Sink<'_>)) -> u32 {
+        Self::measure_with_literals(emit).0
+    }
+
+    /// The bytes that `emit` gives, and those of the literals that it asks for.
+    pub fn measure_with_literals(emit: impl FnOnce(&mut Sink<'_>)) -> (u32, u32) {
         let mut sink = Sink::default();
         emit(&mut sink);
-        sink.offset
+        (sink.offset, sink.literals.iter().map(|used| used.literal.bytes()).sum())
     }
 
     /// Where the next byte goes.

@@ -32,9 +32,16 @@ pub trait Backend: Sync {
 
     /// What a call, or a linker's veneer, may overwrite whatever the callee does.
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY;
+    /// The register that a call changes to note where it came from.
+    const LINK: RegSet;
 
     /// The pinned register, and whether every instruction can read it.
     fn pinned(&self) -> (PhysReg, bool);
+
+    /// Whether a far conditional branch is a short one around a jump.
+    fn far_branch_skips(&self) -> bool {
+        true
+    }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers;
 

@@ -1,7 +1,7 @@
 //! What the shared passes need to know about an instruction.
 
 use super::{PhysReg, Pseudo, Reg, RegSet};
-use crate::ir::{Area, Block};
+use crate::ir::{Area, Block, SymbolId};
 use std::fmt::Debug;
 use std::hash::Hash;
 
@@ -119,6 +119,11 @@ pub struct Preference {
 pub trait Condition: Copy + Eq + Hash + Debug + Send + Sync {
     fn invert(self) -> Self;
     fn reads(self) -> FlagSet;
+
+    /// The registers that it tests for itself.
+    fn regs(self) -> RegSet {
+        RegSet::EMPTY
+    }
 }
 
 /// A machine instruction.
@@ -138,6 +143,8 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
 
     /// The parts of the frame that it names, until the frame is built.
     fn areas(&self, visit: &mut impl FnMut(Area));
+
+    fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId));
 
     /// Swaps the tied input with the other one, if that gives the same result.
     fn commute(&mut self) -> bool;

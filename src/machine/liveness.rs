@@ -45,11 +45,17 @@ impl Live {
 /// Only named operands count: the caller's values in callee-saved registers do not.
 pub struct Liveness {
     entry: Vec<Live>,
+    exits: RegSet,
 }
 
 impl Liveness {
     pub fn new<I: Inst>(func: &mut Function<I>) -> Self {
-        let mut liveness = Self { entry: vec![Live::default(); func.blocks.len()] };
+        Self::with_exits(func, RegSet::EMPTY)
+    }
+
+    /// With `exits` live too wherever control leaves the function.
+    pub fn with_exits<I: Inst>(func: &mut Function<I>, exits: RegSet) -> Self {
+        let mut liveness = Self { entry: vec![Live::default(); func.blocks.len()], exits };
         let mut written = liveness.entry.clone();
         for &block in &func.order {
             let (reads, writes) = (&mut liveness.entry[block.index()], &mut written[block.index()]);
@@ -87,8 +93,10 @@ impl Liveness {
     /// What is live after the block's last instruction, before its branch.
     pub fn at_end<I: Inst>(&self, block: &BlockData<I>) -> Live {
         let mut live = self.at_successors(block);
-        if let Exit::Branch(cond) = block.exit {
-            live.flags = live.flags.and(cond.reads());
+        match block.exit {
+            Exit::Branch(cond) => live = live.and(Live { regs: cond.regs(), flags: cond.reads() }),
+            Exit::Leave => live.regs |= self.exits,
+            _ => {}
         }
         live
     }

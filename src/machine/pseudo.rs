@@ -82,6 +82,14 @@ impl Pseudo {
         }
     }
 
+    pub fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId)) {
+        if let Self::Call(call) | Self::TailCall { call, .. } = self
+            && let Callee::Direct(symbol) = &mut call.callee
+        {
+            visit(symbol);
+        }
+    }
+
     pub fn effects(&self) -> Effects {
         let acts = Effects { loads: true, acts: true, ..Effects::default() };
         match self {

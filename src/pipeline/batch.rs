@@ -1,11 +1,11 @@
 //! Compiles a module's functions together: in parallel, and callees before their callers.
 
-use super::Pipeline;
+use super::{Pipeline, Trace};
 use crate::code::{CompiledFunction, Symbol};
 use crate::isa::Goal;
 use crate::machine::{self, Backend, Inst, Pseudo, RegSet};
-use crate::{Error, Result};
-use cranelift_codegen::ir::{Function, UserExternalName};
+use crate::{Error, Result, outline};
+use cranelift_codegen::ir::{Function, UserExternalName, UserFuncName};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -29,16 +29,16 @@ pub(crate) struct Batch {
     pub outlined: Vec<CompiledFunction>,
 }
 
-/// Runs `job` on each index. An error is that of the first index to fail, on any number of threads.
-fn for_each<T: Send>(
-    indices: &[usize],
+/// Runs `job` on each input. An error is that of the first to fail, on any number of threads.
+fn for_each<S: Send, T: Send>(
+    inputs: Vec<(usize, S)>,
     parallel: bool,
-    job: impl Fn(usize) -> Result<T> + Sync,
+    job: impl Fn(usize, S) -> Result<T> + Sync,
 ) -> Result<Vec<T>, (usize, Error)> {
-    let job = |&index: &usize| job(index).map_err(|error| (index, error));
+    let job = |(index, input)| job(index, input).map_err(|error| (index, error));
     match parallel {
-        true => indices.par_iter().map(job).collect::<Vec<_>>().into_iter().collect(),
-        false => indices.iter().map(job).collect(),
+        true => inputs.into_par_iter().map(job).collect::<Vec<_>>().into_iter().collect(),
+        false => inputs.into_iter().map(job).collect(),
     }
 }
 
@@ -65,20 +65,40 @@ impl<B: Backend> Pipeline<'_, B> {
                 }
                 _ => None,
             };
-            let compiled = for_each(&wave, parallel, |index| {
-                let mut func = self.compile(&members[index].func, &clobbers)?;
+            let inputs = wave.iter().map(|&index| (index, &members[index].func)).collect();
+            let compiled = for_each(inputs, parallel, |_, func| {
+                let mut func = self.compile(func, &clobbers)?;
                 let clobbers = overwritten(&mut func);
                 Ok((func, clobbers))
             })?;
             wave.into_iter().zip(compiled).for_each(|(index, func)| code[index] = Some(func));
         }
-        let code: Vec<_> = code.into_iter().flatten().map(|(func, _)| func).collect();
+        let mut code: Vec<_> = code.into_iter().flatten().map(|(func, _)| func).collect();
 
-        let all: Vec<usize> = (0..members.len()).collect();
-        let members = for_each(&all, parallel, |index| {
-            self.lay_out(&members[index].func.name, &code[index])
-        })?;
-        Ok(Batch { members, outlined: Vec::new() })
+        // A stack limit is checked for the function's own frame alone.
+        let may_share = |(func, member): &(&mut machine::Function<B::Inst>, &Member)| {
+            func.goal == Goal::Size
+                && member.ordinary_section
+                && !member.replaceable
+                && func.frame.limit.is_none()
+        };
+        let mut sharing: Vec<_> =
+            code.iter_mut().zip(&members).filter(may_share).map(|(func, _)| func).collect();
+        let name = UserFuncName::default();
+        let mut trace = Trace::new(&name, self.options);
+        let outlined = outline::run(&self.backend, &mut sharing);
+        trace.done("outline", &"");
+        let outlined = outlined
+            .into_iter()
+            .map(|mut func| self.lay_out(&name, &mut func))
+            .collect::<Result<_>>()
+            .map_err(|error| (0, error))?;
+
+        let members =
+            for_each(code.into_iter().enumerate().collect(), parallel, |index, mut func| {
+                self.lay_out(&members[index].func.name, &mut func)
+            })?;
+        Ok(Batch { members, outlined })
     }
 }
 

@@ -41,7 +41,7 @@ impl Target {
         options: &Options,
     ) -> Result<CompiledFunction> {
         with_pipeline!(self, options, |pipeline| pipeline
-            .lay_out(&func.name, &pipeline.compile(func, &|_| None)?))
+            .lay_out(&func.name, &mut pipeline.compile(func, &|_| None)?))
     }
 
     /// Compiles functions in parallel. An error comes with the index of the member at fault.
@@ -122,9 +122,12 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     fn lay_out(
         &self,
         name: &clif::UserFuncName,
-        func: &machine::Function<B::Inst>,
+        func: &mut machine::Function<B::Inst>,
     ) -> Result<CompiledFunction> {
         let mut trace = Trace::new(name, self.options);
+        if func.goal != Goal::None {
+            trace.run("relays", func, |func| polish::relays::run(&self.backend, func));
+        }
         let mut code = layout::run(&self.backend, func, self.options.listing)?;
         code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
         trace.done("layout", func);

@@ -6,6 +6,7 @@ pub mod flow;
 mod frame;
 pub mod order;
 pub mod predicate;
+pub mod relays;
 pub mod tails;
 pub mod traps;
 

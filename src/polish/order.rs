@@ -13,9 +13,9 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     let mut edges: Vec<(f32, Block, Block)> = Vec::new();
     for &from in &cfg.order {
         let data = &func.blocks[from];
-        let base = if func.goal == Goal::Size { 1e6 } else { 0.02 };
+        let base = if func.goal == Goal::Size { 1e4 } else { 0.02 };
         match data.exit {
-            Exit::Goto => edges.push((base + 1.5 * data.frequency, from, data.succs[0])),
+            Exit::Goto => edges.push((base + 2.6 * data.frequency, from, data.succs[0])),
             // What it seldom goes to ends the function, so it is as good as a jump to the other.
             Exit::Branch(_) if let Some(to) = past_check(func, from) => {
                 edges.push((base + 2.0 * data.frequency, from, to));
@@ -27,7 +27,14 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
                     let closes_loop = cfg.position(to) <= cfg.position(from)
                         && cfg.position(data.succs[usize::from(data.succs[0] == to)])
                             > cfg.position(from);
-                    edges.push((if closes_loop { 0.0 } else { share * data.frequency }, from, to));
+                    let gain = share * data.frequency;
+                    let gain = match cfg.innermost_loop(from) {
+                        _ if closes_loop => 0.0,
+                        // Failing that, the cycle is best cut where it can fall out of the loop.
+                        Some(lp) if func.goal == Goal::Size && data.succs.iter().all(|&succ| cfg.in_loop(succ, lp)) => gain + data.frequency,
+                        _ => gain,
+                    };
+                    edges.push((gain, from, to));
                 }
             }
             Exit::Switch(_) | Exit::Leave => {}

@@ -76,10 +76,15 @@ impl Backend for Arm {
     const STACK_POINTER: u16 = 13;
     const RETURN_ADDRESS_BYTES: u32 = 0;
     const SHORT_BRANCH_REACH: u32 = 256;
+    const LINK: RegSet = RegSet::EMPTY.with(LR);
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY.with(IP).with(LR);
 
     fn pinned(&self) -> (PhysReg, bool) {
         (PINNED, !self.is_thumb1())
+    }
+
+    fn far_branch_skips(&self) -> bool {
+        self.is_thumb1()
     }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {

@@ -363,6 +363,18 @@ impl machine::Inst for Inst {
         }
     }
 
+    fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId)) {
+        match self {
+            Self::Pseudo(pseudo) => pseudo.symbols(visit),
+            Self::Trap { routine, .. } => visit(routine),
+            _ => self.for_constants(|constant| {
+                if let Some(Anchor::Symbol(symbol)) = &mut constant.anchor {
+                    visit(symbol);
+                }
+            }),
+        }
+    }
+
     fn commute(&mut self) -> bool {
         match self {
             Self::Binary(op, _, Src::Reg(other), Dst::Modify(_, tied)) if op.commutes() => {

@@ -49,6 +49,7 @@ impl Backend for Msp430 {
     const STACK_POINTER: u16 = 1;
     const RETURN_ADDRESS_BYTES: u32 = 2;
     const SHORT_BRANCH_REACH: u32 = 1024;
+    const LINK: RegSet = RegSet::EMPTY.with(PhysReg::int(Self::STACK_POINTER as u8));
 
     fn pinned(&self) -> (PhysReg, bool) {
         (PINNED, true)

@@ -88,6 +88,9 @@ impl<I: Inst> Spiller<'_, I> {
         if let Some(version) = merge.version {
             self.versions[index(version)].merge = Some(self.merges.len() as u32);
         }
+        if merge.param.is_some() {
+            self.facts(merge.value).param = Some(self.merges.len() as u32);
+        }
         self.merges.push(merge);
     }
 

@@ -6,6 +6,7 @@
 //! starts out dropped. Each stay of a value in a register, a *version*, gets a new name.
 
 mod entry;
+mod memory_params;
 mod next_use;
 mod rewrite;
 mod walk;
@@ -40,6 +41,8 @@ struct ValueFacts {
     /// Its index among the rematerialised values.
     recipe: Option<u32>,
     slot: Option<Reg>,
+    /// Its merge, if it is a block parameter.
+    param: Option<u32>,
     /// Just after its definition.
     defined: Option<Point>,
     /// Where it left a register without being saved.

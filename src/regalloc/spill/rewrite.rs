@@ -21,7 +21,7 @@ impl<I: Inst> Spiller<'_, I> {
         self.choose_memory_params();
         let mut insertions = Insertions::new();
         let stored = self.find_needs(&mut insertions);
-        let mut merges = std::mem::take(&mut self.merges);
+        let mut merges = self.merges.clone();
         merges.retain(|merge| match merge.in_memory {
             true => stored[index(merge.value)],
             false => merge.version.is_some_and(|version| self.versions[index(version)].used),
@@ -56,7 +56,7 @@ impl<I: Inst> Spiller<'_, I> {
     }
 
     /// The value that `pred` passes to a merge.
-    fn source(&self, merge: &Merge, pred: Block) -> Reg {
+    pub(super) fn source(&self, merge: &Merge, pred: Block) -> Reg {
         merge.param.map_or(merge.value, |param| self.func.blocks[pred].args[param])
     }
 
@@ -64,35 +64,16 @@ impl<I: Inst> Spiller<'_, I> {
     fn offered(&self, pred: Block, value: Reg, merge: &Merge) -> Option<Resident> {
         let resident = find(&self.exits[pred.index()], value)?;
         let better_remade = merge.param.is_some() && !merge.in_memory && self.is_cheap(value);
-        let better_from_slot = merge.in_memory && resident.saved && self.recipe(value).is_none();
+        let is_saved = resident.saved
+            || self.values[index(value)]
+                .param
+                .is_some_and(|place| self.merges[place as usize].in_memory);
+        let better_from_slot = merge.in_memory && is_saved && self.recipe(value).is_none();
         (!better_remade && !better_from_slot).then_some(resident)
     }
 
-    /// A parameter that is spilled anyway may as well arrive in its slot.
-    fn choose_memory_params(&mut self) {
-        for place in 0..self.merges.len() {
-            let merge = self.merges[place];
-            let Some(version) = merge.version.filter(|_| merge.param.is_some()) else { continue };
-            let facts = &self.values[index(merge.value)];
-            let weight = |block: Block| self.func.blocks[block].weight(self.func.goal);
-            let mut in_register =
-                if facts.slot.is_some() { self.store_cost(merge.value).0 } else { 0.0 };
-            let needed = self.versions[index(version)].used || facts.slot.is_none();
-            let mut in_memory = if needed { weight(merge.block) } else { 0.0 };
-            for &pred in self.cfg.preds(merge.block) {
-                let source = self.source(&merge, pred);
-                match find(&self.exits[pred.index()], source) {
-                    None if self.recipe(source).is_none() => in_register += weight(pred),
-                    Some(resident) if resident.saved && self.recipe(source).is_none() => {}
-                    _ => in_memory += weight(pred),
-                }
-            }
-            self.merges[place].in_memory = in_memory < in_register;
-        }
-    }
-
     /// The cost of saving a value, and whether that is done at its definition.
-    fn store_cost(&self, value: Reg) -> (f32, bool) {
+    pub(super) fn store_cost(&self, value: Reg) -> (f32, bool) {
         let facts = &self.values[index(value)];
         let weight = |point: &Point| self.func.blocks[point.block].weight(self.func.goal);
         let at_evictions: f32 = facts.evictions.iter().map(weight).sum();
@@ -104,10 +85,6 @@ impl<I: Inst> Spiller<'_, I> {
 
     /// Marks the versions that are used, adds the stores, and says which values have one.
     fn find_needs(&mut self, insertions: &mut Insertions<I>) -> Vec<bool> {
-        let mut memory_params = vec![None; self.values.len()];
-        for (place, merge) in self.merges.iter().enumerate().filter(|(_, merge)| merge.in_memory) {
-            memory_params[index(merge.value)] = Some(place);
-        }
         let mut work: Vec<Need> = Vec::new();
         for merge in &self.merges {
             let used = merge
@@ -147,7 +124,9 @@ impl<I: Inst> Spiller<'_, I> {
                     continue;
                 }
                 Need::Slot(value) => {
-                    let Some(place) = memory_params[index(value)] else {
+                    let param =
+                        self.values[index(value)].param.map(|place| self.merges[place as usize]);
+                    let Some(merge) = param.filter(|merge| merge.in_memory) else {
                         let (slot, at_definition) = (self.slot(value), self.store_cost(value).1);
                         let facts = &self.values[index(value)];
                         for point in
@@ -162,7 +141,7 @@ impl<I: Inst> Spiller<'_, I> {
                         }
                         continue;
                     };
-                    self.merges[place]
+                    merge
                 }
             };
             for &pred in self.cfg.preds(merge.block) {

@@ -267,17 +267,6 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn set_if(&mut self, code: Code, dst: Reg) {
-        if self.is_thumb2() {
-            return self.if_then(
-                code,
-                1,
-                &[1, 0].map(|value| Inst::Const { flags: Flags::Keep, dst, value }),
-            );
-        }
-        self.skipping(code, 4, |emitter| {
-            emitter.constant(Flags::Set, dst, 0);
-            narrow!(emitter, 0xe000, "b"; " .+4");
-        });
-        self.constant(Flags::Set, dst, 1);
+        self.if_then(code, 1, &[1, 0].map(|value| Inst::Const { flags: Flags::Keep, dst, value }));
     }
 }

@@ -4,7 +4,7 @@ use super::{Emitter, R, narrow, r, wide};
 use crate::code::RelocKind;
 use crate::ir::Block;
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::regs::{IP, LR, PC, ints};
+use crate::isa::arm32::regs::{ARGUMENTS, IP, LR, PC, ints};
 use crate::layout::Name;
 use crate::machine::{Call, Callee, PhysReg, Reg, RegSet};
 use cranelift_codegen::ir::TrapCode;
@@ -198,11 +198,18 @@ impl Emitter<'_, '_> {
             }
             // Armv6-M has no far jump, and perhaps no free low register.
             Callee::Direct(symbol) => {
-                self.push(ints(1), RegSet::EMPTY);
-                self.symbol_address(Flags::Set, r(R0), symbol, 0);
-                self.copy(r(IP), r(R0));
-                self.pop(ints(1));
-                r(IP)
+                let spare =
+                    (ARGUMENTS & call.clobbers) - call.args.iter().map(|&(_, reg)| reg).collect();
+                if let Some(spare) = spare.last() {
+                    self.symbol_address(Flags::Set, r(spare), symbol, 0);
+                    r(spare)
+                } else {
+                    self.push(ints(1), RegSet::EMPTY);
+                    self.symbol_address(Flags::Set, r(R0), symbol, 0);
+                    self.copy(r(IP), r(R0));
+                    self.pop(ints(1));
+                    r(IP)
+                }
             }
         };
         self.sink.call(call, 2, 0);

@@ -154,7 +154,10 @@ impl<'e, 's> Emitter<'e, 's> {
                 self.saturate(signed, bits, r(dst), r(src), shift)
             }
             Inst::BorrowMask { dst } => self.borrow_mask(dst),
-            Inst::SetIf { code, dst, .. } => self.set_if(code, dst),
+            Inst::SetIf { code, dst } => self.set_if(code, dst),
+            Inst::ZeroUnless { code, dst, .. } => {
+                self.skipping(code, 2, |emitter| emitter.constant(Flags::Set, dst, 0))
+            }
 
             Inst::Const { flags, dst, value } => self.constant(flags, dst, value),
             Inst::SymbolAddress { flags, dst, symbol, offset } => {

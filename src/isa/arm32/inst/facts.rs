@@ -1,6 +1,6 @@
 //! What the shared passes ask of an Arm instruction.
 
-use super::super::regs::{BASE, FP, PINNED, SP};
+use super::super::regs::{BASE, FP, LR, PC, PINNED, SP};
 use super::*;
 use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
 
@@ -69,7 +69,7 @@ impl Inst {
             Self::Shift { flags: Flags::Set, .. } => FlagSet::NZ.and(FlagSet::C),
             Self::Mul { flags: Flags::Set, .. }
             | Self::Const { flags: Flags::Set, value: 0..256, .. }
-            | Self::SetIf { flags: Flags::Set, .. } => FlagSet::NZ,
+            | Self::ZeroUnless { .. } => FlagSet::NZ,
             Self::Alu { flags: Flags::Set, .. }
             | Self::Const { flags: Flags::Set, .. }
             | Self::SymbolAddress { flags: Flags::Set, .. }
@@ -85,7 +85,9 @@ impl Inst {
     fn read_flags(&self) -> FlagSet {
         match self {
             Self::Alu { op: AluOp::Adc | AluOp::Sbc, .. } | Self::BorrowMask { .. } => FlagSet::C,
-            Self::SetIf { code, .. } | Self::TrapIf { code, .. } => code.reads(),
+            Self::SetIf { code, .. }
+            | Self::ZeroUnless { code, .. }
+            | Self::TrapIf { code, .. } => code.reads(),
             Self::Jump { cond: Some(cond), .. } => cond.reads(),
             _ => FlagSet::NONE,
         }
@@ -151,7 +153,9 @@ impl machine::Inst for Inst {
                 visitor.read(src);
                 visitor.modify(dst, base);
             }
-            Self::Clear { dst, base: src, .. } => visitor.modify(dst, src),
+            Self::Clear { dst, base: src, .. } | Self::ZeroUnless { dst, src, .. } => {
+                visitor.modify(dst, src)
+            }
             Self::BorrowMask { dst }
             | Self::SetIf { dst, .. }
             | Self::Const { dst, .. }
@@ -233,6 +237,10 @@ impl machine::Inst for Inst {
         };
         match self {
             Self::Pseudo(pseudo) => pseudo.effects(),
+            // It returns without the link register, whose value is therefore of no use before.
+            Self::Pop { regs, .. } if regs.contains(PC) => {
+                Effects { loads: true, acts: true, clobbers: RegSet::EMPTY.with(LR), ..flags }
+            }
             Self::Load { .. }
             | Self::TransferPair { direction: Direction::Load, .. }
             | Self::TransferMultiple { direction: Direction::Load, .. } => {
@@ -273,6 +281,15 @@ impl machine::Inst for Inst {
         | Self::Store { address: Address::Frame { area, .. }, .. } = *self
         {
             visit(area);
+        }
+    }
+
+    fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId)) {
+        match self {
+            Self::Pseudo(pseudo) => pseudo.symbols(visit),
+            Self::SymbolAddress { symbol, .. } => visit(symbol),
+            Self::IfThen { insts, .. } => insts.iter_mut().for_each(|inst| inst.symbols(visit)),
+            _ => {}
         }
     }
 

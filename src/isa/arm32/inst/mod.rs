@@ -35,8 +35,10 @@ pub enum Inst {
     Saturate { signed: bool, bits: u8, dst: Reg, src: Reg, shift: u8 },
     /// All ones if the carry is clear, and else zero.
     BorrowMask { dst: Reg },
-    /// One if the condition holds, and else zero. Without IT blocks it branches, and sets flags.
-    SetIf { code: Code, flags: Flags, dst: Reg },
+    /// One if the condition holds, and else zero.
+    SetIf { code: Code, dst: Reg },
+    /// `src` if the condition holds, and else zero, by a branch.
+    ZeroUnless { code: Code, dst: Reg, src: Reg },
 
     /// Any word, by the shortest sequence. `Flags::Set` lets that overwrite N and Z, and C and V
     /// too if the word is more than a byte.

@@ -2,7 +2,7 @@
 
 use super::Imm;
 use crate::ir::{Area, Width};
-use crate::machine::{Condition, FlagSet, PhysReg, Reg, Visitor};
+use crate::machine::{Condition, FlagSet, PhysReg, Reg, RegSet, Visitor};
 use strum::Display;
 
 /// A condition, numbered as it is encoded.
@@ -63,6 +63,10 @@ impl Condition for Cond {
             Self::Flags { code } => code.reads(),
             Self::Zero { .. } => FlagSet::NONE,
         }
+    }
+
+    fn regs(self) -> RegSet {
+        if let Self::Zero { reg, .. } = self { RegSet::EMPTY.with(reg) } else { RegSet::EMPTY }
     }
 }
 

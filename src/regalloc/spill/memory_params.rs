@@ -1,0 +1,111 @@
+//! Lets block parameters arrive in their slots, where that saves loads and stores.
+//!
+//! Parameters that only hand a value on to one another are decided together: one of them alone
+//! would always rather be wherever its neighbours are.
+
+use super::{Spiller, find, index};
+use crate::ir::Block;
+use crate::machine::{Inst, Reg};
+use cranelift_entity::EntityRef;
+
+impl<I: Inst> Spiller<'_, I> {
+    pub(super) fn choose_memory_params(&mut self) {
+        if self.func.spill_slots.is_empty()
+            && self.values.iter().all(|facts| facts.evictions.is_empty())
+        {
+            return;
+        }
+        let read = self.read_merges();
+        // Each edge into a parameter: the parameter, its predecessor and the value passed.
+        let mut edges: Vec<(usize, Block, Reg)> = Vec::new();
+        for (place, merge) in
+            self.merges.iter().enumerate().filter(|(_, merge)| merge.param.is_some())
+        {
+            edges.extend(
+                self.cfg
+                    .preds(merge.block)
+                    .iter()
+                    .map(|&pred| (place, pred, self.source(merge, pred))),
+            );
+        }
+        let param_of = |value: Reg| self.values[index(value)].param.map(|place| place as usize);
+        let is_idle = |place: usize| !read[place] && !self.merges[place].in_memory;
+        let mut families: Vec<usize> = (0..self.merges.len()).collect();
+        for &(place, _, source) in &edges {
+            if let Some(other) = param_of(source).filter(|&other| is_idle(place) && is_idle(other))
+            {
+                let (a, b) = (head(&mut families, place), head(&mut families, other));
+                families[a.max(b)] = a.min(b);
+            }
+        }
+
+        // What each family would save in memory.
+        let mut gains = vec![0.0; self.merges.len()];
+        let weight = |block: Block| self.func.blocks[block].weight(self.func.goal);
+        for (place, merge) in
+            self.merges.iter().enumerate().filter(|(_, merge)| merge.param.is_some())
+        {
+            let facts = &self.values[index(merge.value)];
+            let store =
+                if facts.evictions.is_empty() { 0.0 } else { self.store_cost(merge.value).0 };
+            gains[head(&mut families, place)] +=
+                store - if read[place] { weight(merge.block) } else { 0.0 };
+        }
+        for &(place, pred, source) in &edges {
+            let (family, resident) =
+                (head(&mut families, place), find(&self.exits[pred.index()], source));
+            let from = param_of(source)
+                .filter(|&other| is_idle(other))
+                .map(|other| head(&mut families, other));
+            match resident {
+                _ if self.recipe(source).is_some() => gains[family] -= weight(pred),
+                None => gains[family] += weight(pred),
+                Some(resident) if resident.saved || from == Some(family) => {}
+                Some(_) => {
+                    let wants_register = !self.merges[place].in_memory;
+                    gains[family] -= weight(pred);
+                    from.into_iter().for_each(|from| {
+                        gains[from] += if wants_register { -weight(pred) } else { weight(pred) }
+                    });
+                }
+            }
+        }
+        for place in 0..self.merges.len() {
+            self.merges[place].in_memory |=
+                self.merges[place].param.is_some() && gains[head(&mut families, place)] > 0.0;
+        }
+    }
+
+    /// For each merge, whether an instruction reads the register that it gives.
+    fn read_merges(&self) -> Vec<bool> {
+        let mut read = vec![false; self.merges.len()];
+        let mut work: Vec<u32> = self
+            .versions
+            .iter()
+            .filter(|version| version.used)
+            .filter_map(|version| version.merge)
+            .collect();
+        while let Some(place) = work.pop() {
+            let merge = &self.merges[place as usize];
+            if !std::mem::replace(&mut read[place as usize], true) && merge.param.is_none() {
+                let arrivals = self
+                    .cfg
+                    .preds(merge.block)
+                    .iter()
+                    .filter_map(|pred| find(&self.exits[pred.index()], merge.value));
+                work.extend(
+                    arrivals.filter_map(|resident| self.versions[index(resident.version)].merge),
+                );
+            }
+        }
+        read
+    }
+}
+
+fn head(families: &mut [usize], mut place: usize) -> usize {
+    while families[place] != place {
+        families[place] = families[families[place]];
+        place = families[place];
+    }
+    place
+}
