@@ -18,6 +18,8 @@ use std::ops::Range;
 
 /// No instruction has more forms than this.
 const FORMS: u8 = 8;
+/// How often a block must be jumped to, for each call, to be worth padding.
+const WORTH_ALIGNING: f32 = 0.2;
 
 /// An instruction on its way to an address.
 struct Piece<'a, I: Clone> {
@@ -31,6 +33,8 @@ struct Piece<'a, I: Clone> {
     /// Control never runs off its end, so data may follow.
     barrier: bool,
     literals: Range<usize>,
+    /// Jumps to it are quicker at a multiple of four bytes, by more than padding costs.
+    aligned: bool,
 }
 
 struct Layout<'a, B: Backend> {
@@ -64,6 +68,7 @@ pub fn run<B: Backend>(
     layout.sink.stack.bias = B::RETURN_ADDRESS_BYTES as i32;
     layout.flatten();
     layout.measure();
+    layout.choose_aligned();
     layout.place();
     while layout.grow_short_jumps()? {
         layout.place();
@@ -87,13 +92,16 @@ impl<'a, B: Backend> Layout<'a, B> {
                 names_block: false,
                 barrier: false,
                 literals: 0..0,
+                aligned: false,
             };
             let start = self.pieces.len();
             self.pieces.extend(
                 data.items.iter().map(|item| piece(Cow::Borrowed(&item.inst), item.origin)),
             );
             let (branch, rest) = match (&data.exit, data.succs.as_slice()) {
-                (Exit::Branch(cond), &[yes, no]) if Some(yes) == next => {
+                (Exit::Branch(cond), &[yes, no])
+                    if Some(yes) == next || Some(no) != next && data.likelihood < 0.5 =>
+                {
                     (Some((cond.invert(), no)), Some(yes))
                 }
                 (Exit::Branch(cond), &[yes, no]) => (Some((*cond, yes)), Some(no)),
@@ -157,6 +165,36 @@ impl<'a, B: Backend> Layout<'a, B> {
         }
     }
 
+    fn choose_aligned(&mut self) {
+        let func = self.func;
+        if self.backend.padding().is_none() {
+            return;
+        }
+        // How much more often each block is jumped to than fallen into.
+        let mut gains = vec![0.0; func.blocks.len()];
+        gains[func.order[0].index()] = 1.0;
+        for (position, &block) in func.order.iter().enumerate() {
+            let data = &func.blocks[block];
+            for (index, succ) in data.succs.iter().enumerate() {
+                let share = match data.exit {
+                    Exit::Branch(_) => [data.likelihood, 1.0 - data.likelihood][index],
+                    _ => 1.0 / data.succs.len() as f32,
+                };
+                let falls = func.order.get(position + 1) == Some(succ)
+                    && !matches!(data.exit, Exit::Switch(_));
+                gains[succ.index()] += if falls { -share } else { share } * data.frequency;
+            }
+        }
+        for block in func.order.iter().filter(|block| gains[block.index()] >= WORTH_ALIGNING) {
+            let pieces = &mut self.pieces[self.blocks[block.index()].0.clone()];
+            let first_with_code = pieces.iter().find(|piece| piece.size > 0);
+            if first_with_code.is_some_and(|piece| self.backend.starts_wide(&piece.inst)) {
+                pieces[0].aligned = true;
+                self.sink.align_function(4);
+            }
+        }
+    }
+
     /// The block that stands for the end of a pool which control has to jump over.
     fn past_pool(&self, pool: usize) -> Block {
         Block::new(self.func.blocks.len() + pool)
@@ -187,6 +225,7 @@ impl<'a, B: Backend> Layout<'a, B> {
                 self.pools.push((index, std::mem::take(&mut pool)));
             }
             if let Some(piece) = self.pieces.get_mut(index) {
+                address = if piece.aligned { address.next_multiple_of(4) } else { address };
                 piece.address = address;
                 piece
                     .literals
@@ -250,6 +289,14 @@ impl<'a, B: Backend> Layout<'a, B> {
         for &block in &self.func.order {
             let (pieces, state) = self.blocks[block.index()].clone();
             self.emit_pool_before(pieces.start, &mut next_pool);
+            if let Some(padding) = self.backend.padding()
+                && self
+                    .pieces
+                    .get(pieces.start)
+                    .is_some_and(|piece| piece.address > self.sink.offset)
+            {
+                self.backend.emit(&padding, 0, &mut self.sink);
+            }
             self.sink.stack.state = state.unwrap_or_default();
             self.sink.describe_stack();
             if self.labelled[block.index()] {

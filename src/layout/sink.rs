@@ -65,6 +65,8 @@ pub struct Sink<'a> {
     pub(super) literals: Vec<LiteralUse>,
     pub(super) next_literal: usize,
     pub(super) names_block: bool,
+    /// The size of the first instruction that was put.
+    pub(super) first_size: Option<u32>,
     pub(super) out_of_reach: bool,
 }
 
@@ -81,6 +83,13 @@ impl Sink<'_> {
         (sink.offset, sink.literals.iter().map(|used| used.literal.bytes()).sum())
     }
 
+    /// The size of the first instruction that `emit` gives.
+    pub fn first_size(emit: impl FnOnce(&mut Sink<'_>)) -> u32 {
+        let mut sink = Sink::default();
+        emit(&mut sink);
+        sink.first_size.unwrap_or(0)
+    }
+
     /// Where the next byte goes.
     pub fn offset(&self) -> u32 {
         self.offset
@@ -90,6 +99,7 @@ impl Sink<'_> {
     #[inline]
     pub fn put(&mut self, halfwords: &[u16], text: fmt::Arguments<'_>) {
         self.offset += 2 * halfwords.len() as u32;
+        self.first_size = self.first_size.or(Some(self.offset));
         if let Some(output) = &mut self.output {
             halfwords.iter().for_each(|half| output.code.bytes.extend(half.to_le_bytes()));
             output.line(text);

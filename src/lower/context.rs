@@ -35,6 +35,8 @@ struct Facts {
     uses: u32,
     /// How many of those are as the address of a load or store.
     address_uses: u32,
+    /// It is passed to a block.
+    passed_on: bool,
     /// How many instructions with an effect come before it in its block.
     epoch: u32,
     /// Its index in its block.
@@ -81,10 +83,10 @@ impl<'a, I: Inst> Lower<'a, I> {
                     facts[func[inst].args[0].index()].address_uses += 1;
                 }
             }
-            data.edges
-                .iter()
-                .flat_map(|edge| &edge.args)
-                .for_each(|arg| facts[arg.index()].uses += 1);
+            for arg in data.edges.iter().flat_map(|edge| &edge.args) {
+                facts[arg.index()].uses += 1;
+                facts[arg.index()].passed_on = true;
+            }
         }
         Self {
             func,
@@ -216,6 +218,11 @@ impl<'a, I: Inst> Lower<'a, I> {
     /// Whether `value` is only ever an address, so that it need not be computed for itself.
     pub fn is_only_address(&self, value: Value) -> bool {
         self.facts[value.index()].uses == self.facts[value.index()].address_uses
+    }
+
+    /// Whether `value` becomes a block's parameter, as a loop's next pointer does.
+    pub fn is_passed_on(&self, value: Value) -> bool {
+        self.facts[value.index()].passed_on
     }
 
     /// Whether `value` is in the block being lowered.

@@ -209,6 +209,7 @@ fn lower_call<I: Inst>(
     let func = lower.func;
     let args = &func[inst].args;
     Box::new(machine::Call {
+        through: None,
         callee: match call.callee {
             ir::Callee::Direct(symbol) => Callee::Direct(symbol),
             ir::Callee::Indirect => Callee::Indirect(lower.reg(args[args.len() - 1])),

@@ -85,6 +85,17 @@ pub trait Backend: Sync {
     /// [`Sink::out_of_reach`] to be given the next. Its size depends on the form alone.
     fn emit(&self, inst: &Self::Inst, form: u8, sink: &mut Sink<'_>);
 
+    /// Two bytes that do nothing, where a jump to an instruction that straddles two words is
+    /// slow enough to pad for.
+    fn padding(&self) -> Option<Self::Inst> {
+        None
+    }
+
+    /// Whether the first machine instruction of `inst` is four bytes long.
+    fn starts_wide(&self, inst: &Self::Inst) -> bool {
+        Sink::first_size(|sink| self.emit(inst, 0, sink)) == 4
+    }
+
     /// An instruction's size in its shortest form.
     fn size(&self, inst: &Self::Inst) -> u32 {
         Sink::measure(|sink| self.emit(inst, 0, sink))

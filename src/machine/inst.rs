@@ -111,6 +111,8 @@ pub struct Effects {
 pub struct Preference {
     /// All of its registers should be among [`Registers::compact`](super::Registers).
     pub compact: bool,
+    /// That would save time as well.
+    pub faster: bool,
     /// Its result should replace this input, or that one.
     pub replaces: [Option<Reg>; 2],
 }

@@ -47,6 +47,8 @@ pub enum Callee {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Call {
     pub callee: Callee,
+    /// A register that holds a direct callee's address already.
+    pub through: Option<PhysReg>,
     pub args: FixedRegs,
     pub results: FixedRegs,
     pub clobbers: RegSet,
@@ -71,6 +73,7 @@ impl Pseudo {
             Self::Undefined { dst } => visitor.write(dst),
             Self::Call(call) | Self::TailCall { call, .. } => {
                 visit_fixed(&mut call.args, Role::FixedUse, visitor);
+                visitor.visit_set(call.through.into_iter().collect(), Role::FixedUse);
                 if let Callee::Indirect(address) = &mut call.callee {
                     visitor.read(address);
                 }

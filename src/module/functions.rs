@@ -74,9 +74,16 @@ impl McuModule {
                 self.declare_outlined().map_err(|error| self.blame(heads[0].0, error.into()))?;
             heads.push((id, false));
         }
-        for ((id, handler), compiled) in
+        for ((id, handler), mut compiled) in
             heads.into_iter().zip(batch.members.into_iter().chain(batch.outlined))
         {
+            // An outlined sequence may end in a call, which those who follow calls must see.
+            for callee in compiled.calls.iter_mut().filter_map(|call| call.callee.as_mut()) {
+                if let Symbol::Outlined(number) = *callee {
+                    *callee =
+                        Symbol::User(UserExternalName::new(0, first_outlined.as_u32() + number));
+                }
+            }
             self.add_code(id, Code { compiled, handler, first_outlined })
                 .map_err(|error| self.blame(id, error))?;
         }

@@ -74,6 +74,7 @@ pub fn run<B: Backend>(
 
 fn call_to<I: Inst>(symbol: SymbolId) -> I {
     let call = Call {
+        through: None,
         callee: Callee::Direct(symbol),
         args: Vec::new(),
         results: Vec::new(),

@@ -103,6 +103,9 @@ impl<'a, B: Backend> Pipeline<'a, B> {
             trace.run("dead-code", code, polish::dead_code::run);
         }
         trace.run("blocks", code, polish::flow::run);
+        if optimizing {
+            trace.run("speculate", code, polish::speculate::run);
+        }
         trace.run("peephole", code, |code| backend.peephole(code));
         trace.run("frame", code, |code| backend.build_frame(code))?;
         trace.run("traps", code, polish::traps::redirect);
@@ -112,6 +115,9 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         }
         trace.run("order", code, polish::order::run);
         trace.run("islands", code, |code| polish::traps::add_islands(backend, code));
+        if description.goal == Goal::Speed {
+            trace.run("tests", code, |code| polish::tails::duplicate_tests(backend, code));
+        }
         trace.run("finish", code, |code| backend.finish(code));
         if checked {
             machine::verify(code).map_err(Error::Internal)?;

@@ -2,6 +2,7 @@
 
 use crate::machine::{Function, Inst, PhysReg, Reg, RegSet, Role};
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 
 /// How many slots' contents are remembered.
 const SLOTS_KEPT: usize = 24;
@@ -11,6 +12,17 @@ const SLOTS_KEPT: usize = 24;
 struct Contents {
     regs: [u32; PhysReg::COUNT],
     slots: Vec<(Reg, u32)>,
+}
+
+impl Contents {
+    fn keep_common(&mut self, other: &Self) {
+        self.regs
+            .iter_mut()
+            .zip(other.regs)
+            .filter(|(own, other)| **own != *other)
+            .for_each(|(own, _)| *own = 0);
+        self.slots.retain(|entry| other.slots.contains(entry));
+    }
 }
 
 struct Numbering {
@@ -58,6 +70,10 @@ impl Numbering {
 
     fn holder(&mut self, slot: Reg, among: RegSet) -> Option<Reg> {
         let value = self.get(slot);
+        self.holder_of(value, among)
+    }
+
+    fn holder_of(&self, value: u32, among: RegSet) -> Option<Reg> {
         among.iter().find(|reg| self.contents.regs[reg.index()] == value).map(Reg::from)
     }
 }
@@ -67,15 +83,28 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     let ours = |reg: Reg| {
         reg.as_real().is_none_or(|reg| (allocatable | func.registers.parking).contains(reg))
     };
-    let preds = func.pred_counts();
+    let mut waiting = func.pred_counts();
+    let mut constants: FxHashMap<I, u32> = FxHashMap::default();
     let mut inherited: Vec<Option<Box<Contents>>> = vec![None; func.blocks.len()];
     let nothing = Contents { regs: [0; PhysReg::COUNT], slots: Vec::new() };
     let mut numbering = Numbering { contents: nothing.clone(), next: 0 };
     for &block in &func.order {
-        numbering.contents =
-            inherited[block.index()].take().map_or_else(|| nothing.clone(), |contents| *contents);
+        numbering.contents = inherited[block.index()]
+            .take()
+            .filter(|_| waiting[block.index()] == 0)
+            .map_or_else(|| nothing.clone(), |contents| *contents);
         let data = &mut func.blocks[block];
         data.items.retain_mut(|item| {
+            if let Some((dst, recipe)) = as_constant(&mut item.inst).filter(|&(dst, _)| ours(dst)) {
+                let value = *constants.entry(recipe).or_insert_with(|| numbering.fresh());
+                let holder = numbering.holder_of(value, allocatable & RegSet::all(dst.class()));
+                let is_there = numbering.get(dst) == value;
+                if let Some(src) = holder.filter(|_| !item.inst.is_cheap()) {
+                    item.inst = I::copy(dst, src);
+                }
+                numbering.set(dst, value);
+                return !is_there;
+            }
             let copy = item.inst.as_copy().filter(|&(dst, src)| ours(dst) && ours(src));
             if copy.is_some_and(|(dst, src)| numbering.get(dst) == numbering.get(src)) {
                 return false;
@@ -94,8 +123,33 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             }
             true
         });
-        for succ in data.succs.iter().filter(|succ| preds[succ.index()] == 1) {
-            inherited[succ.index()] = Some(Box::new(numbering.contents.clone()));
+        for succ in &data.succs {
+            waiting[succ.index()] -= 1;
+            match &mut inherited[succ.index()] {
+                Some(contents) => contents.keep_common(&numbering.contents),
+                none => *none = Some(Box::new(numbering.contents.clone())),
+            }
         }
     }
+}
+
+/// For an instruction that makes a value from nothing: its register, and itself without that.
+fn as_constant<I: Inst>(inst: &mut I) -> Option<(Reg, I)> {
+    let (mut operands, mut dst) = (0, None);
+    inst.for_operands(|reg, role| {
+        operands += 1;
+        dst = (role == Role::Def && reg.as_real().is_some()).then_some(*reg);
+    });
+    let dst = dst.filter(|_| operands == 1)?;
+    let effects = inst.effects();
+    if effects.loads
+        || effects.acts
+        || !effects.reads_flags.and(effects.writes_flags).is_empty()
+        || inst.as_pseudo().is_some()
+    {
+        return None;
+    }
+    let mut recipe = inst.clone();
+    recipe.for_operands(|reg, _| *reg = Reg::new_virtual(0, dst.class()));
+    Some((dst, recipe))
 }

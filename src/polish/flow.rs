@@ -45,7 +45,7 @@ fn skip_empty_blocks<I: Inst>(func: &mut Function<I>) {
     }
 }
 
-pub(super) fn drop_unreachable<I: Inst>(func: &mut Function<I>) {
+pub fn drop_unreachable<I: Inst>(func: &mut Function<I>) {
     let mut reached = vec![false; func.blocks.len()];
     let mut work = vec![func.order[0]];
     while let Some(block) = work.pop() {

@@ -7,6 +7,7 @@ mod frame;
 pub mod order;
 pub mod predicate;
 pub mod relays;
+pub mod speculate;
 pub mod tails;
 pub mod traps;
 

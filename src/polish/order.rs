@@ -31,7 +31,12 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
                     let gain = match cfg.innermost_loop(from) {
                         _ if closes_loop => 0.0,
                         // Failing that, the cycle is best cut where it can fall out of the loop.
-                        Some(lp) if func.goal == Goal::Size && data.succs.iter().all(|&succ| cfg.in_loop(succ, lp)) => gain + data.frequency,
+                        Some(lp)
+                            if func.goal == Goal::Size
+                                && data.succs.iter().all(|&succ| cfg.in_loop(succ, lp)) =>
+                        {
+                            gain + data.frequency
+                        }
                         _ => gain,
                     };
                     edges.push((gain, from, to));

@@ -28,7 +28,8 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
                 || share * data.frequency < 0.5
                 || backend.far_branch_skips() && share < 0.5;
             if is_affordable
-                && (addresses[data.succs[taken].index()] - ends[position]).abs() > B::SHORT_BRANCH_REACH as i32
+                && (addresses[data.succs[taken].index()] - ends[position]).abs()
+                    > B::SHORT_BRANCH_REACH as i32
             {
                 far.entry(data.succs[taken]).or_default().push((ends[position], block, taken));
             }

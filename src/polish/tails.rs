@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 
 /// For speed, a block that runs more often than this is not made to jump to a shared tail.
 const WARM: f32 = 0.3;
+/// A jump that runs this often is worth a copy of a test of at most this many bytes.
+const HOT: f32 = 1.5;
+const TEST_BYTES: u32 = 8;
 
 pub fn merge<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     let mut work = group(func.order.iter().copied(), |block| {
@@ -89,7 +92,7 @@ fn duplicate<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         let (Exit::Goto, &[to]) = (&data.exit, data.succs.as_slice()) else { continue };
         let target = &func.blocks[to];
         let allowance = match target.exit {
-            Exit::Leave if func.goal == Goal::Speed && data.frequency > WARM => 4 * jump,
+            Exit::Leave if func.goal == Goal::Speed && data.frequency > WARM / 3.0 => 4 * jump,
             Exit::Leave => jump,
             _ => continue,
         };
@@ -104,4 +107,29 @@ fn duplicate<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         }
     }
     flow::run(func);
+}
+
+/// Replaces a hot jump to a short test with that test. Blocks are in their final order.
+pub fn duplicate_tests<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+    let preds = func.pred_counts();
+    for (position, &block) in func.order.iter().enumerate() {
+        let data = &func.blocks[block];
+        let (Exit::Goto, &[to]) = (&data.exit, data.succs.as_slice()) else { continue };
+        let (target, next) = (&func.blocks[to], func.order.get(position + 1));
+        let is_shared_test = matches!(target.exit, Exit::Branch(_))
+            && preds[to.index()] > 1
+            && target.items.len() <= 4;
+        if is_shared_test
+            && data.frequency >= HOT
+            && next != Some(&to)
+            && target.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() <= TEST_BYTES
+        {
+            let target = target.clone();
+            let data = &mut func.blocks[block];
+            data.items.extend(target.items);
+            (data.exit, data.succs, data.likelihood) =
+                (target.exit, target.succs, target.likelihood);
+        }
+    }
+    flow::drop_unreachable(func);
 }

@@ -15,6 +15,7 @@ pub fn redirect<I: Inst>(func: &mut Function<I>) {
             let name = || Symbol::Named(Attribute::trap_symbol(prefix, code).into());
             let handler = *handlers.entry(code).or_insert_with(|| func.symbols.push(name()));
             let call = Call {
+                through: None,
                 callee: Callee::Direct(handler),
                 args: Vec::new(),
                 results: Vec::new(),

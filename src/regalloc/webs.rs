@@ -146,7 +146,8 @@ impl Webs {
             }
         }
         if preference.compact {
-            let share = 2.0 / operands.len().max(2) as f32;
+            let share =
+                2.0 / operands.len().max(2) as f32 + if preference.faster { weight } else { 0.0 };
             for place in first..self.operands.len() {
                 let web = self.find(self.operands[place]);
                 self.webs[web as usize].wish += share;

@@ -23,9 +23,6 @@ use rustc_hash::FxHashMap;
 /// What a routine from the firmware's own runtime library is taken to need, at most.
 const LIBRARY_ALLOWANCE: u32 = 256;
 
-/// What a sequence that the back end has outlined needs: room for a return address.
-const OUTLINED_ALLOWANCE: u32 = 8;
-
 pub(crate) fn insert_checks(graph: &CallGraph, bodies: &mut [Body]) {
     let reentered = bodies.iter_mut().enumerate().filter(|&(index, _)| graph.is_reentered(index));
     reentered.for_each(|(_, body)| insert_check(&mut body.func));
@@ -105,7 +102,7 @@ impl Needs<'_> {
             Symbol::User(name) => Some(FuncId::from_u32(name.index)),
             Symbol::Helper(name) => named(name),
             Symbol::Named(name) => named(name),
-            _ => return OUTLINED_ALLOWANCE,
+            _ => None,
         };
         let Some(id) = id else { return LIBRARY_ALLOWANCE };
         if let Some(&need) = self.known.get(&id) {

@@ -151,6 +151,10 @@ impl generated::Context for Context<'_, '_> {
         self.is_only_address(value).then_some(value)
     }
 
+    fn not_passed_on(&mut self, value: Value) -> Option<Value> {
+        (!self.is_passed_on(value)).then_some(value)
+    }
+
     fn local(&mut self, value: Value) -> Option<Value> {
         self.is_local(value).then_some(value)
     }

@@ -150,6 +150,11 @@ impl Backend for Arm {
         peephole::finish(self, func);
     }
 
+    fn padding(&self) -> Option<Inst> {
+        (self.goal == Goal::Speed && self.encoding == Encoding::Thumb2)
+            .then_some(Inst::Control { op: inst::Control::Nop })
+    }
+
     fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {
         emit::Emitter::new(self, sink).emit(inst, form);
     }

@@ -6,6 +6,9 @@ use crate::isa::Goal;
 use crate::machine::{Class, Inst, Reg};
 use cranelift_entity::EntityRef;
 
+/// What a value that a loop never uses is worth in a register, for each trip.
+const IDLE_WORTH: f32 = 0.15;
+
 impl<I: Inst> Spiller<'_, I> {
     pub(super) fn enter(&mut self, block: Block) -> Residents {
         self.uses.enter(block, &self.func.blocks[block].succs);
@@ -222,7 +225,7 @@ impl<I: Inst> Spiller<'_, I> {
             .iter_mut()
             .filter(|(_, value)| self.recipe(*value).is_none() && arrives(*value))
             .for_each(|(worth, _)| {
-                *worth += if self.func.goal == Goal::Size { frequency } else { 0.15 * frequency };
+                *worth += IDLE_WORTH * frequency;
             });
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
 
@@ -230,6 +233,18 @@ impl<I: Inst> Spiller<'_, I> {
         chosen.sort_by_key(|&param| {
             self.uses.after(param, span.start).first().map_or(u32::MAX, |used| used.position)
         });
+        // What is used but left out needs a register to be loaded into.
+        for class in Class::ALL {
+            let mut of_class = ranked
+                .iter()
+                .filter(|(_, value)| value.class() == class)
+                .skip(room[class as usize].max(0) as usize);
+            let is_used = |&(_, value): &(f32, Reg)| {
+                self.recipe(value).is_none()
+                    && self.uses.within(value, span.clone()).next().is_some()
+            };
+            room[class as usize] -= i32::from(of_class.any(is_used));
+        }
         for (_, value) in ranked {
             room[value.class() as usize] -= 1;
             chosen.extend((room[value.class() as usize] >= 0).then_some(value));

@@ -93,7 +93,7 @@ impl Emitter<'_, '_> {
         if form > 1 || self.arm.features.execute_only {
             self.move_operand(MoveOp::Mov, Flags::Set, temp, scaled(2));
             self.add_in_place(r(PC), t);
-            narrow!(self, 0xbf00, "nop"; "");
+            self.control(Control::Nop);
             return targets.into_iter().for_each(|to| self.jump(None, to, 1));
         }
         if self.is_thumb2() {
@@ -163,6 +163,7 @@ impl Emitter<'_, '_> {
     pub(super) fn call(&mut self, call: &Call) {
         match call.callee {
             Callee::Indirect(address) => self.call_through(call, r(address)),
+            _ if let Some(reg) = call.through => self.call_through(call, r(reg)),
             Callee::Direct(symbol) if !self.arm.features.long_calls => {
                 self.sink.call(call, 4, 0);
                 self.sink.reloc(0, RelocKind::ThumbCall, symbol, 0);
@@ -187,6 +188,7 @@ impl Emitter<'_, '_> {
     pub(super) fn tail_call(&mut self, call: &Call) {
         let m = match call.callee {
             Callee::Indirect(address) => r(address),
+            _ if let Some(reg) = call.through => r(reg),
             Callee::Direct(symbol) if self.arm.has_movw && !self.arm.features.long_calls => {
                 self.sink.call(call, 4, 0);
                 self.sink.reloc(0, RelocKind::ThumbJump24, symbol, 0);

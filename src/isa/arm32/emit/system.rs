@@ -6,6 +6,7 @@ use crate::isa::arm32::inst::{Control, Special};
 impl Emitter<'_, '_> {
     pub(super) fn control(&mut self, op: Control) {
         match op {
+            Control::Nop => narrow!(self, 0xbf00, "nop"; ""),
             Control::Barrier => wide!(self, 0xf3bf_8f5f, "dmb"; " sy"),
             Control::Breakpoint => narrow!(self, 0xbe00, "bkpt"; " #0"),
             Control::ClearExclusive => wide!(self, 0xf3bf_8f2f, "clrex"; ""),

@@ -305,8 +305,8 @@ impl machine::Inst for Inst {
     }
 
     fn preference(&self) -> Preference {
-        let compact = |compact| Preference { compact, replaces: [None; 2] };
-        let replacing = |lhs, rhs| Preference { compact: true, replaces: [Some(lhs), rhs] };
+        let compact = |compact| Preference { compact, ..Preference::default() };
+        let replacing = |lhs, rhs| Preference { replaces: [Some(lhs), rhs], ..compact(true) };
         match *self {
             Self::Alu { tied: true, .. }
             | Self::Shift { tied: true, .. }
@@ -325,6 +325,9 @@ impl machine::Inst for Inst {
                 compact(op != ShiftOp::Ror)
             }
             Self::Move { src, .. } => compact(src.as_reg().is_some()),
+            Self::Compare { op: CompareOp::Cmp, rhs, .. } if rhs.as_imm() == Some(0) => {
+                Preference { faster: true, ..compact(true) }
+            }
             Self::Compare { op: CompareOp::Cmp, rhs, .. } => {
                 compact(rhs.as_imm().is_some_and(|value| value < 256))
             }

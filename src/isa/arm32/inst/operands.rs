@@ -363,6 +363,7 @@ pub enum Direction {
 /// An instruction with no operands that acts on the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Control {
+    Nop,
     Barrier,
     Breakpoint,
     ClearExclusive,

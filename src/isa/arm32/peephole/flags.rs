@@ -26,10 +26,6 @@ pub fn reuse_across_blocks(func: &mut Function) {
             });
             true
         });
-        // A comparison with zero is better left to become `cbz`, or to be done by arithmetic.
-        known.take_if(
-            |compare| matches!(compare, Inst::Compare { rhs, .. } if rhs.as_imm() == Some(0)),
-        );
         data.succs
             .iter()
             .filter(|succ| preds[succ.index()] == 1)
@@ -40,6 +36,16 @@ pub fn reuse_across_blocks(func: &mut Function) {
 /// Lets the instruction that computes a value, or the same difference, stand for a comparison.
 pub fn reuse(arm: &Arm, code: &mut Block) {
     for at in 0..code.lines.len() {
+        // Adding is shorter than `cmn`, and needs no more once the operand is dead.
+        if let Some(&Inst::Compare { op: CompareOp::Cmn, lhs, rhs }) = code.inst(at)
+            && rhs.as_imm().is_some_and(|value| value < 256)
+            && !code.lines[at].after.regs.contains(lhs.allocated())
+        {
+            code.replace(
+                at,
+                Inst::Alu { op: AluOp::Add, flags: Flags::Set, tied: true, dst: lhs, lhs, rhs },
+            );
+        }
         let Some(&Inst::Compare { op: CompareOp::Cmp, lhs, rhs }) = code.inst(at) else { continue };
         let (inputs, needed) = (code.lines[at].reads, code.lines[at].after.flags);
         let all_flags = Live { flags: FlagSet::ALL, ..Live::default() };

@@ -1,6 +1,7 @@
 //! Improvements that need to know the registers.
 
 mod branches;
+mod callees;
 mod flags;
 mod high_registers;
 mod stepping;
@@ -19,6 +20,9 @@ const WINDOW: usize = 16;
 pub fn before_frame(arm: &Arm, func: &mut Function) {
     if arm.goal == Goal::None {
         return;
+    }
+    if arm.goal == Goal::Size && !arm.features.execute_only && !arm.position_independent {
+        callees::keep_in_registers(arm, func);
     }
     flags::reuse_across_blocks(func);
     for_each_block(func, |code| {
