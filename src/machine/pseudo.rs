@@ -58,6 +58,14 @@ pub struct Call {
     pub stack_map: Vec<(Type, Slot, u32)>,
 }
 
+impl Call {
+    /// A call that follows no convention: it is given nothing, and changes nothing.
+    pub fn to(callee: Callee) -> Self {
+        let (args, results, stack_map) = Default::default();
+        Self { callee, through: None, args, results, clobbers: RegSet::EMPTY, popped: 0, stack_map }
+    }
+}
+
 fn visit_fixed(regs: &mut [(Reg, PhysReg)], role: fn(PhysReg) -> Role, visitor: &mut impl Visitor) {
     regs.iter_mut().for_each(|(reg, place)| visitor.visit(reg, role(*place)));
 }

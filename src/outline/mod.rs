@@ -7,7 +7,6 @@ use crate::ir::{Block, SymbolId};
 use crate::layout::Sink;
 use crate::machine::{
     Backend, BlockData, Call, Callee, Exit, Function, Inst, Item, Live, Liveness, PhysReg, Pseudo,
-    RegSet,
 };
 use cranelift_entity::PrimaryMap;
 use repeats::{Kind, Letter, Repeat};
@@ -73,15 +72,7 @@ pub fn run<B: Backend>(
 }
 
 fn call_to<I: Inst>(symbol: SymbolId) -> I {
-    let call = Call {
-        through: None,
-        callee: Callee::Direct(symbol),
-        args: Vec::new(),
-        results: Vec::new(),
-        clobbers: RegSet::EMPTY,
-        popped: 0,
-        stack_map: Vec::new(),
-    };
+    let call = Call::to(Callee::Direct(symbol));
     Pseudo::Call(Box::new(call)).into()
 }
 

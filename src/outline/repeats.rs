@@ -7,7 +7,7 @@ const LONGEST: usize = 40;
 /// What a call costs for each time that its block runs, in bytes.
 const CALL_PENALTY: f32 = 0.05;
 /// The chance that a linker keeps another function too.
-const KEPT: f32 = 0.7;
+const KEPT: f32 = 0.5;
 
 #[derive(Clone, Copy)]
 pub struct Letter {

@@ -103,14 +103,12 @@ impl<'a, B: Backend> Pipeline<'a, B> {
             trace.run("dead-code", code, polish::dead_code::run);
         }
         trace.run("blocks", code, polish::flow::run);
-        if optimizing {
-            trace.run("speculate", code, polish::speculate::run);
-        }
         trace.run("peephole", code, |code| backend.peephole(code));
         trace.run("frame", code, |code| backend.build_frame(code))?;
         trace.run("traps", code, polish::traps::redirect);
         if optimizing {
             trace.run("tails", code, |code| polish::tails::merge(backend, code));
+            trace.run("speculate", code, polish::speculate::run);
             trace.run("predicate", code, |code| polish::predicate::run(backend, code));
         }
         trace.run("order", code, polish::order::run);

@@ -4,8 +4,9 @@ use crate::isa::Goal;
 use crate::machine::{Exit, Function, Inst, Live, Liveness};
 use cranelift_entity::EntityRef;
 
-/// For speed, the least share of a branch's runs that the arm must have.
+/// The least share of a branch's runs that the arm must have: for speed, or in warm code.
 const LIKELY: f32 = 0.3;
+const WARM: f32 = 5.0;
 
 pub fn run<I: Inst>(func: &mut Function<I>) {
     let liveness = Liveness::new(func);
@@ -15,6 +16,7 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     for &block in &func.order {
         let head = &func.blocks[block];
         let (Exit::Branch(_), &[yes, no]) = (&head.exit, head.succs.as_slice()) else { continue };
+        let frequency = head.frequency;
         for (arm, other, share) in [(no, yes, 1.0 - head.likelihood), (yes, no, head.likelihood)] {
             let data = &mut func.blocks[arm];
             let (Exit::Goto, [item], 1) =
@@ -24,12 +26,9 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             };
             let (effects, (reads, writes)) =
                 (item.inst.effects(), Live::touched_by(&mut item.inst));
-            let mut names_slot = false;
-            item.inst.for_operands(|reg, _| names_slot |= reg.as_slot().is_some());
             let is_simple =
                 item.inst.is_cheap() || item.inst.as_copy().is_some() || func.goal == Goal::Size;
-            let is_harmless =
-                !effects.loads && !effects.acts && !names_slot && reads.flags.is_empty();
+            let is_harmless = !effects.loads && !effects.acts && reads.flags.is_empty();
             let needed = liveness.at_entry(other).and(gained[other.index()]);
             let flags_go_on = !liveness
                 .at_entry(arm)
@@ -39,12 +38,13 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
                 .is_empty();
             let is_ours =
                 (writes.regs - func.registers.allocatable - func.registers.parking).is_empty();
+            let is_too_rare = share < LIKELY && (func.goal == Goal::Speed || frequency > WARM);
             if !is_simple
                 || !is_harmless
                 || !is_ours
                 || flags_go_on
                 || writes.regs.intersects(needed.regs)
-                || func.goal == Goal::Speed && share < LIKELY
+                || is_too_rare
             {
                 continue;
             }

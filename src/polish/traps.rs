@@ -3,7 +3,7 @@
 use crate::code::Symbol;
 use crate::ext::Attribute;
 use crate::ir::Block;
-use crate::machine::{Backend, Call, Callee, Exit, Function, Inst, Pseudo, RegSet};
+use crate::machine::{Backend, Call, Callee, Exit, Function, Inst, Pseudo};
 use rustc_hash::FxHashMap;
 
 /// Runs once the frame is built: a handler never returns, so its call needs nothing saved.
@@ -14,15 +14,7 @@ pub fn redirect<I: Inst>(func: &mut Function<I>) {
         if let Some(&Pseudo::Trap { code }) = item.inst.as_pseudo() {
             let name = || Symbol::Named(Attribute::trap_symbol(prefix, code).into());
             let handler = *handlers.entry(code).or_insert_with(|| func.symbols.push(name()));
-            let call = Call {
-                through: None,
-                callee: Callee::Direct(handler),
-                args: Vec::new(),
-                results: Vec::new(),
-                clobbers: RegSet::EMPTY,
-                popped: 0,
-                stack_map: Vec::new(),
-            };
+            let call = Call::to(Callee::Direct(handler));
             item.inst = Pseudo::Call(Box::new(call)).into();
         }
     }

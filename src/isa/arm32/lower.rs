@@ -87,9 +87,7 @@ impl generated::Context for Context<'_, '_> {
     }
 
     fn is_tied(&mut self, op: &AluOp, rhs: &Operand) -> bool {
-        let has_three_operands = matches!(op, AluOp::Add | AluOp::Sub | AluOp::Rsb)
-            && rhs.as_imm().is_none_or(|value| value < 8);
-        self.arm.is_thumb1() && !has_three_operands
+        self.arm.encoding.is_tied(*op, rhs)
     }
 
     fn as_byte(&mut self, value: u32) -> Option<u8> {
@@ -144,7 +142,7 @@ impl generated::Context for Context<'_, '_> {
     }
 
     fn can_index(&mut self, datum: &Datum, shift: u8) -> bool {
-        !datum.is_float() && self.target.index_shift.is_some_and(|most| u32::from(shift) <= most)
+        !datum.is_float() && shift <= self.arm.encoding.index_shift(*datum)
     }
 
     fn only_address(&mut self, value: Value) -> Option<Value> {

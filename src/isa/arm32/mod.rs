@@ -7,6 +7,8 @@ mod lower;
 mod peephole;
 mod regs;
 mod slots;
+#[cfg(test)]
+mod tests;
 
 use crate::ir::{FrameNeeds, Value};
 use crate::isa::{Description, Goal};
@@ -63,6 +65,10 @@ impl Arm {
             position_independent: flags.is_pic(),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
         }
+    }
+
+    fn has_cbz(&self) -> bool {
+        self.has_movw
     }
 
     fn is_thumb1(&self) -> bool {

@@ -233,18 +233,6 @@ impl<I: Inst> Spiller<'_, I> {
         chosen.sort_by_key(|&param| {
             self.uses.after(param, span.start).first().map_or(u32::MAX, |used| used.position)
         });
-        // What is used but left out needs a register to be loaded into.
-        for class in Class::ALL {
-            let mut of_class = ranked
-                .iter()
-                .filter(|(_, value)| value.class() == class)
-                .skip(room[class as usize].max(0) as usize);
-            let is_used = |&(_, value): &(f32, Reg)| {
-                self.recipe(value).is_none()
-                    && self.uses.within(value, span.clone()).next().is_some()
-            };
-            room[class as usize] -= i32::from(of_class.any(is_used));
-        }
         for (_, value) in ranked {
             room[value.class() as usize] -= 1;
             chosen.extend((room[value.class() as usize] >= 0).then_some(value));

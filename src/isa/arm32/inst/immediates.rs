@@ -1,6 +1,6 @@
 //! Which constants each encoding can hold.
 
-use super::{AluOp, Datum, Flags, Precision};
+use super::{AluOp, Datum, Flags, Operand, Precision};
 use crate::isa::arm32::Encoding;
 
 /// A constant that has been found to fit the instruction that holds it.
@@ -65,6 +65,21 @@ impl Encoding {
             _ => 0,
         };
         if value < plain_limit { Some(Imm(value)) } else { self.operand_imm(value) }
+    }
+
+    /// Whether the result must replace the first operand.
+    pub fn is_tied(self, op: AluOp, rhs: &Operand) -> bool {
+        let has_three_operands = matches!(op, AluOp::Add | AluOp::Sub | AluOp::Rsb)
+            && rhs.as_imm().is_none_or(|value| value < 8);
+        self == Self::Thumb1 && !has_three_operands
+    }
+
+    /// How far an index register can be shifted left.
+    pub fn index_shift(self, _datum: Datum) -> u8 {
+        match self {
+            Self::Thumb1 => 0,
+            Self::Thumb2 => 3,
+        }
     }
 
     /// Whether a load or store can add `offset` to its base, which may be the stack pointer.

@@ -13,6 +13,7 @@ use cranelift_codegen::ir::TrapCode;
 
 /// Where an instruction is `tied`, its result replaces `lhs`: Thumb-1 has no other form.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(strum::EnumCount))]
 #[rustfmt::skip]
 pub enum Inst {
     Pseudo(Pseudo),

@@ -7,6 +7,7 @@ use strum::Display;
 
 /// A condition, numbered as it is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum Code {
     Eq,
@@ -72,6 +73,7 @@ impl Condition for Cond {
 
 /// Whether an instruction writes the flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Flags {
     #[strum(to_string = "")]
     Keep,
@@ -81,6 +83,7 @@ pub enum Flags {
 
 /// A kind of shift, numbered as it is encoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum ShiftOp {
     Lsl,
@@ -123,6 +126,7 @@ impl Operand {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum AluOp {
     Add,
@@ -162,6 +166,7 @@ impl AluOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum MoveOp {
     Mov,
@@ -169,6 +174,7 @@ pub enum MoveOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum CompareOp {
     Cmp,
@@ -177,6 +183,7 @@ pub enum CompareOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum UnaryOp {
     Sxth,
@@ -192,6 +199,7 @@ pub enum UnaryOp {
 
 /// An operation on two registers that has one 32-bit encoding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum BinaryOp {
     Udiv,
@@ -204,6 +212,7 @@ pub enum BinaryOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum MulAddOp {
     Mla,
@@ -214,6 +223,7 @@ pub enum MulAddOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum LongOp {
     Umull,
@@ -226,6 +236,7 @@ pub enum LongOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Precision {
     #[strum(to_string = "f32")]
     Single,
@@ -234,6 +245,7 @@ pub enum Precision {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum FloatOp {
     Vadd,
@@ -244,6 +256,7 @@ pub enum FloatOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum FloatAccumulateOp {
     Vmla,
@@ -253,6 +266,7 @@ pub enum FloatAccumulateOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 #[strum(serialize_all = "lowercase")]
 pub enum FloatUnaryOp {
     Vabs,
@@ -274,6 +288,7 @@ pub enum Conversion {
 
 /// What a load or store moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Datum {
     Byte,
     SignedByte,
@@ -353,6 +368,7 @@ impl Address {
 
 /// Which way data moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Direction {
     #[strum(to_string = "st")]
     Store,
@@ -362,6 +378,7 @@ pub enum Direction {
 
 /// An instruction with no operands that acts on the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Control {
     Nop,
     Barrier,
@@ -372,6 +389,7 @@ pub enum Control {
 
 /// A register that is not allocated, and that is read and written in order with other effects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Special {
     InterruptMask,
     StackPointer,

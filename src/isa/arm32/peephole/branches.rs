@@ -12,7 +12,7 @@ const IT_BLOCK: usize = 4;
 const TAKEN: f32 = 2.3;
 
 /// Whether it is one instruction that keeps the flags and that an IT block may hold.
-fn is_predicable(arm: &Arm, item: &Item<Inst>) -> bool {
+pub fn is_predicable(arm: &Arm, item: &Item<Inst>) -> bool {
     let is_single = match item.inst {
         Inst::Const { .. } | Inst::SymbolAddress { .. } => !arm.features.execute_only,
         Inst::StackAddress { offset, .. } => (0..4096).contains(&offset),

@@ -7,6 +7,8 @@ mod high_registers;
 mod stepping;
 mod transfers;
 
+#[cfg(test)]
+pub use branches::is_predicable;
 pub use branches::predicate;
 
 use super::inst::Inst;
@@ -42,7 +44,7 @@ pub fn finish(arm: &Arm, func: &mut Function) {
         }
         flags::shorten(arm, code);
     });
-    if arm.has_movw {
+    if arm.has_cbz() {
         branches::test_zero_in_branches(func, &liveness);
     }
 }
