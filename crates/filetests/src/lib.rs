@@ -4,7 +4,8 @@
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
-struct Readme;
+#[doc = include_str!("../../../docs/linking.md")]
+struct Manual;
 
 pub mod clif;
 mod compile;

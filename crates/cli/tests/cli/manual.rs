@@ -2,14 +2,14 @@
 
 use crate::{Folder, repository};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// A folder with the parts of the repository that samples use.
 fn checkout() -> Folder {
     let folder = Folder::new();
     let from = repository();
     folder.ok(&format!(
-        "tar -C '{}' --exclude=target -c examples filetests | tar -x",
+        "tar -C '{}' --exclude=target -c examples filetests crates/wasm-loader/include | tar -x",
         from.display()
     ));
     folder
@@ -31,13 +31,25 @@ fn run_samples(page: &Path) -> usize {
     count
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let files = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+}
+
 #[test]
 fn the_commands_in_the_manual_work() {
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let count: usize =
-        pages.chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
+        pages().chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
     assert!(count > 0);
+}
+
+#[test]
+fn the_readme_lists_every_page() {
+    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
+    for page in pages() {
+        let link = format!("(docs/{})", page.file_name().unwrap().display());
+        assert!(readme.contains(&link), "the README lacks {link}");
+    }
 }
 
 #[test]
