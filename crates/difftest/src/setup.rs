@@ -12,7 +12,8 @@ use cranelift_module::{FuncId, Linkage, Module, default_libcall_names};
 use std::ops::Range;
 
 /// An optimisation goal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Level {
     /// No optimisation.
     None,

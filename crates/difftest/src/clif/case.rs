@@ -33,6 +33,17 @@ impl Case {
         Self { seed, functions, runs }
     }
 
+    /// About how many 16-bit operations it has.
+    pub fn weight(&self) -> u32 {
+        let words = |func: &Function| {
+            func.dfg
+                .values()
+                .map(|value| func.dfg.value_type(value).bytes().div_ceil(2))
+                .sum::<u32>()
+        };
+        self.functions.iter().map(words).sum()
+    }
+
     pub fn entry(&self) -> &Function {
         self.functions.last().expect("a case has a function")
     }

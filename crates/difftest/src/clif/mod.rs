@@ -13,6 +13,7 @@ use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 use image::Failure;
 use rayon::prelude::*;
+use std::cell::RefCell;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -39,12 +40,20 @@ pub struct Args {
     print: bool,
 }
 
+/// What usually fits an MSP430's memory, beside the runtime library.
+const MSP430_WEIGHT: u32 = 10_000;
+
 #[derive(Default)]
 struct Tally {
     functions: AtomicUsize,
     runs: AtomicUsize,
     too_large: AtomicUsize,
     failures: AtomicUsize,
+}
+
+thread_local! {
+    /// The options that repeat this thread's batch.
+    static TRYING: RefCell<String> = RefCell::default();
 }
 
 /// Runs the cases. It is an error if any fails, or if none ran.
@@ -56,8 +65,14 @@ pub fn run(args: &Args) -> Result<()> {
         seeds.for_each(|seed| print!("{}", generate::case(&target, seed, args.vectors)));
         return Ok(());
     }
-    let cases_per_image = if matches!(target.isa(), Isa::Msp430(_)) { 16 } else { 256 };
+    let cases_per_image = if matches!(target.isa(), Isa::Msp430(_)) { 64 } else { 256 };
     let tally = Tally::default();
+    // In a release build a panic ends the process, so this is the only chance to say where it was.
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        usual(panic);
+        eprintln!("while trying {}", TRYING.with_borrow(Clone::clone));
+    }));
     args.campaign.batches(cases_per_image).into_iter().par_bridge().try_for_each(
         |(seeds, level)| {
             if tally.failures.load(Relaxed) >= args.failures {
@@ -78,10 +93,20 @@ pub fn run(args: &Args) -> Result<()> {
 
 fn run_batch(args: &Args, seeds: Range<u64>, level: Level, tally: &Tally) -> Result<()> {
     let target = args.campaign.target(level)?;
+    TRYING.set(format!("--seed {} --count {} -O {level}", seeds.start, seeds.end - seeds.start));
     let cases = seeds.map(|seed| generate::case(&target, seed, args.vectors));
     let cases: Vec<_> = cases.filter(|case| !case.runs.is_empty()).collect();
+    let room = if matches!(target.isa(), Isa::Msp430(_)) { MSP430_WEIGHT } else { u32::MAX };
+    let mut weight = 0;
+    let fits = |last: &Case, next: &Case| {
+        weight = Some(weight + last.weight())
+            .filter(|weight| weight + next.weight() <= room)
+            .unwrap_or(0);
+        weight > 0
+    };
+    let mut pending: Vec<_> = cases.chunk_by(fits).collect();
+    pending.reverse();
     // An image that cannot be built is halved until the case at fault is alone.
-    let mut pending = vec![&cases[..]];
     while let Some(group) = pending.pop().filter(|_| tally.failures.load(Relaxed) < args.failures) {
         let verdicts = match image::build(&target, group) {
             Ok(image) => image::check(&image, group)?,
@@ -93,7 +118,7 @@ fn run_batch(args: &Args, seeds: Range<u64>, level: Level, tally: &Tally) -> Res
                     failure == Failure::TooLarge
                         || group.len() > 2
                         || !(builds(first) && builds(second)),
-                    "seeds {} and {} fail only together, at {level:?}: {failure}",
+                    "seeds {} and {} fail only together, at {level}: {failure}",
                     first[0].seed,
                     second[0].seed,
                 );
@@ -124,7 +149,6 @@ fn report(args: &Args, target: &Target, level: Level, case: &Case, failure: Fail
     } else {
         shrink::shrink(target, case, failure)?
     };
-    let level = format!("{level:?}").to_lowercase();
     let path = args.out.join(format!("{}-{level}-{}.clif", target.cpu(), case.seed));
     let comment: String = failure.to_string().lines().map(|line| format!("; {line}\n")).collect();
     std::fs::create_dir_all(&args.out)?;
