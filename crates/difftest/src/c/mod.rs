@@ -5,11 +5,17 @@ pub mod torture;
 
 use crate::setup;
 use anyhow::{Result, anyhow};
-use cranelift_mcu::Target;
+use cranelift_mcu::{Error, FunctionError, Target};
 use cranelift_mcu_harness::toolchain::{Compiler, output, tool};
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+
+/// Whether the compiler named something that it does not support.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    let is_unsupported = |error: &FunctionError| matches!(error.error, Error::Unsupported { .. });
+    error.is::<cranelift_mcu_llvm::Error>() || error.downcast_ref().is_some_and(is_unsupported)
+}
 
 /// A file of IR that clang wrote.
 struct Ir {
@@ -27,7 +33,7 @@ impl Ir {
         Ok(Self { text: fs::read_to_string(&path)?, path })
     }
 
-    /// Our object. A [`cranelift_mcu_llvm::Error`] is a refusal, and any other error a fault.
+    /// Our object. An error is a fault in the compiler, unless it [`is_refusal`].
     fn compile(&self, target: &Target) -> Result<Vec<u8>> {
         let compile = || {
             let mut module = setup::module(target)?;

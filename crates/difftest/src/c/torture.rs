@@ -1,6 +1,6 @@
 //! GCC's `gcc.c-torture/execute`, read from Debian's gcc-12-source.
 
-use super::Ir;
+use super::{Ir, is_refusal};
 use crate::setup::{Campaign, Level};
 use anyhow::{Context, Result, ensure};
 use cranelift_mcu::Target;
@@ -128,21 +128,23 @@ impl Platform {
         let path = keep.join(format!("{}-{name}.ll", target.cpu()));
         let Ok(ir) = Ir::from_c(target, test, &options, path) else { return Ok(Verdict::Unusable) };
 
-        let verdict = match ir.compile(target).and_then(|object| self.pass(target, object)) {
+        let object = ir.compile(target);
+        // Nothing that llc does can excuse a crash.
+        let has_crashed = object.as_ref().is_err_and(|error| !is_refusal(error));
+        let llc_passes =
+            || ir.compile_with_llc().and_then(|object| self.pass(target, object)).is_ok();
+        let verdict = match object.and_then(|object| self.pass(target, object)) {
             Ok(()) => Verdict::Passed,
-            Err(_)
-                if ir.compile_with_llc().and_then(|object| self.pass(target, object)).is_err() =>
-            {
-                Verdict::Unusable
+            Err(error) if has_crashed || llc_passes() => {
+                let (verdict, text) = if is_refusal(&error) {
+                    (Verdict::Refused, "is refused")
+                } else {
+                    (Verdict::Failed, "FAILS")
+                };
+                println!("{name} at {level:?} {text}: {error:#}");
+                return Ok(verdict);
             }
-            Err(error) => {
-                let is_refusal = error.is::<cranelift_mcu_llvm::Error>();
-                println!(
-                    "{name} at {level:?} {}: {error:#}",
-                    if is_refusal { "is refused" } else { "FAILS" }
-                );
-                return Ok(if is_refusal { Verdict::Refused } else { Verdict::Failed });
-            }
+            Err(_) => Verdict::Unusable,
         };
         fs::remove_file(ir.path)?;
         Ok(verdict)

@@ -1,4 +1,4 @@
-//! C programs that check themselves. A failed check exits with its line number.
+//! Programs that check themselves. The exit status says which check failed.
 
 use crate::{run, targets};
 use cranelift_mcu_harness::toolchain::Compiler;
@@ -33,4 +33,11 @@ fn memory() {
 #[test]
 fn symbols() {
     check(include_str!("programs/symbols.c"));
+}
+
+#[test]
+fn unusual_ir() {
+    for target in targets() {
+        run(&target, include_str!("programs/unusual.ll"));
+    }
 }

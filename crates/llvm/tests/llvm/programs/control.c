@@ -1,5 +1,5 @@
 OPAQUE int interpret(const uint8_t *code) {
-    static const void *const steps[] = {&&stop, &&increment, &&twice};
+    static const void *const steps[] = {&&stop, &&increment, &&twice, &&stop};
     int value = 0;
     goto *steps[*code++];
 increment:
