@@ -2,6 +2,7 @@
 
 use super::memory::Place;
 use super::operand::{Operand, int_type};
+use super::shift_add::NARROW_FACTOR;
 use super::words::join;
 use super::{Legalizer, instructions};
 use crate::abi::helpers::{Helper, Routine};
@@ -67,7 +68,8 @@ impl Legalizer<'_> {
                 }
                 _ => {}
             }
-        } else if width <= 64 || width == 128 && halves.is_none() {
+        } else if width <= 64 && !self.is_nearly_widening(a, b) || width == 128 && halves.is_none()
+        {
             let widening = halves.filter(|_| width <= 64).map(|signed| {
                 if signed {
                     Routine::SignedProduct(int_type(width / 2))
@@ -91,6 +93,12 @@ impl Legalizer<'_> {
             _ => self.word_count(32),
         };
         self.long_multiply(a, b, limb)
+    }
+
+    /// Whether it is fastest to take a 64-bit product as a widening one and a few bits more.
+    fn is_nearly_widening(&self, a: &[Value], b: &[Value]) -> bool {
+        let [a, b] = [a, b].map(|x| self.unsigned_bits(x));
+        self.wants_speed() && a.min(b) <= 32 && (33..=32 + NARROW_FACTOR).contains(&a.max(b))
     }
 
     /// A bundled helper is faster than the general one and has shorter calls, but adds its own

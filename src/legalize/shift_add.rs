@@ -8,7 +8,7 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
 /// A factor of up to this many bits takes so few steps that they are made in place.
-const NARROW_FACTOR: u32 = 8;
+pub(super) const NARROW_FACTOR: u32 = 8;
 
 /// One term of a constant: plus or minus a power of two.
 #[derive(Clone, Copy)]
