@@ -7,6 +7,8 @@ mod inst;
 mod operand;
 mod peephole;
 mod select;
+#[cfg(test)]
+mod tests;
 
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;

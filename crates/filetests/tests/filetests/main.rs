@@ -3,6 +3,7 @@
 mod edges;
 mod instructions;
 mod interrupts;
+mod msp430;
 mod pitfalls;
 mod runner;
 mod support;
