@@ -40,6 +40,7 @@ pub enum Op {
     Add,
     /// Negation subtracts from zero.
     Sub,
+    /// A target with no multiplier does it in a loop.
     Mul,
     /// The divisor is not zero.
     Udiv,
@@ -95,6 +96,9 @@ pub enum Op {
     MulAddPairs {
         crossed: bool,
     },
+    /// `(a.., b..)`: every word of the unsigned product, on targets with no multiplier. Each factor
+    /// has one or two words, and `a` has `first`.
+    MulLong { first: u8 },
 
     Fadd,
     Fsub,

@@ -18,7 +18,7 @@ mod placement;
 mod sections;
 mod source;
 mod stack;
-mod trap;
+mod supplied;
 
 pub use builder::McuBuilder;
 pub use functions::FunctionError;
@@ -113,7 +113,7 @@ impl McuModule {
 
     /// Writes the object. What [`Self::check`] would find missing becomes an undefined symbol.
     pub fn finish(mut self) -> ObjectProduct {
-        self.supply_trap_routine().expect("the routine is valid");
+        self.supply_routines().expect("the routines are valid");
         elf::write(&self)
     }
 
@@ -121,7 +121,7 @@ impl McuModule {
     ///
     /// It needs [`McuBuilder::listing`].
     pub fn assembly(&mut self) -> ModuleResult<String> {
-        self.supply_trap_routine().expect("the routine is valid");
+        self.supply_routines().expect("the routines are valid");
         assembly::write(self)
     }
 }

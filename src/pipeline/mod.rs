@@ -19,10 +19,10 @@ use trace::Trace;
 
 /// Evaluates `$body` with `$pipeline` set up for the target's instruction set.
 macro_rules! with_pipeline {
-    ($target:expr, $options:expr, |$pipeline:ident| $body:expr) => {
+    ($target:expr, $options:expr, in_object: $in_object:expr, |$pipeline:ident| $body:expr) => {
         match *$target.isa() {
             Isa::Msp430(features) => {
-                let $pipeline = Pipeline::new(Msp430::new($target, features), $target, $options);
+                let $pipeline = Pipeline::new(Msp430::new($target, features, $in_object), $target, $options);
                 $body
             }
             Isa::Arm(features) => {
@@ -40,7 +40,7 @@ impl Target {
         func: &clif::Function,
         options: &Options,
     ) -> Result<CompiledFunction> {
-        with_pipeline!(self, options, |pipeline| pipeline
+        with_pipeline!(self, options, in_object: false, |pipeline| pipeline
             .lay_out(&func.name, &mut pipeline.compile(func, &|_| None)?))
     }
 
@@ -50,7 +50,7 @@ impl Target {
         members: Vec<Member>,
         options: &Options,
     ) -> Result<Batch, (usize, Error)> {
-        with_pipeline!(self, options, |pipeline| pipeline.compile_batch(members))
+        with_pipeline!(self, options, in_object: true, |pipeline| pipeline.compile_batch(members))
     }
 }
 

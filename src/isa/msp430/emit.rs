@@ -48,6 +48,10 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             encode::binary(sink, Binary::Sub, Size::Byte, Src::number(1), Dst::in_place(count));
             hop(sink, Some(if may_be_zero { Cond::Hs } else { Cond::Ne }), -2 - bytes);
         }
+        Inst::ShortProduct { product, factors: [(x, _), (y, _)] } => {
+            super::multiply::emit_short(sink, product, x, y);
+        }
+        Inst::LongProduct(ref product) => product.emit(sink),
         Inst::Borrow(dst) => word(sink, Binary::Subc, Src::Reg(dst), Dst::in_place(dst)),
         Inst::SetIf(cond, dst) => {
             word(sink, Binary::Mov, Src::number(0), Dst::Write(dst));
@@ -129,6 +133,10 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             word(sink, Binary::Mov, Src::Reg(frame), Dst::Write(SP));
             sink.anchor_stack(None);
         }
+        Inst::SharedReturn { routine, saved, .. } => {
+            word(sink, Binary::Mov, symbol(routine), Dst::Write(PC));
+            sink.lower_stack(-2 * saved.len() as i32);
+        }
         Inst::ReturnFromInterrupt => sink.put(&[0x1300], format_args!("reti")),
         Inst::Trap { cond, code, routine } => {
             let call = |sink: &mut Sink<'_>| {
@@ -174,7 +182,7 @@ fn emit_pseudo(pseudo: &Pseudo, sink: &mut Sink<'_>) {
     }
 }
 
-fn word(sink: &mut Sink<'_>, op: Binary, src: Src, dst: Dst) {
+pub fn word(sink: &mut Sink<'_>, op: Binary, src: Src, dst: Dst) {
     encode::binary(sink, op, Size::Word, src, dst);
 }
 
@@ -187,11 +195,11 @@ fn dwarf(reg: PhysReg) -> u16 {
 }
 
 /// A jump within one [`Inst`].
-fn hop(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32) {
+pub fn hop(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32) {
     encode::jump(sink, cond, distance, format_args!("${distance:+}"));
 }
 
-fn only_if(sink: &mut Sink<'_>, cond: Cond, code: impl Fn(&mut Sink<'_>)) {
+pub fn only_if(sink: &mut Sink<'_>, cond: Cond, code: impl Fn(&mut Sink<'_>)) {
     let past = 2 + Sink::measure(&code) as i32;
     if cond == Cond::Negative {
         hop(sink, Some(cond), 4);

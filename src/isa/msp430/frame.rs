@@ -12,10 +12,12 @@
 
 use super::inst::{Binary, Cond, Inst};
 use super::operand::{Address, Anchor, Constant, Dst, FRAME_POINTER, SCRATCH, SP, SR, Size, Src};
-use super::{CALLEE_SAVED, Msp430, TRAP_ROUTINE};
+use super::routine::{Routine, highest_saved};
+use super::{CALLEE_SAVED, Msp430};
 use crate::Result;
 use crate::code::Symbol;
 use crate::ir::{Area, StackLimit, SymbolId};
+use crate::isa::Goal;
 use crate::machine::{
     Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg, RegSet,
 };
@@ -44,10 +46,13 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
     let frame = Frame::new(backend, func)?;
     let mut prologue = Vec::new();
     if let Some(limit) = func.frame.limit.clone() {
-        let routine = symbol(func, TRAP_ROUTINE);
+        let routine = symbol(func, Routine::Trap);
         frame.check_limit(&limit, func.frame.preserve_all, routine, &mut prologue);
     }
     frame.prologue(func.frame.headroom as i32, backend.probe_bytes, &mut prologue);
+
+    let may_share = backend.in_object && func.goal == Goal::Size && !backend.features.extended;
+    let shared = frame.shared_epilogue().filter(|_| may_share);
 
     let (liveness, mut live) = (Liveness::new(func), Vec::new());
     for block in func.order.clone() {
@@ -63,6 +68,14 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
                     load_address(dst, address, flags, before);
                     continue;
                 }
+                Inst::Pseudo(Pseudo::Return { pop: 0, ref results }) if let Some(saved) = shared => {
+                    if frame.local_bytes > 0 {
+                        before(Inst::LowerStack(-frame.local_bytes));
+                    }
+                    let results = results.iter().map(|&(_, reg)| reg).collect();
+                    let routine = symbol(func, Routine::Epilogue(saved.len()));
+                    inst = Inst::SharedReturn { routine, saved, results };
+                }
                 Inst::Pseudo(Pseudo::Return { pop, .. }) => {
                     frame.epilogue(pop as i32, &mut before);
                     if frame.interrupt {
@@ -71,7 +84,7 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
                 }
                 Inst::Pseudo(Pseudo::TailCall { pop, .. }) => frame.epilogue(pop, &mut before),
                 Inst::Pseudo(Pseudo::Trap { code }) if func.frame.traps_to.is_none() => {
-                    inst = Inst::Trap { cond: None, code, routine: symbol(func, TRAP_ROUTINE) };
+                    inst = Inst::Trap { cond: None, code, routine: symbol(func, Routine::Trap) };
                 }
                 _ => {}
             }
@@ -82,7 +95,8 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
     Ok(())
 }
 
-fn symbol(func: &mut Function<Inst>, name: &'static str) -> SymbolId {
+fn symbol(func: &mut Function<Inst>, routine: Routine) -> SymbolId {
+    let name = routine.name();
     // What this stage adds is at the end.
     let known =
         func.symbols.iter().rev().take(8).find(|(_, known)| **known == Symbol::Helper(name));
@@ -260,6 +274,13 @@ impl Frame {
             rest -= 2 + pages * page;
         }
         code.extend(lower(rest));
+    }
+
+    /// The saved registers, if jumping to a [`Routine::Epilogue`] restores them in fewer bytes.
+    fn shared_epilogue(&self) -> Option<RegSet> {
+        let saved = self.saves.iter().fold(RegSet::EMPTY, |all, &group| all | group);
+        let is_plain = !self.interrupt && !self.has_pointer && self.above == 0;
+        (is_plain && saved.len() >= 2 && saved == highest_saved(saved.len())).then_some(saved)
     }
 
     fn epilogue(&self, pop: i32, put: &mut impl FnMut(Inst)) {

@@ -1,5 +1,6 @@
 //! The instructions, and what the shared passes need to know about them.
 
+use super::multiply::LongProduct;
 use super::operand::{Address, Anchor, Constant, Dst, SCRATCH, SP, Size, Src};
 use crate::ir::{Area, Block, Shift, SymbolId};
 use crate::machine::{
@@ -112,6 +113,9 @@ pub enum Inst {
         may_be_zero: bool,
         regs: Tied,
     },
+    /// The low word of a product, by a loop in which the factors are lost.
+    ShortProduct { product: Reg, factors: [(Reg, Reg); 2] },
+    LongProduct(Box<LongProduct>),
     /// `subc dst, dst`: zero if the carry is set, and else all ones.
     Borrow(Reg),
     /// One if the condition holds, and else zero.
@@ -151,6 +155,8 @@ pub enum Inst {
         locals: u16,
         saved: u16,
     },
+    /// Jumps to a routine that restores registers and returns.
+    SharedReturn { routine: SymbolId, saved: RegSet, results: RegSet },
     ReturnFromInterrupt,
     /// Calls `routine`, always or on a condition. It does not return.
     Trap {
@@ -260,6 +266,16 @@ impl machine::Inst for Inst {
             Self::ShiftRepeatBy { regs, .. } | Self::ShiftLoop { regs, .. } => {
                 regs.iter_mut().for_each(|(new, old)| visitor.modify(new, old));
             }
+            Self::ShortProduct { product, factors } => {
+                factors.iter_mut().for_each(|(new, old)| visitor.modify(new, old));
+                visitor.visit(product, Role::EarlyDef);
+            }
+            Self::LongProduct(product) => product.operands(visitor),
+            Self::SharedReturn { saved, results, .. } => {
+                visitor.visit_set(*results, Role::FixedUse);
+                visit_stack(stack, visitor);
+                visitor.visit_set(*saved, Role::FixedDef);
+            }
             Self::Borrow(dst) | Self::SetIf(_, dst) => visitor.write(dst),
             Self::LoadAddress(dst, address) => {
                 address.operands(visitor);
@@ -325,7 +341,9 @@ impl machine::Inst for Inst {
             Self::ShiftShort { .. }
             | Self::ShiftRepeat { .. }
             | Self::ShiftRepeatBy { .. }
-            | Self::ShiftLoop { .. } => flags(none, all),
+            | Self::ShiftLoop { .. }
+| Self::ShortProduct { .. }
+| Self::LongProduct(_) => flags(none, all),
             Self::Borrow(_) => flags(carry, all),
             Self::SetIf(cond, _) => flags(cond.reads(), none),
             Self::CompareIfEqual(src, dst) => {
@@ -349,7 +367,8 @@ impl machine::Inst for Inst {
             | Self::Save(_)
             | Self::Restore(_)
             | Self::SetFramePointer
-            | Self::ReturnFromInterrupt => acting(Effects::default()),
+            | Self::SharedReturn { .. }
+| Self::ReturnFromInterrupt => acting(Effects::default()),
         }
     }
 

@@ -4,11 +4,15 @@ mod emit;
 mod encode;
 mod frame;
 mod inst;
+mod multiply;
 mod operand;
 mod peephole;
+mod routine;
 mod select;
 #[cfg(test)]
 mod tests;
+
+pub use routine::Routine;
 
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
@@ -19,9 +23,6 @@ use crate::{Result, Target};
 use inst::{Cond, Inst};
 use operand::{FRAME_POINTER, PINNED};
 
-/// What a trap calls.
-pub const TRAP_ROUTINE: &str = "__cranelift_trap";
-
 /// R4 to R15.
 const GENERAL: RegSet = RegSet::from_mask(Class::Int, 0xfff0);
 /// R4 to R10.
@@ -29,16 +30,19 @@ const CALLEE_SAVED: RegSet = RegSet::from_mask(Class::Int, 0x07f0);
 
 pub struct Msp430 {
     features: Features,
+    /// Whether the code goes into an object, which can supply a [`Routine`].
+    in_object: bool,
     pins_register: bool,
     /// How far the stack may grow without being touched.
     probe_bytes: Option<u32>,
 }
 
 impl Msp430 {
-    pub fn new(target: &Target, features: Features) -> Self {
+    pub fn new(target: &Target, features: Features, in_object: bool) -> Self {
         let flags = target.flags();
         Self {
             features,
+            in_object,
             pins_register: flags.enable_pinned_reg(),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
         }
@@ -95,7 +99,7 @@ impl Backend for Msp430 {
     }
 
     fn finish(&self, func: &mut Function<Inst>) {
-        peephole::after_ordering(func);
+        peephole::after_ordering(self, func);
     }
 
     fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {

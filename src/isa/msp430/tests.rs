@@ -1,23 +1,21 @@
 //! Every instruction form is compared with what GNU as makes of its text.
 
 use super::inst::{Binary, Cond, Inst, Unary};
+use super::multiply::LongProduct;
 use super::operand::{Address, Anchor, Constant, Dst, SP, Size, Src};
-use super::{GENERAL, Msp430};
+use super::GENERAL;
 use crate::code::{CompiledFunction, Symbol};
-use crate::ir::{Block, FrameNeeds, Shift, SymbolId};
-use crate::isa::Goal;
+use crate::ir::{Block, Shift, SymbolId};
 use crate::machine::{
-    Backend, BlockData, Call, Callee, Class, Exit, Function, Item, PhysReg, Pseudo, Reg, RegSet,
+    BlockData, Call, Callee, Class, Exit, Item, PhysReg, Pseudo, Reg, RegSet,
 };
-use crate::target::Isa;
 use cranelift_codegen::ir::TrapCode;
-use cranelift_codegen::settings::{self, Flags};
 use cranelift_entity::EntityRef;
 use cranelift_mcu_harness::toolchain::{output, tool};
 use std::fs;
 
 const START: u16 = 0x400;
-const SYMBOL: u16 = 0x1234;
+const SYMBOL: u16 = 0xc234;
 const SIZES: [Size; 2] = [Size::Byte, Size::Word];
 const SHIFTS: [Shift; 3] = [Shift::Left, Shift::Logical, Shift::Arithmetic];
 const CONDITIONS: [Cond; 8] = {
@@ -116,6 +114,13 @@ fn base_instructions() -> Vec<Inst> {
     all.extend([0, 6].map(|saved| Inst::ResetStack { locals: 0, saved }));
     all.extend([false, true].map(Inst::SetCarry));
     all.extend([Inst::Breakpoint, Inst::SetFramePointer, Inst::ReturnFromInterrupt]);
+    all.push(Inst::ShortProduct { product: r(4), factors: [(r(5), r(5)), (r(6), r(6))] });
+    for (x, y) in [(1, 1), (2, 1), (2, 2)] {
+        let words = |first: u8, count: u8| (first..first + count).map(r).collect();
+        let (x, y, product) = (words(10, x), words(12, y), words(12, x + y));
+        all.push(Inst::LongProduct(Box::new(LongProduct { x, y, product, counter: r(9) })));
+    }
+    all.push(Inst::SharedReturn { routine, saved: RegSet::EMPTY, results: RegSet::EMPTY });
     all.push(Inst::Probe { pages: 3, page_bytes: 256 });
     all.push(Pseudo::Return { results: Box::new([]), pop: 0 }.into());
     all
@@ -151,23 +156,7 @@ fn block(
 }
 
 fn lay_out(blocks: Vec<BlockData<Inst>>) -> CompiledFunction {
-    let target = crate::lookup_by_name("msp430-none-elf")
-        .unwrap()
-        .finish(Flags::new(settings::builder()))
-        .unwrap();
-    let &Isa::Msp430(features) = target.isa() else { unreachable!() };
-    let (backend, frame) = (Msp430::new(&target, features), FrameNeeds::default());
-    let func = Function {
-        order: (0..blocks.len()).map(Block::new).collect(),
-        blocks: blocks.into_iter().collect(),
-        symbols: [Symbol::Helper("there")].into_iter().collect(),
-        registers: backend.registers(&frame),
-        frame,
-        goal: Goal::Size,
-        virtuals: 0,
-        spill_slots: Vec::new(),
-    };
-    crate::layout::run(&backend, &func, true).unwrap()
+    super::routine::lay_out(blocks, [Symbol::Helper("there")].into_iter().collect()).unwrap()
 }
 
 /// Links the text at [`START`], and compares the bytes.

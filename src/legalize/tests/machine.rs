@@ -154,6 +154,11 @@ impl<'a> Machine<'a> {
                     2,
                 );
             }
+            Op::MulLong { first } if !has.multiply => {
+                let number = |words: &[u32]| words.iter().rev().fold(0, |high, &word| high << 16 | u128::from(word));
+                let (a, b) = args.split_at(first.into());
+                return self.split(number(a) * number(b), args.len());
+            }
             Op::MulAddAdd if has.multiply_add_add => {
                 return self.split(
                     u128::from(a) * u128::from(b) + u128::from(args[2]) + u128::from(args[3]),

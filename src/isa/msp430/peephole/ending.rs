@@ -2,32 +2,40 @@
 //! data after a function may. So no function ends in a jump.
 
 use super::super::inst::Inst;
+use crate::isa::Goal;
 use crate::machine::{BlockData, Exit, Function};
 
-pub fn run(func: &mut Function<Inst>) {
-    let leaves = |position: usize| {
-        let data = &func.blocks[func.order[position]];
-        matches!(data.exit, Exit::Leave | Exit::Switch(_)) && !data.items.is_empty()
-    };
-    let falls_through = |position: usize| {
-        let data = &func.blocks[func.order[position]];
-        !leaves(position)
-            && (data.succs.is_empty() || data.succs.contains(&func.order[position + 1]))
-    };
+fn leaves(func: &Function<Inst>, position: usize) -> bool {
+    let data = &func.blocks[func.order[position]];
+    matches!(data.exit, Exit::Leave | Exit::Switch(_)) && !data.items.is_empty()
+}
+
+/// Moves a run of blocks that ends well to the end, if that adds no jump.
+pub fn move_exit_last(func: &mut Function<Inst>) {
     let last = func.order.len() - 1;
-    if leaves(last) {
+    if leaves(func, last) {
         return;
     }
-    // A run of blocks that nothing falls into, and that ends well, can go last at no cost.
-    let run = (0..last).rfind(|&position| leaves(position)).and_then(|end| {
-        let before = (0..end).rfind(|&position| !falls_through(position))?;
-        Some((before + 1, end + 1))
+    let falls_through = |position: usize| {
+        let succs = &func.blocks[func.order[position]].succs;
+        !leaves(func, position) && (succs.is_empty() || succs.contains(&func.order[position + 1]))
+    };
+    // The last block can then fall into its successor, which pays for a jump to that one.
+    let is_next = |position: usize| {
+        func.goal == Goal::Size && func.blocks[func.order[last]].succs.contains(&func.order[position])
+    };
+    let mut runs = (1..last).rev().filter(|&end| leaves(func, end)).filter_map(|end| {
+        let start = (1..=end).rfind(|&start| !falls_through(start - 1) || is_next(start))?;
+        Some((start, end + 1))
     });
-    match run {
-        Some((start, end)) => func.order[start..].rotate_left(end - start),
-        None => {
-            let padding = BlockData { items: vec![Inst::Nop.into()], ..BlockData::default() };
-            func.order.push(func.blocks.push(padding));
-        }
+    if let Some((start, end)) = runs.next() {
+        func.order[start..].rotate_left(end - start);
+    }
+}
+
+pub fn pad(func: &mut Function<Inst>) {
+    if !leaves(func, func.order.len() - 1) {
+        let padding = BlockData { items: vec![Inst::Nop.into()], ..BlockData::default() };
+        func.order.push(func.blocks.push(padding));
     }
 }

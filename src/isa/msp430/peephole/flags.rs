@@ -3,7 +3,7 @@
 use super::super::inst::{Binary, Cond, Inst, Unary};
 use super::super::operand::{Dst, Size, Src};
 use super::{Code, Line, WINDOW};
-use crate::machine::{Exit, FlagSet, Function, Liveness, Reg};
+use crate::machine::{Condition, Exit, FlagSet, Function, Liveness, Reg};
 use cranelift_entity::EntityRef;
 
 pub fn run(func: &mut Function<Inst>) {
@@ -100,6 +100,14 @@ fn drop_last_test(code: &mut Code, cond: &mut Cond, can_test_sign: bool) -> Opti
             _ => {}
         }
     };
+    if let (Inst::SetIf(when, reg), Size::Word, Some(0)) = (&setter.item.inst, size, number.as_number())
+        && tested == Src::Reg(*reg)
+        && matches!(cond, Cond::Eq | Cond::Ne)
+    {
+        *cond = if *cond == Cond::Ne { *when } else { when.invert() };
+        code.lines[index] = None;
+        return Some(());
+    }
     let (set_size, dst, clears_overflow) = match setter.item.inst {
         Inst::Binary(op, size, _, dst) if op.sets_flags() && !op.only_tests() => {
             (size, dst, op == Binary::And)

@@ -1,10 +1,13 @@
 //! Local improvements to allocated code.
 
 mod ending;
+mod far;
 mod flags;
 mod increment;
 mod operands;
+mod values;
 
+use super::Msp430;
 use super::inst::Inst;
 use super::operand::{Dst, Src};
 use crate::machine::{BlockData, Effects, Function, Inst as _, Item, Live, Liveness, Reg, RegSet};
@@ -18,14 +21,22 @@ pub fn before_frame(func: &mut Function<Inst>) {
     for data in func.blocks.values_mut() {
         let mut code = Code::new(data, &liveness, func.registers.allocatable);
         operands::run(&mut code);
+        code.finish(data);
+    }
+    values::run(func);
+    let liveness = Liveness::new(func);
+    for data in func.blocks.values_mut() {
+        let mut code = Code::new(data, &liveness, func.registers.allocatable);
         increment::run(&mut code);
         code.finish(data);
     }
 }
 
-pub fn after_ordering(func: &mut Function<Inst>) {
+pub fn after_ordering(backend: &Msp430, func: &mut Function<Inst>) {
     flags::run(func);
-    ending::run(func);
+    ending::move_exit_last(func);
+    far::run(backend, func);
+    ending::pad(func);
 }
 
 /// An instruction, with what it touches and what is live after it.

@@ -98,7 +98,20 @@ impl Selector<'_, '_> {
 
     /// Whether a load with one user passes nothing but `ignored` and stores to other places.
     pub(super) fn can_sink(&self, load: Value, ignored: &[Value]) -> bool {
-        if self.func[load].op.has_effect() || !self.is_private(load) {
+        self.is_private(load) && self.is_undisturbed(load, ignored)
+    }
+
+    /// Whether the store being lowered may read `value` from `address` again.
+    pub(super) fn is_unchanged_at(&self, size: Size, address: Value, value: Value) -> bool {
+        let (Op::Load { access: read, .. }, Op::Store { access: written }) = (self.func[value].op, self.func[self.root()].op) else {
+            return false;
+        };
+        let same = self.func[value].args[0] == address && read.width.bytes() >= size.bytes() as u32;
+        same && !written.volatile && self.is_undisturbed(value, &[])
+    }
+
+    fn is_undisturbed(&self, load: Value, ignored: &[Value]) -> bool {
+        if self.func[load].op.has_effect() {
             return false;
         }
         let passed = self.before_root().iter().rev().take(SINK_DISTANCE);

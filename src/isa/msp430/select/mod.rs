@@ -5,6 +5,7 @@ mod shift;
 mod wide;
 
 use super::inst::{Binary, Cond, Inst, Unary};
+use super::multiply::LongProduct;
 use super::operand::{Address, Constant, Dst, Size, Src};
 use crate::isa::Goal;
 use crate::isle::prelude::*;
@@ -174,6 +175,10 @@ impl generated::Context for Selector<'_, '_> {
         self.can_take_load(*size, value) && self.func[value].args[0] == address
     }
 
+    fn is_current(&mut self, size: &Size, address: Value, value: Value) -> bool {
+        self.is_unchanged_at(*size, address, value)
+    }
+
     fn is_plain(&mut self, value: Value) -> Option<()> {
         (!self.func[value].op.has_effect()).then_some(())
     }
@@ -188,6 +193,26 @@ impl generated::Context for Selector<'_, '_> {
 
     fn carry_chain(&mut self, op: &Binary, value: Value) -> Regs {
         self.emit_carry_chain(*op, value)
+    }
+
+    fn short_product(&mut self, x: Reg, y: Reg) -> Reg {
+        let [product, lost_x, lost_y] = [(); 3].map(|()| self.lower.temp(Type::Word));
+        self.lower.emit(Inst::ShortProduct { product, factors: [(lost_x, x), (lost_y, y)] });
+        product
+    }
+
+    fn long_product(&mut self, first: u8, value: Value) -> Regs {
+        let lower = &mut *self.lower;
+        let (x, y) = lower.func[value].args.split_at(first.into());
+        let product = LongProduct {
+            x: x.iter().map(|&word| lower.reg(word)).collect(),
+            y: y.iter().map(|&word| lower.reg(word)).collect(),
+            product: x.iter().chain(y).map(|_| lower.temp(Type::Word)).collect(),
+            counter: lower.temp(Type::Word),
+        };
+        let results = product.product.iter().copied().fold(Regs::default(), Regs::then);
+        lower.emit(Inst::LongProduct(Box::new(product)));
+        results
     }
 
     fn shift_words(&mut self, shift: &Shift, value: Value) -> Regs {
