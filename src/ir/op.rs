@@ -98,7 +98,9 @@ pub enum Op {
     },
     /// `(a.., b..)`: every word of the unsigned product, on targets with no multiplier. Each factor
     /// has one or two words, and `a` has `first`.
-    MulLong { first: u8 },
+    MulLong {
+        first: u8,
+    },
 
     Fadd,
     Fsub,

@@ -5,7 +5,7 @@ use super::operand::ones;
 use super::words::join;
 use crate::ir::{Op, Shift, Value, Values};
 use cranelift_codegen::ir::condcodes::IntCC;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 /// A factor of up to this many bits takes so few steps that they are made in place.
 pub(super) const NARROW_FACTOR: u32 = 8;
@@ -41,65 +41,41 @@ impl Legalizer<'_> {
             .into_iter()
             .min_by_key(|&(_, factor, signed)| self.significant_bits(factor, signed))?;
         let bits = self.significant_bits(factor, signed);
-        let most = if in_helper { (width / 2).min(32) } else { NARROW_FACTOR };
-        (bits <= most && width <= 64)
-            .then(|| self.multiply_by_bits(x, &factor[..self.word_count(bits)], bits, signed))
+        if bits <= NARROW_FACTOR && width <= 64 {
+            return Some(self.multiply_by_bits(x, factor[0], bits, signed));
+        }
+        let is_hot = self.wants_speed() && !self.b.func.blocks[self.b.block()].cold;
+        match a.len() {
+            1 if is_hot => Some(smallvec![self.op(Op::Mul, x[0], factor[0])]),
+            2 | 4 if in_helper && self.significant_bits(x, signed).max(bits) <= width / 2 => {
+                let half = a.len() / 2;
+                Some(self.multiply_halves(&x[..half], &factor[..half], signed))
+            }
+            _ => None,
+        }
     }
 
-    /// Horner's rule over the bits of a variable factor, taking a bit of each word at a step.
-    fn multiply_by_bits(
-        &mut self,
-        x: &[Value],
-        factor: &[Value],
-        bits: u32,
-        signed: bool,
-    ) -> Values {
-        let word_bits = self.machine.word_bits;
-        let zero = self.constant_words(0, x.len());
-        if self.wants_speed() {
-            let steps = bits.min(word_bits);
-            return (0..steps).rev().fold(zero, |total, bit| {
-                let mask = self.b.word(1 << bit);
-                let set = self.bitwise_each(Op::And, factor, mask);
-                self.horner_step(&total, x, &set, signed && bit + 1 == steps)
-            });
+    /// The whole product. A signed one is the unsigned, less each factor if the other is negative.
+    fn multiply_halves(&mut self, a: &[Value], b: &[Value], signed: bool) -> Values {
+        let product = self.wide(Op::MulLong { first: a.len() as u8 }, 2 * a.len(), a, b);
+        let (low, high) = product.split_at(a.len());
+        let mut high = Values::from_slice(high);
+        for (x, other) in [(a, b), (b, a)].into_iter().filter(|_| signed) {
+            let negative =
+                self.compare_constant(IntCC::SignedLessThan, &other[other.len() - 1..], 0);
+            high = self.when(negative, &high, |this| this.subtract(&high, x));
         }
-        // Each bit is tested as it passes through its word's sign.
-        let tops = |this: &mut Self, factor: &[Value]| -> Values {
-            factor
-                .iter()
-                .map(|&word| this.compare_constant(IntCC::SignedLessThan, &[word], 0))
-                .collect()
-        };
-        let set = tops(self, factor);
-        let total = self.horner_step(&zero, x, &set, signed);
-        let rounds = self.b.word(word_bits - 1);
-        let state = self.repeat(rounds, &join(&total, factor), |this, state| {
-            let ((total, factor), one) = (state.split_at(x.len()), this.b.word(1));
-            let factor = this.bitwise_each(Op::Shl, factor, one);
-            let set = tops(this, &factor);
-            join(&this.horner_step(total, x, &set, false), &factor)
-        });
-        state[..x.len()].into()
+        join(low, &high)
     }
 
-    /// Doubles `total`, and adds `x` at each word for which `set` is nonzero. If the last of those
-    /// `is_sign`, it subtracts there.
-    fn horner_step(
-        &mut self,
-        total: &[Value],
-        x: &[Value],
-        set: &[Value],
-        is_sign: bool,
-    ) -> Values {
-        let mut total = self.shift_constant(Shift::Left, total, 1);
-        for (word, &condition) in set.iter().enumerate() {
-            let step = if is_sign && word + 1 == set.len() { Self::subtract } else { Self::add };
-            let (low, high) = total.split_at(word);
-            let high = self.when(condition, high, |this| step(this, high, &x[..high.len()]));
-            total = join(low, &high);
-        }
-        total
+    /// Horner's rule over the few bits of a variable factor.
+    fn multiply_by_bits(&mut self, x: &[Value], factor: Value, bits: u32, signed: bool) -> Values {
+        (0..bits).rev().fold(self.constant_words(0, x.len()), |total, bit| {
+            let set = self.op_constant(Op::And, factor, 1 << bit);
+            let step = if signed && bit + 1 == bits { Self::subtract } else { Self::add };
+            let total = self.shift_constant(Shift::Left, &total, 1);
+            self.when(set, &total, |this| step(this, &total, x))
+        })
     }
 
     /// Few powers of two whose sum is `factor`, modulo two to the `bits`. Those that are

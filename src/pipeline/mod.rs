@@ -22,7 +22,8 @@ macro_rules! with_pipeline {
     ($target:expr, $options:expr, in_object: $in_object:expr, |$pipeline:ident| $body:expr) => {
         match *$target.isa() {
             Isa::Msp430(features) => {
-                let $pipeline = Pipeline::new(Msp430::new($target, features, $in_object), $target, $options);
+                let $pipeline =
+                    Pipeline::new(Msp430::new($target, features, $in_object), $target, $options);
                 $body
             }
             Isa::Arm(features) => {

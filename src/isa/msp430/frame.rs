@@ -68,7 +68,9 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
                     load_address(dst, address, flags, before);
                     continue;
                 }
-                Inst::Pseudo(Pseudo::Return { pop: 0, ref results }) if let Some(saved) = shared => {
+                Inst::Pseudo(Pseudo::Return { pop: 0, ref results })
+                    if let Some(saved) = shared =>
+                {
                     if frame.local_bytes > 0 {
                         before(Inst::LowerStack(-frame.local_bytes));
                     }

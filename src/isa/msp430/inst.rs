@@ -114,7 +114,10 @@ pub enum Inst {
         regs: Tied,
     },
     /// The low word of a product, by a loop in which the factors are lost.
-    ShortProduct { product: Reg, factors: [(Reg, Reg); 2] },
+    ShortProduct {
+        product: Reg,
+        factors: [(Reg, Reg); 2],
+    },
     LongProduct(Box<LongProduct>),
     /// `subc dst, dst`: zero if the carry is set, and else all ones.
     Borrow(Reg),
@@ -156,7 +159,11 @@ pub enum Inst {
         saved: u16,
     },
     /// Jumps to a routine that restores registers and returns.
-    SharedReturn { routine: SymbolId, saved: RegSet, results: RegSet },
+    SharedReturn {
+        routine: SymbolId,
+        saved: RegSet,
+        results: RegSet,
+    },
     ReturnFromInterrupt,
     /// Calls `routine`, always or on a condition. It does not return.
     Trap {
@@ -342,8 +349,8 @@ impl machine::Inst for Inst {
             | Self::ShiftRepeat { .. }
             | Self::ShiftRepeatBy { .. }
             | Self::ShiftLoop { .. }
-| Self::ShortProduct { .. }
-| Self::LongProduct(_) => flags(none, all),
+            | Self::ShortProduct { .. }
+            | Self::LongProduct(_) => flags(none, all),
             Self::Borrow(_) => flags(carry, all),
             Self::SetIf(cond, _) => flags(cond.reads(), none),
             Self::CompareIfEqual(src, dst) => {
@@ -368,7 +375,7 @@ impl machine::Inst for Inst {
             | Self::Restore(_)
             | Self::SetFramePointer
             | Self::SharedReturn { .. }
-| Self::ReturnFromInterrupt => acting(Effects::default()),
+            | Self::ReturnFromInterrupt => acting(Effects::default()),
         }
     }
 

@@ -19,7 +19,8 @@ pub struct LongProduct {
     /// Its bits are shifted out as the product's low words are shifted in.
     pub y: Words,
     pub product: Words,
-    pub counter: Reg,
+    /// With a counter it is a loop, and without one it is written out.
+    pub counter: Option<Reg>,
 }
 
 impl LongProduct {
@@ -35,26 +36,34 @@ impl LongProduct {
         for (word, reg) in self.product.iter_mut().enumerate() {
             visitor.visit(reg, Role::FixedDef(result(word)));
         }
-        others.take(1).for_each(|place| visitor.visit(&mut self.counter, Role::FixedDef(place)));
+        for (reg, place) in self.counter.iter_mut().zip(others) {
+            visitor.visit(reg, Role::FixedDef(place));
+        }
     }
 
     pub fn emit(&self, sink: &mut Sink<'_>) {
         let (low, high) = self.product.split_at(self.y.len());
-        let rounds = 2 * self.x.len();
         high.iter().for_each(|&reg| word(sink, Binary::Mov, Src::number(0), Dst::Write(reg)));
         for &bits in low {
-            // The counter is a bit on its way out, which takes the carry past the loop's test.
-            let round = |sink: &mut Sink<'_>| {
-                word(sink, Binary::Bit, Src::number(1), Dst::Read(self.counter));
-                for _ in 0..16 / rounds {
+            let steps = |sink: &mut Sink<'_>, count| {
+                for _ in 0..count {
                     only_if(sink, Cond::Hs, |sink| self.add_x(sink, high));
                     high.iter().rev().chain([&bits]).for_each(|&reg| step(sink, Unary::Rrc, reg));
                 }
-                step(sink, Unary::Rlc, self.counter);
             };
-            word(sink, Binary::Mov, Src::number(1 << (15 - rounds)), Dst::Write(self.counter));
             step(sink, Unary::Rra, bits);
-            step(sink, Unary::Rlc, self.counter);
+            let Some(counter) = self.counter else {
+                steps(sink, 16);
+                continue;
+            };
+            // The counter is a bit on its way out, which takes the carry past the loop's test.
+            let round = |sink: &mut Sink<'_>| {
+                word(sink, Binary::Bit, Src::number(1), Dst::Read(counter));
+                steps(sink, 2);
+                step(sink, Unary::Rlc, counter);
+            };
+            word(sink, Binary::Mov, Src::number(0x80), Dst::Write(counter));
+            step(sink, Unary::Rlc, counter);
             round(sink);
             hop(sink, Some(Cond::Lo), -(Sink::measure(round) as i32));
         }

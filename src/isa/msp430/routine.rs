@@ -47,10 +47,17 @@ impl Routine {
     }
 
     pub fn compile(self) -> Result<CompiledFunction> {
-        let leaving = |insts: Vec<Inst>| BlockData { items: insts.into_iter().map(Item::from).collect(), ..BlockData::default() };
+        let leaving = |insts: Vec<Inst>| BlockData {
+            items: insts.into_iter().map(Item::from).collect(),
+            ..BlockData::default()
+        };
         let blocks = match self {
             Self::Trap => {
-                let spinning = |insts| BlockData { exit: Exit::Goto, succs: [Block::new(1)].into_iter().collect(), ..leaving(insts) };
+                let spinning = |insts| BlockData {
+                    exit: Exit::Goto,
+                    succs: [Block::new(1)].into_iter().collect(),
+                    ..leaving(insts)
+                };
                 // The errata ask for both of the NOPs.
                 let masking = vec![Inst::WriteStatus(Binary::Bic, Src::number(8)), Inst::Nop];
                 vec![spinning(masking), spinning(Vec::new()), leaving(vec![Inst::Nop])]

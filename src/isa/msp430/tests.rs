@@ -1,14 +1,12 @@
 //! Every instruction form is compared with what GNU as makes of its text.
 
+use super::GENERAL;
 use super::inst::{Binary, Cond, Inst, Unary};
 use super::multiply::LongProduct;
 use super::operand::{Address, Anchor, Constant, Dst, SP, Size, Src};
-use super::GENERAL;
 use crate::code::{CompiledFunction, Symbol};
 use crate::ir::{Block, Shift, SymbolId};
-use crate::machine::{
-    BlockData, Call, Callee, Class, Exit, Item, PhysReg, Pseudo, Reg, RegSet,
-};
+use crate::machine::{BlockData, Call, Callee, Class, Exit, Item, PhysReg, Pseudo, Reg, RegSet};
 use cranelift_codegen::ir::TrapCode;
 use cranelift_entity::EntityRef;
 use cranelift_mcu_harness::toolchain::{output, tool};
@@ -115,10 +113,10 @@ fn base_instructions() -> Vec<Inst> {
     all.extend([false, true].map(Inst::SetCarry));
     all.extend([Inst::Breakpoint, Inst::SetFramePointer, Inst::ReturnFromInterrupt]);
     all.push(Inst::ShortProduct { product: r(4), factors: [(r(5), r(5)), (r(6), r(6))] });
-    for (x, y) in [(1, 1), (2, 1), (2, 2)] {
+    for (x, y, counter) in [(1, 1, None), (2, 1, None), (2, 2, Some(r(9)))] {
         let words = |first: u8, count: u8| (first..first + count).map(r).collect();
         let (x, y, product) = (words(10, x), words(12, y), words(12, x + y));
-        all.push(Inst::LongProduct(Box::new(LongProduct { x, y, product, counter: r(9) })));
+        all.push(Inst::LongProduct(Box::new(LongProduct { x, y, product, counter })));
     }
     all.push(Inst::SharedReturn { routine, saved: RegSet::EMPTY, results: RegSet::EMPTY });
     all.push(Inst::Probe { pages: 3, page_bytes: 256 });

@@ -106,7 +106,7 @@ impl<'a> Machine<'a> {
             Op::Entry => 0,
             Op::Add => a.wrapping_add(b),
             Op::Sub => a.wrapping_sub(b),
-            Op::Mul if has.multiply => a.wrapping_mul(b),
+            Op::Mul => a.wrapping_mul(b),
             Op::Udiv if has.divide => a / b,
             Op::Sdiv if has.divide => (number(a, true) / number(b, true)) as u32,
             Op::And => a & b,
@@ -155,7 +155,9 @@ impl<'a> Machine<'a> {
                 );
             }
             Op::MulLong { first } if !has.multiply => {
-                let number = |words: &[u32]| words.iter().rev().fold(0, |high, &word| high << 16 | u128::from(word));
+                let number = |words: &[u32]| {
+                    words.iter().rev().fold(0, |high, &word| high << 16 | u128::from(word))
+                };
                 let (a, b) = args.split_at(first.into());
                 return self.split(number(a) * number(b), args.len());
             }

@@ -22,7 +22,8 @@ pub fn move_exit_last(func: &mut Function<Inst>) {
     };
     // The last block can then fall into its successor, which pays for a jump to that one.
     let is_next = |position: usize| {
-        func.goal == Goal::Size && func.blocks[func.order[last]].succs.contains(&func.order[position])
+        func.goal == Goal::Size
+            && func.blocks[func.order[last]].succs.contains(&func.order[position])
     };
     let mut runs = (1..last).rev().filter(|&end| leaves(func, end)).filter_map(|end| {
         let start = (1..=end).rfind(|&start| !falls_through(start - 1) || is_next(start))?;

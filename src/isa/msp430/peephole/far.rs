@@ -57,7 +57,8 @@ pub fn run(backend: &Msp430, func: &mut Function<Inst>) {
                 let bridging = within.iter().rfind(|(_, at)| at.abs_diff(to) <= REACH);
                 let &(position, at) = bridging.or(within.last().filter(|_| is_branch))?;
                 let succs = [target].into_iter().collect();
-                let relay = func.blocks.push(BlockData { exit: Exit::Goto, succs, ..BlockData::default() });
+                let relay =
+                    func.blocks.push(BlockData { exit: Exit::Goto, succs, ..BlockData::default() });
                 added.push((position, relay));
                 relays.insert(target, (relay, at));
                 Some((relay, at))

@@ -100,7 +100,8 @@ fn drop_last_test(code: &mut Code, cond: &mut Cond, can_test_sign: bool) -> Opti
             _ => {}
         }
     };
-    if let (Inst::SetIf(when, reg), Size::Word, Some(0)) = (&setter.item.inst, size, number.as_number())
+    if let (Inst::SetIf(when, reg), Size::Word, Some(0)) =
+        (&setter.item.inst, size, number.as_number())
         && tested == Src::Reg(*reg)
         && matches!(cond, Cond::Eq | Cond::Ne)
     {

@@ -18,7 +18,10 @@ type Facts = SmallVec<[(Reg, Known); 8]>;
 
 pub fn run(func: &mut Function<Inst>) {
     let mut preds = vec![0u32; func.blocks.len()];
-    func.order.iter().flat_map(|&block| &func.blocks[block].succs).for_each(|succ| preds[succ.index()] += 1);
+    func.order
+        .iter()
+        .flat_map(|&block| &func.blocks[block].succs)
+        .for_each(|succ| preds[succ.index()] += 1);
     let mut inherited: Vec<Facts> = vec![Facts::new(); func.blocks.len()];
     let allocatable = func.registers.allocatable;
     for block in func.cfg().order {
@@ -37,11 +40,17 @@ pub fn run(func: &mut Function<Inst>) {
             facts.retain(|&mut (reg, known)| {
                 let changed = match known {
                     Known::Operand(src) => line.disturbs(src),
-                    Known::AddressOf(address) => address.base.is_some_and(|base| line.changes(base)),
+                    Known::AddressOf(address) => {
+                        address.base.is_some_and(|base| line.changes(base))
+                    }
                 };
                 !changed && !line.changes(reg)
             });
-            facts.extend(learnt.filter(|(reg, _)| reg.as_real().is_some_and(|real| allocatable.contains(real))));
+            facts.extend(
+                learnt.filter(|(reg, _)| {
+                    reg.as_real().is_some_and(|real| allocatable.contains(real))
+                }),
+            );
             if facts.spilled() {
                 facts.remove(0);
                 facts.shrink_to_fit();
@@ -63,11 +72,21 @@ fn lesson(inst: &Inst) -> Option<(Reg, Known)> {
     }
     let is_slot = |reg: Reg| reg.as_slot().is_some();
     let (reg, src) = match inst.as_binary()? {
-        (Binary::Mov, Size::Word, Src::Reg(reg), Dst::Write(slot)) if is_slot(slot) => (reg, Src::Reg(slot)),
-        (Binary::Mov, Size::Word, Src::Reg(reg), Dst::Mem(address)) => return Some((reg, Known::Operand(Src::Mem(address)))),
-        (Binary::Mov, Size::Word, src @ Src::Reg(slot), Dst::Write(reg)) if is_slot(slot) => (reg, src),
+        (Binary::Mov, Size::Word, Src::Reg(reg), Dst::Write(slot)) if is_slot(slot) => {
+            (reg, Src::Reg(slot))
+        }
+        (Binary::Mov, Size::Word, Src::Reg(reg), Dst::Mem(address)) => {
+            return Some((reg, Known::Operand(Src::Mem(address))));
+        }
+        (Binary::Mov, Size::Word, src @ Src::Reg(slot), Dst::Write(reg)) if is_slot(slot) => {
+            (reg, src)
+        }
         (Binary::Mov, Size::Word, src @ Src::Mem(_), Dst::Write(reg)) => (reg, src),
-        (Binary::Mov, Size::Word, src @ Src::Imm(constant), Dst::Write(reg)) if !constant.is_generated() => (reg, src),
+        (Binary::Mov, Size::Word, src @ Src::Imm(constant), Dst::Write(reg))
+            if !constant.is_generated() =>
+        {
+            (reg, src)
+        }
         _ => return None,
     };
     (register_of(src) != Some(reg)).then_some((reg, Known::Operand(src)))

@@ -103,7 +103,9 @@ impl Selector<'_, '_> {
 
     /// Whether the store being lowered may read `value` from `address` again.
     pub(super) fn is_unchanged_at(&self, size: Size, address: Value, value: Value) -> bool {
-        let (Op::Load { access: read, .. }, Op::Store { access: written }) = (self.func[value].op, self.func[self.root()].op) else {
+        let (Op::Load { access: read, .. }, Op::Store { access: written }) =
+            (self.func[value].op, self.func[self.root()].op)
+        else {
             return false;
         };
         let same = self.func[value].args[0] == address && read.width.bytes() >= size.bytes() as u32;

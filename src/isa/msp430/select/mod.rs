@@ -208,7 +208,7 @@ impl generated::Context for Selector<'_, '_> {
             x: x.iter().map(|&word| lower.reg(word)).collect(),
             y: y.iter().map(|&word| lower.reg(word)).collect(),
             product: x.iter().chain(y).map(|_| lower.temp(Type::Word)).collect(),
-            counter: lower.temp(Type::Word),
+            counter: (lower.goal() != Goal::Speed).then(|| lower.temp(Type::Word)),
         };
         let results = product.product.iter().copied().fold(Regs::default(), Regs::then);
         lower.emit(Inst::LongProduct(Box::new(product)));
