@@ -43,6 +43,9 @@ pub trait Backend: Sync {
         true
     }
 
+    /// Whether a jump with no condition reaches no further than one with.
+    const JUMPS_ARE_SHORT: bool = false;
+
     fn registers(&self, frame: &FrameNeeds) -> Registers;
 
     /// Runs the `lower` rules.

@@ -34,7 +34,8 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
                 far.entry(data.succs[taken]).or_default().push((ends[position], block, taken));
             }
         }
-        if next.is_none() && !matches!(data.exit, Exit::Switch(_)) {
+        // The back end has chosen how the function ends.
+        if next.is_none() && falls_to(position).is_some() && !matches!(data.exit, Exit::Switch(_)) {
             gaps.push((ends[position], position));
         }
     }
@@ -46,13 +47,21 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     for (target, branches) in far {
         let mut rest = branches.as_slice();
         while let [(first, ..), ..] = *rest {
-            let Some(&(address, position)) = last_within(&gaps, first - reach..=first + reach)
+            // Two short jumps take fewer bytes than a long one.
+            let to = addresses[target.index()];
+            let midway = last_within(&gaps, first.max(to) - reach..=first.min(to) + reach)
+                .filter(|_| B::JUMPS_ARE_SHORT);
+            let Some(&(address, position)) =
+                midway.or(last_within(&gaps, first - reach..=first + reach))
             else {
                 rest = &rest[1..];
                 continue;
             };
             let served = rest.partition_point(|&(at, ..)| at <= address + reach);
-            if served > 1 || func.goal == Goal::Speed && backend.far_branch_skips() {
+            if served > 1
+                || midway.is_some()
+                || func.goal == Goal::Speed && backend.far_branch_skips()
+            {
                 let relay = func.blocks.push(BlockData {
                     exit: Exit::Goto,
                     succs: [target].into_iter().collect(),

@@ -392,7 +392,7 @@ impl machine::Inst for Inst {
     fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId)) {
         match self {
             Self::Pseudo(pseudo) => pseudo.symbols(visit),
-            Self::Trap { routine, .. } => visit(routine),
+            Self::Trap { routine, .. } | Self::SharedReturn { routine, .. } => visit(routine),
             _ => self.for_constants(|constant| {
                 if let Some(Anchor::Symbol(symbol)) = &mut constant.anchor {
                     visit(symbol);

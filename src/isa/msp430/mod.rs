@@ -54,6 +54,7 @@ impl Backend for Msp430 {
 
     const STACK_POINTER: u16 = 1;
     const RETURN_ADDRESS_BYTES: u32 = 2;
+    const JUMPS_ARE_SHORT: bool = true;
     const SHORT_BRANCH_REACH: u32 = 1024;
     const LINK: RegSet = RegSet::EMPTY.with(PhysReg::int(Self::STACK_POINTER as u8));
 
@@ -99,7 +100,7 @@ impl Backend for Msp430 {
     }
 
     fn finish(&self, func: &mut Function<Inst>) {
-        peephole::after_ordering(self, func);
+        peephole::after_ordering(func);
     }
 
     fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {

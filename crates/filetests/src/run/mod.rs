@@ -23,7 +23,7 @@ type Obstacles<'a> = HashMap<&'a [u8], Obstacle>;
 
 pub(crate) fn test(file: &File, target: &Target, recorder: &mut Recorder) {
     let mut obstacles = Obstacles::new();
-    note(file, &mut obstacles, |function| skip_reason(function).map(Obstacle::Skip));
+    note(file, &mut obstacles, |function| skip_reason(function, target).map(Obstacle::Skip));
     let object = compile(file, target, &obstacles).or_else(|_| {
         // Find every function at fault, so that the rest still run.
         note(file, &mut obstacles, |function| listing(function, target).err().map(Obstacle::Fail));
@@ -80,12 +80,16 @@ fn note<'a>(
     }
 }
 
-fn skip_reason(function: &Function) -> Option<&'static str> {
+fn skip_reason(function: &Function, target: &Target) -> Option<&'static str> {
     let clif = &function.clif;
     let mut instructions = clif.layout.blocks().flat_map(|block| clif.layout.block_insts(block));
     let is_wide = |address| clif.dfg.value_type(address) == types::I64;
     if instructions.any(|instruction| address(&clif.dfg, instruction).is_some_and(is_wide)) {
         return Some("needs 64-bit addresses");
+    }
+    let slot_bytes: u64 = clif.sized_stack_slots.values().map(|slot| u64::from(slot.size)).sum();
+    if slot_bytes >> target.pointer_type().bits() != 0 {
+        return Some("has stack slots that cannot fit in the address space");
     }
     function.references().any(|name| name == b"__cranelift_throw").then_some("throws an exception")
 }

@@ -5,13 +5,21 @@ use super::super::inst::Inst;
 use crate::isa::Goal;
 use crate::machine::{BlockData, Exit, Function};
 
+pub fn run(func: &mut Function<Inst>) {
+    move_exit_last(func);
+    if !leaves(func, func.order.len() - 1) {
+        let padding = BlockData { items: vec![Inst::Nop.into()], ..BlockData::default() };
+        func.order.push(func.blocks.push(padding));
+    }
+}
+
 fn leaves(func: &Function<Inst>, position: usize) -> bool {
     let data = &func.blocks[func.order[position]];
     matches!(data.exit, Exit::Leave | Exit::Switch(_)) && !data.items.is_empty()
 }
 
 /// Moves a run of blocks that ends well to the end, if that adds no jump.
-pub fn move_exit_last(func: &mut Function<Inst>) {
+fn move_exit_last(func: &mut Function<Inst>) {
     let last = func.order.len() - 1;
     if leaves(func, last) {
         return;
@@ -31,12 +39,5 @@ pub fn move_exit_last(func: &mut Function<Inst>) {
     });
     if let Some((start, end)) = runs.next() {
         func.order[start..].rotate_left(end - start);
-    }
-}
-
-pub fn pad(func: &mut Function<Inst>) {
-    if !leaves(func, func.order.len() - 1) {
-        let padding = BlockData { items: vec![Inst::Nop.into()], ..BlockData::default() };
-        func.order.push(func.blocks.push(padding));
     }
 }

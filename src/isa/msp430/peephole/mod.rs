@@ -1,13 +1,11 @@
 //! Local improvements to allocated code.
 
 mod ending;
-mod far;
 mod flags;
 mod increment;
 mod operands;
 mod values;
 
-use super::Msp430;
 use super::inst::Inst;
 use super::operand::{Dst, Src};
 use crate::machine::{BlockData, Effects, Function, Inst as _, Item, Live, Liveness, Reg, RegSet};
@@ -32,11 +30,9 @@ pub fn before_frame(func: &mut Function<Inst>) {
     }
 }
 
-pub fn after_ordering(backend: &Msp430, func: &mut Function<Inst>) {
+pub fn after_ordering(func: &mut Function<Inst>) {
     flags::run(func);
-    ending::move_exit_last(func);
-    far::run(backend, func);
-    ending::pad(func);
+    ending::run(func);
 }
 
 /// An instruction, with what it touches and what is live after it.
