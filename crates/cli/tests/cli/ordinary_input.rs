@@ -15,6 +15,7 @@ fn line_ends_spacing_comments_and_paths() {
         for (kind, variant) in [
             ("the same", text.to_owned()),
             ("CRLF", text.replace('\n', "\r\n")),
+            ("CR", text.replace('\n', "\r")),
             ("a byte-order mark", format!("\u{feff}{text}")),
             ("tabs", text.replace(' ', "\t")),
             ("spaces", text.replace('\n', "  \n\n ")),

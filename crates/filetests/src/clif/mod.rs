@@ -93,7 +93,8 @@ impl File {
 
     /// Parses a file's text.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let (header, body) = Header::split(text.strip_prefix('\u{feff}').unwrap_or(text));
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let (header, body) = Header::split(&text);
         check_numbers(&body)?;
         // Tests of the mid-end are written against `clif-util`'s default, which shows in their text.
         let mid_end = header.tests.iter().any(|test| test.words[0] == "optimize");

@@ -152,7 +152,7 @@ impl<'s> Lexer<'s> {
                 b'\n' => (self.position, self.line) = (self.position + 1, self.line + 1),
                 b';' => {
                     let rest = &self.source[self.position..];
-                    self.position += rest.find('\n').unwrap_or(rest.len());
+                    self.position += rest.find(['\n', '\r']).unwrap_or(rest.len());
                 }
                 byte => return Some(byte),
             }
