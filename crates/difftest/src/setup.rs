@@ -35,6 +35,9 @@ pub struct Campaign {
     /// Features to turn on and off, such as `+long-calls,-dsp`.
     #[arg(long, default_value = "", allow_hyphen_values = true)]
     pub features: String,
+    /// One of Cranelift's settings, such as `preserve_frame_pointers` or `is_pic=true`.
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    pub set: Vec<String>,
     /// The optimisation goals, which the images take in turn.
     #[arg(short = 'O', value_delimiter = ',', default_value = "size,speed,none")]
     pub levels: Vec<Level>,
@@ -63,6 +66,10 @@ impl Campaign {
         flags.set("opt_level", goal)?;
         flags.enable("enable_verifier")?;
         flags.enable("regalloc_checker")?;
+        for setting in &self.set {
+            let (name, value) = setting.split_once('=').unwrap_or((setting, "true"));
+            flags.set(name, value)?;
+        }
         Ok(builder.finish(Flags::new(flags))?)
     }
 

@@ -178,22 +178,18 @@ impl<'c> Int<'c> {
 
     /// The least significant register of this value.
     pub fn bottom(self) -> Self {
-        if self.is_wide() { self.to_word() } else { self }
+        if self.is_wide() { self.halves()[0].bottom() } else { self }
     }
 
     /// The most significant register of this value.
     pub fn top(self) -> Self {
-        if self.is_wide() {
-            (self >> (self.bits() - self.code.machine.word.bits())).to_word()
-        } else {
-            self
-        }
+        if self.is_wide() { self.halves()[1].top() } else { self }
     }
 
-    /// The low and the high half.
+    /// The low and the high half. Given `ireduce`, the mid-end would compute the low one afresh.
     pub fn halves(self) -> [Self; 2] {
-        let half = self.ty.half_width().expect("bytes are never halved");
-        [self.resize(half), (self >> half.bits()).resize(half)]
+        let halves = self.code.emit(|at| at.ins().isplit(self.value));
+        [halves.0, halves.1].map(|half| self.code.value(|_| half))
     }
 
     /// The value of twice the width that has this low half.

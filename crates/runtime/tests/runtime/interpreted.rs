@@ -2,6 +2,7 @@
 
 use crate::operands::{self, Case};
 use crate::reference::agrees;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::data_value::DataValue;
 use cranelift_codegen::ir::{
     ExtFuncData, ExternalName, Function, InstBuilder, InstructionData, Opcode,
@@ -44,6 +45,17 @@ fn without_extensions(target: &Target, mut func: Function) -> Function {
                     patchable: false,
                 });
                 func.replace(inst).call(callee, &args);
+            }
+            // The interpreter splits only 128-bit values.
+            InstructionData::Unary { opcode: Opcode::Isplit, arg } => {
+                let [low, high] = [0, 1].map(|index| func.dfg.inst_results(inst)[index]);
+                let half = func.dfg.value_type(low);
+                func.dfg.clear_results(inst);
+                let mut at = FuncCursor::new(&mut func).at_inst(inst);
+                let shifted = at.ins().ushr_imm_u(arg, i64::from(half.bits()));
+                at.ins().with_result(low).ireduce(half, arg);
+                at.ins().with_result(high).ireduce(half, shifted);
+                at.remove_inst();
             }
             _ => {}
         }
