@@ -15,7 +15,7 @@ impl Generator<'_, '_> {
         let width =
             if self.chance(3) { self.pick(&[1, 8, 16]) } else { self.rng.u128(1..=bits - lowest) };
         let (ones, right) = (u128::MAX >> (128 - width), self.pick(&[Ushr, Sshr]));
-        Some(match self.rng.u8(..12) {
+        Some(match self.rng.u8(..14) {
             0 => self.chain(x, &[(right, lowest), (Band, ones)]),
             1 => self.chain(x, &[(Band, ones << lowest), (right, lowest)]),
             2 => self.chain(x, &[(Ishl, lowest), (right, bits.saturating_sub(width))]),
@@ -98,6 +98,17 @@ impl Generator<'_, '_> {
                     self.pick(&[Ushr, Sshr, Rotr]),
                 );
                 self.chain(swapped, &[(opcode, bits / 2)])
+            }
+            11 | 12 => {
+                let narrow =
+                    self.type_where(|narrow| narrow.is_int() && narrow.bits() < ty.bits())?;
+                let [a, b] = [(); 2].map(|()| {
+                    let (value, extend) = (self.operand(narrow, 1), self.pick(&[Uextend, Sextend]));
+                    self.unary(extend, ty, value)
+                });
+                let (constant, cc) = (self.random_constant(ty), self.pick(IntCC::all()));
+                let b = self.pick(&[b, constant]);
+                self.choose(cc, [a, b], [x, y])
             }
             _ => {
                 let inner = self.pick(&[
