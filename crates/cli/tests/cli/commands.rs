@@ -89,6 +89,26 @@ fn test_fails_on_a_failure_and_when_nothing_ran() {
     folder.refuses("clif-mcu test absent", &["absent"]);
 }
 
+/// An alignment hint promises nothing, and these cores fault on an unaligned `ldrd` or `vldr`.
+#[test]
+fn wast_runs_accesses_that_are_less_aligned_than_their_hints() {
+    let copy = |ty| {
+        format!(
+            r#"(module (memory 1) (func (export "f") (param i32 i32 {ty}) (result {ty})
+                ({ty}.store (local.get 0) ({ty}.add (local.get 2) (local.get 2)))
+                ({ty}.add ({ty}.load (local.get 1)) (local.get 2))))
+            (assert_return (invoke "f" (i32.const 1) (i32.const 1) ({ty}.const -5)) ({ty}.const -15))"#
+        )
+    };
+    let folder = Folder::with("in.wast", ["i64", "f32", "f64"].map(copy).concat());
+    for target in
+        ["thumbv6m-none-eabi", "thumbv7m-none-eabi", "thumbv7em-none-eabihf --cpu cortex-m7"]
+    {
+        let summary = folder.ok(&format!("clif-mcu wast in.wast --target {target} -O speed"));
+        assert!(summary.ends_with(" passed, 0 failed, 0 skipped\n"), "{summary}");
+    }
+}
+
 #[test]
 fn a_missing_simulator_is_a_failure() {
     let output = Folder::with("in.clif", CLIF)

@@ -167,9 +167,8 @@ fn jump_tables() {
     for words in [M0, M3, MSP430] {
         sweep(words, table, 512);
     }
-    for words in [M0, M3] {
-        run_lengths(words, table, &[65_540]);
-    }
+    run_lengths(M3, table, &[65_500, 65_540]);
+    run_lengths(M0, table, &[65_540]);
 }
 
 /// Stores and loads of each type at offsets around each limit, in a slot and through a pointer.
