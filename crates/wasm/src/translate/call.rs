@@ -129,10 +129,13 @@ impl Translator<'_, '_> {
             OptLevel::Speed => (1000, 100),
         };
         let only_use = plan.survey.mentions[function as usize] == 1;
+        // A few bytes can declare thousands of locals, and each copy would have them all.
+        let locals = body.get_locals_reader().into_iter().flatten().flatten();
         self.depth < DEEPEST
+            && bytes <= once
+            && locals.map(|(count, _)| count as usize).sum::<usize>() <= bytes
             && !plan.survey.tail_callers.contains(&function)
-            && (only_use && bytes <= once
-                || !plan.survey.callers.contains(&function) && bytes <= leaf)
+            && (only_use || !plan.survey.callers.contains(&function) && bytes <= leaf)
     }
 
     /// Calls a routine with operands from the stack.

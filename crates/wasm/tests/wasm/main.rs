@@ -5,6 +5,7 @@ mod bounds;
 mod embedding;
 mod images;
 mod refusals;
+mod rust;
 mod scripts;
 
 use cranelift_codegen::settings::{self, Configurable, Flags};

@@ -1,0 +1,49 @@
+//! Rust firmware on Cortex-M3, with the generated bindings and with the loader.
+
+use super::*;
+use cranelift_mcu_harness::toolchain::output;
+use cranelift_mcu_wasm::{Options, compile, compile_image};
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+#[test]
+fn the_bindings_and_the_loader_run_the_example() {
+    let (target, root) = (target(M3, SIZE), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    let source = fs::read(root.join("examples/wasm/plugin.wat")).unwrap();
+    let mut options = Options::default();
+    (options.name, options.fuel, options.interruptible) = ("plugin".into(), true, true);
+    let compiled = compile(&source, &target, &options).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name| folder.path().join(name);
+    fs::write(file("plugin.rs"), compiled.interface().rust_bindings().unwrap()).unwrap();
+    fs::write(file("plugin.img"), compile_image(&source, &target, &options).unwrap()).unwrap();
+    fs::write(file("host.rs"), include_str!("firmware/host.rs")).unwrap();
+
+    // The script builds `core` from source, where other tests find it too.
+    let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust").join(M3);
+    let mut script = Command::new(root.join("examples/rust/emit-ir"));
+    output(script.arg(M3).arg(root.join("examples/rust/report.rs")).arg(&kept)).unwrap();
+    let version =
+        String::from_utf8(output(Command::new("rustc").arg("--version")).unwrap()).unwrap();
+    let sysroot = kept.join(format!("rustc-{}", version.split(' ').nth(1).unwrap()));
+    let rustc = |source: &Path, options: &str| {
+        let mut rustc = Command::new("rustc");
+        rustc.current_dir(&folder).arg("--sysroot").arg(&sysroot).args(["--target", M3]);
+        rustc.args(["--edition=2024", "-Copt-level=s", "-Cpanic=abort", "-Ccodegen-units=1"]);
+        output(rustc.args(options.split(' ')).arg(source)).unwrap()
+    };
+    rustc(
+        &root.join("crates/wasm-loader/src/lib.rs"),
+        "--crate-type=rlib --crate-name=cranelift_mcu_wasm_loader",
+    );
+    rustc(
+        &file("host.rs"),
+        "--crate-type=staticlib -Clto=fat --emit=obj,link -L. --extern=cranelift_mcu_wasm_loader",
+    );
+
+    let program = Program::new(&target).object(fs::read(file("host.o")).unwrap());
+    let outcome = program.object(compiled.object()).link().unwrap().run().unwrap();
+    assert_eq!(outcome.end, End::Exit(0));
+    assert_eq!(outcome.output, "hello from the module\n".repeat(2).as_bytes());
+}
