@@ -5,6 +5,10 @@
 #define CHECK(condition) do { if (!(condition)) return __LINE__; } while (0)
 #define STACK (sizeof(void *) == 2 ? 700 : 1200)
 
+/* Floats are compared by their bits, so that no library is needed. */
+#define FLOAT_BITS(x) ((union { float real; uint32_t bits; }){x}.bits)
+#define DOUBLE_BITS(x) ((union { double real; uint64_t bits; }){x}.bits)
+
 static app_t one, two;
 static int32_t bias = 3;
 
@@ -49,7 +53,7 @@ static __attribute__((noinline)) int registers_survive(void) {
     int64_t wide;
     CHECK(app_call_deep(&one, 123456789123, 1e30, &wide) == MCU_WASM_STACK_OVERFLOW);
     CHECK(a == 2 && b == 3 && c == 4 && d == 5 && e == 6 && f == 7 && g == 8 && h == 9);
-    CHECK(x == 1.5f && y == 1.5f);
+    CHECK(FLOAT_BITS(x) == FLOAT_BITS(1.5f) && FLOAT_BITS(y) == FLOAT_BITS(1.5f));
     return 0;
 }
 
@@ -88,7 +92,7 @@ int main(void) {
     CHECK(app_call_bump(&two, &word) == MCU_WASM_OK && word == 8);
     CHECK(app_call_load(&one, 1, &wide) == MCU_WASM_OK && wide == 0x0807060504030201);
     CHECK(app_call_mixed(&one, 2, 0.25, 0x100000007, &real, &word, &wide) == MCU_WASM_OK);
-    CHECK(real == 0.25 && word == 7 && wide == 0x100000008);
+    CHECK(DOUBLE_BITS(real) == DOUBLE_BITS(0.25) && word == 7 && wide == 0x100000008);
 
     int failed = traps();
     if (failed || (failed = registers_survive()) || (failed = stack_is_bounded())) return failed;
