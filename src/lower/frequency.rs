@@ -1,6 +1,6 @@
 //! Guesses how often each block runs.
 
-use crate::ir::{Block, Cfg, Function, Op};
+use crate::ir::{Block, Cfg, Edge, Function, Op, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::EntityRef;
 
@@ -49,6 +49,9 @@ fn odds(func: &Function, cfg: &Cfg, from: Block, edge: usize) -> f32 {
     if branch.op != Op::Branch {
         return 1.0;
     }
+    if returns_error(func, &func.blocks[from].edges[edge]) {
+        return 0.15;
+    }
     // Things are seldom equal, and seldom negative.
     let test = &func[branch.args[0]];
     let unlikely_edge = match test.op {
@@ -59,4 +62,17 @@ fn odds(func: &Function, cfg: &Cfg, from: Block, edge: usize) -> f32 {
         _ => 1,
     };
     if edge == unlikely_edge { 0.6 } else { 1.0 }
+}
+
+/// Whether all that happens along `edge` is that a negative constant is returned.
+fn returns_error(func: &Function, edge: &Edge) -> bool {
+    let block = &func.blocks[edge.to];
+    let (returned, last) = match block.edges.as_slice() {
+        [onward] => (&onward.args, &func.blocks[onward.to]),
+        _ => (&func[func.terminator(edge.to)].args, block),
+    };
+    let is_error = |&value: &Value| func.as_word(value).is_some_and(|bits| bits & 0xff00 == 0xff00);
+    let returns = last.insts.len() <= 2
+        && last.insts.last().is_some_and(|&inst| matches!(func[inst].op, Op::Return { .. }));
+    block.insts.len() == 1 && returns && returned.iter().any(is_error)
 }

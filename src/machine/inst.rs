@@ -151,6 +151,11 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
     /// Swaps the tied input with the other one, if that gives the same result.
     fn commute(&mut self) -> bool;
 
+    /// If this comparison and `cond` holding show what a register is, what would make it so.
+    fn implied(&self, _cond: Self::Cond) -> Option<Self> {
+        None
+    }
+
     fn preference(&self) -> Preference {
         Preference::default()
     }

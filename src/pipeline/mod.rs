@@ -101,6 +101,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         if optimizing {
             trace.run("copies", code, polish::copies::run);
             trace.run("recolour", code, regalloc::recolour);
+
             trace.run("dead-code", code, polish::dead_code::run);
         }
         trace.run("blocks", code, polish::flow::run);

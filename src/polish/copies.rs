@@ -1,6 +1,6 @@
 //! Follows which places hold the same value, to drop copies and to read registers for slots.
 
-use crate::machine::{Function, Inst, PhysReg, Reg, RegSet, Role};
+use crate::machine::{Condition, Exit, Function, Inst, PhysReg, Reg, RegSet, Role};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
@@ -123,11 +123,31 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             }
             true
         });
-        for succ in &data.succs {
+        for (index, succ) in data.succs.iter().enumerate() {
             waiting[succ.index()] -= 1;
+            let implied = match (&data.exit, data.items.last()) {
+                (Exit::Branch(cond), Some(test)) => {
+                    test.inst.implied(if index == 0 { *cond } else { cond.invert() })
+                }
+                _ => None,
+            };
+            let mut leaving = numbering.contents.clone();
+            if let Some((reg, recipe)) = implied.and_then(|mut inst| as_constant(&mut inst)) {
+                let (old, value) = (
+                    leaving.regs[reg.allocated().index()],
+                    *constants.entry(recipe).or_insert_with(|| numbering.fresh()),
+                );
+                leaving.regs[reg.allocated().index()] = value;
+                leaving
+                    .regs
+                    .iter_mut()
+                    .chain(leaving.slots.iter_mut().map(|(_, held)| held))
+                    .filter(|held| **held == old && old != 0)
+                    .for_each(|held| *held = value);
+            }
             match &mut inherited[succ.index()] {
-                Some(contents) => contents.keep_common(&numbering.contents),
-                none => *none = Some(Box::new(numbering.contents.clone())),
+                Some(contents) => contents.keep_common(&leaving),
+                none => *none = Some(Box::new(leaving)),
             }
         }
     }

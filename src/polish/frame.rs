@@ -29,9 +29,14 @@ pub struct Locals {
 }
 
 impl Locals {
-    /// Places the slots that are used, and completes the calls' stack maps.
+    /// Places the slots that are used, except those set `apart`, and completes the calls' stack maps.
     /// A frame of more than `limit` bytes is an error.
-    pub fn new<B: Backend>(backend: &B, func: &mut Function<B::Inst>, limit: u32) -> Result<Self> {
+    pub fn new<B: Backend>(
+        backend: &B,
+        func: &mut Function<B::Inst>,
+        limit: u32,
+        apart: &[Reg],
+    ) -> Result<Self> {
         let program_slots = func.frame.slots.len();
         let mut uses = vec![0.0f32; program_slots + func.spill_slots.len()];
         let (mut written, mut calls) = (RegSet::EMPTY, false);
@@ -59,6 +64,10 @@ impl Locals {
                 }
             }
         }
+        apart
+            .iter()
+            .filter_map(|reg| reg.as_slot())
+            .for_each(|slot| uses[program_slots + slot] = 0.0);
         let shape = |index: usize| match index.checked_sub(program_slots) {
             Some(spill) => {
                 let bytes = backend.slot_bytes(func.spill_slots[spill]);
@@ -105,6 +114,15 @@ impl Locals {
             }
         }
         Ok(Self { bytes: end as u32, align: most_align, written, calls, offsets, program_slots })
+    }
+
+    /// Moves spill slots of four bytes, which `new` was told to leave out, to `offset` and above.
+    pub fn place_apart(&mut self, slots: &[Reg], offset: u32) {
+        for (slot, offset) in
+            slots.iter().filter_map(|reg| reg.as_slot()).zip((offset..).step_by(4))
+        {
+            self.offsets[self.program_slots + slot] = offset;
+        }
     }
 
     pub fn slot(&self, slot: Slot) -> u32 {

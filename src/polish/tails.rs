@@ -10,8 +10,8 @@ use rustc_hash::FxHashMap;
 /// For speed, a block that runs more often than this is not made to jump to a shared tail.
 const WARM: f32 = 0.3;
 /// A jump that runs this often is worth a copy of a test of at most this many bytes.
-const HOT: f32 = 1.5;
-const TEST_BYTES: u32 = 8;
+const HOT: f32 = 1.0;
+const TEST_BYTES: u32 = 14;
 
 pub fn merge<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     let mut work = group(func.order.iter().copied(), |block| {
@@ -118,7 +118,7 @@ pub fn duplicate_tests<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         let (target, next) = (&func.blocks[to], func.order.get(position + 1));
         let is_shared_test = matches!(target.exit, Exit::Branch(_))
             && preds[to.index()] > 1
-            && target.items.len() <= 4;
+            && target.items.len() <= 12;
         if is_shared_test
             && data.frequency >= HOT
             && next != Some(&to)

@@ -1,7 +1,7 @@
 //! The interference graph of allocated code. A *web* is a set of definitions and uses that must
 //! have one register.
 
-use crate::machine::{Function, Inst, Live, Liveness, PhysReg, Reg, RegSet, Role};
+use crate::machine::{Function, Inst, Item, Live, Liveness, PhysReg, Reg, RegSet, Role};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
@@ -35,6 +35,7 @@ impl Webs {
     pub fn new<I: Inst>(func: &mut Function<I>) -> Self {
         let allocatable = func.registers.allocatable;
         let liveness = Liveness::new(func);
+        detach_fixed_operands(func, &liveness);
         let mut graph = Self::default();
         let entering = |block| (liveness.at_entry(block).regs & allocatable).iter();
         // The first of the webs that each block is entered with, once one predecessor is known.
@@ -217,6 +218,39 @@ impl Webs {
                 });
                 item.inst.as_copy().is_none_or(|(dst, src)| dst != src)
             });
+        }
+    }
+}
+
+/// Puts a copy to itself between a fixed operand and other blocks, so that the rest of its web is
+/// free to take another register.
+fn detach_fixed_operands<I: Inst>(func: &mut Function<I>, liveness: &Liveness) {
+    let allocatable = func.registers.allocatable;
+    for &block in &func.order {
+        let data = &mut func.blocks[block];
+        let mut arrived = liveness.at_entry(block).regs & allocatable;
+        // For each register whose last definition is fixed, the place just after that.
+        let mut defined: SmallVec<[(usize, PhysReg); 4]> = SmallVec::new();
+        let mut copies: SmallVec<[(usize, PhysReg); 4]> = SmallVec::new();
+        for (index, item) in data.items.iter_mut().enumerate() {
+            item.inst.for_operands(|reg, role| {
+                let Some(reg) = reg.as_real() else { return };
+                if role == Role::FixedUse(reg) && arrived.contains(reg) {
+                    copies.push((index, reg));
+                    arrived.remove(reg);
+                } else if role.is_def() && role != Role::TiedDef {
+                    arrived.remove(reg);
+                    defined.retain(|&mut (_, other)| other != reg);
+                    defined.extend(role.fixed().map(|_| (index + 1, reg)));
+                }
+            });
+        }
+        let leaving = liveness.at_end(data).regs & allocatable;
+        copies.extend(defined.into_iter().filter(|&(_, reg)| leaving.contains(reg)));
+        copies.sort_unstable();
+        for (index, reg) in copies.into_iter().rev() {
+            let origin = data.items[index.min(data.items.len() - 1)].origin.beside();
+            data.items.insert(index, Item { inst: I::copy(reg.into(), reg.into()), origin });
         }
     }
 }

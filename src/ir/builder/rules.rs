@@ -95,6 +95,21 @@ impl generated::Context for Builder<'_> {
         !u32::MAX.unbounded_shl(bits)
     }
 
+    fn as_step_down(&mut self, step: u32) -> u32 {
+        step | !0xff
+    }
+
+    fn unwrapped_bound(&mut self, cc: &IntCC, step: u32, bound: u32) -> Option<u32> {
+        let is_unsigned = cc.unsigned() == *cc;
+        // The differences that went below zero are the bytes from here up.
+        let first_wrapped = step & 0xff;
+        (is_unsigned && bound < 256 && first_wrapped != 0).then_some(if bound < first_wrapped {
+            bound
+        } else {
+            bound | !0xff
+        })
+    }
+
     fn minus(&mut self, a: u32, b: u32) -> u32 {
         a - b
     }

@@ -27,6 +27,8 @@ struct Frame<'a> {
     /// High registers that cannot be in it: for Thumb-1, or to keep a frame record together.
     second: RegSet,
     floats: RegSet,
+    /// Arguments whose slots are the top of the locals.
+    spilled: RegSet,
     /// With padding.
     local_bytes: u32,
     record: bool,
@@ -36,8 +38,10 @@ struct Frame<'a> {
 }
 
 pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
-    let locals = Locals::new(arm, func, MOST_LOCAL_BYTES)?;
-    let frame = Frame::new(arm, func, &locals);
+    let (spilled, spill_slots) = take_argument_spills(arm, func);
+    let mut locals = Locals::new(arm, func, MOST_LOCAL_BYTES, &spill_slots)?;
+    let frame = Frame::new(arm, func, &locals, spilled);
+    locals.place_apart(&spill_slots, frame.local_bytes - 4 * spilled.len());
     let preserved = if func.frame.preserve_all {
         func.registers.allocatable
     } else {
@@ -67,6 +71,41 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Removes the stores of incoming arguments to their slots, which a push can do for less.
+/// Gives the registers, and their slots in the same order.
+fn take_argument_spills(arm: &Arm, func: &mut Function) -> (RegSet, Vec<Reg>) {
+    let mut spills: Vec<(PhysReg, Reg)> = Vec::new();
+    // The slots end up above all the others, where they must still be in short reach.
+    let bytes = func.frame.slots.values().map(|slot| u64::from(slot.size)).sum::<u64>()
+        + 4 * func.spill_slots.len().min(100) as u64;
+    if arm.goal == Goal::None
+        || arm.goal == Goal::Speed && !arm.is_thumb1()
+        || bytes > 900
+        || arm.probe_bytes.is_some()
+    {
+        return Default::default();
+    }
+    let (mut intact, mut named) = (ARGUMENTS, Vec::new());
+    func.blocks[func.order[0]].items.retain_mut(|item| {
+        if let Some((slot, src)) =
+            item.inst.as_copy().filter(|(dst, _)| dst.as_slot().is_some() && !named.contains(dst))
+            && let Some(reg) = src.as_real().filter(|&reg| intact.contains(reg))
+        {
+            intact.remove(reg);
+            named.push(slot);
+            spills.push((reg, slot));
+            return false;
+        }
+        if !intact.is_empty() && !matches!(item.inst, Inst::Pseudo(Pseudo::Entry { .. })) {
+            intact = intact - item.inst.reads_and_writes().1;
+            item.inst.for_operands(|reg, _| named.extend(reg.as_slot().map(|_| *reg)));
+        }
+        true
+    });
+    spills.sort_unstable();
+    spills.into_iter().unzip()
 }
 
 fn is_exit(inst: &Inst) -> bool {
@@ -104,7 +143,7 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
 }
 
 impl<'a> Frame<'a> {
-    fn new(arm: &'a Arm, func: &mut Function, locals: &Locals) -> Self {
+    fn new(arm: &'a Arm, func: &mut Function, locals: &Locals, spilled: RegSet) -> Self {
         let mut results = RegSet::EMPTY;
         let (mut pops, mut tail_calls) = (func.frame.headroom > 0, false);
         for item in func.items() {
@@ -139,7 +178,7 @@ impl<'a> Frame<'a> {
         }
         if arm.is_thumb1()
             && (core.intersects(HIGH)
-                || locals.bytes > 1500
+                || locals.bytes > 1480
                 || core.contains(LR) && (pops || tail_calls))
         {
             core.insert(R4);
@@ -157,13 +196,16 @@ impl<'a> Frame<'a> {
             first: core - second,
             second,
             floats: floats - results,
+            spilled,
             local_bytes: 0,
             record: needs.record,
             dynamic: needs.dynamic,
             may_pop_junk: !needs.preserve_all,
         };
         let align = if locals.calls || needs.dynamic { 8 } else { locals.align.max(4) };
-        frame.local_bytes = (frame.bytes() + locals.bytes).next_multiple_of(align) - frame.bytes();
+        frame.local_bytes = (frame.bytes() + locals.bytes.next_multiple_of(4) + 4 * spilled.len())
+            .next_multiple_of(align)
+            - frame.bytes();
         frame
     }
 
@@ -174,13 +216,16 @@ impl<'a> Frame<'a> {
             + self.local_bytes
     }
 
-    /// Registers from `spare` whose push or pop makes or frees the locals, where that is cheaper.
-    fn filler(&self, spare: RegSet) -> Option<RegSet> {
-        let words = self.local_bytes / 4;
+    fn is_one_push(&self) -> bool {
+        !self.first.is_empty() && self.second.is_empty() && self.floats.is_empty()
+    }
+
+    /// Registers from `spare` whose push or pop makes or frees `bytes`, where that is cheaper.
+    fn filler(&self, spare: RegSet, bytes: u32) -> Option<RegSet> {
+        let words = bytes / 4;
         let most = if self.arm.goal == Goal::Size { 4 } else { 1 };
-        let is_last_push =
-            !self.first.is_empty() && self.second.is_empty() && self.floats.is_empty();
-        let fits = is_last_push && self.may_pop_junk && words <= most.min(spare.len());
+
+        let fits = self.is_one_push() && self.may_pop_junk && words <= most.min(spare.len());
         fits.then(|| spare.iter().skip((spare.len() - words) as usize).collect())
     }
 
@@ -205,8 +250,17 @@ impl<'a> Frame<'a> {
             (self.headroom > 0)
                 .then_some(Inst::LowerStack { bytes: self.headroom as i32, temp: None }),
         );
-        let filler = self.filler(ARGUMENTS);
-        code.extend(push(self.first | filler.unwrap_or_default(), self.first));
+        let rest = self.local_bytes - 4 * self.spilled.len();
+        let filler = self.filler(
+            ARGUMENTS.iter().take_while(|&reg| !self.spilled.contains(reg)).collect(),
+            rest,
+        );
+        let (early, late) = if self.is_one_push() {
+            (self.spilled | filler.unwrap_or_default(), RegSet::EMPTY)
+        } else {
+            (RegSet::EMPTY, self.spilled)
+        };
+        code.extend(push(self.first | early, self.first));
         if self.arm.is_thumb1() {
             for (carriers, high) in self.rounds() {
                 code.extend(
@@ -221,11 +275,12 @@ impl<'a> Frame<'a> {
             code.extend(push(self.second, self.second));
         }
         if self.record {
-            let below = filler.unwrap_or_default().len() + self.second.len() + self.first.len() - 2;
+            let below = early.len() + self.second.len() + self.first.len() - 2;
             code.push(Inst::StackAddress { dst: FP.into(), base: SP, offset: 4 * below as i32 });
         }
         code.extend(runs(self.floats).into_iter().rev().filter_map(|run| push(run, run)));
-        let mut left = if filler.is_some() { 0 } else { self.local_bytes };
+        code.extend(push(late, RegSet::EMPTY));
+        let mut left = if filler.is_some() { 0 } else { rest };
         if let Some(page) = self.arm.probe_bytes {
             if left / page > MOST_PROBES {
                 return Err(Error::unsupported(format!(
@@ -263,7 +318,7 @@ impl<'a> Frame<'a> {
         let pop =
             |regs: RegSet| (!regs.is_empty()).then_some(Inst::Pop { regs, results: RegSet::EMPTY });
         code.extend(self.dynamic.then_some(Inst::Anchor { direction: Direction::Load }));
-        let filler = self.filler(ARGUMENTS - live);
+        let filler = self.filler(ARGUMENTS - live, self.local_bytes);
         self.lower_stack(if filler.is_some() { 0 } else { -(self.local_bytes as i32) }, &mut code);
         code.extend(runs(self.floats).into_iter().filter_map(pop));
         if self.arm.is_thumb1() {

@@ -150,7 +150,7 @@ fn load_address(dst: Reg, address: Address, live: FlagSet, mut put: impl FnMut(I
 
 impl Frame {
     fn new(backend: &Msp430, func: &mut Function<Inst>) -> Result<Self> {
-        let locals = Locals::new(backend, func, LARGEST_LOCALS)?;
+        let locals = Locals::new(backend, func, LARGEST_LOCALS, &[])?;
         let needs = &func.frame;
         let mut written = locals.written;
         if needs.preserve_all {

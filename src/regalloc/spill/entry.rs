@@ -233,7 +233,21 @@ impl<I: Inst> Spiller<'_, I> {
         chosen.sort_by_key(|&param| {
             self.uses.after(param, span.start).first().map_or(u32::MAX, |used| used.position)
         });
+        let is_used = |value| self.uses.within(value, span.clone()).next().is_some();
+        // What is used but left out needs a register to be loaded into, which no idle value may take.
+        let is_crowded = Class::ALL.map(|class| {
+            ranked
+                .iter()
+                .filter(|&&(_, value)| {
+                    value.class() == class && self.recipe(value).is_none() && is_used(value)
+                })
+                .count() as i32
+                > room[class as usize]
+        });
         for (_, value) in ranked {
+            if is_crowded[value.class() as usize] && !is_used(value) {
+                continue;
+            }
             room[value.class() as usize] -= 1;
             chosen.extend((room[value.class() as usize] >= 0).then_some(value));
         }

@@ -92,12 +92,13 @@ impl Uses {
         let allocatable = func.registers.allocatable;
         let data = &mut func.blocks[block];
         let mut live = [0; 3];
+        // Says whether the value was live until now.
         let mut set = |live: &mut [i32; 3], reg: Reg, now: bool| {
-            if let Some(value) = variable(reg) {
-                let was = std::mem::replace(&mut self.live_out[value], now.then_some(block))
-                    == Some(block);
-                live[reg.class() as usize] += i32::from(now) - i32::from(was);
-            }
+            let Some(value) = variable(reg) else { return false };
+            let was =
+                std::mem::replace(&mut self.live_out[value], now.then_some(block)) == Some(block);
+            live[reg.class() as usize] += i32::from(now) - i32::from(was);
+            was
         };
         let mut note = |live: [i32; 3], free: RegSet| {
             for (class, most) in Class::ALL.into_iter().zip(&mut self.excess[block.index()]) {
@@ -105,7 +106,9 @@ impl Uses {
             }
         };
         let successors = data.succs.iter().flat_map(|succ| self.live_in.get(succ.index()));
-        successors.chain(&data.args).for_each(|&reg| set(&mut live, reg, true));
+        for &reg in successors.chain(&data.args) {
+            set(&mut live, reg, true);
+        }
         note(live, allocatable);
         for item in data.items.iter_mut().rev() {
             item.inst.for_operands(|reg, role| {
@@ -121,7 +124,14 @@ impl Uses {
             item.inst.for_operands(|reg, role| match role {
                 Role::EarlyDef => early[reg.class() as usize] += 1,
                 _ if role.is_def() => {}
-                _ => set(&mut live, *reg, true),
+                // A constant needs a register for a moment.
+                _ if variable(*reg).is_none() && reg.as_virtual().is_some() => {
+                    early[reg.class() as usize] += 1
+                }
+                _ => {
+                    early[reg.class() as usize] +=
+                        i32::from(set(&mut live, *reg, true) && role == Role::TiedUse)
+                }
             });
             note(std::array::from_fn(|class| live[class] + early[class]), allocatable);
         }

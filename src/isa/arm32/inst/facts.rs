@@ -304,6 +304,15 @@ impl machine::Inst for Inst {
         true
     }
 
+    fn implied(&self, cond: Cond) -> Option<Self> {
+        let (&Self::Compare { op: CompareOp::Cmp, lhs, rhs }, Cond::Flags { code: Code::Eq }) =
+            (self, cond)
+        else {
+            return None;
+        };
+        Some(Self::Const { flags: Flags::Keep, dst: lhs, value: rhs.as_imm()? })
+    }
+
     fn preference(&self) -> Preference {
         let compact = |compact| Preference { compact, ..Preference::default() };
         let replacing = |lhs, rhs| Preference { replaces: [Some(lhs), rhs], ..compact(true) };

@@ -3,7 +3,7 @@
 use super::Code as Block;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::{Arm, Function};
-use crate::machine::{Backend, FlagSet, Inst as _, Live, Reg};
+use crate::machine::{Backend, FlagSet, Inst as _, Item, Live, Reg};
 use cranelift_entity::EntityRef;
 
 /// A block with one predecessor need not repeat the comparison that led to it.
@@ -118,10 +118,11 @@ fn setting_flags(arm: &Arm, inst: &Inst) -> Option<Inst> {
 }
 
 /// Most 16-bit encodings set the flags, so they can be used only while those are dead.
-pub fn shorten(arm: &Arm, code: &mut Block) {
+pub fn shorten(arm: &Arm, code: &mut Block, literals: &[u32]) {
     for line in &mut code.lines {
         let Some(item) = &mut line.item else { continue };
-        if item.inst.flags_mut().is_some_and(|flags| *flags == Flags::Keep)
+        if !matches!(item.inst, Inst::Const { value, .. } if literals.binary_search(&value).is_ok())
+            && item.inst.flags_mut().is_some_and(|flags| *flags == Flags::Keep)
             && let Some(setter) = setting_flags(arm, &item.inst)
             && !setter.effects().writes_flags.intersects(line.after.flags)
             && (matches!(setter, Inst::Const { .. } | Inst::SymbolAddress { .. })
@@ -130,4 +131,17 @@ pub fn shorten(arm: &Arm, code: &mut Block) {
             item.inst = setter;
         }
     }
+}
+
+/// The constants that Thumb-1 makes so often that one literal is shorter than two steps each time.
+pub fn constants_to_load(arm: &Arm, func: &Function) -> Vec<u32> {
+    let constant = |item: &Item<Inst>| match item.inst {
+        Inst::Const { value: value @ 256.., .. } => Some(value),
+        _ => None,
+    };
+    let has_pools = arm.is_thumb1() && !arm.features.execute_only;
+    let mut values: Vec<u32> =
+        func.items().take_while(|_| has_pools).filter_map(constant).collect();
+    values.sort_unstable();
+    values.chunk_by(u32::eq).filter(|run| run.len() > 2).map(|run| run[0]).collect()
 }

@@ -4,6 +4,7 @@ mod branches;
 mod callees;
 mod flags;
 mod high_registers;
+mod pipelining;
 mod stepping;
 mod transfers;
 
@@ -12,9 +13,10 @@ pub use branches::is_predicable;
 pub use branches::predicate;
 
 use super::inst::Inst;
-use super::{Arm, Function};
+use super::regs::{ARGUMENTS, IP};
+use super::{Arm, Encoding, Function};
 use crate::isa::Goal;
-use crate::machine::{Item, Live, Liveness};
+use crate::machine::{Class, Item, Live, Liveness, RegSet};
 
 /// How many instructions are searched for a partner.
 const WINDOW: usize = 16;
@@ -23,7 +25,10 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
     if arm.goal == Goal::None {
         return;
     }
-    if arm.goal == Goal::Size && !arm.features.execute_only && !arm.position_independent {
+    if (arm.goal == Goal::Size || arm.is_thumb1())
+        && !arm.features.execute_only
+        && !arm.position_independent
+    {
         callees::keep_in_registers(arm, func);
     }
     flags::reuse_across_blocks(func);
@@ -38,11 +43,22 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
 
 pub fn finish(arm: &Arm, func: &mut Function) {
     branches::make_tables_forward(func);
+    let spare = func.items().fold(ARGUMENTS.with(IP), |spare, item| match item.inst {
+        Inst::Push { saves, .. } => spare | saves,
+        _ => spare,
+    });
+    let spare = spare & func.registers.allocatable & RegSet::all(Class::Int);
+    let pipelines =
+        arm.goal == Goal::Speed && arm.encoding == Encoding::Thumb2 && !func.frame.preserve_all;
+    let literals = flags::constants_to_load(arm, func);
     let liveness = for_each_block(func, |code| {
+        if pipelines {
+            pipelining::gather(code, spare);
+        }
         if arm.goal != Goal::None {
             transfers::merge(arm, code);
         }
-        flags::shorten(arm, code);
+        flags::shorten(arm, code, &literals);
     });
     if arm.has_cbz() {
         branches::test_zero_in_branches(func, &liveness);

@@ -1,0 +1,126 @@
+//! Moves loads next to one another: on Cortex-M3 and M4 a load that follows one takes a cycle less,
+//! unless its address needs that one's result. Spill code is not there to be ordered any earlier.
+
+use super::transfers::as_transfer;
+use super::{Code, Line};
+use crate::isa::arm32::inst::*;
+use crate::machine::{FlagSet, Inst as _, Live, PhysReg, RegSet, Role};
+
+fn loaded(line: &Line) -> Option<PhysReg> {
+    match line.item.as_ref()?.inst {
+        Inst::Load { datum, dst, .. } if !datum.is_float() => dst.as_real(),
+        // A literal.
+        Inst::SymbolAddress { dst, .. } => dst.as_real(),
+        _ => None,
+    }
+}
+
+/// Whether `second` is a cycle quicker for coming straight after `first`.
+fn overlaps(first: &Line, second: Option<&Line>) -> bool {
+    let (Some(result), Some(second)) = (loaded(first), second) else { return false };
+    match second.item.as_ref().map(|item| &item.inst) {
+        Some(&Inst::Store { address: Address::Indexed { base, index, .. }, .. }) => {
+            base != result.into() && index != result.into()
+        }
+        _ => loaded(second).is_some() && !second.reads.regs.contains(result),
+    }
+}
+
+/// `spare` registers may be overwritten wherever they are dead.
+pub fn gather(code: &mut Code, spare: RegSet) {
+    code.lines.retain(|line| line.item.is_some());
+    // After the epilogue a saved register holds the caller's value, although nothing reads it.
+    let framed = (0..code.lines.len())
+        .take_while(|&line| !matches!(code.inst(line), Some(Inst::Pop { .. })))
+        .count();
+    for from in 1..framed {
+        let lines = &code.lines;
+        let Some(result) =
+            loaded(&lines[from]).filter(|&reg| lines[from].writes.regs == RegSet::EMPTY.with(reg))
+        else {
+            continue;
+        };
+        let count = |pairs: &[(usize, usize)]| {
+            pairs.iter().filter(|&&(a, b)| overlaps(&lines[a], lines.get(b))).count() as i32
+        };
+        let lost = count(&[(from - 1, from), (from, from + 1)]) - count(&[(from - 1, from + 1)]);
+        let mut best = None;
+        for to in code.preceding(from).take_while(|&passed| can_pass(&lines[from], &lines[passed]))
+        {
+            let (made, broken) = match to.checked_sub(1) {
+                Some(before) => (count(&[(before, from), (from, to)]), count(&[(before, to)])),
+                None => (count(&[(from, to)]), 0),
+            };
+            if made - broken > lost {
+                best = Some(to);
+                break;
+            }
+        }
+        let Some(to) = best else { continue };
+        let is_in_use = |reg| {
+            (to..from).any(|line| {
+                code.touches(line, just(reg)) || code.lines[line].after.regs.contains(reg)
+            })
+        };
+        let result =
+            if is_in_use(result) { rename(code, to, from, result, spare) } else { Some(result) };
+        if let Some(result) = result {
+            code.lines[to..=from].rotate_right(1);
+            let next = &code.lines[to + 1];
+            code.lines[to].after = next.after.except(next.writes).and(next.reads);
+            code.keep_live(to..from + 1, just(result));
+        }
+    }
+}
+
+fn just(reg: PhysReg) -> Live {
+    Live { regs: RegSet::EMPTY.with(reg), flags: FlagSet::NONE }
+}
+
+/// Whether a load may be done before an instruction, given a register to hold its result.
+fn can_pass(load: &Line, other: &Line) -> bool {
+    let (Some(moved), Some(passed)) = (&load.item, &other.item) else { return false };
+    let is_independent = match (as_transfer(&moved.inst), as_transfer(&passed.inst)) {
+        (
+            Some((_, datum, _, Address::Offset { base, offset })),
+            Some((_, size, _, Address::Offset { base: other_base, offset: other })),
+        ) if base == other_base => {
+            offset + datum.bytes() <= other || other + size.bytes() <= offset
+        }
+        (None, Some(_)) => true,
+        _ => false,
+    };
+    let is_ordered = !moved.origin.is_plain() || passed.origin.volatile;
+    !is_ordered
+        && !other.writes.regs.intersects(load.reads.regs)
+        && (is_independent || !passed.inst.effects().acts)
+}
+
+/// Gives the load at `from`, and its readers, a register that is free from `to` onwards.
+fn rename(code: &mut Code, to: usize, from: usize, old: PhysReg, spare: RegSet) -> Option<PhysReg> {
+    let ends = |line: &usize| {
+        !code.lines[*line].after.regs.contains(old) || code.lines[*line].writes.regs.contains(old)
+    };
+    let last = code.following(from).find(ends)?;
+    let busy = code.lines[to..=last].iter().fold(RegSet::EMPTY, |busy, line| {
+        busy | line.after.regs | line.reads.regs | line.writes.regs
+    });
+    let new = (spare - busy).first()?;
+    let mut renamed = Vec::new();
+    for line in from..=last {
+        let (mut inst, mut is_free) = (code.inst(line)?.clone(), true);
+        inst.for_operands(|reg, role| {
+            if *reg == old.into() && role.is_def() == (line == from) {
+                is_free &= matches!(role, Role::Use | Role::UseAnywhere | Role::Def);
+                *reg = new.into();
+            }
+        });
+        // Some instructions name registers by number, and an IT block's inputs may be its own.
+        let is_stale = line > from && inst.reads_and_writes().0.contains(old)
+            || matches!(inst, Inst::IfThen { .. });
+        renamed.push(Some(inst).filter(|_| is_free && !is_stale)?);
+    }
+    (from..).zip(renamed).for_each(|(line, inst)| code.replace(line, inst));
+    code.keep_live(from..last, just(new));
+    Some(new)
+}
