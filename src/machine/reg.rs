@@ -16,13 +16,13 @@ impl Class {
     pub const ALL: [Self; 3] = [Self::Int, Self::Float, Self::Vector];
 }
 
-/// One of 16 integer, 32 float or 16 vector registers.
+/// One of 16 integer, 32 float or 8 vector registers, or one of [`RegSet::STAND_INS`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PhysReg(u8);
 
 impl PhysReg {
     pub const COUNT: usize = 64;
-    const FIRST: [u8; 4] = [0, 16, 48, 64];
+    const FIRST: [u8; 4] = [0, 16, 48, 56];
 
     pub const fn new(class: Class, number: u8) -> Self {
         assert!(Self::FIRST[class as usize] + number < Self::FIRST[class as usize + 1]);
@@ -39,9 +39,9 @@ impl PhysReg {
 
     pub const fn class(self) -> Class {
         match self.0 {
-            0..16 => Class::Int,
             16..48 => Class::Float,
-            _ => Class::Vector,
+            48..56 => Class::Vector,
+            _ => Class::Int,
         }
     }
 
@@ -68,6 +68,8 @@ pub struct RegSet(u64);
 
 impl RegSet {
     pub const EMPTY: Self = Self(0);
+    /// Integer registers that no machine has, which play spill slots while those are recoloured.
+    pub const STAND_INS: Self = Self(0xff << 56);
 
     /// The registers of `class` whose numbers are the bits of `mask`.
     pub const fn from_mask(class: Class, mask: u32) -> Self {
@@ -75,7 +77,7 @@ impl RegSet {
     }
 
     pub const fn all(class: Class) -> Self {
-        Self::from_mask(class, if matches!(class, Class::Float) { u32::MAX } else { 0xffff })
+        Self::from_mask(class, [0xffff, u32::MAX, 0xff][class as usize])
     }
 
     /// The inverse of [`Self::from_mask`].

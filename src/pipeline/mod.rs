@@ -96,12 +96,15 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         let code = &mut func;
         trace.done("lower", code);
         trace.run("spill", code, |code| regalloc::spill(code, &cfg, rematerialized));
+        let own_slots = code.spill_slots.len();
         trace.run("regalloc2", code, |code| regalloc::assign(code, &cfg, checked))?;
+        if optimizing {
+            trace.run("copies", code, polish::copies::run);
+            trace.run("recolour", code, |code| regalloc::recolour(code, own_slots));
+        }
         trace.run("slots", code, |code| regalloc::share_slots(code, &cfg));
         if optimizing {
             trace.run("copies", code, polish::copies::run);
-            trace.run("recolour", code, regalloc::recolour);
-
             trace.run("dead-code", code, polish::dead_code::run);
         }
         trace.run("blocks", code, polish::flow::run);

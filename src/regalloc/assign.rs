@@ -1,12 +1,13 @@
 //! Runs regalloc2, and applies its answer.
 
 use crate::ir::Cfg;
+use crate::isa::Goal;
 use crate::machine::{Class, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet, Role};
 use crate::{Error, Result};
 use regalloc2::checker::Checker;
 use regalloc2::{
-    Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, PReg, PRegSet,
-    RegClass, RegallocOptions, VReg,
+    Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, Output, PReg,
+    PRegSet, ProgPoint, RegClass, RegallocOptions, VReg,
 };
 use std::cell::RefCell;
 use std::ops::Range;
@@ -16,8 +17,38 @@ thread_local! {
     static CONTEXT: RefCell<Ctx> = RefCell::default();
 }
 
+/// The share of a function's time above which regalloc2's own spills are worth a second attempt.
+const BEARABLE: f32 = 0.01;
+
 /// With `check`, regalloc2 validates its input and its checker runs on its output.
 pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, check: bool) -> Result<()> {
+    let (mut view, mut output) = allocate(func, cfg, check)?;
+    let spills = spill_weight(func, cfg, &view, &output);
+    let total: f32 =
+        func.blocks.values().map(|block| block.weight(func.goal) * block.items.len() as f32).sum();
+    if func.goal != Goal::None && spills > BEARABLE * total {
+        let joined = func.blocks.clone();
+        separate_args(func);
+        let second = allocate(func, cfg, check)?;
+        if spill_weight(func, cfg, &second.0, &second.1) < spills / 2.0 {
+            (view, output) = second;
+        } else {
+            func.blocks = joined;
+        }
+    }
+    apply(func, cfg, &view, &output);
+    Ok(())
+}
+
+fn spill_weight<I: Inst>(func: &Function<I>, cfg: &Cfg, view: &View, output: &Output) -> f32 {
+    let spills =
+        output.edits.iter().filter(|(_, Edit::Move { from, to })| from.is_stack() || to.is_stack());
+    let position =
+        |point: &ProgPoint| view.blocks.partition_point(|block| block.insts.last() < point.inst());
+    spills.map(|(point, _)| func.blocks[cfg.order[position(point)]].weight(func.goal)).sum()
+}
+
+fn allocate<I: Inst>(func: &mut Function<I>, cfg: &Cfg, check: bool) -> Result<(View, Output)> {
     if func.virtuals >= VReg::MAX {
         return Err(Error::unsupported(format!("the function has over {} values", VReg::MAX)));
     }
@@ -31,22 +62,36 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, check: bool) -> Result<()
         fixed_stack_slots: Vec::new(),
     };
     let options = RegallocOptions { validate_ssa: check, ..RegallocOptions::default() };
-    CONTEXT.with_borrow_mut(|context| {
-        let output = regalloc2::run_with_ctx(&view, &env, &options, context)
-            .map_err(|error| Error::Internal(format!("regalloc2: {error}")))?;
-        if check {
-            let mut checker = Checker::new(&view, &env);
-            checker.prepare(output);
-            checker
-                .run()
-                .map_err(|errors| Error::Internal(format!("regalloc2's checker: {errors:?}")))?;
-        }
-        apply(func, cfg, &view, output);
-        Ok(())
-    })
+    CONTEXT
+        .with_borrow_mut(|context| {
+            let output = regalloc2::run_with_ctx(&view, &env, &options, context)
+                .map_err(|error| Error::Internal(format!("regalloc2: {error}")))?;
+            if check {
+                let mut checker = Checker::new(&view, &env);
+                checker.prepare(output);
+                checker.run().map_err(|errors| {
+                    Error::Internal(format!("regalloc2's checker: {errors:?}"))
+                })?;
+            }
+            Ok(std::mem::take(&mut context.output))
+        })
+        .map(|output| (view, output))
 }
 
-fn apply<I: Inst>(func: &mut Function<I>, cfg: &Cfg, view: &View, output: &regalloc2::Output) {
+/// Copies each block argument, so that regalloc2 cannot merge ranges into one that it would have
+/// to split more often than it is willing to. Recolouring takes the copies out again.
+fn separate_args<I: Inst>(func: &mut Function<I>) {
+    for data in func.blocks.values_mut() {
+        let origin = Origin { location: data.location, ..Origin::default() };
+        for arg in &mut data.args {
+            let copy = Reg::new_virtual(func.virtuals, arg.class());
+            func.virtuals += 1;
+            data.items.push(Item { inst: I::copy(copy, std::mem::replace(arg, copy)), origin });
+        }
+    }
+}
+
+fn apply<I: Inst>(func: &mut Function<I>, cfg: &Cfg, view: &View, output: &Output) {
     let mut slots = vec![[None; 3]; output.num_spillslots];
     for (position, &block) in cfg.order.iter().enumerate() {
         let mut old = std::mem::take(&mut func.blocks[block].items).into_iter();

@@ -5,7 +5,7 @@
 
 use super::webs::{WebId, Webs};
 use crate::isa::Goal;
-use crate::machine::{Function, Inst, PhysReg, RegSet, Registers};
+use crate::machine::{Class, Function, Inst, PhysReg, Reg, RegSet, Registers};
 
 /// How many webs may push one another aside in a row.
 const DEPTH: u32 = 3;
@@ -22,7 +22,10 @@ struct Recolour {
     effort: isize,
 }
 
-pub fn run<I: Inst>(func: &mut Function<I>) {
+/// The slots from `first_new_slot` on are those that regalloc2 added.
+pub fn run<I: Inst>(func: &mut Function<I>, first_new_slot: usize) {
+    let guests = busiest_slots(func, first_new_slot);
+    exchange(func, guests.iter().copied());
     let graph = Webs::new(func);
     let pinned = vec![false; graph.webs.len()];
     let mut pass =
@@ -30,6 +33,44 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     pass.coalesce();
     pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
     pass.graph.apply(func);
+    exchange(func, guests.iter().map(|&(slot, stand_in)| (stand_in, slot)));
+}
+
+/// The slots that are tried in registers too, each with its stand-in. When regalloc2 has split a
+/// range twice it gives up and spills all of it, often where there is a register to be had.
+fn busiest_slots<I: Inst>(func: &mut Function<I>, first_new_slot: usize) -> Vec<(Reg, Reg)> {
+    if func.spill_slots.is_empty() || func.frame.calls_setjmp {
+        return Vec::new();
+    }
+    let mut weights = vec![0.0; func.spill_slots.len()];
+    for block in func.blocks.values_mut() {
+        let weight = block.weight(func.goal);
+        for item in &mut block.items {
+            item.inst.for_operands(|reg, _| {
+                reg.as_slot().into_iter().for_each(|slot| weights[slot] += weight)
+            });
+        }
+    }
+    let mut slots: Vec<usize> =
+        (0..weights.len()).filter(|&slot| func.spill_slots[slot] == Class::Int).collect();
+    slots.sort_by(|&a, &b| f32::total_cmp(&weights[b], &weights[a]));
+    slots.sort_by_key(|&slot| slot < first_new_slot);
+    slots
+        .into_iter()
+        .map(|slot| Reg::new_slot(slot, Class::Int))
+        .zip(RegSet::STAND_INS.iter().map(Reg::from))
+        .collect()
+}
+
+fn exchange<I: Inst>(
+    func: &mut Function<I>,
+    pairs: impl ExactSizeIterator<Item = (Reg, Reg)> + Clone,
+) {
+    for item in func.items_mut().take_while(|_| pairs.len() > 0) {
+        item.inst.for_operands(|reg, _| {
+            *reg = pairs.clone().find(|(from, _)| from == reg).map_or(*reg, |(_, to)| to)
+        });
+    }
 }
 
 impl Recolour {

@@ -1,7 +1,7 @@
 //! The interference graph of allocated code. A *web* is a set of definitions and uses that must
 //! have one register.
 
-use crate::machine::{Function, Inst, Item, Live, Liveness, PhysReg, Reg, RegSet, Role};
+use crate::machine::{Class, Function, Inst, Item, Live, Liveness, PhysReg, Reg, RegSet, Role};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
@@ -27,17 +27,17 @@ pub struct Affinity {
 pub struct Webs {
     pub webs: Vec<Web>,
     pub affinities: Vec<Affinity>,
-    /// The web of each allocatable operand, in the order of the code.
+    /// The web of each operand that can be recoloured, in the order of the code.
     operands: Vec<WebId>,
 }
 
 impl Webs {
     pub fn new<I: Inst>(func: &mut Function<I>) -> Self {
-        let allocatable = func.registers.allocatable;
+        let tracked = func.registers.allocatable | RegSet::STAND_INS;
         let liveness = Liveness::new(func);
         detach_fixed_operands(func, &liveness);
         let mut graph = Self::default();
-        let entering = |block| (liveness.at_entry(block).regs & allocatable).iter();
+        let entering = |block| (liveness.at_entry(block).regs & tracked).iter();
         // The first of the webs that each block is entered with, once one predecessor is known.
         let mut entries: Vec<Option<SmallVec<[WebId; 12]>>> = vec![None; func.blocks.len()];
         let mut conflicts = Vec::new();
@@ -46,20 +46,13 @@ impl Webs {
             let data = &mut func.blocks[block];
             let mut current = [0; PhysReg::COUNT];
             let entry = entries[block.index()].get_or_insert_with(|| {
-                entering(block).map(|reg| graph.add(reg, allocatable)).collect()
+                entering(block).map(|reg| graph.add(reg, tracked)).collect()
             });
             entering(block).zip(entry).for_each(|(reg, web)| current[reg.index()] = *web);
             liveness.after_each(data, &mut after);
             let weight = data.weight(func.goal);
             for (item, &live) in data.items.iter_mut().zip(&after) {
-                graph.add_inst(
-                    &mut item.inst,
-                    live,
-                    weight,
-                    allocatable,
-                    &mut current,
-                    &mut conflicts,
-                );
+                graph.add_inst(&mut item.inst, live, weight, tracked, &mut current, &mut conflicts);
             }
             for &succ in &data.succs {
                 let leaving = entering(succ).map(|reg| current[reg.index()]);
@@ -73,9 +66,9 @@ impl Webs {
         graph
     }
 
-    fn add(&mut self, colour: PhysReg, allocatable: RegSet) -> WebId {
+    fn add(&mut self, colour: PhysReg, tracked: RegSet) -> WebId {
         let id = self.webs.len() as WebId;
-        let allowed = allocatable & RegSet::all(colour.class());
+        let allowed = tracked & RegSet::all(colour.class());
         self.webs.push(Web { colour, allowed, wish: 0.0, neighbours: Vec::new(), parent: id });
         id
     }
@@ -85,7 +78,7 @@ impl Webs {
         inst: &mut impl Inst,
         after: Live,
         weight: f32,
-        allocatable: RegSet,
+        tracked: RegSet,
         current: &mut [WebId; PhysReg::COUNT],
         conflicts: &mut Vec<[WebId; 2]>,
     ) {
@@ -93,9 +86,9 @@ impl Webs {
         let mut operands: SmallVec<[(PhysReg, Role, WebId); 8]> = SmallVec::new();
         let mut written = RegSet::EMPTY;
         inst.for_operands(|reg, role| {
-            let Some(reg) = reg.as_real().filter(|&reg| allocatable.contains(reg)) else { return };
+            let Some(reg) = reg.as_real().filter(|&reg| tracked.contains(reg)) else { return };
             let web = if role.is_def() && role != Role::TiedDef {
-                self.add(reg, allocatable)
+                self.add(reg, tracked)
             } else {
                 current[reg.index()]
             };
@@ -108,20 +101,18 @@ impl Webs {
             operands.push((reg, role, web));
             self.operands.push(web);
         });
-        let through = (after.regs & allocatable) - written;
+        let through = (after.regs & tracked) - written;
         let clobbers = inst.effects().clobbers;
         if !clobbers.is_empty() {
-            through
-                .iter()
-                .for_each(|reg| self.restrict(current[reg.index()], allocatable - clobbers));
+            through.iter().for_each(|reg| self.restrict(current[reg.index()], tracked - clobbers));
         }
-        let copied = inst
-            .as_copy()
-            .and_then(|(_, src)| src.as_real())
-            .filter(|&src| allocatable.contains(src));
+        let copied =
+            inst.as_copy().and_then(|(_, src)| src.as_real()).filter(|&src| tracked.contains(src));
         let preference = inst.preference();
         for &(reg, role, web) in operands.iter().filter(|(_, role, _)| role.is_def()) {
-            let rivals = through & RegSet::all(reg.class());
+            let stand_ins =
+                if reg.class() == Class::Int { RegSet::STAND_INS } else { RegSet::EMPTY };
+            let rivals = through & (RegSet::all(reg.class()) | stand_ins);
             conflicts.extend(
                 rivals
                     .iter()
@@ -138,7 +129,7 @@ impl Webs {
                     .map(|src| Affinity { gain: 2.0 * weight, webs: [web, current[src.index()]] }),
             );
             for input in preference.replaces.into_iter().flatten().filter_map(Reg::as_real) {
-                if allocatable.contains(input) && !through.contains(input) {
+                if tracked.contains(input) && !through.contains(input) {
                     self.affinities.push(Affinity {
                         gain: 0.75 * weight.min(1.0),
                         webs: [web, current[input.index()]],
@@ -206,12 +197,12 @@ impl Webs {
 
     /// Gives each operand its web's colour, and drops the copies that then do nothing.
     pub fn apply<I: Inst>(mut self, func: &mut Function<I>) {
-        let allocatable = func.registers.allocatable;
+        let tracked = func.registers.allocatable | RegSet::STAND_INS;
         let mut operands = std::mem::take(&mut self.operands).into_iter();
         for &block in &func.order {
             func.blocks[block].items.retain_mut(|item| {
                 item.inst.for_operands(|reg, _| {
-                    if reg.as_real().is_some_and(|reg| allocatable.contains(reg)) {
+                    if reg.as_real().is_some_and(|reg| tracked.contains(reg)) {
                         let web = self.find(operands.next().expect("the code has not changed"));
                         *reg = self.webs[web as usize].colour.into();
                     }
