@@ -3,8 +3,42 @@
 use super::{Block, BlockData, Cfg, Edge, Function, Op, Type, Value, Values};
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::SecondaryMap;
+use std::{fmt, sync::Arc};
+
+/// The graph that was last asked for, and the edges that it was made from.
+#[derive(Clone, Default)]
+pub(super) struct LatestCfg {
+    edges: Vec<(Block, Block)>,
+    blocks: usize,
+    cfg: Option<Arc<Cfg>>,
+}
+
+impl fmt::Debug for LatestCfg {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LatestCfg").finish_non_exhaustive()
+    }
+}
 
 impl Function {
+    /// As [`Self::cfg`], but it is worked out only if the edges have changed.
+    pub fn shared_cfg(&mut self) -> Arc<Cfg> {
+        let edges = || {
+            self.blocks
+                .iter()
+                .flat_map(|(from, data)| data.edges.iter().map(move |edge| (from, edge.to)))
+        };
+        let latest = &mut self.latest_cfg;
+        if let Some(cfg) = latest.cfg.as_ref().filter(|_| {
+            latest.blocks == self.blocks.len() && edges().eq(latest.edges.iter().copied())
+        }) {
+            return Arc::clone(cfg);
+        }
+        latest.edges.clear();
+        latest.edges.extend(edges());
+        latest.blocks = self.blocks.len();
+        let cfg = Arc::new(self.cfg());
+        Arc::clone(self.latest_cfg.cfg.insert(cfg))
+    }
     /// As [`Op::is_pure`], which cannot tell that of a call.
     pub fn is_pure(&self, inst: Value) -> bool {
         match self[inst].op {

@@ -27,6 +27,8 @@ impl Known {
 pub struct Facts {
     width: u32,
     mask: u32,
+    /// The number of the first value in `known`. Nothing is known of earlier ones.
+    first: usize,
     known: Vec<Known>,
 }
 
@@ -35,15 +37,26 @@ fn low_bits(count: u32) -> u32 {
 }
 
 impl Facts {
-    pub fn new(target: &Description) -> Self {
-        Self { width: target.word_bits, mask: target.word_mask(), known: Vec::new() }
+    /// Facts about the values from number `first` on, none of which are learnt yet.
+    pub fn new(first: usize, target: &Description) -> Self {
+        Self { width: target.word_bits, mask: target.word_mask(), first, known: Vec::new() }
+    }
+
+    /// What a word's own operation shows, whatever its operands are.
+    pub fn at_a_glance(func: &Function, value: Value, target: &Description) -> Known {
+        let facts = Self::new(0, target);
+        if func[value].op.is_constant() {
+            facts.get(func, value)
+        } else {
+            facts.of_word(func, value)
+        }
     }
 
     /// Facts about the blocks' parameters, from which [`Self::learn`] can find the rest.
     ///
     /// It starts from the best case and weakens that until every edge agrees.
     pub fn of_params(func: &Function, cfg: &Cfg, target: &Description) -> Self {
-        let mut facts = Self::new(target);
+        let mut facts = Self::new(0, target);
         facts.known = vec![Known::NOTHING; func.values.len()];
         let has_params = |&block: &Block| !func.blocks[block].params.is_empty();
         let Some(last) = cfg
@@ -107,7 +120,11 @@ impl Facts {
                 low_bits((func.frame.slots[slot].align | offset as u32).trailing_zeros().min(3)),
                 1,
             ),
-            _ => self.known.get(value.index()).copied().unwrap_or(Known::NOTHING),
+            _ => self
+                .known
+                .get(value.index().wrapping_sub(self.first))
+                .copied()
+                .unwrap_or(Known::NOTHING),
         }
     }
 
@@ -130,10 +147,11 @@ impl Facts {
     }
 
     fn set(&mut self, value: Value, known: Known) {
-        if self.known.len() <= value.index() {
-            self.known.resize(value.index() + 64, Known::NOTHING);
+        let index = value.index() - self.first;
+        if self.known.len() <= index {
+            self.known.resize(index + 16, Known::NOTHING);
         }
-        self.known[value.index()] = known;
+        self.known[index] = known;
     }
 
     fn both(&self, zeros: u32, signs: u32) -> Known {

@@ -148,6 +148,7 @@ pub struct Function {
     extended: FxHashMap<Value, (u32, bool)>,
     symbol_ids: FxHashMap<Symbol, SymbolId>,
     constants: FxHashMap<(Op, Type), Value>,
+    latest_cfg: edit::LatestCfg,
 }
 
 impl Function {

@@ -35,8 +35,13 @@ impl Legalizer<'_> {
         if let Some(product) = self.multiply_by_shifts(a, b) {
             return product;
         }
-        // A helper's loop ends when its second operand runs out of bits.
-        let swap = !self.machine.multiply && self.unsigned_bits(a) < self.unsigned_bits(b);
+        // A helper's loop ends when its second operand runs out of bits. Of two that could be as
+        // long, a parameter is the likelier to be short: the size of an element, say.
+        let length = |words: &[Value]| {
+            let source = self.b.func.definition(words[0]);
+            (self.unsigned_bits(words), self.b.func[source].op != Op::Entry)
+        };
+        let swap = !self.machine.multiply && length(a) < length(b);
         if swap { self.multiply_variables(b, a) } else { self.multiply_variables(a, b) }
     }
 

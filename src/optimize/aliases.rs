@@ -8,6 +8,7 @@ pub(super) struct Aliases(SecondaryMap<Value, PackedOption<Value>>);
 
 impl Aliases {
     pub fn set(&mut self, old: Value, new: Value) {
+        let new = self.resolve(new);
         if old != new {
             self.0[old] = new.into();
         }

@@ -25,7 +25,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if target.memory_operands {
         return;
     }
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut clients = Vec::new();
     let (mut region, mut rank) = (0, 0);
     let mut ends = SecondaryMap::new();
@@ -51,9 +51,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
                 Base::Absolute => (0, func.constant(Op::Const { bits: 0 }, Type::Word)),
                 Base::Value(_) if target.offset_fits(access.width, offset) => continue,
                 // An anchor that has to be reloaded is no dearer than such an offset.
-                Base::Value(base) if target.operand_cost(Op::Or, offset.cast_unsigned()) > 2 => {
-                    (0, base)
-                }
+                Base::Value(base) if offset.unsigned_abs() > 255 => (0, base),
                 Base::Value(base) => (region, base),
                 _ => continue,
             };

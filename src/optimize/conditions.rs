@@ -7,7 +7,7 @@ use crate::isa::Description;
 const DEPTH: u32 = 6;
 
 pub(super) fn run(func: &mut Function, _: &Description) {
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut work: Vec<Block> = cfg
         .order
         .iter()

@@ -1,7 +1,8 @@
 //! What a few places in memory are known to hold, so that they need not be loaded again.
 
 use super::memory::{Base, Location};
-use crate::ir::{Area, Block, Builder, Cfg, Op, Type, Value, Width};
+use crate::ir::{Area, Block, Builder, Cfg, Function, Op, Type, Value, Width};
+use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
@@ -33,34 +34,35 @@ impl Contents {
         self.runs[block] = self.start..self.known.len();
     }
 
-    /// Takes note of `inst`. If it is a load that is not needed, gives its value.
-    pub fn visit(&mut self, builder: &mut Builder, inst: Value) -> Option<Value> {
-        let (func, target) = (&*builder.func, builder.target);
-        let (place, value) = match func[inst].op {
-            Op::Load { access, signed } if !access.volatile => {
-                let place = Location::of(func, inst, target)?;
-                let holds = |&&(other, value): &&(Location, Value)| {
-                    other == place && func[value].ty == func[inst].ty
-                };
-                if let Some(&(_, value)) = self.known[self.start..].iter().find(holds) {
-                    return Some(extend(builder, value, access.width, signed));
-                }
-                (place, inst)
-            }
-            Op::Store { access } if !access.volatile => {
-                let place = Location::of(func, inst, target)?;
+    /// What is in the bytes that `inst` accesses.
+    pub fn held(&self, func: &Function, inst: Value, target: &Description) -> Option<Value> {
+        let place = Location::of(func, inst, target)?;
+        self.known[self.start..].iter().find(|entry| entry.0 == place).map(|entry| entry.1)
+    }
+
+    /// The value of `inst`, if it is a load that is not needed.
+    pub fn forward(&self, builder: &mut Builder, inst: Value) -> Option<Value> {
+        let Op::Load { access, signed } = builder.func[inst].op else { return None };
+        let value = self.held(builder.func, inst, builder.target)?;
+        (!access.volatile && builder.func[value].ty == builder.func[inst].ty)
+            .then(|| extend(builder, value, access.width, signed))
+    }
+
+    /// Takes in what `inst` shows of memory, and what it does to it.
+    pub fn note(&mut self, func: &Function, inst: Value, target: &Description) {
+        let (place, value) = match (func[inst].op, Location::of(func, inst, target)) {
+            (Op::Load { access, .. }, Some(place)) if !access.volatile => (place, inst),
+            (Op::Store { access }, Some(place)) if !access.volatile => {
                 self.known
                     .extract_if(self.start.., |entry| entry.0.may_overlap(place, target))
                     .for_each(drop);
                 (place, func[inst].args[1])
             }
-            op => {
-                // What is kept across any call costs more than loading it again.
-                if op.has_effect() && !op.is_terminator() {
-                    self.known.truncate(self.start);
-                }
-                return None;
+            // What is kept across any call costs more than loading it again.
+            (op, _) if op.has_effect() && !op.is_terminator() => {
+                return self.known.truncate(self.start);
             }
+            _ => return,
         };
         if place.base != Base::Frame(Area::Outgoing) {
             if self.known.len() == self.start + PLACES {
@@ -68,7 +70,6 @@ impl Contents {
             }
             self.known.push((place, value));
         }
-        None
     }
 }
 

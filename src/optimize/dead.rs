@@ -9,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 pub(super) fn run(func: &mut Function, _: &Description) {
     let mut used = SecondaryMap::<_, bool>::new();
     used.resize(func.values.len());
-    for block in func.cfg().order.into_iter().rev() {
+    for block in func.shared_cfg().order.iter().copied().rev() {
         func.blocks[block]
             .edges
             .iter()

@@ -10,7 +10,7 @@ use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut demand = Demand { bits: SecondaryMap::new(), work: Vec::new(), target };
     demand.propagate(func, &cfg);
     retain_params(func, &cfg, |param| demand.bits[param] != 0);

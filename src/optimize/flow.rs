@@ -15,7 +15,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     remove_needless_params(func, &cfg);
     skip_empty_blocks(func, &cfg);
     merge_straight_lines(func, &cfg);

@@ -1,7 +1,7 @@
 //! Joins wide operations: products with their sums, and carries with the additions they came from.
 
 use super::aliases::Aliases;
-use crate::ir::{Facts, Function, Op, Type, Value, Values};
+use crate::ir::{Facts, Function, Op, Type, Value, ValueData, Values};
 use crate::isa::Description;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
@@ -12,15 +12,16 @@ const LONGEST: usize = 8;
 const REACH: usize = 16;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    if !func.values.values().any(|data| {
-        matches!(
-            data.op,
-            Op::AddWide | Op::Compare { cc: IntCC::UnsignedLessThan | IntCC::UnsignedGreaterThan }
-        )
-    }) {
+    let is_sum = |value: Value| func[value].op == Op::Add;
+    let may_join = |data: &ValueData| match data.op {
+        Op::Compare { cc: IntCC::UnsignedLessThan } => is_sum(data.args[0]),
+        Op::Compare { cc: IntCC::UnsignedGreaterThan } => is_sum(data.args[1]),
+        op => op == Op::AddWide,
+    };
+    if !func.values.values().any(may_join) {
         return;
     }
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let (uses, homes) = (func.use_counts(&cfg), func.homes(&cfg));
     let zero = func.constant(Op::Const { bits: 0 }, Type::Word);
     let mut fuser = Fuser { func, target, uses, aliases: Aliases::default(), zero };
@@ -36,6 +37,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         fuser.func.blocks[block].insts = done;
     }
     fuser.aliases.apply(fuser.func, &cfg.order);
+    super::dead::run(func, target);
 }
 
 struct Fuser<'a> {
@@ -128,11 +130,8 @@ impl Fuser<'_> {
     fn extended_product(&self, words: &[Value]) -> Option<(Op, &[Value])> {
         let (low, high, func) = (words[0], &self.func[words[1]], &*self.func);
         let factors = Some(&func[low].args[..]).filter(|_| func[low].op == Op::Mul)?;
-        let mut facts = Facts::new(self.target);
-        let [a, b] = [factors[0], factors[1]].map(|factor| {
-            facts.learn(func, factor);
-            facts.get(func, factor)
-        });
+        let [a, b] =
+            [factors[0], factors[1]].map(|factor| Facts::at_a_glance(func, factor, self.target));
         let width = self.target.word_bits;
         let signed = high.op == Op::Ashr
             && high.args[0] == low

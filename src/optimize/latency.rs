@@ -18,7 +18,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if !target.pipelined || target.goal != Goal::Speed {
         return;
     }
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let (homes, folded) = (func.homes(&cfg), addresses_only(func, &cfg));
     let register =
         |func: &Function, value: Value| if folded[value] { func[value].args[0] } else { value };

@@ -13,7 +13,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if !target.unaligned {
         return;
     }
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut merger = Merger {
         uses: func.use_counts(&cfg),
         func,

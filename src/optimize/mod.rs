@@ -24,6 +24,7 @@ mod tail_calls;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod updates;
 
 use crate::ir::Function;
 use crate::isa::Description;
@@ -59,10 +60,8 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("demand", demand::run),
     Pass::optional("hoist", loops::hoist::run),
     Pass::optional("induction", loops::induction::run),
-    Pass::optional("simplify", simplify::run),
-    Pass::optional("dead", dead::run),
+    Pass::optional("tidy-loops", loops::tidy),
     Pass::optional("fuse", fuse::run),
-    Pass::optional("dead", dead::run),
     Pass::optional("merge", merge::run),
     Pass::always("selects", selects::run),
     Pass::optional("conditions", conditions::run),
@@ -71,6 +70,7 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("flow", flow::run),
     Pass::optional("sink", sink::run),
     Pass::optional("steps", steps::run),
+    Pass::optional("updates", updates::run),
     Pass::optional("dead", dead::run),
     Pass::optional("shifts", shifts::run),
     Pass::optional("schedule", schedule::run),

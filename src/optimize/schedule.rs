@@ -40,7 +40,7 @@ struct State {
 }
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let homes = func.homes(&cfg);
     let mut scheduler = Scheduler {
         target,

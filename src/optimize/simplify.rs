@@ -7,7 +7,7 @@ use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut builder = Builder::refilling(func, target, &cfg);
     let mut aliases = Aliases::default();
     // For a condition, a block below which it is known to be nonzero, or zero.
@@ -32,9 +32,12 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             data.args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
             builder.location = data.location;
             let (op, ty) = (data.op, data.ty);
-            if let Some(loaded) = contents.visit(&mut builder, inst) {
+            if let Some(loaded) = contents.forward(&mut builder, inst) {
                 aliases.set(inst, loaded);
-            } else if op.is_terminator() {
+                continue;
+            }
+            contents.note(builder.func, inst, target);
+            if op.is_terminator() {
                 contents.leave(block);
                 let edges = builder.func.blocks[block].edges.iter_mut();
                 edges.flat_map(|edge| &mut edge.args).for_each(|arg| *arg = aliases.resolve(*arg));

@@ -18,7 +18,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut sinker = Sinker {
         cfg: &cfg,
         needed: SecondaryMap::new(),
@@ -89,9 +89,11 @@ impl Sinker<'_> {
             self.last_use[value] = self.last_use[value].max(self.cfg.position(place.block) as u32);
             let needed = &mut self.needed[func.definition(value)];
             *needed = Some(match *needed {
-                Some(other) if other != place => {
-                    Place { block: self.cfg.common_dominator(other.block, place.block), edge: None }
-                }
+                Some(other) if other.block == Function::ENTRY && other.edge.is_none() => other,
+                Some(other) if other != place => Place {
+                    block: common_dominator(self.cfg, other.block, place.block),
+                    edge: None,
+                },
                 _ => place,
             });
         }
@@ -141,4 +143,10 @@ impl Sinker<'_> {
         }
         best
     }
+}
+
+/// A block above both, which is the entry if the nearest is far away.
+fn common_dominator(cfg: &Cfg, a: Block, b: Block) -> Block {
+    let mut above = std::iter::successors(Some(b), |&block| Some(cfg.idom(block))).take(REACH);
+    above.find(|&block| cfg.dominates(block, a)).unwrap_or(Function::ENTRY)
 }

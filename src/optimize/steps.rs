@@ -3,8 +3,9 @@
 //! The old and the new value can then share a register. The builder would fold these sums away
 //! again, so it must not run after this.
 
-use crate::ir::{Block, Function, Op, Type, Value};
+use crate::ir::{Block, Cfg, Function, Op, Type, Value};
 use crate::isa::Description;
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
 
 #[derive(Clone, Copy)]
@@ -15,7 +16,7 @@ struct Step {
 }
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     if cfg.loops.is_empty() {
         return;
     }
@@ -33,6 +34,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     }
     let mut remade = Vec::new();
     for &block in &cfg.order {
+        test_next(func, &cfg, block, &steps, target);
         remade.clear();
         let is_stale = |step: &Step| step.block != block && cfg.dominates(step.block, block);
         for operand in func.operands(block) {
@@ -61,4 +63,31 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             func.blocks[block].insts.splice(..0, sums);
         }
     }
+}
+
+/// Has a branch that compares a variable with a constant compare its next value instead.
+fn test_next(
+    func: &mut Function,
+    cfg: &Cfg,
+    block: Block,
+    steps: &SecondaryMap<Value, Option<Step>>,
+    target: &Description,
+) -> Option<()> {
+    let terminator = func.terminator(block);
+    let condition = *func[terminator].args.first().filter(|_| func[terminator].op == Op::Branch)?;
+    let (cc, tested, limit) = match (func[condition].op, &func[condition].args[..]) {
+        (Op::Compare { cc: cc @ (IntCC::Equal | IntCC::NotEqual) }, &[a, b]) => {
+            (cc, a, func.as_word(b)?)
+        }
+        _ => (IntCC::NotEqual, condition, 0),
+    };
+    let step = steps[tested].filter(|step| cfg.dominates(step.block, block))?;
+    let (op, bits) = (Op::Compare { cc }, limit.wrapping_add(step.size) & target.word_mask());
+    (target.operand_cost(op, bits) <= target.operand_cost(op, limit) + 2).then_some(())?;
+    let limit = func.constant(Op::Const { bits }, Type::Word);
+    let test = func.add_value(op, Type::Word, &[step.next, limit], func[condition].location);
+    func[terminator].args[0] = test;
+    let insts = &mut func.blocks[block].insts;
+    insts.insert(insts.len() - 1, test);
+    Some(())
 }

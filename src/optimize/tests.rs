@@ -122,7 +122,14 @@ impl Generator<'_> {
                     self.op(Op::Select, &[condition, c, d]),
                 ]
             }
-            4 => vec![self.condition()],
+            4 if self.rng.bool() => vec![self.condition()],
+            4 => {
+                let (byte, added, limit) =
+                    (self.with(Op::And, a, 0xff), self.rng.i32(-256..256), self.rng.i32(0..256));
+                let sum = self.with(Op::Add, byte, added);
+                let (wrapped, cc) = (self.with(Op::And, sum, 0xff), self.pick(IntCC::all()));
+                vec![self.with(Op::Compare { cc }, wrapped, limit)]
+            }
             5 => {
                 let op = self.pick(&[Op::AddWide, Op::SubWide]);
                 self.tuple(op, 2, &[a, b, c, d])
@@ -151,6 +158,50 @@ impl Generator<'_> {
             }
         };
         self.assign(&results);
+    }
+
+    /// Accesses to adjacent bytes or halves, or to one place twice, as merging passes look for.
+    fn neighbours(&mut self) {
+        let (base, value) = (self.access().1, self.operand());
+        let base = self.with(Op::And, base, -4);
+        let (width, kind) = (self.pick(&[Width::B8, Width::B16]), self.rng.u8(..4));
+        let (access, size) = (Access::plain(width), width.bytes().cast_signed());
+        let mut order: Vec<i32> =
+            (0..self.pick(&[2, 4]).min(self.target.word_bytes().cast_signed() / size)).collect();
+        self.rng.shuffle(&mut order);
+        let (last, reversed) = (order.len() as i32 - 1, self.rng.u8(..4) == 0);
+        let mut total = if kind == 0 { self.word(0) } else { value };
+        for index in order {
+            let address = self.with(Op::Add, base, index * size);
+            let partner = if reversed { last - index } else { index };
+            let loaded = self.op(Op::Load { access, signed: kind == 1 }, &[address]);
+            match kind {
+                0 => {
+                    let part = self.with(Op::Shl, loaded, 8 * size * partner);
+                    total = self.op(Op::Or, &[total, part]);
+                }
+                1 if self.target.multiply => {
+                    let other = self.with(Op::Add, base, 8 + partner * size);
+                    let factor = self.op(Op::Load { access, signed: true }, &[other]);
+                    let product = self.op(Op::Mul, &[loaded, factor]);
+                    total = self.op(Op::Add, &[total, product]);
+                }
+                2 => {
+                    let part = self.with(Op::Lshr, value, 8 * size * partner);
+                    self.tuple(Op::Store { access }, 0, &[address, part]);
+                }
+                _ => {
+                    let op = self.pick(&[Op::Add, Op::Sub, Op::Xor]);
+                    let changed = self.op(op, &[loaded, value]);
+                    self.tuple(Op::Store { access }, 0, &[address, changed]);
+                    total = loaded;
+                }
+            }
+            if self.rng.u8(..8) == 0 {
+                self.tuple(Op::Store { access }, 0, &[base, value]);
+            }
+        }
+        self.assign(&[total]);
     }
 
     /// A block that takes the variables, and `more` other words.
@@ -239,7 +290,8 @@ impl Generator<'_> {
 
     fn statements(&mut self, depth: u32) {
         for _ in 0..self.rng.u8(1..8) {
-            match self.rng.u8(..10) {
+            match self.rng.u8(..11) {
+                7 => self.neighbours(),
                 0 | 1 if depth > 0 => self.counted_loop(depth - 1),
                 2 if depth > 0 => {
                     let (condition, after) = (self.condition(), self.join(0));

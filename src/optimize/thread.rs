@@ -14,7 +14,7 @@ const COPIED: usize = 4;
 const SEARCHES: usize = 8;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.cfg();
+    let cfg = func.shared_cfg();
     let mut edges = SecondaryMap::<Block, SmallVec<[(Block, usize); 1]>>::new();
     for &block in &cfg.order {
         for (index, edge) in func.blocks[block].edges.iter().enumerate() {
@@ -99,6 +99,7 @@ fn is_worth_copying(
     }
     match cfg.headed_loop(edge.to) {
         None => settled && others <= if target.goal == Goal::Speed { 2 } else { 0 },
+        Some(lp) if cfg.in_loop(from, lp) => false,
         Some(lp) => {
             let leaves = |block: Block| {
                 func.blocks[block].edges.iter().any(|edge| !cfg.in_loop(edge.to, lp))
@@ -106,10 +107,7 @@ fn is_worth_copying(
             let entries = cfg.preds(edge.to).iter().filter(|&&pred| !cfg.in_loop(pred, lp)).count();
             let tests_at_top = leaves(edge.to)
                 && !cfg.preds(edge.to).iter().any(|&pred| cfg.in_loop(pred, lp) && leaves(pred));
-            !cfg.in_loop(from, lp)
-                && entries == 1
-                && tests_at_top
-                && (target.goal == Goal::Speed || settled && others == 0)
+            entries == 1 && tests_at_top && (target.goal == Goal::Speed || settled && others == 0)
         }
     }
 }

@@ -4,6 +4,9 @@ use super::Builder;
 use crate::ir::{Op, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 
+/// How many operations a part of a word is followed through.
+const PARTS: usize = 8;
+
 /// The least and the most that an operand can be.
 type Range = (i128, i128);
 
@@ -39,6 +42,30 @@ impl Builder<'_> {
             Op::ReverseBytes => a.swap_bytes() >> (32 - width),
             _ => return None,
         })
+    }
+
+    /// The earliest word with the same low `bits` as `value`, which may have been put together
+    /// from parts only to be taken apart again.
+    pub(super) fn source_of_low_bits(&self, value: Value, bits: u32) -> Value {
+        let (mut best, mut at, mut lowest) = (value, value, 0);
+        for _ in 0..PARTS {
+            let &[a, b] = &self.func[at].args[..] else { break };
+            let is_absent =
+                |part: Value| self.possible_ones(part) >> lowest & !(u32::MAX << bits) == 0;
+            (at, lowest) = match (self.func[at].op, self.func.as_word(b)) {
+                (Op::Or, _) if is_absent(b) => (a, lowest),
+                (Op::Or, _) if is_absent(a) => (b, lowest),
+                (Op::Shl, Some(count)) if count <= lowest => (a, lowest - count),
+                (Op::Lshr, Some(count)) if count <= self.target.word_bits - bits - lowest => {
+                    (a, lowest + count)
+                }
+                _ => break,
+            };
+            if lowest == 0 {
+                best = at;
+            }
+        }
+        best
     }
 
     /// The outcome of a comparison, if what is known of its operands settles it.

@@ -34,11 +34,12 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(func: &'a mut Function, target: &'a Description) -> Self {
         Self {
+            facts: Facts::new(func.values.len(), target),
             func,
             target,
             location: SourceLoc::default(),
             block: Function::ENTRY,
-            facts: Facts::new(target),
+
             cfg: None,
             computed: FxHashMap::default(),
             depth: 0,
@@ -149,6 +150,12 @@ impl<'a> Builder<'a> {
             }
             self.append_once(inst)
         } else {
+            if let Op::Store { access } = self.func[inst].op
+                && access.width.bits() < self.target.word_bits
+            {
+                let value = self.func[inst].args[1];
+                self.func[inst].args[1] = self.source_of_low_bits(value, access.width.bits());
+            }
             self.append(inst)
         };
         self.func.results(placed).collect()

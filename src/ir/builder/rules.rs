@@ -168,6 +168,38 @@ impl generated::Context for Builder<'_> {
         Some(self.value(op, Type::Word, &args))
     }
 
+    fn unmasked_range(
+        &mut self,
+        cc: &IntCC,
+        x: Value,
+        added: u32,
+        mask: u32,
+        limit: u32,
+    ) -> Option<Value> {
+        // MSP430 compares bytes as they are.
+        let applies = self.target.barrel_shifter
+            && (mask == 0xff || mask == 0xffff)
+            && self.possible_ones(x) <= mask
+            && limit <= mask;
+        let (inside, count) = match cc {
+            IntCC::UnsignedLessThan if applies => (true, limit),
+            IntCC::UnsignedLessThanOrEqual if applies => (true, limit + 1),
+            IntCC::UnsignedGreaterThan if applies => (false, limit + 1),
+            IntCC::UnsignedGreaterThanOrEqual if applies => (false, limit),
+            _ => return None,
+        };
+        let (size, first) = (mask + 1, added.wrapping_neg() & mask);
+        // A range that wraps is the outside of one that does not.
+        let (inside, first, count) = if first + count > size {
+            (!inside, first + count - size, size - count)
+        } else {
+            (inside, first, count)
+        };
+        let cc = if inside { IntCC::UnsignedLessThan } else { IntCC::UnsignedGreaterThanOrEqual };
+        let distance = self.binary_const(Op::Add, x, first.wrapping_neg());
+        Some(self.binary_const(Op::Compare { cc }, distance, count))
+    }
+
     fn saturation(&mut self, select: Value) -> Option<Value> {
         let outer = self.bound(select).filter(|_| self.target.saturate)?;
         let inner = self.bound(outer.passed)?;

@@ -50,7 +50,15 @@ fn destinations() -> Vec<Dst> {
 
 fn call(callee: Callee, popped: u32) -> Box<Call> {
     let (args, results, stack_map) = Default::default();
-    Box::new(Call { callee, args, results, clobbers: RegSet::EMPTY, popped, stack_map })
+    Box::new(Call {
+        callee,
+        args,
+        results,
+        clobbers: RegSet::EMPTY,
+        popped,
+        stack_map,
+        through: Default::default(),
+    })
 }
 
 fn base_instructions() -> Vec<Inst> {

@@ -2,16 +2,13 @@
 
 use super::affine::Evolution;
 use super::{HEIGHT, Shape, build_at_end, last_tested, low_loops, with_preheaders};
-use crate::ir::{Builder, Function, Op, Type, Value};
+use crate::ir::{Block, Builder, Function, Op, Type, Value};
 use crate::isa::Description;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
+use cranelift_entity::SecondaryMap;
 
 pub(crate) fn run(func: &mut Function, target: &Description) {
-    if !func
-        .values
-        .values()
-        .any(|data| matches!(data.op, Op::Compare { .. }) && data.args.len() == 4)
-    {
+    if !func.values.values().any(|data| matches!(data.op, Op::AddWide | Op::SubWide)) {
         return;
     }
     let Some(cfg) = with_preheaders(func) else { return };
@@ -20,44 +17,60 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
     for lp in low_loops(&cfg, HEIGHT) {
         let shape = Shape::new(&cfg, lp);
         for (block, exit) in shape.tests(builder.func) {
-            let func = &*builder.func;
-            let terminator = func.terminator(block);
-            let test = &func[func[terminator].args[0]];
-            let (Op::Compare { cc }, &[a0, a1, b0, b1]) = (test.op, &test.args[..]) else {
-                continue;
-            };
-            let (cc, tested, limit) = if shape.contains(homes[b0]) {
-                (cc.swap_args(), [b0, b1], [a0, a1])
-            } else {
-                (cc, [a0, a1], [b0, b1])
-            };
-            let Some(counter) = Counter::find(func, &shape, tested, target) else { continue };
-            let leave = if exit == 0 { cc } else { cc.complement() };
-            let last_low = if let Some(last) = counter.last_tested(func, leave, limit, target) {
-                builder.word(last)
-            } else if leave == IntCC::Equal
-                && counter.step.abs() == 1
-                && limit.iter().all(|&word| !shape.contains(homes[word]))
-                && shape.has_one_exit(func)
-                && Evolution::new(&mut builder, &shape, &homes).walks_memory(builder.func, 1)
+            let terminator = builder.func.terminator(block);
+            if let Some((leave, low)) = narrow_test(&mut builder, &shape, &homes, terminator, exit)
             {
-                limit[0]
-            } else {
-                continue;
-            };
-            let cc = if exit == 0 { IntCC::Equal } else { IntCC::NotEqual };
-            let narrow = build_at_end(&mut builder, block, |builder| {
-                builder.value(Op::Compare { cc }, Type::Word, &[tested[0], last_low])
-            });
-            builder.func[terminator].args[0] = narrow;
+                let op = Op::Compare { cc: if exit == 0 { leave } else { leave.complement() } };
+                builder.func[terminator].args[0] = build_at_end(&mut builder, block, |builder| {
+                    builder.value(op, Type::Word, &low)
+                });
+            }
         }
     }
+}
+
+/// A comparison of single words that holds when `branch` first takes the edge `exit`.
+fn narrow_test(
+    builder: &mut Builder,
+    shape: &Shape,
+    homes: &SecondaryMap<Value, Block>,
+    branch: Value,
+    exit: usize,
+) -> Option<(IntCC, [Value; 2])> {
+    let (zero, target) = (builder.word(0), builder.target);
+    let func = &*builder.func;
+    let test = &func[func[branch].args[0]];
+    let (cc, tested, limit) = match (test.op, &test.args[..]) {
+        (Op::Compare { cc }, &[a0, a1, b0, b1]) if shape.contains(homes[b0]) => {
+            (cc.swap_args(), [b0, b1], [a0, a1])
+        }
+        (Op::Compare { cc }, &[a0, a1, b0, b1]) => (cc, [a0, a1], [b0, b1]),
+        (Op::Or, &[low, high]) => (IntCC::NotEqual, [low, high], [zero; 2]),
+        _ => return None,
+    };
+    let counter = Counter::find(func, shape, tested, target)?;
+    let leave = if exit == 0 { cc } else { cc.complement() };
+    if let Some(last) = counter.last_tested(func, leave, limit, target) {
+        return Some((IntCC::Equal, [tested[0], builder.word(last)]));
+    }
+    // In fewer trips than there are addresses, the low word takes no value twice.
+    let counts_trips = match leave {
+        IntCC::Equal => counter.step.abs() == 1,
+        IntCC::UnsignedGreaterThanOrEqual => counter.step == 1 && counter.start == Some(0),
+        _ => false,
+    };
+    let is_short = counts_trips
+        && limit.iter().all(|&word| !shape.contains(homes[word]))
+        && shape.has_one_exit(func)
+        && Evolution::new(builder, shape, homes).walks_memory(builder.func, 1);
+    is_short.then_some((leave, [tested[0], limit[0]]))
 }
 
 /// Two parameters to which each trip adds a constant.
 struct Counter {
     /// What is tested in the first trip, if that is a constant.
     first: Option<i64>,
+    start: Option<i64>,
     step: i64,
 }
 
@@ -101,6 +114,7 @@ impl Counter {
             wide_constant(func, [shape.initial(func, low), shape.initial(func, high)], target);
         Some(Self {
             first: start.and_then(|start| start.checked_add(step * i64::from(stepped))),
+            start,
             step,
         })
     }

@@ -13,15 +13,24 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// Loops with more levels than this inside them are left alone, which keeps the work linear.
 const HEIGHT: u32 = 3;
 
+/// Simplifies what the loop passes have made.
+pub(super) fn tidy(func: &mut Function, target: &Description) {
+    if !func.shared_cfg().loops.is_empty() {
+        super::simplify::run(func, target);
+        super::dead::run(func, target);
+    }
+}
+
 /// Gives each loop one entry, a jump from a block of its own. `None` if there are no loops.
-fn with_preheaders(func: &mut Function) -> Option<Cfg> {
+fn with_preheaders(func: &mut Function) -> Option<Arc<Cfg>> {
     func.blocks.values().find(|block| !block.params.is_empty())?;
-    let cfg = func.cfg();
-    let blocks = func.blocks.len();
+    let cfg = func.shared_cfg();
+
     for (lp, data) in &cfg.loops {
         let mut entries: SmallVec<[Block; 2]> =
             cfg.preds(data.header).iter().copied().filter(|&pred| !cfg.in_loop(pred, lp)).collect();
@@ -46,7 +55,7 @@ fn with_preheaders(func: &mut Function) -> Option<Cfg> {
             func.blocks[entry].edges = edges;
         }
     }
-    (!cfg.loops.is_empty()).then(|| if func.blocks.len() == blocks { cfg } else { func.cfg() })
+    (!cfg.loops.is_empty()).then(|| func.shared_cfg())
 }
 
 /// The loops with at most `height` levels inside them, inner ones first.

@@ -113,7 +113,9 @@ impl Problem<'_> {
             .filter_map(|variable| candidates.iter().position(|other| other == variable))
             .fold(0, |set, index| set | 1 << index);
         let (cost, best) = search.descend(present).min(search.descend(own | present));
-        if cost >= search.cost(present) {
+        // The costs are rough, and the loop's own variables are often shared with the code around it.
+        let margin = if self.target.goal == Goal::Size { 8 * INSTRUCTION } else { 0 };
+        if cost.saturating_add(margin) >= search.cost(present) {
             return None;
         }
         let rank = |index: usize| (best & !(u32::MAX << index)).count_ones() as usize;

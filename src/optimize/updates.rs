@@ -1,0 +1,57 @@
+//! Lets a store change memory in place, by loading again a value that is known to be there.
+
+use super::contents::Contents;
+use crate::ir::{Function, Op, Type, Value};
+use crate::isa::Description;
+use cranelift_entity::SecondaryMap;
+
+pub(super) fn run(func: &mut Function, target: &Description) {
+    if !target.memory_operands {
+        return;
+    }
+    let cfg = func.shared_cfg();
+    let uses = func.use_counts(&cfg);
+    let mut contents = Contents::default();
+    for &block in &cfg.order {
+        contents.enter(&cfg, block);
+        for inst in std::mem::take(&mut func.blocks[block].insts) {
+            if let Some(old) = contents.held(func, inst, target) {
+                let added = reload(func, inst, old, &uses);
+                func.blocks[block].insts.extend(added.into_iter().flatten());
+            }
+            contents.note(func, inst, target);
+            func.blocks[block].insts.push(inst);
+        }
+        contents.leave(block);
+    }
+}
+
+/// Makes the value of `store` anew from a load of `old`, which has other uses.
+fn reload(
+    func: &mut Function,
+    store: Value,
+    old: Value,
+    uses: &SecondaryMap<Value, u32>,
+) -> Option<[Value; 2]> {
+    let (Op::Store { access }, &[address, new]) = (func[store].op, &func[store].args[..]) else {
+        return None;
+    };
+    let side = match func[new].op {
+        Op::Add | Op::And | Op::Or | Op::Xor => {
+            func[new].args.iter().position(|&arg| arg == old)?
+        }
+        Op::Sub if func[new].args[0] == old => 0,
+        _ => return None,
+    };
+    (uses[new] == 1 && uses[old] > 1 && !access.volatile && access.trap.is_none()).then_some(())?;
+    let load = func.add_value(
+        Op::Load { access, signed: false },
+        Type::Word,
+        &[address],
+        func[store].location,
+    );
+    let update = func.values.push(func[new].clone());
+    func[update].args[side] = load;
+    func[store].args[1] = update;
+    Some([load, update])
+}
