@@ -10,6 +10,7 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, TrapCode};
 use cranelift_mcu::ext::Intrinsic;
 use smallvec::{SmallVec, smallvec};
+use std::collections::BTreeSet;
 
 /// The code of `llvm.trap`.
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
@@ -104,6 +105,8 @@ impl<'a> Builder<'a> {
                 self.switch(value, cases, Some(targets[0]))?;
             }
             Exit::Indirect(address) => {
+                // A block may be listed twice.
+                let targets: BTreeSet<_> = targets.iter().copied().collect();
                 let (addresses, source) = (&self.unit.ir.block_addresses, self.source);
                 let number = |target: BlockId| {
                     addresses.get(&(source.global, source.body.blocks[target].name))

@@ -241,8 +241,7 @@ fn runs(cases: &[(u128, BlockId)], scalar: Scalar) -> Result<(Vec<Run>, bool)> {
         .map(|&(number, target)| Run { low: key(number), high: key(number), target })
         .collect();
     runs.sort_unstable_by_key(|run| run.low);
-    // An `indirectbr` may list a block twice.
-    runs.dedup();
+
     ensure!(
         runs.windows(2).all(|pair| pair[0].low != pair[1].low),
         "two cases have the same value"
