@@ -28,3 +28,9 @@ fn signatures_agree_with_c_compilers() {
         difftest(&format!("signatures --target {target} --seed {} --count 24", 1000 * index));
     }
 }
+
+#[test]
+fn webassembly_agrees_with_wasmi() {
+    difftest("wasm --target thumbv7em-none-eabihf --count 24");
+    difftest("wasm --target thumbv6m-none-eabi --generator pointers --count 24");
+}
