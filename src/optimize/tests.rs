@@ -238,7 +238,7 @@ impl Generator<'_> {
     fn counted_loop(&mut self, depth: u32) {
         let (step, wide, at_top) =
             (self.pick(&[1, 1, 1, -1, -1, 2, -2i32]), self.rng.u8(..4) == 0, self.rng.bool());
-        let source = self.pick(&self.small[..2].to_vec());
+        let source = self.small[self.rng.usize(..2)];
         let choices = [self.word(0), self.word(2), self.with(Op::And, source, 3)];
         let low = self.pick(&choices);
         let choices = [self.word(4), self.word(6), self.with(Op::And, source, 6)];
