@@ -13,8 +13,9 @@ use cranelift_codegen::ir::{
     StackSlotKind, Type, UserExternalName,
 };
 use cranelift_mcu::{McuModule, Target};
-use cranelift_mcu_harness::{End, Image, Outcome, Program, TooLarge};
+use cranelift_mcu_harness::{Board, End, Image, Outcome, Program, TooLarge};
 use cranelift_module::{DataDescription, FuncOrDataId, Linkage, Module};
+use object::{File, Object, ObjectSegment};
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -44,11 +45,22 @@ impl fmt::Display for Failure {
 pub(super) fn build(target: &Target, cases: &[Case]) -> Result<Image, Failure> {
     let link = || Program::new(target).object(object(target, cases)?).link();
     match catch_unwind(AssertUnwindSafe(link)) {
+        Ok(Ok(image)) if !has_room_for_slots(target, &image, cases) => Err(Failure::TooLarge),
         Ok(Ok(image)) => Ok(image.timeout(Duration::from_secs(5))),
         Ok(Err(error)) if error.is::<TooLarge>() => Err(Failure::TooLarge),
         Ok(Err(error)) => Err(Failure::Refused(format!("{error:#}"))),
         Err(_) => Err(Failure::Refused("the compiler panicked".into())),
     }
+}
+
+/// Where code and stack share one memory, large slots need more room than the board keeps free.
+fn has_room_for_slots(target: &Target, image: &Image, cases: &[Case]) -> bool {
+    let slots = |case: &Case| case.functions.iter().map(Function::fixed_stack_size).sum::<u32>();
+    let board = Board::of(target);
+    let limit = board.ram.end - board.stack_size - cases.iter().map(slots).max().unwrap_or(0);
+    let is_below =
+        |file: File| file.segments().all(|part| part.address() + part.size() <= limit.into());
+    board.ram != board.flash || File::parse(image.elf()).is_ok_and(is_below)
 }
 
 /// Runs the image of `cases`, and gives each one's first failure.
