@@ -55,7 +55,8 @@ pub(super) fn build(target: &Target, cases: &[Case]) -> Result<Image, Failure> {
 
 /// Where code and stack share one memory, large slots need more room than the board keeps free.
 fn has_room_for_slots(target: &Target, image: &Image, cases: &[Case]) -> bool {
-    let slots = |case: &Case| case.functions.iter().map(Function::fixed_stack_size).sum::<u32>();
+    let slots =
+        |case: &Case| case.functions.iter().map(|func| func.fixed_stack_size()).sum::<u32>();
     let board = Board::of(target);
     let limit = board.ram.end - board.stack_size - cases.iter().map(slots).max().unwrap_or(0);
     let is_below =
