@@ -123,7 +123,8 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
                 2 * (table.len() + block.succs.len()) as u32
             };
         }
-        bytes += 3 * block.succs.len() as u32;
+        // A jump may get a relay, or be replaced by a copy of the code that it leads to.
+        bytes += if block.succs.len() == 1 { 22 } else { 4 * block.succs.len() as u32 };
         for item in &block.items {
             bytes += match &item.inst {
                 Inst::Const { .. } | Inst::SymbolAddress { .. } if arm.features.execute_only => 30,

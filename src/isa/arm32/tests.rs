@@ -541,7 +541,7 @@ fn assemble(triple: &str, cpu: &str, text: &str) -> Vec<u8> {
 
 #[test]
 fn every_encoding_agrees_with_llvm_mc() {
-    let mut kinds = HashSet::new();
+    let (mut kinds, mut faults) = (HashSet::new(), Vec::new());
     for &(triple, cpu, setting) in TARGETS {
         let mut builder = crate::lookup_by_name(triple).unwrap();
         builder.set("cpu", cpu).unwrap();
@@ -561,19 +561,17 @@ fn every_encoding_agrees_with_llvm_mc() {
         }
         let text = code.listing.unwrap().render(".L", |_| "elsewhere".into());
         let expected = assemble(triple, cpu, &text);
-        if let Some(at) = code.bytes.iter().zip(&expected).position(|(ours, theirs)| ours != theirs)
-        {
-            let near = |bytes: &[u8]| {
-                format!("{:02x?}", &bytes[(at & !1).saturating_sub(2)..(at & !1) + 4])
-            };
-            panic!(
-                "{cpu}, {setting:?}: at {at:#x} we have {} and llvm-mc has {}",
-                near(&code.bytes),
-                near(&expected)
-            );
-        }
-        assert_eq!(code.bytes.len(), expected.len());
+        let halves = code.bytes.chunks(2).zip(expected.chunks(2)).enumerate();
+        let differing = halves.filter(|(_, (ours, theirs))| ours != theirs).take(12);
+        faults.extend(
+            differing
+                .map(|(at, pair)| format!("{cpu}, {setting:?}: at {:#x}, {pair:02x?}", 2 * at)),
+        );
+        faults.extend(
+            (code.bytes.len() != expected.len()).then(|| format!("{cpu}: the sizes differ")),
+        );
     }
+    assert!(faults.is_empty(), "our bytes, and llvm-mc's:\n{}", faults.join("\n"));
     // Layout makes the jumps, and no frame address is left by then.
     assert_eq!(kinds.len(), Inst::COUNT - 2);
 }

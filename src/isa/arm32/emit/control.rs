@@ -33,8 +33,9 @@ impl Emitter<'_, '_> {
 
     /// Code of `bytes` bytes that is jumped over if the condition holds.
     pub(super) fn skipping(&mut self, code: Code, bytes: u32, emit: impl FnOnce(&mut Self)) {
-        narrow!(self, 0xd000 | (code as u32) << 8 | ((bytes - 2) / 2), "b{code}"; " .+{}", bytes + 2);
+        narrow!(self, 0xd000 | (code as u32) << 8 | ((bytes - 2) / 2), "b{code}"; " 1f");
         emit(self);
+        self.sink.put(&[], format_args!("1:"));
     }
 
     pub(super) fn jump(&mut self, cond: Option<Cond>, to: Block, form: u8) {
