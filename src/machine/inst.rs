@@ -156,6 +156,12 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
         None
     }
 
+    /// The instruction that does the same while a return address is on top of the stack, for one
+    /// that reads the stack pointer.
+    fn under_return_address(&self) -> Option<Self> {
+        None
+    }
+
     fn preference(&self) -> Preference {
         Preference::default()
     }

@@ -106,7 +106,8 @@ impl<I: Inst> Text<I> {
                             && !reads.regs.intersects(B::LINK)
                     }
                     None | Some(Pseudo::Copy { .. } | Pseudo::Undefined { .. }) => {
-                        !reads.and(writes).regs.intersects(B::LINK)
+                        (!reads.and(writes).regs.intersects(B::LINK)
+                            || item.inst.under_return_address().is_some())
                             && !writes.regs.contains(stack_pointer)
                     }
                     Some(_) => false,
@@ -149,9 +150,11 @@ impl<I: Inst> Text<I> {
             let (end_bytes, end_literal_bytes) = measure(&end);
             let ending_bytes =
                 (end_bytes + end_literal_bytes) as i32 - if is_call { bytes as i32 } else { 0 };
+            let moved = inst.under_return_address().unwrap_or_else(|| inst.clone());
+            let growth = measure(&moved).0.saturating_sub(bytes);
             self.alphabet.push((
-                inst.clone(),
-                Kind { bytes, literal_bytes, ending_bytes, must_end: is_call },
+                moved,
+                Kind { bytes, growth, literal_bytes, ending_bytes, must_end: is_call },
             ));
             self.alphabet.len() as u32 - 1
         })

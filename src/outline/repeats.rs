@@ -22,6 +22,8 @@ pub struct Letter {
 #[derive(Clone, Copy)]
 pub struct Kind {
     pub bytes: u32,
+    /// How much longer it is in an outlined function.
+    pub growth: u32,
     pub literal_bytes: u32,
     /// What a function that ends with it needs as well.
     pub ending_bytes: i32,
@@ -111,8 +113,11 @@ impl Search<'_> {
         let (bytes, literal_bytes) = (sum(|kind| kind.bytes), sum(|kind| kind.literal_bytes));
         // A pool needs padding, and the literals may still be needed where they were.
         let padding = if literal_bytes > 0.0 { 2.0 } else { 0.0 };
-        let mut gain =
-            -(bytes + literal_bytes + padding + self.kind(first + length - 1).ending_bytes as f32);
+        let mut gain = -(bytes
+            + sum(|kind| kind.growth)
+            + literal_bytes
+            + padding
+            + self.kind(first + length - 1).ending_bytes as f32);
         let each = bytes + literal_bytes / 2.0 - self.call_bytes as f32;
         let (mut free_from, mut last_func) = (0, None);
         repeat.starts.retain(|&start| {

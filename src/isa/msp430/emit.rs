@@ -64,6 +64,16 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             word(sink, Binary::Mov, Src::Reg(address.base.unwrap_or(SP)), Dst::Write(dst));
             word(sink, Binary::Add, Src::Imm(address.offset), Dst::in_place(dst));
         }
+        Inst::StackAddress(dst, offset) => {
+            word(sink, Binary::Mov, Src::Reg(SP), Dst::Write(dst));
+            if offset != 0 {
+                emit(&Inst::add_number(offset, Dst::in_place(dst)), form, sink);
+            }
+        }
+        Inst::SaveAll(routine) => {
+            encode::stacking(sink, Stacking::Call, symbol(routine));
+            note_saves(sink, super::CALLEE_SAVED);
+        }
         Inst::SetCarry(set) => {
             word(
                 sink,
@@ -284,6 +294,11 @@ fn save(sink: &mut Sink<'_>, regs: RegSet) {
         let word = 0x1500 | (count - 1) << 4 | number(high);
         sink.put(&[word], format_args!("pushm #{count}, {}", Named(high)));
     }
+    note_saves(sink, regs);
+}
+
+fn note_saves(sink: &mut Sink<'_>, regs: RegSet) {
+    let (count, (_, high)) = (regs.len() as u16, ends(regs));
     for reg in regs.iter() {
         sink.saved(dwarf(reg), 2 + 2 * u32::from(number(high) - dwarf(reg)));
     }

@@ -49,12 +49,16 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
         let routine = symbol(func, Routine::Trap);
         frame.check_limit(&limit, func.frame.preserve_all, routine, &mut prologue);
     }
-    frame.prologue(func.frame.headroom as i32, backend.probe_bytes, &mut prologue);
 
     let may_share = backend.in_object && func.goal == Goal::Size && !backend.features.extended;
     let shared = frame.shared_epilogue().filter(|_| may_share);
-
     let (liveness, mut live) = (Liveness::new(func), Vec::new());
+    let scratch_is_free =
+        !func.frame.preserve_all && !liveness.at_entry(func.order[0]).regs.contains(SCRATCH);
+    let save_all =
+        (shared == Some(CALLEE_SAVED) && scratch_is_free).then(|| symbol(func, Routine::SaveAll));
+    frame.prologue(func.frame.headroom as i32, backend.probe_bytes, save_all, &mut prologue);
+
     for block in func.order.clone() {
         liveness.after_each(&mut func.blocks[block], &mut live);
         let old = std::mem::take(&mut func.blocks[block].items);
@@ -135,6 +139,9 @@ fn pack_callee_saved(func: &mut Function<Inst>) {
 /// The allocator takes this for a move, so it may lie where the flags must survive.
 fn load_address(dst: Reg, address: Address, live: FlagSet, mut put: impl FnMut(Inst)) {
     let (base, offset) = (address.base.unwrap_or(SP), address.offset.offset);
+    if base == SP && live.is_empty() {
+        return put(Inst::StackAddress(dst, offset));
+    }
     let keep_flags = offset != 0 && !live.is_empty();
     put(Inst::copy(dst, base));
     if keep_flags {
@@ -258,7 +265,13 @@ impl Frame {
         code.extend(preserve.then_some(Inst::Pop(scratch)));
     }
 
-    fn prologue(&self, headroom: i32, probe_bytes: Option<u32>, code: &mut Vec<Inst>) {
+    fn prologue(
+        &self,
+        headroom: i32,
+        probe_bytes: Option<u32>,
+        save_all: Option<SymbolId>,
+        code: &mut Vec<Inst>,
+    ) {
         let lower = |bytes| (bytes != 0).then_some(Inst::LowerStack(bytes));
         code.extend(lower(self.above));
         if self.above > headroom {
@@ -268,7 +281,10 @@ impl Frame {
         if self.has_pointer {
             code.extend([Inst::Save(only(FRAME_POINTER)), Inst::SetFramePointer]);
         }
-        code.extend(self.saves.iter().copied().map(Inst::Save));
+        match save_all {
+            Some(routine) => code.push(Inst::SaveAll(routine)),
+            None => code.extend(self.saves.iter().copied().map(Inst::Save)),
+        }
         let mut rest = self.local_bytes;
         if let Some(page) = probe_bytes.map(|page| page as i32).filter(|&page| rest > page) {
             let pages = (rest - 2) / page;

@@ -127,6 +127,8 @@ pub enum Inst {
     CompareIfEqual(Src, Dst),
     /// An address in the frame. Building the frame turns it into a move and an addition.
     LoadAddress(Reg, Address),
+    /// The stack pointer plus a number, where the flags do not matter.
+    StackAddress(Reg, i16),
     /// Sets or clears the carry.
     SetCarry(bool),
     /// `mov`, `bis` or `bic` into the status register.
@@ -151,6 +153,8 @@ pub enum Inst {
     /// Pushes the caller's values of consecutive registers. More than one need MSP430X.
     Save(RegSet),
     Restore(RegSet),
+    /// Calls a routine that pushes R10 to R4, and overwrites R11.
+    SaveAll(SymbolId),
     /// Points the frame pointer at the top of the stack.
     SetFramePointer,
     /// Frees `locals` bytes and all dynamic space, leaving `saved` bytes below the frame pointer.
@@ -288,7 +292,21 @@ impl machine::Inst for Inst {
                 address.operands(visitor);
                 visitor.write(dst);
             }
-            Self::WriteStatus(_, src) => src.operands(visitor),
+            Self::StackAddress(dst, _) => {
+                visitor.visit_set(stack, Role::FixedUse);
+                visitor.write(dst);
+            }
+            // An interrupt may use the stack from here on. Saying so keeps the errata's NOPs in place.
+            Self::WriteStatus(_, src) => {
+                src.operands(visitor);
+                visitor.visit_set(stack, Role::FixedUse);
+            }
+            Self::Nop => visitor.visit_set(stack, Role::FixedUse),
+            Self::SaveAll(_) => {
+                visitor.visit_set(super::CALLEE_SAVED, Role::FixedUse);
+                visit_stack(stack, visitor);
+                visitor.visit_set(RegSet::EMPTY.with(SCRATCH), Role::FixedDef);
+            }
             Self::JumpTable(index) => visitor.read(index),
             Self::Push(src) => {
                 src.operands(visitor);
@@ -313,7 +331,6 @@ impl machine::Inst for Inst {
                 visit_stack(stack, visitor);
             }
             Self::SetCarry(_)
-            | Self::Nop
             | Self::Breakpoint
             | Self::Fence
             | Self::Jump(..)
@@ -349,6 +366,7 @@ impl machine::Inst for Inst {
             | Self::ShiftRepeat { .. }
             | Self::ShiftRepeatBy { .. }
             | Self::ShiftLoop { .. }
+            | Self::StackAddress(..)
             | Self::ShortProduct { .. }
             | Self::LongProduct(_) => flags(none, all),
             Self::Borrow(_) => flags(carry, all),
@@ -372,6 +390,7 @@ impl machine::Inst for Inst {
             | Self::Push(_)
             | Self::Pop(_)
             | Self::Save(_)
+            | Self::SaveAll(_)
             | Self::Restore(_)
             | Self::SetFramePointer
             | Self::SharedReturn { .. }
@@ -392,7 +411,9 @@ impl machine::Inst for Inst {
     fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId)) {
         match self {
             Self::Pseudo(pseudo) => pseudo.symbols(visit),
-            Self::Trap { routine, .. } | Self::SharedReturn { routine, .. } => visit(routine),
+            Self::Trap { routine, .. }
+            | Self::SharedReturn { routine, .. }
+            | Self::SaveAll(routine) => visit(routine),
             _ => self.for_constants(|constant| {
                 if let Some(Anchor::Symbol(symbol)) = &mut constant.anchor {
                     visit(symbol);
@@ -409,6 +430,25 @@ impl machine::Inst for Inst {
             }
             _ => false,
         }
+    }
+
+    fn under_return_address(&self) -> Option<Self> {
+        let mut moved = match *self {
+            Self::StackAddress(dst, offset) => {
+                return Some(Self::StackAddress(dst, offset.wrapping_add(2)));
+            }
+            Self::Binary(_, _, Src::Reg(SP), _) => return None,
+            Self::Binary(.., dst) if dst.reg() == Some(SP) => return None,
+            Self::Binary(..) | Self::Unary(..) | Self::CompareIfEqual(..) => self.clone(),
+            _ => return None,
+        };
+        let (src, dst) = moved.places();
+        let from = if let Some(Src::Mem(address)) = src { Some(address) } else { None };
+        let to = if let Some(Dst::Mem(address)) = dst { Some(address) } else { None };
+        for address in from.into_iter().chain(to).filter(|address| address.base == Some(SP)) {
+            *address = address.plus(2);
+        }
+        Some(moved)
     }
 
     fn is_cheap(&self) -> bool {

@@ -1,12 +1,12 @@
 //! Routines that generated code jumps to, and that no CLIF could express.
 
 use super::inst::{Binary, Inst};
-use super::operand::Src;
+use super::operand::{Dst, PC, SCRATCH, Src};
 use super::{CALLEE_SAVED, Msp430};
 use crate::code::CompiledFunction;
 use crate::ir::{Block, FrameNeeds};
 use crate::isa::Goal;
-use crate::machine::{Backend, BlockData, Exit, Function, Item, Pseudo, RegSet};
+use crate::machine::{Backend, BlockData, Exit, Function, Item, PhysReg, Pseudo, RegSet};
 use crate::target::msp430::Features;
 use crate::{Result, layout};
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -15,6 +15,8 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 pub enum Routine {
     /// What a trap calls. It turns interrupts off and spins.
     Trap,
+    /// Pushes R10 to R4 for its caller, and overwrites R11.
+    SaveAll,
     /// The EABI's: pops this many registers, ending with R10, and returns.
     Epilogue(u32),
 }
@@ -38,12 +40,16 @@ impl Routine {
     pub fn name(self) -> &'static str {
         match self {
             Self::Trap => "__cranelift_trap",
+            Self::SaveAll => "__cranelift_save_all",
             Self::Epilogue(count) => EPILOGUES[count as usize - 1],
         }
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        (1..=7).map(Self::Epilogue).chain([Self::Trap]).find(|routine| routine.name() == name)
+        (1..=7)
+            .map(Self::Epilogue)
+            .chain([Self::Trap, Self::SaveAll])
+            .find(|routine| routine.name() == name)
     }
 
     pub fn compile(self) -> Result<CompiledFunction> {
@@ -61,6 +67,14 @@ impl Routine {
                 // The errata ask for both of the NOPs.
                 let masking = vec![Inst::WriteStatus(Binary::Bic, Src::number(8)), Inst::Nop];
                 vec![spinning(masking), spinning(Vec::new()), leaving(vec![Inst::Nop])]
+            }
+            Self::SaveAll => {
+                let pushes =
+                    (4..=10).rev().map(|number| Inst::Push(Src::Reg(PhysReg::int(number).into())));
+                let back = Inst::mov(Src::Reg(SCRATCH.into()), Dst::Write(PC));
+                vec![leaving(
+                    [Inst::Pop(SCRATCH.into())].into_iter().chain(pushes).chain([back]).collect(),
+                )]
             }
             Self::Epilogue(count) => {
                 let pops = highest_saved(count).iter().map(|reg| Inst::Pop(reg.into()));

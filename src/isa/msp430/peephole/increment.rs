@@ -4,18 +4,19 @@ use super::super::inst::{Binary, Inst};
 use super::super::operand::{Address, Constant, Dst, Size, Src};
 use super::{Code, Line, names, register_of};
 use crate::machine::Reg;
+use smallvec::SmallVec;
 
 /// How far the uses of one base register are followed.
-const REACH: usize = 96;
+const REACH: usize = 48;
 
 pub fn run(code: &mut Code) {
     for index in 0..code.lines.len() {
         let Some(line) = code.get(index) else { continue };
         match line.item.inst.as_binary() {
             Some((_, _, Src::Mem(Address { base: Some(base), offset }), _))
-                if offset.as_number() == Some(0) =>
+                if let Some(start) = offset.as_number() =>
             {
-                step_through(code, index, base);
+                step_through(code, index, base, start);
             }
             _ => {
                 if let Some((base, step)) = addition(line) {
@@ -81,10 +82,16 @@ fn shifted(line: &Line, base: Reg, ahead: &mut i16, may_step: bool) -> Option<(I
     Some((Inst::from_binary(op, size, src, dst), saved))
 }
 
-/// Follows `base` from a load through `@base` until it dies or is added to.
-fn step_through(code: &mut Code, first: usize, base: Reg) -> Option<()> {
+/// Follows `base` from a load at `start(base)` until it dies or is added to.
+fn step_through(code: &mut Code, first: usize, base: Reg, start: i16) -> Option<()> {
     code.is_allocatable(base).then_some(())?;
-    let (mut edits, mut ahead, mut saved) = (Vec::new(), 0i16, 0);
+    let Line { live, effects, .. } = code.get(first)?;
+    let flags_matter = !live.flags.except(effects.writes_flags).and(effects.reads_flags).is_empty();
+    if start != 0 && flags_matter {
+        return None;
+    }
+    let (mut edits, mut ahead, mut saved) =
+        (SmallVec::<[_; 8]>::new(), start, -addition_words(start));
     let lines = code.lines.iter().enumerate().skip(first).take(REACH);
     let mut lines =
         lines.filter_map(|(at, line)| Some((at, line.as_ref().filter(|line| line.touches(base))?)));
@@ -105,6 +112,8 @@ fn step_through(code: &mut Code, first: usize, base: Reg) -> Option<()> {
         }
     }
     if saved > 0 {
+        code.additions
+            .extend((start != 0).then(|| (first, Inst::add_number(start, Dst::in_place(base)))));
         for (at, inst) in edits {
             match inst {
                 Some(inst) => code.replace(at, inst),

@@ -93,6 +93,8 @@ impl Line {
 struct Code {
     lines: Vec<Option<Line>>,
     allocatable: RegSet,
+    /// New instructions, in order, each with the line that it comes before.
+    additions: Vec<(usize, Inst)>,
 }
 
 impl Code {
@@ -108,11 +110,17 @@ impl Code {
             })
             .collect();
         lines.reverse();
-        Self { lines, allocatable }
+        Self { lines, allocatable, additions: Vec::new() }
     }
 
     fn finish(self, data: &mut BlockData<Inst>) {
-        data.items.extend(self.lines.into_iter().flatten().map(|line| line.item));
+        let mut additions = self.additions.into_iter().peekable();
+        for (index, line) in self.lines.into_iter().enumerate() {
+            let Some(Line { item, .. }) = line else { continue };
+            let added = additions.next_if(|&(before, _)| before == index);
+            data.items.extend(added.map(|(_, inst)| Item { inst, origin: item.origin.beside() }));
+            data.items.push(item);
+        }
     }
 
     /// Whether it is a register whose value matters only to the instructions that name it.
