@@ -73,11 +73,7 @@ impl Legalizer<'_> {
         match count {
             ..8 => self.shift_wide(shift, words, count),
             8..NEARLY_A_WORD => {
-                let inner = self.byte_funnels(words);
-                let edge = words[if shift == Shift::Left { 0 } else { top }];
-                let edge = [self.op_constant(shift.op(), edge, 8)];
-                let moved =
-                    if shift == Shift::Left { join(&edge, &inner) } else { join(&inner, &edge) };
+                let moved = self.shift_by_byte(shift, words);
                 self.shift_within_word(shift, &moved, count - 8)
             }
             _ if shift == Shift::Left => {
@@ -96,6 +92,24 @@ impl Legalizer<'_> {
     fn shift_wide(&mut self, shift: Shift, words: &[Value], count: u32) -> Values {
         let count = self.b.word(count);
         self.wide(Op::ShiftWide { shift }, words.len(), words, &[count])
+    }
+
+    /// Each 16-bit word is swapped once, and overwritten only after its neighbour has read it.
+    fn shift_by_byte(&mut self, shift: Shift, words: &[Value]) -> Values {
+        if shift != Shift::Left {
+            let inner = self.byte_funnels(words);
+            let top = self.unary(Op::ReverseBytes, words[words.len() - 1]);
+            return join(&inner, &[self.extend_word(top, 8, shift == Shift::Arithmetic)]);
+        }
+        let low_byte = self.b.word(0xff);
+        let funnel = |pair: &[Value]| {
+            let swapped = self.blend(low_byte, pair[1], pair[0]);
+            self.unary(Op::ReverseBytes, swapped)
+        };
+        let mut moved: Values = words.windows(2).rev().map(funnel).collect();
+        moved.push(self.op_constant(Op::Shl, words[0], 8));
+        moved.reverse();
+        moved
     }
 
     /// For each pair of neighbouring 16-bit words, the two bytes in the middle.
