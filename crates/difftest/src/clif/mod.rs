@@ -23,9 +23,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub struct Args {
     #[command(flatten)]
     campaign: Campaign,
-    /// Use 128-bit vectors too.
-    #[arg(long)]
-    vectors: bool,
+    #[command(flatten)]
+    shape: generate::Shape,
     /// Stop after this many failures.
     #[arg(long, default_value_t = 1)]
     failures: usize,
@@ -62,7 +61,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.print {
         println!("test interpret\ntest run");
         let seeds = args.campaign.batches(u64::MAX).into_iter().flat_map(|(seeds, _)| seeds);
-        seeds.for_each(|seed| print!("{}", generate::case(&target, seed, args.vectors)));
+        seeds.for_each(|seed| print!("{}", generate::case(&target, seed, args.shape)));
         return Ok(());
     }
     let cases_per_image = if matches!(target.isa(), Isa::Msp430(_)) { 64 } else { 256 };
@@ -94,7 +93,7 @@ pub fn run(args: &Args) -> Result<()> {
 fn run_batch(args: &Args, seeds: Range<u64>, level: Level, tally: &Tally) -> Result<()> {
     let target = args.campaign.target(level)?;
     TRYING.set(format!("--seed {} --count {} -O {level}", seeds.start, seeds.end - seeds.start));
-    let cases = seeds.map(|seed| generate::case(&target, seed, args.vectors));
+    let cases = seeds.map(|seed| generate::case(&target, seed, args.shape));
     let cases: Vec<_> = cases.filter(|case| !case.runs.is_empty()).collect();
     let room = if matches!(target.isa(), Isa::Msp430(_)) { MSP430_WEIGHT } else { u32::MAX };
     let mut weight = 0;

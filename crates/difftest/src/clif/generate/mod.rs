@@ -31,10 +31,21 @@ const RUNS: usize = 5;
 /// Neighbouring seeds share their types and their entry's signature, and so a trampoline.
 const SEEDS_PER_SIGNATURE: u64 = 16;
 
+/// What the functions may be like.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(super) struct Shape {
+    /// Use 128-bit vectors too.
+    #[arg(long)]
+    vectors: bool,
+    /// About the most operations in a function's body. Short functions are cheaper to try.
+    #[arg(long, default_value_t = 600)]
+    length: i32,
+}
+
 /// The case for `seed`. It is the same for every target.
-pub(super) fn case(target: &Target, seed: u64, vectors: bool) -> Case {
+pub(super) fn case(target: &Target, seed: u64, shape: Shape) -> Case {
     let mut rng = Rng::with_seed(!(seed / SEEDS_PER_SIGNATURE));
-    let types = choose_types(&mut rng, vectors);
+    let types = choose_types(&mut rng, shape.vectors);
     let entry = random_signature(&mut rng, &types, 1);
     rng.seed(seed);
 
@@ -52,7 +63,9 @@ pub(super) fn case(target: &Target, seed: u64, vectors: bool) -> Case {
             }
         }
         let func = function(target, &format!("f{seed}_{index}"), signature, |builder, params| {
-            Generator::new(builder, rng.fork(), &types, &functions).body(params, index == callees);
+            let mut generator = Generator::new(builder, rng.fork(), &types, &functions);
+            generator.budget = generator.budget.min(shape.length);
+            generator.body(params, index == callees);
         });
         functions.push(func);
     }
