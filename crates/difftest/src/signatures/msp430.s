@@ -33,7 +33,13 @@ scramble:
     .endr
     ret
 
-; GCC's functions return through these.
+; GCC's code widens bytes and returns through these.
+    .global __mspabi_srai_8
+__mspabi_srai_8:
+    swpb r12
+    sxt r12
+    ret
+
     .macro epilogue count, register
     .global __mspabi_func_epilog_\count
 __mspabi_func_epilog_\count:
