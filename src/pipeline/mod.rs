@@ -112,9 +112,10 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace.run("frame", code, |code| backend.build_frame(code))?;
         trace.run("traps", code, polish::traps::redirect);
         if optimizing {
-            trace.run("tails", code, |code| polish::tails::merge(backend, code));
+            trace.run("tails", code, polish::tails::merge);
             trace.run("speculate", code, polish::speculate::run);
             trace.run("predicate", code, |code| polish::predicate::run(backend, code));
+            trace.run("exits", code, |code| polish::tails::duplicate_exits(backend, code));
         }
         trace.run("order", code, polish::order::run);
         trace.run("islands", code, |code| polish::traps::add_islands(backend, code));

@@ -13,7 +13,7 @@ const WARM: f32 = 0.3;
 const HOT: f32 = 1.0;
 const TEST_BYTES: u32 = 14;
 
-pub fn merge<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+pub fn merge<I: Inst>(func: &mut Function<I>) {
     let mut work = group(func.order.iter().copied(), |block| {
         let data = &func.blocks[block];
         (!matches!(data.exit, Exit::Switch(_))).then_some((&data.exit, &data.succs))
@@ -31,7 +31,6 @@ pub fn merge<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         }
     }
     flow::run(func);
-    duplicate(backend, func);
 }
 
 /// What two instructions must agree on for one to do for both.
@@ -84,7 +83,7 @@ fn share_tail<I: Inst>(func: &mut Function<I>, blocks: &[Block]) {
 }
 
 /// Replaces a jump with the block that it leads to, if that is as small, or for speed nearly so.
-fn duplicate<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+pub fn duplicate_exits<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     let mut preds = func.pred_counts();
     let jump = backend.size(&Inst::jump(None, func.order[0]));
     for &block in &func.order {
