@@ -14,9 +14,12 @@ pub struct Import<H> {
     pub name: &'static str,
     /// Its type, as [`slot_count`] describes: `"ii:i"`.
     pub signature: &'static str,
-    /// Takes the host's state, the module's memory, and the slots, where results replace arguments.
-    pub call: fn(&mut H, &mut [u8], &mut [u64]) -> Result<(), Trap>,
+    /// What runs when the module calls it.
+    pub call: HostFunction<H>,
 }
+
+/// Takes the host's state, the module's memory, and the slots, where results replace arguments.
+pub type HostFunction<H> = fn(&mut H, &mut [u8], &mut [u64]) -> Result<(), Trap>;
 
 /// What an instance may use.
 #[derive(Clone, Copy, Debug)]

@@ -16,8 +16,7 @@
 //!     call: |led, _memory, slots| Ok(*led = slots[0] as u32),
 //! }];
 //!
-//! # fn run(flash: &[u8], ram: &mut [u64]) -> Result<(), Error<'static>> {
-//! # let flash: &'static [u8] = &[];
+//! # fn run<'a>(flash: &'a [u8], ram: &'a mut [u64]) -> Result<(), Error<'a>> {
 //! let image = Image::parse(flash, Cpu::CORTEX_M4)?;
 //! let limits = Limits { stack: 2048, fuel: 10_000 };
 //! let mut led = 0;
@@ -40,7 +39,7 @@ mod trap;
 
 pub use cpu::Cpu;
 pub use image::{Error, Export, Image, ImportName, checksum};
-pub use instance::{Import, Instance, Interrupter, Limits};
+pub use instance::{HostFunction, Import, Instance, Interrupter, Limits};
 pub use trap::Trap;
 
 /// [`Trap`] and the types of [`abi`], in C.

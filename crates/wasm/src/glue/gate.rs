@@ -66,19 +66,6 @@ const THUMB1: Gate = Gate {
     ..THUMB2
 };
 
-/// Armv4T has no `blx`, so the call goes by way of a `bx`.
-const THUMB_V4T: Gate = Gate {
-    call: &[
-        ("mov r4, sp", &[0x466c]),
-        ("str r4, [r3]", &[0x601c]),
-        ("b 2f", &[0xe000]),
-        ("1: bx r2", &[0x4710]),
-        ("2: bl 1b", &[0xf7ff, 0xfffd]),
-        ("movs r0, #0", &[0x2000]),
-    ],
-    ..THUMB1
-};
-
 const A32: Gate = Gate {
     save: &[("push {r3-r11, lr}", &[0x4ff8, 0xe92d])],
     save_floats: &[("vpush {d8-d15}", &[0x8b10, 0xed2d])],
@@ -131,8 +118,7 @@ fn gate(target: &Target) -> (&'static Gate, bool) {
     };
     let gate = match architecture {
         _ if !thumb => &A32,
-        V4T => &THUMB_V4T,
-        V5TE | V6 | V6M | V8MBase => &THUMB1,
+        V4T | V5TE | V6 | V6M | V8MBase => &THUMB1,
         V7A | V7R | V7M | V7EM | V8MMain => &THUMB2,
     };
     (gate, fpu.is_some() && !gate.save_floats.is_empty())
@@ -178,7 +164,6 @@ mod tests {
         for (triple, attributes) in [
             ("thumbv7em-none-eabihf", "+vfp4d16sp"),
             ("thumbv6m-none-eabi", ""),
-            ("thumbv4t-none-eabi", ""),
             ("armv7r-none-eabihf", "+vfp3d16"),
             ("msp430-none-elf", ""),
         ] {
