@@ -11,7 +11,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_all(&[(path, bytes)])
 }
 
-/// As [`write`], for several outputs. No file is replaced until all have been written.
+/// As [`write()`], for several outputs. No file is replaced until all have been written.
 pub fn write_all(outputs: &[(&Path, &[u8])]) -> Result<()> {
     let cannot = |path: &Path| format!("cannot write `{}`", path.display());
     let mut staged = Vec::new();
