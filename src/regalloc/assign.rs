@@ -6,8 +6,8 @@ use crate::machine::{Class, Exit, Function, Inst, Item, Origin, PhysReg, Reg, Re
 use crate::{Error, Result};
 use regalloc2::checker::Checker;
 use regalloc2::{
-    Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, Output, PReg,
-    PRegSet, ProgPoint, RegClass, RegallocOptions, VReg,
+    Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, OperandConstraint,
+    Output, PReg, PRegSet, ProgPoint, RegClass, RegallocOptions, VReg,
 };
 use std::cell::RefCell;
 use std::ops::Range;
@@ -159,6 +159,13 @@ fn vreg(reg: Reg) -> Option<VReg> {
     Some(VReg::new(reg.as_virtual()?, reg_class(reg.class())))
 }
 
+fn reused_input(operand: &Operand) -> Option<usize> {
+    match operand.constraint() {
+        OperandConstraint::Reuse(input) => Some(input),
+        _ => None,
+    }
+}
+
 struct BlockView {
     insts: InstRange,
     succs: Range<usize>,
@@ -240,6 +247,17 @@ impl View {
                 Role::TiedDef => Operand::reg_reuse_def(reg, self.operands.len() - start - 1),
             });
         });
+        // regalloc2 keeps other inputs apart from reused registers, unless they are the same value
+        // as the first reused input. Another reused input may then be moved over them.
+        let operands = &mut self.operands[start..];
+        if operands.iter().filter(|operand| reused_input(operand).is_some()).count() > 1 {
+            for index in 0..operands.len() {
+                let is_reused = operands.get(index + 1).and_then(reused_input).is_some();
+                if !is_reused && operands[index] == Operand::reg_use(operands[index].vreg()) {
+                    operands[index] = Operand::reg_use_at_end(operands[index].vreg());
+                }
+            }
+        }
         self.insts.push(InstView {
             operands_end: self.operands.len() as u32,
             clobbers,

@@ -40,6 +40,12 @@ __mspabi_srai_8:
     sxt r12
     ret
 
+    .global __mspabi_srli_8
+__mspabi_srli_8:
+    swpb r12
+    mov.b r12, r12
+    ret
+
     .macro epilogue count, register
     .global __mspabi_func_epilog_\count
 __mspabi_func_epilog_\count:
