@@ -16,10 +16,14 @@ pub fn scratch(fpu: Option<Fpu>) -> RegSet {
     let floats = match fpu {
         None => 0,
         Some(Fpu { double: false, .. }) => 0xffff,
-        Some(Fpu { d32: false, .. }) => 0xff,
+        Some(Fpu { d32: false, .. } | Fpu { neon: true, .. }) => 0xff,
         Some(_) => 0xffff_00ff,
     };
-    LINKAGE | RegSet::from_mask(Class::Int, 0xf) | RegSet::from_mask(Class::Float, floats)
+    let vectors = if fpu.is_some_and(|fpu| fpu.neon) { 0xff } else { 0 };
+    LINKAGE
+        | RegSet::from_mask(Class::Vector, vectors)
+        | RegSet::from_mask(Class::Int, 0xf)
+        | RegSet::from_mask(Class::Float, floats)
 }
 
 #[derive(Clone)]

@@ -142,6 +142,9 @@ fn clobbered(isa: &Isa, text: &str) -> Result<Option<(Bank, u8)>, String> {
         Some(Register::Named(bank, number)) if is_allocatable(isa, bank, number) => {
             Ok(Some((bank, number)))
         }
+        Some(Register::Named(Bank::Double, number)) if matches!(isa, Isa::Arm(arm) if arm.fpu.is_some_and(|fpu| fpu.neon)) => {
+            Ok(Some((Bank::Double, number)))
+        }
         // The target lacks the register.
         Some(Register::Named(Bank::Single | Bank::Double, _)) => Ok(None),
         _ if ALWAYS.contains(&name.as_str()) => Ok(None),

@@ -1,6 +1,6 @@
 //! Which bits of each word are known: its zeros, and its copies of the sign.
 
-use super::{Area, Block, Cfg, Function, Op, Shift, Type, Value};
+use super::{Area, Block, Cfg, Function, Op, Shift, Type, Value, VectorOp};
 use crate::isa::Description;
 use cranelift_entity::EntityRef;
 
@@ -245,6 +245,9 @@ impl Facts {
             Op::Saturate { bits, signed: true } => self.sign_extended(Known::NOTHING, bits.into()),
             Op::Saturate { bits, signed: false } => self.both(!low_bits(bits.into()), 1),
             Op::Compare { .. } | Op::FloatCompare { .. } => self.both(!1, 1),
+            Op::Vector { op: VectorOp::Extract, width, .. } => {
+                self.both(!low_bits(width.bits()), 1)
+            }
             Op::Load { access, signed } if access.width.bits() < width => match signed {
                 true => self.sign_extended(Known::NOTHING, access.width.bits()),
                 false => self.both(!low_bits(access.width.bits()), 1),

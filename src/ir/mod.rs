@@ -13,6 +13,7 @@ mod edit;
 mod facts;
 mod op;
 mod print;
+mod vector;
 mod verify;
 
 pub use builder::Builder;
@@ -20,6 +21,7 @@ pub use call::{Call, CallId, Callee};
 pub use cfg::{Cfg, Loop};
 pub use facts::Facts;
 pub use op::{Access, Area, Op, Shift, System, Width};
+pub use vector::VectorOp;
 
 use crate::code::Symbol;
 use crate::machine::PhysReg;
@@ -51,6 +53,8 @@ pub enum Type {
     Word,
     F32,
     F64,
+    /// 128 bits in a vector unit.
+    Vector,
     /// This many results, which are the [`Op::Result`] values numbered right after this one.
     /// An instruction with no result has type `Tuple(0)`.
     Tuple(u8),
@@ -138,6 +142,8 @@ pub struct Function {
     /// For each index, which of the block's edges is taken.
     pub tables: PrimaryMap<Table, Vec<u32>>,
     pub assembly: Vec<std::sync::Arc<crate::assembler::Block>>,
+    /// The bits of each [`Op::VectorConst`].
+    pub vectors: Vec<u128>,
     pub symbols: PrimaryMap<SymbolId, Symbol>,
     /// The register of each result of [`Op::Entry`].
     pub param_regs: SmallVec<[PhysReg; 8]>,
@@ -146,6 +152,7 @@ pub struct Function {
     pub frame: FrameNeeds,
     /// Parameters and calls' results that arrive extended: from how many bits, and if by the sign.
     extended: FxHashMap<Value, (u32, bool)>,
+    vector_indices: FxHashMap<u128, u32>,
     symbol_ids: FxHashMap<Symbol, SymbolId>,
     constants: FxHashMap<(Op, Type), Value>,
     latest_cfg: edit::LatestCfg,

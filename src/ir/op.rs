@@ -1,6 +1,6 @@
 //! The operations of the word-level form.
 
-use super::{CallId, Slot, SymbolId, Table};
+use super::{CallId, Slot, SymbolId, Table, VectorOp};
 use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 
@@ -16,6 +16,9 @@ pub enum Op {
     },
     FloatConst {
         bits: u64,
+    },
+    VectorConst {
+        index: u32,
     },
     Undefined,
     /// The pinned register, in a function during which it does not change.
@@ -135,7 +138,15 @@ pub enum Op {
     /// The halves of an `F64`, as a tuple of two words or two `F32`s.
     Unpair,
 
-    /// `(address)`, which is aligned as the target needs. Narrow values are extended.
+    Vector {
+        op: VectorOp,
+        width: Width,
+        signed: bool,
+        imm: u8,
+    },
+
+    /// `(address)`, which is aligned as the target needs. Narrow values are extended, except
+    /// that half a vector leaves the upper half unspecified.
     Load {
         access: Access,
         signed: bool,
@@ -184,6 +195,7 @@ impl Op {
             self,
             Self::Const { .. }
                 | Self::FloatConst { .. }
+                | Self::VectorConst { .. }
                 | Self::Undefined
                 | Self::Pinned
                 | Self::Symbol { .. }
@@ -269,9 +281,15 @@ pub enum Width {
     B16,
     B32,
     B64,
+    B128,
 }
 
 impl Width {
+    /// `bytes` is a power of two.
+    pub fn of_bytes(bytes: u32) -> Self {
+        [Self::B8, Self::B16, Self::B32, Self::B64, Self::B128][bytes.ilog2() as usize]
+    }
+
     pub fn bytes(self) -> u32 {
         1 << self as u32
     }

@@ -9,6 +9,7 @@ impl Function {
             Op::Const { bits } => format!("{bits:#x}"),
             Op::Symbol { symbol, offset } => format!("{:?}{offset:+}", self.symbols[symbol]),
             Op::Frame { area, offset } => format!("{area:?}{offset:+}"),
+            Op::VectorConst { index } => format!("{:#034x}", self.vectors[index as usize]),
             op if op.is_constant() => format!("{op:?}"),
             _ => value.to_string(),
         };
@@ -21,6 +22,9 @@ impl Function {
                 format!("Load.{}{}", if signed { 's' } else { 'u' }, access.width.bits())
             }
             Op::Store { access } => format!("Store.{}", access.width.bits()),
+            Op::Vector { op, width, signed, imm } => {
+                format!("{op:?}.{}{} #{imm}", if signed { 's' } else { 'u' }, width.bits())
+            }
             Op::Compare { cc } => format!("Compare.{cc}"),
             Op::Call { call } => format!("Call {:?}", self.calls[call].callee),
             _ => format!("{op:?}"),

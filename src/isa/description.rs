@@ -91,6 +91,9 @@ pub struct Description {
     pub fma: bool,
     /// `Ceil`, `Floor`, `Trunc` and `Nearest`.
     pub float_rounding: bool,
+    /// `Vector` is a type, with every operation. It can be loaded and stored at any address, but
+    /// with no offset. There is `F64` too.
+    pub vectors: bool,
     /// Short branches become conditional instructions.
     pub predication: bool,
     /// An address can be the sum of two registers, the second shifted left by up to this much.
@@ -137,6 +140,7 @@ impl Description {
             f64: false,
             fma: false,
             float_rounding: false,
+            vectors: false,
             predication: false,
             index_shift: None,
             post_increment: true,
@@ -177,6 +181,7 @@ impl Description {
             f64: arm.fpu.is_some_and(|fpu| fpu.double),
             fma: fpu_version >= 4,
             float_rounding: fpu_version >= 5,
+            vectors: arm.fpu.is_some_and(|fpu| fpu.neon),
             predication: full,
             index_shift: Some(if full { 3 } else { 0 }),
             post_increment: full,
@@ -228,10 +233,11 @@ impl Description {
         }
     }
 
-    /// Whether an access to a word or less can add this to its base register for itself.
+    /// Whether an access to a vector, or to a word or less, can add this to its base register for itself.
     pub fn offset_fits(&self, width: Width, offset: i32) -> bool {
         let size = width.bytes() as i32;
         match () {
+            () if width == Width::B128 => offset == 0,
             () if self.memory_operands => true,
             () if self.shifted_operands => (-255..4096).contains(&offset),
             () => offset % size == 0 && (0..32 * size).contains(&offset),
@@ -242,6 +248,7 @@ impl Description {
     pub fn steps_after(&self, width: Width, load: bool, step: i32) -> bool {
         match () {
             () if self.memory_operands => load && step == width.bytes() as i32,
+            () if width == Width::B128 => step == 16,
             () if self.post_increment => step.unsigned_abs() < 256,
             () => width == Width::B32 && step == 4,
         }

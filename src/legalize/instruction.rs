@@ -168,11 +168,18 @@ impl Legalizer<'_> {
                 let x = self.reorder(x, big);
                 if stored == ty {
                     x
+                } else if self.is_simd(ty) {
+                    self.widen_lanes(ty, &x, signed)
                 } else {
                     self.map_lanes(ty, &[x], |this, lane| {
                         this.cast(&lane[0], ty.lane_type(), signed)
                     })
                 }
+            }
+            _ if self.machine.vectors
+                && let Some(result) = self.simd(data, ty, args) =>
+            {
+                result
             }
             Data::LoadNoOffset { opcode: Opcode::Bitcast, flags, .. } => {
                 let big = dfg.mem_flags[flags].explicit_endianness() == Some(Endianness::Big)

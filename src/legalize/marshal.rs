@@ -105,6 +105,7 @@ impl Legalizer<'_> {
             Location::Float { first } if self.machine.f64 && x.bits() >= 64 => {
                 let doubles = match self.hardware_float(x.ty) {
                     Some(_) => x.parts.clone(),
+                    None if self.is_simd(x.ty) => self.halves(x),
                     None => x
                         .parts
                         .chunks(2)
@@ -191,6 +192,11 @@ impl Legalizer<'_> {
                 let rest = ty.bytes().saturating_sub(self.width(&words) / 8);
                 words.extend(self.load_words(stack.after(offset), rest));
                 self.operand(ty, &words)
+            }
+            Location::Float { first } if self.is_simd(ty) => {
+                let numbers = self.float_registers(ty, first).0;
+                let halves: Values = numbers.map(|at| inbound.get(PhysReg::float(at))).collect();
+                Operand::single(ty, self.join_halves(&halves))
             }
             Location::Float { first } => {
                 let (wanted, _) = self.shape(ty);

@@ -47,7 +47,7 @@ impl Place {
     }
 
     fn access(self, bytes: u32) -> Access {
-        let width = [Width::B8, Width::B16, Width::B32, Width::B64][bytes.ilog2() as usize];
+        let width = Width::of_bytes(bytes);
         let Self { volatile, readonly, trap, .. } = self;
         Access { width, aligned: self.align >= bytes.min(4), volatile, readonly, trap }
     }
@@ -95,12 +95,18 @@ impl Legalizer<'_> {
         }
     }
 
+    /// The word-level type of a float or a vector that one access to `place` can move.
+    fn in_one_access(&self, ty: Type, place: Place) -> Option<ir::Type> {
+        let float = self.hardware_float(ty).filter(|_| place.align >= 4);
+        float.or(self.is_simd(ty).then_some(ir::Type::Vector))
+    }
+
     pub(super) fn load(&mut self, ty: Type, place: Place) -> Operand {
-        if let Some(float) = self.hardware_float(ty).filter(|_| place.align >= 4) {
+        if let Some(part) = self.in_one_access(ty, place) {
             let (address, access) = (self.address_of(place), place.access(ty.bytes()));
             return Operand::single(
                 ty,
-                self.b.value(Op::Load { access, signed: false }, float, &[address]),
+                self.b.value(Op::Load { access, signed: false }, part, &[address]),
             );
         }
         let words = self.load_words(place, ty.bytes());
@@ -108,7 +114,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn store(&mut self, place: Place, x: &Operand) {
-        if self.hardware_float(x.ty).is_some() && place.align >= 4 {
+        if self.in_one_access(x.ty, place).is_some() {
             let address = self.address_of(place);
             return self
                 .b
@@ -209,6 +215,9 @@ impl Legalizer<'_> {
     pub(super) fn reorder(&mut self, x: Operand, big: bool) -> Operand {
         if !big {
             return x;
+        }
+        if self.is_simd(x.ty) {
+            return self.swap_lane_bytes(x);
         }
         self.map_lanes(x.ty, &[x], |this, lane| {
             let words = this.reverse_bytes(&lane[0]);

@@ -25,6 +25,7 @@ mod prepare;
 mod processor;
 mod shift;
 mod shift_add;
+mod simd;
 mod status;
 #[cfg(test)]
 pub(crate) mod tests;

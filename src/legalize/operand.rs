@@ -6,8 +6,8 @@ use crate::{Error, Result};
 use cranelift_codegen::ir::{Type, types};
 use smallvec::{SmallVec, smallvec};
 
-/// A CLIF value. A float that the hardware computes with is one part. Anything else, vectors
-/// too, is its bits in words, the lowest first. The unused bits of a word are unspecified.
+/// A CLIF value. A float or a vector that the hardware computes with is one part. Anything else
+/// is its bits in words, the lowest first. The unused bits of a word are unspecified.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Operand {
     pub ty: Type,
@@ -42,13 +42,14 @@ impl Legalizer<'_> {
         match ty {
             types::F32 if self.machine.f32 => (ir::Type::F32, 1),
             types::F64 if self.machine.f64 => (ir::Type::F64, 1),
+            _ if self.is_simd(ty) => (ir::Type::Vector, 1),
             _ => (ir::Type::Word, self.word_count(ty.bits())),
         }
     }
 
     /// The word-level type of a float that the hardware computes with.
     pub(super) fn hardware_float(&self, ty: Type) -> Option<ir::Type> {
-        Some(self.shape(ty).0).filter(|&part| part != ir::Type::Word)
+        Some(self.shape(ty).0).filter(|part| matches!(part, ir::Type::F32 | ir::Type::F64))
     }
 
     pub(super) fn word_count(&self, bits: u32) -> usize {
@@ -64,6 +65,7 @@ impl Legalizer<'_> {
         match self.shape(x.ty).0 {
             ir::Type::F32 => smallvec![self.b.value(Op::Bitcast, ir::Type::Word, &x.parts)],
             ir::Type::F64 => self.b.tuple(Op::Unpair, &[ir::Type::Word; 2], &x.parts),
+            ir::Type::Vector => self.vector_words(x),
             _ => x.parts.clone(),
         }
     }
@@ -74,6 +76,7 @@ impl Legalizer<'_> {
         match self.shape(ty).0 {
             ir::Type::F32 => Operand::single(ty, self.b.value(Op::Bitcast, ir::Type::F32, words)),
             ir::Type::F64 => Operand::single(ty, self.b.value(Op::Pair, ir::Type::F64, words)),
+            ir::Type::Vector => Operand::single(ty, self.vector_of(words)),
             _ => Operand { ty, parts: Values::from_slice(words) },
         }
     }
@@ -83,6 +86,7 @@ impl Legalizer<'_> {
             (ir::Type::Word, count) => {
                 Operand { ty, parts: self.constant_words(bits & ones(ty.bits()), count) }
             }
+            (ir::Type::Vector, _) => self.vector_constant(ty, bits),
             (float, _) => {
                 Operand::single(ty, self.b.value(Op::FloatConst { bits: bits as u64 }, float, &[]))
             }
@@ -100,10 +104,8 @@ impl Legalizer<'_> {
         let word = |bytes: &[u8]| {
             self.b.word(bytes.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)))
         };
-        Ok(Operand {
-            ty,
-            parts: bytes.chunks(self.machine.word_bytes() as usize).map(word).collect(),
-        })
+        let words: Values = bytes.chunks(self.machine.word_bytes() as usize).map(word).collect();
+        Ok(self.operand(ty, &words))
     }
 
     /// A word that equals the low `bits` bits of `word`.

@@ -59,8 +59,11 @@ impl Legalizer<'_> {
         args: &[Operand],
         results: &[Type],
     ) -> Result<Operands> {
-        if let Some(ty) =
-            args.iter().map(|arg| &arg.ty).chain(results).find(|&&ty| self.shape(ty).1 != 1)
+        if let Some(ty) = args
+            .iter()
+            .map(|arg| &arg.ty)
+            .chain(results)
+            .find(|&&ty| self.shape(ty).1 != 1 || self.is_simd(ty))
         {
             return Err(Error::unsupported(format!(
                 "an operand of type {ty} does not fit in one register"
@@ -96,6 +99,11 @@ impl Legalizer<'_> {
     /// The same value, by way of an effect. What computes it stays before this point, what uses it
     /// stays after, and nothing is known about it.
     pub(super) fn anchor(&mut self, x: &Operand) -> Result<Operand> {
+        if self.is_simd(x.ty) {
+            let halves = self.halves(x);
+            let halves = self.anchor(&Operand { ty: types::F64, parts: halves })?;
+            return Ok(Operand::single(x.ty, self.join_halves(&halves.parts)));
+        }
         let source = InlineAssembly::new("", "=rw,0");
         let anchor =
             |&part: &Value| Ok(self.assemble(&source, &[part], &[self.b.func[part].ty])?[0]);

@@ -1,7 +1,7 @@
 //! Vectors, a lane at a time.
 //!
-//! A vector stays packed in words between instructions, so moving one, and whatever treats it as
-//! plain bits, costs no more than it does for an integer of its size.
+//! With no vector unit, a vector stays packed in words between instructions, so moving one, and
+//! whatever treats it as plain bits, costs no more than it does for an integer of its size.
 
 use super::Legalizer;
 use super::instruction::refuse;
@@ -15,6 +15,9 @@ impl Legalizer<'_> {
     fn lane(&mut self, x: &Operand, index: u32) -> Operand {
         if !x.ty.is_vector() {
             return x.clone();
+        }
+        if self.is_simd(x.ty) {
+            return self.extract_lane(x, index);
         }
         let (ty, word_bits) = (x.ty.lane_type(), self.machine.word_bits);
         let (word, within) = (index * ty.bits() / word_bits, index * ty.bits() % word_bits);
@@ -52,12 +55,16 @@ impl Legalizer<'_> {
 
     /// Makes a vector, each lane just before it is put in its place, so that few are live at once.
     fn build(&mut self, ty: Type, mut lane: impl FnMut(&mut Self, u32) -> Operand) -> Operand {
+        if self.is_simd(ty) && self.hardware_float(ty.lane_type()).is_some() {
+            let floats: Values = (0..ty.lane_count()).map(|at| lane(self, at).parts[0]).collect();
+            return Operand::single(ty, self.vector_of(&floats));
+        }
         let mut words = Values::new();
         for index in 0..ty.lane_count() {
             let lane = lane(self, index);
             self.append_lane(&mut words, &lane, index);
         }
-        Operand { ty, parts: words }
+        self.operand(ty, &words)
     }
 
     /// The value whose bits are those of `pieces`, the lowest first.

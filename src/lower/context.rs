@@ -64,6 +64,7 @@ pub struct Lower<'a, I> {
 fn class_of(ty: Type) -> Class {
     match ty {
         Type::F32 | Type::F64 => Class::Float,
+        Type::Vector => Class::Vector,
         Type::Word | Type::Tuple(_) => Class::Int,
     }
 }

@@ -19,6 +19,7 @@ impl Assembly {
     fn places(&self, bank: Bank, number: u8) -> RegSet {
         let (class, mask) = match (bank, self.paired) {
             (Bank::Core, _) => (Class::Int, 1 << number),
+            (Bank::Double, true) if number >= 16 => (Class::Vector, 1 << (number / 2 - 8)),
             (Bank::Single, true) => (Class::Float, 1 << (number / 2)),
             (Bank::Double, false) => (Class::Float, 3 << (2 * number)),
             _ => (Class::Float, 1 << number),

@@ -2,6 +2,7 @@
 
 mod fold;
 mod rules;
+mod vector;
 mod wide;
 
 use super::{Block, BlockData, Callee, Cfg, Edge, Facts, Function, Op, Type, Value, Values};
@@ -194,6 +195,9 @@ impl<'a> Builder<'a> {
         }
         if matches!(self.func[inst].op, Op::Compare { .. }) && self.func[inst].args.len() > 2 {
             return self.narrow_compare(inst);
+        }
+        if let Op::Vector { .. } = self.func[inst].op {
+            return self.simplify_vector(inst);
         }
         rules::simplify(self, inst)
     }

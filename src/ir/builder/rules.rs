@@ -11,6 +11,10 @@ pub(super) fn simplify(builder: &mut Builder, inst: Value) -> Option<Value> {
     generated::constructor_simplify(builder, inst)
 }
 
+pub(super) fn simplify_vector(builder: &mut Builder, inst: Value) -> Option<Value> {
+    generated::constructor_simplify_vector(builder, inst)
+}
+
 /// A select that gives `passed`, unless `tested` is beyond `limit`.
 struct Bound {
     tested: Value,
@@ -156,6 +160,18 @@ impl generated::Context for Builder<'_> {
 
     fn select(&mut self, condition: Value, x: Value, y: Value) -> Value {
         self.value(Op::Select, self.func[x].ty, &[condition, x, y])
+    }
+
+    fn unary_vector(&mut self, op: &Op, x: Value) -> Value {
+        self.value(*op, Type::Vector, &[x])
+    }
+
+    fn binary_vector(&mut self, op: &Op, x: Value, y: Value) -> Value {
+        self.value(*op, Type::Vector, &[x, y])
+    }
+
+    fn ternary_vector(&mut self, op: &Op, x: Value, y: Value, z: Value) -> Value {
+        self.value(*op, Type::Vector, &[x, y, z])
     }
 
     fn inverse(&mut self, value: Value) -> Option<Value> {

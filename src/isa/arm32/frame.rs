@@ -26,6 +26,7 @@ struct Frame<'a> {
     first: RegSet,
     /// High registers that cannot be in it: for Thumb-1, or to keep a frame record together.
     second: RegSet,
+    /// With any vector registers.
     floats: RegSet,
     /// Arguments whose slots are the top of the locals.
     spilled: RegSet,
@@ -185,7 +186,8 @@ impl<'a> Frame<'a> {
             core.insert(R4);
         }
         let second = if arm.is_thumb1() || needs.record { core & HIGH } else { RegSet::EMPTY };
-        let floats = match ((saved - core).first(), (saved - core).last()) {
+        let vectors = saved & RegSet::all(Class::Vector);
+        let floats = match ((saved - core - vectors).first(), (saved - core - vectors).last()) {
             (Some(first), Some(last)) => {
                 (first.number()..=last.number()).map(PhysReg::float).collect()
             }
@@ -196,7 +198,7 @@ impl<'a> Frame<'a> {
             headroom: needs.headroom,
             first: core - second,
             second,
-            floats: floats - results,
+            floats: (floats - results) | vectors,
             spilled,
             local_bytes: 0,
             record: needs.record,
@@ -213,7 +215,7 @@ impl<'a> Frame<'a> {
     fn bytes(&self) -> u32 {
         self.headroom
             + 4 * (self.first.len() + self.second.len())
-            + self.floats.len() * self.arm.slot_bytes(Class::Float)
+            + self.floats.iter().map(|reg| self.arm.slot_bytes(reg.class())).sum::<u32>()
             + self.local_bytes
     }
 

@@ -2,6 +2,8 @@
 
 use super::Arm;
 use super::inst::*;
+use super::neon::NeonOp;
+use super::neon::select::*;
 use crate::isa::Goal;
 use crate::isle::prelude::*;
 use crate::lower::{Lower, Regs, lower_prelude};
@@ -49,6 +51,7 @@ fn run_of_ones(mask: u32) -> Option<(u8, u8)> {
 
 impl generated::Context for Context<'_, '_> {
     lower_prelude!();
+    vector_methods!();
 
     fn thumb1(&mut self) -> bool {
         self.arm.is_thumb1()

@@ -4,6 +4,7 @@ mod emit;
 mod frame;
 mod inst;
 mod lower;
+mod neon;
 mod peephole;
 mod regs;
 mod slots;
@@ -114,10 +115,13 @@ impl Backend for Arm {
         } else {
             (core.with(LR), RegSet::EMPTY)
         };
+        let vectors = if self.features.fpu.is_some_and(|fpu| fpu.neon) { 0xff } else { 0 };
         Registers {
-            allocatable: core | RegSet::from_mask(Class::Float, floats),
+            allocatable: core
+                | RegSet::from_mask(Class::Vector, vectors)
+                | RegSet::from_mask(Class::Float, floats),
             callee_saved: CALLEE_SAVED | RegSet::from_mask(Class::Float, saved_floats),
-            compact: LOW | RegSet::all(Class::Float),
+            compact: LOW | RegSet::all(Class::Float) | RegSet::all(Class::Vector),
             parking,
         }
     }

@@ -20,6 +20,7 @@ pub struct Offsets<'a> {
 pub fn datum_of(arm: &Arm, class: Class) -> Datum {
     match (class, arm.precision) {
         (Class::Int, _) => Datum::Word,
+        (Class::Vector, _) => Datum::Vector,
         (_, Precision::Single) => Datum::Single,
         (_, Precision::Double) => Datum::Double,
     }

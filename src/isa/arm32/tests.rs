@@ -252,7 +252,7 @@ impl Forms<'_> {
     fn memory(&mut self) {
         let (encoding, thumb1) = (self.arm.encoding, self.arm.is_thumb1());
         let [reg, base, index] = self.distinct();
-        for &datum in Datum::VARIANTS {
+        for &datum in Datum::VARIANTS.iter().filter(|datum| !datum.is_vector()) {
             let (offset, step) =
                 (self.rng.i32(-300..300), self.rng.i32(1..256) * self.pick(&[1, -1]));
             let mut addresses = Vec::new();
@@ -521,7 +521,7 @@ fn function(arm: &Arm) -> Function {
     }
 }
 
-fn assemble(triple: &str, cpu: &str, text: &str) -> Vec<u8> {
+pub(super) fn assemble(triple: &str, cpu: &str, text: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("forms.s"), format!(".syntax unified\n{text}")).unwrap();
     let assemble =
@@ -572,6 +572,6 @@ fn every_encoding_agrees_with_llvm_mc() {
         );
     }
     assert!(faults.is_empty(), "our bytes, and llvm-mc's:\n{}", faults.join("\n"));
-    // Layout makes the jumps, and no frame address is left by then.
-    assert_eq!(kinds.len(), Inst::COUNT - 2);
+    // Layout makes the jumps, and no frame address is left by then. Advanced SIMD has its own test.
+    assert_eq!(kinds.len(), Inst::COUNT - 4);
 }

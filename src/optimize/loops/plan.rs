@@ -231,7 +231,7 @@ impl Problem<'_> {
                         .step
                         .as_constant()
                         .filter(|_| direct && offset == 0 && memory.every_trip);
-                    cost.steps |= memory.ty == Type::Word
+                    cost.steps |= (memory.ty == Type::Word || memory.width == Width::B128)
                         && step.is_some_and(|step| {
                             target.steps_after(memory.width, memory.load, step)
                         });

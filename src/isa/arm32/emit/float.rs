@@ -3,6 +3,7 @@
 use super::constants::SHORT_REACH;
 use super::{Emitter, R, r, wide};
 use crate::isa::arm32::inst::*;
+use crate::isa::arm32::neon;
 use crate::layout::Literal;
 use crate::machine::{Class, PhysReg, Reg, RegSet};
 use std::fmt::{self, Display, Formatter};
@@ -12,7 +13,7 @@ const DWARF_FIRST: [u16; 2] = [64, 256];
 
 /// A floating-point register, as fields and as text.
 #[derive(Clone, Copy)]
-struct V(Precision, u32);
+pub(super) struct V(pub Precision, pub u32);
 
 impl V {
     /// Its number, as four bits at one place and one at another.
@@ -78,9 +79,13 @@ impl Emitter<'_, '_> {
         if let Some(imm) = float_immediate(bits, precision) {
             wide!(self, 0xeeb0_0a00 | size(precision) | d.d() | imm >> 4 << 16 | imm & 15, "vmov"; ".{precision} {d}, #{value:?}");
         } else {
-            let (distance, label) = self.literal(literal, SHORT_REACH);
-            wide!(self, 0xed9f_0a00 | size(precision) | d.d() | (distance / 4), "vldr"; " {d}, {label}");
+            self.float_literal(d, literal);
         }
+    }
+
+    pub(super) fn float_literal(&mut self, d: V, literal: Literal) {
+        let (distance, label) = self.literal(literal, SHORT_REACH);
+        wide!(self, 0xed9f_0a00 | size(d.0) | d.d() | (distance / 4), "vldr"; " {d}, {label}");
     }
 
     fn three_registers(
@@ -215,6 +220,10 @@ impl Emitter<'_, '_> {
     ) {
         let d =
             self.v(if datum == Datum::Double { Precision::Double } else { Precision::Single }, reg);
+        self.float_access(direction, d, address);
+    }
+
+    pub(super) fn float_access(&mut self, direction: Direction, d: V, address: Address) {
         let opcode = (direction as u32) << 20 | size(d.0) | d.d();
         match address {
             Address::Offset { base, offset } => {
@@ -232,13 +241,14 @@ impl Emitter<'_, '_> {
     /// Pushes or pops a run of registers.
     pub(super) fn float_stack(&mut self, direction: Direction, regs: RegSet) {
         let precision = self.arm.precision;
-        let [first, last] = [regs.first(), regs.last()]
-            .map(|reg| self.v(precision, reg.expect("the run is not empty")));
+        let [first, last] = [(regs.first(), 0), (regs.last(), 1)].map(|(reg, half)| {
+            V(precision, neon::double(reg.expect("the run is not empty").into(), half))
+        });
         let (each, (opcode, name)) = (
             4 << precision as u32,
             [(0xed2d_0a00, "vpush"), (0xecbd_0a00, "vpop")][direction as usize],
         );
-        let bytes = regs.len() * each;
+        let bytes = (last.1 + 1 - first.1) * each;
         wide!(self, opcode | size(precision) | first.d() | (bytes / 4), "{name}"; " {{{first}-{last}}}");
         if direction == Direction::Load {
             return self.sink.lower_stack(-(bytes as i32));

@@ -45,6 +45,9 @@ impl Emitter<'_, '_> {
             Datum::Word => ("", 0x6000, 0x5000),
             Datum::SignedByte => ("sb", 0, 0x5600),
             Datum::SignedHalf => ("sh", 0, 0x5e00),
+            Datum::HalfVector | Datum::Vector => {
+                return self.vector_transfer(direction, datum, reg, address);
+            }
             Datum::Single | Datum::Double => {
                 return self.float_transfer(direction, datum, reg, address);
             }

@@ -6,8 +6,10 @@ mod control;
 mod float;
 mod memory;
 mod system;
+mod vector;
 
 use super::inst::{Code, Flags, Inst, Operand};
+use super::neon::Neon;
 use super::regs::is_low;
 use super::{Arm, Encoding};
 use crate::layout::Sink;
@@ -120,6 +122,9 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Pseudo(Pseudo::Copy { dst, src }) if dst.class() == Class::Int => {
                 self.copy(r(dst), r(src))
             }
+            Inst::Pseudo(Pseudo::Copy { dst, src }) if dst.class() == Class::Vector => {
+                self.neon(&Neon::copy(dst, src))
+            }
             Inst::Pseudo(Pseudo::Copy { dst, src }) => self.float_copy(dst, src),
             Inst::Pseudo(Pseudo::Call(ref call)) => self.call(call),
             Inst::Pseudo(Pseudo::TailCall { ref call, .. }) => self.tail_call(call),
@@ -208,6 +213,9 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::SplitWords { low, high, src } => self.move_double(src, r(low), r(high), true),
             Inst::JoinSingles { dst, high, .. } => self.move_single((dst, 1), (high, 0)),
             Inst::UpperSingle { dst, src } => self.move_single((dst, 0), (src, 1)),
+
+            Inst::Neon { ref inst } => self.neon(inst),
+            Inst::VectorConst { dst, halves } => self.vector_const(dst, halves),
 
             Inst::Control { op } => self.control(op),
             Inst::ReadSpecial { special, dst } => self.read_special(special, r(dst)),

@@ -162,6 +162,7 @@ impl machine::Inst for Inst {
             | Self::SymbolAddress { dst, .. }
             | Self::FrameAddress { dst, .. }
             | Self::FloatConst { dst, .. }
+            | Self::VectorConst { dst, .. }
             | Self::ReadSpecial { dst, .. } => visitor.write(dst),
             Self::StackAddress { dst, base, .. } => plain([&mut (*base).into()], [dst], visitor),
             Self::Load { dst, address, .. } => {
@@ -209,6 +210,7 @@ impl machine::Inst for Inst {
             Self::FloatCompare { lhs, rhs, .. } => {
                 std::iter::once(lhs).chain(rhs).for_each(|reg| visitor.read(reg))
             }
+            Self::Neon { inst } => inst.visit(visitor),
             Self::SplitWords { low, high, src } => plain([src], [low, high], visitor),
             Self::WriteSpecial { special, src } => {
                 visitor.read(src);

@@ -85,6 +85,10 @@ impl Encoding {
     /// Whether a load or store can add `offset` to its base, which may be the stack pointer.
     pub fn offset_fits(self, datum: Datum, from_sp: bool, offset: i32) -> bool {
         match self {
+            // With an offset it is `vldr` or `vstr`, which need an aligned address.
+            _ if datum.is_vector() => {
+                offset == 0 || from_sp && offset % 4 == 0 && (0..=1012).contains(&offset)
+            }
             _ if datum.is_float() => offset % 4 == 0 && (-1020..=1020).contains(&offset),
             Self::Thumb2 => (-255..4096).contains(&offset),
             Self::Thumb1 => narrow_offset_fits(datum, from_sp, offset),

@@ -7,6 +7,7 @@ mod operands;
 pub use immediates::{Imm, float_immediate, narrow_offset_fits, thumb_modified};
 pub use operands::*;
 
+use super::neon::Neon;
 use crate::ir::{Area, Block, SymbolId, Width};
 use crate::machine::{PhysReg, Pseudo, Reg, RegSet};
 use cranelift_codegen::ir::TrapCode;
@@ -79,6 +80,9 @@ pub enum Inst {
     /// Puts a single in the upper half of the double register whose lower half is `low`.
     JoinSingles { dst: Reg, low: Reg, high: Reg },
     UpperSingle { dst: Reg, src: Reg },
+
+    Neon { inst: Box<Neon> },
+    VectorConst { dst: Reg, halves: [u64; 2] },
 
     Control { op: Control },
     ReadSpecial { special: Special, dst: Reg },

@@ -297,6 +297,9 @@ pub enum Datum {
     Word,
     Single,
     Double,
+    /// The low half of a vector register.
+    HalfVector,
+    Vector,
 }
 
 impl Datum {
@@ -315,12 +318,18 @@ impl Datum {
             Self::Byte | Self::SignedByte => 1,
             Self::Half | Self::SignedHalf => 2,
             Self::Word | Self::Single => 4,
-            Self::Double => 8,
+            Self::Double | Self::HalfVector => 8,
+            Self::Vector => 16,
         }
     }
 
+    /// Whether its register is in the floating-point unit, as a vector's is too.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::Single | Self::Double)
+        matches!(self, Self::Single | Self::Double) || self.is_vector()
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::HalfVector | Self::Vector)
     }
 
     pub fn is_signed(self) -> bool {

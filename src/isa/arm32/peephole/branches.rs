@@ -14,6 +14,7 @@ const TAKEN: f32 = 2.3;
 /// Whether it is one instruction that keeps the flags and that an IT block may hold.
 pub fn is_predicable(arm: &Arm, item: &Item<Inst>) -> bool {
     let is_single = match item.inst {
+        _ if item.inst.is_neon() => false,
         Inst::Const { .. } | Inst::SymbolAddress { .. } => !arm.features.execute_only,
         Inst::StackAddress { offset, .. } => (0..4096).contains(&offset),
         Inst::FloatUnary { op, .. } => matches!(op, FloatUnaryOp::Vabs | FloatUnaryOp::Vneg),
