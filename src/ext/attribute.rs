@@ -11,6 +11,9 @@ use strum::{Display, EnumString};
 pub enum Attribute {
     /// An interrupt handler. It has no parameters or results, and only the hardware calls it.
     Interrupt,
+    /// As [`Self::Interrupt`], for one kind of Arm exception: `mcu_interrupt_data_abort`.
+    #[strum(to_string = "interrupt_{0}")]
+    Handler(Exception),
     /// Runs with interrupts masked, and restores the mask when it returns.
     Critical,
     /// The function and its calls follow clang where clang departs from the target's ABI.
@@ -36,6 +39,26 @@ pub enum Attribute {
     TrapsTo(String),
 }
 
+/// What a handler is entered for on Arm's A and R profiles, which decides how it returns.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum Exception {
+    /// An interrupt, which is what [`Attribute::Interrupt`] means.
+    #[default]
+    Irq,
+    /// A fast interrupt, whose mode has its own r8 to r12.
+    Fiq,
+    /// A supervisor call.
+    Svc,
+    /// An undefined instruction, which is passed over.
+    Undefined,
+    /// A fault in fetching an instruction, which is then fetched again.
+    PrefetchAbort,
+    /// A fault in an access, whose instruction then runs again.
+    DataAbort,
+}
+
 impl Attribute {
     /// Sets this attribute on `func`.
     pub fn apply(&self, func: &mut Function) {
@@ -53,6 +76,9 @@ impl Attribute {
     }
 
     pub(crate) fn parse(name: &str) -> Option<Self> {
+        if let Some(kind) = name.strip_prefix("interrupt_") {
+            return kind.parse().ok().map(Self::Handler);
+        }
         if let Some(prefix) = name.strip_prefix("traps_to_") {
             return Some(Self::TrapsTo(prefix.into()));
         }

@@ -24,7 +24,7 @@ mod processor;
 mod status;
 
 pub use assembly::InlineAssembly;
-pub use attribute::Attribute;
+pub use attribute::{Attribute, Exception};
 pub use convention::Convention;
 pub use intrinsic::{Intrinsic, Unchecked};
 pub use processor::Processor;

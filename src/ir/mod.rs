@@ -121,7 +121,7 @@ pub struct FrameNeeds {
     /// [`Area::ReturnAddress`] is read.
     pub return_address: bool,
     pub limit: Option<StackLimit>,
-    pub interrupt: bool,
+    pub interrupt: Option<crate::ext::Exception>,
     /// The function must preserve every register that it does not return a value in.
     pub preserve_all: bool,
     /// A call may return twice, so spill slots cannot be shared.

@@ -80,7 +80,7 @@ pub enum Op {
     AddWide,
     SubWide,
     /// `(a.., count)`, giving as many words, on targets with no barrel shifter. The count is
-    /// below the operand's width.
+    /// below the operand's width. See also `Description::shift_through_carry`.
     ShiftWide {
         shift: Shift,
     },
@@ -324,11 +324,11 @@ impl Access {
 pub enum System {
     Fence,
     Breakpoint,
-    /// `(address) -> value`.
+    /// `(address) -> value..`.
     LoadExclusive {
         width: Width,
     },
-    /// `(address, value) -> nonzero on failure`.
+    /// `(address, value..) -> nonzero on failure`.
     StoreExclusive {
         width: Width,
     },

@@ -60,6 +60,10 @@ pub struct Description {
     pub barrel_shifter: bool,
     /// An operand can be shifted by a constant at no cost.
     pub shifted_operands: bool,
+    /// Every instruction has four bytes, and an immediate is a byte rotated by an even count.
+    pub fixed_width: bool,
+    /// With a barrel shifter too, there is `ShiftWide`: of two words, to the right by one.
+    pub shift_through_carry: bool,
     /// `Mul`.
     pub multiply: bool,
     /// `MulWide` and `MulAddWide`.
@@ -79,8 +83,10 @@ pub struct Description {
     pub saturate: bool,
     /// Words can be loaded and stored at any address. Floats never can.
     pub unaligned: bool,
-    /// There are exclusive loads and stores of up to a word.
-    pub exclusives: bool,
+    /// The sizes that there are exclusive loads and stores of.
+    pub exclusives: &'static [Width],
+    /// `Fence`.
+    pub fence: bool,
     /// Where there are none, an access is made atomic by masking interrupts, not by a helper.
     pub mask_atomics: bool,
     /// `F32` is a type, with arithmetic, square root, comparisons and conversions.
@@ -124,6 +130,8 @@ impl Description {
             registers: 12,
             barrel_shifter: false,
             shifted_operands: false,
+            fixed_width: false,
+            shift_through_carry: false,
             multiply: false,
             multiply_wide: false,
             multiply_add_add: false,
@@ -134,7 +142,8 @@ impl Description {
             reverse_bits: false,
             saturate: false,
             unaligned: false,
-            exclusives: false,
+            exclusives: &[],
+            fence: true,
             mask_atomics: true,
             f32: false,
             f64: false,
@@ -157,6 +166,7 @@ impl Description {
             }
         };
         let full = !matches!(arm.architecture, Architecture::V6M | Architecture::V8MBase);
+        let (v6, m_profile) = (arm.architecture.has_v6(), arm.architecture.is_m_profile());
         let fpu_version = arm.fpu.map_or(0, |fpu| fpu.version);
         Self {
             goal,
@@ -165,17 +175,25 @@ impl Description {
             registers: if full { 14 } else { 8 },
             barrel_shifter: true,
             shifted_operands: full,
+            fixed_width: !arm.thumb,
+            shift_through_carry: !m_profile,
             multiply: true,
             multiply_wide: full,
-            multiply_add_add: arm.dsp,
-            multiply_pairs: arm.dsp,
+            multiply_add_add: arm.dsp && v6,
+            multiply_pairs: arm.dsp && v6,
             mapped_multiplier: None,
             divide: arm.divide,
-            count_zeros: full,
-            reverse_bits: full,
-            saturate: full,
+            count_zeros: full && arm.architecture != Architecture::V4T,
+            reverse_bits: arm.architecture.has_thumb2(),
+            saturate: full && v6,
             unaligned: arm.unaligned,
-            exclusives: arm.architecture != Architecture::V6M,
+            exclusives: match arm.architecture {
+                _ if arm.v6k => &[Width::B8, Width::B16, Width::B32, Width::B64],
+                Architecture::V4T | Architecture::V5TE | Architecture::V6M => &[],
+                _ if m_profile => &[Width::B8, Width::B16, Width::B32],
+                _ => &[Width::B32],
+            },
+            fence: v6,
             mask_atomics: arm.mask_atomics,
             f32: arm.fpu.is_some(),
             f64: arm.fpu.is_some_and(|fpu| fpu.double),
@@ -217,6 +235,21 @@ impl Description {
                     op == Op::Add && generated(negated) || op == Op::And && generated(inverted);
                 if generated(bits) || reversed { 0 } else { 2 }
             }
+            _ if self.fixed_width => {
+                let other = match op {
+                    Op::Add | Op::Compare { .. } => negated,
+                    Op::And => inverted,
+                    _ => bits,
+                };
+                let fits = |bits| super::arm32::rotated(bits).is_some();
+                if fits(bits) || fits(other) {
+                    0
+                } else if fits(inverted) || bits < 0x10000 {
+                    4
+                } else {
+                    6
+                }
+            }
             Op::Add if is_byte(bits) || is_byte(negated) => 0,
             Op::Compare { .. } if is_byte(bits) => 0,
             _ if is_byte(bits) => 2,
@@ -239,6 +272,8 @@ impl Description {
         match () {
             () if width == Width::B128 => offset == 0,
             () if self.memory_operands => true,
+            () if self.fixed_width && width == Width::B16 => offset.unsigned_abs() < 256,
+            () if self.fixed_width => offset.unsigned_abs() < 4096,
             () if self.shifted_operands => (-255..4096).contains(&offset),
             () => offset % size == 0 && (0..32 * size).contains(&offset),
         }

@@ -4,6 +4,7 @@ use super::Legalizer;
 use super::control::edge;
 use super::memory::Place;
 use super::operand::Operand;
+use super::words::join;
 use crate::abi::helpers::Routine;
 use crate::ir::{self, Op, System, Value, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -38,22 +39,39 @@ impl Legalizer<'_> {
     }
 
     fn means(&self, ty: Type) -> Means {
-        match ty.bits() {
-            bits @ ..=32 if self.machine.exclusives => {
-                Means::Exclusives([Width::B8, Width::B16, Width::B32][bits as usize / 16])
-            }
+        match self.machine.exclusives.iter().find(|width| width.bits() == ty.bits()) {
+            Some(&width) => Means::Exclusives(width),
             _ if self.machine.mask_atomics => Means::Masking,
             _ => Means::Helpers,
         }
     }
 
+    pub(super) fn fence(&mut self) {
+        match self.machine.fence {
+            true => self.system_effect(System::Fence, &[]),
+            false => _ = self.call_helper(Routine::Fence, &[]),
+        }
+    }
+
+    fn load_exclusive(&mut self, ty: Type, width: Width, address: Value) -> Operand {
+        let types = &[ir::Type::Word; 2][..self.word_count(ty.bits())];
+        let op = System::LoadExclusive { width };
+        Operand { ty, parts: self.b.tuple(Op::System { op }, types, &[address]) }
+    }
+
     /// Runs `body` between fences, or with interrupts `masked`.
     fn ordered<T>(&mut self, masked: bool, body: impl FnOnce(&mut Self) -> T) -> T {
-        self.system_effect(System::Fence, &[]);
+        // Masking is for one core, where it orders enough to do without a call.
+        let fence = |this: &mut Self| {
+            if this.machine.fence || !masked {
+                this.fence();
+            }
+        };
+        fence(self);
         let state = masked.then(|| self.mask_interrupts());
         let result = body(self);
         state.into_iter().for_each(|state| self.restore_interrupts(state));
-        self.system_effect(System::Fence, &[]);
+        fence(self);
         result
     }
 
@@ -79,6 +97,14 @@ impl Legalizer<'_> {
                 .atomic_helper(Routine::AtomicLoad(ty), place, &[], 1)
                 .expect("it gives the value");
         }
+        if let (true, Means::Exclusives(width)) = (wide, self.means(ty)) {
+            return self.ordered(false, |this| {
+                let address = this.address_of(place);
+                let value = this.load_exclusive(ty, width, address);
+                this.system_effect(System::ClearExclusive, &[]);
+                value
+            });
+        }
         self.ordered(wide, |this| this.load(ty, place))
     }
 
@@ -86,6 +112,8 @@ impl Legalizer<'_> {
         let wide = x.bits() > self.machine.word_bits;
         if wide && self.means(x.ty) == Means::Helpers {
             self.atomic_helper(Routine::AtomicStore(x.ty), place, &[x], 1);
+        } else if wide && self.means(x.ty) != Means::Masking {
+            self.replace(x.ty, place, |_, _| (x, None));
         } else {
             self.ordered(wide, |this| this.store(place, &x));
         }
@@ -159,9 +187,7 @@ impl Legalizer<'_> {
             this.jump(retry, &[]);
             this.b.switch_to(retry);
             let old = match means {
-                Means::Exclusives(width) => {
-                    Operand::single(ty, this.system(System::LoadExclusive { width }, &[address]))
-                }
+                Means::Exclusives(width) => this.load_exclusive(ty, width, address),
                 // A torn read only makes the helper's comparison fail.
                 Means::Masking | Means::Helpers => this.load(ty, place),
             };
@@ -170,7 +196,7 @@ impl Legalizer<'_> {
                 let [write, give_up] = [(); 2].map(|()| this.new_block());
                 this.branch(condition, edge(write, &[]), edge(give_up, &[]));
                 this.b.switch_to(give_up);
-                if means != Means::Masking {
+                if means != Means::Masking && !this.machine.exclusives.is_empty() {
                     this.system_effect(System::ClearExclusive, &[]);
                 }
                 this.jump(done, &[]);
@@ -178,8 +204,8 @@ impl Legalizer<'_> {
             }
             match means {
                 Means::Exclusives(width) => {
-                    let failed =
-                        this.system(System::StoreExclusive { width }, &[address, new.parts[0]]);
+                    let failed = this
+                        .system(System::StoreExclusive { width }, &join(&[address], &new.parts));
                     this.branch(failed, edge(retry, &[]), edge(done, &[]));
                 }
                 Means::Masking => {

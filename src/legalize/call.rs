@@ -141,7 +141,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn tail_call(&mut self, site: Site, args: &[Operand]) -> Result<()> {
-        if self.declared.interrupt || self.declared.critical {
+        if self.declared.interrupt.is_some() || self.declared.critical {
             return Err(Error::unsupported(
                 "an interrupt handler or a critical function cannot make a tail call",
             ));

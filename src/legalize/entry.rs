@@ -5,7 +5,7 @@ use super::marshal::{Inbound, Outbound};
 use super::memory::Place;
 use super::operand::Operand;
 use crate::abi::{Abi, Layout, Location, Results};
-use crate::ext::{self, Attribute, Convention, Intrinsic};
+use crate::ext::{self, Attribute, Convention, Exception, Intrinsic};
 use crate::ir::{Area, Op, Value};
 use crate::{Error, Result, Target};
 use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentPurpose, FuncRef};
@@ -15,7 +15,7 @@ use cranelift_entity::SecondaryMap;
 #[derive(Default)]
 pub(super) struct Declarations {
     pub intrinsics: SecondaryMap<FuncRef, Option<Intrinsic>>,
-    pub interrupt: bool,
+    pub interrupt: Option<Exception>,
     pub critical: bool,
     pub strict_float: bool,
     pub clang_abi: bool,
@@ -32,7 +32,8 @@ impl Declarations {
         for (func_ref, data) in &func.dfg.ext_funcs {
             let Some(name) = ext::reserved(&data.name) else { continue };
             match Attribute::parse(name) {
-                Some(Attribute::Interrupt) => declared.interrupt = true,
+                Some(Attribute::Interrupt) => _ = declared.interrupt.get_or_insert_default(),
+                Some(Attribute::Handler(exception)) => declared.interrupt = Some(exception),
                 Some(Attribute::Critical) => declared.critical = true,
                 Some(Attribute::ClangAbi) => declared.clang_abi = true,
                 Some(Attribute::HelperAbi) => declared.helper_abi = true,
@@ -71,7 +72,9 @@ pub(super) struct Interface {
 impl Interface {
     pub fn new(func: &clif::Function, declared: &Declarations, target: &Target) -> Result<Self> {
         let signature = &func.signature;
-        if declared.interrupt && !(signature.params.is_empty() && signature.returns.is_empty()) {
+        if declared.interrupt.is_some()
+            && !(signature.params.is_empty() && signature.returns.is_empty())
+        {
             return Err(Error::unsupported(
                 "an interrupt handler cannot have parameters or results",
             ));

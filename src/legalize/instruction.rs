@@ -121,7 +121,7 @@ impl Legalizer<'_> {
                 let condition = self.compare_constant(cc, &[truth], 0);
                 self.trap_if(condition, code);
             }
-            (_, Opcode::Fence) => self.system_effect(System::Fence, &[]),
+            (_, Opcode::Fence) => self.fence(),
             (_, Opcode::Debugtrap) => self.system_effect(System::Breakpoint, &[]),
             (_, Opcode::SetPinnedReg) => {
                 self.check_pinned()?;

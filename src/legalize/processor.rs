@@ -12,6 +12,8 @@ use cranelift_codegen::ir::{Opcode, Type, types};
 use smallvec::smallvec;
 
 const DWT_CYCCNT: u32 = 0xe000_1004;
+/// CPSR's I bit.
+const IRQ_MASK: u32 = 0x80;
 /// FPSCR's condition and exception flags. The other bits are the mode.
 const FLOAT_FLAGS: u32 = 0xf800_009f;
 const ROUNDING_SHIFT: u32 = 22;
@@ -134,10 +136,14 @@ impl Legalizer<'_> {
         let has_counter = is_cortex_m && arm.is_some_and(|arm| arm.architecture.has_thumb2());
 
         let result = match (operation, args, results) {
-            (LoadExclusive | StoreExclusive | ClearExclusive, ..) if !self.machine.exclusives => {
+            (LoadExclusive | StoreExclusive | ClearExclusive, ..)
+                if self.machine.exclusives.is_empty() =>
+            {
                 return Err(lacking);
             }
-            (MaskInterrupts | RestoreInterrupts, ..) if is_arm && !is_cortex_m => {
+            (LoadExclusive, _, &[ty]) | (StoreExclusive, &[_, Operand { ty, .. }], _)
+                if !self.machine.exclusives.contains(&width(ty)) =>
+            {
                 return Err(lacking);
             }
             (CycleCounter, ..) if !has_counter => return Err(lacking),
@@ -147,6 +153,17 @@ impl Legalizer<'_> {
 
             (DisableInterrupts, [], []) if !is_arm => self.status(Status::Dint, &[])?,
             (EnableInterrupts, [], []) if !is_arm => self.status(Status::Eint, &[])?,
+            // There is no `cps` before Armv6.
+            (DisableInterrupts | EnableInterrupts, [], [])
+                if arm.is_some_and(|arm| !arm.architecture.has_v6()) =>
+            {
+                let state = self.mask_interrupts();
+                if *operation == EnableInterrupts {
+                    let state = self.op_constant(Op::And, state, !IRQ_MASK);
+                    self.restore_interrupts(state);
+                }
+                None
+            }
             (MaskInterrupts, [], &[ty]) if ty.bits() == word_bits => Some(self.mask_interrupts()),
             (RestoreInterrupts, [state], []) if state.bits() == word_bits => {
                 self.restore_interrupts(state.parts[0]);

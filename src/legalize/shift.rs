@@ -66,6 +66,9 @@ impl Legalizer<'_> {
         if top > 0 && count == 1 && shift == Shift::Left {
             return self.add(words, words);
         }
+        if top == 1 && count == 1 && self.machine.shift_through_carry {
+            return self.shift_wide(shift, words, count);
+        }
         if top == 0 || self.machine.barrel_shifter {
             let [count, rest] = [count, word_bits - count].map(|count| self.b.word(count));
             return self.shift_by_funnels(shift, words, count, rest);

@@ -27,9 +27,6 @@ pub trait Backend: Sync {
     /// The bytes that a call instruction pushes.
     const RETURN_ADDRESS_BYTES: u32;
 
-    /// How many bytes the shortest conditional branch reaches, either way.
-    const SHORT_BRANCH_REACH: u32;
-
     /// What a call, or a linker's veneer, may overwrite whatever the callee does.
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY;
     /// The register that a call changes to note where it came from.
@@ -37,6 +34,9 @@ pub trait Backend: Sync {
 
     /// The pinned register, and whether every instruction can read it.
     fn pinned(&self) -> (PhysReg, bool);
+
+    /// How many bytes the shortest conditional branch reaches, either way.
+    fn short_branch_reach(&self) -> u32;
 
     /// Whether a far conditional branch is a short one around a jump.
     fn far_branch_skips(&self) -> bool {

@@ -41,6 +41,7 @@ fn arm_tags(features: &arm::Features, is_pic: bool) -> Vec<(u8, u8)> {
     let (version, profile, thumb) = match architecture {
         V4T => (2, 0, 1),
         V5TE => (4, 0, 1),
+        V6 if features.v6k => (9, 0, 1),
         V6 => (6, 0, 1),
         V7A => (10, b'A', 2),
         V7R => (10, b'R', 2),

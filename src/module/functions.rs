@@ -223,5 +223,6 @@ impl McuModule {
 }
 
 fn is_handler(func: &Function) -> bool {
-    Attribute::of(func).any(|attribute| attribute == Attribute::Interrupt)
+    Attribute::of(func)
+        .any(|attribute| matches!(attribute, Attribute::Interrupt | Attribute::Handler(_)))
 }

@@ -58,11 +58,11 @@ fn node(items: &Items, id: FuncOrDataId) -> Option<Node<'_>> {
 }
 
 fn interrupt_frame(isa: &Isa) -> u32 {
-    /// Cortex-M realigns the stack to 8 bytes.
+    /// Cortex-M, or elsewhere the handler, realigns the stack to 8 bytes.
     const PADDING: u32 = 4;
     match isa {
         Isa::Msp430(_) => 4,
-        Isa::Arm(features) if !features.architecture.is_m_profile() => 0,
+        Isa::Arm(features) if !features.architecture.is_m_profile() => PADDING,
         Isa::Arm(features) if features.fpu.is_some() => 104 + PADDING,
         Isa::Arm(_) => 32 + PADDING,
     }

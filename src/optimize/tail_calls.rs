@@ -9,7 +9,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     let has_duties = frame.dynamic
         || frame.record
         || frame.return_address
-        || frame.interrupt
+        || frame.interrupt.is_some()
         || frame.preserve_all
         || frame.keeps_calls
         || frame.calls_setjmp;

@@ -6,7 +6,6 @@ mod trace;
 pub(crate) use batch::{Batch, Member};
 
 use crate::code::{CompiledFunction, Options, Symbol};
-use crate::ext::Attribute;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
 use crate::isa::{Description, Goal};
@@ -74,7 +73,6 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
     ) -> Result<machine::Function<B::Inst>> {
         let Self { backend, target, description, .. } = self;
-        check_supported(func, target)?;
         let checked = target.flags().regalloc_checker();
         let optimizing = description.goal != Goal::None;
         let mut trace = Trace::new(&func.name, self.options);
@@ -143,24 +141,6 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace.done("layout", func);
         Ok(code)
     }
-}
-
-/// Refuses the targets and settings that can be looked up, but that no back end writes code for.
-fn check_supported(func: &clif::Function, target: &Target) -> Result<()> {
-    let Isa::Arm(features) = target.isa() else { return Ok(()) };
-    let is_special = |attribute| matches!(attribute, Attribute::Interrupt | Attribute::Critical);
-    let masks = || features.mask_atomics || Attribute::of(func).any(is_special);
-    let refusals = [
-        (!features.thumb, "A32 code is not supported"),
-        (
-            !features.architecture.is_m_profile() && masks(),
-            "interrupts are handled and masked only on Cortex-M",
-        ),
-    ];
-    refusals
-        .into_iter()
-        .find(|&(refused, _)| refused)
-        .map_or(Ok(()), |(_, why)| Err(Error::unsupported(why)))
 }
 
 /// Lets values stay in the scratch registers that a callee is known to leave alone.

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 
 /// Blocks are in their final order. Addresses are guesses, and layout corrects any that are wrong.
 pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
-    if func.items().count() < B::SHORT_BRANCH_REACH as usize / 8 {
+    if func.items().count() < backend.short_branch_reach() as usize / 8 {
         return;
     }
     let (addresses, ends) = guess_addresses(backend, func);
@@ -29,7 +29,7 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
                 || backend.far_branch_skips() && share < 0.5;
             if is_affordable
                 && (addresses[data.succs[taken].index()] - ends[position]).abs()
-                    > B::SHORT_BRANCH_REACH as i32
+                    > backend.short_branch_reach() as i32
             {
                 far.entry(data.succs[taken]).or_default().push((ends[position], block, taken));
             }
@@ -43,7 +43,7 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     let mut far: Vec<_> = far.into_iter().collect();
     far.sort_unstable_by_key(|&(target, _)| target);
     let mut relays: Vec<(usize, Block)> = Vec::new();
-    let reach = B::SHORT_BRANCH_REACH as i32 - 30;
+    let reach = backend.short_branch_reach() as i32 - 30;
     for (target, branches) in far {
         let mut rest = branches.as_slice();
         while let [(first, ..), ..] = *rest {

@@ -29,7 +29,7 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     if func.frame.traps_to.is_none() {
         return;
     }
-    let reach = B::SHORT_BRANCH_REACH * REACH_PERCENT / 100;
+    let reach = backend.short_branch_reach() * REACH_PERCENT / 100;
     // Where each block ends, the ends that control does not run past, and each handler's users.
     let (mut ends, mut barriers, mut users) = (FxHashMap::default(), Vec::new(), Vec::new());
     let mut address = 0;

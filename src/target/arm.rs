@@ -12,6 +12,8 @@ pub struct Features {
     pub divide: bool,
     /// The DSP multiplies, and `umaal` from Armv6 on.
     pub dsp: bool,
+    /// What Armv6K added to the A and R profiles: exclusive accesses of every size, `clrex` and hints.
+    pub v6k: bool,
     /// Whether `ldr`, `str` and their halfword forms work at any address.
     pub unaligned: bool,
     /// The floating-point unit.
@@ -53,6 +55,11 @@ impl Architecture {
     /// Whether its Thumb has the full set of 32-bit instructions.
     pub fn has_thumb2(self) -> bool {
         matches!(self, Self::V7A | Self::V7R | Self::V7M | Self::V7EM | Self::V8MMain)
+    }
+
+    /// Whether it has what Armv6 brought, such as `rev` and the extensions.
+    pub fn has_v6(self) -> bool {
+        !matches!(self, Self::V4T | Self::V5TE)
     }
 
     /// Whether it runs all code that is compiled for `other`.

@@ -30,6 +30,7 @@ pub(super) const ARM: &[Feature<arm::Features>] = &[
     }),
     feature("thumb-mode", "write Thumb rather than A32", |f, on| f.thumb = on),
     feature("dsp", "the DSP multiplies", |f, on| f.dsp = on),
+    feature("v6k", "exclusive accesses of every size, and hints", |f, on| f.v6k = on),
     feature("hwdiv", "`sdiv` and `udiv` in Thumb", |f, on| {
         f.divide = if f.thumb { on } else { f.divide }
     }),
@@ -124,6 +125,10 @@ pub(super) fn arm_conflict(features: &arm::Features) -> Option<&'static str> {
         (
             features.dsp && matches!(architecture, V4T | V6M | V7M | V8MBase),
             "the architecture has no DSP instructions",
+        ),
+        (
+            features.v6k && !matches!(architecture, V6 | V7A | V7R),
+            "the architecture does not have the Armv6K instructions",
         ),
         (
             features.divide && matches!(architecture, V4T | V5TE | V6 | V6M),

@@ -143,17 +143,6 @@ fn inline_assembly_survives_clif_text() {
 }
 
 #[test]
-fn what_no_back_end_writes_is_refused() {
-    let func = parse("function %f() {\n fn0 = %mcu_interrupt()\nblock0:\n return\n}");
-    for (description, message) in
-        [("armv7a-none-eabi", "A32"), ("thumbv7a-none-eabi", "only on Cortex-M")]
-    {
-        let error = target(description).compile_function(&func, &Options::default()).unwrap_err();
-        assert!(error.to_string().contains(message), "{error}");
-    }
-}
-
-#[test]
 fn functions_can_share_a_section() {
     const CASES: u32 = 12;
     let targets: Vec<_> = (1..=CASES).map(|case| format!("block{case}")).collect();

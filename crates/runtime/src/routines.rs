@@ -23,10 +23,11 @@ pub(crate) enum Body {
 
 /// Every symbol of the target's library, with its code.
 pub(crate) fn symbols(target: &Target) -> impl Iterator<Item = (String, Body)> {
-    // A process cannot mask interrupts, so on Linux the atomics are libatomic's to give.
+    // A process cannot mask interrupts, so on Linux the atomics are the system's to give.
     let hosted = target.triple().operating_system == OperatingSystem::Linux;
-    let helpers =
-        Helper::all(target).filter(move |helper| !(hosted && helper.name.starts_with("__atomic_")));
+    let is_atomic =
+        |helper: &Helper| helper.name.starts_with("__atomic_") || helper.routine == Routine::Fence;
+    let helpers = Helper::all(target).filter(move |helper| !(hosted && is_atomic(helper)));
     let shared =
         Shared::all(Machine::of(target)).map(|shared| (shared.to_string(), Body::Shared(shared)));
     helpers.map(|helper| (helper.name.into(), Body::of(target, helper))).chain(shared)
@@ -90,8 +91,10 @@ impl Body {
 }
 
 fn results<'c>(routine: Routine, args: &[Int<'c>]) -> Vec<Int<'c>> {
-    let a = args[0];
+    // A processor with no barrier instruction has one core, which sees its own accesses in order.
+    let Some(&a) = args.first() else { return Vec::new() };
     vec![match routine {
+        Routine::Fence => unreachable!("it has no arguments"),
         Routine::Instruction(opcode, _) => instruction(opcode, args),
         Routine::Shift(opcode, _) => integer::shift(opcode, a, args[1]),
         Routine::UnsignedProduct(_) => multiply::product_here(a, args[1]),

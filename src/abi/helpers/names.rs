@@ -24,11 +24,12 @@ pub(super) struct Table {
 }
 
 /// The target's tables. Where two name one routine, the earlier is used.
-pub(super) fn tables(target: &Target) -> [Table; 5] {
+pub(super) fn tables(target: &Target) -> [Table; 6] {
     match target.isa() {
-        Isa::Arm(_) => {
+        Isa::Arm(features) => {
             let hosted = target.triple().operating_system == OperatingSystem::Linux;
-            [AEABI, if hosted { NONE } else { AEABI_MEMORY }, C_LIBRARY, GNU, ATOMICS]
+            let barrier = if features.architecture.has_v6() { NONE } else { BARRIER };
+            [AEABI, if hosted { NONE } else { AEABI_MEMORY }, C_LIBRARY, GNU, ATOMICS, barrier]
         }
         Isa::Msp430(features) => {
             let products = match features.multiplier {
@@ -37,7 +38,7 @@ pub(super) fn tables(target: &Target) -> [Table; 5] {
                 Some(Multiplier::Bits32) => PRODUCTS_HW32,
                 Some(Multiplier::F5) => PRODUCTS_F5,
             };
-            [products, MSPABI, MSPABI_FROM_R8, C_LIBRARY, GNU]
+            [products, MSPABI, MSPABI_FROM_R8, C_LIBRARY, GNU, NONE]
         }
     }
 }
@@ -338,3 +339,6 @@ macro_rules! atomics {
 }
 
 const ATOMICS: Table = atomics!(I8 1, I16 2, I32 4, I64 8, I128 16);
+
+/// For the Arm processors that have no barrier instruction.
+const BARRIER: Table = Table { helper_abi: false, rows: &[(Fence, "__sync_synchronize")] };

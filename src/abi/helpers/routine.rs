@@ -55,6 +55,8 @@ pub enum Routine {
     /// `(P, expected: P, new: T, order: W, order: W) -> i8`: 1 if it stored the new value. If not,
     /// it writes what it found to `expected`, and gives 0.
     AtomicCompareExchange(Type),
+    /// `()`: `fence`.
+    Fence,
 }
 
 impl Routine {
@@ -97,6 +99,7 @@ impl Routine {
             Self::AlignedClear(_) => (vec![word; 2], vec![]),
             Self::UnalignedLoad => (vec![word], vec![word]),
             Self::UnalignedStore => (vec![word; 2], vec![word]),
+            Self::Fence => (vec![], vec![]),
             Self::AtomicLoad(ty) => (vec![word; 2], vec![ty]),
             Self::AtomicStore(ty) => (vec![word, ty, word], vec![]),
             Self::AtomicUpdate(_, ty) => (vec![word, ty, word], vec![ty]),

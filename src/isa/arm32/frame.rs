@@ -1,9 +1,10 @@
 //! Prologues and epilogues.
 
+use super::handler::Handler;
 use super::inst::*;
-use super::regs::{ARGUMENTS, BASE, FP, IP, LOW, LR, PC, SP, ints};
+use super::regs::{ARGUMENTS, BASE, IP, LOW, LR, PC, SP, ints};
 use super::slots::{self, Offsets};
-use super::{Arm, Function};
+use super::{Arm, Encoding, Function};
 use crate::ir::StackLimit;
 use crate::isa::Goal;
 use crate::machine::{Backend, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
@@ -36,12 +37,16 @@ struct Frame<'a> {
     dynamic: bool,
     /// Whether the argument registers may be popped into, to free stack space.
     may_pop_junk: bool,
+    handler: Option<Handler>,
 }
 
 pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
+    let exception = func.frame.interrupt.filter(|_| !arm.features.architecture.is_m_profile());
+    func.frame.preserve_all |= exception.is_some();
     let (spilled, spill_slots) = take_argument_spills(arm, func);
     let mut locals = Locals::new(arm, func, MOST_LOCAL_BYTES, &spill_slots)?;
-    let frame = Frame::new(arm, func, &locals, spilled);
+    let handler = exception.map(|kind| Handler::new(arm, kind, &locals, func.frame.dynamic));
+    let frame = Frame::new(arm, func, &locals, spilled, handler);
     locals.place_apart(&spill_slots, frame.local_bytes - 4 * spilled.len());
     let preserved = if func.frame.preserve_all {
         func.registers.allocatable
@@ -59,6 +64,7 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
     let borrowed = slots::resolve(arm, func, &offsets);
 
     let mut prologue = Vec::new();
+    handler.into_iter().for_each(|handler| handler.enter(&mut prologue));
     if let Some(limit) = &func.frame.limit {
         frame.check_limit(limit, frame.bytes() + borrowed, &mut prologue);
     }
@@ -82,7 +88,7 @@ fn take_argument_spills(arm: &Arm, func: &mut Function) -> (RegSet, Vec<Reg>) {
     let bytes = func.frame.slots.values().map(|slot| u64::from(slot.size)).sum::<u64>()
         + 4 * func.spill_slots.len().min(100) as u64;
     if arm.goal == Goal::None
-        || arm.goal == Goal::Speed && !arm.is_thumb1()
+        || arm.goal == Goal::Speed && arm.encoding == Encoding::Thumb2
         || bytes > 900
         || arm.probe_bytes.is_some()
     {
@@ -145,9 +151,16 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
 }
 
 impl<'a> Frame<'a> {
-    fn new(arm: &'a Arm, func: &mut Function, locals: &Locals, spilled: RegSet) -> Self {
+    fn new(
+        arm: &'a Arm,
+        func: &mut Function,
+        locals: &Locals,
+        spilled: RegSet,
+        handler: Option<Handler>,
+    ) -> Self {
         let mut results = RegSet::EMPTY;
-        let (mut pops, mut tail_calls) = (func.frame.headroom > 0, false);
+        let (mut pops, mut tail_calls) =
+            (func.frame.headroom > 0 || handler.is_some() || !arm.pop_can_return(), false);
         for item in func.items() {
             match item.inst.as_pseudo() {
                 Some(Pseudo::Return { results: regs, pop }) => {
@@ -163,14 +176,23 @@ impl<'a> Frame<'a> {
             true => (registers.allocatable | registers.parking).with(LR) - results,
             false => registers.callee_saved,
         };
-        let mut saved = locals.written & preserved;
+        let mut saved =
+            locals.written & (preserved - handler.map_or(RegSet::EMPTY, Handler::banked));
         let forced = [
             (BASE, needs.dynamic),
-            (FP, needs.record),
+            (arm.frame_pointer(), needs.record),
             (LR, locals.calls || needs.record || needs.return_address),
         ];
         saved.extend(forced.into_iter().filter_map(|(reg, is)| is.then_some(reg)));
-        if !arm.has_movw && !saved.contains(LR) && may_jump_far(arm, func, locals) {
+        // With the link register free, outlined code may be called, perhaps through a veneer.
+        if handler.is_some_and(|handler| saved.contains(LR) && !handler.banked().contains(IP)) {
+            saved.insert(IP);
+        }
+        if arm.is_thumb1()
+            && !arm.has_movw
+            && !saved.contains(LR)
+            && may_jump_far(arm, func, locals)
+        {
             saved.insert(LR);
         }
         let mut core = saved & RegSet::all(Class::Int);
@@ -185,7 +207,9 @@ impl<'a> Frame<'a> {
         {
             core.insert(R4);
         }
-        let second = if arm.is_thumb1() || needs.record { core & HIGH } else { RegSet::EMPTY };
+        let above_record = if arm.is_a32() { RegSet::EMPTY.with(IP) } else { HIGH };
+        let second =
+            if arm.is_thumb1() || needs.record { core & above_record } else { RegSet::EMPTY };
         let vectors = saved & RegSet::all(Class::Vector);
         let floats = match ((saved - core - vectors).first(), (saved - core - vectors).last()) {
             (Some(first), Some(last)) => {
@@ -204,6 +228,7 @@ impl<'a> Frame<'a> {
             record: needs.record,
             dynamic: needs.dynamic,
             may_pop_junk: !needs.preserve_all,
+            handler,
         };
         let align = if locals.calls || needs.dynamic { 8 } else { locals.align.max(4) };
         frame.local_bytes = (frame.bytes() + locals.bytes.next_multiple_of(4) + 4 * spilled.len())
@@ -279,7 +304,11 @@ impl<'a> Frame<'a> {
         }
         if self.record {
             let below = early.len() + self.second.len() + self.first.len() - 2;
-            code.push(Inst::StackAddress { dst: FP.into(), base: SP, offset: 4 * below as i32 });
+            code.push(Inst::StackAddress {
+                dst: self.arm.frame_pointer().into(),
+                base: SP,
+                offset: 4 * below as i32,
+            });
         }
         code.extend(runs(self.floats).into_iter().rev().filter_map(|run| push(run, run)));
         code.extend(push(late, RegSet::EMPTY));
@@ -338,7 +367,12 @@ impl<'a> Frame<'a> {
             code.extend(pop(self.second));
         }
         let mut regs = self.first | filler.unwrap_or_default();
-        if regs.contains(LR) && returns && above == 0 {
+        if regs.contains(LR)
+            && returns
+            && above == 0
+            && self.arm.pop_can_return()
+            && self.handler.is_none()
+        {
             code.push(Inst::Pop { regs: regs.without(LR).with(PC), results: live });
             return code;
         }
@@ -353,7 +387,10 @@ impl<'a> Frame<'a> {
         }
         code.extend(pop(regs));
         code.extend((above != 0).then_some(Inst::LowerStack { bytes: -above, temp: None }));
-        code.push(exit);
+        match self.handler {
+            Some(handler) => handler.leave(&mut code),
+            None => code.push(exit),
+        }
         code
     }
 
@@ -366,9 +403,7 @@ impl<'a> Frame<'a> {
             let (op, mut left) =
                 (if offset < 0 { AluOp::Sub } else { AluOp::Add }, offset.unsigned_abs());
             while left > 0 {
-                let top_byte =
-                    self.arm.encoding.operand_imm(left & 0xff00_0000 >> left.leading_zeros());
-                let imm = top_byte.unwrap_or(Imm::byte(left.min(255) as u8));
+                let imm = self.arm.encoding.leading_part(left);
                 code.push(alu(op, Flags::Set, Operand::Imm { imm }));
                 left -= imm.value();
             }

@@ -1,14 +1,15 @@
 //! The Rust side of `isle/arm32`.
 
-use super::Arm;
 use super::inst::*;
 use super::neon::NeonOp;
 use super::neon::select::*;
+use super::{Arm, Encoding};
 use crate::isa::Goal;
 use crate::isle::prelude::*;
 use crate::lower::{Lower, Regs, lower_prelude};
 use crate::machine::Reg;
-use generated::{Nudged, Opposite};
+use crate::target::arm::Architecture;
+use generated::{Nudged, Opposite, Parts};
 use std::ops::{Deref, DerefMut};
 
 crate::isle::include_rules!("arm32");
@@ -57,6 +58,30 @@ impl generated::Context for Context<'_, '_> {
         self.arm.is_thumb1()
     }
 
+    fn a32(&mut self) -> bool {
+        self.arm.is_a32()
+    }
+
+    fn thumb2(&mut self) -> bool {
+        self.arm.encoding == Encoding::Thumb2
+    }
+
+    fn has_v6(&mut self) -> bool {
+        self.arm.features.architecture.has_v6()
+    }
+
+    fn has_v6t2(&mut self) -> bool {
+        self.arm.features.architecture.has_thumb2()
+    }
+
+    fn has_clrex(&mut self) -> bool {
+        self.arm.features.v6k || self.arm.features.architecture.is_m_profile()
+    }
+
+    fn has_dmb(&mut self) -> bool {
+        self.arm.features.architecture != Architecture::V6
+    }
+
     fn has_dsp(&mut self) -> bool {
         self.arm.features.dsp
     }
@@ -76,6 +101,28 @@ impl generated::Context for Context<'_, '_> {
         let imm = self.alu_imm(&opposite, flags, other).filter(|_| is_better)?;
         Some(Opposite::Of { op: opposite, imm })
     }
+
+    fn parts(&mut self, op: &AluOp, value: u32) -> Option<Parts> {
+        let split = |(op, value)| {
+            let mut parts = rotated_parts(value);
+            let (first, second) = (parts.next()?, parts.next()?);
+            let repeats = !matches!(op, AluOp::And | AluOp::Orn);
+            (repeats && parts.next().is_none()).then_some(Parts::Two { op, first, second })
+        };
+        let mut ways = [Some((*op, value)), op.opposite(value)].into_iter().flatten();
+        if !self.arm.is_a32()
+            || ways.clone().any(|(op, value)| self.alu_imm(&op, &Flags::Keep, value).is_some())
+        {
+            return None;
+        }
+        ways.find_map(split)
+    }
+
+    fn is_shared(&mut self, value: Value) -> bool {
+        self.use_count(value) > 2
+    }
+
+    fn nothing(&mut self) {}
 
     fn compare_imm(&mut self, value: u32) -> Option<Imm> {
         self.arm.encoding.compare_imm(value)

@@ -2,6 +2,7 @@
 
 mod emit;
 mod frame;
+mod handler;
 mod inst;
 mod lower;
 mod neon;
@@ -18,8 +19,9 @@ use crate::lower::{Lower, Regs};
 use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Registers};
 use crate::target::arm::{Architecture, Features};
 use crate::{Result, Target};
+pub use inst::rotated;
 use inst::{Cond, Inst, Precision};
-use regs::{BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, ints};
+use regs::{A32_FP, BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, ints};
 
 type Function = machine::Function<Inst>;
 
@@ -29,12 +31,13 @@ pub enum Encoding {
     /// The 16-bit instructions of Armv6-M and Armv8-M Baseline.
     Thumb1,
     Thumb2,
+    A32,
 }
 
 pub struct Arm {
     features: Features,
     encoding: Encoding,
-    /// `movw`, `movt`, `cbz` and `b.w`.
+    /// `movw` and `movt`, and in Thumb `cbz` and `b.w`.
     has_movw: bool,
     /// What one floating-point register holds.
     precision: Precision,
@@ -50,12 +53,15 @@ impl Arm {
         let flags = target.flags();
         Self {
             features,
-            encoding: if features.architecture.has_thumb2() {
+            encoding: if !features.thumb {
+                Encoding::A32
+            } else if features.architecture.has_thumb2() {
                 Encoding::Thumb2
             } else {
                 Encoding::Thumb1
             },
-            has_movw: features.architecture != Architecture::V6M,
+            has_movw: features.architecture.has_thumb2()
+                || features.architecture == Architecture::V8MBase,
             precision: if features.fpu.is_some_and(|fpu| fpu.double) {
                 Precision::Double
             } else {
@@ -69,7 +75,20 @@ impl Arm {
     }
 
     fn has_cbz(&self) -> bool {
-        self.has_movw
+        self.has_movw && !self.is_a32()
+    }
+
+    fn is_a32(&self) -> bool {
+        self.encoding == Encoding::A32
+    }
+
+    /// Whether loading the program counter can switch between A32 and Thumb.
+    fn pop_can_return(&self) -> bool {
+        self.features.architecture != Architecture::V4T
+    }
+
+    fn frame_pointer(&self) -> PhysReg {
+        if self.is_a32() { A32_FP } else { FP }
     }
 
     fn is_thumb1(&self) -> bool {
@@ -82,12 +101,15 @@ impl Backend for Arm {
 
     const STACK_POINTER: u16 = 13;
     const RETURN_ADDRESS_BYTES: u32 = 0;
-    const SHORT_BRANCH_REACH: u32 = 256;
     const LINK: RegSet = RegSet::EMPTY.with(LR);
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY.with(IP).with(LR);
 
     fn pinned(&self) -> (PhysReg, bool) {
         (PINNED, !self.is_thumb1())
+    }
+
+    fn short_branch_reach(&self) -> u32 {
+        if self.is_a32() { 1 << 25 } else { 256 }
     }
 
     fn far_branch_skips(&self) -> bool {
@@ -100,7 +122,7 @@ impl Backend for Arm {
         let reserved = [
             (PINNED, self.reserves_r9),
             (BASE, frame.dynamic),
-            (FP, frame.record),
+            (self.frame_pointer(), frame.record),
             (IP, constants_use_ip),
         ];
         let core =
@@ -121,7 +143,9 @@ impl Backend for Arm {
                 | RegSet::from_mask(Class::Vector, vectors)
                 | RegSet::from_mask(Class::Float, floats),
             callee_saved: CALLEE_SAVED | RegSet::from_mask(Class::Float, saved_floats),
-            compact: LOW | RegSet::all(Class::Float) | RegSet::all(Class::Vector),
+            compact: (if self.is_a32() { core } else { LOW })
+                | RegSet::all(Class::Float)
+                | RegSet::all(Class::Vector),
             parking,
         }
     }

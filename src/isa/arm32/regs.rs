@@ -5,11 +5,16 @@ use crate::machine::{Class, PhysReg, Reg, RegSet};
 /// Marks the bottom of the fixed frame while the stack pointer moves.
 pub const BASE: PhysReg = PhysReg::int(6);
 pub const FP: PhysReg = PhysReg::int(7);
+pub const A32_FP: PhysReg = PhysReg::int(11);
 pub const PINNED: PhysReg = PhysReg::int(9);
 pub const IP: PhysReg = PhysReg::int(12);
 pub const SP: PhysReg = PhysReg::int(13);
 pub const LR: PhysReg = PhysReg::int(14);
 pub const PC: PhysReg = PhysReg::int(15);
+
+/// Where a doubleword's exclusive load and store have it. A32 needs an even register and the next.
+pub const LOADED_PAIR: [PhysReg; 2] = [PhysReg::int(0), PhysReg::int(1)];
+pub const STORED_PAIR: [PhysReg; 2] = [PhysReg::int(2), PhysReg::int(3)];
 
 pub const fn ints(mask: u32) -> RegSet {
     RegSet::from_mask(Class::Int, mask)

@@ -1,8 +1,9 @@
-//! Turns spill slots and frame areas into addresses, however far from the stack pointer.
+//! Turns spill slots and frame areas into addresses, however far from the stack pointer, and mends
+//! the other instructions that need a spare register.
 
 use super::inst::*;
 use super::regs::{LOW, SP, is_low};
-use super::{Arm, Function};
+use super::{Arm, Encoding, Function};
 use crate::ir::Area;
 use crate::machine::{Class, Inst as _, Item, Liveness, Origin, PhysReg, Pseudo, Reg, RegSet};
 use crate::polish::Locals;
@@ -33,6 +34,23 @@ pub fn names_frame(inst: &Inst) -> bool {
     found
 }
 
+/// Before Armv6 the first factor of a product must be in none of the result's registers.
+/// Gives the factors and those registers, if it is.
+fn clashing_factors<'a>(arm: &Arm, inst: &'a mut Inst) -> Option<([&'a mut Reg; 2], [Reg; 2])> {
+    if arm.features.architecture.has_v6() {
+        return None;
+    }
+    let (factors, results) = match inst {
+        Inst::Mul { dst, lhs, rhs, .. } | Inst::MulAdd { op: MulAddOp::Mla, dst, lhs, rhs, .. } => {
+            ([lhs, rhs], [*dst; 2])
+        }
+        Inst::MulLong { low, high, lhs, rhs, .. }
+        | Inst::MulAddLong { low, high, lhs, rhs, .. } => ([lhs, rhs], [*low, *high]),
+        _ => return None,
+    };
+    results.contains(factors[0]).then_some((factors, results))
+}
+
 /// The most Thumb-1 code that an instruction which names the frame can become.
 pub fn most_bytes(inst: &Inst, frame_bytes: u32, awkward: bool) -> u32 {
     let is_near = frame_bytes < 900 && !awkward;
@@ -60,19 +78,21 @@ pub fn resolve(arm: &Arm, func: &mut Function, offsets: &Offsets<'_>) -> u32 {
         pushed: 0,
         most_pushed: 0,
     };
-    if !func.items().any(|item| names_frame(&item.inst)) {
+    let is_due = |item: &mut Item<Inst>| {
+        names_frame(&item.inst) || clashing_factors(arm, &mut item.inst).is_some()
+    };
+    if !func.items_mut().any(is_due) {
         return 0;
     }
     let liveness = Liveness::new(func);
     let mut after = Vec::new();
-    for block in func
-        .blocks
-        .values_mut()
-        .filter(|block| block.items.iter().any(|item| names_frame(&item.inst)))
-    {
+    for block in func.blocks.values_mut() {
+        if !block.items.iter_mut().any(is_due) {
+            continue;
+        }
         liveness.after_each(block, &mut after);
         for (mut item, live) in block.items.drain(..).zip(&after) {
-            if !names_frame(&item.inst) {
+            if !is_due(&mut item) {
                 resolver.items.push(item);
                 continue;
             }
@@ -131,8 +151,23 @@ impl Resolver<'_> {
                 self.access(Direction::Store, datum, src, self.place(area, offset))
             }
             Inst::Pseudo(Pseudo::Copy { dst, src }) => self.copy(dst, src),
-            _ => unreachable!("nothing else names the frame"),
+            product => self.separate_factor(product),
         }
+    }
+
+    fn separate_factor(&mut self, mut inst: Inst) {
+        let ([first, second], results) =
+            clashing_factors(self.arm, &mut inst).expect("nothing else is rewritten");
+        if !results.contains(second) {
+            std::mem::swap(first, second);
+            return self.emit(inst);
+        }
+        self.with_temp(|this, temp| {
+            if let Some(([first, _], _)) = clashing_factors(this.arm, &mut inst) {
+                this.emit(Inst::copy(temp, std::mem::replace(first, temp)));
+            }
+            this.emit(inst);
+        });
     }
 
     fn copy(&mut self, dst: Reg, src: Reg) {
@@ -178,13 +213,15 @@ impl Resolver<'_> {
         }
         let through = |this: &mut Self, temp: Reg| {
             let offset = shifted(this);
-            // Thumb-1 reaches a little further if the address stops at the last offset that is short.
-            let near = [offset - 1020, offset % 4]
-                .into_iter()
-                .find(|&near| {
-                    this.arm.is_thumb1() && this.arm.encoding.offset_fits(datum, false, near)
-                })
-                .unwrap_or(0);
+            let choices: &[i32] = match this.arm.encoding {
+                // It reaches a little further if the address stops at the last offset that is short.
+                Encoding::Thumb1 => &[offset - 1020, offset % 4],
+                Encoding::Thumb2 => &[],
+                // What is left has fewer bits, for one immediate to hold.
+                Encoding::A32 => &[offset % 4096, offset % 1024, offset % 256],
+            };
+            let fits = |near: &i32| this.arm.encoding.offset_fits(datum, false, *near);
+            let near = choices.iter().copied().find(fits).unwrap_or(0);
             this.emit(Inst::StackAddress { dst: temp, base, offset: offset - near });
             transfer(this, temp, near);
         };

@@ -189,7 +189,7 @@ impl Frame {
             above: needs.headroom as i32 + 2 * i32::from(copies_return_address),
             has_pointer: needs.record || needs.dynamic,
             dynamic: needs.dynamic,
-            interrupt: needs.interrupt,
+            interrupt: needs.interrupt.is_some(),
         })
     }
 

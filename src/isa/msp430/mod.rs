@@ -55,8 +55,11 @@ impl Backend for Msp430 {
     const STACK_POINTER: u16 = 1;
     const RETURN_ADDRESS_BYTES: u32 = 2;
     const JUMPS_ARE_SHORT: bool = true;
-    const SHORT_BRANCH_REACH: u32 = 1024;
     const LINK: RegSet = RegSet::EMPTY.with(PhysReg::int(Self::STACK_POINTER as u8));
+
+    fn short_branch_reach(&self) -> u32 {
+        1024
+    }
 
     fn pinned(&self) -> (PhysReg, bool) {
         (PINNED, true)
@@ -70,7 +73,8 @@ impl Backend for Msp430 {
         if self.pins_register {
             allocatable.remove(PINNED);
         }
-        let preserved = if frame.interrupt || frame.preserve_all { GENERAL } else { CALLEE_SAVED };
+        let preserved =
+            if frame.interrupt.is_some() || frame.preserve_all { GENERAL } else { CALLEE_SAVED };
         Registers {
             allocatable,
             callee_saved: allocatable & preserved,

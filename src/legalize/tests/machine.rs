@@ -144,7 +144,9 @@ impl<'a> Machine<'a> {
                 };
                 return left.iter().zip(right).map(step).collect();
             }
-            Op::ShiftWide { shift } if !has.barrel_shifter => return self.shift_wide(shift, args),
+            Op::ShiftWide { shift } if !has.barrel_shifter || has.shift_through_carry => {
+                return self.shift_wide(shift, args);
+            }
             Op::MulWide { signed } if has.multiply_wide => {
                 return self.split((number(a, signed) * number(b, signed)) as u128, 2);
             }

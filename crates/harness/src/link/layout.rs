@@ -80,6 +80,16 @@ impl Layout {
         Ok(Self { segments: [flash, ram], places, mapped_end, has_a32, provided })
     }
 
+    /// Adds words to the end of flash, and gives their address.
+    pub fn append(&mut self, words: [u32; 2]) -> u32 {
+        let flash = &mut self.segments[0];
+        let address = flash.end.next_multiple_of(4);
+        flash.bytes.resize((address - flash.start) as usize, 0);
+        flash.bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
+        flash.end = flash.start + flash.bytes.len() as u32;
+        address
+    }
+
     /// The address of a definition, unless its section was dropped.
     pub fn address(&self, definition: Definition) -> Option<u32> {
         match definition {

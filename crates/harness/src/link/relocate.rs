@@ -96,6 +96,15 @@ impl Field {
         })
     }
 
+    /// For a jump to the other instruction set, an instruction that loads the next word into pc.
+    fn veneer(self, word: u32, target: u32) -> Option<u32> {
+        match (self.kind, target & 1) {
+            (Kind::ThumbBranch, 0) if word & 1 << 30 == 0 => Some(0xf000_f8df),
+            (Kind::ArmBranch, 1) if word >> 24 != 0xeb => Some(0xe51f_f004),
+            _ => None,
+        }
+    }
+
     /// `word`, which is at `place`, made to refer to `target`.
     fn apply(self, mut word: u32, place: u32, target: u32, interwork: bool) -> Result<u32> {
         let mut distance = target.wrapping_sub(place);
@@ -105,11 +114,9 @@ impl Field {
             Kind::Relative if self.runs == [(0, 0, 16)] => return Ok(self.write(word, distance)),
             // A call to the other instruction set becomes `blx`.
             Kind::ThumbBranch if interwork && target & 1 == 0 => {
-                ensure!(word & 1 << 30 != 0, "a jump from Thumb to A32 needs a veneer");
                 (word, distance) = (word & !(1 << 28), target.wrapping_sub(place & !3));
             }
             Kind::ArmBranch if target & 1 == 1 => {
-                ensure!(word >> 24 == 0xeb, "a jump from A32 to Thumb needs a veneer");
                 word = 0xfa00_0000 | (distance & 2) << 23;
             }
             _ => {}
@@ -150,9 +157,10 @@ pub(super) fn section(inputs: &Inputs, layout: &mut Layout, id: SectionId) -> Re
         let interwork = layout.has_a32 && !matches!(definition, Definition::Absent);
 
         let place = start.wrapping_add(offset as u32);
-        let segment = &mut layout.segments[segment];
-        let at = place.wrapping_sub(segment.start) as usize;
-        let bytes = segment.bytes.get_mut(at..at + field.size).context("it is out of bounds")?;
+        let at = place.wrapping_sub(layout.segments[segment].start) as usize;
+        let range = at..at + field.size;
+        let bytes =
+            layout.segments[segment].bytes.get(range.clone()).context("it is out of bounds")?;
         let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
         let addend = match relocation.has_implicit_addend() {
             true => field.read(word),
@@ -161,10 +169,13 @@ pub(super) fn section(inputs: &Inputs, layout: &mut Layout, id: SectionId) -> Re
         let target = match (definition, field.kind) {
             // A call to an absent weak function goes on to the next instruction.
             (Definition::Absent, Kind::ThumbBranch | Kind::ArmBranch) => place + 4,
+            _ if let Some(load) = field.veneer(word, address).filter(|_| interwork) => {
+                layout.append([load, address]) | !address & 1
+            }
             _ => address,
         };
         let word = field.apply(word, place, target.wrapping_add(addend), interwork)?;
-        bytes.copy_from_slice(&word.to_le_bytes()[..field.size]);
+        layout.segments[segment].bytes[range].copy_from_slice(&word.to_le_bytes()[..field.size]);
     }
     Ok(())
 }

@@ -199,6 +199,8 @@ pub struct Traits {
     pub naked: bool,
     pub strict_float: bool,
     pub interrupt: bool,
+    /// The kind of Arm exception that it handles.
+    pub exception: Option<cranelift_mcu::ext::Exception>,
     /// The MSP430 interrupt vector to put the function in.
     pub vector: Option<u16>,
 }
@@ -213,6 +215,7 @@ impl Traits {
             strict_float: self.strict_float | other.strict_float,
             naked: self.naked | other.naked,
             interrupt: self.interrupt | other.interrupt,
+            exception: self.exception.or(other.exception),
             vector: self.vector.or(other.vector),
         }
     }

@@ -101,7 +101,7 @@ pub fn translate<'a>(
         (matches!(target.isa(), Isa::Msp430(_)), Attribute::ClangAbi),
         (
             traits.interrupt || source.function.convention == CallingConvention::Msp430Interrupt,
-            Attribute::Interrupt,
+            traits.exception.map_or(Attribute::Interrupt, Attribute::Handler),
         ),
         (!traits.unoptimized, Attribute::Optimized),
         (traits.strict_float, Attribute::StrictFloat),

@@ -4,6 +4,7 @@ use super::{Kind, Parser};
 use crate::ast::{Attributes, CallingConvention, Param, ParamAttributes, Traits};
 use crate::error::{Fault, Result};
 use cranelift_codegen::ir::ArgumentExtension;
+use cranelift_mcu::ext::Exception;
 
 impl Parser<'_> {
     pub(super) fn calling_convention(&mut self) -> Result<CallingConvention> {
@@ -173,6 +174,14 @@ impl Parser<'_> {
         if key == "interrupt" {
             traits.interrupt = true;
             traits.vector = value.parse().ok();
+            // Clang and GCC have one name for both aborts, and return as from a prefetch abort.
+            traits.exception = match value {
+                "FIQ" => Some(Exception::Fiq),
+                "SWI" => Some(Exception::Svc),
+                "UNDEF" => Some(Exception::Undefined),
+                "ABORT" => Some(Exception::PrefetchAbort),
+                _ => None,
+            };
         }
         Ok(())
     }

@@ -77,7 +77,8 @@ const A32: Gate = Gate {
     ],
     unwind: &[("mov sp, r1", &[0xd001, 0xe1a0])],
     restore_floats: &[("vpop {d8-d15}", &[0x8b10, 0xecbd])],
-    restore: &[("pop {r3-r11, pc}", &[0x8ff8, 0xe8bd])],
+    // On Armv4T only `bx` can return to Thumb.
+    restore: &[("pop {r3-r11, lr}", &[0x4ff8, 0xe8bd]), ("bx lr", &[0xff1e, 0xe12f])],
     frame: 40,
     alignment: 4,
 };

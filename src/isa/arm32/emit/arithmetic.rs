@@ -22,6 +22,7 @@ impl AluOp {
             Self::Sbc => (11, Some(6)),
             Self::Sub => (13, None),
             Self::Rsb => (14, None),
+            Self::Rsc => unreachable!("only A32 has `rsc`"),
         }
     }
 }
@@ -45,6 +46,7 @@ fn data_processing(op: AluOp, flags: Flags, dst: R, lhs: R, rhs: Operand) -> u32
         Operand::Shifted { reg, op, amount } => {
             0xea00_0000 | imm5(amount) | (op as u32) << 4 | r(reg).at(0)
         }
+        Operand::ShiftedBy { .. } => unreachable!("only A32 shifts an operand by a register"),
     };
     operand | op.opcodes().0 << 21 | (flags as u32) << 20 | lhs.at(16) | dst.at(8)
 }
@@ -55,11 +57,17 @@ fn two_low(opcode: u32, first: R, second: R) -> u32 {
 
 impl Emitter<'_, '_> {
     pub(super) fn copy(&mut self, dst: R, src: R) {
+        if self.arm.is_a32() {
+            return wide!(self, 0xe1a0_0000 | dst.at(12) | src.at(0), "mov"; " {dst}, {src}");
+        }
         narrow!(self, 0x4600 | dst.split() | src.at(3), "mov"; " {dst}, {src}");
     }
 
     /// Adds any register to any other, and keeps the flags.
     pub(super) fn add_in_place(&mut self, dst: R, src: R) {
+        if self.arm.is_a32() {
+            return wide!(self, 0xe080_0000 | src.at(16) | dst.at(12) | dst.at(0), "add"; " {dst}, {src}, {dst}");
+        }
         narrow!(self, 0x4400 | dst.split() | src.at(3), "add"; " {dst}, {src}");
     }
 
@@ -71,6 +79,9 @@ impl Emitter<'_, '_> {
         mut lhs: Reg,
         mut rhs: Operand,
     ) {
+        if self.arm.is_a32() {
+            return self.a32_alu(op, flags, r(dst), r(lhs), rhs);
+        }
         if op.is_commutative() && rhs.as_reg() == Some(dst) {
             (lhs, rhs) = (dst, Operand::Reg { reg: lhs });
         }
@@ -110,6 +121,9 @@ impl Emitter<'_, '_> {
 
     pub(super) fn move_operand(&mut self, op: MoveOp, flags: Flags, dst: Reg, src: Operand) {
         let d = r(dst);
+        if self.arm.is_a32() {
+            return self.a32_move(op, flags, d, src);
+        }
         let is_narrow = flags == self.narrow_flags() && d.is_low();
         let long = |op| data_processing(op, flags, d, NONE, src);
         match (op, src) {
@@ -211,6 +225,7 @@ impl Emitter<'_, '_> {
             UnaryOp::Revsh => (Some(0xbac0), 0xfa90_f0b0),
             UnaryOp::Rbit => (None, 0xfa90_f0a0),
             UnaryOp::Clz => (None, 0xfab0_f080),
+            UnaryOp::Rrx => (None, 0xea4f_0030),
         };
         match short {
             Some(opcode) if d.is_low() && m.is_low() => {

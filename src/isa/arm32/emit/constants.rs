@@ -19,24 +19,31 @@ fn byte(value: u32) -> Operand {
 
 impl Emitter<'_, '_> {
     /// A literal's distance from the word-aligned program counter, and its label.
-    pub(super) fn literal(&mut self, literal: Literal, reach: u32) -> (u32, Name) {
+    pub(super) fn literal(&mut self, literal: Literal, reach: u32) -> (i32, Name) {
         let (address, label) = self.sink.literal(literal, reach);
-        (address - (self.sink.offset() & !3) - 4, label)
+        (address.wrapping_sub((self.sink.offset() & !3) + self.pc_ahead()) as i32, label)
+    }
+
+    /// How far past an instruction the program counter reads.
+    pub(super) fn pc_ahead(&self) -> u32 {
+        if self.arm.is_a32() { super::a32::PC_AHEAD } else { 4 }
     }
 
     fn load_literal(&mut self, d: R, literal: Literal) {
-        if d.is_low() {
+        if self.arm.is_a32() {
+            self.a32_load_literal(d, literal);
+        } else if d.is_low() {
             let (distance, label) = self.literal(literal, SHORT_REACH);
-            narrow!(self, 0x4800 | d.at(8) | (distance / 4), "ldr"; " {d}, {label}");
+            narrow!(self, 0x4800 | d.at(8) | (distance as u32 / 4), "ldr"; " {d}, {label}");
         } else {
             let (distance, label) = self.literal(literal, LONG_REACH);
-            wide!(self, 0xf8df_0000 | d.at(12) | distance, "ldr"; ".w {d}, {label}");
+            wide!(self, 0xf8df_0000 | d.at(12) | distance as u32, "ldr"; ".w {d}, {label}");
         }
     }
 
     pub(super) fn constant(&mut self, flags: Flags, dst: Reg, value: u32) {
         let (d, encoding) = (r(dst), self.arm.encoding);
-        let is_narrow = flags == self.narrow_flags() && d.is_low();
+        let is_narrow = flags == self.narrow_flags() && d.is_low() && !self.arm.is_a32();
         let in_two_steps = is_narrow && !self.is_thumb2();
         let half = |value: u32| value >> 12 << 16 | imm12(value & 0xfff) | d.at(8);
         if is_narrow && value < 256 {
@@ -45,6 +52,8 @@ impl Emitter<'_, '_> {
             self.move_operand(MoveOp::Mov, Flags::Keep, dst, Operand::Imm { imm });
         } else if let Some(imm) = encoding.operand_imm(!value) {
             self.move_operand(MoveOp::Mvn, Flags::Keep, dst, Operand::Imm { imm });
+        } else if self.arm.has_movw && value <= 0xffff && self.arm.is_a32() {
+            wide!(self, 0xe300_0000 | value >> 12 << 16 | d.at(12) | value & 0xfff, "movw"; " {d}, #{value}");
         } else if self.arm.has_movw && (value <= 0xffff || self.arm.features.execute_only) {
             let (low, high) = (value & 0xffff, value >> 16);
             wide!(self, 0xf240_0000 | half(low), "movw"; " {d}, #{low}");
@@ -99,12 +108,12 @@ impl Emitter<'_, '_> {
     pub(super) fn symbol_address(&mut self, flags: Flags, d: R, symbol: SymbolId, offset: i32) {
         let name = Name::symbol(symbol, offset);
         if self.arm.position_independent {
-            let load_bytes = if d.is_low() { 2 } else { 4 };
-            let from = self.sink.offset() + load_bytes + 4;
+            let load_bytes = if d.is_low() && !self.arm.is_a32() { 2 } else { 4 };
+            let from = self.sink.offset() + load_bytes + self.pc_ahead();
             self.load_literal(d, Literal::Distance(symbol, offset, from));
             self.add_in_place(d, r(PC));
         } else if self.arm.has_movw
-            && (self.arm.features.execute_only || !d.is_low() && !self.is_thumb2())
+            && (self.arm.features.execute_only || !d.is_low() && self.arm.is_thumb1())
         {
             // The addend is kept in the instructions, which have 16 bits for it.
             if i16::try_from(offset).is_err() && self.arm.features.execute_only {

@@ -31,9 +31,14 @@ impl Emitter<'_, '_> {
         distance
     }
 
-    /// Code of `bytes` bytes that is jumped over if the condition holds.
+    /// An instruction, of `bytes` bytes in Thumb, that is jumped over if the condition holds.
     pub(super) fn skipping(&mut self, code: Code, bytes: u32, emit: impl FnOnce(&mut Self)) {
-        narrow!(self, 0xd000 | (code as u32) << 8 | ((bytes - 2) / 2), "b{code}"; " 1f");
+        match self.arm.is_a32() {
+            true => self.a32_skip(code),
+            false => {
+                narrow!(self, 0xd000 | (code as u32) << 8 | ((bytes - 2) / 2), "b{code}"; " 1f")
+            }
+        }
         emit(self);
         self.sink.put(&[], format_args!("1:"));
     }
@@ -120,29 +125,36 @@ impl Emitter<'_, '_> {
             self.add_in_place(r(PC), t);
         }
         let origin = self.sink.offset() + if self.is_thumb2() { 0 } else { 2 };
+        self.distance_table(targets, form, origin, 2);
+    }
+
+    /// Each target's distance from `origin`, in instructions of `unit` bytes.
+    pub(super) fn distance_table(&mut self, targets: Vec<Block>, form: u8, origin: u32, unit: u32) {
         let (size, directive) = [(1, ".byte"), (2, ".short")][usize::from(form)];
         for to in targets {
-            let halfwords = self.sink.address(to).wrapping_sub(origin) / 2;
-            if halfwords >> (8 * size) != 0 {
+            let steps = self.sink.address(to).wrapping_sub(origin) / unit;
+            if steps >> (8 * size) != 0 {
                 self.sink.out_of_reach();
             }
             let past = self.sink.offset().wrapping_sub(origin) as i32;
             self.sink.put_data(
-                &halfwords.to_le_bytes()[..size],
-                format_args!("{directive} ({}-.{past:+})/2", Name::block(to)),
+                &steps.to_le_bytes()[..size],
+                format_args!("{directive} ({}-.{past:+})/{unit}", Name::block(to)),
             );
         }
-        if self.sink.offset() % 2 == 1 {
+        while !self.sink.offset().is_multiple_of(unit) {
             self.sink.put_data(&[0], format_args!(".byte 0"));
         }
     }
 
     pub(super) fn if_then(&mut self, code: Code, then: usize, insts: &[Inst]) {
         let code_of = |index: usize| if index < then { code } else { code.invert() };
-        let mask = (1..insts.len())
-            .fold(0, |mask, index| mask | (code_of(index) as u32 & 1) << (4 - index));
-        let pattern = format_args!("{}{}", &"ttt"[..then - 1], &"eee"[..insts.len() - then]);
-        narrow!(self, 0xbf00 | (code as u32) << 4 | mask | 1 << (4 - insts.len()), "it{pattern}"; " {code}");
+        if !self.arm.is_a32() {
+            let mask = (1..insts.len())
+                .fold(0, |mask, index| mask | (code_of(index) as u32 & 1) << (4 - index));
+            let pattern = format_args!("{}{}", &"ttt"[..then - 1], &"eee"[..insts.len() - then]);
+            narrow!(self, 0xbf00 | (code as u32) << 4 | mask | 1 << (4 - insts.len()), "it{pattern}"; " {code}");
+        }
         for (index, inst) in insts.iter().enumerate() {
             self.predicate = Some(code_of(index));
             self.emit(inst, 0);
@@ -153,7 +165,17 @@ impl Emitter<'_, '_> {
     pub(super) fn trap(&mut self, code: TrapCode) {
         let number = u32::from(code.as_raw().get());
         self.sink.trap(code);
-        narrow!(self, 0xde00 | number, "udf"; " #{number}");
+        match self.arm.is_a32() {
+            true => self.a32_undefined(number),
+            false => narrow!(self, 0xde00 | number, "udf"; " #{number}"),
+        }
+    }
+
+    pub(super) fn jump_to(&mut self, m: R) {
+        match self.arm.is_a32() {
+            true => self.a32_jump_to(m),
+            false => narrow!(self, 0x4700 | m.at(3), "bx"; " {m}"),
+        }
     }
 
     fn call_through(&mut self, call: &Call, m: R) {
@@ -163,6 +185,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn call(&mut self, call: &Call) {
         match call.callee {
+            _ if self.arm.is_a32() => self.a32_call(call),
             Callee::Indirect(address) => self.call_through(call, r(address)),
             _ if let Some(reg) = call.through => self.call_through(call, r(reg)),
             Callee::Direct(symbol) if !self.arm.features.long_calls => {
@@ -188,6 +211,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn tail_call(&mut self, call: &Call) {
         let m = match call.callee {
+            _ if self.arm.is_a32() => return self.a32_tail_call(call),
             Callee::Indirect(address) => r(address),
             _ if let Some(reg) = call.through => r(reg),
             Callee::Direct(symbol) if self.arm.has_movw && !self.arm.features.long_calls => {
@@ -216,6 +240,6 @@ impl Emitter<'_, '_> {
             }
         };
         self.sink.call(call, 2, 0);
-        narrow!(self, 0x4700 | m.at(3), "bx"; " {m}");
+        self.jump_to(m);
     }
 }

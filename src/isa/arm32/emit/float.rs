@@ -76,7 +76,8 @@ impl Emitter<'_, '_> {
             }
             Precision::Double => (f64::from_bits(bits), Literal::Double(bits)),
         };
-        if let Some(imm) = float_immediate(bits, precision) {
+        let has_immediates = self.arm.features.fpu.is_some_and(|fpu| fpu.version >= 3);
+        if let Some(imm) = float_immediate(bits, precision).filter(|_| has_immediates) {
             wide!(self, 0xeeb0_0a00 | size(precision) | d.d() | imm >> 4 << 16 | imm & 15, "vmov"; ".{precision} {d}, #{value:?}");
         } else {
             self.float_literal(d, literal);
@@ -85,7 +86,8 @@ impl Emitter<'_, '_> {
 
     pub(super) fn float_literal(&mut self, d: V, literal: Literal) {
         let (distance, label) = self.literal(literal, SHORT_REACH);
-        wide!(self, 0xed9f_0a00 | size(d.0) | d.d() | (distance / 4), "vldr"; " {d}, {label}");
+        let place = u32::from(distance >= 0) << 23 | (distance.unsigned_abs() / 4);
+        wide!(self, 0xed1f_0a00 | size(d.0) | d.d() | place, "vldr"; " {d}, {label}");
     }
 
     fn three_registers(
@@ -236,6 +238,13 @@ impl Emitter<'_, '_> {
             }
             _ => unreachable!("floats have no other addresses"),
         }
+    }
+
+    pub(super) fn upper_doubles(&mut self, direction: Direction) {
+        let (opcode, name, bytes) =
+            [(0xed6d_0b20, "vpush", 128), (0xecfd_0b20, "vpop", -128)][direction as usize];
+        wide!(self, opcode, "{name}"; " {{d16-d31}}");
+        self.sink.lower_stack(bytes);
     }
 
     /// Pushes or pops a run of registers.

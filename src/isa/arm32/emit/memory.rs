@@ -26,7 +26,7 @@ impl Display for Address {
     }
 }
 
-fn width_suffix(width: Width) -> &'static str {
+pub(super) fn width_suffix(width: Width) -> &'static str {
     ["b", "h", "", "d"][width as usize]
 }
 
@@ -38,6 +38,9 @@ impl Emitter<'_, '_> {
         reg: Reg,
         address: Address,
     ) {
+        if self.arm.is_a32() && !datum.is_float() {
+            return self.a32_transfer(direction, datum, r(reg), address);
+        }
         // The 16-bit opcodes with an offset and with an index, as stores.
         let (suffix, with_offset, with_index) = match datum {
             Datum::Byte => ("b", 0x7000, 0x5400),
@@ -138,6 +141,19 @@ impl Emitter<'_, '_> {
         wide!(self, opcode | n.at(16) | t.at(12), "strex{suffix}"; " {d}, {t}, [{n}]");
     }
 
+    pub(super) fn load_exclusive_pair(&mut self, [low, high, n]: [R; 3]) {
+        let opcode = if self.arm.is_a32() { 0xe1b0_0f9f } else { 0xe8d0_007f | high.at(8) };
+        wide!(self, opcode | n.at(16) | low.at(12), "ldrexd"; " {low}, {high}, [{n}]");
+    }
+
+    pub(super) fn store_exclusive_pair(&mut self, [d, low, high, n]: [R; 4]) {
+        let opcode = match self.arm.is_a32() {
+            true => 0xe1a0_0f90 | d.at(12) | low.at(0),
+            false => 0xe8c0_0070 | low.at(12) | high.at(8) | d.at(0),
+        };
+        wide!(self, opcode | n.at(16), "strexd"; " {d}, {low}, {high}, [{n}]");
+    }
+
     pub(super) fn push(&mut self, regs: RegSet, saves: RegSet) {
         if regs.mask(Class::Int) == 0 {
             return self.float_stack(Direction::Store, regs);
@@ -166,7 +182,7 @@ impl Emitter<'_, '_> {
         };
         let mask = regs.mask(Class::Int);
         match regs.first().filter(|_| regs.len() == 1) {
-            _ if (regs.without(link) - LOW).is_empty() => {
+            _ if (regs.without(link) - LOW).is_empty() && !self.arm.is_a32() => {
                 narrow!(self, short | u32::from(regs.contains(link)) << 8 | mask & 0xff, "{name}"; " {}", list(regs))
             }
             Some(only) => self.transfer(
@@ -175,11 +191,15 @@ impl Emitter<'_, '_> {
                 only.into(),
                 Address::Stepping { base: SP, step, before: step < 0 },
             ),
+            None if self.arm.is_a32() => wide!(self, long | mask, "{name}"; " {}", list(regs)),
             None => wide!(self, long | mask, "{name}"; ".w {}", list(regs)),
         }
     }
 
     pub(super) fn lower_stack(&mut self, bytes: i32, temp: Option<PhysReg>) {
+        if self.arm.is_a32() {
+            return self.a32_lower_stack(bytes);
+        }
         let mut left = bytes.unsigned_abs();
         if let Some(temp) = temp.filter(|_| left > 3 * NARROW_STEP) {
             self.constant(Flags::Set, temp.into(), bytes.wrapping_neg() as u32);

@@ -1,5 +1,6 @@
 //! Each instruction's bytes and text, side by side.
 
+mod a32;
 mod arithmetic;
 mod constants;
 mod control;
@@ -10,7 +11,7 @@ mod vector;
 
 use super::inst::{Code, Flags, Inst, Operand};
 use super::neon::Neon;
-use super::regs::is_low;
+use super::regs::{LR, is_low};
 use super::{Arm, Encoding};
 use crate::layout::Sink;
 use crate::machine::{Class, Pseudo, Reg, RegSet};
@@ -25,11 +26,12 @@ macro_rules! narrow {
     }};
 }
 
-/// As `narrow!`, for a 32-bit instruction, whose first halfword is the upper one.
+/// As `narrow!`, for a 32-bit instruction. In A32 a condition replaces a top nibble of 0xe.
 macro_rules! wide {
     ($emitter:expr, $bits:expr, $mnemonic:literal; $($operands:tt)*) => {{
         let (bits, condition): (u32, _) = ($bits, $emitter.condition());
-        $emitter.sink.put(&[(bits >> 16) as u16, bits as u16], format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
+        let halfwords = $emitter.halfwords(bits);
+        $emitter.sink.put(&halfwords, format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
     }};
 }
 use {narrow, wide};
@@ -37,7 +39,7 @@ use {narrow, wide};
 pub struct Emitter<'e, 's> {
     arm: &'e Arm,
     sink: &'e mut Sink<'s>,
-    /// The condition, within an IT block.
+    /// The condition that instructions are under.
     predicate: Option<Code>,
 }
 
@@ -80,6 +82,7 @@ impl Display for Operand {
             Self::Reg { reg } => r(reg).fmt(f),
             Self::Imm { imm } => write!(f, "#{}", imm.value()),
             Self::Shifted { reg, op, amount } => write!(f, "{}, {op} #{amount}", r(reg)),
+            Self::ShiftedBy { reg, op, count } => write!(f, "{}, {op} {}", r(reg), r(count)),
         }
     }
 }
@@ -107,6 +110,15 @@ impl<'e, 's> Emitter<'e, 's> {
         fmt::from_fn(move |f| predicate.map_or(Ok(()), |code| code.fmt(f)))
     }
 
+    /// A 32-bit instruction, in the order that it has in memory.
+    fn halfwords(&self, bits: u32) -> [u16; 2] {
+        if self.arm.is_a32() {
+            self.a32_halfwords(bits)
+        } else {
+            [(bits >> 16) as u16, bits as u16]
+        }
+    }
+
     fn is_thumb2(&self) -> bool {
         self.arm.encoding == Encoding::Thumb2
     }
@@ -117,6 +129,9 @@ impl<'e, 's> Emitter<'e, 's> {
     }
 
     pub fn emit(&mut self, inst: &Inst, form: u8) {
+        if self.arm.is_a32() && self.emit_a32(inst, form) {
+            return;
+        }
         match *inst {
             Inst::Pseudo(Pseudo::Entry { .. } | Pseudo::Undefined { .. }) => {}
             Inst::Pseudo(Pseudo::Copy { dst, src }) if dst.class() == Class::Int => {
@@ -128,7 +143,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Pseudo(Pseudo::Copy { dst, src }) => self.float_copy(dst, src),
             Inst::Pseudo(Pseudo::Call(ref call)) => self.call(call),
             Inst::Pseudo(Pseudo::TailCall { ref call, .. }) => self.tail_call(call),
-            Inst::Pseudo(Pseudo::Return { .. }) => narrow!(self, 0x4770, "bx"; " lr"),
+            Inst::Pseudo(Pseudo::Return { .. }) => self.jump_to(r(LR)),
             Inst::Pseudo(Pseudo::Trap { code }) => self.trap(code),
             Inst::Pseudo(Pseudo::Assembly(ref assembly)) => assembly.emit(self.sink),
 
@@ -189,6 +204,12 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::StoreExclusive { width, status, src, address } => {
                 self.store_exclusive(width, [status, src, address].map(r))
             }
+            Inst::LoadExclusivePair { low, high, address } => {
+                self.load_exclusive_pair([low, high, address].map(r))
+            }
+            Inst::StoreExclusivePair { status, low, high, address } => {
+                self.store_exclusive_pair([status, low, high, address].map(r))
+            }
             Inst::Push { regs, saves } => self.push(regs, saves),
             Inst::Pop { regs, .. } => self.pop(regs),
             Inst::LowerStack { bytes, temp } => self.lower_stack(bytes, temp),
@@ -220,6 +241,15 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Control { op } => self.control(op),
             Inst::ReadSpecial { special, dst } => self.read_special(special, r(dst)),
             Inst::WriteSpecial { special, src } => self.write_special(special, r(src)),
+            Inst::UpperDoubles { direction } => self.upper_doubles(direction),
+            Inst::ExceptionReturn { back } => self.exception_return(back.into()),
+            Inst::ReturnIf { code, regs, results } => {
+                let exit = match regs.is_empty() {
+                    true => Pseudo::Return { results: Box::default(), pop: 0 }.into(),
+                    false => Inst::Pop { regs, results },
+                };
+                self.if_then(code, 1, &[exit])
+            }
             Inst::TrapIf { code, trap } => {
                 self.skipping(code.invert(), 2, |emitter| emitter.trap(trap))
             }

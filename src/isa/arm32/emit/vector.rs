@@ -21,7 +21,7 @@ fn in_thumb(bits: u32) -> u32 {
 
 impl Emitter<'_, '_> {
     fn put_neon(&mut self, (bits, text): (u32, impl Display)) {
-        wide!(self, in_thumb(bits), "{text}"; "");
+        wide!(self, if self.arm.is_a32() { bits } else { in_thumb(bits) }, "{text}"; "");
     }
 
     pub(super) fn neon(&mut self, inst: &Neon) {

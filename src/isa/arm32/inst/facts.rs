@@ -1,6 +1,6 @@
 //! What the shared passes ask of an Arm instruction.
 
-use super::super::regs::{BASE, FP, LR, PC, PINNED, SP};
+use super::super::regs::{BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
 use super::*;
 use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
 
@@ -31,17 +31,6 @@ fn transfer(direction: Direction) -> fn(PhysReg) -> Role {
 
 fn step(reg: PhysReg, visitor: &mut impl Visitor) {
     visitor.modify(&mut reg.into(), &mut reg.into());
-}
-
-impl Special {
-    pub fn core_register(self) -> Option<PhysReg> {
-        match self {
-            Self::StackPointer => Some(SP),
-            Self::FramePointer => Some(FP),
-            Self::Pinned => Some(PINNED),
-            Self::InterruptMask => None,
-        }
-    }
 }
 
 impl Inst {
@@ -84,9 +73,12 @@ impl Inst {
 
     fn read_flags(&self) -> FlagSet {
         match self {
-            Self::Alu { op: AluOp::Adc | AluOp::Sbc, .. } | Self::BorrowMask { .. } => FlagSet::C,
+            Self::Alu { op: AluOp::Adc | AluOp::Sbc | AluOp::Rsc, .. }
+            | Self::Unary { op: UnaryOp::Rrx, .. }
+            | Self::BorrowMask { .. } => FlagSet::C,
             Self::SetIf { code, .. }
             | Self::ZeroUnless { code, .. }
+            | Self::ReturnIf { code, .. }
             | Self::TrapIf { code, .. } => code.reads(),
             Self::Jump { cond: Some(cond), .. } => cond.reads(),
             _ => FlagSet::NONE,
@@ -189,6 +181,23 @@ impl machine::Inst for Inst {
                 plain([src, address], [], visitor);
                 visitor.visit(status, Role::EarlyDef);
             }
+            Self::LoadExclusivePair { low, high, address } => {
+                visitor.read(address);
+                visitor.visit(low, Role::FixedDef(LOADED_PAIR[0]));
+                visitor.visit(high, Role::FixedDef(LOADED_PAIR[1]));
+            }
+            Self::StoreExclusivePair { status, low, high, address } => {
+                visitor.visit(low, Role::FixedUse(STORED_PAIR[0]));
+                visitor.visit(high, Role::FixedUse(STORED_PAIR[1]));
+                visitor.read(address);
+                visitor.visit(status, Role::EarlyDef);
+            }
+            Self::UpperDoubles { .. } => step(SP, visitor),
+            Self::ExceptionReturn { .. } => visitor.read(&mut LR.into()),
+            &mut Self::ReturnIf { regs, results, .. } => {
+                visitor.visit_set(results, Role::FixedUse);
+                if regs.is_empty() { visitor.read(&mut LR.into()) } else { step(SP, visitor) }
+            }
             &mut Self::Push { regs, .. } => {
                 visitor.visit_set(regs, Role::FixedUse);
                 step(SP, visitor);
@@ -214,10 +223,9 @@ impl machine::Inst for Inst {
             Self::SplitWords { low, high, src } => plain([src], [low, high], visitor),
             Self::WriteSpecial { special, src } => {
                 visitor.read(src);
-                visitor.visit_set(
-                    special.core_register().into_iter().filter(|&reg| reg == SP).collect(),
-                    Role::FixedDef,
-                );
+                if *special == Special::StackPointer {
+                    visitor.visit(&mut SP.into(), Role::FixedDef(SP));
+                }
             }
             Self::IfThen { insts, .. } => {
                 // What may be skipped may leave the old value, so each result is an input too.
@@ -253,6 +261,11 @@ impl machine::Inst for Inst {
             | Self::TransferMultiple { .. }
             | Self::LoadExclusive { .. }
             | Self::StoreExclusive { .. }
+            | Self::LoadExclusivePair { .. }
+            | Self::StoreExclusivePair { .. }
+            | Self::UpperDoubles { .. }
+            | Self::ExceptionReturn { .. }
+            | Self::ReturnIf { .. }
             | Self::Push { .. }
             | Self::Pop { .. }
             | Self::LowerStack { .. }

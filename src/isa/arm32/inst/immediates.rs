@@ -31,6 +31,21 @@ pub fn thumb_modified(value: u32) -> Option<u32> {
     (rotated < 256).then_some(rotation << 7 | rotated & 0x7f)
 }
 
+/// The twelve bits of an A32 immediate: a byte, rotated by an even count.
+pub fn rotated(value: u32) -> Option<u32> {
+    let rotation = (0..16).find(|rotation| value.rotate_left(2 * rotation) < 256)?;
+    Some(rotation << 8 | value.rotate_left(2 * rotation))
+}
+
+/// A32 immediates with no bit in common that make up `value`, the highest first.
+pub fn rotated_parts(mut value: u32) -> impl Iterator<Item = Imm> {
+    std::iter::from_fn(move || {
+        let part = value & 0xff00_0000u32.checked_shr(value.leading_zeros() & !1)?;
+        value -= part;
+        Some(Imm(part))
+    })
+}
+
 /// The eight bits of a `vmov` constant.
 pub fn float_immediate(bits: u64, precision: Precision) -> Option<u32> {
     let (zeros, repeats) = match precision {
@@ -50,7 +65,17 @@ impl Encoding {
         match self {
             Self::Thumb1 => None,
             Self::Thumb2 => thumb_modified(value).map(|_| Imm(value)),
+            Self::A32 => rotated(value).map(|_| Imm(value)),
         }
+    }
+
+    /// As much of the top of `value` as one addition can take.
+    pub fn leading_part(self, value: u32) -> Imm {
+        let part = match self {
+            Self::A32 => rotated_parts(value).next(),
+            _ => self.operand_imm(value & 0xff00_0000u32.unbounded_shr(value.leading_zeros())),
+        };
+        part.unwrap_or(Imm(value.min(255)))
     }
 
     pub fn compare_imm(self, value: u32) -> Option<Imm> {
@@ -59,6 +84,7 @@ impl Encoding {
 
     pub fn alu_imm(self, op: AluOp, flags: Flags, value: u32) -> Option<Imm> {
         let plain_limit = match (self, op, flags) {
+            (Self::A32, AluOp::Orn, _) => return None,
             (Self::Thumb2, AluOp::Add | AluOp::Sub, Flags::Keep) => 4096,
             (_, AluOp::Add | AluOp::Sub, _) => 256,
             (_, AluOp::Rsb, _) => 1,
@@ -75,10 +101,12 @@ impl Encoding {
     }
 
     /// How far an index register can be shifted left.
-    pub fn index_shift(self, _datum: Datum) -> u8 {
+    pub fn index_shift(self, datum: Datum) -> u8 {
         match self {
             Self::Thumb1 => 0,
             Self::Thumb2 => 3,
+            Self::A32 if matches!(datum, Datum::Word | Datum::Byte) => 31,
+            Self::A32 => 0,
         }
     }
 
@@ -91,6 +119,8 @@ impl Encoding {
             }
             _ if datum.is_float() => offset % 4 == 0 && (-1020..=1020).contains(&offset),
             Self::Thumb2 => (-255..4096).contains(&offset),
+            Self::A32 if matches!(datum, Datum::Word | Datum::Byte) => offset.unsigned_abs() < 4096,
+            Self::A32 => offset.unsigned_abs() < 256,
             Self::Thumb1 => narrow_offset_fits(datum, from_sp, offset),
         }
     }

@@ -4,7 +4,9 @@ mod facts;
 mod immediates;
 mod operands;
 
-pub use immediates::{Imm, float_immediate, narrow_offset_fits, thumb_modified};
+pub use immediates::{
+    Imm, float_immediate, narrow_offset_fits, rotated, rotated_parts, thumb_modified,
+};
 pub use operands::*;
 
 use super::neon::Neon;
@@ -57,6 +59,8 @@ pub enum Inst {
     TransferMultiple { direction: Direction, regs: RegSet, base: PhysReg, writeback: bool },
     LoadExclusive { width: Width, dst: Reg, address: Reg },
     StoreExclusive { width: Width, status: Reg, src: Reg, address: Reg },
+    LoadExclusivePair { low: Reg, high: Reg, address: Reg },
+    StoreExclusivePair { status: Reg, low: Reg, high: Reg, address: Reg },
     /// The highest of `regs`, all of one class, hold the caller's values of `saves`, in order.
     Push { regs: RegSet, saves: RegSet },
     /// With the program counter among `regs`, it returns `results`.
@@ -87,6 +91,12 @@ pub enum Inst {
     Control { op: Control },
     ReadSpecial { special: Special, dst: Reg },
     WriteSpecial { special: Special, src: Reg },
+    /// Pushes or pops d16 to d31.
+    UpperDoubles { direction: Direction },
+    /// Goes to this many bytes before the link register, and restores the status register.
+    ExceptionReturn { back: u8 },
+    /// Returns `results` if the condition holds: by a pop, or with no `regs` through the link register.
+    ReturnIf { code: Code, regs: RegSet, results: RegSet },
     TrapIf { code: Code, trap: TrapCode },
     /// The first `then` instructions run if the condition holds, and the rest if it does not.
     IfThen { code: Code, then: u8, insts: Box<[Inst]> },

@@ -107,12 +107,23 @@ pub enum Operand {
         op: ShiftOp,
         amount: u8,
     },
+    /// By a register's low byte. Only A32 has it.
+    ShiftedBy {
+        reg: Reg,
+        op: ShiftOp,
+        count: Reg,
+    },
 }
 
 impl Operand {
     pub fn visit(&mut self, visitor: &mut impl Visitor) {
-        if let Self::Reg { reg } | Self::Shifted { reg, .. } = self {
-            visitor.read(reg);
+        match self {
+            Self::Reg { reg } | Self::Shifted { reg, .. } => visitor.read(reg),
+            Self::ShiftedBy { reg, count, .. } => {
+                visitor.read(reg);
+                visitor.read(count);
+            }
+            Self::Imm { .. } => {}
         }
     }
 
@@ -134,9 +145,12 @@ pub enum AluOp {
     Sub,
     Sbc,
     Rsb,
+    /// Only A32 has it.
+    Rsc,
     And,
     Bic,
     Orr,
+    /// Only Thumb-2 has it.
     Orn,
     Eor,
 }
@@ -147,7 +161,7 @@ impl AluOp {
     }
 
     pub fn is_arithmetic(self) -> bool {
-        matches!(self, Self::Add | Self::Adc | Self::Sub | Self::Sbc | Self::Rsb)
+        matches!(self, Self::Add | Self::Adc | Self::Sub | Self::Sbc | Self::Rsb | Self::Rsc)
     }
 
     /// Another operation and constant with the same result and carry.
@@ -195,6 +209,8 @@ pub enum UnaryOp {
     Revsh,
     Rbit,
     Clz,
+    /// Shifts right by one, and the carry in.
+    Rrx,
 }
 
 /// An operation on two registers that has one 32-bit encoding.
@@ -400,7 +416,11 @@ pub enum Control {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Special {
+    /// PRIMASK on Cortex-M, and elsewhere the control bits of CPSR.
     InterruptMask,
+    FloatStatus,
+    /// Armv6's memory barrier: a coprocessor register that zero is written to.
+    Barrier,
     StackPointer,
     FramePointer,
     Pinned,

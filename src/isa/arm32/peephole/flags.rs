@@ -59,7 +59,7 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
                 Some(inst) => {
                     rhs.as_imm() == Some(0)
                         && needed.except(FlagSet::NZ).is_empty()
-                        && result(inst) == Some(lhs)
+                        && result(arm, inst) == Some(lhs)
                 }
                 None => false,
             };
@@ -74,7 +74,8 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
             let lengthens = matches!(
                 code.inst(earlier),
                 Some(Inst::Const { .. } | Inst::Alu { .. } | Inst::Move { .. })
-            ) && arm.goal == crate::isa::Goal::Size;
+            ) && arm.goal == crate::isa::Goal::Size
+                && !arm.is_a32();
             if code.touches(earlier, all_flags)
                 || code.lines[earlier].writes.intersects(inputs)
                 || lengthens
@@ -86,7 +87,7 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
     }
 }
 
-fn result(inst: &Inst) -> Option<Reg> {
+fn result(arm: &Arm, inst: &Inst) -> Option<Reg> {
     match *inst {
         Inst::Alu { dst, .. }
         | Inst::Move { dst, .. }
@@ -94,7 +95,13 @@ fn result(inst: &Inst) -> Option<Reg> {
         | Inst::Mul { dst, flags: Flags::Set, .. } => Some(dst),
         _ => inst
             .as_copy()
-            .filter(|&(dst, src)| [dst, src].into_iter().all(crate::isa::arm32::regs::is_low))
+            .filter(|&(dst, src)| {
+                [dst, src].into_iter().all(|reg| {
+                    let is_core =
+                        reg.as_real().is_some() && reg.class() == crate::machine::Class::Int;
+                    crate::isa::arm32::regs::is_low(reg) || arm.is_a32() && is_core
+                })
+            })
             .map(|(dst, _)| dst),
     }
 }

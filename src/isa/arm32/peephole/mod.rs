@@ -5,6 +5,7 @@ mod callees;
 mod flags;
 mod high_registers;
 mod pipelining;
+mod returns;
 mod stepping;
 mod transfers;
 
@@ -26,6 +27,7 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
         return;
     }
     if (arm.goal == Goal::Size || arm.is_thumb1())
+        && !arm.is_a32()
         && !arm.features.execute_only
         && !arm.position_independent
     {
@@ -58,8 +60,13 @@ pub fn finish(arm: &Arm, func: &mut Function) {
         if arm.goal != Goal::None {
             transfers::merge(arm, code);
         }
-        flags::shorten(arm, code, &literals);
+        if !arm.is_a32() {
+            flags::shorten(arm, code, &literals);
+        }
     });
+    if arm.is_a32() && arm.goal != Goal::None {
+        returns::predicate(arm, func);
+    }
     if arm.has_cbz() {
         branches::test_zero_in_branches(func, &liveness);
     }

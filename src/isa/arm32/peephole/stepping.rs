@@ -68,7 +68,7 @@ fn stepping(
         && is_low(used)
         && !item.origin.unaligned
         && !item.origin.volatile;
-    if is_list && (arm.is_thumb1() || arm.goal == Goal::Size) {
+    if is_list && (arm.is_thumb1() || arm.goal == Goal::Size && !arm.is_a32()) {
         return Some(Inst::TransferMultiple {
             direction,
             regs: RegSet::EMPTY.with(reg.allocated()),

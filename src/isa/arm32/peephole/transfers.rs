@@ -2,9 +2,9 @@
 
 use super::Code;
 use crate::isa::Goal;
-use crate::isa::arm32::Arm;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{LOW, SP};
+use crate::isa::arm32::{Arm, Encoding};
 use crate::machine::{Backend, FlagSet, Inst as _, Live, PhysReg, Reg, RegSet};
 use smallvec::SmallVec;
 
@@ -139,8 +139,17 @@ fn pair(arm: &Arm, words: &[Word]) -> Option<Inst> {
         return None;
     };
     // Cortex-M3 erratum 602117: an interrupted load must not have overwritten its base.
-    let is_unsafe = direction == Direction::Load && (first == second || first == base);
-    let fits = !arm.is_thumb1() && offset % 4 == 0 && offset.abs() <= 1020;
+    let is_unsafe =
+        direction == Direction::Load && (first == second || first == base && !arm.is_a32());
+    let fits = match arm.encoding {
+        Encoding::Thumb1 => false,
+        Encoding::Thumb2 => offset % 4 == 0 && offset.abs() <= 1020,
+        // Before Armv7 the address may have to be a multiple of eight.
+        Encoding::A32 => {
+            let is_pair = first.number() % 2 == 0 && second.number() == first.number() + 1;
+            is_pair && offset.abs() < 256 && arm.features.architecture.has_thumb2()
+        }
+    };
     (fits && !is_unsafe).then_some(Inst::TransferPair { direction, first, second, base, offset })
 }
 
@@ -156,7 +165,7 @@ fn multiple(arm: &Arm, code: &Code, words: &[Word]) -> Option<Inst> {
         && !list.contains(base)
         && !is_read_later
         && !code.lines[last_line(words)].after.regs.contains(base);
-    let writeback = base_is_free && (list.with(base) - LOW).is_empty();
+    let writeback = base_is_free && !arm.is_a32() && (list.with(base) - LOW).is_empty();
     let is_narrow =
         writeback || direction == Direction::Load && list.contains(base) && (list - LOW).is_empty();
     (words.len() > 1 && (is_narrow || !arm.is_thumb1())).then_some(Inst::TransferMultiple {
@@ -173,7 +182,7 @@ fn pays(arm: &Arm, code: &Code, words: &[Word], merged: &Inst) -> bool {
     let apart: u32 =
         words.iter().filter_map(|word| code.inst(word.line)).map(|inst| arm.size(inst)).sum();
     match (arm.goal, words[0].direction) {
-        _ if arm.is_thumb1() => true,
+        _ if arm.is_thumb1() || arm.is_a32() => true,
         (Goal::Size, _) => arm.size(merged) < apart,
         (_, Direction::Load) => {
             arm.size(merged) < apart || last_line(words) - meeting_point(words) >= words.len()

@@ -1,0 +1,93 @@
+//! What an exception handler does around an ordinary frame on the A and R profiles, whose
+//! hardware saves nothing and may leave the stack at any multiple of four bytes.
+
+use super::Arm;
+use super::inst::*;
+use super::regs::{SP, ints};
+use crate::ext::Exception;
+use crate::machine::{Class, Inst as _, PhysReg, Reg, RegSet};
+use crate::polish::Locals;
+
+/// These two are preserved by the frame within, and by whatever it calls.
+const PADDING: PhysReg = PhysReg::int(4);
+const FLOAT_STATUS: PhysReg = PhysReg::int(5);
+
+#[derive(Clone, Copy)]
+pub struct Handler {
+    exception: Exception,
+    realigns: bool,
+    saves_float_status: bool,
+    saves_upper_doubles: bool,
+}
+
+impl Handler {
+    pub fn new(arm: &Arm, exception: Exception, locals: &Locals, dynamic: bool) -> Self {
+        let fpu = arm.features.fpu;
+        let uses_floats = !(locals.written - RegSet::all(Class::Int)).is_empty();
+        Self {
+            exception,
+            realigns: locals.calls || locals.align > 4 || dynamic,
+            saves_float_status: fpu.is_some() && (uses_floats || locals.calls),
+            // With NEON they are allocated, so the frame within saves them.
+            saves_upper_doubles: fpu.is_some_and(|fpu| fpu.d32 && !fpu.neon) && locals.calls,
+        }
+    }
+
+    /// The registers of which the handler's mode has its own.
+    pub fn banked(self) -> RegSet {
+        if self.exception == Exception::Fiq { ints(0x1f00) } else { RegSet::EMPTY }
+    }
+
+    fn temporaries(self) -> Option<RegSet> {
+        (self.realigns || self.saves_float_status)
+            .then_some(RegSet::EMPTY.with(PADDING).with(FLOAT_STATUS))
+    }
+
+    pub fn enter(self, code: &mut Vec<Inst>) {
+        code.extend(self.temporaries().map(|regs| Inst::Push { regs, saves: regs }));
+        if self.saves_float_status {
+            code.push(Inst::ReadSpecial {
+                special: Special::FloatStatus,
+                dst: FLOAT_STATUS.into(),
+            });
+        }
+        if self.saves_upper_doubles {
+            code.push(Inst::UpperDoubles { direction: Direction::Store });
+        }
+        if self.realigns {
+            code.extend([
+                Inst::copy(PADDING.into(), SP.into()),
+                in_place(AluOp::And, PADDING, Operand::Imm { imm: Imm::byte(4) }),
+                in_place(AluOp::Sub, SP, Operand::Reg { reg: PADDING.into() }),
+            ]);
+        }
+    }
+
+    pub fn leave(self, code: &mut Vec<Inst>) {
+        if self.realigns {
+            code.push(in_place(AluOp::Add, SP, Operand::Reg { reg: PADDING.into() }));
+        }
+        if self.saves_upper_doubles {
+            code.push(Inst::UpperDoubles { direction: Direction::Load });
+        }
+        if self.saves_float_status {
+            code.push(Inst::WriteSpecial {
+                special: Special::FloatStatus,
+                src: FLOAT_STATUS.into(),
+            });
+        }
+        code.extend(self.temporaries().map(|regs| Inst::Pop { regs, results: RegSet::EMPTY }));
+        // An abort runs the instruction again, and `svc` or an undefined one is passed over.
+        let back = match self.exception {
+            Exception::Svc | Exception::Undefined => 0,
+            Exception::Irq | Exception::Fiq | Exception::PrefetchAbort => 4,
+            Exception::DataAbort => 8,
+        };
+        code.push(Inst::ExceptionReturn { back });
+    }
+}
+
+fn in_place(op: AluOp, reg: PhysReg, rhs: Operand) -> Inst {
+    let reg = Reg::from(reg);
+    Inst::Alu { op, flags: Flags::Keep, tied: true, dst: reg, lhs: reg, rhs }
+}
