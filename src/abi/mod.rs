@@ -41,6 +41,20 @@ impl Abi {
         }
     }
 
+    /// The registers that a call may have changed when one of its handlers is entered. As in
+    /// Cranelift, only an unwinder for the C convention restores any.
+    pub fn clobbers_by_throwing(self, call_conv: CallConv) -> RegSet {
+        match call_conv {
+            CallConv::SystemV | CallConv::AppleAarch64 => self.clobbers(call_conv),
+            _ => Class::ALL.into_iter().fold(RegSet::EMPTY, |all, class| all | RegSet::all(class)),
+        }
+    }
+
+    /// Where an exception's payload starts.
+    pub fn first_payload_register(self) -> u8 {
+        if matches!(self.isa, Isa::Msp430(_)) { 12 } else { 0 }
+    }
+
     /// The size of the return address that a call leaves between the stack pointer and the
     /// stack arguments.
     pub fn return_address_bytes(self) -> u32 {

@@ -9,6 +9,7 @@ pub use reloc::{Reloc, RelocKind, Symbol};
 pub use relocate::RelocError;
 pub use trap::trap_code;
 
+use cranelift_codegen::FinalizedMachExceptionHandler;
 use cranelift_codegen::ir::{SourceLoc, TrapCode, Type, UserFuncName};
 use std::fmt::{Debug, Display};
 use std::ops::Range;
@@ -81,6 +82,12 @@ pub struct CallSite {
     pub callee: Option<Symbol>,
     /// How far the callee's first stack pointer is below the caller's first.
     pub depth: u32,
+    /// Where the callee returns to, unless it is a tail call.
+    pub return_offset: Option<u32>,
+    /// How far the stack pointer is below the frame pointer, if there is one and that is fixed.
+    pub frame_offset: Option<u32>,
+    /// The exception table of a `try_call`, in order. Offsets have no Thumb bit.
+    pub handlers: Vec<FinalizedMachExceptionHandler>,
 }
 
 /// A change in how the caller's frame is found. Registers have their DWARF numbers.
@@ -137,6 +144,8 @@ impl Listing {
 pub struct Options {
     /// Fill in [`CompiledFunction::listing`].
     pub listing: bool,
+    /// Keep to the frames that Arm's unwind tables can describe.
+    pub(crate) unwind_tables: bool,
     /// Told of each pass that runs.
     pub observer: Option<Arc<dyn Observer>>,
 }

@@ -61,4 +61,34 @@ pub enum RelocKind {
     ArmMovw,
     /// A32 `movt`.
     ArmMovt,
+    /// A word that holds the distance from itself to the symbol's entry in the global offset table.
+    GotEntry,
+    /// As [`Self::GotEntry`], to the pair of entries that `__tls_get_addr` takes.
+    TlsGeneralDynamic,
+    /// As [`Self::GotEntry`], to an entry with the symbol's distance from the thread pointer.
+    TlsInitialExec,
+    /// A word that holds the symbol's distance from the thread pointer.
+    TlsLocalExec,
+    /// The low 31 bits of a word, which hold the distance from it, in an unwind table.
+    Rel31,
+    /// A word in an exception table that refers to a type, in the platform's own way.
+    ExceptionType,
+}
+
+impl RelocKind {
+    pub(crate) fn is_thread_local(self) -> bool {
+        matches!(self, Self::TlsGeneralDynamic | Self::TlsInitialExec | Self::TlsLocalExec)
+    }
+
+    /// For a word that only a linker can fill in, what follows the symbol in assembly text.
+    pub(crate) fn specifier(self) -> Option<&'static str> {
+        match self {
+            Self::GotEntry => Some("(GOT_PREL)"),
+            Self::TlsGeneralDynamic => Some("(TLSGD)"),
+            Self::TlsInitialExec => Some("(GOTTPOFF)"),
+            Self::TlsLocalExec => Some("(TPOFF)"),
+            Self::ExceptionType => Some("(target2)"),
+            _ => None,
+        }
+    }
 }

@@ -16,6 +16,9 @@ pub enum RelocError {
         /// The address or addend.
         value: u32,
     },
+    /// The field needs a table or a layout that only a linker makes.
+    #[error("a relocation of kind {0:?} needs a linker")]
+    NeedsLinker(RelocKind),
     /// The bytes end before the field does.
     #[error("a relocation lies beyond the end of its bytes")]
     Truncated,
@@ -50,6 +53,12 @@ const ELF_TYPES: &[(u16, u32, RelocKind)] = &[
     (EM_ARM, elf::R_ARM_JUMP24, ArmJump24),
     (EM_ARM, elf::R_ARM_MOVW_ABS_NC, ArmMovw),
     (EM_ARM, elf::R_ARM_MOVT_ABS, ArmMovt),
+    (EM_ARM, elf::R_ARM_GOT_PREL, GotEntry),
+    (EM_ARM, elf::R_ARM_TLS_GD32, TlsGeneralDynamic),
+    (EM_ARM, elf::R_ARM_TLS_IE32, TlsInitialExec),
+    (EM_ARM, elf::R_ARM_TLS_LE32, TlsLocalExec),
+    (EM_ARM, elf::R_ARM_PREL31, Rel31),
+    (EM_ARM, elf::R_ARM_TARGET2, ExceptionType),
     (EM_MSP430, elf::R_MSP430_32, Abs32),
     (EM_MSP430, elf::R_MSP430_16_BYTE, Abs16),
 ];
@@ -79,7 +88,10 @@ impl RelocKind {
         let distance = |to: u32| to.wrapping_sub(place).wrapping_sub(self.bias());
         let field = match self {
             Abs16 | Abs32 => address,
-            Rel32 | ArmCall | ArmJump24 => distance(address),
+            GotEntry | TlsGeneralDynamic | TlsInitialExec | TlsLocalExec | ExceptionType => {
+                return Err(RelocError::NeedsLinker(self));
+            }
+            Rel32 | Rel31 | ArmCall | ArmJump24 => distance(address),
             ThumbCall | ThumbJump24 => distance(address & !1),
             ThumbMovw | ArmMovw => address as i16 as u32,
             ThumbMovt | ArmMovt => (address as i32 >> 16) as u32,
@@ -112,7 +124,9 @@ impl RelocKind {
     fn runs(self) -> &'static [Run] {
         match self {
             Abs16 => &[(0, 0, 16)],
-            Abs32 | Rel32 => &[(0, 0, 32)],
+            Abs32 | Rel32 | GotEntry | TlsGeneralDynamic | TlsInitialExec | TlsLocalExec
+            | ExceptionType => &[(0, 0, 32)],
+            Rel31 => &[(0, 0, 31)],
             ThumbCall | ThumbJump24 => {
                 &[(1, 16, 11), (12, 0, 10), (22, 27, 1), (23, 29, 1), (24, 10, 1)]
             }

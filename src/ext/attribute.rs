@@ -30,6 +30,9 @@ pub enum Attribute {
     /// No float operation is folded, dropped, or moved past a call. A function that itself touches
     /// the floating-point environment is strict without this.
     StrictFloat,
+    /// The thread-local variables that the function uses are those of the program or of libraries
+    /// that it starts with, so that finding them needs no call: the initial-exec model.
+    StaticTls,
     /// How the function's own parameters were declared: `mcu_params_named1`.
     #[strum(to_string = "params{0}")]
     Params(Convention),

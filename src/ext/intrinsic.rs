@@ -18,6 +18,8 @@ pub enum Intrinsic {
     /// `() -> P`: the pinned register, which the program promises not to change while the function
     /// runs. Unlike `get_pinned_reg` it needs no copy, and so no second register.
     Pinned,
+    /// `() -> P`: Arm's thread pointer.
+    ThreadPointer,
     /// `()`: control never gets here. Follow it with any terminator, which is not compiled.
     Unreachable,
     /// An instruction without the checks and masks for its edge cases: `mcu_unchecked_sdiv`.

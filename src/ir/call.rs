@@ -2,7 +2,7 @@
 
 use super::{Slot, SymbolId};
 use crate::machine::{PhysReg, RegSet};
-use cranelift_codegen::ir::Type;
+use cranelift_codegen::ir::{ExceptionTag, Type};
 use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
 
@@ -33,4 +33,17 @@ pub struct Call {
     pub pure: bool,
     /// The live references: their types and places.
     pub stack_map: Vec<(Type, Slot, u32)>,
+    /// If there are any, the call's block ends in [`Op::Catch`](super::Op), and its results include
+    /// the registers of an exception's payload.
+    pub handlers: Vec<Handler>,
+}
+
+/// An item of a call's exception table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Handler {
+    /// Exceptions with this tag, or all, take this edge of the call's block. Layout gives `label`
+    /// that edge's address.
+    Landing { tag: Option<ExceptionTag>, edge: u32, label: SymbolId },
+    /// The context for the tags that follow is this far above the stack pointer.
+    Context { offset: u32 },
 }

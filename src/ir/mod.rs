@@ -17,7 +17,7 @@ mod vector;
 mod verify;
 
 pub use builder::Builder;
-pub use call::{Call, CallId, Callee};
+pub use call::{Call, CallId, Callee, Handler};
 pub use cfg::{Cfg, Loop};
 pub use facts::Facts;
 pub use op::{Access, Area, Op, Shift, System, Width};
@@ -128,6 +128,10 @@ pub struct FrameNeeds {
     pub calls_setjmp: bool,
     /// Calls do not become tail calls.
     pub keeps_calls: bool,
+    /// It takes the address of an exception's handler.
+    pub names_handlers: bool,
+    /// The frame must be one that Arm's unwind tables can describe.
+    pub unwound: bool,
     /// What the symbols of its trap handlers start with, if it has any.
     pub traps_to: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! The operations of the word-level form.
 
 use super::{CallId, Slot, SymbolId, Table, VectorOp};
+use crate::code::RelocKind;
 use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 
@@ -27,6 +28,13 @@ pub enum Op {
         symbol: SymbolId,
         offset: i32,
     },
+    /// A word that the linker provides. By `kind` it is the symbol's address from the global offset
+    /// table, its distance from the thread pointer, or the argument for `__tls_get_addr`.
+    Linked {
+        kind: RelocKind,
+        symbol: SymbolId,
+    },
+    ThreadPointer,
     Frame {
         area: Area,
         offset: i32,
@@ -171,6 +179,9 @@ pub enum Op {
     Switch {
         table: Table,
     },
+    /// Takes the first edge if the block's call returned, and another if it threw. What stands
+    /// between that call and this runs either way.
+    Catch,
     /// `(register results..)`. Leaves the stack pointer `pop` bytes above where it was on entry,
     /// before a return address on the stack is taken off.
     Return {
@@ -199,6 +210,8 @@ impl Op {
                 | Self::Undefined
                 | Self::Pinned
                 | Self::Symbol { .. }
+                | Self::Linked { .. }
+                | Self::ThreadPointer
                 | Self::Frame { .. }
         )
     }
@@ -209,6 +222,7 @@ impl Op {
             Self::Jump
                 | Self::Branch
                 | Self::Switch { .. }
+                | Self::Catch
                 | Self::Return { .. }
                 | Self::TailCall { .. }
                 | Self::Trap { .. }

@@ -33,7 +33,7 @@ impl Function {
                 None => return Err(format!("{block} is empty")),
                 Some(Op::Jump) => 1,
                 Some(Op::Branch) => 2,
-                Some(Op::Switch { .. }) => data.edges.len(),
+                Some(Op::Switch { .. } | Op::Catch) => data.edges.len(),
                 Some(_) => 0,
             };
             if edges != data.edges.len() {

@@ -8,10 +8,10 @@ pub use pools::Literal;
 pub use sink::{Name, Sink};
 
 use crate::code::{CompiledFunction, SourceRange};
-use crate::ir::Block;
-use crate::machine::{Backend, Condition, Exit, Function, Inst, Origin};
+use crate::ir::{Block, Handler, SymbolId};
+use crate::machine::{Backend, Condition, Exit, Function, Inst, Origin, Pseudo};
 use crate::{Error, Result};
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use pools::Pool;
 use std::borrow::Cow;
 use std::ops::Range;
@@ -105,7 +105,7 @@ impl<'a, B: Backend> Layout<'a, B> {
                     (Some((cond.invert(), no)), Some(yes))
                 }
                 (Exit::Branch(cond), &[yes, no]) => (Some((*cond, yes)), Some(no)),
-                (Exit::Goto, &[to]) => (None, Some(to)),
+                (Exit::Goto | Exit::Catch, &[to, ..]) => (None, Some(to)),
                 (_, targets) => {
                     targets.iter().for_each(|target| self.labelled[target.index()] = true);
                     (None, None)
@@ -134,6 +134,12 @@ impl<'a, B: Backend> Layout<'a, B> {
             && piece.barrier
         {
             self.sink.table = table.iter().map(|&succ| data.succs[succ as usize]).collect();
+        }
+        if let Some(output) = &mut self.sink.output {
+            output.leaves = matches!(piece.inst.as_pseudo(), Some(Pseudo::TailCall { .. }));
+            if crate::polish::landings::has_handlers(&*piece.inst) {
+                self.sink.table = data.succs.to_vec();
+            }
         }
         self.sink.offset = piece.address;
         self.backend.emit(&piece.inst, piece.form, &mut self.sink);
@@ -177,6 +183,7 @@ impl<'a, B: Backend> Layout<'a, B> {
             let data = &func.blocks[block];
             for (index, succ) in data.succs.iter().enumerate() {
                 let share = match data.exit {
+                    Exit::Catch => f32::from(index == 0),
                     Exit::Branch(_) => [data.likelihood, 1.0 - data.likelihood][index],
                     _ => 1.0 / data.succs.len() as f32,
                 };
@@ -280,9 +287,33 @@ impl<'a, B: Backend> Layout<'a, B> {
         Ok(grown)
     }
 
+    /// The addresses of the handlers, if the code asks for any.
+    fn handler_labels(&self) -> SecondaryMap<SymbolId, i32> {
+        let mut labels = SecondaryMap::new();
+        for data in self.func.blocks.values().filter(|_| self.func.frame.names_handlers) {
+            if let Some(Pseudo::Call(call)) = data.items.last().and_then(|it| it.inst.as_pseudo()) {
+                for handler in &call.handlers {
+                    if let &Handler::Landing { edge, label, .. } = handler {
+                        labels[label] =
+                            self.sink.addresses[data.succs[edge as usize].index()] as i32;
+                    }
+                }
+            }
+        }
+        labels
+    }
+
     fn emit(mut self, listing: bool) -> CompiledFunction {
         let (code, text) = (CompiledFunction::default(), listing.then(String::new));
-        self.sink.output = Some(sink::Output { code, symbols: &self.func.symbols, text });
+        let frame = &self.func.frame;
+        self.sink.output = Some(sink::Output {
+            code,
+            symbols: &self.func.symbols,
+            labels: self.handler_labels(),
+            record_depth: (frame.record && !frame.dynamic).then(|| B::record_depth(frame)),
+            leaves: false,
+            text,
+        });
         self.sink.offset = 0;
         let mut sources: Vec<SourceRange> = Vec::new();
         let mut next_pool = 0;

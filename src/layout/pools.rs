@@ -8,10 +8,10 @@ use crate::ir::SymbolId;
 pub enum Literal {
     Word(u32),
     Double(u64),
-    Address(SymbolId, i32),
+    Address(RelocKind, SymbolId, i32),
     /// The distance to an address from a place in the code. An instruction counts that place from
     /// its own start, and a pool from the function's.
-    Distance(SymbolId, i32, u32),
+    Distance(RelocKind, SymbolId, i32, u32),
 }
 
 impl Literal {
@@ -60,8 +60,8 @@ impl Pool {
 
     pub fn add(&mut self, index: usize, used: &LiteralUse, address: u32) {
         let wanted = match used.literal {
-            Literal::Distance(symbol, addend, from) => {
-                Literal::Distance(symbol, addend, address + from)
+            Literal::Distance(kind, symbol, addend, from) => {
+                Literal::Distance(kind, symbol, addend, address + from)
             }
             literal => literal,
         };
@@ -105,19 +105,23 @@ impl Pool {
                 Literal::Double(bits) => {
                     sink.put_data(&bits.to_le_bytes(), format_args!(".quad {bits:#x}"))
                 }
-                Literal::Distance(symbol, addend, from) => {
-                    let addend = addend.wrapping_add_unsigned(sink.offset() - from);
-                    sink.reloc(0, RelocKind::Rel32, symbol, addend);
-                    sink.put_data(
-                        &[0; 4],
-                        format_args!(".long {}-.", Name::symbol(symbol, addend)),
-                    );
+                Literal::Distance(kind, symbol, addend, from) => {
+                    put_word(sink, kind, symbol, addend.wrapping_add_unsigned(sink.offset() - from))
                 }
-                Literal::Address(symbol, addend) => {
-                    sink.reloc(0, RelocKind::Abs32, symbol, addend);
-                    sink.put_data(&[0; 4], format_args!(".long {}", Name::symbol(symbol, addend)));
-                }
+                Literal::Address(kind, symbol, addend) => put_word(sink, kind, symbol, addend),
             }
         }
+    }
+}
+
+fn put_word(sink: &mut Sink<'_>, kind: RelocKind, symbol: SymbolId, addend: i32) {
+    sink.reloc(0, kind, symbol, addend);
+    let (name, sum) = (Name::symbol(symbol, 0), Name::symbol(symbol, addend));
+    match (kind, kind.specifier()) {
+        (_, Some(specifier)) => {
+            sink.put_data(&[0; 4], format_args!(".long {name}{specifier}{addend:+}"))
+        }
+        (RelocKind::Rel32, _) => sink.put_data(&[0; 4], format_args!(".long {sum}-.")),
+        _ => sink.put_data(&[0; 4], format_args!(".long {sum}")),
     }
 }

@@ -5,10 +5,11 @@ use super::stack::Stack;
 use crate::code::{
     self, CallSite, CompiledFunction, ListingPiece, Reloc, RelocKind, StackMap, Symbol, TrapSite,
 };
-use crate::ir::{Block, SymbolId};
+use crate::ir::{Block, Handler, SymbolId};
 use crate::machine::{Call, Callee};
 use cranelift_codegen::ir::TrapCode;
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_codegen::{ExceptionContextLoc, FinalizedMachExceptionHandler as Finalized};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use std::fmt::{self, Write};
 
 /// Sets a symbol's or a label's number apart in the text of a listing.
@@ -48,6 +49,12 @@ impl fmt::Display for Name {
 pub(super) struct Output<'a> {
     pub code: CompiledFunction,
     pub symbols: &'a PrimaryMap<SymbolId, Symbol>,
+    /// How far into the function each symbol lies that stands for a handler. Others have zero.
+    pub labels: SecondaryMap<SymbolId, i32>,
+    /// How far the frame pointer is below the first stack pointer, if that says where it is.
+    pub record_depth: Option<u32>,
+    /// Whether the present instruction leaves the function.
+    pub leaves: bool,
     pub text: Option<String>,
 }
 
@@ -60,7 +67,7 @@ pub struct Sink<'a> {
     pub(super) alignment: u32,
     /// Each block's address; empty until there is a guess.
     pub(super) addresses: Vec<u32>,
-    /// The targets of the current block's jump table.
+    /// The targets of the current block's jump table, or the successors of its `try_call`.
     pub(super) table: Vec<Block>,
     pub(super) literals: Vec<LiteralUse>,
     pub(super) next_literal: usize,
@@ -161,6 +168,7 @@ impl Sink<'_> {
     /// Notes that the field `ahead` bytes on holds a symbol's address.
     pub fn reloc(&mut self, ahead: u32, kind: RelocKind, symbol: SymbolId, addend: i32) {
         if let Some(output) = &mut self.output {
+            let addend = addend.wrapping_add(output.labels[symbol]);
             let symbol = output.symbols[symbol].clone();
             output.code.relocs.push(Reloc { offset: self.offset + ahead, kind, symbol, addend });
         }
@@ -192,8 +200,23 @@ impl Sink<'_> {
                 Callee::Direct(symbol) => Some(output.symbols[symbol].clone()),
                 Callee::Indirect(_) => None,
             };
-            let depth = self.stack.state.depth.max(0) as u32 + pushed;
-            output.code.calls.push(CallSite { offset: self.offset, callee, depth });
+            let depth = self.stack.state.depth.max(0) as u32;
+            let address = |edge: u32| self.addresses[self.table[edge as usize].index()];
+            let finalize = |handler: &Handler| match *handler {
+                Handler::Landing { tag: Some(tag), edge, .. } => Finalized::Tag(tag, address(edge)),
+                Handler::Landing { tag: None, edge, .. } => Finalized::Default(address(edge)),
+                Handler::Context { offset } => {
+                    Finalized::Context(ExceptionContextLoc::SPOffset(offset))
+                }
+            };
+            output.code.calls.push(CallSite {
+                offset: self.offset,
+                callee,
+                depth: depth + pushed,
+                return_offset: (!output.leaves).then_some(self.offset + bytes),
+                frame_offset: output.record_depth.and_then(|record| depth.checked_sub(record)),
+                handlers: call.handlers.iter().map(finalize).collect(),
+            });
             if !call.stack_map.is_empty() {
                 let entries = call.stack_map.iter().map(|&(ty, _, offset)| (ty, offset)).collect();
                 output.code.stack_maps.push(StackMap { offset: self.offset + bytes, entries });
@@ -244,12 +267,15 @@ impl Output<'_> {
                     rest[start + 1..].split_once(mark).expect("marks come in pairs");
                 let number: u32 = number.parse().expect("marks hold a number");
                 pieces.push(ListingPiece::Text(rest[..start].to_owned()));
-                pieces.push(match mark {
-                    SYMBOL_MARK => {
-                        ListingPiece::Symbol(self.symbols[SymbolId::from_u32(number)].clone())
+                if mark == SYMBOL_MARK {
+                    let symbol = SymbolId::from_u32(number);
+                    pieces.push(ListingPiece::Symbol(self.symbols[symbol].clone()));
+                    if let offset @ 1.. = self.labels[symbol] {
+                        pieces.push(ListingPiece::Text(format!("+{offset}")));
                     }
-                    _ => ListingPiece::Label(number),
-                });
+                } else {
+                    pieces.push(ListingPiece::Label(number));
+                }
                 rest = after;
             }
             pieces.push(ListingPiece::Text(rest.to_owned()));

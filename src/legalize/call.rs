@@ -1,6 +1,7 @@
 //! Calls, to the program's functions and to helpers.
 
 use super::Legalizer;
+use super::exceptions::PAYLOAD_WORDS;
 use super::marshal::{Inbound, Outbound};
 use super::memory::Place;
 use super::operand::{Operand, Operands};
@@ -8,7 +9,7 @@ use crate::abi::helpers::{Helper, Routine};
 use crate::abi::{Abi, Layout, Location, Results};
 use crate::code::Symbol;
 use crate::ext::{self, Convention};
-use crate::ir::{self, Area, Call, CallId, Callee, Op, Slot, Value};
+use crate::ir::{self, Area, Call, CallId, Callee, Handler, Op, Slot, Value};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{
     self as clif, AbiParam, ArgumentPurpose, ExternalName, LibCall, Opcode, Signature, types,
@@ -23,6 +24,21 @@ pub(super) struct Site<'s> {
     layout: Layout,
     pure: bool,
     stack_map: Vec<(clif::Type, Slot, u32)>,
+    handlers: Vec<Handler>,
+    /// Where the handlers lead, if there are any.
+    table: Option<clif::ExceptionTable>,
+}
+
+impl<'s> Site<'s> {
+    /// A call that the program did not write.
+    fn implicit(address: Value, signature: &'s Signature, abi: Abi, pure: bool) -> Self {
+        let layout =
+            abi.layout(signature, &Convention::default()).expect("helpers have plain signatures");
+        let pure =
+            pure && layout.stack_bytes == 0 && matches!(layout.results, Results::Registers(_));
+        let (stack_map, handlers, table) = Default::default();
+        Self { address, signature, abi, layout, pure, stack_map, handlers, table }
+    }
 }
 
 impl Legalizer<'_> {
@@ -61,6 +77,7 @@ impl Legalizer<'_> {
         signature: &'s Signature,
         convention: &Convention,
     ) -> Result<Site<'s>> {
+        let address = self.callee(address);
         // A helper that is called by name keeps its own convention.
         let helper = match self.b.func[address].op {
             Op::Symbol { symbol, .. } => match &self.b.func.symbols[symbol] {
@@ -75,7 +92,9 @@ impl Legalizer<'_> {
             helper.is_some_and(|helper| helper.helper_abi),
         );
         let (layout, stack_map) = (abi.layout(signature, convention)?, self.stack_map(inst)?);
-        Ok(Site { address, signature, abi, layout, pure: false, stack_map })
+        let (handlers, table) =
+            (self.handlers(inst, layout.stack_bytes)?, self.handler_table(inst));
+        Ok(Site { address, signature, abi, layout, pure: false, stack_map, handlers, table })
     }
 
     pub(super) fn has_helper(&self, routine: Routine) -> bool {
@@ -96,16 +115,19 @@ impl Legalizer<'_> {
         let helper = self.find_helper(routine);
         let (signature, abi) =
             (helper.signature(), Abi::new(self.target, false, helper.helper_abi));
-        let layout =
-            abi.layout(&signature, &Convention::default()).expect("helpers have plain signatures");
-        let pure = routine.is_pure()
-            && layout.stack_bytes == 0
-            && matches!(layout.results, Results::Registers(_));
         let address = self.symbol_address(Symbol::Helper(helper.name), 0);
-        self.call(
-            Site { address, signature: &signature, abi, layout, pure, stack_map: Vec::new() },
-            args,
-        )
+        self.call(Site::implicit(address, &signature, abi, routine.is_pure()), args)
+    }
+
+    /// Calls a function of the C library that gives a word for words, and does nothing else.
+    pub(super) fn call_pure(&mut self, name: &'static str, args: &[Value]) -> Value {
+        let word = AbiParam::new(self.target.pointer_type());
+        let mut signature = Signature::new(self.target.default_call_conv());
+        (signature.params, signature.returns) = (vec![word; args.len()], vec![word]);
+        let address = self.symbol_address(Symbol::Helper(name), 0);
+        let site = Site::implicit(address, &signature, Abi::new(self.target, false, false), true);
+        let args: Operands = args.iter().map(|&arg| self.word_operand(arg)).collect();
+        self.call(site, &args)[0].parts[0]
     }
 
     pub(super) fn call(&mut self, site: Site, args: &[Operand]) -> Operands {
@@ -122,13 +144,22 @@ impl Legalizer<'_> {
                 None
             }
         };
+        let table = site.table;
+        if table.is_some() {
+            inbound.expect_words(abi.first_payload_register(), PAYLOAD_WORDS);
+        }
         let (call, args) = self.pass_arguments(site, args, area, stack, &inbound);
         inbound.values = self.b.tuple(Op::Call { call }, &inbound.types, &args.values);
-        let returns = signature.returns.iter();
+        table.into_iter().for_each(|it| self.catch(it, abi.first_payload_register(), &inbound));
+        // A register that may hold a payload instead is not known to be extended.
+        let returns = signature.returns.iter().map(|&result| match table {
+            Some(_) => AbiParam::new(result.value_type),
+            None => result,
+        });
         match results {
             Results::Registers(locations) => returns
                 .zip(locations)
-                .map(|(result, at)| self.receive(abi, result, at, stack, &inbound))
+                .map(|(result, at)| self.receive(abi, &result, at, stack, &inbound))
                 .collect(),
             Results::Memory { offsets, .. } => {
                 let area = Place::aligned(area.expect("it was made above"));
@@ -174,7 +205,7 @@ impl Legalizer<'_> {
         stack: Place,
         results: &Inbound,
     ) -> (CallId, Outbound) {
-        let Site { address, signature, abi, layout, pure, stack_map } = site;
+        let Site { address, signature, abi, layout, pure, stack_map, handlers, .. } = site;
         let mut out = Outbound::default();
         let word = AbiParam::new(self.target.pointer_type());
         let placed = || signature.params.iter().zip(args).zip(layout.params.iter().copied());
@@ -224,11 +255,15 @@ impl Legalizer<'_> {
             callee,
             arg_regs: out.regs.clone(),
             result_regs: results.regs.iter().copied().collect(),
-            clobbers: abi.clobbers(signature.call_conv),
+            clobbers: match handlers.is_empty() {
+                true => abi.clobbers(signature.call_conv),
+                false => abi.clobbers_by_throwing(signature.call_conv),
+            },
             stack_bytes: layout.stack_bytes,
             callee_pops: layout.callee_pops,
             pure,
             stack_map,
+            handlers,
         };
         (self.b.func.calls.push(call), out)
     }

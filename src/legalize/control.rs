@@ -89,17 +89,16 @@ impl Legalizer<'_> {
         state
     }
 
-    /// The edge for a CLIF branch's target. `results` are those of a `try_call`.
+    /// The edge for a CLIF branch's target. `results` are those of a `try_call`, or its payload.
     pub(super) fn edge_to(&mut self, target: BlockCall, results: &[Operand]) -> Edge {
         let pool = &self.clif.dfg.value_lists;
         let mut args = Values::new();
         for arg in target.args(pool) {
             match arg {
                 BlockArg::Value(value) => args.extend(self.get(value).parts),
-                BlockArg::TryCallRet(index) => {
+                BlockArg::TryCallRet(index) | BlockArg::TryCallExn(index) => {
                     args.extend_from_slice(&results[index as usize].parts)
                 }
-                BlockArg::TryCallExn(_) => unreachable!("only a handler takes a payload"),
             }
         }
         Edge { to: self.block_for(target.block(pool)), args }

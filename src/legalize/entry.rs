@@ -20,6 +20,7 @@ pub(super) struct Declarations {
     pub strict_float: bool,
     pub clang_abi: bool,
     pub helper_abi: bool,
+    pub static_tls: bool,
     calls_setjmp: bool,
     keeps_calls: bool,
     traps_to: Option<String>,
@@ -38,6 +39,7 @@ impl Declarations {
                 Some(Attribute::ClangAbi) => declared.clang_abi = true,
                 Some(Attribute::HelperAbi) => declared.helper_abi = true,
                 Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
+                Some(Attribute::StaticTls) => declared.static_tls = true,
                 Some(Attribute::KeepCalls) => declared.keeps_calls = true,
                 Some(Attribute::Params(params)) => declared.params = params,
                 Some(Attribute::StrictFloat | Attribute::Optimized) => {}

@@ -71,7 +71,6 @@ impl Legalizer<'_> {
             return self.tail_call(site, args).map(|()| Operands::new());
         }
         let results = self.call(site, args);
-        // No handler tables are written, so nothing can unwind to a handler.
         if let Some(table) = data.exception_table() {
             let edge = self.edge_to(*dfg.exception_tables[table].normal_return(), &results);
             self.b.terminate(Op::Jump, &[], [edge]);
@@ -212,6 +211,7 @@ impl Legalizer<'_> {
             Data::StackAddr { .. }
             | Data::FuncAddr { .. }
             | Data::UnaryGlobalValue { .. }
+            | Data::ExceptionHandlerAddress { .. }
             | Data::NullAry { .. } => {
                 let address = self.special_address(data)?;
                 self.address_operand(ty, address)?
@@ -230,19 +230,28 @@ impl Legalizer<'_> {
                 self.slot_address(stack_slot, offset.into())?
             }
             (Data::FuncAddr { func_ref, .. }, _) => {
-                self.symbol_address(self.symbol(&self.clif.dfg.ext_funcs[func_ref].name)?, 0)
+                let function = &self.clif.dfg.ext_funcs[func_ref];
+                self.global_address(&function.name, 0, function.colocated)?
+            }
+            (Data::ExceptionHandlerAddress { block, imm, .. }, _) => {
+                self.handler_address(block, imm.bits() as u32)
             }
             (Data::UnaryGlobalValue { global_value, .. }, opcode) => {
-                match &self.clif.global_values[global_value] {
-                    GlobalValueData::Symbol { name, offset, tls: false, .. }
-                        if opcode == Opcode::SymbolValue =>
-                    {
-                        self.symbol_address(self.symbol(name)?, offset.bits() as i32)
+                let &GlobalValueData::Symbol { ref name, offset, colocated, tls } =
+                    &self.clif.global_values[global_value]
+                else {
+                    return Err(Error::unsupported(format!("{global_value} is not a symbol")));
+                };
+                match (opcode == Opcode::TlsValue, tls) {
+                    (true, true) => {
+                        self.thread_local_address(name, offset.bits() as i32, colocated)?
                     }
-                    GlobalValueData::Symbol { .. } => {
-                        return Err(Error::unsupported("thread-local storage is not supported"));
+                    (false, false) => self.global_address(name, offset.bits() as i32, colocated)?,
+                    _ => {
+                        return Err(Error::unsupported(format!(
+                            "`{opcode}` does not suit {global_value}: `tls_value` goes with `symbol tls`"
+                        )));
                     }
-                    _ => return Err(Error::unsupported(format!("{global_value} is not a symbol"))),
                 }
             }
             (_, Opcode::GetPinnedReg) => {

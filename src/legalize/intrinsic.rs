@@ -42,6 +42,10 @@ impl Legalizer<'_> {
                 let address = self.b.value(Op::Pinned, crate::ir::Type::Word, &[]);
                 Some(self.address_operand(ty, address)?)
             }
+            (Intrinsic::ThreadPointer, [], &[ty]) => {
+                let address = self.thread_pointer()?;
+                Some(self.address_operand(ty, address)?)
+            }
             (Intrinsic::Undefined, [], &[ty]) => {
                 let (part, count) = self.shape(ty);
                 Some(Operand {

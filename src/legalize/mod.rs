@@ -12,11 +12,13 @@ mod control;
 mod convert;
 mod divide;
 mod entry;
+mod exceptions;
 mod float;
 mod frame;
 mod instruction;
 mod integer;
 mod intrinsic;
+mod linkage;
 mod marshal;
 mod memory;
 mod multiply;
@@ -42,7 +44,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use entry::{Declarations, Interface};
 use operand::Operand;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 
 /// Translates a function that has passed the verifier.
@@ -82,6 +84,8 @@ struct Legalizer<'a> {
     pending: Vec<clif::Block>,
     slots: SecondaryMap<clif::StackSlot, PackedOption<ir::Slot>>,
     traps: Vec<(clif::TrapCode, Block)>,
+    /// The symbol for each handler, by its `try_call`'s block and its index there.
+    handler_labels: FxHashMap<(clif::Block, u32), ir::SymbolId>,
     /// Pairs of a word and a word that is filled with its sign.
     signs: FxHashSet<(Value, Value)>,
     /// The latest division in the current CLIF block.
@@ -109,6 +113,7 @@ impl<'a> Legalizer<'a> {
             pending: Vec::new(),
             slots: SecondaryMap::new(),
             traps: Vec::new(),
+            handler_labels: FxHashMap::default(),
             signs: FxHashSet::default(),
             division: None,
             has_many_products: OnceCell::new(),

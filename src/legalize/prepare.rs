@@ -126,8 +126,15 @@ enum Position {
 fn address_position(opcode: Opcode) -> Option<Position> {
     use Opcode::*;
     match opcode {
-        StackAddr | FuncAddr | SymbolValue | GetPinnedReg | GetFramePointer | GetStackPointer
-        | GetReturnAddress => Some(Position::Result),
+        StackAddr
+        | FuncAddr
+        | SymbolValue
+        | GetPinnedReg
+        | GetFramePointer
+        | GetStackPointer
+        | GetReturnAddress
+        | GetExceptionHandlerAddress
+        | TlsValue => Some(Position::Result),
         Store | Istore8 | Istore16 | Istore32 | AtomicStore => Some(Position::Argument(1)),
         CallIndirect | ReturnCallIndirect | TryCallIndirect | SetPinnedReg => {
             Some(Position::Argument(0))

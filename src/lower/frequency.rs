@@ -38,6 +38,7 @@ pub fn estimate(func: &Function, cfg: &Cfg) -> Vec<f32> {
 fn odds(func: &Function, cfg: &Cfg, from: Block, edge: usize) -> f32 {
     let to = func.blocks[from].edges[edge].to;
     if func.blocks[to].cold
+        || edge > 0 && func[func.terminator(from)].op == Op::Catch
         || matches!(func[func.terminator(to)].op, Op::Trap { .. } | Op::Unreachable)
     {
         return 0.001;

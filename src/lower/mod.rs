@@ -121,6 +121,7 @@ fn lower_block<B: Backend>(
             Exit::Goto
         }
         Op::Branch => Exit::Branch(backend.select_condition(lower, func[terminator].args[0])),
+        Op::Catch => Exit::Catch,
         Op::Unreachable => Exit::Leave,
         op => {
             lower_inst(backend, lower, terminator)?;
@@ -219,6 +220,7 @@ fn lower_call<I: Inst>(
         clobbers: call.clobbers,
         popped: if call.callee_pops { call.stack_bytes } else { 0 },
         stack_map: call.stack_map.clone(),
+        handlers: call.handlers.clone(),
     })
 }
 

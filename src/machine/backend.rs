@@ -67,6 +67,9 @@ pub trait Backend: Sync {
     /// Adds the prologue and epilogues, and turns spill slots and frame areas into addresses.
     fn build_frame(&self, func: &mut Function<Self::Inst>) -> Result<()>;
 
+    /// How far the frame record lies below the stack pointer that the function is entered with.
+    fn record_depth(frame: &FrameNeeds) -> u32;
+
     /// Code to end `head` with, which runs `then` if `cond` holds and `otherwise` if not, where
     /// that beats branching.
     fn predicate(

@@ -50,6 +50,8 @@ pub enum Exit<C> {
     Branch(C),
     /// The last instruction jumps through this table of indices into the successors.
     Switch(Vec<u32>),
+    /// To the first successor if the block's call returns, and to another if it throws.
+    Catch,
     /// Control does not come out of the last instruction, if there is one.
     Leave,
 }

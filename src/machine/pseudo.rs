@@ -1,7 +1,7 @@
 //! The instructions that every instruction set has.
 
 use super::{Assembly, Effects, FlagSet, PhysReg, Reg, RegSet, Role, Visitor};
-use crate::ir::{Slot, SymbolId};
+use crate::ir::{Handler, Slot, SymbolId};
 use cranelift_codegen::ir::{TrapCode, Type};
 
 /// Values, each with the register that a calling convention wants it in.
@@ -56,13 +56,23 @@ pub struct Call {
     pub popped: u32,
     /// Each live reference's type, slot and offset. Laying out the frame adds the slot's own.
     pub stack_map: Vec<(Type, Slot, u32)>,
+    pub handlers: Vec<Handler>,
 }
 
 impl Call {
     /// A call that follows no convention: it is given nothing, and changes nothing.
     pub fn to(callee: Callee) -> Self {
-        let (args, results, stack_map) = Default::default();
-        Self { callee, through: None, args, results, clobbers: RegSet::EMPTY, popped: 0, stack_map }
+        let (args, results, stack_map, handlers) = Default::default();
+        Self {
+            callee,
+            through: None,
+            args,
+            results,
+            clobbers: RegSet::EMPTY,
+            popped: 0,
+            stack_map,
+            handlers,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Checks finished machine code.
 
 use super::{Exit, Function, Inst, Liveness, Pseudo, Reg, Role};
+use crate::polish::landings::has_handlers;
 
 /// Says what is wrong, if anything is.
 pub fn verify<I: Inst>(func: &mut Function<I>) -> Result<(), String> {
@@ -10,6 +11,7 @@ pub fn verify<I: Inst>(func: &mut Function<I>) -> Result<(), String> {
             Exit::Goto => data.succs.len() == 1,
             Exit::Branch(_) => data.succs.len() == 2,
             Exit::Switch(table) => table.iter().all(|&succ| (succ as usize) < data.succs.len()),
+            Exit::Catch => data.items.last().is_some_and(|item| has_handlers(&item.inst)),
             Exit::Leave => data.succs.is_empty(),
         };
         if !shape_is_right {

@@ -1,8 +1,8 @@
 //! Writing a module as text for GNU as or LLVM's assembler.
 
-use super::item::{Body, Code, Contents, Items, Referent};
+use super::item::{Body, Code, Contents, Item, Items, Referent};
 use super::sections::{self, Header, Piece, SHF_ARM_PURECODE};
-use super::{McuModule, attributes, misuse};
+use super::{McuModule, attributes, ehabi, misuse};
 use crate::code::{RelocKind, Symbol};
 use crate::target::{Isa, arm::Fpu};
 use cranelift_module::FuncOrDataId::{self, Data, Func};
@@ -72,6 +72,9 @@ impl Text<'_> {
         for (tag, value) in attributes::tags(target) {
             self.directive(format!(".eabi_attribute {tag}, {value}"));
         }
+        if target.is_linux() {
+            self.directive(".section .note.GNU-stack,\"\",%progbits");
+        }
     }
 
     /// Opens a section. `unique` tells it from an earlier one of the same name.
@@ -132,6 +135,10 @@ impl Text<'_> {
             self.directive(".thumb_func");
         }
         self.out.extend([&name, ":\n"]);
+        let unwound = matches!(id, Func(_)) && self.module.settings.options.unwind_tables;
+        if unwound {
+            self.directive(".fnstart");
+        }
         match (id, items[id].code()) {
             (Func(function), Some(code)) => {
                 if code.compiled.relocs.iter().any(|reloc| reloc.symbol == Symbol::Start) {
@@ -144,7 +151,28 @@ impl Text<'_> {
             _ => self.contents(piece.contents),
         }
         self.directive(format!(".size {name}, .-{name}"));
+        if unwound {
+            self.unwind_entry(&items[id]);
+        }
         Ok(())
+    }
+
+    fn unwind_entry(&mut self, item: &Item) {
+        if let Some(opcodes) = ehabi::opcodes_of(item) {
+            if !opcodes.is_empty() {
+                let bytes: String = opcodes.iter().map(|byte| format!(", {byte:#x}")).collect();
+                self.directive(format!(".unwind_raw 0{bytes}"));
+            }
+            if let Some(ehabi::Personality { routine, data }) = &item.personality {
+                let routine = quoted(&self.module.items[Func(*routine)].name);
+                self.directive(format!(".personality {routine}"));
+                self.directive(".handlerdata");
+                self.contents(data);
+            }
+        } else {
+            self.directive(".cantunwind");
+        }
+        self.directive(".fnend");
     }
 
     fn binding(&mut self, id: FuncOrDataId) {
@@ -194,9 +222,11 @@ impl Text<'_> {
             let operation = match reference.kind {
                 RelocKind::Abs16 => ".2byte",
                 RelocKind::Abs32 => ".4byte",
+                RelocKind::ExceptionType => ".long",
                 _ => "bl",
             };
-            self.directive(format!("{operation} {}", sum(name, reference.addend)));
+            let specifier = reference.kind.specifier().unwrap_or_default();
+            self.directive(format!("{operation} {}{specifier}", sum(name, reference.addend)));
         }
         self.bytes(&contents.bytes[done..]);
     }

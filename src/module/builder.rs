@@ -2,6 +2,7 @@
 
 use crate::Target;
 use crate::code::{Observer, Options};
+use crate::target::Isa;
 use cranelift_codegen::ir::LibCall;
 use cranelift_module::ModuleResult;
 use std::sync::Arc;
@@ -59,6 +60,17 @@ impl McuBuilder {
     pub fn unwind_info(&mut self, on: bool) -> &mut Self {
         self.unwind_info = on;
         self
+    }
+
+    /// Whether to write Arm's `.ARM.exidx` and `.ARM.extab`, so that exceptions and backtraces can
+    /// pass through the code. They refer to the unwinder's `__aeabi_unwind_cpp_pr0` and `pr1`, and
+    /// only [`super::McuModule::emit`] writes them. It is an error on MSP430.
+    pub fn unwind_tables(&mut self, on: bool) -> ModuleResult<&mut Self> {
+        if on && !matches!(self.target.isa(), Isa::Arm(_)) {
+            return Err(super::misuse("only Arm has unwind tables"));
+        }
+        self.options.unwind_tables = on;
+        Ok(self)
     }
 
     /// Whether to keep the text that [`super::McuModule::assembly`] needs.

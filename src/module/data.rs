@@ -19,7 +19,9 @@ impl McuModule {
         data: &DataDescription,
     ) -> ModuleResult<()> {
         self.items.check_definable(Data(id))?;
-        let contents = self.data_contents(data).map_err(|error| self.about(Data(id), error))?;
+        let contents = self
+            .data_contents(data, self.pointer_reloc())
+            .map_err(|error| self.about(Data(id), error))?;
         if let Some(section) = &data.custom_section {
             check_name("section", section)?;
         }
@@ -34,7 +36,12 @@ impl McuModule {
         Ok(())
     }
 
-    fn data_contents(&self, data: &DataDescription) -> Result<Contents> {
+    /// The bytes of `data`, whose addresses are of this `kind`.
+    pub(super) fn data_contents(
+        &self,
+        data: &DataDescription,
+        kind: RelocKind,
+    ) -> Result<Contents> {
         if data.init == Init::Uninitialized {
             return Err(Error::unsupported("its description has no contents"));
         }
@@ -54,7 +61,7 @@ impl McuModule {
             .map(|&(offset, object, addend)| (offset, data.data_decls.get(object), addend));
         let references = functions.chain(objects).map(|(offset, target, addend)| {
             let target = target.ok_or_else(|| Error::unsupported(format!("the address at offset {offset} is of something that the description did not import")))?;
-            self.reference(offset, self.pointer_reloc(), target, addend)
+            self.reference(offset, kind, target, addend)
         });
         let references = references.collect::<Result<Vec<_>>>()?;
         let bytes = match &data.init {
@@ -131,7 +138,9 @@ impl McuModule {
             }
         };
         // Addresses wrap, so only the low bits of an addend count.
-        Ok(Reference { offset, kind, to, addend: (addend as i32).wrapping_add_unsigned(extra) })
+        let addend = (addend as i32).wrapping_add_unsigned(extra);
+        let reference = Reference { offset, kind, to, addend };
+        self.items.check_reference(&reference).map(|()| reference)
     }
 
     pub(super) fn about(&self, id: FuncOrDataId, problem: impl std::fmt::Display) -> ModuleError {

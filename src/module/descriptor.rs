@@ -6,18 +6,22 @@
 use super::item::Body;
 use super::{McuModule, assembly};
 use crate::Target;
-use crate::code::{CompiledFunction, RelocKind, Symbol};
+use crate::code::{CompiledFunction, RelocKind, StackMap, Symbol};
 use crate::target::{StandIn, stand_in};
 use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::bitset::CompoundBitSet;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::incremental_cache::{CacheKvStore, serialize_compiled};
-use cranelift_codegen::ir::{ExternalName, Function, InstBuilder, RelSourceLoc, UserExternalName};
+use cranelift_codegen::ir::{
+    ExternalName, Function, InstBuilder, RelSourceLoc, Type, UserExternalName,
+};
 use cranelift_codegen::isa::{TargetIsa, aarch64};
 use cranelift_codegen::settings::{self, Configurable, Flags};
-use cranelift_codegen::{Context, MachBuffer, VCodeConstants};
+use cranelift_codegen::{Context, FinalizedMachExceptionHandler, MachBuffer, VCodeConstants};
 use cranelift_module::{FuncId, FuncOrDataId, Module, ModuleError, ModuleResult};
 use std::borrow::Cow;
+use std::ops::Range;
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
 
 /// A `TargetIsa` that reports the target's triple and settings, and cannot compile.
@@ -56,12 +60,60 @@ pub(super) fn show(module: &McuModule, id: FuncId, ctx: &mut Context) -> ModuleR
     stencil.buffer = buffer(id, &code.compiled, &contents.bytes, &mut ctx.func)
         .finish(&VCodeConstants::default(), control);
     stencil.buffer.alignment = item.alignment;
+    let internal = |error: postcard::Error| {
+        ModuleError::Backend(crate::Error::Internal(error.to_string()).into())
+    };
+    if !code.compiled.calls.is_empty() {
+        // Cranelift exports no way to add handlers or stack maps, but for its cache's format.
+        // These are the fields of `MachBufferFinalized`, in order.
+        let (buffer, none) = (&stencil.buffer, &[(); 0][..]);
+        let (sites, handlers) = call_sites(&code.compiled);
+        let fields = (
+            (buffer.data(), buffer.relocs(), buffer.traps()),
+            (sites, none, handlers),
+            (buffer.get_srclocs_sorted(), none, none),
+            (stack_maps(&code.compiled), None::<()>, none, buffer.alignment, none),
+        );
+        let bytes = postcard::to_allocvec(&fields).map_err(internal)?;
+        stencil.buffer = postcard::from_bytes(&bytes).map_err(internal)?;
+    }
     stencil.vcode = if ctx.want_disasm { assembly::body(&module.items, id, code) } else { None };
-    let entry = serialize_compiled(stencil)
-        .1
-        .map_err(|error| ModuleError::Backend(crate::Error::Internal(error.to_string()).into()))?;
+    let entry = serialize_compiled(stencil).1.map_err(internal)?;
     ctx.compile_with_cache(module.isa(), &mut OneEntry(entry), control)?;
     Ok(())
+}
+
+/// A `MachCallSite`: its return address, frame offset and range of handlers.
+type Site = (u32, Option<u32>, Range<u32>);
+
+fn call_sites(compiled: &CompiledFunction) -> (Vec<Site>, Vec<FinalizedMachExceptionHandler>) {
+    let mut handlers = Vec::new();
+    let sites = compiled.calls.iter().filter_map(|call| {
+        let start = handlers.len() as u32;
+        handlers.extend(&call.handlers);
+        Some((call.return_offset?, call.frame_offset, start..handlers.len() as u32))
+    });
+    (sites.collect(), handlers)
+}
+
+/// A `UserStackMap`: the offsets of each type's references, and what they count from.
+type References = (Vec<(Type, CompoundBitSet)>, Option<u32>);
+
+/// Each map with its return address, and the bytes of stack that it spans.
+fn stack_maps(compiled: &CompiledFunction) -> Vec<(u32, u32, References)> {
+    let convert = |map: &StackMap| {
+        let mut by_type: Vec<(Type, CompoundBitSet)> = Vec::new();
+        for &(ty, offset) in &map.entries {
+            let index = by_type.iter().position(|known| known.0 == ty).unwrap_or_else(|| {
+                by_type.push((ty, CompoundBitSet::new()));
+                by_type.len() - 1
+            });
+            by_type[index].1.insert(offset as usize);
+        }
+        let call = &compiled.calls[compiled.calls.partition_point(|it| it.offset < map.offset) - 1];
+        (map.offset, call.frame_offset.unwrap_or(call.depth), (by_type, Some(0)))
+    };
+    compiled.stack_maps.iter().map(convert).collect()
 }
 
 fn empty_function() -> Function {

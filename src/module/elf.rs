@@ -2,7 +2,7 @@
 
 use super::item::{Contents, Referent};
 use super::sections::{self, Header, Section};
-use super::{McuModule, attributes, dwarf, stack};
+use super::{McuModule, attributes, dwarf, ehabi, stack};
 use crate::code::RelocKind;
 use crate::target::Isa;
 use cranelift_entity::SecondaryMap;
@@ -17,7 +17,6 @@ use cranelift_object::object::{
     SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 use rustc_hash::FxHashMap;
-use target_lexicon::OperatingSystem;
 
 pub(super) fn machine(isa: &Isa) -> u16 {
     match isa {
@@ -33,7 +32,14 @@ pub(super) struct Writer<'a> {
     symbols: FxHashMap<Referent, SymbolId>,
 }
 
-pub(super) fn write(module: &McuModule) -> ObjectProduct {
+/// Whether [`super::link_order`] will see the file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Links {
+    Completed,
+    Impossible,
+}
+
+pub(super) fn write(module: &McuModule, links: Links) -> ObjectProduct {
     let mut writer = Writer::new(module);
     let sections = sections::place(module);
     let placed: Vec<_> = sections.iter().flat_map(|section| writer.add_section(section)).collect();
@@ -47,14 +53,17 @@ pub(super) fn write(module: &McuModule) -> ObjectProduct {
         }
     }
     for (section, start, contents) in placed {
-        for reference in &contents.references {
-            let symbol = writer.symbol(&reference.to);
-            writer.add_relocation(
-                section,
-                start + u64::from(reference.offset),
-                reference.kind,
-                symbol,
-                reference.addend,
+        writer.add_references(section, start, contents);
+    }
+    match links {
+        _ if !module.settings.options.unwind_tables => {}
+        Links::Completed => sections.iter().for_each(|section| ehabi::write(&mut writer, section)),
+        // A section of no kind is refused by name, which is better than tables that mislead.
+        Links::Impossible => {
+            writer.add_unloaded(
+                ".ARM.exidx: use McuModule::emit",
+                SectionKind::Unknown,
+                Vec::new(),
             );
         }
     }
@@ -63,11 +72,11 @@ pub(super) fn write(module: &McuModule) -> ObjectProduct {
     let (name, bytes) = attributes::section(module.target());
     writer.add_unloaded(name, SectionKind::Elf(attributes::SHT_ATTRIBUTES), bytes);
     // GNU ld warns if only some objects have this note, and those of bare-metal GCC do not.
-    if module.target().triple().operating_system == OperatingSystem::Linux {
+    if module.target().is_linux() {
         writer.add_unloaded(".note.GNU-stack", SectionKind::Other, Vec::new());
     }
     if module.items.compiled().next().is_some() {
-        stack::write(&mut writer);
+        stack::write(&mut writer, &sections, links);
         dwarf::write(&mut writer).expect("the compiler's frames and lines fit DWARF");
     }
     ObjectProduct { object: writer.object, functions, data_objects }
@@ -176,7 +185,20 @@ impl<'a> Writer<'a> {
         (symbol, definition.is_some())
     }
 
-    fn symbol(&mut self, referent: &Referent) -> SymbolId {
+    /// Adds the relocations of `contents`, which lie at `start`.
+    pub fn add_references(&mut self, section: SectionId, start: u64, contents: &Contents) {
+        for reference in &contents.references {
+            let symbol = self.symbol(&reference.to);
+            // Linkers want even an undefined symbol to say that it is thread-local.
+            if reference.kind.is_thread_local() {
+                self.object.symbol_mut(symbol).kind = SymbolKind::Tls;
+            }
+            let offset = start + u64::from(reference.offset);
+            self.add_relocation(section, offset, reference.kind, symbol, reference.addend);
+        }
+    }
+
+    pub fn symbol(&mut self, referent: &Referent) -> SymbolId {
         if let Some(&symbol) = self.symbols.get(referent) {
             return symbol;
         }
@@ -233,7 +255,35 @@ impl<'a> Writer<'a> {
         id
     }
 
-    /// Adds a 32-bit address to a section from [`Self::add_unloaded`].
+    /// Adds an empty section of any type.
+    pub fn add_table(&mut self, name: &str, kind: u32, flags: u32) -> SectionId {
+        let id = self.object.add_section(Vec::new(), name.into(), SectionKind::Elf(kind));
+        self.object.section_mut(id).flags = SectionFlags::Elf { sh_flags: flags.into() };
+        id
+    }
+
+    /// Ends an Arm section with a word that refers to `symbol`, and gives that word's offset.
+    pub fn append_reference(
+        &mut self,
+        section: SectionId,
+        kind: RelocKind,
+        symbol: SymbolId,
+        addend: i32,
+    ) -> u64 {
+        let offset = self.object.append_section_data(section, &addend.to_le_bytes(), 4);
+        self.add_relocation(section, offset, kind, symbol, addend);
+        offset
+    }
+
+    /// Makes the linker bring in the symbol `name` if it keeps this Arm section.
+    pub fn add_dependency(&mut self, section: SectionId, offset: u64, name: &str) {
+        let symbol = self.symbol(&Referent::Name(name.into()));
+        let flags = RelocationFlags::Elf { r_type: elf::R_ARM_NONE };
+        (self.object.add_relocation(section, Relocation { offset, symbol, addend: 0, flags }))
+            .expect("an ELF type needs no translation");
+    }
+
+    /// Adds a 32-bit address to a section whose bytes are in place.
     pub fn add_address(
         &mut self,
         section: SectionId,

@@ -7,7 +7,7 @@ use crate::ext::Attribute;
 use crate::helpers::Helper;
 use crate::pipeline::Member;
 use crate::{Error, Result};
-use cranelift_codegen::ir::{ExternalName, Function, UserExternalName};
+use cranelift_codegen::ir::{ExternalName, Function, GlobalValueData, UserExternalName};
 use cranelift_codegen::{CodegenError, Context};
 use cranelift_module::FuncOrDataId::Func;
 use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleResult, default_libcall_names};
@@ -54,7 +54,7 @@ impl McuModule {
         let mut members = Vec::with_capacity(functions.len());
         for (id, mut func) in functions {
             self.items.check_definable(Func(id)).map_err(|error| self.blame(id, error.into()))?;
-            if let Cow::Owned(renamed) = self.rename_libcalls(&func) {
+            if let Cow::Owned(renamed) = self.bind_names(&func) {
                 func = renamed;
             }
             heads.push((id, is_handler(&func)));
@@ -100,7 +100,7 @@ impl McuModule {
         let mut options = self.settings.options.clone();
         options.listing |= ctx.want_disasm;
         let (handler, first_outlined) = (is_handler(&ctx.func), self.items.next_function());
-        (self.target().compile_function(&self.rename_libcalls(&ctx.func), &options))
+        (self.target().compile_function(&self.bind_names(&ctx.func), &options))
             .and_then(|compiled| self.add_code(id, Code { compiled, handler, first_outlined }))
             .map_err(|error| self.blame(id, error))?;
         descriptor::show(self, id, ctx)
@@ -122,8 +122,9 @@ impl McuModule {
         self.declare_function(&name, Linkage::Local, &self.make_signature())
     }
 
-    /// Turns each library call that has been given an unusual name into a call by that name.
-    fn rename_libcalls<'a>(&self, func: &'a Function) -> Cow<'a, Function> {
+    /// Turns each library call that has been given an unusual name into a call by that name,
+    /// and says which symbols a dynamic linker cannot replace.
+    fn bind_names<'a>(&self, func: &'a Function) -> Cow<'a, Function> {
         let mut result = Cow::Borrowed(func);
         for (reference, data) in &func.dfg.ext_funcs {
             if let ExternalName::LibCall(libcall) = data.name
@@ -131,6 +132,30 @@ impl McuModule {
                 && name != default_libcall_names()(libcall)
             {
                 result.to_mut().dfg.ext_funcs[reference].name = ExternalName::testcase(name);
+            }
+        }
+        if self.target().has_offset_table() {
+            let Function { stencil, params, .. } = result.to_mut();
+            let functions =
+                stencil.dfg.ext_funcs.values_mut().map(|data| (&data.name, &mut data.colocated));
+            let variables = stencil.global_values.values_mut().filter_map(|data| match data {
+                GlobalValueData::Symbol { name, colocated, .. } => Some((&*name, colocated)),
+                _ => None,
+            });
+            for (name, colocated) in functions.chain(variables) {
+                let item = match name {
+                    ExternalName::User(name) => (params.user_named_funcs().get(*name))
+                        .and_then(|name| self.items.user(name.namespace, name.index).ok()),
+                    ExternalName::TestCase(name) => {
+                        self.get_name(&String::from_utf8_lossy(name.raw()))
+                    }
+                    _ => None,
+                };
+                // Cranelift calls an exported symbol colocated too.
+                if let Some(item) = item {
+                    *colocated =
+                        matches!(self.items.linkage(item), Linkage::Local | Linkage::Hidden);
+                }
             }
         }
         result
@@ -148,6 +173,7 @@ impl McuModule {
                 addend: reloc.addend,
             });
         }
+        references.iter().try_for_each(|reference| self.items.check_reference(reference))?;
         let contents = Contents::new(self.target().isa(), code.compiled.bytes.clone(), references)?;
         self.record_calls(id, &code)?;
         let alignment = code.compiled.alignment.max(self.least_function_alignment());

@@ -1,6 +1,7 @@
 //! The functions and data objects of a module, as they are kept until it is written.
 
 use super::SourcePosition;
+use super::ehabi::Personality;
 use crate::code::{CompiledFunction, RelocKind, Symbol};
 use crate::target::Isa;
 use crate::{Error, Result};
@@ -27,6 +28,7 @@ pub(super) struct Item {
     pub retained: bool,
     pub mergeable: bool,
     pub source: Option<SourcePosition>,
+    pub personality: Option<Personality>,
 }
 
 #[derive(Default)]
@@ -191,6 +193,20 @@ impl Items {
 
     pub fn is_thread_local(&self, id: FuncOrDataId) -> bool {
         matches!(id, FuncOrDataId::Data(id) if self.declarations.get_data_decl(id).tls)
+    }
+
+    /// Refuses to take a thread-local variable for an ordinary one, or the reverse.
+    pub fn check_reference(&self, reference: &Reference) -> Result<()> {
+        match self.resolve(&reference.to) {
+            Some(id) if self.is_thread_local(id) != reference.kind.is_thread_local() => {
+                let problem = match self.is_thread_local(id) {
+                    true => "is thread-local, so only `tls_value` gives its address",
+                    false => "is not thread-local",
+                };
+                Err(Error::unsupported(format!("`{}` {problem}", self[id].name)))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The item at the end of a chain of aliases, and the offset into it.

@@ -11,9 +11,11 @@ mod builder;
 mod data;
 mod descriptor;
 mod dwarf;
+mod ehabi;
 mod elf;
 mod functions;
 mod item;
+mod link_order;
 mod placement;
 mod sections;
 mod source;
@@ -47,10 +49,10 @@ use rustc_hash::FxHashMap;
 /// **`Context::compile` on it panics**. Compile with [`Module::define_function`],
 /// [`Self::define_functions`] or [`Target::compile_function`].
 ///
-/// After `define_function`, `Context::compiled_code` has the bytes, traps, source locations and
-/// relocations. Cranelift has no names for most of the kinds of relocation, so there a 32-bit
-/// address is `Abs4` and all else is `Arm32Call`. [`Self::compiled`] has the exact kinds, and the
-/// stack maps and frame size.
+/// After `define_function`, `Context::compiled_code` has the bytes, traps, source locations, stack
+/// maps, call sites and relocations. Cranelift has no names for most of the kinds of relocation, so
+/// there a 32-bit address is `Abs4` and all else is `Arm32Call`. [`Self::compiled`] has the exact
+/// kinds, and the frame size.
 pub struct McuModule {
     settings: McuBuilder,
     descriptor: descriptor::Descriptor,
@@ -111,10 +113,22 @@ impl McuModule {
         }
     }
 
-    /// Writes the object. What [`Self::check`] would find missing becomes an undefined symbol.
+    /// The bytes of the object. What [`Self::check`] would find missing becomes an undefined symbol.
+    pub fn emit(mut self) -> ModuleResult<Vec<u8>> {
+        self.supply_routines().expect("the routines are valid");
+        let product = elf::write(&self, elf::Links::Completed);
+        let mut file = product.emit().map_err(|error| misuse(error.to_string()))?;
+        link_order::complete(&mut file);
+        Ok(file)
+    }
+
+    /// As [`Self::emit`], but gives the object as `cranelift-object` does, open to additions.
+    ///
+    /// That form cannot link one section to another. So `.stack_sizes` does not follow the code
+    /// through `--gc-sections`, and with unwind tables the product's `emit` is an error.
     pub fn finish(mut self) -> ObjectProduct {
         self.supply_routines().expect("the routines are valid");
-        elf::write(&self)
+        elf::write(&self, elf::Links::Impossible)
     }
 
     /// The whole module as assembly text, without debugging information.

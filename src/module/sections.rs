@@ -3,7 +3,7 @@
 use super::McuModule;
 use super::item::{Body, Contents, Item};
 use crate::target::Isa;
-use cranelift_module::{FuncOrDataId, Linkage};
+use cranelift_module::{FuncId, FuncOrDataId, Linkage};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -20,6 +20,16 @@ pub(super) struct Header {
 pub(super) struct Section<'a> {
     pub header: Header,
     pub pieces: Vec<Piece<'a>>,
+}
+
+impl Section<'_> {
+    /// The functions that have code here, in order.
+    pub fn functions(&self) -> impl Iterator<Item = FuncId> {
+        self.pieces.iter().filter_map(|piece| match piece.item? {
+            FuncOrDataId::Func(function) if piece.contents.size > 0 => Some(function),
+            _ => None,
+        })
+    }
 }
 
 pub(super) struct Piece<'a> {

@@ -1,15 +1,21 @@
 //! The sections from which stack use is bounded.
 
-use super::elf::Writer;
+use super::elf::{Links, Writer};
 use super::item::Items;
+use super::sections::Section;
 use crate::code::call_graph::{self, Binding, Node, Unit};
 use crate::target::Isa;
-use cranelift_module::{FuncOrDataId, Linkage};
+use cranelift_module::{FuncId, FuncOrDataId, Linkage};
 use cranelift_object::object::SectionKind;
+use cranelift_object::object::elf::{SHF_LINK_ORDER, SHT_PROGBITS};
 use gimli::leb128::write::Leb128;
 
-pub(super) fn write(writer: &mut Writer) {
-    write_sizes(writer);
+pub(super) fn write(writer: &mut Writer, sections: &[Section], links: Links) {
+    if links == Links::Completed {
+        sections.iter().for_each(|it| write_sizes(writer, it.functions(), SHF_LINK_ORDER));
+    } else {
+        write_sizes(writer, sections.iter().flat_map(Section::functions), 0);
+    }
     let module = writer.module;
     let functions = module.items.ids().filter_map(|id| node(&module.items, id)).collect();
     let unit = Unit { interrupt_frame: interrupt_frame(module.target().isa()), functions };
@@ -17,16 +23,20 @@ pub(super) fn write(writer: &mut Writer) {
 }
 
 /// Writes `.stack_sizes`: the address and frame size of each function whose frame has one size.
-fn write_sizes(writer: &mut Writer) {
+fn write_sizes(writer: &mut Writer, functions: impl Iterator<Item = FuncId>, flags: u32) {
     let (mut bytes, mut addresses) = (Vec::new(), Vec::new());
-    for (id, _, code) in
-        writer.module.items.compiled().filter(|(.., code)| !code.compiled.dynamic_frame)
-    {
+    for id in functions {
+        let code = writer.module.items[FuncOrDataId::Func(id)].code();
+        let Some(code) = code.filter(|code| !code.compiled.dynamic_frame) else { continue };
         addresses.push((bytes.len(), id));
         bytes.extend([0; 4]);
         bytes.extend(Leb128::unsigned(code.compiled.frame_size.into()).bytes());
     }
-    let section = writer.add_unloaded(".stack_sizes", SectionKind::Other, bytes);
+    if bytes.is_empty() {
+        return;
+    }
+    let section = writer.add_table(".stack_sizes", SHT_PROGBITS, flags);
+    writer.object.set_section_data(section, bytes, 1);
     for (offset, function) in addresses {
         let symbol = writer.start_of(function);
         writer.add_address(section, offset, symbol, 0);

@@ -92,10 +92,10 @@ impl<I: Inst> Text<I> {
         for &block in &func.order {
             let data = &mut func.blocks[block];
             liveness.after_each(data, &mut after);
-            let ordinary = data
-                .items
-                .len()
-                .saturating_sub(usize::from(matches!(data.exit, Exit::Leave | Exit::Switch(_))));
+            let ordinary = data.items.len().saturating_sub(usize::from(matches!(
+                data.exit,
+                Exit::Leave | Exit::Switch(_) | Exit::Catch
+            )));
             for (index, (item, after)) in data.items[..ordinary].iter_mut().zip(&after).enumerate()
             {
                 let (reads, writes) = Live::touched_by(&mut item.inst);

@@ -81,6 +81,7 @@ impl<B: Backend> Pipeline<'_, B> {
                 && member.ordinary_section
                 && !member.replaceable
                 && func.frame.limit.is_none()
+                && !func.frame.names_handlers
         };
         let mut sharing: Vec<_> =
             code.iter_mut().zip(&members).filter(may_share).map(|(func, _)| func).collect();

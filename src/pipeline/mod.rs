@@ -88,7 +88,8 @@ impl<'a, B: Backend> Pipeline<'a, B> {
                     .map_err(|fault| Error::Internal(format!("after {}: {fault}", pass.name)))?;
             }
         }
-        narrow_clobbers::<B>(&mut func, clobbers);
+        narrow_clobbers(backend, &mut func, clobbers);
+        func.frame.unwound = self.options.unwind_tables;
 
         let Lowered { mut func, cfg, rematerialized } = lower::run(backend, func, description)?;
         let code = &mut func;
@@ -101,6 +102,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
             trace.run("recolour", code, |code| regalloc::recolour(code, own_slots));
         }
         trace.run("slots", code, |code| regalloc::share_slots(code, &cfg));
+        trace.run("landings", code, polish::landings::run);
         if optimizing {
             trace.run("copies", code, polish::copies::run);
             trace.run("dead-code", code, polish::dead_code::run);
@@ -145,11 +147,17 @@ impl<'a, B: Backend> Pipeline<'a, B> {
 
 /// Lets values stay in the scratch registers that a callee is known to leave alone.
 fn narrow_clobbers<B: Backend>(
+    backend: &B,
     func: &mut ir::Function,
     clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
 ) {
     for call in func.calls.values_mut() {
-        if let ir::Callee::Direct(symbol) = call.callee
+        if !call.handlers.is_empty() {
+            // An unwinder may change any register, but for the frame's own and the reserved ones.
+            let registers = backend.registers(&func.frame);
+            call.clobbers =
+                call.clobbers & (registers.allocatable | registers.parking | B::CALL_CLOBBERS);
+        } else if let ir::Callee::Direct(symbol) = call.callee
             && let Some(known) = clobbers(&func.symbols[symbol])
         {
             call.clobbers = call.clobbers

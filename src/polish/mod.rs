@@ -4,6 +4,7 @@ pub mod copies;
 pub mod dead_code;
 pub mod flow;
 mod frame;
+pub mod landings;
 pub mod order;
 pub mod predicate;
 pub mod relays;

@@ -15,7 +15,9 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         let data = &func.blocks[from];
         let base = if func.goal == Goal::Size { 1e4 } else { 0.02 };
         match data.exit {
-            Exit::Goto => edges.push((base + 2.6 * data.frequency, from, data.succs[0])),
+            Exit::Goto | Exit::Catch => {
+                edges.push((base + 2.6 * data.frequency, from, data.succs[0]))
+            }
             // What it seldom goes to ends the function, so it is as good as a jump to the other.
             Exit::Branch(_) if let Some(to) = past_check(func, from) => {
                 edges.push((base + 2.0 * data.frequency, from, to));

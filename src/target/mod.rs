@@ -75,6 +75,15 @@ impl Target {
         Ok(Self(Arc::new(Settings { triple: triple.clone(), cpu, isa, flags })))
     }
 
+    pub(crate) fn is_linux(&self) -> bool {
+        self.triple().operating_system == target_lexicon::OperatingSystem::Linux
+    }
+
+    /// Whether code finds other modules' symbols through a global offset table.
+    pub(crate) fn has_offset_table(&self) -> bool {
+        self.flags().is_pic() && self.is_linux()
+    }
+
     /// The type of an address in memory and in signatures.
     pub fn pointer_type(&self) -> Type {
         match self.isa() {

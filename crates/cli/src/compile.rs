@@ -23,6 +23,9 @@ pub struct Arguments {
     /// Write line tables for a debugger
     #[arg(short = 'g')]
     debug: bool,
+    /// Write Arm's unwind tables, so that exceptions and backtraces can pass through the code
+    #[arg(long)]
+    unwind_tables: bool,
     #[command(flatten)]
     target: TargetArguments,
     #[command(flatten)]
@@ -58,6 +61,7 @@ impl Arguments {
             target: &self.target,
             emit: self.emit,
             debug: self.debug,
+            unwind_tables: self.unwind_tables,
             observer,
             wasm: &self.wasm,
         };

@@ -2,6 +2,7 @@
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anstream::ColorChoice;
+use cranelift_module::ModuleError;
 use std::fmt;
 use std::io::{IsTerminal, stderr};
 
@@ -52,8 +53,14 @@ pub fn report(error: &anyhow::Error) {
         Some(diagnostic) if for_a_person => diagnostic.with_excerpt(),
         _ => {
             let style = annotate_snippets::renderer::DEFAULT_ERROR_STYLE;
-            format!("{style}error{style:#}: {error:#}")
+            format!("{style}error{style:#}: {}", causes(error))
         }
     };
     anstream::eprintln!("{text}");
+}
+
+/// The error and its causes. A `ModuleError` only repeats the cause that it has.
+fn causes(error: &anyhow::Error) -> String {
+    let own = error.chain().filter(|link| !(link.is::<ModuleError>() && link.source().is_some()));
+    own.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -33,6 +33,7 @@ impl Arguments {
         let request = Request {
             target: &self.target,
             emit: Emit::Obj,
+            unwind_tables: false,
             debug: false,
             observer: None,
             wasm: &wasm,

@@ -8,6 +8,7 @@ use crate::signature::Prototype;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::Signature;
 use cranelift_mcu::McuModule;
+use cranelift_mcu::target::Isa;
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
 
 /// What a name with an `@` has become.
@@ -91,7 +92,11 @@ impl<'a> Unit<'a> {
         if !global.used && !global.is_defined() {
             return Ok(Symbol::None);
         }
-        ensure!(!global.properties.thread_local, "thread-local variables are not supported");
+        let thread_local = global.properties.thread_local.is_some();
+        ensure!(
+            !thread_local || matches!(module.target().isa(), Isa::Arm(_)),
+            "MSP430 has no thread-local variables"
+        );
         let linkage = match global.properties.linkage {
             ast::Linkage::Appending => bail!("`appending` linkage is not supported"),
             ast::Linkage::WeakImport => Linkage::Preemptible,
@@ -113,7 +118,9 @@ impl<'a> Unit<'a> {
             }
             _ => {
                 let constant = matches!(item, Item::Variable(variable) if variable.constant);
-                module.declare_data(&global.name, linkage, !constant, false).map(Symbol::Data)
+                module
+                    .declare_data(&global.name, linkage, !constant, thread_local)
+                    .map(Symbol::Data)
             }
         }
         .map_err(Fault::new)

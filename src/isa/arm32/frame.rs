@@ -213,7 +213,9 @@ impl<'a> Frame<'a> {
         let vectors = saved & RegSet::all(Class::Vector);
         let floats = match ((saved - core - vectors).first(), (saved - core - vectors).last()) {
             (Some(first), Some(last)) => {
-                (first.number()..=last.number()).map(PhysReg::float).collect()
+                // Unwind tables restore singles in pairs.
+                let pair = u8::from(needs.unwound && arm.precision == Precision::Single);
+                (first.number() & !pair..=last.number() | pair).map(PhysReg::float).collect()
             }
             _ => RegSet::EMPTY,
         };

@@ -170,6 +170,10 @@ impl Backend for Arm {
         frame::build(self, func)
     }
 
+    fn record_depth(frame: &FrameNeeds) -> u32 {
+        frame.headroom + 8
+    }
+
     fn predicate(
         &self,
         head: &BlockData<Inst>,

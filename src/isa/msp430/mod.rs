@@ -103,6 +103,11 @@ impl Backend for Msp430 {
         frame::build(self, func)
     }
 
+    /// Below any headroom, the record has a copy of the return address.
+    fn record_depth(frame: &FrameNeeds) -> u32 {
+        if frame.headroom > 0 { frame.headroom + 4 } else { 2 }
+    }
+
     fn finish(&self, func: &mut Function<Inst>) {
         peephole::after_ordering(func);
     }

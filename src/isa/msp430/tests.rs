@@ -49,7 +49,7 @@ fn destinations() -> Vec<Dst> {
 }
 
 fn call(callee: Callee, popped: u32) -> Box<Call> {
-    let (args, results, stack_map) = Default::default();
+    let (args, results, stack_map, handlers) = Default::default();
     Box::new(Call {
         callee,
         args,
@@ -57,6 +57,7 @@ fn call(callee: Callee, popped: u32) -> Box<Call> {
         clobbers: RegSet::EMPTY,
         popped,
         stack_map,
+        handlers,
         through: Default::default(),
     })
 }

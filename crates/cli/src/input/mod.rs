@@ -46,6 +46,7 @@ pub struct Request<'a> {
     pub target: &'a TargetArguments,
     pub emit: Emit,
     pub debug: bool,
+    pub unwind_tables: bool,
     pub observer: Option<Arc<dyn Observer>>,
     pub wasm: &'a wasm::Arguments,
 }
@@ -105,6 +106,10 @@ impl Source {
             "`{}` is not WebAssembly, so the options for that do not apply",
             self.path.display()
         );
+        ensure!(
+            self.format != Format::Wasm || !request.unwind_tables,
+            "an exception must not pass through WebAssembly, so it has no unwind tables"
+        );
         match self.format {
             Format::Clif => clif::compile(self, request).map(alone),
             Format::Ll => llvm::compile(self, request).map(alone),
@@ -140,6 +145,7 @@ impl Request<'_> {
         let mut builder =
             McuBuilder::new(target, "clif-mcu", cranelift_module::default_libcall_names())?;
         builder.listing(self.emit == Emit::Asm).observer(self.observer.clone());
+        builder.unwind_tables(self.unwind_tables)?;
         Ok(McuModule::new(builder))
     }
 
@@ -160,7 +166,7 @@ impl Request<'_> {
         if self.emit == Emit::Asm {
             return Ok(module.assembly()?.into());
         }
-        Ok(module.finish().emit()?)
+        Ok(module.emit()?)
     }
 }
 

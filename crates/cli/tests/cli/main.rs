@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod firmware;
 mod intrinsics;
+mod linux;
 mod manual;
 mod ordinary_input;
 mod stack;

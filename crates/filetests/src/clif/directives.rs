@@ -20,6 +20,7 @@ pub(super) struct Placement {
     pub alignment: Option<u32>,
     pub vector: Option<String>,
     pub writable: bool,
+    pub thread_local: bool,
 }
 
 /// A data object.
@@ -43,6 +44,7 @@ impl Placement {
         alignment: None,
         vector: None,
         writable: false,
+        thread_local: false,
     };
 
     /// Reads a function's `mcu:` comments.
@@ -73,7 +75,7 @@ impl Placement {
             }
             _ => {
                 return Err(format!(
-                    "unknown option `{word}`: there are local, weak, section=NAME, align=N and {other}"
+                    "unknown option `{word}`: there are local, weak, section=NAME, align=N, {other}"
                 ));
             }
         }
@@ -100,7 +102,8 @@ impl Data {
         for word in words.by_ref().take_while(|&word| word != "=") {
             match word {
                 "writable" => data.placement.writable = true,
-                _ => data.placement.set(word, "writable")?,
+                "tls" => data.placement.thread_local = true,
+                _ => data.placement.set(word, "writable, tls")?,
             }
         }
         let mut ty = types::I8;

@@ -28,7 +28,8 @@ pub fn declare(
     let mut data_ids = Vec::new();
     for data in &file.data {
         let name = fresh(module, &data.name, data.line)?;
-        let id = module.declare_data(&name, data.placement.linkage, data.placement.writable, false);
+        let Placement { linkage, writable, thread_local, .. } = data.placement;
+        let id = module.declare_data(&name, linkage, writable || thread_local, thread_local);
         data_ids.push(id.map_err(|error| Error::new(data.line, error))?);
     }
     for (data, id) in file.data.iter().zip(data_ids) {

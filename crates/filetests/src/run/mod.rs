@@ -2,6 +2,7 @@
 
 mod case;
 mod driver;
+mod throw;
 
 use crate::clif::{self, Error, File, Function};
 use crate::compile::{guarded, listing};
@@ -88,10 +89,8 @@ fn skip_reason(function: &Function, target: &Target) -> Option<&'static str> {
         return Some("needs 64-bit addresses");
     }
     let slot_bytes: u64 = clif.sized_stack_slots.values().map(|slot| u64::from(slot.size)).sum();
-    if slot_bytes >> target.pointer_type().bits() != 0 {
-        return Some("has stack slots that cannot fit in the address space");
-    }
-    function.references().any(|name| name == b"__cranelift_throw").then_some("throws an exception")
+    (slot_bytes >> target.pointer_type().bits() != 0)
+        .then_some("has stack slots that cannot fit in the address space")
 }
 
 /// The address that an instruction makes or uses.
@@ -99,8 +98,15 @@ fn address(dfg: &ir::DataFlowGraph, instruction: ir::Inst) -> Option<ir::Value> 
     use Opcode::*;
     let (arguments, results) = (dfg.inst_args(instruction), dfg.inst_results(instruction));
     match dfg.insts[instruction].opcode() {
-        FuncAddr | StackAddr | SymbolValue | TlsValue | GetFramePointer | GetStackPointer
-        | GetReturnAddress | GetPinnedReg => results.first(),
+        FuncAddr
+        | StackAddr
+        | SymbolValue
+        | TlsValue
+        | GetFramePointer
+        | GetStackPointer
+        | GetReturnAddress
+        | GetPinnedReg
+        | GetExceptionHandlerAddress => results.first(),
         CallIndirect | ReturnCallIndirect | TryCallIndirect | SetPinnedReg => arguments.first(),
         opcode if opcode.can_load() => arguments.first(),
         opcode if opcode.can_store() => arguments.last(),
@@ -137,6 +143,9 @@ fn compile(file: &File, target: &Target, obstacles: &Obstacles) -> Result<Vec<u8
             let culprit = ids.iter().position(|&id| id == failure.function).unwrap_or_default();
             functions[culprit].explain(&failure.error)
         })?;
+        if functions.iter().flat_map(|it| it.references()).any(|it| it == throw::NAME.as_bytes()) {
+            throw::define(&mut module, &ids).map_err(|error| Error::new(1, error))?;
+        }
         module.finish().emit().map_err(|error| Error::new(1, error))
     })
 }

@@ -1,4 +1,7 @@
 //! Applying ELF relocations, whichever compiler wrote them.
+//!
+//! The table is not the compiler's on purpose. It reads the addends that the compiler wrote, so a
+//! shared mistake would go unseen, and it has types that only GCC and clang use.
 
 use super::inputs::{Definition, Inputs, SectionId};
 use super::layout::Layout;

@@ -100,9 +100,17 @@ pub struct Properties<'s> {
     pub hidden: bool,
     /// Whether its address may be shared with an equal constant.
     pub unnamed_address: bool,
-    pub thread_local: bool,
+    pub thread_local: Option<ThreadLocal>,
     pub section: Option<Cow<'s, str>>,
     pub align: Option<u32>,
+}
+
+/// Where a thread-local variable may be.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLocal {
+    /// In the program, or in a library that it starts with.
+    Static,
+    Anywhere,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The symbols, signatures and intrinsics that a function refers to, each imported once.
 
 use super::{Builder, Values};
-use crate::ast::GlobalId;
+use crate::ast::{GlobalId, ThreadLocal};
 use crate::error::{Fault, Result, bail};
 use cranelift_codegen::ir::{
     AbiParam, ExtFuncData, ExternalName, FuncRef, GlobalValue, Inst, InstBuilder, SigRef,
@@ -19,6 +19,8 @@ pub struct Imports {
     signatures: FxHashMap<Signature, SigRef>,
     functions: FxHashMap<(FuncId, SigRef), FuncRef>,
     data: FxHashMap<DataId, GlobalValue>,
+    /// The least that is known of the thread-local variables in use.
+    pub thread_locals: Option<ThreadLocal>,
     calls: FxHashMap<(Convention, Signature), FuncRef>,
     /// By the types of the parameters and the result.
     intrinsics: FxHashMap<(Intrinsic, SmallVec<[Type; 4]>), FuncRef>,
@@ -31,6 +33,7 @@ impl Imports {
             signatures: FxHashMap::default(),
             functions: FxHashMap::default(),
             data: FxHashMap::default(),
+            thread_locals: None,
             calls: FxHashMap::default(),
             intrinsics: FxHashMap::default(),
         }
@@ -83,7 +86,13 @@ impl Builder<'_> {
                 let symbol = self.imports.data.entry(id);
                 let symbol = *symbol
                     .or_insert_with(|| self.module.declare_data_in_func(id, self.cursor.func));
-                self.cursor.ins().symbol_value(self.word, symbol)
+                match self.unit.ir.globals[global].properties.thread_local {
+                    None => self.cursor.ins().symbol_value(self.word, symbol),
+                    Some(place) => {
+                        self.imports.thread_locals = self.imports.thread_locals.max(Some(place));
+                        self.cursor.ins().tls_value(self.word, symbol)
+                    }
+                }
             }
         })
     }

@@ -133,6 +133,9 @@ pub fn translate<'a>(
     builder.create_blocks()?;
     builder.enter_function()?;
     flow.order.iter().try_for_each(|&block| builder.translate_block(block))?;
+    if builder.imports.thread_locals == Some(crate::ast::ThreadLocal::Static) {
+        Attribute::StaticTls.apply(&mut func);
+    }
     Ok(func)
 }
 

@@ -3,7 +3,9 @@
 use super::lexer::Token;
 use super::locals::{Locals, Meaning};
 use super::{Kind, Parser, text_of};
-use crate::ast::{Function, Global, GlobalId, Item, Linkage, Param, Properties, TypeId, Variable};
+use crate::ast::{
+    Function, Global, GlobalId, Item, Linkage, Param, Properties, ThreadLocal, TypeId, Variable,
+};
 use crate::error::{Result, ensure};
 use std::borrow::Cow;
 
@@ -135,7 +137,10 @@ impl<'s> Parser<'s> {
                 "appending" => properties.linkage = Linkage::Appending,
                 "hidden" => properties.hidden = true,
                 "unnamed_addr" => properties.unnamed_address = true,
-                "thread_local" => properties.thread_local = true,
+                "thread_local" => {
+                    properties.thread_local = Some(self.thread_local()?);
+                    continue;
+                }
                 "external"
                 | "default"
                 | "protected"
@@ -148,6 +153,20 @@ impl<'s> Parser<'s> {
             }
             self.text.skip_keyword()?;
         }
+    }
+
+    fn thread_local(&mut self) -> Result<ThreadLocal> {
+        self.text.advance();
+        if !self.text.eat(b'(') {
+            return Ok(ThreadLocal::Anywhere);
+        }
+        let place = match self.text.word() {
+            "localdynamic" => ThreadLocal::Anywhere,
+            "initialexec" | "localexec" => ThreadLocal::Static,
+            _ => return Err(self.text.expected("a model of thread-local storage")),
+        };
+        self.text.advance();
+        self.text.expect(b')').map(|()| place)
     }
 
     /// Reads one property of those that follow a variable's value or a function's attributes.

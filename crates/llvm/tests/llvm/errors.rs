@@ -95,7 +95,7 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         (r#"target triple = ^"x86_64-linux-gnu""#, "does not suit"),
         (r#"target datalayout = ^"e-p:16:16""#, "does not suit"),
         (r#"^module asm "nop""#, "assembly"),
-        ("^@a = thread_local global i32 0", "thread-local"),
+        ("@a = thread_local(^quick) global i32 0", "thread-local"),
         ("@a = global i8^* null", "typed pointers"),
         ("@a = global [2 x i8] ^[i8 1]", "wrong number of members"),
         ("@a = global i8 0  ^@b = global i8 ptrtoint (ptr @a to i8)", "part of an address"),

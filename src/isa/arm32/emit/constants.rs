@@ -29,7 +29,7 @@ impl Emitter<'_, '_> {
         if self.arm.is_a32() { super::a32::PC_AHEAD } else { 4 }
     }
 
-    fn load_literal(&mut self, d: R, literal: Literal) {
+    pub(super) fn load_literal(&mut self, d: R, literal: Literal) {
         if self.arm.is_a32() {
             self.a32_load_literal(d, literal);
         } else if d.is_low() {
@@ -108,9 +108,7 @@ impl Emitter<'_, '_> {
     pub(super) fn symbol_address(&mut self, flags: Flags, d: R, symbol: SymbolId, offset: i32) {
         let name = Name::symbol(symbol, offset);
         if self.arm.position_independent {
-            let load_bytes = if d.is_low() && !self.arm.is_a32() { 2 } else { 4 };
-            let from = self.sink.offset() + load_bytes + self.pc_ahead();
-            self.load_literal(d, Literal::Distance(symbol, offset, from));
+            self.load_distance(d, RelocKind::Rel32, symbol, offset);
             self.add_in_place(d, r(PC));
         } else if self.arm.has_movw
             && (self.arm.features.execute_only || !d.is_low() && self.arm.is_thumb1())
@@ -139,8 +137,15 @@ impl Emitter<'_, '_> {
                 }
             });
         } else {
-            self.load_literal(d, Literal::Address(symbol, offset));
+            self.load_literal(d, Literal::Address(RelocKind::Abs32, symbol, offset));
         }
+    }
+
+    /// Loads a distance from the program counter, as the next instruction reads that.
+    pub(super) fn load_distance(&mut self, d: R, kind: RelocKind, symbol: SymbolId, offset: i32) {
+        let load_bytes = if d.is_low() && !self.arm.is_a32() { 2 } else { 4 };
+        let from = self.sink.offset() + load_bytes + self.pc_ahead();
+        self.load_literal(d, Literal::Distance(kind, symbol, offset, from));
     }
 
     /// Adds any value to `d` in execute-only code. It keeps the flags.

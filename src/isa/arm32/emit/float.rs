@@ -258,7 +258,9 @@ impl Emitter<'_, '_> {
             [(0xed2d_0a00, "vpush"), (0xecbd_0a00, "vpop")][direction as usize],
         );
         let bytes = (last.1 + 1 - first.1) * each;
-        wide!(self, opcode | size(precision) | first.d() | (bytes / 4), "{name}"; " {{{first}-{last}}}");
+        // GNU as refuses a range of one.
+        let rest = std::fmt::from_fn(|f| if bytes > each { write!(f, "-{last}") } else { Ok(()) });
+        wide!(self, opcode | size(precision) | first.d() | (bytes / 4), "{name}"; " {{{first}{rest}}}");
         if direction == Direction::Load {
             return self.sink.lower_stack(-(bytes as i32));
         }

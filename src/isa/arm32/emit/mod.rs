@@ -5,6 +5,7 @@ mod arithmetic;
 mod constants;
 mod control;
 mod float;
+mod linkage;
 mod memory;
 mod system;
 mod vector;
@@ -183,6 +184,8 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::SymbolAddress { flags, dst, symbol, offset } => {
                 self.symbol_address(flags, r(dst), symbol, offset)
             }
+            Inst::Linked { kind, dst, symbol } => self.linked(kind, dst, symbol),
+            Inst::ThreadPointer { dst } => self.thread_pointer(r(dst)),
             Inst::FrameAddress { .. } => unreachable!("the frame has been built"),
             Inst::StackAddress { dst, base, offset } => self.stack_address(dst, base, offset),
 

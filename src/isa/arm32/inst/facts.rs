@@ -152,6 +152,8 @@ impl machine::Inst for Inst {
             | Self::SetIf { dst, .. }
             | Self::Const { dst, .. }
             | Self::SymbolAddress { dst, .. }
+            | Self::Linked { dst, .. }
+            | Self::ThreadPointer { dst }
             | Self::FrameAddress { dst, .. }
             | Self::FloatConst { dst, .. }
             | Self::VectorConst { dst, .. }
@@ -302,7 +304,7 @@ impl machine::Inst for Inst {
     fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId)) {
         match self {
             Self::Pseudo(pseudo) => pseudo.symbols(visit),
-            Self::SymbolAddress { symbol, .. } => visit(symbol),
+            Self::SymbolAddress { symbol, .. } | Self::Linked { symbol, .. } => visit(symbol),
             Self::IfThen { insts, .. } => insts.iter_mut().for_each(|inst| inst.symbols(visit)),
             _ => {}
         }
@@ -376,6 +378,7 @@ impl machine::Inst for Inst {
             Self::BorrowMask { .. }
             | Self::SetIf { .. }
             | Self::SymbolAddress { .. }
+            | Self::Linked { .. }
             | Self::FrameAddress { .. } => compact(true),
             _ => compact(false),
         }

@@ -10,6 +10,7 @@ pub use immediates::{
 pub use operands::*;
 
 use super::neon::Neon;
+use crate::code::RelocKind;
 use crate::ir::{Area, Block, SymbolId, Width};
 use crate::machine::{PhysReg, Pseudo, Reg, RegSet};
 use cranelift_codegen::ir::TrapCode;
@@ -48,6 +49,9 @@ pub enum Inst {
     /// too if the word is more than a byte.
     Const { flags: Flags, dst: Reg, value: u32 },
     SymbolAddress { flags: Flags, dst: Reg, symbol: SymbolId, offset: i32 },
+    /// As [`Op::Linked`](crate::ir::Op). It keeps the flags.
+    Linked { kind: RelocKind, dst: Reg, symbol: SymbolId },
+    ThreadPointer { dst: Reg },
     /// Until the frame is built.
     FrameAddress { dst: Reg, area: Area, offset: i32 },
     /// Any offset from the stack pointer or the base pointer.

@@ -15,11 +15,12 @@ const TAKEN: f32 = 2.3;
 pub fn is_predicable(arm: &Arm, item: &Item<Inst>) -> bool {
     let is_single = match item.inst {
         _ if item.inst.is_neon() => false,
+        Inst::SymbolAddress { .. } if arm.position_independent => false,
         Inst::Const { .. } | Inst::SymbolAddress { .. } => !arm.features.execute_only,
         Inst::StackAddress { offset, .. } => (0..4096).contains(&offset),
         Inst::FloatUnary { op, .. } => matches!(op, FloatUnaryOp::Vabs | FloatUnaryOp::Vneg),
         Inst::Store { .. } => true,
-        Inst::SetIf { .. } | Inst::IfThen { .. } => false,
+        Inst::SetIf { .. } | Inst::IfThen { .. } | Inst::Linked { .. } => false,
         _ => !item.inst.effects().acts,
     };
     is_single && item.origin.trap.is_none() && item.inst.effects().writes_flags.is_empty()

@@ -195,6 +195,12 @@ impl Forms<'_> {
                 Inst::SymbolAddress { flags, dst, symbol, offset },
                 Inst::StackAddress { dst, base, offset: (value % 8192) as i32 },
             ]);
+            self.insts.extend((!self.arm.is_thumb1()).then_some(Inst::ThreadPointer { dst }));
+            if !self.arm.features.execute_only {
+                use crate::code::RelocKind::*;
+                let kind = self.pick(&[GotEntry, TlsGeneralDynamic, TlsInitialExec, TlsLocalExec]);
+                self.insts.push(Inst::Linked { kind, dst, symbol });
+            }
         }
     }
 }

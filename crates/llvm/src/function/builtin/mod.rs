@@ -74,6 +74,10 @@ impl Builder<'_> {
                 let next = self.cursor.ins().load(self.word, MemFlagsData::trusted(), from, 0);
                 self.cursor.ins().store(MemFlagsData::trusted(), next, to, 0);
             }
+            (Builtin::ThreadPointer, []) => {
+                let pointer = self.intrinsic_value(Intrinsic::ThreadPointer, &[], self.word);
+                return Ok(smallvec![pointer]);
+            }
             (Builtin::StackSave, []) => {
                 return Ok(smallvec![self.intrinsic_value(Intrinsic::StackSave, &[], self.word)]);
             }

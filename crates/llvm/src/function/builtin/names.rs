@@ -24,6 +24,7 @@ pub enum Builtin {
     Fill,
     VaStart,
     VaCopy,
+    ThreadPointer,
     StackSave,
     StackRestore,
     FrameAddress,
@@ -122,6 +123,7 @@ impl Builtin {
             | "expect"
             | "launder.invariant.group"
             | "ptr.annotation"
+            | "threadlocal.address"
             | "strip.invariant.group" => Self::Identity,
             "is.constant" | "invariant.start" => Self::Answer(0),
             "allow.runtime.check" | "allow.ubsan.check" => Self::Answer(1),
@@ -132,6 +134,7 @@ impl Builtin {
             "memset" => Self::Fill,
             "va_start" => Self::VaStart,
             "va_copy" => Self::VaCopy,
+            "thread.pointer" => Self::ThreadPointer,
             "stacksave" => Self::StackSave,
             "stackrestore" => Self::StackRestore,
             "frameaddress" => Self::FrameAddress,

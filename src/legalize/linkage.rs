@@ -1,0 +1,92 @@
+//! Addresses that are known only at run time: those of other modules, and of thread-local variables.
+
+use super::Legalizer;
+use crate::code::{RelocKind, Symbol};
+use crate::ir::{Op, Type, Value};
+use crate::target::Isa;
+use crate::target::arm::{Architecture, Features};
+use crate::{Error, Result};
+use cranelift_codegen::ir::ExternalName;
+use cranelift_codegen::settings::TlsModel;
+
+impl Legalizer<'_> {
+    /// The address of a function or variable, which only if `colocated` is surely in this module.
+    pub(super) fn global_address(
+        &mut self,
+        name: &ExternalName,
+        offset: i32,
+        colocated: bool,
+    ) -> Result<Value> {
+        let symbol = self.symbol(name)?;
+        if colocated || !self.target.has_offset_table() {
+            return Ok(self.symbol_address(symbol, offset));
+        }
+        let address = self.linked(RelocKind::GotEntry, symbol);
+        Ok(self.op_constant(Op::Add, address, offset as u32))
+    }
+
+    /// The address to call for `address`. The linker leads a call to any module by itself.
+    pub(super) fn callee(&mut self, address: Value) -> Value {
+        match self.b.func[address].op {
+            Op::Linked { kind: RelocKind::GotEntry, symbol } => {
+                self.b.value(Op::Symbol { symbol, offset: 0 }, Type::Word, &[])
+            }
+            _ => address,
+        }
+    }
+
+    /// The address of this thread's copy of a variable.
+    pub(super) fn thread_local_address(
+        &mut self,
+        name: &ExternalName,
+        offset: i32,
+        colocated: bool,
+    ) -> Result<Value> {
+        if self.threaded_cpu()?.execute_only {
+            return Err(Error::unsupported("`execute-only` code cannot use thread-local storage"));
+        }
+        let model = self.thread_local_model(colocated);
+        let word = self.linked(model, self.symbol(name)?);
+        let address = if model == RelocKind::TlsGeneralDynamic {
+            self.call_pure("__tls_get_addr", &[word])
+        } else {
+            let thread = self.thread_pointer()?;
+            self.op(Op::Add, thread, word)
+        };
+        Ok(self.op_constant(Op::Add, address, offset as u32))
+    }
+
+    pub(super) fn thread_pointer(&mut self) -> Result<Value> {
+        Ok(match self.threaded_cpu()?.architecture {
+            Architecture::V7A | Architecture::V7R => {
+                self.b.value(Op::ThreadPointer, Type::Word, &[])
+            }
+            _ => self.call_pure("__aeabi_read_tp", &[]),
+        })
+    }
+
+    /// The cheapest model that is right wherever the code may be linked.
+    fn thread_local_model(&self, colocated: bool) -> RelocKind {
+        let shared = self.target.has_offset_table();
+        let asked = self.target.flags().tls_model() == TlsModel::ElfGd;
+        if (shared || asked) && !self.declared.static_tls {
+            RelocKind::TlsGeneralDynamic
+        } else if shared || self.target.is_linux() && !colocated {
+            RelocKind::TlsInitialExec
+        } else {
+            RelocKind::TlsLocalExec
+        }
+    }
+
+    fn threaded_cpu(&self) -> Result<Features> {
+        match *self.target.isa() {
+            Isa::Arm(features) => Ok(features),
+            Isa::Msp430(_) => Err(Error::unsupported("MSP430 has no thread-local storage")),
+        }
+    }
+
+    fn linked(&mut self, kind: RelocKind, symbol: Symbol) -> Value {
+        let symbol = self.b.func.symbol(symbol);
+        self.b.value(Op::Linked { kind, symbol }, Type::Word, &[])
+    }
+}

@@ -1,0 +1,117 @@
+//! The unwind tables of Arm's exception-handling ABI: `.ARM.exidx` and `.ARM.extab`.
+
+mod opcodes;
+
+use super::elf::Writer;
+use super::item::{Contents, Item, Referent};
+use super::sections::Section;
+use super::{McuModule, misuse};
+use crate::code::RelocKind;
+use cranelift_module::FuncOrDataId::Func;
+use cranelift_module::{DataDescription, FuncId, ModuleResult};
+use cranelift_object::object::elf::{SHF_ALLOC, SHF_LINK_ORDER, SHT_ARM_EXIDX, SHT_PROGBITS};
+use cranelift_object::object::write::SectionId;
+use opcodes::FINISH;
+
+const CANNOT_UNWIND: u32 = 1;
+
+/// A routine that an unwinder asks what to do in a function, and the data that it reads.
+pub(super) struct Personality {
+    pub routine: FuncId,
+    pub data: Contents,
+}
+
+impl McuModule {
+    /// Names the routine that an unwinder consults in `function`, such as `__gxx_personality_v0`.
+    /// It needs [`McuBuilder::unwind_tables`](super::McuBuilder::unwind_tables).
+    ///
+    /// `data` is that routine's language-specific data, which is made from the function's
+    /// [`CallSite`](crate::code::CallSite)s. Addresses in it are written as references to types.
+    pub fn set_personality(
+        &mut self,
+        function: FuncId,
+        routine: FuncId,
+        data: &DataDescription,
+    ) -> ModuleResult<()> {
+        self.items.get(Func(function))?;
+        self.items.get(Func(routine))?;
+        if !self.settings.options.unwind_tables {
+            return Err(misuse("a personality routine needs `McuBuilder::unwind_tables`"));
+        }
+        let data = (self.data_contents(data, RelocKind::ExceptionType))
+            .map_err(|error| self.about(Func(function), error))?;
+        self.items.get_mut(Func(function))?.personality = Some(Personality { routine, data });
+        Ok(())
+    }
+}
+
+/// How to unwind a function, if that can be done.
+pub(super) fn opcodes_of(item: &Item) -> Option<Vec<u8>> {
+    opcodes::of(&item.code().filter(|code| !code.handler)?.compiled)
+}
+
+/// Adds the tables for the functions in one section.
+pub(super) fn write(writer: &mut Writer, section: &Section) {
+    let name = section.header.name.as_str();
+    let suffix = if name == ".text" { "" } else { name };
+    let (mut index, mut table) = (None, None);
+    for function in section.functions() {
+        let index = *index.get_or_insert_with(|| {
+            let flags = SHF_ALLOC | SHF_LINK_ORDER;
+            writer.add_table(&format!(".ARM.exidx{suffix}"), SHT_ARM_EXIDX, flags)
+        });
+        let start = writer.start_of(function);
+        let entry = writer.append_reference(index, RelocKind::Rel31, start, 0);
+
+        let item = &writer.module.items[Func(function)];
+        let Some(opcodes) = opcodes_of(item) else {
+            writer.object.append_section_data(index, &CANNOT_UNWIND.to_le_bytes(), 4);
+            continue;
+        };
+        if item.personality.is_none() && opcodes.len() <= 3 {
+            writer.object.append_section_data(index, &words([0x80], &opcodes), 4);
+            writer.add_dependency(index, entry, "__aeabi_unwind_cpp_pr0");
+            continue;
+        }
+        let table = *table.get_or_insert_with(|| {
+            writer.add_table(&format!(".ARM.extab{suffix}"), SHT_PROGBITS, SHF_ALLOC)
+        });
+        let offset = match &item.personality {
+            Some(personality) => write_general(writer, table, personality, &opcodes),
+            None => {
+                writer.add_dependency(index, entry, "__aeabi_unwind_cpp_pr1");
+                let mut bytes = words([0x81, ((opcodes.len() + 1) / 4) as u8], &opcodes);
+                // An empty list of handlers.
+                bytes.extend([0; 4]);
+                writer.object.append_section_data(table, &bytes, 4)
+            }
+        };
+        let symbol = writer.object.section_symbol(table);
+        writer.append_reference(index, RelocKind::Rel31, symbol, offset as i32);
+    }
+}
+
+/// Adds an entry that names its own routine, and gives its offset.
+fn write_general(
+    writer: &mut Writer,
+    table: SectionId,
+    Personality { routine, data }: &Personality,
+    opcodes: &[u8],
+) -> u64 {
+    let routine = writer.symbol(&Referent::Item(Func(*routine)));
+    let offset = writer.append_reference(table, RelocKind::Rel31, routine, 0);
+    writer.object.append_section_data(table, &words([(opcodes.len() / 4) as u8], opcodes), 4);
+    let mut bytes = data.bytes.clone();
+    bytes.resize(data.size as usize, 0);
+    let start = writer.object.append_section_data(table, &bytes, 4);
+    writer.add_references(table, start, data);
+    offset
+}
+
+/// A header and instructions in whole words, each of which is read from its top byte down.
+fn words<const N: usize>(header: [u8; N], opcodes: &[u8]) -> Vec<u8> {
+    let mut bytes = [&header, opcodes].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), FINISH);
+    bytes.chunks_mut(4).for_each(<[u8]>::reverse);
+    bytes
+}

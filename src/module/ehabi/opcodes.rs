@@ -1,0 +1,114 @@
+//! The instructions that tell Arm's unwinder how to undo a frame.
+
+use crate::code::{CompiledFunction, UnwindStep};
+use gimli::leb128::write::Leb128;
+use std::collections::BTreeMap;
+
+/// Ends the instructions, and pads them to whole words.
+pub(super) const FINISH: u8 = 0xb0;
+
+/// DWARF's numbers.
+const SP: u16 = 13;
+const LR: u16 = 14;
+const S0: u16 = 64;
+const D0: u16 = 256;
+
+/// A register that the caller may count on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kept {
+    Core(u16),
+    Double(u16),
+}
+
+impl Kept {
+    fn of(register: u16) -> Option<Self> {
+        match register {
+            4..=11 | LR => Some(Self::Core(register)),
+            // Singles are saved in pairs, so the lower stands for both.
+            80..96 if register.is_multiple_of(2) => Some(Self::Double((register - S0) / 2)),
+            264..272 => Some(Self::Double(register - D0)),
+            _ => None,
+        }
+    }
+
+    fn bytes(self) -> i32 {
+        if let Self::Core(_) = self { 4 } else { 8 }
+    }
+
+    /// Whether one pop can restore this, and then `next`.
+    fn precedes(self, next: Self) -> bool {
+        match (self, next) {
+            (Self::Core(low), Self::Core(high)) => low < high,
+            (Self::Double(low), Self::Double(high)) => low + 1 == high,
+            _ => false,
+        }
+    }
+}
+
+/// The instructions for the frame that a function has between its prologue and its epilogues.
+/// There are none for one that loses its return address, as a call to a trap's handler may.
+pub(super) fn of(code: &CompiledFunction) -> Option<Vec<u8>> {
+    let call = code.calls.iter().find(|call| call.return_offset.is_some());
+    let depth = |&(at, step): &(u32, UnwindStep)| match step {
+        UnwindStep::FrameAddress { register, offset } => Some((offset, register != SP, at)),
+        _ => None,
+    };
+    let deepest = || code.unwind.iter().filter_map(depth).max().map_or(0, |(.., at)| at);
+    let body = call.map_or_else(deepest, |call| call.offset);
+
+    let (mut base, mut size, mut saved) = (SP, 0, BTreeMap::new());
+    for &(_, step) in code.unwind.iter().take_while(|&&(at, _)| at <= body) {
+        match step {
+            UnwindStep::FrameAddress { register, offset } => (base, size) = (register, offset),
+            UnwindStep::Saved { register, offset } => _ = saved.insert(register, offset),
+            UnwindStep::Restored { register } => _ = saved.remove(&register),
+        }
+    }
+    if call.is_some() && !saved.contains_key(&LR) {
+        return None;
+    }
+    let mut slots: Vec<(i32, Kept)> =
+        saved.into_iter().filter_map(|(register, at)| Some((at, Kept::of(register)?))).collect();
+    slots.sort_unstable_by_key(|&(at, _)| at);
+
+    let mut opcodes = Vec::from_iter((base != SP).then_some(0x90 | base as u8));
+    let mut position = -(size as i32);
+    for run in slots.chunk_by(|a, b| a.0 + a.1.bytes() == b.0 && a.1.precedes(b.1)) {
+        let (start, first) = run[0];
+        skip((start - position) as u32, &mut opcodes);
+        pop(run, &mut opcodes);
+        position = start + first.bytes() * run.len() as i32;
+    }
+    skip(-position as u32, &mut opcodes);
+    Some(opcodes)
+}
+
+fn skip(bytes: u32, opcodes: &mut Vec<u8>) {
+    match bytes {
+        0 => {}
+        ..=0x100 => opcodes.push((bytes / 4 - 1) as u8),
+        ..=0x200 => opcodes.extend([0x3f, ((bytes - 0x100) / 4 - 1) as u8]),
+        _ => {
+            opcodes.push(0xb2);
+            opcodes.extend(Leb128::unsigned(((bytes - 0x204) / 4).into()).bytes());
+        }
+    }
+}
+
+fn pop(run: &[(i32, Kept)], opcodes: &mut Vec<u8>) {
+    let further = run.len() as u8 - 1;
+    match run[0].1 {
+        Kept::Double(8) => opcodes.push(0xd0 | further),
+        Kept::Double(first) => opcodes.extend([0xc9, (first as u8) << 4 | further]),
+        Kept::Core(_) => {
+            let bit = |&(_, Kept::Core(number) | Kept::Double(number)): &(i32, Kept)| 1 << number;
+            let from_r4 = run.iter().map(bit).sum::<u16>() >> 4;
+            let (others, link) = (from_r4 & 0xff, u8::from(from_r4 > 0xff));
+            if others != 0 && (others + 1).is_power_of_two() {
+                opcodes.push(0xa0 | link << 3 | others.ilog2() as u8);
+            } else {
+                opcodes.extend((0x8000 | from_r4).to_be_bytes());
+            }
+        }
+    }
+}
