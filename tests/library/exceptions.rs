@@ -88,11 +88,7 @@ fn the_context_tells_where_handlers_contexts_and_references_are() {
         );
         let look = Compiler::Gcc.compile(&target, &look, &["-O1"]).unwrap();
         let program = Program::new(&target).object(module.emit().unwrap()).object(look);
-        assert_eq!(
-            program.link().unwrap().run().unwrap().end,
-            End::Exit(0),
-            "{triple} {level}"
-        );
+        assert_eq!(program.link().unwrap().run().unwrap().end, End::Exit(0), "{triple} {level}");
     }
 }
 
