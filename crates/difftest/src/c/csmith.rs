@@ -70,6 +70,10 @@ struct Case {
 }
 
 impl Case {
+    fn has_packed_structs(&self) -> bool {
+        self.seed.is_multiple_of(4)
+    }
+
     fn generate(&self) -> Result<String> {
         let word = self.target.pointer_type().bytes();
         let sizes = format!("integer size = {word}\npointer size = {word}\n");
@@ -82,6 +86,7 @@ impl Case {
             "--no-argc",
             "--quiet",
         ]);
+        csmith.args((!self.has_packed_structs()).then_some("--no-packed-struct"));
         // Small enough for 64 KiB.
         csmith.args(["--max-funcs", "4", "--max-array-dim", "2", "--max-array-len-per-dim", "6"]);
         Ok(String::from_utf8(output(&mut csmith)?)?)
@@ -91,7 +96,10 @@ impl Case {
         let path = self.folder.path().join("case.c");
         fs::write(&path, source)?;
         let level = CLANG_LEVELS[self.seed as usize % CLANG_LEVELS.len()];
-        let options = [level, "-Wno-everything", "-DSAFE_MATH=</usr/include/csmith/safe_math.h>"];
+        let mut options =
+            vec![level, "-Wno-everything", "-DSAFE_MATH=</usr/include/csmith/safe_math.h>"];
+        // Csmith points at packed fields, which is undefined unless no pointer promises alignment.
+        options.extend(self.has_packed_structs().then_some("-fmax-type-align=1"));
         let ir = Ir::from_c(&self.target, &path, &options, path.with_extension("ll"))?;
         let run = |object| {
             Program::new(&self.target).object(object).link()?.timeout(Duration::from_secs(10)).run()
