@@ -89,6 +89,11 @@ impl RegSet {
         Self(self.0 | 1 << reg.0)
     }
 
+    /// It has no branch to mispredict.
+    pub const fn with_if(self, reg: PhysReg, wanted: bool) -> Self {
+        Self(self.0 | (wanted as u64) << reg.0)
+    }
+
     pub const fn without(self, reg: PhysReg) -> Self {
         Self(self.0 & !(1 << reg.0))
     }
@@ -113,6 +118,10 @@ impl RegSet {
         self.0.count_ones()
     }
 
+    pub const fn is_single(self) -> bool {
+        self.0 != 0 && self.0 & (self.0 - 1) == 0
+    }
+
     pub fn intersects(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -127,6 +136,10 @@ impl RegSet {
 
     pub fn iter(mut self) -> impl Iterator<Item = PhysReg> + Clone {
         std::iter::from_fn(move || self.first().inspect(|&reg| self.remove(reg)))
+    }
+
+    pub fn descending(mut self) -> impl Iterator<Item = PhysReg> {
+        std::iter::from_fn(move || self.last().inspect(|&reg| self.remove(reg)))
     }
 }
 

@@ -3,7 +3,7 @@
 //! The colouring stays valid throughout: a web takes a register only if those in its way can be
 //! moved, recursively, and otherwise the attempt is undone.
 
-use super::webs::{WebId, Webs};
+use super::webs::{Node, WebId, Webs};
 use crate::isa::Goal;
 use crate::machine::{Class, Function, Inst, PhysReg, Reg, RegSet, Registers};
 
@@ -15,8 +15,6 @@ const EFFORT: isize = 3000;
 struct Recolour {
     graph: Webs,
     registers: Registers,
-    /// Webs that may not move: for good, or for the present attempt.
-    pinned: Vec<bool>,
     /// The changes of the present attempt: each web, with its colour and pin before.
     trail: Vec<(WebId, PhysReg, bool)>,
     effort: isize,
@@ -27,11 +25,12 @@ pub fn run<I: Inst>(func: &mut Function<I>, first_new_slot: usize) {
     let guests = busiest_slots(func, first_new_slot);
     exchange(func, guests.iter().copied());
     let graph = Webs::new(func);
-    let pinned = vec![false; graph.webs.len()];
-    let mut pass =
-        Recolour { graph, registers: func.registers, pinned, trail: Vec::new(), effort: 0 };
+    let mut pass = Recolour { graph, registers: func.registers, trail: Vec::new(), effort: 0 };
     pass.coalesce();
     pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
+    if func.goal == Goal::Size {
+        pass.normalise();
+    }
     pass.graph.apply(func);
     exchange(func, guests.iter().map(|&(slot, stand_in)| (stand_in, slot)));
 }
@@ -75,7 +74,7 @@ fn exchange<I: Inst>(
 
 impl Recolour {
     fn colour(&self, web: WebId) -> PhysReg {
-        self.graph.webs[web as usize].colour
+        self.graph.nodes[web as usize].colour
     }
 
     fn allowed(&self, web: WebId) -> RegSet {
@@ -83,24 +82,21 @@ impl Recolour {
     }
 
     fn degree(&self, web: WebId) -> usize {
-        self.graph.webs[web as usize].neighbours.len()
+        self.graph.places(web).len()
     }
 
-    fn neighbour(&mut self, web: WebId, index: usize) -> WebId {
-        let neighbour = self.graph.find(self.graph.webs[web as usize].neighbours[index]);
-        self.graph.webs[web as usize].neighbours[index] = neighbour;
-        neighbour
+    fn node(&mut self, web: WebId) -> &mut Node {
+        &mut self.graph.nodes[web as usize]
     }
 
     /// The colours of a web's neighbours, and of those among them that cannot move.
     fn surroundings(&mut self, web: WebId) -> (RegSet, RegSet) {
         let (mut taken, mut held) = (RegSet::EMPTY, RegSet::EMPTY);
-        for index in 0..self.degree(web) {
-            let other = self.neighbour(web, index);
-            taken.insert(self.colour(other));
-            if self.pinned[other as usize] || self.allowed(other).len() == 1 {
-                held.insert(self.colour(other));
-            }
+        for place in self.graph.places(web) {
+            let other = self.graph.neighbour(place);
+            let Node { colour, pinned, .. } = *self.node(other);
+            taken.insert(colour);
+            held = held.with_if(colour, pinned);
         }
         (taken, held)
     }
@@ -119,7 +115,7 @@ impl Recolour {
             let shared = self.allowed(small) & self.allowed(large);
             if shared.is_empty()
                 || self.degree(small) > EFFORT as usize
-                || (0..self.degree(small)).any(|index| self.neighbour(small, index) == large)
+                || self.graph.places(small).any(|place| self.graph.neighbour(place) == large)
             {
                 continue;
             }
@@ -127,10 +123,10 @@ impl Recolour {
             let mut united = present
                 .into_iter()
                 .any(|colour| shared.contains(colour) && self.attempt(&pair, colour));
-            if !united && self.degree(large) < EFFORT as usize {
+            let others = shared - present.into_iter().collect();
+            if !united && !others.is_empty() && self.degree(large) < EFFORT as usize {
                 let held = self.surroundings(small).1 | self.surroundings(large).1;
-                let others = shared - held - present.into_iter().collect();
-                united = others.iter().take(4).any(|colour| self.attempt(&pair, colour));
+                united = (others - held).iter().take(4).any(|colour| self.attempt(&pair, colour));
             }
             if united {
                 self.graph.merge(small, large);
@@ -148,7 +144,7 @@ impl Recolour {
             let density =
                 (self.graph.webs[web as usize].wish + 0.1) / (self.degree(web) as f32 + 30.0);
             (
-                self.allowed(web).len() == 1,
+                self.graph.nodes[web as usize].pinned,
                 !self.allowed(web).intersects(scratch),
                 density.to_bits(),
             )
@@ -158,6 +154,11 @@ impl Recolour {
         for web in order {
             let wish = self.graph.webs[web as usize].wish;
             let compact = self.registers.compact;
+            if self.node(web).pinned || (compact & scratch).contains(self.colour(web)) {
+                self.node(web).pinned = true;
+                free_of_charge.insert(self.colour(web));
+                continue;
+            }
             let (taken, held) = self.surroundings(web);
             let mut tiers = [
                 (0.0, compact & scratch),
@@ -182,8 +183,30 @@ impl Recolour {
                     break;
                 }
             }
-            self.pinned[web as usize] = true;
+            self.node(web).pinned = true;
             free_of_charge.insert(self.colour(web));
+        }
+    }
+
+    /// Hands out the scratch registers again in one order, so that code which is alike becomes
+    /// the same, and can be shared.
+    fn normalise(&mut self) {
+        let Registers { allocatable, callee_saved, compact, .. } = self.registers;
+        let scratch = (allocatable - callee_saved) & compact & RegSet::all(Class::Int);
+        let mut order: Vec<WebId> = (0..self.graph.webs.len() as WebId).collect();
+        order.retain(|&web| {
+            self.graph.find(web) == web
+                && scratch.contains(self.colour(web))
+                && !self.allowed(web).is_single()
+        });
+        for &web in &order {
+            self.graph.webs[web as usize].allowed = self.allowed(web) & scratch;
+            self.node(web).pinned = false;
+        }
+        for web in order.into_iter().rev() {
+            let choices = self.allowed(web) - self.surroundings(web).1;
+            choices.descending().any(|colour| self.attempt(&[web], colour));
+            self.node(web).pinned = true;
         }
     }
 
@@ -193,7 +216,7 @@ impl Recolour {
         let done = webs.iter().all(|&web| self.force(web, colour, DEPTH));
         if done {
             while let Some((web, _, pinned)) = self.trail.pop() {
-                self.pinned[web as usize] = pinned;
+                self.node(web).pinned = pinned;
             }
         } else {
             self.undo(0);
@@ -203,15 +226,15 @@ impl Recolour {
 
     fn undo(&mut self, mark: usize) {
         for (web, colour, pinned) in self.trail.drain(mark..).rev() {
-            self.graph.webs[web as usize].colour = colour;
-            self.pinned[web as usize] = pinned;
+            let node = &mut self.graph.nodes[web as usize];
+            (node.colour, node.pinned) = (colour, pinned);
         }
     }
 
     fn paint(&mut self, web: WebId, colour: PhysReg, pin: bool) {
-        self.trail.push((web, self.colour(web), self.pinned[web as usize]));
-        self.graph.webs[web as usize].colour = colour;
-        self.pinned[web as usize] = pin;
+        let node = &mut self.graph.nodes[web as usize];
+        self.trail.push((web, node.colour, node.pinned));
+        (node.colour, node.pinned) = (colour, pin);
     }
 
     fn spend(&mut self, web: WebId) -> bool {
@@ -224,15 +247,15 @@ impl Recolour {
         self.paint(web, colour, true);
         unchanged
             || self.spend(web)
-                && (0..self.degree(web)).all(|index| {
-                    let other = self.neighbour(web, index);
+                && self.graph.places(web).all(|place| {
+                    let other = self.graph.neighbour(place);
                     self.colour(other) != colour || self.displace(other, depth)
                 })
     }
 
     /// Moves a web to any other colour.
     fn displace(&mut self, web: WebId, depth: u32) -> bool {
-        if self.pinned[web as usize] || self.allowed(web).len() == 1 || !self.spend(web) {
+        if self.node(web).pinned || !self.spend(web) {
             return false;
         }
         let (taken, held) = self.surroundings(web);

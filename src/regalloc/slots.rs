@@ -89,6 +89,7 @@ impl Slots {
             let weight = data.weight(func.goal);
             let successors = data.succs.iter().flat_map(|succ| live_in.get(succ.index()));
             successors.filter_map(|reg| reg.as_slot()).for_each(|slot| open[slot] = Some(position));
+            let mut bound = Vec::new();
             for item in data.items.iter_mut().rev() {
                 position += 2;
                 match item.inst.as_copy().and_then(|(dst, src)| Some((dst.as_slot()?, dst, src))) {
@@ -101,7 +102,9 @@ impl Slots {
                     }
                     _ => {}
                 }
-                let written = item.inst.reads_and_writes().1 & func.registers.parking;
+                let (reads, writes) = item.inst.reads_and_writes();
+                survey.note_update(&mut item.inst, writes - reads, weight, &mut bound);
+                let written = writes & func.registers.parking;
                 survey.clobbers.extend((!written.is_empty()).then_some((position, written)));
                 item.inst.for_operands(|reg, role| {
                     if let Some(slot) = reg.as_slot().filter(|_| role.is_def()) {
@@ -121,6 +124,30 @@ impl Slots {
             }
         }
         survey
+    }
+
+    /// Pairs a slot that is loaded with the one that the changed value goes to, since an update in
+    /// place may then do. `bound` has the registers that are on their way to a slot.
+    fn note_update(
+        &mut self,
+        inst: &mut impl Inst,
+        defined: RegSet,
+        weight: f32,
+        bound: &mut Vec<(PhysReg, Reg)>,
+    ) {
+        let copy = inst.as_copy();
+        bound.retain(|&(reg, slot)| {
+            if let Some((_, src)) =
+                copy.filter(|&(dst, src)| dst == reg.into() && src.as_slot().is_some())
+            {
+                self.copies.push((weight / 4.0, slot, src));
+            }
+            !defined.contains(reg)
+        });
+        bound.extend(
+            copy.filter(|(dst, _)| dst.as_slot().is_some())
+                .and_then(|(dst, src)| Some((src.as_real()?, dst))),
+        );
     }
 
     fn add(&mut self, slot: usize, start: u32, end: u32) {

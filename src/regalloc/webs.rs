@@ -4,16 +4,31 @@
 use crate::machine::{Class, Function, Inst, Item, Live, Liveness, PhysReg, Reg, RegSet, Role};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 pub type WebId = u32;
 
+/// A slot that is crowded at this many points is not worth trying in a register.
+const HOPELESS: u32 = 12;
+
 pub struct Web {
-    pub colour: PhysReg,
     pub allowed: RegSet,
     /// The bytes that a compact register would save.
     pub wish: f32,
-    /// They may have been merged into others since.
-    pub neighbours: Vec<WebId>,
+    /// At how many points it is a slot that no register could replace.
+    crowded: u32,
+    /// Where its neighbours are in [`Webs::neighbours`], and where the room for more ends.
+    start: u32,
+    end: u32,
+    limit: u32,
+}
+
+/// The part of a web that its neighbours look at, kept small for the cache.
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub colour: PhysReg,
+    /// It may not take another colour.
+    pub pinned: bool,
     parent: WebId,
 }
 
@@ -26,6 +41,13 @@ pub struct Affinity {
 #[derive(Default)]
 pub struct Webs {
     pub webs: Vec<Web>,
+    pub nodes: Vec<Node>,
+    /// Every web's neighbours, which may have been merged into others since.
+    neighbours: Vec<WebId>,
+    /// For each web, the last list of neighbours that it was seen in, by where that starts.
+    listed: Vec<u32>,
+    /// The pairs of places that a copy in the current block has made equal.
+    twins: SmallVec<[(PhysReg, PhysReg); 8]>,
     pub affinities: Vec<Affinity>,
     /// The web of each operand that can be recoloured, in the order of the code.
     operands: Vec<WebId>,
@@ -50,6 +72,7 @@ impl Webs {
             });
             entering(block).zip(entry).for_each(|(reg, web)| current[reg.index()] = *web);
             liveness.after_each(data, &mut after);
+            graph.twins.clear();
             let weight = data.weight(func.goal);
             for (item, &live) in data.items.iter_mut().zip(&after) {
                 graph.add_inst(&mut item.inst, live, weight, tracked, &mut current, &mut conflicts);
@@ -62,14 +85,15 @@ impl Webs {
                 }
             }
         }
-        graph.link(&conflicts);
+        graph.link(conflicts);
         graph
     }
 
     fn add(&mut self, colour: PhysReg, tracked: RegSet) -> WebId {
         let id = self.webs.len() as WebId;
         let allowed = tracked & RegSet::all(colour.class());
-        self.webs.push(Web { colour, allowed, wish: 0.0, neighbours: Vec::new(), parent: id });
+        self.webs.push(Web { allowed, wish: 0.0, crowded: 0, start: 0, end: 0, limit: 0 });
+        self.nodes.push(Node { colour, pinned: false, parent: id });
         id
     }
 
@@ -102,12 +126,13 @@ impl Webs {
             self.operands.push(web);
         });
         let through = (after.regs & tracked) - written;
+        let copy = inst.as_copy().and_then(|(dst, src)| dst.as_real().zip(src.as_real()));
+        self.pin_crowded_slots(through, written, copy, tracked, current);
         let clobbers = inst.effects().clobbers;
         if !clobbers.is_empty() {
             through.iter().for_each(|reg| self.restrict(current[reg.index()], tracked - clobbers));
         }
-        let copied =
-            inst.as_copy().and_then(|(_, src)| src.as_real()).filter(|&src| tracked.contains(src));
+        let copied = copy.map(|(_, src)| src).filter(|&src| tracked.contains(src));
         let preference = inst.preference();
         for &(reg, role, web) in operands.iter().filter(|(_, role, _)| role.is_def()) {
             let stand_ins =
@@ -151,31 +176,92 @@ impl Webs {
             .for_each(|&(reg, _, web)| current[reg.index()] = web);
     }
 
+    /// Leaves in memory the slots that hold a value of their own while every register is taken.
+    fn pin_crowded_slots(
+        &mut self,
+        through: RegSet,
+        written: RegSet,
+        copy: Option<(PhysReg, PhysReg)>,
+        tracked: RegSet,
+        current: &[WebId; PhysReg::COUNT],
+    ) {
+        let slots = through & RegSet::STAND_INS;
+        if slots.is_empty() && !written.intersects(RegSet::STAND_INS) {
+            return;
+        }
+        self.twins.retain(|&mut (a, b)| !written.contains(a) && !written.contains(b));
+        self.twins.extend(copy.filter(|(dst, src)| dst != src));
+        let is_full = ((tracked & RegSet::all(Class::Int)) - through - written).is_empty();
+        if is_full && !written.is_empty() {
+            let twinned: RegSet = self.twins.iter().flat_map(|&(a, b)| [a, b]).collect();
+            for slot in (slots - twinned).iter() {
+                let web = self.find(current[slot.index()]);
+                self.webs[web as usize].crowded += 1;
+            }
+        }
+    }
+
     fn restrict(&mut self, web: WebId, allowed: RegSet) {
         let web = self.find(web) as usize;
         self.webs[web].allowed = self.webs[web].allowed & allowed;
     }
 
-    fn link(&mut self, conflicts: &[[WebId; 2]]) {
-        let mut degrees = vec![0; self.webs.len()];
-        let conflicts: Vec<_> =
-            conflicts.iter().map(|pair| pair.map(|web| self.find(web))).collect();
-        conflicts.as_flattened().iter().for_each(|&web| degrees[web as usize] += 1);
-        self.webs
-            .iter_mut()
-            .zip(degrees)
-            .for_each(|(web, degree)| web.neighbours.reserve_exact(degree));
-        for [a, b] in conflicts {
-            self.webs[a as usize].neighbours.push(b);
-            self.webs[b as usize].neighbours.push(a);
+    fn link(&mut self, mut conflicts: Vec<[WebId; 2]>) {
+        for web in conflicts.as_flattened_mut() {
+            *web = self.find(*web);
+            self.webs[*web as usize].limit += 1;
         }
+        let mut total = 0;
+        for (web, node) in self.webs.iter_mut().zip(&mut self.nodes) {
+            (web.start, web.end) = (total, total);
+            total += web.limit;
+            web.limit = total;
+            if web.crowded >= HOPELESS {
+                web.allowed = RegSet::EMPTY;
+            }
+            node.pinned |= web.allowed.is_single() || web.allowed.is_empty();
+        }
+        self.neighbours = vec![0; total as usize];
+        for [web, other] in conflicts.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]) {
+            let end = &mut self.webs[web as usize].end;
+            self.neighbours[*end as usize] = other;
+            *end += 1;
+        }
+        self.listed = vec![u32::MAX; self.webs.len()];
+        (0..self.webs.len() as WebId).for_each(|web| self.drop_repeats(web));
+    }
+
+    fn drop_repeats(&mut self, web: WebId) {
+        let start = self.webs[web as usize].start;
+        let mut end = start;
+        for place in self.places(web) {
+            let other = self.neighbour(place);
+            self.neighbours[end as usize] = other;
+            end += u32::from(std::mem::replace(&mut self.listed[other as usize], start) != start);
+        }
+        self.webs[web as usize].end = end;
+    }
+
+    /// The places to ask [`Self::neighbour`] about.
+    pub fn places(&self, web: WebId) -> Range<usize> {
+        let Web { start, end, .. } = self.webs[web as usize];
+        start as usize..end as usize
+    }
+
+    #[inline]
+    pub fn neighbour(&mut self, place: usize) -> WebId {
+        let web = self.neighbours[place];
+        if self.nodes[web as usize].parent != web {
+            self.neighbours[place] = self.find(web);
+        }
+        self.neighbours[place]
     }
 
     /// The web that `web` is now part of.
     pub fn find(&mut self, mut web: WebId) -> WebId {
-        while self.webs[web as usize].parent != web {
-            let parent = self.webs[web as usize].parent;
-            self.webs[web as usize].parent = self.webs[parent as usize].parent;
+        while self.nodes[web as usize].parent != web {
+            let parent = self.nodes[web as usize].parent;
+            self.nodes[web as usize].parent = self.nodes[parent as usize].parent;
             web = parent;
         }
         web
@@ -184,14 +270,29 @@ impl Webs {
     /// Makes one web of two that have the same colour.
     pub fn merge(&mut self, a: WebId, b: WebId) {
         let mut pair = [self.find(a), self.find(b)];
-        pair.sort_unstable_by_key(|&web| {
-            (std::cmp::Reverse(self.webs[web as usize].neighbours.len()), web)
-        });
-        if let Ok([large, small]) = self.webs.get_disjoint_mut(pair.map(|web| web as usize)) {
-            small.parent = pair[0];
-            large.allowed = large.allowed & small.allowed;
-            large.wish += small.wish;
-            large.neighbours.extend(std::mem::take(&mut small.neighbours));
+        pair.sort_unstable_by_key(|&web| (std::cmp::Reverse(self.places(web).len()), web));
+        let [own, added] = pair.map(|web| self.places(web));
+        let Ok([large, small]) = self.webs.get_disjoint_mut(pair.map(|web| web as usize)) else {
+            return;
+        };
+        large.allowed = large.allowed & small.allowed;
+        large.wish += small.wish;
+        large.crowded += small.crowded;
+        self.nodes[pair[1] as usize].parent = pair[0];
+        self.nodes[pair[0] as usize].pinned |=
+            large.allowed.is_single() || self.nodes[pair[1] as usize].pinned;
+        let moves = own.end + added.len() > large.limit as usize;
+        if moves {
+            large.start = self.neighbours.len() as u32;
+            self.neighbours.extend_from_within(own.clone());
+            large.end = self.neighbours.len() as u32;
+            large.limit = large.end + 2 * own.len() as u32;
+            self.neighbours.resize(large.limit as usize, 0);
+        }
+        self.neighbours.copy_within(added.clone(), large.end as usize);
+        large.end += added.len() as u32;
+        if moves {
+            self.drop_repeats(pair[0]);
         }
     }
 
@@ -204,7 +305,7 @@ impl Webs {
                 item.inst.for_operands(|reg, _| {
                     if reg.as_real().is_some_and(|reg| tracked.contains(reg)) {
                         let web = self.find(operands.next().expect("the code has not changed"));
-                        *reg = self.webs[web as usize].colour.into();
+                        *reg = self.nodes[web as usize].colour.into();
                     }
                 });
                 item.inst.as_copy().is_none_or(|(dst, src)| dst != src)

@@ -216,8 +216,7 @@ impl<I: Inst> Spiller<'_, I> {
         let mut ranked: Vec<(f32, Reg)> =
             invariants.into_iter().map(|value| (worth(value), value)).collect();
         ranked.retain(|&(worth, value)| match self.recipe(value) {
-            Some(_) if self.func.goal == Goal::Size => worth >= 0.75 * frequency,
-            Some(_) => worth >= 0.2 * frequency,
+            Some(_) => self.func.goal != Goal::Size && worth >= 0.2 * frequency,
             None => worth > 0.0 || arrives(value),
         });
         // What the loop never uses costs a store and a load to put aside.
