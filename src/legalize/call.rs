@@ -14,6 +14,7 @@ use crate::{Error, Result};
 use cranelift_codegen::ir::{
     self as clif, AbiParam, ArgumentPurpose, ExternalName, LibCall, Opcode, Signature, types,
 };
+use std::cmp::Reverse;
 
 /// A call whose arguments have their places but are not in them yet.
 pub(super) struct Site<'s> {
@@ -196,6 +197,16 @@ impl Legalizer<'_> {
         Ok(())
     }
 
+    /// Puts the stores from the block's instruction `first` on in the order of pushes.
+    fn reverse_stores(&mut self, first: usize) {
+        let block = self.b.block();
+        let ir::Function { blocks, values, .. } = self.b.func;
+        let insts = &mut blocks[block].insts[first..];
+        insts.sort_by_key(|&inst| {
+            matches!(values[inst].op, Op::Store { .. }).then_some(Reverse(inst))
+        });
+    }
+
     /// Stores the stack arguments, and gives the call with its register arguments.
     fn pass_arguments(
         &mut self,
@@ -228,6 +239,7 @@ impl Legalizer<'_> {
         if let (Results::Memory { pointer, .. }, Some(area)) = (&layout.results, result_area) {
             self.send(abi, &word, &self.word_operand(area), *pointer, stack, &mut out);
         }
+        let first = self.b.func.blocks[self.b.block()].insts.len();
         for ((param, x), location) in placed().filter(|((param, _), _)| by_value(param).is_none()) {
             match param.purpose {
                 ArgumentPurpose::StructArgument(_) | ArgumentPurpose::StructReturn => {
@@ -244,6 +256,9 @@ impl Legalizer<'_> {
             }
         }
         self.finish_sending(&mut out);
+        if self.machine.memory_operands {
+            self.reverse_stores(first);
+        }
         let callee = match self.b.func[address].op {
             Op::Symbol { symbol, offset: 0 } => Callee::Direct(symbol),
             _ => {

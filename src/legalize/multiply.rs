@@ -118,6 +118,7 @@ impl Legalizer<'_> {
         Helper::find(self.target, routine).is_some_and(|helper| {
             !helper.is_bundled()
                 || self.wants_speed()
+                || !self.declared.helper_abi && matches!(routine, Routine::SignedProduct(_))
                 || *self.has_many_products.get_or_init(has_many)
         })
     }

@@ -219,6 +219,10 @@ fn lower_call<I: Inst>(
         results: fix(lower, func.results(inst), &call.result_regs),
         clobbers: call.clobbers,
         popped: if call.callee_pops { call.stack_bytes } else { 0 },
+        sees_frame: call.stack_bytes > 0
+            || func.frame.calls_setjmp
+            || func.frame.record
+            || func.frame.keeps_calls,
         stack_map: call.stack_map.clone(),
         handlers: call.handlers.clone(),
     })

@@ -1,6 +1,6 @@
 //! What the shared passes need to know about an instruction.
 
-use super::{PhysReg, Pseudo, Reg, RegSet};
+use super::{Live, PhysReg, Pseudo, Reg, RegSet};
 use crate::ir::{Area, Block, SymbolId};
 use std::fmt::Debug;
 use std::hash::Hash;
@@ -132,6 +132,9 @@ pub trait Condition: Copy + Eq + Hash + Debug + Send + Sync {
 pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
     type Cond: Condition;
 
+    /// Whether making a constant costs no more where the flags must survive.
+    const MOVES_KEEP_FLAGS: bool = false;
+
     /// A jump of any distance, taken always or on a condition.
     fn jump(cond: Option<Self::Cond>, to: Block) -> Self;
 
@@ -187,12 +190,7 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
 
     /// The real registers that it reads, and those that it writes or clobbers.
     fn reads_and_writes(&mut self) -> (RegSet, RegSet) {
-        let (mut reads, mut writes) = (RegSet::EMPTY, self.effects().clobbers);
-        self.for_operands(|reg, role| {
-            if let Some(reg) = reg.as_real() {
-                if role.is_def() { writes.insert(reg) } else { reads.insert(reg) }
-            }
-        });
-        (reads, writes)
+        let (reads, writes) = Live::touched_by(self);
+        (reads.regs, writes.regs)
     }
 }

@@ -20,11 +20,15 @@ impl Live {
 
     /// What `inst` reads, and what it writes.
     pub fn touched_by(inst: &mut impl Inst) -> (Self, Self) {
-        let (effects, (reads, writes)) = (inst.effects(), inst.reads_and_writes());
-        (
-            Self { regs: reads, flags: effects.reads_flags },
-            Self { regs: writes, flags: effects.writes_flags },
-        )
+        let effects = inst.effects();
+        let mut reads = Self { regs: RegSet::EMPTY, flags: effects.reads_flags };
+        let mut writes = Self { regs: effects.clobbers, flags: effects.writes_flags };
+        inst.for_operands(|reg, role| {
+            if let Some(reg) = reg.as_real() {
+                if role.is_def() { writes.regs.insert(reg) } else { reads.regs.insert(reg) }
+            }
+        });
+        (reads, writes)
     }
 
     pub fn and(self, other: Self) -> Self {

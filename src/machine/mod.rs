@@ -2,6 +2,7 @@
 
 mod assembly;
 mod backend;
+mod footprint;
 mod function;
 mod inst;
 mod liveness;
@@ -11,6 +12,7 @@ mod verify;
 
 pub use assembly::Assembly;
 pub use backend::{Backend, Registers};
+pub use footprint::Footprint;
 pub use function::{BlockData, Exit, Function, Item, Origin};
 pub use inst::{Condition, Effects, FlagSet, Inst, Preference, Role, Visitor};
 pub use liveness::{Live, Liveness};

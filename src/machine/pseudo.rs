@@ -54,6 +54,8 @@ pub struct Call {
     pub clobbers: RegSet,
     /// The bytes that the callee takes off the stack, which the call's code must put back.
     pub popped: u32,
+    /// The callee looks at its caller's frame: for stack arguments, or as `setjmp` does.
+    pub sees_frame: bool,
     /// Each live reference's type, slot and offset. Laying out the frame adds the slot's own.
     pub stack_map: Vec<(Type, Slot, u32)>,
     pub handlers: Vec<Handler>,
@@ -70,6 +72,7 @@ impl Call {
             results,
             clobbers: RegSet::EMPTY,
             popped: 0,
+            sees_frame: false,
             stack_map,
             handlers,
         }

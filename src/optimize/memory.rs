@@ -58,6 +58,13 @@ impl Location {
         self.base == other.base && self.offset.wrapping_add_unsigned(self.bytes) == other.offset
     }
 
+    /// Whether a store here may change what is loaded from `read`.
+    pub fn may_change(self, read: Self, target: &Description) -> bool {
+        // Nothing reads the outgoing arguments through a pointer.
+        (self.base != Base::Frame(Area::Outgoing) || read.base == self.base)
+            && self.may_overlap(read, target)
+    }
+
     pub fn may_overlap(self, other: Self, target: &Description) -> bool {
         let ahead =
             |a: Self, b: Self| b.offset.wrapping_sub(a.offset).cast_unsigned() & target.word_mask();

@@ -231,7 +231,7 @@ impl Scheduler<'_> {
         loads.retain(|&load| {
             let read = || Location::of(func, load, self.target);
             if self.state[load].status != Status::Placed
-                && written.zip(read()).is_none_or(|(a, b)| a.may_overlap(b, self.target))
+                && written.zip(read()).is_none_or(|(a, b)| a.may_change(b, self.target))
             {
                 self.place(func, load);
                 self.last_uses.push(load);
@@ -261,6 +261,12 @@ impl Scheduler<'_> {
                     .filter(|&source| self.state[source].status != Status::Placed)
                     .map(|source| (source, false)),
             );
+            // A pointer's loads go before its step, which can then replace it.
+            let (base, step) = func.split_offset(inst);
+            if step != 0 && !self.folded[inst] {
+                let loads = self.loads.iter().filter(|&&load| func[load].args[0] == base);
+                self.stack.extend(loads.map(|&load| (load, false)));
+            }
             self.stack[first..].sort_by_key(|&(source, _)| self.state[source].size);
         }
     }

@@ -4,7 +4,7 @@
 //! again, so it must not run after this.
 
 use crate::ir::{Block, Cfg, Function, Op, Type, Value};
-use crate::isa::Description;
+use crate::isa::{Description, Goal};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
 
@@ -20,7 +20,10 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if cfg.loops.is_empty() {
         return;
     }
-    let homes = func.homes(&cfg);
+    let mut homes = func.homes(&cfg);
+    if target.goal == Goal::Size && target.memory_operands {
+        lift_count_downs(func, &cfg, &mut homes, target);
+    }
     let mut steps = SecondaryMap::<Value, Option<Step>>::new();
     for &block in &cfg.order {
         for edge in func.blocks[block].edges.iter().filter(|edge| cfg.dominates(edge.to, block)) {
@@ -35,6 +38,9 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     let mut remade = Vec::new();
     for &block in &cfg.order {
         test_next(func, &cfg, block, &steps, target);
+        if target.memory_operands {
+            compare_through_next(func, block, &steps, target);
+        }
         remade.clear();
         let is_stale = |step: &Step| step.block != block && cfg.dominates(step.block, block);
         for operand in func.operands(block) {
@@ -61,6 +67,59 @@ pub(super) fn run(func: &mut Function, target: &Description) {
                     .map_or(value, |index| sums[index])
             });
             func.blocks[block].insts.splice(..0, sums);
+        }
+    }
+}
+
+/// Moves a count's step up to the test at the top of its loop, which the borrow can then do.
+fn lift_count_downs(
+    func: &mut Function,
+    cfg: &Cfg,
+    homes: &mut SecondaryMap<Value, Block>,
+    target: &Description,
+) {
+    let uses = func.use_counts(cfg);
+    for (lp, data) in &cfg.loops {
+        let (header, branch) = (data.header, &func[func.terminator(data.header)]);
+        let Some(&count) = branch.args.first().filter(|_| branch.op == Op::Branch) else {
+            continue;
+        };
+        let index = func.blocks[header].params.iter().position(|&param| param == count);
+        let latch = cfg.preds(header).iter().find(|&&pred| cfg.in_loop(pred, lp));
+        let back =
+            latch.and_then(|&latch| func.blocks[latch].edges.iter().find(|edge| edge.to == header));
+        let Some(next) = index.zip(back).map(|(index, back)| back.args[index]) else { continue };
+        if uses[count] == 2
+            && func.split_offset(next) == (count, target.word_mask())
+            && cfg.innermost_loop(homes[next]) == Some(lp)
+        {
+            func.blocks[homes[next]].insts.retain(|&inst| inst != next);
+            let insts = &mut func.blocks[header].insts;
+            insts.insert(insts.len() - 1, next);
+            homes[next] = header;
+        }
+    }
+}
+
+/// A comparison does its own loads, at the end of the block, when their pointers have stepped.
+fn compare_through_next(
+    func: &mut Function,
+    block: Block,
+    steps: &SecondaryMap<Value, Option<Step>>,
+    target: &Description,
+) {
+    let Some(&condition) = func[func.terminator(block)].args.first() else { return };
+    for load in func[condition].args.clone() {
+        let (Op::Load { .. }, &[address]) = (func[load].op, &func[load].args[..]) else { continue };
+        let Some(step) = steps[address].filter(|step| step.block == block) else { continue };
+        if func.blocks[block].insts.contains(&load) {
+            let bits = step.size.wrapping_neg() & target.word_mask();
+            let back = func.constant(Op::Const { bits }, Type::Word);
+            let sum = func.add_value(Op::Add, Type::Word, &[step.next, back], func[load].location);
+            func[load].args[0] = sum;
+            let insts = &mut func.blocks[block].insts;
+            insts.retain(|&inst| inst != step.next);
+            insts.splice(..0, [step.next, sum]);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Moves instruction sequences that a module repeats into functions of their own.
 
+mod arguments;
 mod repeats;
 
 use crate::code::Symbol;
@@ -45,6 +46,7 @@ pub fn run<B: Backend>(
         symbol_ids: FxHashMap::default(),
     };
     funcs.iter_mut().enumerate().for_each(|(index, func)| text.add(backend, index, func));
+    text.sort_arguments(funcs);
     let kinds: Vec<Kind> = text.alphabet.iter().map(|&(_, kind)| kind).collect();
     let call_bytes = backend.size(&call_to(SymbolId::default()));
     let repeats = repeats::choose(&text.letters, &kinds, call_bytes);
@@ -72,7 +74,7 @@ pub fn run<B: Backend>(
 }
 
 fn call_to<I: Inst>(symbol: SymbolId) -> I {
-    let call = Call::to(Callee::Direct(symbol));
+    let call = Call { sees_frame: true, ..Call::to(Callee::Direct(symbol)) };
     Pseudo::Call(Box::new(call)).into()
 }
 
@@ -116,17 +118,25 @@ impl<I: Inst> Text<I> {
                     .then(|| self.letter(backend, item.inst.clone(), &func.symbols));
                 // A linker's veneer may overwrite the flags too.
                 let before = after.except(writes).and(reads);
-                let may_start =
-                    before.flags.is_empty() && !before.regs.intersects(B::CALL_CLOBBERS);
+                let needs_flags = !before.flags.is_empty();
+                let may_start = B::CALL_CLOBBERS.is_empty()
+                    || !needs_flags && !before.regs.intersects(B::CALL_CLOBBERS);
                 self.letters.push(Letter {
                     id,
                     may_start,
+                    needs_flags,
                     frequency: data.frequency,
                     func: number as u32,
                 });
                 self.places.push(Place { func: number, block, index });
             }
-            self.letters.push(Letter { id: None, may_start: false, frequency: 0.0, func: 0 });
+            self.letters.push(Letter {
+                id: None,
+                may_start: false,
+                needs_flags: false,
+                frequency: 0.0,
+                func: 0,
+            });
             self.places.push(Place { func: number, block, index: 0 });
         }
     }
@@ -152,9 +162,11 @@ impl<I: Inst> Text<I> {
                 (end_bytes + end_literal_bytes) as i32 - if is_call { bytes as i32 } else { 0 };
             let moved = inst.under_return_address().unwrap_or_else(|| inst.clone());
             let growth = measure(&moved).0.saturating_sub(bytes);
+            // A call leaves a return address on the stack alone, but not one in a register.
+            let must_end = matches!(inst.as_pseudo(), Some(Pseudo::Call(call)) if call.sees_frame || B::RETURN_ADDRESS_BYTES == 0);
             self.alphabet.push((
                 moved,
-                Kind { bytes, growth, literal_bytes, ending_bytes, must_end: is_call },
+                Kind { bytes, growth, literal_bytes, ending_bytes, is_call, must_end },
             ));
             self.alphabet.len() as u32 - 1
         })

@@ -14,6 +14,7 @@ pub struct Letter {
     /// `None` matches nothing.
     pub id: Option<u32>,
     pub may_start: bool,
+    pub needs_flags: bool,
     pub frequency: f32,
     pub func: u32,
 }
@@ -27,6 +28,7 @@ pub struct Kind {
     pub literal_bytes: u32,
     /// What a function that ends with it needs as well.
     pub ending_bytes: i32,
+    pub is_call: bool,
     pub must_end: bool,
 }
 
@@ -81,7 +83,8 @@ impl Search<'_> {
             let next = |start: u32| self.letters[start as usize + length].id.filter(|_| !is_closed);
             let all_go_on =
                 group.iter().all(|&start| next(start).is_some() && next(start) == next(group[0]));
-            if length > 1 && (!all_go_on || self.kind(group[0] as usize + length).must_end) {
+            let is_call = |offset: usize| self.kind(group[0] as usize + offset).is_call;
+            if length > 1 && (!all_go_on || is_call(length) || is_call(length - 1)) {
                 let mut repeat = Repeat { length, starts: group.to_vec() };
                 let gain = self.prune(&mut repeat);
                 candidates.extend((gain > 0).then_some((gain, repeat)));

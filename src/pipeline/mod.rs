@@ -113,7 +113,10 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace.run("traps", code, polish::traps::redirect);
         if optimizing {
             trace.run("tails", code, polish::tails::merge);
-            trace.run("speculate", code, polish::speculate::run);
+            trace.run("speculate", code, polish::speculate::run::<B>);
+            if code.goal == Goal::Size {
+                trace.run("late-copies", code, polish::copies::run);
+            }
             trace.run("predicate", code, |code| polish::predicate::run(backend, code));
             trace.run("exits", code, |code| polish::tails::duplicate_exits(backend, code));
         }

@@ -1,16 +1,21 @@
 //! Does the work of a very short arm before the branch, which leaves the arm with no jump.
 
 use crate::isa::Goal;
-use crate::machine::{Exit, Function, Inst, Live, Liveness};
+use crate::machine::{Backend, Exit, Function, Inst, Item, Live, Liveness, PhysReg, RegSet};
 use cranelift_entity::EntityRef;
 
 /// The least share of a branch's runs that the arm must have: for speed, or in warm code.
 const LIKELY: f32 = 0.3;
 const WARM: f32 = 5.0;
+/// The most instructions in an arm, where size is the goal.
+const LONGEST: usize = 4;
 
-pub fn run<I: Inst>(func: &mut Function<I>) {
-    let liveness = Liveness::new(func);
+pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
     let preds = func.pred_counts();
+    let longest = if func.goal == Goal::Size { LONGEST } else { 1 };
+    let (ours, stack) =
+        (func.registers.allocatable | func.registers.parking, PhysReg::int(B::STACK_POINTER as u8));
+    let liveness = Liveness::new(func);
     // What each block now needs on entry beyond what it did.
     let mut gained = vec![Live::default(); func.blocks.len()];
     for &block in &func.order {
@@ -19,54 +24,60 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         let frequency = head.frequency;
         for (arm, other, share) in [(no, yes, 1.0 - head.likelihood), (yes, no, head.likelihood)] {
             let data = &mut func.blocks[arm];
-            let (Exit::Goto, [item], 1) =
-                (&data.exit, data.items.as_mut_slice(), preds[arm.index()])
-            else {
-                continue;
-            };
-            let (effects, (reads, writes)) =
-                (item.inst.effects(), Live::touched_by(&mut item.inst));
-            let is_simple =
-                item.inst.is_cheap() || item.inst.as_copy().is_some() || func.goal == Goal::Size;
-            let is_harmless = !effects.loads && !effects.acts && reads.flags.is_empty();
-            let needed = liveness.at_entry(other).and(gained[other.index()]);
-            let flags_go_on = !liveness
-                .at_entry(arm)
-                .and(liveness.at_entry(data.succs[0]))
-                .and(needed)
-                .flags
-                .is_empty();
-            let is_ours =
-                (writes.regs - func.registers.allocatable - func.registers.parking).is_empty();
             let is_too_rare = share < LIKELY && (func.goal == Goal::Speed || frequency > WARM);
-            if !is_simple
-                || !is_harmless
-                || !is_ours
-                || flags_go_on
-                || writes.regs.intersects(needed.regs)
+            if data.exit != Exit::Goto
+                || !(1..=longest).contains(&data.items.len())
+                || preds[arm.index()] != 1
                 || is_too_rare
+                // An arm that falls into the other's block has no jump to lose.
+                || data.items.len() > 1 && data.succs[0] == other
             {
                 continue;
             }
+            let Some((reads, writes)) = touched(&mut data.items, func.goal, stack) else {
+                continue;
+            };
+            let needed = liveness.at_entry(other).and(gained[other.index()]);
+            let live = liveness.at_entry(arm).and(liveness.at_entry(data.succs[0])).and(needed);
+            if !live.flags.is_empty()
+                || !(writes.regs - ours).is_empty()
+                || writes.regs.intersects(needed.regs)
+            {
+                continue;
+            }
+            let keeps_flags = writes.flags.is_empty()
+                && (B::Inst::MOVES_KEEP_FLAGS
+                    || data.items.iter().all(|item| item.inst.as_copy().is_some()));
             // Before the comparison a constant may take a form that overwrites the flags.
             let items = &mut func.blocks[block].items;
-            let last = items.last_mut().map(|item| Live::touched_by(&mut item.inst));
-            let can_precede = last.is_some_and(|(last_reads, last_writes)| {
+            let can_precede = items.last_mut().is_some_and(|last| {
+                let (last_reads, last_writes) = Live::touched_by(&mut last.inst);
                 let sets_all = last_reads.flags.is_empty() && !last_writes.flags.is_empty();
                 sets_all
+                    && !last.inst.effects().acts
                     && !last_reads.and(last_writes).regs.intersects(writes.regs)
-                    && !last_writes.regs.intersects(reads.regs)
+                    && !last_writes.regs.intersects(reads)
             });
-            let place = items.len() - usize::from(can_precede);
-            if can_precede && items[place].inst.effects().clobbers.is_empty()
-                || !can_precede && func.blocks[arm].items[0].inst.as_copy().is_some()
-            {
-                let item = func.blocks[arm].items.remove(0);
-                func.blocks[block].items.insert(place, item);
+            if can_precede || keeps_flags {
+                let place = items.len() - usize::from(can_precede);
+                let lifted = std::mem::take(&mut func.blocks[arm].items);
+                func.blocks[block].items.splice(place..place, lifted);
                 gained[arm.index()] = writes;
                 break;
             }
         }
     }
     super::flow::run(func);
+}
+
+/// The registers that `items` read, and all that they write, if they may run when not wanted.
+fn touched<I: Inst>(items: &mut [Item<I>], goal: Goal, stack: PhysReg) -> Option<(RegSet, Live)> {
+    items.iter_mut().try_fold((RegSet::EMPTY, Live::default()), |(all_reads, all_writes), item| {
+        let (effects, (reads, writes)) = (item.inst.effects(), Live::touched_by(&mut item.inst));
+        let is_simple = item.inst.is_cheap() || item.inst.as_copy().is_some() || goal == Goal::Size;
+        let loads_safely = reads.regs == RegSet::EMPTY.with(stack) && item.origin.is_plain();
+        let is_harmless =
+            (!effects.loads || loads_safely) && !effects.acts && reads.flags.is_empty();
+        (is_simple && is_harmless).then(|| (all_reads | reads.regs, all_writes.and(writes)))
+    })
 }

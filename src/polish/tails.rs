@@ -3,15 +3,18 @@
 use super::flow;
 use crate::ir::Block;
 use crate::isa::Goal;
-use crate::machine::{Backend, BlockData, Exit, Function, Inst, Item, Origin};
+use crate::machine::{Backend, BlockData, Exit, Footprint, Function, Inst, Item, Origin};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
 
 /// For speed, a block that runs more often than this is not made to jump to a shared tail.
 const WARM: f32 = 0.3;
 /// A jump that runs this often is worth a copy of a test of at most this many bytes.
 const HOT: f32 = 1.0;
 const TEST_BYTES: u32 = 14;
+/// How far from a block's end an instruction may be and still join a shared tail.
+const DEPTH: usize = 6;
 
 pub fn merge<I: Inst>(func: &mut Function<I>) {
     let mut work = group(func.order.iter().copied(), |block| {
@@ -24,6 +27,7 @@ pub fn merge<I: Inst>(func: &mut Function<I>) {
                 func.blocks[block].frequency <= WARM || func.blocks[block].exit == Exit::Leave
             });
         }
+        sink_common(func, &peers);
         for blocks in group(peers.into_iter(), |block| func.blocks[block].items.last().map(essence))
         {
             share_tail(func, &blocks);
@@ -31,6 +35,35 @@ pub fn merge<I: Inst>(func: &mut Function<I>) {
         }
     }
     flow::run(func);
+}
+
+/// Ends each block with the instruction that most of its peers could end with too.
+fn sink_common<I: Inst>(func: &mut Function<I>, peers: &[Block]) {
+    let mut movable: Vec<(Block, usize)> = Vec::new();
+    for &block in peers {
+        let data = &mut func.blocks[block];
+        let mut later = Footprint::default();
+        let depth = if data.exit == Exit::Goto { DEPTH } else { 0 };
+        for (index, item) in data.items.iter_mut().enumerate().rev().take(depth) {
+            let own = Footprint::of(item);
+            movable.extend(own.commutes_with(later).then_some((block, index)));
+            later = later.and(own);
+        }
+    }
+    let key = |&(block, index): &(Block, usize)| essence(&func.blocks[block].items[index]);
+    let mut counts: FxHashMap<_, (u32, Reverse<usize>)> = FxHashMap::default();
+    for (rank, place) in movable.iter().enumerate() {
+        counts.entry(key(place)).or_insert((0, Reverse(rank))).0 += 1;
+    }
+    let best = |places: &[(Block, usize)]| {
+        places
+            .iter()
+            .copied()
+            .filter(|place| counts[&key(place)].0 > 1)
+            .max_by_key(|place| counts[&key(place)])
+    };
+    let chosen: Vec<_> = movable.chunk_by(|a, b| a.0 == b.0).filter_map(best).collect();
+    chosen.into_iter().for_each(|(block, index)| func.blocks[block].items[index..].rotate_left(1));
 }
 
 /// What two instructions must agree on for one to do for both.

@@ -70,9 +70,9 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
                 emit(&Inst::add_number(offset, Dst::in_place(dst)), form, sink);
             }
         }
-        Inst::SaveAll(routine) => {
+        Inst::SaveAll { routine, kept } => {
             encode::stacking(sink, Stacking::Call, symbol(routine));
-            note_saves(sink, super::CALLEE_SAVED);
+            note_saves(sink, kept, super::CALLEE_SAVED.len());
         }
         Inst::SetCarry(set) => {
             word(
@@ -294,13 +294,14 @@ fn save(sink: &mut Sink<'_>, regs: RegSet) {
         let word = 0x1500 | (count - 1) << 4 | number(high);
         sink.put(&[word], format_args!("pushm #{count}, {}", Named(high)));
     }
-    note_saves(sink, regs);
+    note_saves(sink, regs, regs.len());
 }
 
-fn note_saves(sink: &mut Sink<'_>, regs: RegSet) {
-    let (count, (_, high)) = (regs.len() as u16, ends(regs));
+/// `regs` are the first of the registers that were pushed.
+fn note_saves(sink: &mut Sink<'_>, regs: RegSet, pushed: u32) {
+    let (_, high) = ends(regs);
     for reg in regs.iter() {
         sink.saved(dwarf(reg), 2 + 2 * u32::from(number(high) - dwarf(reg)));
     }
-    sink.lower_stack(2 * i32::from(count));
+    sink.lower_stack(2 * pushed as i32);
 }

@@ -55,8 +55,12 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
     let (liveness, mut live) = (Liveness::new(func), Vec::new());
     let scratch_is_free =
         !func.frame.preserve_all && !liveness.at_entry(func.order[0]).regs.contains(SCRATCH);
-    let save_all =
-        (shared == Some(CALLEE_SAVED) && scratch_is_free).then(|| symbol(func, Routine::SaveAll));
+    let is_checked = backend.probe_bytes.is_some() || func.frame.limit.is_some();
+    let save_all = shared
+        .filter(|&kept| {
+            scratch_is_free && (kept == CALLEE_SAVED || !is_checked && frame.saving_all_pays())
+        })
+        .map(|kept| Inst::SaveAll { routine: symbol(func, Routine::SaveAll), kept });
     frame.prologue(func.frame.headroom as i32, backend.probe_bytes, save_all, &mut prologue);
 
     for block in func.order.clone() {
@@ -269,7 +273,7 @@ impl Frame {
         &self,
         headroom: i32,
         probe_bytes: Option<u32>,
-        save_all: Option<SymbolId>,
+        save_all: Option<Inst>,
         code: &mut Vec<Inst>,
     ) {
         let lower = |bytes| (bytes != 0).then_some(Inst::LowerStack(bytes));
@@ -281,17 +285,32 @@ impl Frame {
         if self.has_pointer {
             code.extend([Inst::Save(only(FRAME_POINTER)), Inst::SetFramePointer]);
         }
+        let mut rest = self.local_bytes - save_all.as_ref().map_or(0, |_| self.spare_bytes());
         match save_all {
-            Some(routine) => code.push(Inst::SaveAll(routine)),
+            Some(inst) => code.push(inst),
             None => code.extend(self.saves.iter().copied().map(Inst::Save)),
         }
-        let mut rest = self.local_bytes;
         if let Some(page) = probe_bytes.map(|page| page as i32).filter(|&page| rest > page) {
             let pages = (rest - 2) / page;
             code.push(Inst::Probe { pages: pages as u16, page_bytes: page as u16 });
             rest -= 2 + pages * page;
         }
         code.extend(lower(rest));
+    }
+
+    /// What [`Routine::SaveAll`] pushes needlessly. It becomes room for locals, or is given back.
+    fn spare_bytes(&self) -> i32 {
+        2 * CALLEE_SAVED.len() as i32 - self.saved_bytes
+    }
+
+    fn saving_all_pays(&self) -> bool {
+        let adjustment = |bytes: i32| match bytes.abs() {
+            0 => 0,
+            2 | 4 | 8 => 2,
+            _ => 4,
+        };
+        4 + adjustment(self.local_bytes - self.spare_bytes())
+            < self.saved_bytes + adjustment(self.local_bytes)
     }
 
     /// The saved registers, if jumping to a [`Routine::Epilogue`] restores them in fewer bytes.

@@ -153,8 +153,11 @@ pub enum Inst {
     /// Pushes the caller's values of consecutive registers. More than one need MSP430X.
     Save(RegSet),
     Restore(RegSet),
-    /// Calls a routine that pushes R10 to R4, and overwrites R11.
-    SaveAll(SymbolId),
+    /// Calls a routine that pushes R10 to R4, and overwrites R11. Only `kept` stay on the stack.
+    SaveAll {
+        routine: SymbolId,
+        kept: RegSet,
+    },
     /// Points the frame pointer at the top of the stack.
     SetFramePointer,
     /// Frees `locals` bytes and all dynamic space, leaving `saved` bytes below the frame pointer.
@@ -225,6 +228,27 @@ impl Inst {
         }
     }
 
+    /// What does the same while the stack pointer is this much lower, and names nothing below it.
+    pub fn with_stack_lowered(&self, bytes: i16) -> Option<Self> {
+        let shifted = |offset: i16| (offset as u16).checked_add_signed(bytes).map(u16::cast_signed);
+        let mut moved = match *self {
+            Self::StackAddress(dst, offset) => {
+                return Some(Self::StackAddress(dst, shifted(offset)?));
+            }
+            Self::Binary(_, _, Src::Reg(SP), _) => return None,
+            Self::Binary(.., dst) if dst.reg() == Some(SP) => return None,
+            Self::Binary(..) | Self::Unary(..) | Self::CompareIfEqual(..) => self.clone(),
+            _ => return None,
+        };
+        let (src, dst) = moved.places();
+        let from = if let Some(Src::Mem(address)) = src { Some(address) } else { None };
+        let to = if let Some(Dst::Mem(address)) = dst { Some(address) } else { None };
+        for address in from.into_iter().chain(to).filter(|address| address.base == Some(SP)) {
+            address.offset.offset = shifted(address.offset.offset)?;
+        }
+        Some(moved)
+    }
+
     pub fn for_constants(&mut self, mut visit: impl FnMut(&mut Constant)) {
         if let Self::LoadAddress(_, address) = self {
             visit(&mut address.offset);
@@ -241,6 +265,8 @@ impl Inst {
 
 impl machine::Inst for Inst {
     type Cond = Cond;
+
+    const MOVES_KEEP_FLAGS: bool = true;
 
     fn jump(cond: Option<Cond>, to: Block) -> Self {
         Self::Jump(cond, to)
@@ -302,8 +328,8 @@ impl machine::Inst for Inst {
                 visitor.visit_set(stack, Role::FixedUse);
             }
             Self::Nop => visitor.visit_set(stack, Role::FixedUse),
-            Self::SaveAll(_) => {
-                visitor.visit_set(super::CALLEE_SAVED, Role::FixedUse);
+            Self::SaveAll { kept, .. } => {
+                visitor.visit_set(*kept, Role::FixedUse);
                 visit_stack(stack, visitor);
                 visitor.visit_set(RegSet::EMPTY.with(SCRATCH), Role::FixedDef);
             }
@@ -390,7 +416,7 @@ impl machine::Inst for Inst {
             | Self::Push(_)
             | Self::Pop(_)
             | Self::Save(_)
-            | Self::SaveAll(_)
+            | Self::SaveAll { .. }
             | Self::Restore(_)
             | Self::SetFramePointer
             | Self::SharedReturn { .. }
@@ -413,7 +439,7 @@ impl machine::Inst for Inst {
             Self::Pseudo(pseudo) => pseudo.symbols(visit),
             Self::Trap { routine, .. }
             | Self::SharedReturn { routine, .. }
-            | Self::SaveAll(routine) => visit(routine),
+            | Self::SaveAll { routine, .. } => visit(routine),
             _ => self.for_constants(|constant| {
                 if let Some(Anchor::Symbol(symbol)) = &mut constant.anchor {
                     visit(symbol);
@@ -433,22 +459,17 @@ impl machine::Inst for Inst {
     }
 
     fn under_return_address(&self) -> Option<Self> {
-        let mut moved = match *self {
-            Self::StackAddress(dst, offset) => {
-                return Some(Self::StackAddress(dst, offset.wrapping_add(2)));
-            }
-            Self::Binary(_, _, Src::Reg(SP), _) => return None,
-            Self::Binary(.., dst) if dst.reg() == Some(SP) => return None,
-            Self::Binary(..) | Self::Unary(..) | Self::CompareIfEqual(..) => self.clone(),
-            _ => return None,
-        };
-        let (src, dst) = moved.places();
-        let from = if let Some(Src::Mem(address)) = src { Some(address) } else { None };
-        let to = if let Some(Dst::Mem(address)) = dst { Some(address) } else { None };
-        for address in from.into_iter().chain(to).filter(|address| address.base == Some(SP)) {
-            *address = address.plus(2);
+        self.with_stack_lowered(2)
+    }
+
+    fn implied(&self, cond: Cond) -> Option<Self> {
+        match (self, cond) {
+            (
+                &Self::Binary(Binary::Cmp, Size::Word, src @ Src::Imm(_), Dst::Read(reg)),
+                Cond::Eq,
+            ) => Some(Self::mov(src, Dst::Write(reg))),
+            _ => None,
         }
-        Some(moved)
     }
 
     fn is_cheap(&self) -> bool {

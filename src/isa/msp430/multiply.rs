@@ -44,29 +44,30 @@ impl LongProduct {
     pub fn emit(&self, sink: &mut Sink<'_>) {
         let (low, high) = self.product.split_at(self.y.len());
         high.iter().for_each(|&reg| word(sink, Binary::Mov, Src::number(0), Dst::Write(reg)));
+        if let Some(counter) = self.counter {
+            return self.emit_loop(sink, counter);
+        }
         for &bits in low {
-            let steps = |sink: &mut Sink<'_>, count| {
-                for _ in 0..count {
-                    only_if(sink, Cond::Hs, |sink| self.add_x(sink, high));
-                    high.iter().rev().chain([&bits]).for_each(|&reg| step(sink, Unary::Rrc, reg));
-                }
+            let add_and_shift = |sink: &mut Sink<'_>| {
+                only_if(sink, Cond::Hs, |sink| self.add_x(sink, high));
+                high.iter().rev().chain([&bits]).for_each(|&reg| step(sink, Unary::Rrc, reg));
             };
             step(sink, Unary::Rra, bits);
-            let Some(counter) = self.counter else {
-                steps(sink, 16);
-                continue;
-            };
-            // The counter is a bit on its way out, which takes the carry past the loop's test.
-            let round = |sink: &mut Sink<'_>| {
-                word(sink, Binary::Bit, Src::number(1), Dst::Read(counter));
-                steps(sink, 2);
-                step(sink, Unary::Rlc, counter);
-            };
-            word(sink, Binary::Mov, Src::number(0x80), Dst::Write(counter));
-            step(sink, Unary::Rlc, counter);
-            round(sink);
-            hop(sink, Some(Cond::Lo), -(Sink::measure(round) as i32));
+            (0..16).for_each(|_| add_and_shift(sink));
         }
+    }
+
+    fn emit_loop(&self, sink: &mut Sink<'_>, counter: Reg) {
+        let (low, high) = self.product.split_at(self.y.len());
+        let round = |sink: &mut Sink<'_>| {
+            word(sink, Binary::Bit, Src::number(1), Dst::Read(low[0]));
+            only_if(sink, Cond::Hs, |sink| self.add_x(sink, high));
+            self.product.iter().rev().for_each(|&reg| step(sink, Unary::Rrc, reg));
+            word(sink, Binary::Sub, Src::number(1), Dst::in_place(counter));
+        };
+        word(sink, Binary::Mov, Src::number(16 * low.len() as i16), Dst::Write(counter));
+        round(sink);
+        hop(sink, Some(Cond::Ne), -(Sink::measure(round) as i32));
     }
 
     fn add_x(&self, sink: &mut Sink<'_>, sum: &[Reg]) {

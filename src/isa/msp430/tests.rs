@@ -129,7 +129,7 @@ fn base_instructions() -> Vec<Inst> {
     }
     all.push(Inst::SharedReturn { routine, saved: RegSet::EMPTY, results: RegSet::EMPTY });
     all.extend([0, 2, 6].map(|offset| Inst::StackAddress(r(12), offset)));
-    all.push(Inst::SaveAll(routine));
+    all.push(Inst::SaveAll { routine, kept: super::CALLEE_SAVED });
     all.push(Inst::Probe { pages: 3, page_bytes: 256 });
     all.push(Pseudo::Return { results: Box::new([]), pop: 0 }.into());
     all

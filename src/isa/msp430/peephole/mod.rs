@@ -4,10 +4,12 @@ mod ending;
 mod flags;
 mod increment;
 mod operands;
+mod pushes;
 mod values;
 
 use super::inst::Inst;
 use super::operand::{Dst, Src};
+use crate::isa::Goal;
 use crate::machine::{BlockData, Effects, Function, Inst as _, Item, Live, Liveness, Reg, RegSet};
 use smallvec::SmallVec;
 
@@ -32,7 +34,20 @@ pub fn before_frame(func: &mut Function<Inst>) {
 
 pub fn after_ordering(func: &mut Function<Inst>) {
     flags::run(func);
+    push_arguments(func);
     ending::run(func);
+}
+
+fn push_arguments(func: &mut Function<Inst>) {
+    if func.frame.outgoing < 4 || func.goal == Goal::None {
+        return;
+    }
+    let (liveness, registers) = (Liveness::new(func), func.registers);
+    for data in func.blocks.values_mut() {
+        let mut code = Code::new(data, &liveness, registers.allocatable);
+        pushes::run(&mut code, func.frame.outgoing, registers.allocatable - registers.callee_saved);
+        code.finish(data);
+    }
 }
 
 /// An instruction, with what it touches and what is live after it.
@@ -117,7 +132,7 @@ impl Code {
         let mut additions = self.additions.into_iter().peekable();
         for (index, line) in self.lines.into_iter().enumerate() {
             let Some(Line { item, .. }) = line else { continue };
-            let added = additions.next_if(|&(before, _)| before == index);
+            let added = std::iter::from_fn(|| additions.next_if(|&(before, _)| before == index));
             data.items.extend(added.map(|(_, inst)| Item { inst, origin: item.origin.beside() }));
             data.items.push(item);
         }
