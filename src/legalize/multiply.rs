@@ -169,7 +169,8 @@ impl Legalizer<'_> {
         let registers = unit.registers(a.len(), signed);
         let [first, second, result] =
             registers.map(|address| Place::volatile(self.b.word(address)));
-        let state = unit.guard.then(|| self.mask_interrupts());
+        let is_masked = self.declared.helper_abi && self.declared.critical;
+        let state = (unit.guard && !is_masked).then(|| self.mask_interrupts());
         self.store_words(first, a, self.width(a) / 8);
         self.store_words(second, b, self.width(b) / 8);
         let product = self.load_words(result, count as u32 * self.machine.word_bytes());

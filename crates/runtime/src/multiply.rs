@@ -5,7 +5,7 @@ use crate::machine::Multiply;
 use crate::shared::Shared;
 use cranelift_codegen::ir::Type;
 use cranelift_codegen::ir::types::{I16, I32};
-use cranelift_mcu::ext::{Attribute, Intrinsic};
+use cranelift_mcu::ext::Attribute;
 use cranelift_mcu::target::msp430::Multiplier;
 
 /// The low half of a product.
@@ -88,34 +88,14 @@ fn by_halves<'c>(a: Int<'c>, b: Int<'c>) -> [Int<'c>; 2] {
 fn by_peripheral<'c>(a: Int<'c>, b: Int<'c>, signed: bool, result: Type) -> Option<Int<'c>> {
     let code = a.code;
     let Multiply::Peripheral { unit, guarded } = code.machine.multiply else { return None };
-    // The offsets of the first operand's register, the second's and the result's.
-    let (first, second, answer) = match a.ty {
-        I16 => (if signed { 0x02 } else { 0x00 }, 0x08, 0x0a),
-        I32 if unit != Multiplier::Bits16 => (if signed { 0x14 } else { 0x10 }, 0x20, 0x24),
-        _ => return None,
-    };
+    if a.ty != I16 && (a.ty != I32 || unit == Multiplier::Bits16) {
+        return None;
+    }
+    // In a helper, the compiler drives the unit in place.
+    code.set(Attribute::HelperAbi);
     if guarded {
         code.set(Attribute::Critical);
     }
-    let base = if unit == Multiplier::F5 { 0x4c0 } else { 0x130 };
-    for (register, operand) in [(first, a), (second, b)] {
-        for index in 0..operand.bits() / 16 {
-            let word = (operand >> (16 * index)).to_word();
-            let [] = code.intrinsic(
-                Intrinsic::VolatileStore,
-                &[code.word(base + register + 2 * index as i32), word],
-                [],
-            );
-        }
-    }
-    // Reading from the lowest word up gives the unit the cycles that it needs for the higher ones.
-    let read = |index: u32| {
-        let [word] = code.intrinsic(
-            Intrinsic::VolatileLoad,
-            &[code.word(base + answer + 2 * index as i32)],
-            [I16],
-        );
-        word.resize(result) << (16 * index)
-    };
-    (0..result.bits() / 16).map(read).reduce(|low, high| low | high)
+    let [a, b] = [a, b].map(|x| if signed { x.signed_resize(result) } else { x.resize(result) });
+    Some(a * b)
 }
