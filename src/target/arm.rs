@@ -58,7 +58,7 @@ impl Architecture {
     }
 
     /// Whether it has what Armv6 brought, such as `rev` and the extensions.
-    pub fn has_v6(self) -> bool {
+    pub(crate) fn has_v6(self) -> bool {
         !matches!(self, Self::V4T | Self::V5TE)
     }
 

@@ -14,7 +14,6 @@ use cranelift_codegen::ir::condcodes::FloatCC::{
     Equal, GreaterThan, GreaterThanOrEqual, LessThan, LessThanOrEqual, Unordered,
 };
 use cranelift_codegen::ir::types::{F16, F32, F64, F128, I8, I16, I32, I64, I128};
-use target_lexicon::OperatingSystem;
 
 /// Routines that share a convention.
 #[derive(Clone, Copy)]
@@ -27,7 +26,7 @@ pub(super) struct Table {
 pub(super) fn tables(target: &Target) -> [Table; 6] {
     match target.isa() {
         Isa::Arm(features) => {
-            let hosted = target.triple().operating_system == OperatingSystem::Linux;
+            let hosted = target.is_linux();
             let barrier = if features.architecture.has_v6() { NONE } else { BARRIER };
             [AEABI, if hosted { NONE } else { AEABI_MEMORY }, C_LIBRARY, GNU, ATOMICS, barrier]
         }
