@@ -86,8 +86,8 @@ pub(super) fn of(code: &CompiledFunction) -> Option<Vec<u8>> {
 fn skip(bytes: u32, opcodes: &mut Vec<u8>) {
     match bytes {
         0 => {}
-        ..=0x100 => opcodes.push((bytes / 4 - 1) as u8),
-        ..=0x200 => opcodes.extend([0x3f, ((bytes - 0x100) / 4 - 1) as u8]),
+        1..=0x100 => opcodes.push((bytes / 4 - 1) as u8),
+        0x101..=0x200 => opcodes.extend([0x3f, ((bytes - 0x100) / 4 - 1) as u8]),
         _ => {
             opcodes.push(0xb2);
             opcodes.extend(Leb128::unsigned(((bytes - 0x204) / 4).into()).bytes());
