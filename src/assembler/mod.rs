@@ -3,13 +3,13 @@
 //! A template is assembled before registers are allocated. Its size is then fixed, and all that
 //! is left for a back end is to put each operand's register into the fields that wait for it.
 
+mod arm;
 mod constraints;
 mod msp430;
 mod pinning;
 mod template;
 #[cfg(test)]
 mod tests;
-mod thumb;
 
 use crate::ext::InlineAssembly;
 use crate::target::Isa;
@@ -98,7 +98,7 @@ impl Run {
     }
 }
 
-/// A branch to a label, whose distance in halfwords goes into the low `bits` bits.
+/// A branch to a label, whose distance in halfwords, or for A32 in words, goes into the low `bits` bits.
 struct Branch {
     halfword: usize,
     bits: u32,
@@ -169,12 +169,18 @@ impl Block {
                 labels.iter().filter(|&&(name, at)| name == label && forward == (at > halfword));
             let &(_, to) = if forward { places.next() } else { places.next_back() }
                 .ok_or(format!("label {label} is not defined"))?;
-            let ahead = if matches!(isa, Isa::Arm(_)) { 2 } else { 1 };
-            let distance = to as i32 - halfword as i32 - ahead;
+            let (unit, ahead) = match isa {
+                Isa::Arm(features) => (if features.thumb { 1 } else { 2 }, 2),
+                Isa::Msp430(_) => (1, 1),
+            };
+            let distance = (to as i32 - halfword as i32) / unit - ahead;
             if !matches!(distance >> (bits - 1), -1 | 0) {
                 return Err(format!("label {label} is out of reach"));
             }
-            self.halfwords[halfword] |= distance as u16 & ((1 << bits) - 1);
+            let field = distance & ((1 << bits) - 1);
+            for (half, shift) in self.halfwords[halfword..].iter_mut().zip([0, 16]) {
+                *half |= (field >> shift) as u16;
+            }
         }
         Ok(())
     }
@@ -186,10 +192,7 @@ impl Block {
         arguments: &[Argument],
     ) -> Result<Option<Branch>, String> {
         match isa {
-            Isa::Arm(features) if features.thumb => {
-                thumb::assemble(self, features, mnemonic, arguments)
-            }
-            Isa::Arm(_) => Err("A32 instructions are not supported".into()),
+            Isa::Arm(features) => arm::assemble(self, features, mnemonic, arguments),
             Isa::Msp430(_) => msp430::assemble(self, mnemonic, arguments),
         }
     }

@@ -12,7 +12,8 @@ const ARM: &[u8] = &[0, 1, 2, 3, 4, 5, 6, 8, 10, 11];
 const MSP430: &[u8] = &[12, 13, 14, 15, 11, 10, 9, 8, 7, 6, 5];
 
 pub(super) fn pin(isa: &Isa, block: &mut Block) -> Result<(), String> {
-    let has_high = matches!(isa, Isa::Arm(features) if features.architecture.has_thumb2());
+    let has_high =
+        matches!(isa, Isa::Arm(features) if features.architecture.has_thumb2() || !features.thumb);
     let inputs =
         block.operands.iter().filter(|operand| matches!(operand.role, Role::Input(_))).count();
     let is_free = |operand: &Operand| match operand.choice {

@@ -86,7 +86,8 @@ pub(super) fn statements<'a>(
     text: &'a str,
 ) -> impl Iterator<Item = Result<Statement<'a>, String>> {
     /// These change nothing but timing, or say what is so already.
-    const IGNORED: [&str; 5] = [".syntax", ".thumb", ".p2align", ".balign", ".align"];
+    const IGNORED: [&str; 4] = [".syntax", ".p2align", ".balign", ".align"];
+    let own_mode = if matches!(isa, Isa::Arm(arm) if !arm.thumb) { ".arm" } else { ".thumb" };
     let (comment, separator) = if matches!(isa, Isa::Arm(_)) { ("@", ';') } else { (";", '{') };
     let lines = text.lines().filter_map(move |line| line.split(comment).next()?.split("//").next());
     let parts = lines
@@ -104,7 +105,7 @@ pub(super) fn statements<'a>(
             );
         }
         let (mnemonic, rest) = part.split_once(char::is_whitespace).unwrap_or((part, ""));
-        (!IGNORED.contains(&mnemonic))
+        (!IGNORED.contains(&mnemonic) && mnemonic != own_mode)
             .then(|| Ok(Statement::Instruction(mnemonic, arguments(isa, rest))))
     })
 }

@@ -1,7 +1,8 @@
 //! Every form is compared with what LLVM's assembler makes of its text.
 
-use super::thumb::forms::{FAMILIES, SPECIAL_REGISTERS};
-use super::thumb::slots::Slot;
+use super::arm::forms::Family;
+use super::arm::slots::Slot;
+use super::arm::{a32, thumb};
 use super::*;
 use cranelift_codegen::settings::{self, Flags};
 use cranelift_object::object::{File, Object, ObjectSection};
@@ -53,7 +54,12 @@ fn compare(options: &[&str], blocks: &[(Block, Vec<u8>)]) {
 }
 
 /// Text for a random operand of this kind. Registers become operands of the template.
-fn sample(slot: Slot, random: &mut fastrand::Rng, operands: &mut Vec<(Bank, u8)>) -> String {
+fn sample(
+    slot: Slot,
+    is_cortex_m: bool,
+    random: &mut fastrand::Rng,
+    operands: &mut Vec<(Bank, u8)>,
+) -> String {
     let mut bits = |runs: &[Run]| {
         runs.iter().fold(0, |bits, run| bits | Run { to: run.from, ..*run }.place(random.u32(..)))
     };
@@ -67,7 +73,10 @@ fn sample(slot: Slot, random: &mut fastrand::Rng, operands: &mut Vec<(Bank, u8)>
         Slot::Shifted(kind, runs) => return format!("{kind} #{}", bits(runs).max(8)),
         Slot::Address { base, offset } => {
             let offset = bits(offset);
-            return format!("[{}, #{offset}]", sample(*base, random, operands));
+            return format!("[{}, #{offset}]", sample(*base, is_cortex_m, random, operands));
+        }
+        Slot::Modified if !is_cortex_m => {
+            return format!("#{}", random.u32(1..256) << (2 * random.u32(..12)));
         }
         Slot::Modified => {
             return format!(
@@ -75,8 +84,14 @@ fn sample(slot: Slot, random: &mut fastrand::Rng, operands: &mut Vec<(Bank, u8)>
                 random.u32(1..256) * [0x0101_0101, 0x1_0001, 1 << 5, 1 << 22][random.usize(..4)]
             );
         }
-        Slot::Special { .. } => {
-            return SPECIAL_REGISTERS[random.usize(..SPECIAL_REGISTERS.len())].0.into();
+        Slot::Coprocessor(runs) => return format!("c{}", bits(runs)),
+        Slot::Special { write } => {
+            let names = match (is_cortex_m, write) {
+                (true, _) => thumb::SPECIAL_REGISTERS.iter().map(|row| row.0).collect(),
+                (false, false) => vec!["cpsr", "spsr", "apsr"],
+                (false, true) => vec!["cpsr", "cpsr_c", "spsr_fsxc", "cpsr_xf", "apsr_nzcvq"],
+            };
+            return names[random.usize(..names.len())].into();
         }
         Slot::Target(_) => return if random.bool() { "1b" } else { "2f" }.into(),
         Slot::Word(word) => return word.into(),
@@ -89,18 +104,37 @@ fn sample(slot: Slot, random: &mut fastrand::Rng, operands: &mut Vec<(Bank, u8)>
 }
 
 #[test]
+fn a32_forms_agree_with_llvm() {
+    let cpus = [
+        ("armv7a-none-eabihf", "", "-mcpu=cortex-a8"),
+        ("armv6k-none-eabi", "", "-mcpu=arm1176jzf-s"),
+        ("armv6-none-eabi", "", "-mcpu=arm1136jf-s"),
+        ("armv5te-none-eabi", "", "-mcpu=arm926ej-s"),
+        ("armv4t-none-eabi", "", "-mcpu=arm7tdmi"),
+    ];
+    check_forms(a32::FAMILIES, &cpus);
+}
+
+#[test]
 fn thumb_forms_agree_with_llvm() {
     let cpus = [
         ("thumbv8m.main-none-eabihf", "+dsp,+fp64", "-mattr=+dsp,+fp-armv8d16,+8msecext"),
         ("thumbv8m.base-none-eabi", "", "-mattr=+8msecext"),
         ("thumbv7m-none-eabi", "", "-mattr="),
         ("thumbv6m-none-eabi", "", "-mattr="),
+        ("thumbv7a-none-eabihf", "", "-mcpu=cortex-a8"),
     ];
+    check_forms(thumb::FAMILIES, &cpus);
+}
+
+/// Each CPU is a triple, our features, and an option for llvm-mc.
+fn check_forms(families: &[Family], cpus: &[(&str, &str, &str)]) {
     let mut random = fastrand::Rng::with_seed(1);
-    for (number, (triple, features, attributes)) in cpus.into_iter().enumerate() {
+    for (number, (triple, features, attributes)) in cpus.iter().enumerate() {
         let isa = isa(triple, features);
+        let is_cortex_m = matches!(isa, Isa::Arm(arm) if arm.architecture.is_m_profile());
         let mut blocks = Vec::new();
-        for family in FAMILIES {
+        for family in families {
             let tries = if family.slots.iter().any(|slot| matches!(slot, Slot::Special { .. })) {
                 200
             } else {
@@ -116,9 +150,16 @@ fn thumb_forms_agree_with_llvm() {
                 let arguments: Vec<_> = family
                     .slots
                     .iter()
-                    .map(|&slot| sample(slot, &mut random, &mut operands))
+                    .map(|&slot| sample(slot, is_cortex_m, &mut random, &mut operands))
                     .collect();
-                let template = format!("1: nop; {name} {}; nop; nop; 2:", arguments.join(", "));
+                let takes_condition = triple.starts_with("arm")
+                    && family.bits >> 28 == 0xe
+                    && !name.contains('.')
+                    && !matches!(name, "bkpt" | "udf");
+                let suffixes = ["", "", "eq", "hs", "cc", "ls", "le"];
+                let suffix = if takes_condition { suffixes[random.usize(..7)] } else { "" };
+                let template =
+                    format!("1: nop; {name}{suffix} {}; nop; nop; 2:", arguments.join(", "));
                 let constraints: Vec<_> = operands
                     .iter()
                     .map(|&(bank, _)| if bank == Bank::Core { "r" } else { "w" })

@@ -4,6 +4,7 @@ use super::Legalizer;
 use super::marshal::{Inbound, Outbound};
 use super::memory::Place;
 use super::operand::Operand;
+use super::processor::{cannot_mask, is_hosted};
 use crate::abi::{Abi, Layout, Location, Results};
 use crate::ext::{self, Attribute, Convention, Exception, Intrinsic};
 use crate::ir::{Area, Op, Value};
@@ -80,6 +81,9 @@ impl Interface {
             return Err(Error::unsupported(
                 "an interrupt handler cannot have parameters or results",
             ));
+        }
+        if (declared.interrupt.is_some() || declared.critical) && is_hosted(target) {
+            return Err(cannot_mask());
         }
         if declared.traps_to.is_some() && func.stack_limit.is_some() {
             return Err(Error::unsupported("a `stack_limit` cannot trap to a handler"));

@@ -7,9 +7,11 @@ use crate::assembler::{Bank, Block, Input};
 use crate::ext::{InlineAssembly, Processor, Status};
 use crate::ir::{self, Op, System, Value, Values, Width};
 use crate::target::Isa;
-use crate::{Error, Result};
+use crate::target::arm::Architecture;
+use crate::{Error, Result, Target};
 use cranelift_codegen::ir::{Opcode, Type, types};
 use smallvec::smallvec;
+use target_lexicon::OperatingSystem;
 
 const DWT_CYCCNT: u32 = 0xe000_1004;
 /// CPSR's I bit.
@@ -17,6 +19,15 @@ const IRQ_MASK: u32 = 0x80;
 /// FPSCR's condition and exception flags. The other bits are the mode.
 const FLOAT_FLAGS: u32 = 0xf800_009f;
 const ROUNDING_SHIFT: u32 = 22;
+
+pub(super) fn is_hosted(target: &Target) -> bool {
+    target.triple().operating_system == OperatingSystem::Linux
+}
+
+/// In user mode the instructions that would do it have no effect.
+pub(super) fn cannot_mask() -> Error {
+    Error::unsupported("a Linux process cannot mask or handle interrupts")
+}
 
 fn bank(ty: ir::Type) -> Bank {
     match ty {
@@ -146,6 +157,11 @@ impl Legalizer<'_> {
             {
                 return Err(lacking);
             }
+            (MaskInterrupts | RestoreInterrupts | DisableInterrupts | EnableInterrupts, ..)
+                if is_hosted(self.target) =>
+            {
+                return Err(cannot_mask());
+            }
             (CycleCounter, ..) if !has_counter => return Err(lacking),
             (SetFloatEnvironment | SetFloatMode | SetRounding, ..) if !has_fpu => {
                 return Err(lacking);
@@ -163,6 +179,19 @@ impl Legalizer<'_> {
                     self.restore_interrupts(state);
                 }
                 None
+            }
+            // Armv6 has its barriers in the system control coprocessor.
+            (Dmb | Dsb | Isb, [], [])
+                if arm.is_some_and(|arm| arm.architecture == Architecture::V6) =>
+            {
+                let register = match operation {
+                    Dmb => "c10, 5",
+                    Dsb => "c10, 4",
+                    _ => "c5, 4",
+                };
+                let source = InlineAssembly::new(format!("mcr p15, 0, $0, c7, {register}"), "r");
+                let zero = self.b.word(0);
+                self.assemble(&source, &[zero], &[])?.pop()
             }
             (MaskInterrupts, [], &[ty]) if ty.bits() == word_bits => Some(self.mask_interrupts()),
             (RestoreInterrupts, [state], []) if state.bits() == word_bits => {

@@ -112,7 +112,10 @@ impl TargetBuilder {
             Isa::Msp430(options) => self.apply(features::MSP430, options),
             Isa::Arm(options) => {
                 self.apply(features::ARM, options);
-                if let Some(problem) = features::arm_conflict(options) {
+                let masks_in_process = options.mask_atomics
+                    && matches!(self.platform.family, Family::Arm { linux: true, .. });
+                let hosted = masks_in_process.then_some("a Linux process cannot mask interrupts");
+                if let Some(problem) = features::arm_conflict(options).or(hosted) {
                     return Err(TargetError::Conflict(format!(
                         "{} on {}: {problem}",
                         self.triple, cpu.name

@@ -14,6 +14,13 @@ fn csmith_programs_agree_with_llc() {
 }
 
 #[test]
+fn csmith_programs_agree_with_llc_in_a32() {
+    for target in ["armv5te-none-eabi", "armv7a-none-eabihf"] {
+        difftest(&format!("csmith --target {target} --count 3 --keep ../../target/csmith"));
+    }
+}
+
+#[test]
 fn torture_tests_pass() {
     for (target, first) in TARGETS.iter().zip([0, 500, 1000]) {
         difftest(&format!(

@@ -2,12 +2,14 @@
 
 use crate::difftest;
 
-const TARGETS: [&str; 5] = [
+const TARGETS: [&str; 7] = [
     "thumbv6m-none-eabi",
     "thumbv7m-none-eabi",
     "thumbv7em-none-eabihf",
     "msp430-none-elf",
     "msp430-none-elf --cpu msp430x --features +hwmult32",
+    "armv4t-none-eabi",
+    "armv7r-none-eabihf --cpu cortex-r5",
 ];
 
 #[test]

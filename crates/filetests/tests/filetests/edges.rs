@@ -120,14 +120,14 @@ fn run_lengths(words: &str, shape: Shape, lengths: &[usize]) {
 
 /// A sweep shows nothing unless the padding is really there.
 #[test]
-fn padding_takes_a_halfword_for_each_step() {
-    for words in [M0, M3, MSP430] {
+fn padding_takes_an_instruction_for_each_step() {
+    for words in [M0, M3, MSP430, ARM7] {
         let [short, long] = [20, 30].map(|length| {
             let module = module(&target(words), &for_target(words, &skip_on_zero("f", length)));
             let Some(FuncOrDataId::Func(id)) = module.get_name("f") else { unreachable!() };
             module.compiled(id).unwrap().bytes.len()
         });
-        assert_eq!(long - short, 20, "{words}");
+        assert_eq!(long - short, if words == ARM7 { 40 } else { 20 }, "{words}");
     }
 }
 
@@ -162,6 +162,16 @@ fn literal_pools() {
     sweep(M3, literals, 4096);
 }
 
+/// A step of A32's padding is a word, and so are the steps of its tables.
+#[test]
+fn a32_literals_and_tables() {
+    let sweep = |words, shape, limit: usize| sweep(words, shape, limit / 2 + 4);
+    sweep(ARM7, literals, 4096);
+    sweep(ARM11, literals, 1024);
+    sweep(ARM7, table, 1024);
+    run_lengths(ARM7, table, &[65_540]);
+}
+
 #[test]
 fn jump_tables() {
     for words in [M0, M3, MSP430] {
@@ -172,8 +182,7 @@ fn jump_tables() {
 }
 
 /// Stores and loads of each type at offsets around each limit, in a slot and through a pointer.
-#[test]
-fn frame_and_pointer_offsets() {
+fn offsets() -> String {
     let mut text =
         String::from("test run\nfunction %same(i32) -> i32 {\nblock0(v0: i32):\nreturn v0\n}\n");
     for (ty, size, value) in [
@@ -205,5 +214,16 @@ fn frame_and_pointer_offsets() {
             );
         }
     }
+    text
+}
+
+#[test]
+fn frame_and_pointer_offsets() {
+    passes(&offsets(), &Options { level: Some(Level::Size), ..Options::default() });
+}
+
+#[test]
+fn a32_frame_and_pointer_offsets() {
+    let text = offsets().replacen("\n", &format!("\ntarget {ARM7}\ntarget {R5}\n"), 1);
     passes(&text, &Options { level: Some(Level::Size), ..Options::default() });
 }

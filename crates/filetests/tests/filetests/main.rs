@@ -1,5 +1,6 @@
 //! Runs the repository's `.clif` tests, and checks that the runner itself can fail.
 
+mod a32;
 mod edges;
 mod instructions;
 mod interrupts;

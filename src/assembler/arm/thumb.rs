@@ -1,63 +1,9 @@
 //! The Thumb instructions that a template may hold. Of two forms that fit, the first is taken.
 
+use super::forms::Needs::{self, *};
+use super::forms::{Family, MCR, family, run};
 use super::slots::Slot::{self, *};
 use crate::assembler::Run;
-use crate::target::arm::{Architecture, Features};
-use Needs::*;
-
-/// Instructions with the same operands, whose encodings are `step` apart.
-pub(in crate::assembler) struct Family {
-    /// `-` is a gap.
-    pub names: &'static str,
-    /// For a 32-bit instruction, the first halfword is the high one.
-    pub bits: u32,
-    pub step: u32,
-    pub needs: Needs,
-    pub slots: &'static [Slot],
-}
-
-#[derive(Clone, Copy)]
-pub(in crate::assembler) enum Needs {
-    Thumb,
-    /// What Armv8-M Baseline took from Thumb-2.
-    Baseline,
-    Thumb2,
-    Dsp,
-    V8,
-    V8Main,
-    Fpu,
-    DoubleFpu,
-}
-
-impl Needs {
-    pub fn is_met(self, features: &Features) -> bool {
-        let architecture = features.architecture;
-        match self {
-            Thumb => true,
-            Baseline => architecture != Architecture::V6M,
-            Thumb2 => architecture.has_thumb2(),
-            Dsp => features.dsp,
-            V8 => matches!(architecture, Architecture::V8MBase | Architecture::V8MMain),
-            V8Main => architecture == Architecture::V8MMain,
-            Fpu => features.fpu.is_some(),
-            DoubleFpu => features.fpu.is_some_and(|fpu| fpu.double),
-        }
-    }
-}
-
-const fn family(
-    names: &'static str,
-    bits: u32,
-    step: u32,
-    needs: Needs,
-    slots: &'static [Slot],
-) -> Family {
-    Family { names, bits, step, needs, slots }
-}
-
-const fn run(from: u8, to: u8, length: u8) -> Run {
-    Run { from, to, length }
-}
 
 const RD: Slot = Wide(&[run(0, 8, 4)]);
 const RN: Slot = Wide(&[run(0, 16, 4)]);
@@ -80,36 +26,37 @@ const WORDS: Slot = Address { base: &RN, offset: &[run(2, 0, 8)] };
 #[rustfmt::skip]
 pub(in crate::assembler) const FAMILIES: &[Family] = &[
     // Hints, exceptions and barriers
-    family("nop yield wfe wfi sev",          0xbf00,      0x10,     Thumb,    &[]),
-    family("bkpt",                           0xbe00,      0,        Thumb,    &[]),
-    family("bkpt",                           0xbe00,      0,        Thumb,    &[BYTE]),
-    family("udf svc",                        0xde00,      0x100,    Thumb,    &[BYTE]),
-    family("cpsie cpsid",                    0xb662,      0x10,     Thumb,    &[Word("i")]),
+    family("nop yield wfe wfi sev",          0xbf00,      0x10,     Always,   &[]),
+    family("bkpt",                           0xbe00,      0,        Always,   &[]),
+    family("bkpt",                           0xbe00,      0,        Always,   &[BYTE]),
+    family("udf svc",                        0xde00,      0x100,    Always,   &[BYTE]),
+    family("cpsie cpsid",                    0xb662,      0x10,     Always,   &[Word("i")]),
     family("cpsie cpsid",                    0xb661,      0x10,     Thumb2,   &[Word("f")]),
     family("cpsie cpsid",                    0xb663,      0x10,     Thumb2,   &[Word("if")]),
-    family("dsb dmb isb",                    0xf3bf_8f4f, 0x10,     Thumb,    &[]),
-    family("dsb dmb isb",                    0xf3bf_8f4f, 0x10,     Thumb,    &[Word("sy")]),
-    family("dsb dmb",                        0xf3bf_8f4b, 0x10,     Thumb,    &[Word("ish")]),
-    family("dsb dmb isb",                    0xf3bf_8f40, 0x10,     Thumb,    &[Number { least: 0, runs: &[run(0, 0, 4)] }]),
+    family("dsb dmb isb",                    0xf3bf_8f4f, 0x10,     Always,   &[]),
+    family("dsb dmb isb",                    0xf3bf_8f4f, 0x10,     Always,   &[Word("sy")]),
+    family("dsb dmb",                        0xf3bf_8f4b, 0x10,     Always,   &[Word("ish")]),
+    family("dsb dmb isb",                    0xf3bf_8f40, 0x10,     Always,   &[Number { least: 0, runs: &[run(0, 0, 4)] }]),
 
     // Special registers
-    family("mrs",                            0xf3ef_8000, 0,        Thumb,    &[RD, Special { write: false }]),
-    family("msr",                            0xf380_8000, 0,        Thumb,    &[Special { write: true }, RN]),
+    family("mrs",                            0xf3ef_8000, 0,        Always,   &[RD, Special { write: false }]),
+    family("msr",                            0xf380_8000, 0,        Always,   &[Special { write: true }, RN]),
     family("vmrs",                           0xeef1_0a10, 0,        Fpu,      &[RT, Word("fpscr")]),
     family("vmsr",                           0xeee1_0a10, 0,        Fpu,      &[Word("fpscr"), RT]),
+    family("mcr mrc",                        0xee00_0f10, 1 << 20,  Thumb2,   MCR),
     family("tt ttt tta ttat",                0xe840_f000, 0x40,     V8,       &[RD, RN]),
 
     // Branches
-    family("beq bne bcs bcc bmi bpl bvs bvc bhi bls bge blt bgt ble", 0xd000, 0x100, Thumb, &[Target(8)]),
-    family("bhs blo",                        0xd200,      0x100,    Thumb,    &[Target(8)]),
-    family("b",                              0xe000,      0,        Thumb,    &[Target(11)]),
-    family("bx",                             0x4700,      0,        Thumb,    &[ANY3]),
+    family("beq bne bcs bcc bmi bpl bvs bvc bhi bls bge blt bgt ble", 0xd000, 0x100, Always, &[Target(8)]),
+    family("bhs blo",                        0xd200,      0x100,    Always,   &[Target(8)]),
+    family("b",                              0xe000,      0,        Always,   &[Target(11)]),
+    family("bx",                             0x4700,      0,        Always,   &[ANY3]),
     family("bxns",                           0x4704,      0,        V8,       &[ANY3]),
 
     // Memory
-    family("str ldr",                        0x6000,      0x800,    Thumb,    &[L0, Address { base: &L3, offset: &[run(2, 6, 5)] }]),
-    family("strh ldrh",                      0x8000,      0x800,    Thumb,    &[L0, Address { base: &L3, offset: &[run(1, 6, 5)] }]),
-    family("strb ldrb",                      0x7000,      0x800,    Thumb,    &[L0, Address { base: &L3, offset: &[run(0, 6, 5)] }]),
+    family("str ldr",                        0x6000,      0x800,    Always,   &[L0, Address { base: &L3, offset: &[run(2, 6, 5)] }]),
+    family("strh ldrh",                      0x8000,      0x800,    Always,   &[L0, Address { base: &L3, offset: &[run(1, 6, 5)] }]),
+    family("strb ldrb",                      0x7000,      0x800,    Always,   &[L0, Address { base: &L3, offset: &[run(0, 6, 5)] }]),
     family("strb.w ldrb.w strh.w ldrh.w str.w ldr.w", 0xf880_0000, 1 << 20, Thumb2, &[RT, Address { base: &RN, offset: &[run(0, 0, 12)] }]),
     family("strbt ldrbt strht ldrht strt ldrt", 0xf800_0e00, 1 << 20, Thumb2, &[RT, Address { base: &RN, offset: &[run(0, 0, 8)] }]),
     family("ldrex",                          0xe850_0f00, 0,        Baseline, &[RT, WORDS]),
@@ -122,13 +69,13 @@ pub(in crate::assembler) const FAMILIES: &[Family] = &[
     family("stlexb stlexh stlex",            0xe8c0_0fc0, 0x10,     V8,       &[RM, RT, BASE]),
 
     // Moves and arithmetic
-    family("mov",                            0x4600,      0,        Thumb,    &[Any(&[run(0, 0, 3), run(3, 7, 1)]), ANY3]),
-    family("movs",                           0x0000,      0,        Thumb,    &[L0, L3]),
-    family("movs cmp adds subs",             0x2000,      0x800,    Thumb,    &[L8, BYTE]),
-    family("adds subs",                      0x1800,      0x200,    Thumb,    &[L0, L3, L6]),
-    family("adds subs",                      0x1c00,      0x200,    Thumb,    &[L0, L3, Number { least: 0, runs: &[run(0, 6, 3)] }]),
-    family("lsls lsrs asrs",                 0x0000,      0x800,    Thumb,    &[L0, L3, Positive(&[run(0, 6, 5)])]),
-    family("ands eors lsls lsrs asrs adcs sbcs rors tst - cmp cmn orrs - bics mvns", 0x4000, 0x40, Thumb, &[L0, L3]),
+    family("mov",                            0x4600,      0,        Always,   &[Any(&[run(0, 0, 3), run(3, 7, 1)]), ANY3]),
+    family("movs",                           0x0000,      0,        Always,   &[L0, L3]),
+    family("movs cmp adds subs",             0x2000,      0x800,    Always,   &[L8, BYTE]),
+    family("adds subs",                      0x1800,      0x200,    Always,   &[L0, L3, L6]),
+    family("adds subs",                      0x1c00,      0x200,    Always,   &[L0, L3, Number { least: 0, runs: &[run(0, 6, 3)] }]),
+    family("lsls lsrs asrs",                 0x0000,      0x800,    Always,   &[L0, L3, Positive(&[run(0, 6, 5)])]),
+    family("ands eors lsls lsrs asrs adcs sbcs rors tst - cmp cmn orrs - bics mvns", 0x4000, 0x40, Always, &[L0, L3]),
     family("mov.w movs.w mvn.w mvns.w",      0xf04f_0000, 1 << 20,  Thumb2,   &[RD, Modified]),
     family("movw movt",                      0xf240_0000, 1 << 23,  Baseline, &[RD, HALF]),
     family("tst.w",                          0xf010_0f00, 0,        Thumb2,   &[RN, Modified]),
@@ -137,7 +84,7 @@ pub(in crate::assembler) const FAMILIES: &[Family] = &[
     family("add.w adds.w - - adc adcs sbc sbcs - - sub.w subs.w rsb.w rsbs.w", 0xf100_0000, 1 << 20, Thumb2, &[RD, RN, Modified]),
     family("and.w ands.w bic.w bics.w orr.w orrs.w orn orns eor.w eors.w", 0xea00_0000, 1 << 20, Thumb2, &[RD, RN, RM]),
     family("add.w adds.w - - adc.w adcs.w sbc.w sbcs.w - - sub.w subs.w rsb rsbs", 0xeb00_0000, 1 << 20, Thumb2, &[RD, RN, RM]),
-    family("rev rev16 - revsh",              0xba00,      0x40,     Thumb,    &[L0, L3]),
+    family("rev rev16 - revsh",              0xba00,      0x40,     Always,   &[L0, L3]),
     family("rev.w rev16.w rbit revsh.w",     0xfa90_f080, 0x10,     Thumb2,   &[RD, RM_TWICE]),
     family("clz",                            0xfab0_f080, 0,        Thumb2,   &[RD, RM_TWICE]),
     family("rrx",                            0xea4f_0030, 0,        Thumb2,   &[RD, RM]),
@@ -177,10 +124,10 @@ pub(in crate::assembler) const FAMILIES: &[Family] = &[
 /// Cortex-M's special registers, with their numbers.
 #[rustfmt::skip]
 pub(in crate::assembler) const SPECIAL_REGISTERS: &[(&str, u32, Needs)] = &[
-    ("apsr", 0, Thumb), ("iapsr", 1, Thumb), ("eapsr", 2, Thumb), ("xpsr", 3, Thumb),
-    ("ipsr", 5, Thumb), ("epsr", 6, Thumb), ("iepsr", 7, Thumb),
-    ("msp", 8, Thumb), ("psp", 9, Thumb), ("msplim", 10, V8), ("psplim", 11, V8),
-    ("primask", 16, Thumb), ("basepri", 17, Thumb2), ("basepri_max", 18, Thumb2), ("faultmask", 19, Thumb2), ("control", 20, Thumb),
+    ("apsr", 0, Always), ("iapsr", 1, Always), ("eapsr", 2, Always), ("xpsr", 3, Always),
+    ("ipsr", 5, Always), ("epsr", 6, Always), ("iepsr", 7, Always),
+    ("msp", 8, Always), ("psp", 9, Always), ("msplim", 10, V8), ("psplim", 11, V8),
+    ("primask", 16, Always), ("basepri", 17, Thumb2), ("basepri_max", 18, Thumb2), ("faultmask", 19, Thumb2), ("control", 20, Always),
     ("msp_ns", 0x88, V8), ("psp_ns", 0x89, V8), ("msplim_ns", 0x8a, V8), ("psplim_ns", 0x8b, V8),
     ("primask_ns", 0x90, V8), ("basepri_ns", 0x91, V8Main), ("faultmask_ns", 0x93, V8Main), ("control_ns", 0x94, V8), ("sp_ns", 0x98, V8),
 ];

@@ -1,6 +1,6 @@
-//! The kinds of operand that Thumb instructions have, and how each is encoded.
+//! The kinds of operand that Arm instructions have, and how each is encoded.
 
-use super::forms::SPECIAL_REGISTERS;
+use super::thumb::SPECIAL_REGISTERS;
 use crate::assembler::template::Argument;
 use crate::assembler::{Bank, Block, Choice, Register, Run};
 use crate::target::arm::Features;
@@ -22,7 +22,9 @@ pub(in crate::assembler) enum Slot {
     },
     /// A number whose zero would mean something else.
     Positive(&'static [Run]),
-    /// A byte that is shifted or repeated.
+    /// A coprocessor's register, such as `c7`.
+    Coprocessor(&'static [Run]),
+    /// A byte that is rotated, or in Thumb shifted or repeated.
     Modified,
     /// A shift of this kind.
     Shifted(&'static str, &'static [Run]),
@@ -76,6 +78,15 @@ impl Slot {
                 out.add(runs, value)?;
                 format!("#{value}")
             }
+            (Self::Coprocessor(runs), Argument::Word(name)) => {
+                let number: u8 = name.strip_prefix('c')?.parse().ok()?;
+                out.add(runs, number.into())?;
+                format!("c{number}")
+            }
+            (Self::Modified, Argument::Immediate(value)) if !features.thumb => {
+                out.bits |= crate::isa::arm32::rotated(value as u32)?;
+                format!("#{:#x}", value as u32)
+            }
             (Self::Modified, Argument::Immediate(value)) => {
                 let code = (0..1 << 12).find(|&code| expand(code) == value as u32)?;
                 out.bits |= code & 0xff | (code >> 8 & 7) << 12 | (code >> 11) << 26;
@@ -110,6 +121,12 @@ impl Slot {
                         .iter()
                         .find(|row| row.0 == register && row.2.is_met(features))?
                         .1;
+                name.to_owned()
+            }
+            (Self::Special { write }, Argument::Word(name)) => {
+                let (is_saved, fields) = status_register(name, write)?;
+                let (saved_bit, fields_bit) = if features.thumb { (20, 8) } else { (22, 16) };
+                out.bits |= u32::from(is_saved) << saved_bit | fields << fields_bit;
                 name.to_owned()
             }
             (Self::Target(bits), Argument::Label { label, forward }) => {
@@ -158,6 +175,21 @@ impl Encoding {
         self.bits |= runs.iter().fold(0, |bits, run| bits | run.place(number as u32));
         (held == number as u32).then_some(())
     }
+}
+
+/// On the A and R profiles: whether `name` is SPSR, and a mask of the bytes that are written.
+fn status_register(name: &str, write: bool) -> Option<(bool, u32)> {
+    let (register, fields) = match (name, write) {
+        ("cpsr" | "spsr" | "apsr", false) => (name, ""),
+        ("cpsr" | "spsr", true) => (name, "fc"),
+        ("apsr_nzcvq", true) => ("cpsr", "f"),
+        (_, true) => name.split_once('_').filter(|&(register, fields)| {
+            matches!(register, "cpsr" | "spsr") && !fields.is_empty()
+        })?,
+        _ => return None,
+    };
+    let add = |mask: u32, field| Some(mask | 1 << "cxsf".find(field)?).filter(|&new| new != mask);
+    Some((register == "spsr", fields.chars().try_fold(0, add)?))
 }
 
 /// The constant that a 12-bit code stands for.
