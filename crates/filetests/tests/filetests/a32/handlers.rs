@@ -89,7 +89,7 @@ fn a_linux_process_cannot_mask_interrupts() {
     {
         let file = File::parse(&format!("function %f() {{\n{body}\nreturn\n}}")).unwrap();
         let target = target("armv7-unknown-linux-gnueabihf");
-        let error = target.compile_function(&file.functions[0].func, &Default::default());
+        let error = target.compile_function(&file.functions[0].clif, &Default::default());
         assert!(error.unwrap_err().to_string().contains("Linux process"));
     }
 }

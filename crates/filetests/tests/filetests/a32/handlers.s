@@ -73,9 +73,10 @@ reset:
     vmsr fpexc, r0
     .endif
 
+    @ The breakpoint comes first, since any handler removes it.
+    take 4, patched: bkpt #0
     take 0, udf #0
     take 0, svc #1
-    take 4, patched: bkpt #0
     control_register orr
     take 4, ldr r2, [r0], #4
     vic ENABLE, 3

@@ -56,7 +56,7 @@ fn listing(target: &Target) -> String {
     functions.retain(|func| func.dfg.num_insts() < 150);
     for name in ["atomics", "calls", "found-at-random", "intrinsics", "traps", "unaligned"] {
         let file = File::parse(&std::fs::read_to_string(runtest(name)).unwrap()).unwrap();
-        functions.extend(file.functions.into_iter().map(|function| function.func));
+        functions.extend(file.functions.into_iter().map(|function| function.clif));
     }
     let mut options = CodeOptions::default();
     options.listing = true;
