@@ -174,6 +174,10 @@ impl generated::Context for Builder<'_> {
         self.value(*op, Type::Vector, &[x, y, z])
     }
 
+    fn narrowed(&mut self, width: &Width, signed: bool, value: Value) -> Option<Value> {
+        self.narrow_constant(*width, signed, value)
+    }
+
     fn inverse(&mut self, value: Value) -> Option<Value> {
         let op = match self.func[value].op {
             Op::Compare { cc } => Op::Compare { cc: cc.complement() },

@@ -3,10 +3,14 @@
 use super::{Builder, rules};
 use crate::ir::{Op, Type, Value, VectorOp, Width};
 
+fn ones(bits: u32) -> u128 {
+    u128::MAX >> (128 - bits)
+}
+
 impl Builder<'_> {
     /// The vector that has the low bits of `lane` in every lane.
     pub fn splat_constant(&mut self, width: Width, lane: u128) -> Value {
-        let ones = u128::MAX >> (128 - width.bits());
+        let ones = ones(width.bits());
         self.func.vector_constant((lane & ones) * (u128::MAX / ones))
     }
 
@@ -20,6 +24,23 @@ impl Builder<'_> {
             Op::Unpair if self.func.results(source).eq([low, high]) => self.func[source].args[0],
             _ => self.value(Op::Pair, Type::F64, &[low, high]),
         }
+    }
+
+    /// The vector whose halves both widen to `value`, if that is a constant whose lanes fit.
+    pub(super) fn narrow_constant(
+        &mut self,
+        width: Width,
+        signed: bool,
+        value: Value,
+    ) -> Option<Value> {
+        let (bits, wide, narrow) = (self.func.as_vector(value)?, width.bits(), width.bits() / 2);
+        let bias = u128::from(signed) << (narrow - 1);
+        let half = (0..128 / wide).try_fold(0, |half, index| {
+            let lane = bits >> (index * wide);
+            let fits = (lane.wrapping_add(bias) & ones(wide)) >> narrow == 0;
+            fits.then_some(half | (lane & ones(narrow)) << (index * narrow))
+        })?;
+        Some(self.splat_constant(Width::B64, half))
     }
 
     fn scalar_bits(&self, value: Value) -> Option<u128> {
@@ -58,7 +79,14 @@ impl Builder<'_> {
             }
             (VectorOp::Extract | VectorOp::Half, None) => {
                 let lane = self.func.as_vector(x)? >> (u32::from(imm) * width.bits());
-                Some(self.scalar_constant(ty, lane & u128::MAX >> (128 - width.bits())))
+                Some(self.scalar_constant(ty, lane & ones(width.bits())))
+            }
+            // The upper half need not be made.
+            (VectorOp::Widen, Some((VectorOp::Join, _))) if imm == 0 => {
+                self.scalar_bits(self.func[x].args[1])?;
+                let halves = [self.func[x].args[0], self.func.constant(Op::Undefined, Type::F64)];
+                let low = self.value(self.func[x].op, ty, &halves);
+                Some(self.value(self.func[inst].op, ty, &[low]))
             }
             (VectorOp::Half, Some((VectorOp::Join, _))) => {
                 Some(self.func[x].args[usize::from(imm)])

@@ -3,6 +3,7 @@
 mod case;
 mod generate;
 mod image;
+mod lanes;
 mod oracle;
 mod shrink;
 

@@ -4,6 +4,7 @@
 //! CLIF leaves open (the bits of a computed NaN, memory that was never written), and to stand in
 //! for it in the few corners where it departs from the instructions' documentation.
 
+use super::lanes;
 use cranelift_codegen::data_value::DataValue;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{Function, Inst, Opcode, TrapCode, Type, Value, types};
@@ -137,14 +138,24 @@ impl<'a, F: FnMut(&Function, Value, &DataValue)> Oracle<'a, F> {
         if exposed.iter().any(is_open) {
             return None;
         }
+        if ty.is_vector()
+            && let Some(result) = lanes::result(opcode, ty, &Vec::from_iter(args.iter().map(bits)))
+        {
+            return give(&[result]);
+        }
         match opcode {
-            Load | Uload8 | Sload8 | Uload16 | Sload16 | Uload32 | Sload32 => {
+            Load | Uload8 | Sload8 | Uload16 | Sload16 | Uload32 | Sload32 | Uload8x8
+            | Sload8x8 | Uload16x4 | Sload16x4 | Uload32x2 | Sload32x2 => {
                 let stored = accessed_type(opcode).unwrap_or(ty);
                 let address = self.access(&args[0], data.load_store_offset()?, stored, false)?;
                 let value = self
                     .state
                     .checked_load(address, stored, func.dfg.mem_flags[data.memflags()?])
                     .ok()?;
+                if ty.is_vector() && stored != ty {
+                    let signed = matches!(opcode, Sload8x8 | Sload16x4 | Sload32x2);
+                    return give(&[lanes::extended(ty, bits(&value), signed)]);
+                }
                 let signed = matches!(opcode, Sload8 | Sload16 | Sload32);
                 return give(&[if signed {
                     value.into_int_signed().ok()? as u128
@@ -221,12 +232,14 @@ impl<'a, F: FnMut(&Function, Value, &DataValue)> Oracle<'a, F> {
                 | Nearest
                 | Fpromote
                 | Fdemote
+                | FvpromoteLow
+                | Fvdemote
         );
         if computes && let ControlFlow::Assign(values) = &mut flow {
             match &mut values[0] {
                 DataValue::F32(float) if float.is_nan() => *float = Ieee32::with_bits(OPEN_F32),
                 DataValue::F64(float) if float.is_nan() => *float = Ieee64::with_bits(OPEN_F64),
-                vector @ DataValue::V128(_)
+                vector @ (DataValue::V64(_) | DataValue::V128(_))
                     if vector.iter_lanes(ty).ok()?.any(|lane| lane.is_nan() == Ok(true)) =>
                 {
                     return None;
@@ -254,6 +267,9 @@ pub(super) fn accessed_type(opcode: Opcode) -> Option<Type> {
         Opcode::Uload8 | Opcode::Sload8 | Opcode::Istore8 => Some(types::I8),
         Opcode::Uload16 | Opcode::Sload16 | Opcode::Istore16 => Some(types::I16),
         Opcode::Uload32 | Opcode::Sload32 | Opcode::Istore32 => Some(types::I32),
+        Opcode::Uload8x8 | Opcode::Sload8x8 => Some(types::I8X8),
+        Opcode::Uload16x4 | Opcode::Sload16x4 => Some(types::I16X4),
+        Opcode::Uload32x2 | Opcode::Sload32x2 => Some(types::I32X2),
         _ => None,
     }
 }

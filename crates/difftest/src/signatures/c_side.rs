@@ -8,6 +8,10 @@ fn scalar_name(scalar: Scalar) -> String {
     match scalar.ty {
         F32 => "float".into(),
         F64 => "double".into(),
+        ty if ty.is_vector() => {
+            let lane = scalar_name(Scalar { ty: ty.lane_type(), ..scalar });
+            format!("__typeof__({lane} __attribute__((vector_size({}))))", ty.bytes())
+        }
         ty => format!("__{}INT{}_TYPE__", if scalar.signed { "" } else { "U" }, ty.bits()),
     }
 }
@@ -54,7 +58,7 @@ pub(super) fn functions(index: usize, prototype: &Prototype, word: Type) -> Stri
         text += &if n < named {
             format!("  {place} = p{n};\n")
         } else {
-            format!("  {place} = __builtin_va_arg(rest, __typeof__(+({ty})0));\n")
+            format!("  {place} = __builtin_va_arg(rest, __typeof__(+({ty}){{0}}));\n")
         };
     }
     let arguments = params.iter().map(|[value, ..]| value.as_str()).collect::<Vec<_>>().join(", ");

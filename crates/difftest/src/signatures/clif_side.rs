@@ -48,9 +48,8 @@ impl<'a> Lowered<'a> {
         let is_arm = matches!(target.isa(), Isa::Arm(_));
         let uses_fpu =
             matches!(target.isa(), Isa::Arm(arm) if arm.hard_float) && prototype.named.is_none();
-        let in_fpu = |fields: &[Scalar]| {
-            uses_fpu && fields.iter().all(|field| field.ty.is_float() && field.ty == fields[0].ty)
-        };
+        let in_fpu =
+            |fields: &[Scalar]| uses_fpu && fields.iter().all(|field| field.is_like(fields[0]));
 
         let (mut params, mut results, mut convention) =
             (Vec::new(), Vec::new(), Convention::default());

@@ -26,6 +26,9 @@ use rayon::prelude::*;
 pub struct Args {
     #[command(flatten)]
     campaign: Campaign,
+    /// Use vectors too. C compilers agree on them only where there is NEON.
+    #[arg(long)]
+    vectors: bool,
 }
 
 /// Tries each signature with both compilers. The first that fails is shrunk, and is the error.
@@ -37,8 +40,10 @@ pub fn run(args: &Args) -> Result<()> {
     let per_image = if matches!(plain.isa(), Isa::Msp430(_)) { 32 } else { 200 };
     campaign.batches(per_image).into_par_iter().try_for_each(|(seeds, level)| {
         let target = campaign.target(level)?;
-        let prototypes: Vec<_> =
-            seeds.clone().map(|seed| Prototype::random(seed, target.pointer_type())).collect();
+        let prototypes: Vec<_> = seeds
+            .clone()
+            .map(|seed| Prototype::random(seed, target.pointer_type(), args.vectors))
+            .collect();
         [Compiler::Gcc, Compiler::Clang].into_iter().try_for_each(|compiler| {
             let bench = Bench { target: &target, compiler, shim: &shim };
             bench

@@ -1,10 +1,10 @@
 //! Random C prototypes.
 
-use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64, Type};
+use cranelift_codegen::ir::types::*;
 use fastrand::Rng;
 
 /// The bytes that each argument has in the buffers.
-pub(super) const STRIDE: usize = 32;
+pub(super) const STRIDE: usize = 64;
 const MOST_PARAMS: usize = 20;
 /// The size of a buffer: the result, and then the arguments.
 pub(super) const BUFFER: usize = (1 + MOST_PARAMS) * STRIDE;
@@ -33,11 +33,14 @@ pub(super) struct Prototype {
 }
 
 impl Prototype {
-    pub fn random(seed: u64, word: Type) -> Self {
+    pub fn random(seed: u64, word: Type, vectors: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         // A short list makes for long runs of one kind, which use up its registers.
         let types: Vec<_> = (0..rng.usize(1..8))
-            .map(|_| [I8, I16, I32, I32, I64, F32, F32, F64][rng.usize(..8)])
+            .map(|_| match vectors && rng.bool() {
+                true => [I8X8, I16X4, F32X2, I8X16, I32X4, I64X2, F32X4][rng.usize(..7)],
+                false => [I8, I16, I32, I32, I64, F32, F32, F64][rng.usize(..8)],
+            })
             .collect();
         let structs = [0, 0, 2, 5][rng.usize(..4)];
         let scalar =
@@ -97,6 +100,14 @@ impl Scalar {
             Self { ty: word, ..self }
         } else {
             self
+        }
+    }
+
+    /// Whether the two can be members of one homogeneous aggregate.
+    pub fn is_like(self, other: Self) -> bool {
+        match self.ty.is_vector() {
+            true => other.ty.is_vector() && self.ty.bits() == other.ty.bits(),
+            false => self.ty.is_float() && self.ty == other.ty,
         }
     }
 

@@ -12,6 +12,12 @@ const TARGETS: [&str; 7] = [
     "armv7r-none-eabihf --cpu cortex-r5",
 ];
 
+/// Thumb-2 with vectors passed in the unit, and A32 with them passed in core registers.
+const NEON: [&str; 2] = [
+    "thumbv7neon-unknown-linux-gnueabihf",
+    "armv7-unknown-linux-gnueabi --cpu cortex-a9 --features +neon",
+];
+
 #[test]
 fn clif_agrees_with_the_interpreter() {
     for (index, target) in TARGETS.iter().enumerate() {
@@ -22,6 +28,16 @@ fn clif_agrees_with_the_interpreter() {
 #[test]
 fn vectors_agree_with_the_interpreter() {
     difftest("clif --target thumbv7em-none-eabihf --vectors --count 24");
+    for (index, target) in NEON.iter().enumerate() {
+        difftest(&format!("clif --target {target} --vectors --seed {} --count 32", 1000 * index));
+    }
+}
+
+#[test]
+fn vector_signatures_agree_with_c_compilers() {
+    for target in NEON {
+        difftest(&format!("signatures --target {target} --vectors --count 24"));
+    }
 }
 
 #[test]

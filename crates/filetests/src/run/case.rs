@@ -11,6 +11,8 @@ pub(super) struct Case<'a> {
     pub line: usize,
     pub arguments: Vec<DataValue>,
     pub expected: Expected,
+    /// Whether it was written for processors that make other NaNs.
+    pub foreign: bool,
 }
 
 pub(super) enum Expected {
@@ -23,7 +25,11 @@ pub(super) enum Expected {
 
 impl<'a> Case<'a> {
     /// The command in `comment`, if it has one. As in `clif-util`, it calls the function above it.
-    pub fn parse(function: &'a Function, comment: &Comment) -> Result<Option<Self>, String> {
+    pub fn parse(
+        function: &'a Function,
+        comment: &Comment,
+        foreign: bool,
+    ) -> Result<Option<Self>, String> {
         let signature = &function.clif.signature;
         let parse = |text: &str| parse_run_command(text, signature).map_err(|error| error.message);
         let (invocation, expected) = if let Some(command) = comment.directive("trap") {
@@ -55,15 +61,34 @@ impl<'a> Case<'a> {
                 }
             }
         };
-        Ok(Some(Self { function, line: comment.line, arguments: invocation.args, expected }))
+        Ok(Some(Self {
+            function,
+            line: comment.line,
+            arguments: invocation.args,
+            expected,
+            foreign,
+        }))
+    }
+
+    fn results(&self, outcome: &Outcome) -> Option<Vec<DataValue>> {
+        match outcome.end {
+            End::Exit(0) => super::driver::results(&self.function.clif.signature, &outcome.output),
+            _ => None,
+        }
+    }
+
+    /// Whether an outcome is as expected in all but what CLIF leaves to the processor.
+    pub fn expects_foreign_nan(&self, outcome: &Outcome) -> bool {
+        let (Expected::Equal(values), Some(results)) = (&self.expected, self.results(outcome))
+        else {
+            return false;
+        };
+        self.foreign && super::nan::differ_in_open_bits(self.function, values, &results)
     }
 
     /// Whether the outcome is the expected one, and a description of it.
     pub fn judge(&self, outcome: &Outcome) -> (bool, String) {
-        let results = match outcome.end {
-            End::Exit(0) => super::driver::results(&self.function.clif.signature, &outcome.output),
-            _ => None,
-        };
+        let results = self.results(outcome);
         let same = |left: &[DataValue], right: &[DataValue]| {
             left.len() == right.len()
                 && left.iter().zip(right).all(|(left, right)| left.bitwise_eq(right))

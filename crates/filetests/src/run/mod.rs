@@ -2,6 +2,7 @@
 
 mod case;
 mod driver;
+mod nan;
 mod throw;
 
 use crate::clif::{self, Error, File, Function};
@@ -31,11 +32,11 @@ pub(crate) fn test(file: &File, target: &Target, recorder: &mut Recorder) {
         compile(file, target, &obstacles)
     });
 
-    let mut cases = Vec::new();
+    let (mut cases, foreign) = (Vec::new(), nan::is_for_others(&file.header));
     for function in &file.functions {
         let before = cases.len();
         for comment in &function.comments {
-            match Case::parse(function, comment) {
+            match Case::parse(function, comment, foreign) {
                 Ok(case) => cases.extend(case),
                 Err(message) => recorder.fail(comment.line, 1, message),
             }
@@ -167,6 +168,14 @@ fn run(program: &Program, target: &Target, cases: &[Case], recorder: &mut Record
         Ok(Ok(outcomes)) => {
             for (case, outcome) in cases.iter().zip(&outcomes) {
                 let (holds, description) = case.judge(outcome);
+                if !holds && case.expects_foreign_nan(outcome) {
+                    recorder.skip(
+                        case.line,
+                        1,
+                        format!("`{}` {}", case.function.name, nan::REASON),
+                    );
+                    continue;
+                }
                 if holds && matches!(case.expected, Expected::Anything) {
                     recorder.summary.printed.push(format!("{}{description}", recorder.prefix));
                 }

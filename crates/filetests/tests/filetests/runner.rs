@@ -46,6 +46,30 @@ fn floats_are_compared_by_their_bits() {
 }
 
 #[test]
+fn only_the_open_bits_of_another_processors_nan_are_excused() {
+    let counts = |target: &str, opcode: &str| {
+        let folder = tempfile::tempdir().unwrap();
+        let path = [folder.path().join("test.clif")];
+        let text = format!(
+            "test run\ntarget {target}
+            function %f(f32x2, f32x2) -> f32x2 {{\nblock0(v0: f32x2, v1: f32x2):
+            v2 = {opcode} v0, v1\nreturn v2\n}}
+            ; run: %f([NaN 0.0], [0.0 0.0]) == [NaN 0.0]
+            ; run: %f([NaN 0.0], [0.0 0.0]) == [-NaN 0.0]
+            ; run: %f([NaN 0.0], [0.0 0.0]) == [-NaN -0.0]
+            ; run: %f([NaN 0.0], [0.0 0.0]) == [+sNaN:0x1 0.0]"
+        );
+        fs::write(&path[0], text).unwrap();
+        let target = cranelift_mcu::lookup_by_name("thumbv7em-none-eabihf").ok();
+        let options = Options { target, ..Options::default() };
+        cranelift_mcu_filetests::run(&path, &options, |_, _| {}).to_string()
+    };
+    assert_eq!(counts("x86_64", "fmin"), "1 passed, 2 failed, 1 skipped");
+    assert_eq!(counts("x86_64", "fcopysign"), "1 passed, 3 failed, 0 skipped");
+    assert_eq!(counts("aarch64", "fmin"), "1 passed, 3 failed, 0 skipped");
+}
+
+#[test]
 fn callers_of_a_function_with_wide_addresses_are_skipped_too() {
     let text = format!(
         "test run\n{DIVIDE}; run: %f(1, 1) == 1

@@ -24,6 +24,7 @@ pub(super) enum Form {
     Unary,
     /// A move, which is `vorr` with its source twice.
     Copy,
+    CopyPair,
     Pairs,
     Narrow,
     Left,
@@ -75,6 +76,7 @@ impl NeonOp {
             Vbif => ("vbif", 0xf330_0110, Same, BITS),
             Vmvn => ("vmvn", 0xf3b0_0580, Unary, BITS),
             Vmov => ("vmov", 0xf220_0110, Copy, BITS),
+            VmovPair => ("vmov", 0xf220_0110, CopyPair, BITS),
             Vadd => ("vadd", 0xf200_0800, Same, INT),
             Vsub => ("vsub", 0xf300_0800, Same, INT),
             Vqadd => ("vqadd", 0xf200_0010, Same, EITHER),
@@ -210,9 +212,12 @@ impl Display for Field {
 impl Neon {
     /// The operands. The last stands in for any that are missing.
     fn fields(&self) -> [Field; 3] {
+        let is_pair = self.op == NeonOp::VmovPair;
+        let last = if is_pair { 1 } else { self.operands.len() - 1 };
         std::array::from_fn(|index| {
-            let NeonOperand { reg, half, .. } = self.operands[index.min(self.operands.len() - 1)];
-            Field::new(reg, half)
+            let NeonOperand { reg, half, .. } = self.operands[index.min(last)];
+            let field = Field::new(reg, half);
+            if is_pair { Field { letter: 'q', ..field } } else { field }
         })
     }
 
@@ -238,7 +243,9 @@ impl Neon {
             field >> 2 << 21 | (field & 3) << 5
         };
         let fields = match form {
-            Form::Same | Form::Halves | Form::Copy => a.d() | b.n() | c.m() | a.q() | size << 20,
+            Form::Same | Form::Halves | Form::Copy | Form::CopyPair => {
+                a.d() | b.n() | c.m() | a.q() | size << 20
+            }
             Form::Swapped => a.d() | b.m() | c.n() | a.q() | size << 20,
             Form::Long | Form::Wide => a.d() | b.n() | c.m() | (size - 1) << 20,
             Form::Unary => a.d() | b.m() | a.q() | size << 18,
@@ -279,6 +286,7 @@ impl Display for Neon {
             Form::Table => write!(f, "{a}, {}, {c}", b.list()),
             Form::DupLane | Form::FromLane => write!(f, "{a}, {b}[{imm}]"),
             Form::ToLane => write!(f, "{a}[{imm}], {b}"),
+            Form::CopyPair => write!(f, "{a}, {b}"),
             _ if self.operands.len() == 2 => write!(f, "{a}, {b}"),
             _ => write!(f, "{a}, {b}, {c}"),
         }

@@ -50,6 +50,8 @@ pub enum Usage {
 #[rustfmt::skip]
 pub enum NeonOp {
     Vand, Vbic, Vorr, Vorn, Veor, Vbsl, Vbit, Vbif, Vmvn, Vmov,
+    /// Moves the halves that it names first, and those above them.
+    VmovPair,
     Vadd, Vsub, Vqadd, Vqsub, Vrhadd, Vpadd, Vmul, Vmla, Vmls, Vqrdmulh,
     Vmin, Vmax, Vabd, Vaba, Vabs, Vneg, Vcnt, Vceq, Vcgt, Vcge,
     VshlRegister, Vshl, Vshr, Vsra,

@@ -115,6 +115,11 @@ macro_rules! vector_methods {
             })
         }
 
+        fn constant_halves(&mut self, bits: u64) -> Reg {
+            let dst = self.anywhere(&Type::Vector);
+            self.rematerialized(&Inst::VectorConst { dst, halves: [bits; 2] })
+        }
+
         fn half_with(&mut self, width: &Width, lane: u8) -> u8 {
             lane / (8 >> *width as u8)
         }

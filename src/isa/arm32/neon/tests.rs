@@ -13,7 +13,7 @@ use cranelift_codegen::settings;
 use fastrand::Rng;
 use strum::VariantArray;
 
-const TRIPLES: [&str; 1] = ["thumbv7neon-unknown-linux-gnueabihf"];
+const TRIPLES: [&str; 2] = ["thumbv7neon-unknown-linux-gnueabihf", "armv7-unknown-linux-gnueabihf"];
 const ROUNDS: usize = 6;
 
 fn vector(rng: &mut Rng) -> Reg {
@@ -49,6 +49,7 @@ fn instruction(rng: &mut Rng, op: NeonOp, width: Width, signed: bool) -> Neon {
         Form::Wide => (&["qqd"], 0..1),
         Form::Unary | Form::Pairs => (&["qq"], 0..1),
         Form::Copy => (&["qq", "dd", "df", "fd"], 0..1),
+        Form::CopyPair => (&["qef", "eqf"], 0..1),
         Form::Narrow => (&["dq"], 0..1),
         Form::Left | Form::Right => (&["qq"], 1..bits),
         Form::Lengthen => (&["qd"], 0..1),
@@ -67,6 +68,7 @@ fn instruction(rng: &mut Rng, op: NeonOp, width: Width, signed: bool) -> Neon {
         let (reg, half) = match letter {
             'q' => (vector(rng), None),
             'd' => (vector(rng), Some(rng.u8(..2))),
+            'e' => (PhysReg::float(2 * rng.u8(..8)).into(), None),
             'f' => (PhysReg::float(rng.u8(..16)).into(), None),
             _ => (core(rng), None),
         };
@@ -129,7 +131,8 @@ fn instructions(rng: &mut Rng) -> Vec<Inst> {
 #[test]
 fn every_encoding_agrees_with_llvm_mc() {
     for triple in TRIPLES {
-        let builder = crate::lookup_by_name(triple).unwrap();
+        let mut builder = crate::lookup_by_name(triple).unwrap();
+        builder.set_features("+neon").unwrap();
         let target = builder.finish(settings::Flags::new(settings::builder())).unwrap();
         let Isa::Arm(features) = *target.isa() else { panic!("{triple} is not Arm") };
         let (arm, mut rng) = (Arm::new(&target, features), Rng::with_seed(7));
@@ -147,7 +150,7 @@ fn every_encoding_agrees_with_llvm_mc() {
         };
         let code = crate::layout::run(&arm, &func, true).unwrap();
         let text = code.listing.unwrap().render(".L", |_| unreachable!("it names no symbol"));
-        let expected = assemble(triple, "cortex-a9", &text);
+        let expected = assemble(triple, "cortex-a8", &text);
         let words = code.bytes.chunks(4).zip(expected.chunks(4)).enumerate();
         let faults: Vec<_> = words
             .filter(|(_, (ours, theirs))| ours != theirs)

@@ -5,6 +5,7 @@ mod callees;
 mod flags;
 mod high_registers;
 mod pipelining;
+mod quads;
 mod returns;
 mod stepping;
 mod transfers;
@@ -59,6 +60,9 @@ pub fn finish(arm: &Arm, func: &mut Function) {
         }
         if arm.goal != Goal::None {
             transfers::merge(arm, code);
+        }
+        if arm.features.fpu.is_some_and(|fpu| fpu.neon) {
+            quads::merge(code);
         }
         if !arm.is_a32() {
             flags::shorten(arm, code, &literals);

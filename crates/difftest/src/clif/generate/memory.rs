@@ -162,11 +162,20 @@ impl Generator<'_, '_> {
             });
         }
         let opcodes = [Load, Load, Load, Uload8, Sload8, Uload16, Sload16, Uload32, Sload32];
-        let opcode = self.pick(&opcodes[..3 + 2 * narrower_types(ty)]);
+        let opcode = match ty {
+            I16X8 => self.pick(&[Load, Load, Uload8x8, Sload8x8]),
+            I32X4 => self.pick(&[Load, Load, Uload16x4, Sload16x4]),
+            I64X2 => self.pick(&[Load, Load, Uload32x2, Sload32x2]),
+            _ => self.pick(&opcodes[..3 + 2 * narrower_types(ty)]),
+        };
         let (flags, base, offset) =
             self.ordinary_place(&region, accessed_type(opcode).unwrap_or(ty));
         let flags = self.builder.func.dfg.mem_flags.insert_unchecked(flags);
-        let control = if matches!(opcode, Uload32 | Sload32) { I32 } else { ty };
+        let control = if matches!(opcode, Uload32 | Sload32) || ty.is_vector() && opcode != Load {
+            I32
+        } else {
+            ty
+        };
         let (inst, dfg) = self.builder.ins().Load(opcode, control, flags, offset.into(), base);
         Some(dfg.first_result(inst))
     }

@@ -34,7 +34,7 @@ const SEEDS_PER_SIGNATURE: u64 = 16;
 /// What the functions may be like.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub(super) struct Shape {
-    /// Use 128-bit vectors too.
+    /// Use vectors too.
     #[arg(long)]
     vectors: bool,
     /// About the most operations in a function's body. Short functions are cheaper to try.
@@ -94,6 +94,10 @@ fn choose_types(rng: &mut Rng, vectors: bool) -> Vec<Type> {
         .filter(|&(_, chance)| rng.u8(..100) < chance)
         .map(|(ty, _)| ty)
         .collect();
+    // Most cases have none of 64 bits, because those keep Cranelift's mid-end from running.
+    if vectors && rng.u8(..3) == 0 {
+        types.extend([I8X8, I16X4, I32X2, F32X2].into_iter().filter(|_| rng.bool()));
+    }
     if !types.iter().any(|ty| ty.is_int()) {
         types.push([I16, I32][rng.usize(..2)]);
     }

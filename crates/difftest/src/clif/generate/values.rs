@@ -70,7 +70,8 @@ pub(in crate::clif) fn constant(at: &mut FuncCursor, ty: Type, bits: u128) -> Va
             at.ins().iconst(ty, (bits as u64 & u64::MAX >> (64 - ty.bits())) as i64)
         }
         _ => {
-            let handle = at.func.dfg.constants.insert(bits.to_le_bytes()[..].into());
+            let handle =
+                at.func.dfg.constants.insert(bits.to_le_bytes()[..ty.bytes() as usize].into());
             if ty.is_vector() { at.ins().vconst(ty, handle) } else { at.ins().f128const(handle) }
         }
     }
