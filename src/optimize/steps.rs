@@ -90,6 +90,7 @@ fn lift_count_downs(
             latch.and_then(|&latch| func.blocks[latch].edges.iter().find(|edge| edge.to == header));
         let Some(next) = index.zip(back).map(|(index, back)| back.args[index]) else { continue };
         if uses[count] == 2
+            && homes[next] != header
             && func.split_offset(next) == (count, target.word_mask())
             && cfg.innermost_loop(homes[next]) == Some(lp)
         {
