@@ -61,8 +61,9 @@ pub(super) fn expand(isa: &Isa, template: &str, meanings: &[Meaning]) -> Result<
         let (number, modifier) = name.split_once(':').unwrap_or((name, ""));
         let meaning = number.parse().ok().and_then(|number: usize| meanings.get(number));
         text += &match (*meaning.ok_or(format!("`${name}` is not an operand"))?, modifier, isa) {
+            // The space keeps any digits that follow out of the operand's number.
             (Meaning::Register(index), "", _) | (Meaning::Register(index), "P", Isa::Arm(_)) => {
-                format!("${index}")
+                format!("${index} ")
             }
             (Meaning::Memory(index), "", Isa::Arm(_)) => format!("[${index}]"),
             (Meaning::Memory(index), "", Isa::Msp430(_)) => format!("0(${index})"),
@@ -70,8 +71,6 @@ pub(super) fn expand(isa: &Isa, template: &str, meanings: &[Meaning]) -> Result<
             (Meaning::Constant(value), "" | "c", _) => value.to_string(),
             _ => return Err(format!("the modifier `{modifier}` is not supported for its operand")),
         };
-        // No digit may join the operand's number.
-        text += if rest.starts_with(|c: char| c.is_ascii_digit()) { " " } else { "" };
         text += &rest.to_ascii_lowercase();
     }
     while let Some(start) = text.find("/*") {

@@ -228,6 +228,15 @@ fn a_constant_that_does_not_fit_goes_in_a_register() {
 }
 
 #[test]
+fn digits_do_not_join_the_operand_before_them() {
+    let isa = isa("thumbv7m-none-eabi", "");
+    let inputs = [variable(Bank::Core), Input { bank: Bank::Core, constant: Some(5) }];
+    for template in ["bx ${0}5", "bx $0${1:c}"] {
+        assemble(&isa, template, "r,i", &inputs, &[]).unwrap_err();
+    }
+}
+
+#[test]
 fn mistakes_are_named() {
     let isa = isa("thumbv6m-none-eabi", "");
     for (template, constraints, message) in [
