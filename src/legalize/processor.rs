@@ -56,12 +56,15 @@ pub(super) fn uses_float_environment(opcode: Opcode) -> bool {
             | Nearest
             | Fpromote
             | Fdemote
+            | FvpromoteLow
+            | Fvdemote
             | FcvtFromSint
             | FcvtFromUint
             | FcvtToSint
             | FcvtToUint
             | FcvtToSintSat
             | FcvtToUintSat
+            | X86Cvtt2dq
     )
 }
 
