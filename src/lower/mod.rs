@@ -243,11 +243,14 @@ fn lower_assembly<B: Backend>(
     };
     let regs = block.operands.iter().map(|operand| lower.reg(value(operand))).collect();
     let assembly = machine::Assembly { block, regs, paired: lower.target.f64 };
-    match (assembly.fixed() - backend.registers(&func.frame).allocatable).first() {
-        None => Ok(assembly),
-        Some(reg) => {
-            let message = format!("inline assembly cannot have an operand in {reg:?} here");
-            Err(Error::unsupported(message).at(func[inst].location))
-        }
-    }
+    let allocatable =
+        |dynamic| backend.registers(&ir::FrameNeeds { dynamic, ..Default::default() }).allocatable;
+    let frame_base = allocatable(false) - allocatable(func.frame.dynamic);
+    let reserved = assembly.fixed() - backend.registers(&func.frame).allocatable;
+    let message = match (reserved.first(), (assembly.clobbers() & frame_base).first()) {
+        (Some(reg), _) => format!("inline assembly cannot have an operand in {reg:?} here"),
+        (_, Some(reg)) => format!("inline assembly cannot clobber {reg:?}, which marks the frame"),
+        _ => return Ok(assembly),
+    };
+    Err(Error::unsupported(message).at(func[inst].location))
 }
