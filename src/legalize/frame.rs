@@ -55,18 +55,16 @@ impl Legalizer<'_> {
 
     pub(super) fn stack_map(&mut self, inst: clif::Inst) -> Result<Vec<(clif::Type, Slot, u32)>> {
         let entries = self.clif.dfg.user_stack_map_entries(inst).unwrap_or_default();
-        let entry = |entry: &clif::UserStackMapEntry| match self
-            .clif
-            .sized_stack_slots
-            .is_valid(entry.slot)
-        {
-            true if self.slot(entry.slot)?.1 == 0 => {
-                Ok((entry.ty, self.slot(entry.slot)?.0, entry.offset))
-            }
-            _ => Err(Error::unsupported(format!(
-                "a stack map names {}, which has no fixed place in the frame",
-                entry.slot
-            ))),
+        let entry = |entry: &clif::UserStackMapEntry| {
+            let &clif::UserStackMapEntry { ty, slot, offset } = entry;
+            let fault = match self.clif.sized_stack_slots.get(slot) {
+                Some(data) if offset >= data.size => "has no such offset",
+                Some(_) if let (slot, 0) = self.slot(slot)? => return Ok((ty, slot, offset)),
+                _ => "has no fixed place in the frame",
+            };
+            Err(Error::unsupported(format!(
+                "a stack map names {slot}+{offset}, but {slot} {fault}"
+            )))
         };
         entries.iter().map(entry).collect()
     }
