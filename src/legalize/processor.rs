@@ -14,6 +14,7 @@ use smallvec::smallvec;
 use target_lexicon::OperatingSystem;
 
 const DWT_CYCCNT: u32 = 0xe000_1004;
+const LINK_REGISTER: usize = 14;
 /// CPSR's I bit.
 const IRQ_MASK: u32 = 0x80;
 /// FPSCR's condition and exception flags. The other bits are the mode.
@@ -291,6 +292,7 @@ impl Legalizer<'_> {
                 let clobbers = (results..4)
                     .filter(|_| *operation == Svc)
                     .chain((results == 0).then_some(0))
+                    .chain((*operation == Svc && self.may_be_supervisor()).then_some(LINK_REGISTER))
                     .map(|number| format!("~{{r{number}}}"));
                 let constraints: Vec<_> =
                     outputs.chain(["i".into()]).chain(inputs).chain(clobbers).collect();
@@ -302,6 +304,12 @@ impl Legalizer<'_> {
             _ => return None,
         };
         Some(InlineAssembly::new(template, constraints))
+    }
+
+    /// Whether the code may run in the mode that `svc` enters, and so lose its link register.
+    fn may_be_supervisor(&self) -> bool {
+        matches!(self.target.isa(), Isa::Arm(arm) if !arm.architecture.is_m_profile())
+            && !self.target.is_linux()
     }
 
     fn float_status(&mut self) -> Result<Value> {
