@@ -4,7 +4,7 @@ use super::Legalizer;
 use super::marshal::{Inbound, Outbound};
 use super::memory::Place;
 use super::operand::Operand;
-use super::processor::{cannot_mask, is_hosted};
+use super::processor::cannot_mask;
 use crate::abi::{Abi, Layout, Location, Results};
 use crate::ext::{self, Attribute, Convention, Exception, Intrinsic};
 use crate::ir::{Area, Op, Value};
@@ -82,7 +82,7 @@ impl Interface {
                 "an interrupt handler cannot have parameters or results",
             ));
         }
-        if (declared.interrupt.is_some() || declared.critical) && is_hosted(target) {
+        if (declared.interrupt.is_some() || declared.critical) && target.is_linux() {
             return Err(cannot_mask());
         }
         if declared.traps_to.is_some() && func.stack_limit.is_some() {

@@ -44,6 +44,37 @@ impl Format {
     }
 }
 
+/// Whether the instruction's result depends on the floating-point mode, or it may raise a flag.
+pub(super) fn uses_float_environment(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(
+        opcode,
+        Fadd | Fsub
+            | Fmul
+            | Fdiv
+            | Fma
+            | Sqrt
+            | Fmin
+            | Fmax
+            | Fcmp
+            | Ceil
+            | Floor
+            | Trunc
+            | Nearest
+            | Fpromote
+            | Fdemote
+            | FvpromoteLow
+            | Fvdemote
+            | FcvtFromSint
+            | FcvtFromUint
+            | FcvtToSint
+            | FcvtToUint
+            | FcvtToSintSat
+            | FcvtToUintSat
+            | X86Cvtt2dq
+    )
+}
+
 impl Legalizer<'_> {
     /// An instruction whose operands and result are floats of one type, and which rounds.
     pub(super) fn float_arithmetic(&mut self, opcode: Opcode, args: &[Operand]) -> Operand {

@@ -2,9 +2,9 @@
 
 use super::Legalizer;
 use super::convert::Misfit;
+use super::float::uses_float_environment;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
-use super::processor::uses_float_environment;
 use super::words::join;
 use crate::ext::Convention;
 use crate::ir::{Area, Op, System, Values};

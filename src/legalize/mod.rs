@@ -4,6 +4,7 @@
 //! It is written once for every word size, and asks the target's [`Description`] what to choose.
 //! Expansions are plain, since [`Builder`] folds what is constant or redundant.
 
+mod assembly;
 mod atomic;
 mod bits;
 mod bulk;

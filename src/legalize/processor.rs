@@ -1,17 +1,15 @@
-//! Inline assembly, and the intrinsics that act on the processor, most of which are written in it.
+//! The intrinsics that act on the processor, most of which are written in inline assembly.
 
 use super::Legalizer;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
-use crate::assembler::{Bank, Block, Input};
 use crate::ext::{InlineAssembly, Processor, Status};
-use crate::ir::{self, Op, System, Value, Values, Width};
+use crate::ir::{self, Op, System, Value, Width};
 use crate::target::Isa;
 use crate::target::arm::Architecture;
-use crate::{Error, Result, Target};
-use cranelift_codegen::ir::{Opcode, Type, types};
+use crate::{Error, Result};
+use cranelift_codegen::ir::{Type, types};
 use smallvec::smallvec;
-use target_lexicon::OperatingSystem;
 
 const DWT_CYCCNT: u32 = 0xe000_1004;
 const LINK_REGISTER: usize = 14;
@@ -21,112 +19,12 @@ const IRQ_MASK: u32 = 0x80;
 const FLOAT_FLAGS: u32 = 0xf800_009f;
 const ROUNDING_SHIFT: u32 = 22;
 
-pub(super) fn is_hosted(target: &Target) -> bool {
-    target.triple().operating_system == OperatingSystem::Linux
-}
-
 /// In user mode the instructions that would do it have no effect.
 pub(super) fn cannot_mask() -> Error {
     Error::unsupported("a Linux process cannot mask or handle interrupts")
 }
 
-fn bank(ty: ir::Type) -> Bank {
-    match ty {
-        ir::Type::F32 => Bank::Single,
-        ir::Type::F64 => Bank::Double,
-        _ => Bank::Core,
-    }
-}
-
-/// Whether the instruction's result depends on the floating-point mode, or it may raise a flag.
-pub(super) fn uses_float_environment(opcode: Opcode) -> bool {
-    use Opcode::*;
-    matches!(
-        opcode,
-        Fadd | Fsub
-            | Fmul
-            | Fdiv
-            | Fma
-            | Sqrt
-            | Fmin
-            | Fmax
-            | Fcmp
-            | Ceil
-            | Floor
-            | Trunc
-            | Nearest
-            | Fpromote
-            | Fdemote
-            | FvpromoteLow
-            | Fvdemote
-            | FcvtFromSint
-            | FcvtFromUint
-            | FcvtToSint
-            | FcvtToUint
-            | FcvtToSintSat
-            | FcvtToUintSat
-            | X86Cvtt2dq
-    )
-}
-
 impl Legalizer<'_> {
-    pub(super) fn inline_assembly(
-        &mut self,
-        source: &InlineAssembly,
-        args: &[Operand],
-        results: &[Type],
-    ) -> Result<Operands> {
-        if let Some(ty) = args
-            .iter()
-            .map(|arg| &arg.ty)
-            .chain(results)
-            .find(|&&ty| self.shape(ty).1 != 1 || self.is_simd(ty))
-        {
-            return Err(Error::unsupported(format!(
-                "an operand of type {ty} does not fit in one register"
-            )));
-        }
-        let args: Values = args
-            .iter()
-            .map(|arg| if arg.ty.is_int() { self.extended(arg, false)[0] } else { arg.parts[0] })
-            .collect();
-        let types: Vec<_> = results.iter().map(|&ty| self.shape(ty).0).collect();
-        let values = self.assemble(source, &args, &types)?;
-        Ok(results.iter().zip(values).map(|(&ty, value)| Operand::single(ty, value)).collect())
-    }
-
-    fn assemble(
-        &mut self,
-        source: &InlineAssembly,
-        args: &[Value],
-        results: &[ir::Type],
-    ) -> Result<Values> {
-        let input = |&arg: &Value| Input {
-            bank: bank(self.b.func[arg].ty),
-            constant: self.b.func.as_word(arg).map(|bits| bits as i32),
-        };
-        let inputs: Vec<_> = args.iter().map(input).collect();
-        let outputs: Vec<_> = results.iter().copied().map(bank).collect();
-        let block = Block::assemble(self.target.isa(), source, &inputs, &outputs)?;
-        let op = System::Assembly { block: self.b.func.assembly.len() as u32 };
-        self.b.func.assembly.push(block.into());
-        Ok(self.b.tuple(Op::System { op }, results, args))
-    }
-
-    /// The same value, by way of an effect. What computes it stays before this point, what uses it
-    /// stays after, and nothing is known about it.
-    pub(super) fn anchor(&mut self, x: &Operand) -> Result<Operand> {
-        if self.is_simd(x.ty) {
-            let halves = self.halves(x);
-            let halves = self.anchor(&Operand { ty: types::F64, parts: halves })?;
-            return Ok(Operand::single(x.ty, self.join_halves(&halves.parts)));
-        }
-        let source = InlineAssembly::new("", "=rw,0");
-        let anchor =
-            |&part: &Value| Ok(self.assemble(&source, &[part], &[self.b.func[part].ty])?[0]);
-        Ok(Operand { ty: x.ty, parts: x.parts.iter().map(anchor).collect::<Result<_>>()? })
-    }
-
     /// `None` if the signature does not fit the operation.
     pub(super) fn processor(
         &mut self,
@@ -162,7 +60,7 @@ impl Legalizer<'_> {
                 return Err(lacking);
             }
             (MaskInterrupts | RestoreInterrupts | DisableInterrupts | EnableInterrupts, ..)
-                if is_hosted(self.target) =>
+                if self.target.is_linux() =>
             {
                 return Err(cannot_mask());
             }

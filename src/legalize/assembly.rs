@@ -1,0 +1,76 @@
+//! Inline assembly.
+
+use super::Legalizer;
+use super::operand::{Operand, Operands};
+use crate::assembler::{Bank, Block, Input};
+use crate::ext::InlineAssembly;
+use crate::ir::{self, Op, System, Value, Values};
+use crate::{Error, Result};
+use cranelift_codegen::ir::{Type, types};
+
+fn bank(ty: ir::Type) -> Bank {
+    match ty {
+        ir::Type::F32 => Bank::Single,
+        ir::Type::F64 => Bank::Double,
+        _ => Bank::Core,
+    }
+}
+
+impl Legalizer<'_> {
+    pub(super) fn inline_assembly(
+        &mut self,
+        source: &InlineAssembly,
+        args: &[Operand],
+        results: &[Type],
+    ) -> Result<Operands> {
+        if let Some(ty) = args
+            .iter()
+            .map(|arg| &arg.ty)
+            .chain(results)
+            .find(|&&ty| self.shape(ty).1 != 1 || self.is_simd(ty))
+        {
+            return Err(Error::unsupported(format!(
+                "an operand of type {ty} does not fit in one register"
+            )));
+        }
+        let args: Values = args
+            .iter()
+            .map(|arg| if arg.ty.is_int() { self.extended(arg, false)[0] } else { arg.parts[0] })
+            .collect();
+        let types: Vec<_> = results.iter().map(|&ty| self.shape(ty).0).collect();
+        let values = self.assemble(source, &args, &types)?;
+        Ok(results.iter().zip(values).map(|(&ty, value)| Operand::single(ty, value)).collect())
+    }
+
+    pub(super) fn assemble(
+        &mut self,
+        source: &InlineAssembly,
+        args: &[Value],
+        results: &[ir::Type],
+    ) -> Result<Values> {
+        let input = |&arg: &Value| Input {
+            bank: bank(self.b.func[arg].ty),
+            constant: self.b.func.as_word(arg).map(|bits| bits as i32),
+        };
+        let inputs: Vec<_> = args.iter().map(input).collect();
+        let outputs: Vec<_> = results.iter().copied().map(bank).collect();
+        let block = Block::assemble(self.target.isa(), source, &inputs, &outputs)?;
+        let op = System::Assembly { block: self.b.func.assembly.len() as u32 };
+        self.b.func.assembly.push(block.into());
+        Ok(self.b.tuple(Op::System { op }, results, args))
+    }
+
+    /// The same value, by way of an effect. What computes it stays before this point, what uses it
+    /// stays after, and nothing is known about it.
+    pub(super) fn anchor(&mut self, x: &Operand) -> Result<Operand> {
+        if self.is_simd(x.ty) {
+            let halves = self.halves(x);
+            let halves = self.anchor(&Operand { ty: types::F64, parts: halves })?;
+            return Ok(Operand::single(x.ty, self.join_halves(&halves.parts)));
+        }
+        let source = InlineAssembly::new("", "=rw,0");
+        let anchor =
+            |&part: &Value| Ok(self.assemble(&source, &[part], &[self.b.func[part].ty])?[0]);
+        Ok(Operand { ty: x.ty, parts: x.parts.iter().map(anchor).collect::<Result<_>>()? })
+    }
+}
