@@ -14,6 +14,7 @@ pub use layout::{Layout, Location, Results};
 use crate::Target;
 use crate::machine::{Class, PhysReg, RegSet};
 use crate::target::Isa;
+use crate::target::arm::Architecture::{V7A, V7R};
 use cranelift_codegen::isa::CallConv;
 
 /// The rules for a call on one target.
@@ -24,6 +25,14 @@ pub struct Abi {
     clang: bool,
     /// Follow the convention of the runtime helpers.
     helper: bool,
+}
+
+/// Where code finds the thread pointer.
+#[derive(Clone, Copy, Debug)]
+pub enum ThreadPointer {
+    Register,
+    /// The function with this name gives it.
+    Call(&'static str),
 }
 
 impl Abi {
@@ -45,7 +54,7 @@ impl Abi {
     /// Cranelift, only an unwinder for the C convention restores any.
     pub fn clobbers_by_throwing(self, call_conv: CallConv) -> RegSet {
         match call_conv {
-            CallConv::SystemV | CallConv::AppleAarch64 => self.clobbers(call_conv),
+            CallConv::SystemV => self.clobbers(call_conv),
             _ => Class::ALL.into_iter().fold(RegSet::EMPTY, |all, class| all | RegSet::all(class)),
         }
     }
@@ -53,6 +62,15 @@ impl Abi {
     /// Where an exception's payload starts.
     pub fn first_payload_register(self) -> u8 {
         if matches!(self.isa, Isa::Msp430(_)) { 12 } else { 0 }
+    }
+
+    /// `None` if the ABI has no thread-local storage.
+    pub fn thread_pointer(self) -> Option<ThreadPointer> {
+        match self.isa {
+            Isa::Arm(arm) if matches!(arm.architecture, V7A | V7R) => Some(ThreadPointer::Register),
+            Isa::Arm(_) => Some(ThreadPointer::Call("__aeabi_read_tp")),
+            Isa::Msp430(_) => None,
+        }
     }
 
     /// The size of the return address that a call leaves between the stack pointer and the

@@ -7,7 +7,6 @@ use super::memory::Place;
 use crate::Result;
 use crate::code::Symbol;
 use crate::ir::{Area, Handler, Op, SymbolId, Value};
-use crate::target::Isa;
 use cranelift_codegen::ir::{self as clif, ExceptionTable, ExceptionTableItem, types};
 
 /// How many words an unwinder gives a handler.
@@ -70,8 +69,8 @@ impl Legalizer<'_> {
     pub(super) fn handler_address(&mut self, block: clif::Block, index: u32) -> Value {
         self.b.func.frame.names_handlers = true;
         let symbol = self.handler_label(block, index);
-        let thumb = matches!(self.target.isa(), Isa::Arm(features) if features.thumb);
-        self.b.value(Op::Symbol { symbol, offset: thumb.into() }, crate::ir::Type::Word, &[])
+        let offset = self.target.is_thumb().into();
+        self.b.value(Op::Symbol { symbol, offset }, crate::ir::Type::Word, &[])
     }
 
     fn handler_label(&mut self, block: clif::Block, index: u32) -> SymbolId {

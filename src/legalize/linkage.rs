@@ -1,10 +1,9 @@
 //! Addresses that are known only at run time: those of other modules, and of thread-local variables.
 
 use super::Legalizer;
+use crate::abi::ThreadPointer;
 use crate::code::{RelocKind, Symbol};
 use crate::ir::{Op, Type, Value};
-use crate::target::Isa;
-use crate::target::arm::{Architecture, Features};
 use crate::{Error, Result};
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::settings::TlsModel;
@@ -42,7 +41,8 @@ impl Legalizer<'_> {
         offset: i32,
         colocated: bool,
     ) -> Result<Value> {
-        if self.threaded_cpu()?.execute_only {
+        self.thread_pointer_source()?;
+        if self.target.is_execute_only() {
             return Err(Error::unsupported("`execute-only` code cannot use thread-local storage"));
         }
         let model = self.thread_local_model(colocated);
@@ -57,11 +57,9 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn thread_pointer(&mut self) -> Result<Value> {
-        Ok(match self.threaded_cpu()?.architecture {
-            Architecture::V7A | Architecture::V7R => {
-                self.b.value(Op::ThreadPointer, Type::Word, &[])
-            }
-            _ => self.call_pure("__aeabi_read_tp", &[]),
+        Ok(match self.thread_pointer_source()? {
+            ThreadPointer::Register => self.b.value(Op::ThreadPointer, Type::Word, &[]),
+            ThreadPointer::Call(name) => self.call_pure(name, &[]),
         })
     }
 
@@ -78,11 +76,9 @@ impl Legalizer<'_> {
         }
     }
 
-    fn threaded_cpu(&self) -> Result<Features> {
-        match *self.target.isa() {
-            Isa::Arm(features) => Ok(features),
-            Isa::Msp430(_) => Err(Error::unsupported("MSP430 has no thread-local storage")),
-        }
+    fn thread_pointer_source(&self) -> Result<ThreadPointer> {
+        let source = self.interface.abi.thread_pointer();
+        source.ok_or_else(|| Error::unsupported("the target has no thread-local storage"))
     }
 
     fn linked(&mut self, kind: RelocKind, symbol: Symbol) -> Value {

@@ -57,10 +57,6 @@ impl Text<'_> {
         self.out.extend(["\t", text.as_ref(), "\n"]);
     }
 
-    fn is_thumb(&self) -> bool {
-        matches!(self.module.target().isa(), Isa::Arm(features) if features.thumb)
-    }
-
     fn preamble(&mut self) {
         let target = self.module.target();
         // MSP430's assemblers take the CPU from their command line, and write the attributes for it.
@@ -131,7 +127,7 @@ impl Text<'_> {
             ".type {name}, %{}",
             if matches!(id, Func(_)) { "function" } else { "object" }
         ));
-        if matches!(id, Func(_)) && self.is_thumb() {
+        if matches!(id, Func(_)) && self.module.target().is_thumb() {
             self.directive(".thumb_func");
         }
         self.out.extend([&name, ":\n"]);
@@ -195,8 +191,11 @@ impl Text<'_> {
         }
         self.binding(id);
         if let Some((holder, offset, _)) = items.definition(id) {
-            let set =
-                if self.is_thumb() && !matches!(holder, Data(_)) { ".thumb_set" } else { ".set" };
+            let set = if self.module.target().is_thumb() && !matches!(holder, Data(_)) {
+                ".thumb_set"
+            } else {
+                ".set"
+            };
             self.directive(format!(
                 "{set} {}, {}",
                 quoted(&items[id].name),

@@ -170,7 +170,7 @@ impl<'a> Writer<'a> {
         };
         if let Some((holder, offset, contents)) = definition {
             let (section, start) = self.places[&holder];
-            let thumb = matches!((holder, self.module.target().isa()), (Func(_), Isa::Arm(features)) if features.thumb);
+            let thumb = matches!(holder, Func(_)) && self.module.target().is_thumb();
             symbol.section = SymbolSection::Section(section);
             symbol.value = u64::from((start as u32).wrapping_add(offset) | u32::from(thumb));
             symbol.size = contents.size.saturating_sub(offset).into();

@@ -2,7 +2,6 @@
 
 use super::McuModule;
 use super::item::{Body, Contents, Item};
-use crate::target::Isa;
 use cranelift_module::{FuncId, FuncOrDataId, Linkage};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashMap;
@@ -90,12 +89,10 @@ pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
 
 fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents) -> Header {
     let (prefix, flags) = match id {
-        FuncOrDataId::Func(_) => match module.target().isa() {
-            Isa::Arm(features) if features.execute_only => {
-                (".text", SHF_EXECINSTR | SHF_ARM_PURECODE)
-            }
-            _ => (".text", SHF_EXECINSTR),
-        },
+        FuncOrDataId::Func(_) if module.target().is_execute_only() => {
+            (".text", SHF_EXECINSTR | SHF_ARM_PURECODE)
+        }
+        FuncOrDataId::Func(_) => (".text", SHF_EXECINSTR),
         FuncOrDataId::Data(data) => {
             let declaration = module.items.declarations().get_data_decl(data);
             match (declaration.tls, declaration.writable) {

@@ -79,6 +79,16 @@ impl Target {
         self.triple().operating_system == target_lexicon::OperatingSystem::Linux
     }
 
+    /// Whether code is Thumb, so that the address of a function has bit 0 set.
+    pub(crate) fn is_thumb(&self) -> bool {
+        matches!(self.isa(), Isa::Arm(features) if features.thumb)
+    }
+
+    /// Whether code may not read from its own section.
+    pub(crate) fn is_execute_only(&self) -> bool {
+        matches!(self.isa(), Isa::Arm(features) if features.execute_only)
+    }
+
     /// Whether code finds other modules' symbols through a global offset table.
     pub(crate) fn has_offset_table(&self) -> bool {
         self.flags().is_pic() && self.is_linux()
