@@ -44,9 +44,8 @@ impl Legalizer<'_> {
         if bits <= NARROW_FACTOR && width <= 64 {
             return Some(self.multiply_by_bits(x, factor[0], bits, signed));
         }
-        let is_hot = self.wants_speed() && !self.b.func.blocks[self.b.block()].cold;
         match a.len() {
-            1 if is_hot => Some(smallvec![self.op(Op::Mul, x[0], factor[0])]),
+            1 if self.wants_speed() => Some(smallvec![self.op(Op::Mul, x[0], factor[0])]),
             2 | 4 if in_helper && self.significant_bits(x, signed).max(bits) <= width / 2 => {
                 let half = a.len() / 2;
                 Some(self.multiply_halves(&x[..half], &factor[..half], signed))

@@ -46,11 +46,7 @@ impl McuModule {
             return Err(Error::unsupported("its description has no contents"));
         }
         let size = data.init.size();
-        if size as u64 >= 1 << self.target().pointer_type().bits() {
-            return Err(Error::unsupported(format!(
-                "its {size} bytes do not fit in the address space"
-            )));
-        }
+        self.check_size("its", size as u64)?;
         let functions = data
             .function_relocs
             .iter()
@@ -60,7 +56,10 @@ impl McuModule {
             .iter()
             .map(|&(offset, object, addend)| (offset, data.data_decls.get(object), addend));
         let references = functions.chain(objects).map(|(offset, target, addend)| {
-            let target = target.ok_or_else(|| Error::unsupported(format!("the address at offset {offset} is of something that the description did not import")))?;
+            let target = target.ok_or_else(|| {
+                let problem = "is of something that the description did not import";
+                Error::unsupported(format!("the address at offset {offset} {problem}"))
+            })?;
             self.reference(offset, kind, target, addend)
         });
         let references = references.collect::<Result<Vec<_>>>()?;

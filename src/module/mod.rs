@@ -105,11 +105,16 @@ impl McuModule {
             Body::Defined(contents, _) if !may_go(id) => u64::from(contents.size),
             _ => 0,
         };
-        match self.items.ids().map(size).sum::<u64>() {
-            total if total >> self.target().pointer_type().bits() == 0 => Ok(()),
-            total => {
-                Err(misuse(format!("the module's {total} bytes do not fit in the address space")))
-            }
+        let total = self.items.ids().map(size).sum();
+        self.check_size("the module's", total).map_err(|error| misuse(error.to_string()))
+    }
+
+    fn check_size(&self, whose: &str, bytes: u64) -> crate::Result<()> {
+        match bytes >> self.target().pointer_type().bits() {
+            0 => Ok(()),
+            _ => Err(Error::unsupported(format!(
+                "{whose} {bytes} bytes do not fit in the address space"
+            ))),
         }
     }
 
