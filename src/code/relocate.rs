@@ -186,7 +186,7 @@ impl CompiledFunction {
     ///
     /// `resolve` gives a symbol's address, with bit 0 set for a Thumb function. It is not asked
     /// for [`Symbol::Start`]. A callee that is out of a branch's reach is an error; the feature
-    /// `long-calls` removes that limit.
+    /// `long-calls` removes that limit, and is needed for calls between A32 and Thumb.
     pub fn relocate(
         &self,
         address: u32,
