@@ -51,6 +51,7 @@ fn destinations() -> Vec<Dst> {
 fn call(callee: Callee, popped: u32) -> Box<Call> {
     let (args, results, stack_map, handlers) = Default::default();
     Box::new(Call {
+        sees_frame: true,
         callee,
         args,
         results,
