@@ -154,7 +154,7 @@ impl Text<'_> {
     }
 
     fn unwind_entry(&mut self, item: &Item) {
-        if let Some(opcodes) = ehabi::opcodes_of(item) {
+        if let Some(opcodes) = ehabi::opcodes_of(&self.module.items, item) {
             if !opcodes.is_empty() {
                 let bytes: String = opcodes.iter().map(|byte| format!(", {byte:#x}")).collect();
                 self.directive(format!(".unwind_raw 0{bytes}"));

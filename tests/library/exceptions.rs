@@ -169,6 +169,39 @@ fn a_personality_routine_enters_a_handler_with_its_payload() {
     }
 }
 
+/// Thumb-1 copies the high registers to low ones between two pushes.
+const SAVES_ALL: &str = "function %saves_all() {
+    fn0 = %mcu_asm_nopWTOr5KCTOr6KCTOr7KCTOr8KCTOr9KCTOr10KCTOr11K()
+    fn1 = %other()
+block0:
+    call fn0()
+    call fn1()
+    return
+}";
+
+#[test]
+fn outlining_a_part_of_the_prologue_leaves_the_table_alone() {
+    let func = cranelift_reader::parse_functions(SAVES_ALL).unwrap().remove(0);
+    let [alone, shared] = [1, 6].map(|count| {
+        let target = target("thumbv6m-none-eabi opt_level=speed_and_size");
+        let mut builder = McuBuilder::new(target, "test", default_libcall_names()).unwrap();
+        builder.listing(true).unwind_tables(true).unwrap();
+        let mut module = McuModule::new(builder);
+        let declare = |number| {
+            let id =
+                module.declare_function(&format!("f{number}"), Linkage::Export, &func.signature);
+            (id.unwrap(), func.clone())
+        };
+        let functions = (0..count).map(declare).collect();
+        module.define_functions(functions).unwrap();
+        module.assembly().unwrap()
+    });
+    assert!(shared.contains("bl outlined"), "{shared}");
+    let table =
+        |text: &str| text.lines().find(|line| line.contains(".unwind_raw")).unwrap().to_owned();
+    assert_eq!(table(&shared), table(&alone));
+}
+
 #[test]
 fn unwind_tables_are_never_written_unlinked() {
     let mut builder = McuBuilder::new(target(TRIPLES[0]), "", default_libcall_names()).unwrap();

@@ -3,10 +3,10 @@
 mod opcodes;
 
 use super::elf::Writer;
-use super::item::{Contents, Item, Referent};
+use super::item::{Contents, Item, Items, Referent};
 use super::sections::Section;
 use super::{McuModule, misuse};
-use crate::code::RelocKind;
+use crate::code::{CallSite, RelocKind, Symbol};
 use cranelift_module::FuncOrDataId::Func;
 use cranelift_module::{DataDescription, FuncId, ModuleResult};
 use cranelift_object::object::elf::{SHF_ALLOC, SHF_LINK_ORDER, SHT_ARM_EXIDX, SHT_PROGBITS};
@@ -46,8 +46,19 @@ impl McuModule {
 }
 
 /// How to unwind a function, if that can be done.
-pub(super) fn opcodes_of(item: &Item) -> Option<Vec<u8>> {
-    opcodes::of(&item.code().filter(|code| !code.handler)?.compiled)
+pub(super) fn opcodes_of(items: &Items, item: &Item) -> Option<Vec<u8>> {
+    let code = item.code().filter(|code| !code.handler)?;
+    // An outlined sequence that calls nothing may be a part of the prologue or of an epilogue.
+    let is_outlined_leaf = |call: &CallSite| match &call.callee {
+        Some(Symbol::User(name)) if name.namespace == 0 => {
+            let callee = FuncId::from_u32(name.index);
+            callee >= code.first_outlined
+                && items[Func(callee)].code().is_some_and(|it| it.compiled.calls.is_empty())
+        }
+        _ => false,
+    };
+    let is_from_body = |call: &&CallSite| call.return_offset.is_some() && !is_outlined_leaf(call);
+    opcodes::of(&code.compiled, code.compiled.calls.iter().find(is_from_body))
 }
 
 /// Adds the tables for the functions in one section.
@@ -64,7 +75,7 @@ pub(super) fn write(writer: &mut Writer, section: &Section) {
         let entry = writer.append_reference(index, RelocKind::Rel31, start, 0);
 
         let item = &writer.module.items[Func(function)];
-        let Some(opcodes) = opcodes_of(item) else {
+        let Some(opcodes) = opcodes_of(&writer.module.items, item) else {
             writer.object.append_section_data(index, &CANNOT_UNWIND.to_le_bytes(), 4);
             continue;
         };

@@ -1,6 +1,6 @@
 //! The instructions that tell Arm's unwinder how to undo a frame.
 
-use crate::code::{CompiledFunction, UnwindStep};
+use crate::code::{CallSite, CompiledFunction, UnwindStep};
 use gimli::leb128::write::Leb128;
 use std::collections::BTreeMap;
 
@@ -46,9 +46,9 @@ impl Kept {
 }
 
 /// The instructions for the frame that a function has between its prologue and its epilogues.
-/// There are none for one that loses its return address, as a call to a trap's handler may.
-pub(super) fn of(code: &CompiledFunction) -> Option<Vec<u8>> {
-    let call = code.calls.iter().find(|call| call.return_offset.is_some());
+/// `call` is made from there. There are none for a function that loses its return address, as a
+/// call to a trap's handler may.
+pub(super) fn of(code: &CompiledFunction, call: Option<&CallSite>) -> Option<Vec<u8>> {
     let depth = |&(at, step): &(u32, UnwindStep)| match step {
         UnwindStep::FrameAddress { register, offset } => Some((offset, register != SP, at)),
         _ => None,
