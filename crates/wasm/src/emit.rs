@@ -32,6 +32,9 @@ pub(crate) enum Site {
     Call(Routine),
     /// A load or store of a global.
     Global(u32),
+    /// A load of the module's own stack pointer, which is at most `top`. `frame` bytes are taken
+    /// from below it.
+    StackPointer { frame: u32, top: u32 },
 }
 
 /// The CLIF code that stands for a kind of trap.

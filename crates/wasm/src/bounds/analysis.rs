@@ -8,7 +8,7 @@ use super::facts::{Extent, Facts};
 use super::flow::{Flow, destinations, passed};
 use super::induction::Induction;
 use super::range::Range;
-use super::shadow_stack::ShadowStack;
+use super::shadow_stack;
 use crate::emit::Site;
 use crate::layout::Space;
 use crate::program::{Body, Routine};
@@ -68,7 +68,6 @@ pub(super) struct Findings {
 #[derive(Clone, Copy)]
 pub(super) struct Given<'a> {
     pub memories: &'a [Space],
-    pub stack: Option<&'a ShadowStack>,
     pub params: &'a [Range],
 }
 
@@ -179,11 +178,8 @@ impl Analysis<'_> {
                     func.dfg.inst_args(inst).iter().map(|&value| self.facts.range(value)).collect();
                 self.findings.calls.push(Call { inst, callee, arguments });
             }
-            Site::Global(global) => {
-                known =
-                    self.given.stack.and_then(|stack| stack.range(self.body.routine, global, inst))
-            }
-            Site::Other => {}
+            Site::StackPointer { frame, top } => known = Some(shadow_stack::range(frame, top)),
+            Site::Global(_) | Site::Other => {}
         }
         if let [result] = *func.dfg.inst_results(inst)
             && func.dfg.value_type(result) == I32

@@ -28,7 +28,6 @@ use cranelift_codegen::ir::{Function, InstBuilder, Value};
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use flow::Flow;
 use range::Range;
-use shadow_stack::ShadowStack;
 use smallvec::SmallVec;
 
 /// How a module's accesses were made safe.
@@ -44,7 +43,7 @@ pub struct Statistics {
 pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
     let mut tidier = Tidier::new();
     let flows: Vec<_> = bodies.iter_mut().map(|body| tidier.tidy(&mut body.func)).collect();
-    let stack = ShadowStack::find(plan, bodies, &flows);
+    shadow_stack::mark(plan, bodies, &flows);
     let mut flows: Vec<_> = flows.into_iter().map(Some).collect();
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
     let mut statistics = Statistics::default();
@@ -62,8 +61,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             abandon(body);
             continue;
         };
-        let given =
-            Given { memories: &plan.layout.memories, stack: stack.as_ref(), params: &params };
+        let given = Given { memories: &plan.layout.memories, params: &params };
         let findings = improve(plan, body, flow, given, &mut tidier);
         for call in &findings.calls {
             match graph.index(call.callee).map(|callee| &mut arguments[callee]) {
@@ -126,7 +124,7 @@ fn protect(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> u
     findings.unchecked.iter().for_each(|&(inst, it)| fold::unchecked(&mut body.func, inst, it));
     // Accesses that the analysis never reached have no check, so nothing may lead to them.
     fold::branches(&mut body.func, &findings.decided);
-    given.stack.iter().for_each(|stack| stack.insert_checks(body));
+    shadow_stack::insert_checks(body);
     checks.len()
 }
 

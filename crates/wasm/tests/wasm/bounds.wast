@@ -50,3 +50,20 @@
 (assert_trap (invoke "overshoot") "out of bounds memory access")
 (assert_return (invoke "frames" (i32.const 3)))
 (assert_exhaustion (invoke "frames" (i32.const 4)) "call stack exhausted")
+
+;; The guard fails, so the loop's second copy runs, which must check its frames as the first does.
+(module
+  (memory 256 (pagesize 1))
+  (global $stack (mut i32) (i32.const 64))
+  (func (export "balanced") (local $old i32)
+    (global.set $stack (i32.sub (local.tee $old (global.get $stack)) (i32.const 16)))
+    (global.set $stack (local.get $old)))
+  (func (export "lower") (param $at i32) (param $count i32)
+    (loop
+      (global.set $stack (i32.sub (global.get $stack) (i32.const 16)))
+      (if (i32.eqz (local.get $count)) (then (i32.store8 (local.get $at) (i32.const 1))))
+      (br_if 0 (local.tee $count (i32.sub (local.get $count) (i32.const 1))))))
+  (func (export "top") (result i32) (global.get $stack)))
+
+(assert_exhaustion (invoke "lower" (i32.const -1) (i32.const 5)) "call stack exhausted")
+(assert_return (invoke "top") (i32.const 0))
