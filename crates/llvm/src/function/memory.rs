@@ -146,7 +146,12 @@ impl<'a> Builder<'a> {
         Ok(self.cut(&bits, &parts, 0))
     }
 
-    fn write(&mut self, location: Location, ty: TypeId, mut values: Values) -> Result<()> {
+    pub(super) fn write(
+        &mut self,
+        location: Location,
+        ty: TypeId,
+        mut values: Values,
+    ) -> Result<()> {
         let mut parts = self.unit.layouts.parts(ty)?;
         if let Some(bytes) = self.packed_bytes(ty, &parts)? {
             let bits: Vec<_> = parts.into_iter().zip(values).collect();

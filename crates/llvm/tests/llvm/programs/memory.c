@@ -40,6 +40,13 @@ OPAQUE int growing(int count) {
 
 OPAQUE void scale(lanes *vector) { *vector = (*vector * 3 >> 1) + (*vector < 0); }
 
+OPAQUE int through_assembly(int *memory, int value) {
+    int copy;
+    __asm__ volatile("" : "+m"(*memory), "+r"(value));
+    __asm__ volatile("" : "=rm"(copy) : "0"(value));
+    return copy;
+}
+
 int main(void) {
     struct fields fields = {~(uint64_t)0 >> 3, ((uint64_t)1 << 59) - 1, -5, 21};
     struct unaligned record = {1, 0x80000001, -1, 1.5};
@@ -48,6 +55,9 @@ int main(void) {
     CHECK(record.tag == 1 && record.wide == 0x80000000 && record.real == 3);
 
     CHECK(scopes(0) == 19 && growing(9) == 45);
+
+    int word = 1;
+    CHECK(through_assembly(&word, 77) == 77 && word == 1);
 
     lanes vector = {2, -4, 100, 0};
     scale(&vector);
