@@ -16,6 +16,7 @@ use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value, types};
 use cranelift_mcu::ext::Intrinsic;
 use names::Reduction;
 use smallvec::{SmallVec, smallvec};
+use target_lexicon::OperatingSystem;
 
 fn ill_typed() -> Fault {
     Fault::new("these are not the argument and result types of this intrinsic")
@@ -47,6 +48,13 @@ impl Builder<'_> {
             }
             (Builtin::Trap, _) => _ = self.cursor.ins().trap(TRAP),
             (Builtin::DebugTrap, _) => _ = self.cursor.ins().debugtrap(),
+            // Only a kernel can do it; on bare metal the C toolchains' routine is empty.
+            (Builtin::ClearCache, &[start, end]) => {
+                if self.target.triple().operating_system == OperatingSystem::Linux {
+                    let range = [self.pointer(start)?, self.pointer(end)?];
+                    self.library_call("__clear_cache", &range, None)?;
+                }
+            }
             (Builtin::Copy { overlapping }, &[_, _, length, volatile]) => {
                 let ((to, to_align), (from, from_align)) =
                     (self.block_operand(call, 0)?, self.block_operand(call, 1)?);

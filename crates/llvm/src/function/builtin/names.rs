@@ -18,6 +18,7 @@ pub enum Builtin {
     ObjectSize,
     Trap,
     DebugTrap,
+    ClearCache,
     Copy {
         overlapping: bool,
     },
@@ -115,8 +116,8 @@ impl Builtin {
             | "pseudoprobe"
             | "sideeffect"
             | "va_end"
-            | "var.annotation"
-            | "clear_cache" => Self::Nothing,
+            | "var.annotation" => Self::Nothing,
+            "clear_cache" => Self::ClearCache,
             "lifetime.start" | "lifetime.end" => Self::Lifetime { starts: name.ends_with("start") },
             "annotation"
             | "arithmetic.fence"
