@@ -9,9 +9,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The text format is malformed. The message has the line and column.
-    #[error("{0}")]
-    Text(#[from] wat::Error),
+    /// The text format is malformed.
+    #[error(transparent)]
+    Text(TextError),
     /// The module is malformed or invalid.
     #[error("invalid module: {message} (at offset {offset:#x})")]
     Invalid {
@@ -41,7 +41,28 @@ pub enum Error {
     Backend(String),
 }
 
+/// What is wrong with a module in the text format, and where.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+#[non_exhaustive]
+pub struct TextError {
+    /// Counted from 1.
+    pub line: usize,
+    /// Counted from 1, in characters.
+    pub column: usize,
+    /// What is wrong.
+    pub message: String,
+}
+
 impl Error {
+    /// An error at the end of `before`.
+    pub(crate) fn text(before: &[u8], message: String) -> Self {
+        let before = String::from_utf8_lossy(before);
+        let line = before.split('\n').count();
+        let column = before.chars().rev().take_while(|&it| it != '\n').count() + 1;
+        Self::Text(TextError { line, column, message })
+    }
+
     pub(crate) fn backend(cause: impl std::fmt::Display) -> Self {
         Self::Backend(cause.to_string())
     }

@@ -42,7 +42,7 @@ mod types;
 
 pub use bounds::Statistics;
 pub use cranelift_mcu_wasm_loader::{Trap, abi};
-pub use error::{Error, Result};
+pub use error::{Error, Result, TextError};
 pub use image::compile_image;
 pub use interface::{Export, ExternType, Import, Interface};
 pub use layout::Place;

@@ -2,10 +2,13 @@
 
 use crate::{Error, Options, Result};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use wasmparser::{
     ConstExpr, Data, Element, ElementItems, Export, FuncType, FunctionBody, GlobalType, Import,
     MemoryType, Operator, Parser, Payload, TableType, TypeRef, Validator, WasmFeatures,
 };
+use wast::Wat;
+use wast::parser::ParseBuffer;
 
 /// A valid module. Each index space has its imports first.
 #[derive(Default)]
@@ -65,9 +68,19 @@ fn features(options: &Options) -> WasmFeatures {
 }
 
 /// A module in the binary format. Text may start with a byte-order mark.
-pub(crate) fn binary(source: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>> {
-    let text = source.strip_prefix("\u{feff}".as_bytes()).filter(|rest| !rest.starts_with(b"\0"));
-    Ok(wat::parse_bytes(text.unwrap_or(source))?)
+pub(crate) fn binary(source: &[u8]) -> Result<Cow<'_, [u8]>> {
+    if source.starts_with(b"\0asm") {
+        return Ok(source.into());
+    }
+    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let text = str::from_utf8(source).map_err(|error| {
+        let message = "this is neither a binary module nor UTF-8 text";
+        Error::text(&source[..error.valid_up_to()], message.into())
+    })?;
+    let encode = || wast::parser::parse::<Wat>(&ParseBuffer::new(text)?)?.encode();
+    encode().map(Cow::Owned).map_err(|error| {
+        Error::text(source.get(..error.span().offset()).unwrap_or(source), error.message())
+    })
 }
 
 pub(crate) fn validate(wasm: &[u8], options: &Options) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use super::{Emit, Product, Request, Source};
 use crate::output;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use cranelift_mcu_wasm::{Error, Helpers, Interface, Linking, Options};
 use std::path::PathBuf;
@@ -117,5 +117,8 @@ pub fn compile(source: &Source, request: &Request) -> Result<Product> {
         };
         Ok(Product { bytes: bytes.into(), extras })
     };
-    product().with_context(|| source.path.display().to_string())
+    product().map_err(|error| match error {
+        Error::Text(error) => source.error(error.line, Some(error.column), error.message),
+        error => anyhow::Error::new(error).context(source.path.display().to_string()),
+    })
 }

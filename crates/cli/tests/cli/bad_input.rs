@@ -24,6 +24,12 @@ fn empty_binary_and_truncated_files() {
         );
     }
     refused("in.wasm", b"\0asm\x01\0\0\0\x01\x07\x01\x60", M3, &["in.wasm"]);
+    refused(
+        "in.wat",
+        "(module\n  (func (; é ;) nonesuch))",
+        M3,
+        &["in.wat:2:17: unknown operator"],
+    );
     refused("in.clif", "; Only a comment.\n", M3, &["in.clif:1", "defines nothing"]);
 }
 
