@@ -48,11 +48,8 @@ impl Arguments {
             !(self.emit == Emit::Obj && path.as_os_str() == "-" && stdout().is_terminal()),
             "an object is not written to a terminal: name a file with -o"
         );
-        ensure!(
-            !output::would_replace(&path, &self.file),
-            "the output `{}` is the input",
-            path.display()
-        );
+        let paths: Vec<_> = self.wasm.outputs().chain([path.as_path()]).collect();
+        output::check_apart(&paths, std::slice::from_ref(&self.file))?;
 
         let source = Source::read(&self.file, self.format)?;
         let watcher = self.passes.watcher();

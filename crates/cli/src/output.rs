@@ -1,6 +1,7 @@
 //! Writing results without harming what is already there.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -33,9 +34,28 @@ pub fn print(text: impl AsRef<[u8]>) -> io::Result<()> {
     }
 }
 
-/// Whether writing to `output` would replace `input`.
-pub fn would_replace(output: &Path, input: &Path) -> bool {
-    output.is_file() && fs::canonicalize(output).ok() == fs::canonicalize(input).ok()
+/// Refuses outputs that would replace an input, or each other.
+pub fn check_apart(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
+    let inputs: Vec<_> = inputs.iter().filter_map(|path| file_at(path)).collect();
+    let mut seen = HashSet::new();
+    for &path in outputs {
+        let Some(file) = file_at(path) else { continue };
+        ensure!(!inputs.contains(&file), "the output `{}` is the input", path.display());
+        ensure!(seen.insert(file), "`{}` is named for two outputs", path.display());
+    }
+    Ok(())
+}
+
+/// The one name of a file, which need not exist yet. Streams and devices have none.
+fn file_at(path: &Path) -> Option<PathBuf> {
+    match fs::canonicalize(path) {
+        _ if path == "-" => None,
+        Ok(path) => path.is_file().then_some(path),
+        Err(_) => {
+            let folder = fs::canonicalize(std::path::absolute(path).ok()?.parent()?).ok()?;
+            Some(folder.join(path.file_name()?))
+        }
+    }
 }
 
 /// Writes a file beside the one that it is to replace. Streams and devices are written at once.

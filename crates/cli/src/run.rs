@@ -29,6 +29,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self) -> Result<ExitCode> {
+        output::check_apart(self.keep_image.as_deref().as_slice(), &self.files)?;
         let wasm = wasm::Arguments::default();
         let request = Request {
             target: &self.target,

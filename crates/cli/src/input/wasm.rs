@@ -1,11 +1,10 @@
 //! `.wasm` and `.wat` input.
 
 use super::{Emit, Product, Request, Source};
-use crate::output;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use cranelift_mcu_wasm::{Error, Helpers, Interface, Linking, Options};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "WebAssembly")]
@@ -60,6 +59,11 @@ enum Bundle {
 }
 
 impl Arguments {
+    /// The files to write besides the object.
+    pub fn outputs(&self) -> impl Iterator<Item = &Path> {
+        [&self.header, &self.rust_bindings].into_iter().filter_map(Option::as_deref)
+    }
+
     fn options(&self, source: &Source, emit: Emit) -> Options {
         let mut options = Options::default();
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
@@ -87,13 +91,6 @@ impl Arguments {
 pub fn compile(source: &Source, request: &Request) -> Result<Product> {
     ensure!(!request.debug, "there are no line tables for WebAssembly, so leave -g out");
     let (arguments, target) = (request.wasm, request.target.target()?);
-    for path in [&arguments.header, &arguments.rust_bindings].into_iter().flatten() {
-        ensure!(
-            !output::would_replace(path, &source.path),
-            "the output `{}` is the input",
-            path.display()
-        );
-    }
     let mut options = arguments.options(source, request.emit);
     options.observer = request.observer.clone();
     let product = || -> Result<_, Error> {

@@ -1,6 +1,6 @@
 //! A user's error gives a message that names its cause and place, and harms no file.
 
-use crate::{CLIF, Folder, LL, M3, SAMPLES};
+use crate::{CLIF, Folder, LL, M3, SAMPLES, WAT};
 
 #[track_caller]
 fn refused(name: &str, contents: impl AsRef<[u8]>, options: &str, parts: &[&str]) {
@@ -129,6 +129,20 @@ fn files_that_cannot_be_read_or_written() {
         folder.refuses(&format!("clif-mcu compile {arguments} {M3}"), &parts);
     }
     assert_eq!(folder.read("in.clif"), CLIF.as_bytes());
+}
+
+#[test]
+fn no_output_replaces_an_input_or_another_output() {
+    let folder = Folder::with("in.wat", WAT);
+    for (arguments, part) in [
+        ("compile in.wat --header in.wat", "is the input"),
+        ("compile in.wat --header ./in.o", "two outputs"),
+        ("compile in.wat --header both --rust-bindings both", "two outputs"),
+        ("run in.wat --keep-image in.wat", "is the input"),
+    ] {
+        folder.refuses(&format!("clif-mcu {arguments} {M3}"), &[part]);
+    }
+    assert_eq!(folder.ok("ls -A; cat in.wat"), format!("in.wat\n{WAT}"));
 }
 
 #[test]
