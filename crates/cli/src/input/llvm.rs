@@ -1,7 +1,7 @@
 //! `.ll` input.
 
 use super::{Emit, Request, Source, describe};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_mcu::{Error, SourcePosition};
 use cranelift_mcu_llvm::DebugInfo;
@@ -12,6 +12,11 @@ pub fn compile(source: &Source, request: &Request) -> Result<Vec<u8>> {
             error.function.map(|name| format!("in function `{name}`: ")).unwrap_or_default();
         source.error(error.line as usize, Some(error.column as usize), function + &error.message)
     };
+    ensure!(
+        !source.bytes.starts_with(b"BC\xc0\xde"),
+        "`{}` is LLVM bitcode: give clang -S, or turn it into text with llvm-dis",
+        source.path.display()
+    );
     let text = source.text()?;
     let mut module = request.module(request.target.target()?)?;
     let translation = cranelift_mcu_llvm::translate(text, &mut module).map_err(located)?;

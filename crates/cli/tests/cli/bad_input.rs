@@ -30,6 +30,7 @@ fn empty_binary_and_truncated_files() {
         M3,
         &["in.wat:2:17: unknown operator"],
     );
+    refused("in.ll", b"BC\xc0\xde\x35\x14", M3, &["in.ll", "llvm-dis"]);
     refused("in.clif", "; Only a comment.\n", M3, &["in.clif:1", "defines nothing"]);
 }
 
