@@ -16,6 +16,8 @@ use cranelift_mcu_harness::{End, Program};
 const M0: &str = "thumbv6m-none-eabi";
 const M3: &str = "thumbv7m-none-eabi";
 const M4F: &str = "thumbv7em-none-eabihf";
+const V4T: &str = "armv4t-none-eabi";
+const A8: &str = "armv7a-none-eabihf";
 const MSP430: &str = "msp430-none-elf";
 
 const SPEED: &str = "speed";

@@ -46,8 +46,8 @@ fn the_proposals_on_cortex_m3() {
 
 #[test]
 fn the_edges_of_the_proofs() {
-    for target in [target(M4F, SPEED), target(M0, SIZE), target(MSP430, SPEED)] {
-        pass("bounds", include_str!("bounds.wast"), &target);
+    for (triple, level) in [(M4F, SPEED), (M0, SIZE), (V4T, SPEED), (A8, SIZE), (MSP430, SPEED)] {
+        pass("bounds", include_str!("bounds.wast"), &target(triple, level));
     }
 }
 
