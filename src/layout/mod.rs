@@ -18,6 +18,9 @@ use std::ops::Range;
 
 /// No instruction has more forms than this.
 const FORMS: u8 = 8;
+/// Jumps that grow push others out of reach, round after round. After this many rounds, those
+/// that have little room left grow too.
+const EXACT_ROUNDS: u32 = 5;
 /// How often a block must be jumped to, for each call, to be worth padding.
 const WORTH_ALIGNING: f32 = 0.2;
 
@@ -70,9 +73,13 @@ pub fn run<B: Backend>(
     layout.measure();
     layout.choose_aligned();
     layout.place();
+    let mut rounds = 0;
     while layout.grow_short_jumps()? {
         layout.place();
+        rounds += 1;
+        layout.sink.cautious = rounds >= EXACT_ROUNDS;
     }
+    layout.sink.cautious = false;
     Ok(layout.emit(listing))
 }
 

@@ -75,6 +75,8 @@ pub struct Sink<'a> {
     /// The size of the first instruction that was put.
     pub(super) first_size: Option<u32>,
     pub(super) out_of_reach: bool,
+    /// Blocks are made to seem a little farther away than they are.
+    pub(super) cautious: bool,
 }
 
 impl Sink<'_> {
@@ -141,7 +143,9 @@ impl Sink<'_> {
     /// Where `block` starts.
     pub fn address(&mut self, block: Block) -> u32 {
         self.names_block = true;
-        self.addresses.get(block.index()).copied().unwrap_or(self.offset)
+        let address = self.addresses.get(block.index()).copied().unwrap_or(self.offset);
+        let distance = address.wrapping_sub(self.offset).cast_signed();
+        address.wrapping_add_signed(if self.cautious { distance / 64 * 4 } else { 0 })
     }
 
     /// The targets of the jump table that ends the current block, by index.
