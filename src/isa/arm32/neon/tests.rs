@@ -150,7 +150,7 @@ fn every_encoding_agrees_with_llvm_mc() {
         };
         let code = crate::layout::run(&arm, &func, true).unwrap();
         let text = code.listing.unwrap().render(".L", |_| unreachable!("it names no symbol"));
-        let expected = assemble(triple, "cortex-a8", &text);
+        let expected = assemble(triple, "cortex-a8", &format!(".fpu neon\n{text}"));
         let words = code.bytes.chunks(4).zip(expected.chunks(4)).enumerate();
         let faults: Vec<_> = words
             .filter(|(_, (ours, theirs))| ours != theirs)

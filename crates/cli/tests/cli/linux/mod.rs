@@ -158,7 +158,7 @@ fn a_thread_local_is_not_an_ordinary_variable() {
         ),
         (format!("; data: %x tls = 1\n; data: %y = %x\n{local}"), M3, "only `tls_value`"),
         (function("symbol", "tls_value"), M3, "does not suit"),
-        (local.clone(), "--target msp430-none-elf", "MSP430"),
+        (local.clone(), "--target msp430-none-elf", "no thread-local storage"),
         (local, "--target thumbv7m-none-eabi --features +execute-only", "execute-only"),
     ] {
         Folder::with("in.clif", text)
