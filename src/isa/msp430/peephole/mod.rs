@@ -47,6 +47,7 @@ fn push_arguments(func: &mut Function<Inst>) {
         let mut code = Code::new(data, &liveness, registers.allocatable);
         pushes::run(&mut code, func.frame.outgoing, registers.allocatable - registers.callee_saved);
         code.finish(data);
+        pushes::join_adjustments(&mut data.items);
     }
 }
 

@@ -7,7 +7,7 @@ use super::super::inst::{Binary, Inst};
 use super::super::operand::{Address, Dst, SP, Size, Src};
 use super::{Code, Line, register_of};
 use crate::layout::Sink;
-use crate::machine::{Inst as _, RegSet};
+use crate::machine::{Inst as _, Item, RegSet};
 
 /// `outgoing` is the size of the room, and `scratch` what may be overwritten.
 pub fn run(code: &mut Code, outgoing: u32, scratch: RegSet) {
@@ -18,6 +18,18 @@ pub fn run(code: &mut Code, outgoing: u32, scratch: RegSet) {
         end = convert(code, last, outgoing as i16, scratch).unwrap_or(last);
     }
     code.additions.reverse();
+}
+
+/// A step back may come straight after the prologue has made the room.
+pub fn join_adjustments(items: &mut Vec<Item<Inst>>) {
+    items.dedup_by(|later, earlier| match (&later.inst, &mut earlier.inst) {
+        (Inst::LowerStack(more), Inst::LowerStack(bytes)) => {
+            *bytes += more;
+            true
+        }
+        _ => false,
+    });
+    items.retain(|item| item.inst != Inst::LowerStack(0));
 }
 
 /// What the line stores at this distance from the stack pointer.
