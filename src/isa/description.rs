@@ -14,6 +14,16 @@ pub enum Goal {
     Speed,
 }
 
+impl Goal {
+    pub fn of(target: &Target) -> Self {
+        match target.flags().opt_level() {
+            OptLevel::None => Self::None,
+            OptLevel::Speed => Self::Speed,
+            OptLevel::SpeedAndSize => Self::Size,
+        }
+    }
+}
+
 /// A multiplier that is a peripheral, used by storing operands and loading the product.
 #[derive(Clone, Copy, Debug)]
 pub struct MappedMultiplier {
@@ -118,11 +128,7 @@ pub struct Description {
 
 impl Description {
     pub fn of(target: &Target) -> Self {
-        let goal = match target.flags().opt_level() {
-            OptLevel::None => Goal::None,
-            OptLevel::Speed => Goal::Speed,
-            OptLevel::SpeedAndSize => Goal::Size,
-        };
+        let goal = Goal::of(target);
         let msp430 = Self {
             goal,
             word_bits: 16,

@@ -50,6 +50,11 @@ fn odds(func: &Function, cfg: &Cfg, from: Block, edge: usize) -> f32 {
     if branch.op != Op::Branch {
         return 1.0;
     }
+    // This is a table's range check.
+    if matches!(func[func.terminator(to)].op, Op::Switch { .. }) && func.blocks[to].insts.len() <= 2
+    {
+        return 4.0;
+    }
     if returns_error(func, &func.blocks[from].edges[edge]) {
         return 0.15;
     }

@@ -28,7 +28,7 @@ impl Footprint {
 
     /// For where no flags are live afterwards.
     pub fn without_flag_writes(self) -> Self {
-        Self { writes: Live { regs: self.writes.regs, ..Live::default() }, ..self }
+        Self { writes: self.writes.regs.into(), ..self }
     }
 
     pub fn commutes_with(self, other: Self) -> bool {

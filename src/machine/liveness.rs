@@ -1,6 +1,6 @@
 //! Which real registers and flags hold something that is still needed.
 
-use super::{BlockData, Condition, Exit, FlagSet, Function, Inst, Pseudo, RegSet};
+use super::{BlockData, Condition, Exit, FlagSet, Function, Inst, PhysReg, Pseudo, RegSet};
 use crate::ir::Block;
 use cranelift_entity::EntityRef;
 
@@ -9,6 +9,18 @@ use cranelift_entity::EntityRef;
 pub struct Live {
     pub regs: RegSet,
     pub flags: FlagSet,
+}
+
+impl From<RegSet> for Live {
+    fn from(regs: RegSet) -> Self {
+        Self { regs, flags: FlagSet::NONE }
+    }
+}
+
+impl From<PhysReg> for Live {
+    fn from(reg: PhysReg) -> Self {
+        RegSet::EMPTY.with(reg).into()
+    }
 }
 
 impl Live {

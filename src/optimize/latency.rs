@@ -84,6 +84,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         let mut order = Order { func, target, folded: &folded, lines: &mut lines };
         for at in 1..order.lines.len() - 1 {
             order.join_loads(at);
+            order.join_singles(at);
         }
         for at in 1..order.lines.len() - 1 {
             order.fill_stall(at);
@@ -189,6 +190,26 @@ impl Order<'_> {
             } else if !self.can_pass(at, other) {
                 return;
             }
+        }
+    }
+
+    /// Moves a float's load up to that of its neighbour in memory, since one instruction can do both.
+    fn join_singles(&mut self, at: usize) {
+        let place = |line: usize| {
+            let inst = self.lines[line].inst;
+            let is_single = self.func[inst].ty == Type::F32 && !self.target.f64;
+            is_single.then(|| Location::of(self.func, inst, self.target)).flatten()
+        };
+        let Some(own) = place(at) else { return };
+        let start = self.start_of(at);
+        let is_neighbour = |&other: &usize| {
+            place(other).is_some_and(|it| it.is_followed_by(own) || own.is_followed_by(it))
+        };
+        let mut passed = (start.saturating_sub(REACH)..start)
+            .rev()
+            .take_while(|&other| self.can_pass(at, other));
+        if let Some(other) = passed.find(is_neighbour).filter(|&other| other + 1 < start) {
+            self.raise(at, other + 1);
         }
     }
 

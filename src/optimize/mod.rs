@@ -9,6 +9,7 @@ mod dead;
 mod demand;
 mod flow;
 mod fuse;
+mod indexes;
 mod latency;
 mod loops;
 mod memory;
@@ -68,6 +69,7 @@ pub const PASSES: &[Pass] = &[
     Pass::optional("anchors", anchors::run),
     Pass::always("demand", demand::run),
     Pass::optional("flow", flow::run),
+    Pass::optional("indexes", indexes::run),
     Pass::optional("sink", sink::run),
     Pass::optional("steps", steps::run),
     Pass::optional("updates", updates::run),

@@ -29,8 +29,9 @@ pub fn run<I: Inst>(func: &mut Function<I>, first_new_slot: usize) {
     pass.coalesce();
     pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
     if func.goal == Goal::Size {
-        pass.normalise();
+        pass.normalise(Class::Int);
     }
+    pass.normalise(Class::Float);
     pass.graph.apply(func);
     exchange(func, guests.iter().map(|&(slot, stand_in)| (stand_in, slot)));
 }
@@ -189,10 +190,10 @@ impl Recolour {
     }
 
     /// Hands out the scratch registers again in one order, so that code which is alike becomes
-    /// the same, and can be shared.
-    fn normalise(&mut self) {
+    /// the same and can be shared, and those that are spare lie side by side.
+    fn normalise(&mut self, class: Class) {
         let Registers { allocatable, callee_saved, compact, .. } = self.registers;
-        let scratch = (allocatable - callee_saved) & compact & RegSet::all(Class::Int);
+        let scratch = (allocatable - callee_saved) & compact & RegSet::all(class);
         let mut order: Vec<WebId> = (0..self.graph.webs.len() as WebId).collect();
         order.retain(|&web| {
             self.graph.find(web) == web

@@ -138,6 +138,10 @@ impl generated::Context for Builder<'_> {
         self.target.word_bits
     }
 
+    fn can_saturate(&mut self) -> bool {
+        self.target.saturate
+    }
+
     fn barrel_shifter(&mut self) -> bool {
         self.target.barrel_shifter
     }

@@ -13,7 +13,7 @@ mod slots;
 mod tests;
 
 use crate::ir::{FrameNeeds, Value};
-use crate::isa::{Description, Goal};
+use crate::isa::Goal;
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
 use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Registers};
@@ -67,7 +67,7 @@ impl Arm {
             } else {
                 Precision::Single
             },
-            goal: Description::of(target).goal,
+            goal: Goal::of(target),
             reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
             position_independent: flags.is_pic(),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),

@@ -102,6 +102,8 @@ impl Emitter<'_, '_> {
             self.control(Control::Nop);
             return targets.into_iter().for_each(|to| self.jump(None, to, 1));
         }
+        // A halfword reaches far enough without being doubled.
+        let unit = if form == 0 || self.is_thumb2() { 2 } else { 1 };
         if self.is_thumb2() {
             let m = r(index);
             match form {
@@ -119,16 +121,18 @@ impl Emitter<'_, '_> {
                 Direction::Load,
                 [Datum::Byte, Datum::Half][usize::from(form)],
                 temp,
-                Address::Offset { base: temp, offset: 4 },
+                Address::Offset { base: temp, offset: 2 * unit as i32 },
             );
-            self.shift_left(temp, 1);
+            if unit == 2 {
+                self.shift_left(temp, 1);
+            }
             self.add_in_place(r(PC), t);
         }
         let origin = self.sink.offset() + if self.is_thumb2() { 0 } else { 2 };
-        self.distance_table(targets, form, origin, 2);
+        self.distance_table(targets, form, origin, unit);
     }
 
-    /// Each target's distance from `origin`, in instructions of `unit` bytes.
+    /// Each target's distance from `origin`, in steps of `unit` bytes.
     pub(super) fn distance_table(&mut self, targets: Vec<Block>, form: u8, origin: u32, unit: u32) {
         let (size, directive) = [(1, ".byte"), (2, ".short")][usize::from(form)];
         for to in targets {

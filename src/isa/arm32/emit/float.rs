@@ -240,6 +240,16 @@ impl Emitter<'_, '_> {
         }
     }
 
+    pub(super) fn load_singles(&mut self, regs: RegSet, base: PhysReg, offset: i32) {
+        let (lowest, count) = (regs.mask(Class::Float).trailing_zeros(), regs.len());
+        if offset != 0 {
+            let address = Address::Offset { base: base.into(), offset };
+            return self.float_access(Direction::Load, V(Precision::Double, lowest / 2), address);
+        }
+        let [first, last] = [lowest, lowest + count - 1].map(|number| V(Precision::Single, number));
+        wide!(self, 0xec90_0a00 | r(base).at(16) | first.d() | count, "vldmia"; " {}, {{{first}-{last}}}", r(base));
+    }
+
     pub(super) fn upper_doubles(&mut self, direction: Direction) {
         let (opcode, name, bytes) =
             [(0xed6d_0b20, "vpush", 128), (0xecfd_0b20, "vpop", -128)][direction as usize];

@@ -201,6 +201,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::TransferMultiple { direction, regs, base, writeback } => {
                 self.transfer_multiple(direction, regs, base, writeback)
             }
+            Inst::LoadSingles { regs, base, offset } => self.load_singles(regs, base, offset),
             Inst::LoadExclusive { width, dst, address } => {
                 self.load_exclusive(width, r(dst), r(address))
             }

@@ -179,6 +179,10 @@ impl machine::Inst for Inst {
                 }
                 visitor.visit_set(regs, transfer(direction));
             }
+            &mut Self::LoadSingles { regs, base, .. } => {
+                visitor.read(&mut base.into());
+                visitor.visit_set(regs, transfer(Direction::Load));
+            }
             Self::StoreExclusive { status, src, address, .. } => {
                 plain([src, address], [], visitor);
                 visitor.visit(status, Role::EarlyDef);
@@ -254,6 +258,7 @@ impl machine::Inst for Inst {
                 Effects { loads: true, acts: true, clobbers: RegSet::EMPTY.with(LR), ..flags }
             }
             Self::Load { .. }
+            | Self::LoadSingles { .. }
             | Self::TransferPair { direction: Direction::Load, .. }
             | Self::TransferMultiple { direction: Direction::Load, .. } => {
                 Effects { loads: true, ..flags }

@@ -61,6 +61,8 @@ pub enum Inst {
     Store { datum: Datum, src: Reg, address: Address },
     TransferPair { direction: Direction, first: PhysReg, second: PhysReg, base: PhysReg, offset: i32 },
     TransferMultiple { direction: Direction, regs: RegSet, base: PhysReg, writeback: bool },
+    /// A run of single-precision registers. With an offset, they must be the halves of a double.
+    LoadSingles { regs: RegSet, base: PhysReg, offset: i32 },
     LoadExclusive { width: Width, dst: Reg, address: Reg },
     StoreExclusive { width: Width, status: Reg, src: Reg, address: Reg },
     LoadExclusivePair { low: Reg, high: Reg, address: Reg },

@@ -2,8 +2,9 @@
 
 use super::Code as Block;
 use crate::isa::arm32::inst::*;
+use crate::isa::arm32::regs::is_low;
 use crate::isa::arm32::{Arm, Function};
-use crate::machine::{Backend, FlagSet, Inst as _, Item, Live, Reg};
+use crate::machine::{Backend, Class, FlagSet, Inst as _, Item, Live, Reg};
 use cranelift_entity::EntityRef;
 
 /// A block with one predecessor need not repeat the comparison that led to it.
@@ -59,7 +60,7 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
                 Some(inst) => {
                     rhs.as_imm() == Some(0)
                         && needed.except(FlagSet::NZ).is_empty()
-                        && result(arm, inst) == Some(lhs)
+                        && holders(arm, inst).contains(&Some(lhs))
                 }
                 None => false,
             };
@@ -87,22 +88,20 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
     }
 }
 
-fn result(arm: &Arm, inst: &Inst) -> Option<Reg> {
+/// The registers that hold the value which `inst` could set the flags by.
+fn holders(arm: &Arm, inst: &Inst) -> [Option<Reg>; 2] {
+    let can_set = |reg: Reg| {
+        is_low(reg) || arm.is_a32() && reg.as_real().is_some() && reg.class() == Class::Int
+    };
     match *inst {
         Inst::Alu { dst, .. }
         | Inst::Move { dst, .. }
         | Inst::Shift { dst, .. }
-        | Inst::Mul { dst, flags: Flags::Set, .. } => Some(dst),
-        _ => inst
-            .as_copy()
-            .filter(|&(dst, src)| {
-                [dst, src].into_iter().all(|reg| {
-                    let is_core =
-                        reg.as_real().is_some() && reg.class() == crate::machine::Class::Int;
-                    crate::isa::arm32::regs::is_low(reg) || arm.is_a32() && is_core
-                })
-            })
-            .map(|(dst, _)| dst),
+        | Inst::Mul { dst, flags: Flags::Set, .. } => [Some(dst), None],
+        _ => match inst.as_copy() {
+            Some((dst, src)) if can_set(dst) && can_set(src) => [Some(dst), Some(src)],
+            _ => [None; 2],
+        },
     }
 }
 

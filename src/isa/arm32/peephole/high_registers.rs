@@ -3,10 +3,10 @@
 use super::Code;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
-use crate::machine::{FlagSet, Inst as _, Live, Reg, RegSet};
+use crate::machine::{Inst as _, Live, Reg};
 
 fn just(reg: Reg) -> Live {
-    Live { regs: RegSet::EMPTY.with(reg.allocated()), flags: FlagSet::NONE }
+    reg.allocated().into()
 }
 
 fn is_high(reg: Reg) -> bool {

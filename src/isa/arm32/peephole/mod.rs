@@ -6,7 +6,9 @@ mod flags;
 mod high_registers;
 mod pipelining;
 mod quads;
+mod renaming;
 mod returns;
+mod singles;
 mod stepping;
 mod transfers;
 
@@ -14,7 +16,7 @@ mod transfers;
 pub use branches::is_predicable;
 pub use branches::predicate;
 
-use super::inst::Inst;
+use super::inst::{Inst, Precision};
 use super::regs::{ARGUMENTS, IP};
 use super::{Arm, Encoding, Function};
 use crate::isa::Goal;
@@ -51,6 +53,12 @@ pub fn finish(arm: &Arm, func: &mut Function) {
         _ => spare,
     });
     let spare = spare & func.registers.allocatable & RegSet::all(Class::Int);
+    let spare_singles =
+        (func.registers.allocatable - func.registers.callee_saved) & RegSet::all(Class::Float);
+    let lists_singles = arm.goal != Goal::None
+        && arm.precision == Precision::Single
+        && !spare_singles.is_empty()
+        && !func.frame.preserve_all;
     let pipelines =
         arm.goal == Goal::Speed && arm.encoding == Encoding::Thumb2 && !func.frame.preserve_all;
     let literals = flags::constants_to_load(arm, func);
@@ -60,6 +68,9 @@ pub fn finish(arm: &Arm, func: &mut Function) {
         }
         if arm.goal != Goal::None {
             transfers::merge(arm, code);
+        }
+        if lists_singles {
+            singles::merge(code, spare_singles);
         }
         if arm.features.fpu.is_some_and(|fpu| fpu.neon) {
             quads::merge(code);

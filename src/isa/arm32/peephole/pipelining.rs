@@ -4,7 +4,7 @@
 use super::transfers::as_transfer;
 use super::{Code, Line};
 use crate::isa::arm32::inst::*;
-use crate::machine::{FlagSet, Inst as _, Live, PhysReg, RegSet, Role};
+use crate::machine::{Inst as _, PhysReg, RegSet};
 
 fn loaded(line: &Line) -> Option<PhysReg> {
     match line.item.as_ref()?.inst {
@@ -57,9 +57,9 @@ pub fn gather(code: &mut Code, spare: RegSet) {
             }
         }
         let Some(to) = best else { continue };
-        let is_in_use = |reg| {
+        let is_in_use = |reg: PhysReg| {
             (to..from).any(|line| {
-                code.touches(line, just(reg)) || code.lines[line].after.regs.contains(reg)
+                code.touches(line, reg.into()) || code.lines[line].after.regs.contains(reg)
             })
         };
         let result =
@@ -68,13 +68,9 @@ pub fn gather(code: &mut Code, spare: RegSet) {
             code.lines[to..=from].rotate_right(1);
             let next = &code.lines[to + 1];
             code.lines[to].after = next.after.except(next.writes).and(next.reads);
-            code.keep_live(to..from + 1, just(result));
+            code.keep_live(to..from + 1, result.into());
         }
     }
-}
-
-fn just(reg: PhysReg) -> Live {
-    Live { regs: RegSet::EMPTY.with(reg), flags: FlagSet::NONE }
 }
 
 /// Whether a load may be done before an instruction, given a register to hold its result.
@@ -98,29 +94,7 @@ fn can_pass(load: &Line, other: &Line) -> bool {
 
 /// Gives the load at `from`, and its readers, a register that is free from `to` onwards.
 fn rename(code: &mut Code, to: usize, from: usize, old: PhysReg, spare: RegSet) -> Option<PhysReg> {
-    let ends = |line: &usize| {
-        !code.lines[*line].after.regs.contains(old) || code.lines[*line].writes.regs.contains(old)
-    };
-    let last = code.following(from).find(ends)?;
-    let busy = code.lines[to..=last].iter().fold(RegSet::EMPTY, |busy, line| {
-        busy | line.after.regs | line.reads.regs | line.writes.regs
-    });
-    let new = (spare - busy).first()?;
-    let mut renamed = Vec::new();
-    for line in from..=last {
-        let (mut inst, mut is_free) = (code.inst(line)?.clone(), true);
-        inst.for_operands(|reg, role| {
-            if *reg == old.into() && role.is_def() == (line == from) {
-                is_free &= matches!(role, Role::Use | Role::UseAnywhere | Role::Def);
-                *reg = new.into();
-            }
-        });
-        // Some instructions name registers by number, and an IT block's inputs may be its own.
-        let is_stale = line > from && inst.reads_and_writes().0.contains(old)
-            || matches!(inst, Inst::IfThen { .. });
-        renamed.push(Some(inst).filter(|_| is_free && !is_stale)?);
-    }
-    (from..).zip(renamed).for_each(|(line, inst)| code.replace(line, inst));
-    code.keep_live(from..last, just(new));
-    Some(new)
+    let last = code.last_use(from, old)?;
+    let new = (spare - code.busy(to..=last)).first()?;
+    code.rename(from..=last, old, new).map(|()| new)
 }

@@ -5,7 +5,7 @@ use crate::isa::Goal;
 use crate::isa::arm32::Arm;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
-use crate::machine::{FlagSet, Live, PhysReg, Reg, RegSet};
+use crate::machine::{Live, PhysReg, Reg, RegSet};
 
 pub fn fold(arm: &Arm, code: &mut Code) {
     for at in 0..code.lines.len() {
@@ -27,7 +27,7 @@ pub fn fold(arm: &Arm, code: &mut Code) {
             dst.allocated(),
             if op == AluOp::Add { imm.value() as i32 } else { -(imm.value() as i32) },
         );
-        let pointer = Live { regs: RegSet::EMPTY.with(base), flags: FlagSet::NONE };
+        let pointer = Live::from(base);
         // Each neighbouring use of the pointer, with how far it has been moved by then.
         let earlier =
             code.preceding(at).find(|&other| code.touches(other, pointer)).map(|other| (other, 0));

@@ -5,7 +5,7 @@ use crate::isa::Goal;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{LOW, SP};
 use crate::isa::arm32::{Arm, Encoding};
-use crate::machine::{Backend, FlagSet, Inst as _, Live, PhysReg, Reg, RegSet};
+use crate::machine::{Backend, Inst as _, PhysReg, Reg, RegSet};
 use smallvec::SmallVec;
 
 pub fn as_transfer(inst: &Inst) -> Option<(Direction, Datum, Reg, Address)> {
@@ -38,10 +38,6 @@ fn word(code: &Code, line: usize) -> Option<Word> {
     Some(Word { line, direction, reg: reg.allocated(), base: base.allocated(), offset })
 }
 
-fn regs(regs: RegSet) -> Live {
-    Live { regs, flags: FlagSet::NONE }
-}
-
 pub fn merge(arm: &Arm, code: &mut Code) {
     for at in 0..code.lines.len() {
         let Some(first) = word(code, at) else { continue };
@@ -62,7 +58,7 @@ pub fn merge(arm: &Arm, code: &mut Code) {
         let mut candidates = candidates.filter_map(|(words, inst)| Some((words, inst?)));
         if let Some((words, inst)) = candidates.find(|(words, inst)| pays(arm, code, words, inst)) {
             let (place, last) = (meeting_point(words), last_line(words));
-            code.keep_live(at..last, regs(words.iter().map(|word| word.reg).collect()));
+            code.keep_live(at..last, words.iter().map(|word| word.reg).collect::<RegSet>().into());
             words.iter().filter(|word| word.line != place).for_each(|word| code.delete(word.line));
             code.replace(place, inst);
         }
@@ -88,7 +84,7 @@ fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
     let mut touched = RegSet::EMPTY;
     let mut previous = first.line;
     for line in code.following(first.line) {
-        if code.lines[previous].writes.intersects(regs(kept)) {
+        if code.lines[previous].writes.regs.intersects(kept) {
             break;
         }
         touched |= code.lines[previous].reads.regs | code.lines[previous].writes.regs;
@@ -109,8 +105,8 @@ fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
                 if word.direction == Direction::Store
                     || !touched.without(first.base).contains(word.reg) =>
             {
-                let passes_other_use = (first.line + 1..line)
-                    .any(|between| code.touches(between, regs(RegSet::EMPTY.with(first.base))));
+                let passes_other_use =
+                    (first.line + 1..line).any(|between| code.touches(between, first.base.into()));
                 if word.direction == Direction::Store || word.reg != first.base || !passes_other_use
                 {
                     group.push(word);
@@ -157,10 +153,8 @@ fn multiple(arm: &Arm, code: &Code, words: &[Word]) -> Option<Inst> {
     let Word { direction, base, offset: 0, .. } = words[0] else { return None };
     let list: RegSet = words.iter().map(|word| word.reg).collect();
     let place = meeting_point(words);
-    let is_read_later = (place + 1..last_line(words)).any(|line| {
-        words.iter().all(|word| word.line != line)
-            && code.touches(line, regs(RegSet::EMPTY.with(base)))
-    });
+    let is_read_later = (place + 1..last_line(words))
+        .any(|line| words.iter().all(|word| word.line != line) && code.touches(line, base.into()));
     let base_is_free = base != SP
         && !list.contains(base)
         && !is_read_later

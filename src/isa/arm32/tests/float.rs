@@ -68,6 +68,13 @@ impl Forms<'_> {
             Inst::Push { regs, saves: regs },
             Inst::Pop { regs, results: RegSet::EMPTY },
         ]);
+        let (base, pair) = (PhysReg::int(self.rng.u8(..14)), 2 * self.rng.u32(..15));
+        let lists = [(0b11 << pair, 4 * self.rng.i32(-255..256)), (0b111 << (pair + 1).min(29), 0)];
+        self.insts.extend(lists.map(|(mask, offset)| Inst::LoadSingles {
+            regs: RegSet::from_mask(Class::Float, mask),
+            base,
+            offset,
+        }));
         if fpu.d32 {
             self.insts.extend(
                 Direction::VARIANTS.iter().map(|&direction| Inst::UpperDoubles { direction }),

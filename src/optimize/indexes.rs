@@ -1,0 +1,40 @@
+//! Gives accesses their own copy of a sum that other blocks need too, since they add for nothing.
+//! `sink` can then move the sum itself to those blocks.
+
+use crate::ir::{Function, Op, Type, Value};
+use crate::isa::{Description, Goal};
+use cranelift_entity::SecondaryMap;
+
+pub(super) fn run(func: &mut Function, target: &Description) {
+    if target.index_shift.is_none() || target.goal != Goal::Speed {
+        return;
+    }
+    let cfg = func.shared_cfg();
+    let (escaping, homes) = (func.escaping(&cfg), func.homes(&cfg));
+    let mut is_computed = SecondaryMap::<Value, bool>::new();
+    for &block in cfg.order.iter().filter(|&&block| cfg.loop_depth(block) > 0) {
+        let insts = std::mem::take(&mut func.blocks[block].insts);
+        let passed = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);
+        let operands =
+            insts.iter().filter(|&&inst| !is_load(func, inst)).flat_map(|&inst| &func[inst].args);
+        passed.chain(operands).for_each(|&value| is_computed[value] = true);
+        for inst in insts {
+            if let Some(&sum) = func[inst].args.first().filter(|_| is_load(func, inst))
+                && func[sum].op == Op::Add
+                && func.as_word(func[sum].args[1]).is_none()
+                && homes[sum] == block
+                && escaping[sum]
+                && !is_computed[sum]
+            {
+                let copy = func.values.push(func[sum].clone());
+                func[inst].args[0] = copy;
+                func.blocks[block].insts.push(copy);
+            }
+            func.blocks[block].insts.push(inst);
+        }
+    }
+}
+
+fn is_load(func: &Function, inst: Value) -> bool {
+    matches!(func[inst].op, Op::Load { .. }) && func[inst].ty == Type::Word
+}
