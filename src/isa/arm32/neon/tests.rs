@@ -2,12 +2,12 @@
 
 use super::encode::{Form, Suffix};
 use super::{Neon, NeonOp, NeonOperand, Usage};
-use crate::ir::{Block, FrameNeeds, Width};
-use crate::isa::Goal;
+use crate::ir::Width;
+use crate::isa::arm32::Arm;
 use crate::isa::arm32::inst::{Address, Datum, Inst};
 use crate::isa::arm32::regs::SP;
-use crate::isa::arm32::{Arm, Function, tests::assemble};
-use crate::machine::{Backend, BlockData, Class, Exit, Inst as _, Item, PhysReg, Reg, RegSet};
+use crate::isa::arm32::tests::{assemble, function_of};
+use crate::machine::{BlockData, Class, Exit, Inst as _, Item, PhysReg, Reg, RegSet};
 use crate::target::Isa;
 use cranelift_codegen::settings;
 use fastrand::Rng;
@@ -138,16 +138,7 @@ fn every_encoding_agrees_with_llvm_mc() {
         let (arm, mut rng) = (Arm::new(&target, features), Rng::with_seed(7));
         let items = (0..ROUNDS).flat_map(|_| instructions(&mut rng)).map(Item::from).collect();
         let block = BlockData { items, exit: Exit::Leave, frequency: 1.0, ..BlockData::default() };
-        let func = Function {
-            blocks: [block].into_iter().collect(),
-            order: vec![Block::from_u32(0)],
-            symbols: Default::default(),
-            frame: FrameNeeds::default(),
-            registers: arm.registers(&FrameNeeds::default()),
-            goal: Goal::Size,
-            virtuals: 0,
-            spill_slots: Vec::new(),
-        };
+        let func = function_of(&arm, [block]);
         let code = crate::layout::run(&arm, &func, true).unwrap();
         let text = code.listing.unwrap().render(".L", |_| unreachable!("it names no symbol"));
         let expected = assemble(triple, "cortex-a8", &format!(".fpu neon\n{text}"));

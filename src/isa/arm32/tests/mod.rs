@@ -4,6 +4,7 @@ mod control;
 mod float;
 mod integer;
 mod memory;
+mod reach;
 
 use super::inst::*;
 use super::regs::{LR, PC, SP, STORED_PAIR, ints};
@@ -18,6 +19,7 @@ use crate::target::Isa;
 use crate::target::arm::{Architecture, Features};
 use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::settings::{self, Configurable};
+use cranelift_entity::PrimaryMap;
 use std::collections::HashSet;
 use std::process::Command;
 use strum::{EnumCount, VariantArray};
@@ -141,9 +143,17 @@ fn function(arm: &Arm, exclusives: &'static [Width]) -> Function {
         };
         BlockData { items, exit, succs: succs.into(), frequency: 1.0, ..BlockData::default() }
     };
+    function_of(arm, (0..).zip(bodies).map(block))
+}
+
+pub(super) fn function_of(
+    arm: &Arm,
+    blocks: impl IntoIterator<Item = BlockData<Inst>>,
+) -> Function {
+    let blocks: PrimaryMap<Block, _> = blocks.into_iter().collect();
     Function {
-        blocks: (0..).zip(bodies).map(block).collect(),
-        order: (0..count).map(Block::from_u32).collect(),
+        order: blocks.keys().collect(),
+        blocks,
         symbols: [Symbol::Helper("elsewhere")].into_iter().collect(),
         frame: FrameNeeds::default(),
         registers: arm.registers(&FrameNeeds::default()),
