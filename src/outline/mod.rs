@@ -130,13 +130,7 @@ impl<I: Inst> Text<I> {
                 });
                 self.places.push(Place { func: number, block, index });
             }
-            self.letters.push(Letter {
-                id: None,
-                may_start: false,
-                needs_flags: false,
-                frequency: 0.0,
-                func: 0,
-            });
+            self.letters.push(Letter::default());
             self.places.push(Place { func: number, block, index: 0 });
         }
     }
@@ -163,7 +157,10 @@ impl<I: Inst> Text<I> {
             let moved = inst.under_return_address().unwrap_or_else(|| inst.clone());
             let growth = measure(&moved).0.saturating_sub(bytes);
             // A call leaves a return address on the stack alone, but not one in a register.
-            let must_end = matches!(inst.as_pseudo(), Some(Pseudo::Call(call)) if call.sees_frame || B::RETURN_ADDRESS_BYTES == 0);
+            let must_end = match inst.as_pseudo() {
+                Some(Pseudo::Call(call)) => call.sees_frame || B::RETURN_ADDRESS_BYTES == 0,
+                _ => false,
+            };
             self.alphabet.push((
                 moved,
                 Kind { bytes, growth, literal_bytes, ending_bytes, is_call, must_end },

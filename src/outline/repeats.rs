@@ -9,7 +9,7 @@ const CALL_PENALTY: f32 = 0.05;
 /// The chance that a linker keeps another function too.
 const KEPT: f32 = 0.5;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Letter {
     /// `None` matches nothing.
     pub id: Option<u32>,

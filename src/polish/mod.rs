@@ -9,6 +9,7 @@ pub mod order;
 pub mod predicate;
 pub mod relays;
 pub mod speculate;
+mod survey;
 pub mod tails;
 pub mod traps;
 

@@ -1,5 +1,6 @@
 //! Sends traps to the handlers that [`Attribute::TrapsTo`] names.
 
+use super::survey::{self, Survey};
 use crate::code::Symbol;
 use crate::ext::Attribute;
 use crate::ir::Block;
@@ -25,38 +26,31 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     /// Each branch that is short saves two bytes, and an island takes four.
     const LEAST_USERS: usize = 3;
     /// Room for the literals and longer jumps that layout may put between.
-    const REACH_PERCENT: u32 = 90;
+    const REACH_TENTHS: u32 = 9;
     if func.frame.traps_to.is_none() {
         return;
     }
-    let reach = backend.short_branch_reach() * REACH_PERCENT / 100;
-    // Where each block ends, the ends that control does not run past, and each handler's users.
-    let (mut ends, mut barriers, mut users) = (FxHashMap::default(), Vec::new(), Vec::new());
-    let mut address = 0;
-    for (position, &block) in func.order.iter().enumerate() {
-        let data = &func.blocks[block];
-        let falls = matches!(data.exit, Exit::Goto | Exit::Branch(_))
-            && func.order.get(position + 1).is_some_and(|next| data.succs.contains(next));
-        address += data.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>();
-        address += 2 * (data.succs.len() as u32 - u32::from(falls));
-        ends.insert(block, address);
-        barriers.extend((!falls).then_some((address, position)));
-        if let Exit::Branch(_) = data.exit {
-            let handlers = data.succs.iter().filter(|&&to| only_calls(func, to));
-            users.extend(handlers.map(|&handler| (handler, address, block)));
-        }
+    let reach = (backend.short_branch_reach() / 10 * REACH_TENTHS) as i32;
+    let survey = Survey::of(backend, func);
+    // The branches that fall short of a handler: that, their address and their block.
+    let mut users = Vec::new();
+    for &block in func.order.iter().filter(|&&it| matches!(func.blocks[it].exit, Exit::Branch(_))) {
+        let address = survey.extents[block].end;
+        let is_far = |to: Block| (survey.extents[to].end - address).abs() > reach;
+        let handlers =
+            func.blocks[block].succs.iter().filter(|&&to| only_calls(func, to) && is_far(to));
+        users.extend(handlers.map(|&handler| (handler, address, block)));
     }
-    users.retain(|(handler, address, _)| ends[handler].abs_diff(*address) > reach);
     users.sort_unstable();
 
     let (mut rest, mut islands) = (&users[..], Vec::new());
     while let Some(&(handler, first, _)) = rest.first() {
-        let barrier = barriers[..barriers.partition_point(|it| it.0 <= first + reach)].last();
-        let near = |&&(to, address, _): &&(Block, u32, Block)| {
-            to == handler && barrier.is_some_and(|barrier| barrier.0.abs_diff(address) <= reach)
+        let gap = survey.last_gap(first - reach..=first + reach);
+        let near = |&&(to, address, _): &&(Block, i32, Block)| {
+            to == handler && gap.is_some_and(|gap| address <= gap.address + reach)
         };
         let (served, later) = rest.split_at(rest.iter().take_while(near).count());
-        let Some(&(_, position)) = barrier.filter(|_| served.len() >= LEAST_USERS) else {
+        let Some(gap) = gap.filter(|_| served.len() >= LEAST_USERS) else {
             rest = &rest[1..];
             continue;
         };
@@ -68,13 +62,10 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
                 .filter(|to| **to == handler)
                 .for_each(|to| *to = island);
         }
-        islands.push((position + 1, island));
+        islands.push((gap, island));
         rest = later;
     }
-    let placed = func.order.iter().enumerate().map(|(position, &block)| (position, true, block));
-    let mut order: Vec<_> = placed.chain(islands.iter().map(|&(at, it)| (at, false, it))).collect();
-    order.sort_unstable();
-    func.order = order.into_iter().map(|(.., block)| block).collect();
+    survey::fill(func, islands);
     super::flow::drop_unreachable(func);
 }
 

@@ -1,0 +1,56 @@
+//! Guesses where ordered blocks will lie, and puts new ones between them. Layout corrects any
+//! guess that is wrong.
+
+use crate::ir::Block;
+use crate::machine::{Backend, Exit, Function, Inst};
+use cranelift_entity::SecondaryMap;
+use std::ops::{Range, RangeInclusive};
+
+/// A place that control does not fall through, so that a new block can stand there.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    pub address: i32,
+    /// The position of the block before it.
+    position: usize,
+}
+
+pub struct Survey {
+    pub extents: SecondaryMap<Block, Range<i32>>,
+    gaps: Vec<Gap>,
+}
+
+impl Survey {
+    pub fn of<B: Backend>(backend: &B, func: &Function<B::Inst>) -> Self {
+        let mut survey = Self { extents: SecondaryMap::new(), gaps: Vec::new() };
+        let mut address = 0;
+        for (position, &block) in func.order.iter().enumerate() {
+            let (data, next, start) = (&func.blocks[block], func.order.get(position + 1), address);
+            let jumps = data.succs.iter().filter(|&succ| Some(succ) != next).count();
+            address += data.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() as i32;
+            match &data.exit {
+                Exit::Switch(table) => address += table.len() as i32,
+                _ => {
+                    address += 2 * jumps as i32;
+                    // The back end has chosen how the function ends.
+                    let is_gap = jumps == data.succs.len() && next.is_some();
+                    survey.gaps.extend(is_gap.then_some(Gap { address, position }));
+                }
+            }
+            survey.extents[block] = start..address;
+        }
+        survey
+    }
+
+    pub fn last_gap(&self, within: RangeInclusive<i32>) -> Option<Gap> {
+        let before = &self.gaps[..self.gaps.partition_point(|gap| gap.address <= *within.end())];
+        before.last().copied().filter(|gap| within.contains(&gap.address))
+    }
+}
+
+/// Puts each block in its gap.
+pub fn fill<I: Inst>(func: &mut Function<I>, blocks: Vec<(Gap, Block)>) {
+    let added = blocks.into_iter().map(|(gap, block)| (gap.position, block));
+    let mut placed: Vec<_> = func.order.iter().copied().enumerate().chain(added).collect();
+    placed.sort_by_key(|&(position, _)| position);
+    func.order = placed.into_iter().map(|(_, block)| block).collect();
+}
