@@ -18,7 +18,7 @@ thread_local! {
 }
 
 /// The share of a function's time above which regalloc2's own spills are worth a second attempt.
-const BEARABLE: f32 = 0.01;
+const BEARABLE: f32 = 0.04;
 
 /// With `check`, regalloc2 validates its input and its checker runs on its output.
 pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, check: bool) -> Result<()> {

@@ -11,6 +11,8 @@ use crate::machine::{Class, Function, Inst, PhysReg, Reg, RegSet, Registers};
 const DEPTH: u32 = 3;
 /// How many neighbours one attempt may look at, which keeps the pass linear.
 const EFFORT: isize = 3000;
+/// A web that has failed to move this often is not asked again. Such searches are most of the work.
+const PATIENCE: u8 = 12;
 
 struct Recolour {
     graph: Webs,
@@ -25,13 +27,16 @@ pub fn run<I: Inst>(func: &mut Function<I>, first_new_slot: usize) {
     let guests = busiest_slots(func, first_new_slot);
     exchange(func, guests.iter().copied());
     let graph = Webs::new(func);
+    let has_floats = graph.nodes.iter().any(|node| node.colour.class() == Class::Float);
     let mut pass = Recolour { graph, registers: func.registers, trail: Vec::new(), effort: 0 };
     pass.coalesce();
     pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
     if func.goal == Goal::Size {
         pass.normalise(Class::Int);
     }
-    pass.normalise(Class::Float);
+    if has_floats {
+        pass.normalise(Class::Float);
+    }
     pass.graph.apply(func);
     exchange(func, guests.iter().map(|&(slot, stand_in)| (stand_in, slot)));
 }
@@ -102,6 +107,12 @@ impl Recolour {
         (taken, held)
     }
 
+    /// Forgets all refusals, and gives the webs that have not been merged into others.
+    fn start_afresh(&mut self) -> Vec<WebId> {
+        self.graph.nodes.iter_mut().for_each(|node| node.refusals = 0);
+        (0..self.graph.webs.len() as WebId).filter(|&web| self.graph.find(web) == web).collect()
+    }
+
     fn coalesce(&mut self) {
         let mut affinities = std::mem::take(&mut self.graph.affinities);
         affinities.sort_by(|a, b| b.gain.total_cmp(&a.gain));
@@ -138,8 +149,7 @@ impl Recolour {
     /// Gives each web in turn the cheapest register that it can get, and leaves it there.
     /// Saving one more register costs as much as `save_cost` bytes.
     fn settle(&mut self, save_cost: f32) {
-        let mut order: Vec<WebId> = (0..self.graph.webs.len() as WebId).collect();
-        order.retain(|&web| self.graph.find(web) == web);
+        let mut order = self.start_afresh();
         let scratch = self.registers.allocatable - self.registers.callee_saved;
         let urgency = |web: WebId| {
             let density =
@@ -194,12 +204,8 @@ impl Recolour {
     fn normalise(&mut self, class: Class) {
         let Registers { allocatable, callee_saved, compact, .. } = self.registers;
         let scratch = (allocatable - callee_saved) & compact & RegSet::all(class);
-        let mut order: Vec<WebId> = (0..self.graph.webs.len() as WebId).collect();
-        order.retain(|&web| {
-            self.graph.find(web) == web
-                && scratch.contains(self.colour(web))
-                && !self.allowed(web).is_single()
-        });
+        let mut order = self.start_afresh();
+        order.retain(|&web| scratch.contains(self.colour(web)) && !self.allowed(web).is_single());
         for &web in &order {
             self.graph.webs[web as usize].allowed = self.allowed(web) & scratch;
             self.node(web).pinned = false;
@@ -256,7 +262,8 @@ impl Recolour {
 
     /// Moves a web to any other colour.
     fn displace(&mut self, web: WebId, depth: u32) -> bool {
-        if self.node(web).pinned || !self.spend(web) {
+        let Node { pinned, refusals, .. } = *self.node(web);
+        if pinned || refusals >= PATIENCE || !self.spend(web) {
             return false;
         }
         let (taken, held) = self.surroundings(web);
@@ -269,7 +276,7 @@ impl Recolour {
         let freed =
             self.trail.iter().rev().map(|step| step.1).find(|&colour| choices.contains(colour));
         let mark = self.trail.len();
-        depth > 0
+        let moved = depth > 0
             && freed
                 .into_iter()
                 .chain(choices.iter().filter(|&colour| Some(colour) != freed))
@@ -277,6 +284,8 @@ impl Recolour {
                 .any(|colour| {
                     self.undo(mark);
                     self.force(web, colour, depth - 1)
-                })
+                });
+        self.node(web).refusals = if moved { 0 } else { refusals + 1 };
+        moved
     }
 }

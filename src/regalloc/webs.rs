@@ -29,6 +29,8 @@ pub struct Node {
     pub colour: PhysReg,
     /// It may not take another colour.
     pub pinned: bool,
+    /// How many times in a row it could not be moved out of the way.
+    pub refusals: u8,
     parent: WebId,
 }
 
@@ -93,7 +95,7 @@ impl Webs {
         let id = self.webs.len() as WebId;
         let allowed = tracked & RegSet::all(colour.class());
         self.webs.push(Web { allowed, wish: 0.0, crowded: 0, start: 0, end: 0, limit: 0 });
-        self.nodes.push(Node { colour, pinned: false, parent: id });
+        self.nodes.push(Node { colour, pinned: false, refusals: 0, parent: id });
         id
     }
 
