@@ -9,5 +9,7 @@ fn main() {
     // position-independent executable, which a build pays for once a file.
     if is("TARGET", "linux-gnu") && !is("CARGO_CFG_TARGET_FEATURE", "crt-static") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // GCC's unwinder, which is all that is needed from libgcc_s: loading that costs as much again.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
     }
 }
