@@ -62,9 +62,11 @@ pub(super) fn functions(index: usize, prototype: &Prototype, word: Type) -> Stri
         };
     }
     let arguments = params.iter().map(|[value, ..]| value.as_str()).collect::<Vec<_>>().join(", ");
+    // The assembler makes the aliases. Clang would call them all by the first one's prototype.
     text + &format!(
         "  return {value};\n}}\n\
-         {result_type} through{index}({list}) __asm__(\"through\");\n\
+         __asm__(\".set through{index}, through\");\n\
+         {result_type} through{index}({list});\n\
          void c_caller{index}(void) {{ {store}through{index}({arguments}); }}\n\
          void clif_caller{index}(void), clif_callee{index}(void);\n"
     )
