@@ -69,18 +69,23 @@ impl Function {
     }
 
     pub fn use_counts(&self, cfg: &Cfg) -> SecondaryMap<Value, u32> {
-        let mut counts = SecondaryMap::new();
-        counts.resize(self.values.len());
+        let mut counts = self.value_map();
         for &block in &cfg.order {
             self.operands(block).for_each(|operand| counts[operand] += 1);
         }
         counts
     }
 
+    /// A map that need not grow to hold the present values.
+    pub fn value_map<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
+        let mut map = SecondaryMap::new();
+        map.resize(self.values.len());
+        map
+    }
+
     /// The block that defines each value. For a constant, that is the entry.
     pub fn homes(&self, cfg: &Cfg) -> SecondaryMap<Value, Block> {
-        let mut homes = SecondaryMap::new();
-        homes.resize(self.values.len());
+        let mut homes = self.value_map();
         for &block in &cfg.order {
             let data = &self.blocks[block];
             data.params.iter().for_each(|&param| homes[param] = block);
@@ -95,8 +100,7 @@ impl Function {
     /// Which values are used outside the block that defines them.
     pub fn escaping(&self, cfg: &Cfg) -> SecondaryMap<Value, bool> {
         let homes = self.homes(cfg);
-        let mut escaping = SecondaryMap::new();
-        escaping.resize(self.values.len());
+        let mut escaping = self.value_map();
         for &block in &cfg.order {
             self.operands(block).for_each(|operand| escaping[operand] |= homes[operand] != block);
         }

@@ -114,6 +114,7 @@ impl Pseudo {
         }
     }
 
+    #[inline]
     pub fn effects(&self) -> Effects {
         let acts = Effects { loads: true, acts: true, ..Effects::default() };
         match self {

@@ -10,7 +10,7 @@ const DEPTH: u32 = 3;
 pub(super) fn run(func: &mut Function, target: &Description) {
     let cfg = func.shared_cfg();
     let uses = func.use_counts(&cfg);
-    let mut accesses = SecondaryMap::<Value, (u32, Option<Width>)>::new();
+    let mut accesses = func.value_map::<(u32, Option<Width>)>();
     for &inst in cfg.order.iter().flat_map(|&block| &func.blocks[block].insts) {
         if let Op::Load { access, .. } | Op::Store { access } = func[inst].op {
             let (count, width) = &mut accesses[func[inst].args[0]];
@@ -18,10 +18,11 @@ pub(super) fn run(func: &mut Function, target: &Description) {
                 (*count + 1, Some(width.map_or(access.width, |width| width.min(access.width))));
         }
     }
-    let mut builder = Builder::new(func, target);
+    let (mut builder, mut insts) = (Builder::new(func, target), Vec::new());
     for &block in &cfg.order {
         builder.switch_to(block);
-        for inst in std::mem::take(&mut builder.func.blocks[block].insts) {
+        insts.append(&mut builder.func.blocks[block].insts);
+        for inst in insts.drain(..) {
             let (count, width) = accesses[inst];
             if let Some(width) =
                 width.filter(|_| count == uses[inst] && builder.func[inst].op == Op::Add)

@@ -4,11 +4,9 @@
 
 use crate::ir::Function;
 use crate::isa::Description;
-use cranelift_entity::SecondaryMap;
 
 pub(super) fn run(func: &mut Function, _: &Description) {
-    let mut used = SecondaryMap::<_, bool>::new();
-    used.resize(func.values.len());
+    let mut used = func.value_map::<bool>();
     for block in func.shared_cfg().order.iter().copied().rev() {
         func.blocks[block]
             .edges

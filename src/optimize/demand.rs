@@ -11,7 +11,7 @@ use std::ops::Range;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
     let cfg = func.shared_cfg();
-    let mut demand = Demand { bits: SecondaryMap::new(), work: Vec::new(), target };
+    let mut demand = Demand { bits: func.value_map(), work: Vec::new(), target };
     demand.propagate(func, &cfg);
     retain_params(func, &cfg, |param| demand.bits[param] != 0);
     let mut aliases = Aliases::default();
@@ -50,7 +50,6 @@ struct Demand<'a> {
 impl Demand<'_> {
     fn propagate(&mut self, func: &Function, cfg: &Cfg) {
         let sources = Sources::new(func, cfg);
-        self.bits.resize(func.values.len());
         for &inst in cfg.order.iter().flat_map(|&block| &func.blocks[block].insts) {
             if func.has_effect(inst) {
                 self.bits[inst] = self.target.word_mask();

@@ -3,15 +3,17 @@
 
 use crate::ir::{Function, Op, Type, Value};
 use crate::isa::{Description, Goal};
-use cranelift_entity::SecondaryMap;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
     if target.index_shift.is_none() || target.goal != Goal::Speed {
         return;
     }
     let cfg = func.shared_cfg();
+    if cfg.loops.is_empty() {
+        return;
+    }
     let (escaping, homes) = (func.escaping(&cfg), func.homes(&cfg));
-    let mut is_computed = SecondaryMap::<Value, bool>::new();
+    let mut is_computed = func.value_map::<bool>();
     for &block in cfg.order.iter().filter(|&&block| cfg.loop_depth(block) > 0) {
         let insts = std::mem::take(&mut func.blocks[block].insts);
         let passed = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);

@@ -22,7 +22,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     let (homes, folded) = (func.homes(&cfg), addresses_only(func, &cfg));
     let register =
         |func: &Function, value: Value| if folded[value] { func[value].args[0] } else { value };
-    let mut last_used = SecondaryMap::<Value, Block>::new();
+    let mut last_used = func.value_map::<Block>();
     // How many words from outside each loop it needs.
     let mut carried = vec![0; cfg.loops.len()];
     for &block in &cfg.order {
@@ -37,7 +37,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             }
         }
     }
-    let mut seen = SecondaryMap::<Value, Option<Block>>::new();
+    let mut seen = func.value_map::<Option<Block>>();
     let mut lines = Vec::new();
     for &block in &cfg.order {
         let insts = &func.blocks[block].insts;

@@ -6,8 +6,7 @@ use cranelift_entity::SecondaryMap;
 
 /// Which values are a word plus a constant, and used only as addresses.
 pub(super) fn addresses_only(func: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
-    let mut only = SecondaryMap::new();
-    only.resize(func.values.len());
+    let mut only = func.value_map();
     for &block in &cfg.order {
         let data = &func.blocks[block];
         for &inst in &data.insts {

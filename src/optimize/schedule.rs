@@ -45,15 +45,13 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     let mut scheduler = Scheduler {
         target,
         folded: addresses_only(func, &cfg),
-        state: SecondaryMap::new(),
+        state: func.value_map(),
         order: Vec::new(),
         loads: Vec::new(),
         stack: Vec::new(),
         last_uses: Vec::new(),
     };
-    scheduler.state.resize(func.values.len());
-    let mut last_used = SecondaryMap::<Value, Block>::new();
-    last_used.resize(func.values.len());
+    let mut last_used = func.value_map::<Block>();
     for &block in &cfg.order {
         func.operands(block)
             .for_each(|operand| last_used[scheduler.register(func, operand)] = block);

@@ -2,16 +2,15 @@
 
 use super::aliases::Aliases;
 use super::contents::Contents;
-use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::ir::{Block, Builder, Function, Op, Type};
 use crate::isa::Description;
-use cranelift_entity::SecondaryMap;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
     let cfg = func.shared_cfg();
     let mut builder = Builder::refilling(func, target, &cfg);
     let mut aliases = Aliases::default();
     // For a condition, a block below which it is known to be nonzero, or zero.
-    let mut outcomes = SecondaryMap::<Value, Option<(Block, bool)>>::new();
+    let mut outcomes = builder.func.value_map::<Option<(Block, bool)>>();
     let mut contents = Contents::default();
     let mut insts = Vec::new();
     for &block in &cfg.order {

@@ -21,12 +21,11 @@ pub(super) fn run(func: &mut Function, _: &Description) {
     let cfg = func.shared_cfg();
     let mut sinker = Sinker {
         cfg: &cfg,
-        needed: SecondaryMap::new(),
+        needed: func.value_map(),
         writes: SecondaryMap::new(),
-        last_use: SecondaryMap::new(),
-        is_pointer: SecondaryMap::new(),
+        last_use: func.value_map(),
+        is_pointer: func.value_map(),
     };
-    sinker.needed.resize(func.values.len());
     for &inst in cfg
         .order
         .iter()

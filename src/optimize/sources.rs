@@ -11,7 +11,7 @@ pub(super) struct Sources {
 
 impl Sources {
     pub fn new(func: &Function, cfg: &Cfg) -> Self {
-        let mut sources = Self { first: SecondaryMap::new(), links: Vec::new() };
+        let mut sources = Self { first: func.value_map(), links: Vec::new() };
         for edge in cfg.order.iter().flat_map(|&block| &func.blocks[block].edges) {
             for (&arg, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
                 sources.links.push((arg, sources.first[param]));

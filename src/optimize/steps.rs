@@ -24,7 +24,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if target.goal == Goal::Size && target.memory_operands {
         lift_count_downs(func, &cfg, &mut homes, target);
     }
-    let mut steps = SecondaryMap::<Value, Option<Step>>::new();
+    let mut steps = func.value_map::<Option<Step>>();
     for &block in &cfg.order {
         for edge in func.blocks[block].edges.iter().filter(|edge| cfg.dominates(edge.to, block)) {
             for (&next, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {

@@ -11,10 +11,11 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     }
     let cfg = func.shared_cfg();
     let uses = func.use_counts(&cfg);
-    let mut contents = Contents::default();
+    let (mut contents, mut insts) = (Contents::default(), Vec::new());
     for &block in &cfg.order {
         contents.enter(&cfg, block);
-        for inst in std::mem::take(&mut func.blocks[block].insts) {
+        insts.append(&mut func.blocks[block].insts);
+        for inst in insts.drain(..) {
             if let Some(old) = contents.held(func, inst, target) {
                 let added = reload(func, inst, old, &uses);
                 func.blocks[block].insts.extend(added.into_iter().flatten());

@@ -89,10 +89,8 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     let nothing = Contents { regs: [0; PhysReg::COUNT], slots: Vec::new() };
     let mut numbering = Numbering { contents: nothing.clone(), next: 0 };
     for &block in &func.order {
-        numbering.contents = inherited[block.index()]
-            .take()
-            .filter(|_| waiting[block.index()] == 0)
-            .map_or_else(|| nothing.clone(), |contents| *contents);
+        let entering = inherited[block.index()].take().filter(|_| waiting[block.index()] == 0);
+        numbering.contents = entering.map_or_else(|| nothing.clone(), |contents| *contents);
         let data = &mut func.blocks[block];
         data.items.retain_mut(|item| {
             if let Some((dst, recipe)) = as_constant(&mut item.inst).filter(|&(dst, _)| ours(dst)) {

@@ -364,6 +364,7 @@ impl machine::Inst for Inst {
         }
     }
 
+    #[inline]
     fn effects(&self) -> Effects {
         let (none, all, carry) = (FlagSet::NONE, FlagSet::ALL, FlagSet::C);
         let flags =

@@ -77,6 +77,7 @@ impl Address {
         Self { offset: self.offset.plus(more), ..self }
     }
 
+    #[inline]
     pub fn operands(&mut self, visitor: &mut impl Visitor) {
         self.base.iter_mut().for_each(|base| visitor.read(base));
     }
@@ -108,6 +109,7 @@ impl Src {
         matches!(self, Self::Mem(_) | Self::Next(_))
     }
 
+    #[inline]
     pub fn operands(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Reg(reg) => visitor.visit(reg, Role::UseAnywhere),
@@ -154,6 +156,7 @@ impl Dst {
         }
     }
 
+    #[inline]
     pub fn operands(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Write(reg) => visitor.write(reg),

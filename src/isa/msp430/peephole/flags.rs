@@ -8,17 +8,13 @@ use cranelift_entity::EntityRef;
 
 pub fn run(func: &mut Function<Inst>) {
     let liveness = Liveness::new(func);
-    let mut preds = vec![0u32; func.blocks.len()];
-    func.order
-        .iter()
-        .flat_map(|&block| &func.blocks[block].succs)
-        .for_each(|succ| preds[succ.index()] += 1);
+    let (preds, mut code) = (func.pred_counts(), Code::new(func));
     // For each block with one predecessor, the comparison whose flags it starts with.
     let mut inherited: Vec<Option<Inst>> = vec![None; func.blocks.len()];
     for (position, &block) in func.order.iter().enumerate() {
         let data = &mut func.blocks[block];
         let (beyond, next) = (liveness.at_successors(data).flags, func.order.get(position + 1));
-        let mut code = Code::new(data, &liveness, func.registers.allocatable);
+        code.start(data, &liveness);
         code.drop_additions_of_zero();
         let known = drop_repeats(&mut code, inherited[block.index()].take());
         let mut kept = true;

@@ -17,17 +17,17 @@ use smallvec::SmallVec;
 const WINDOW: usize = 12;
 
 pub fn before_frame(func: &mut Function<Inst>) {
-    let liveness = Liveness::new(func);
-    for data in func.blocks.values_mut() {
-        let mut code = Code::new(data, &liveness, func.registers.allocatable);
-        operands::run(&mut code);
-        code.finish(data);
-    }
+    for_each_block(func, operands::run);
     values::run(func);
-    let liveness = Liveness::new(func);
-    for data in func.blocks.values_mut() {
-        let mut code = Code::new(data, &liveness, func.registers.allocatable);
-        increment::run(&mut code);
+    for_each_block(func, increment::run);
+}
+
+/// Every pattern has two instructions or more, so shorter blocks are left out.
+fn for_each_block(func: &mut Function<Inst>, mut improve: impl FnMut(&mut Code)) {
+    let (liveness, mut code) = (Liveness::new(func), Code::new(func));
+    for data in func.blocks.values_mut().filter(|data| data.items.len() > 1) {
+        code.start(data, &liveness);
+        improve(&mut code);
         code.finish(data);
     }
 }
@@ -42,13 +42,10 @@ fn push_arguments(func: &mut Function<Inst>) {
     if func.frame.outgoing < 4 || func.goal == Goal::None {
         return;
     }
-    let (liveness, registers) = (Liveness::new(func), func.registers);
-    for data in func.blocks.values_mut() {
-        let mut code = Code::new(data, &liveness, registers.allocatable);
-        pushes::run(&mut code, func.frame.outgoing, registers.allocatable - registers.callee_saved);
-        code.finish(data);
-        pushes::join_adjustments(&mut data.items);
-    }
+    let (outgoing, registers) = (func.frame.outgoing, func.registers);
+    let scratch = registers.allocatable - registers.callee_saved;
+    for_each_block(func, |code| pushes::run(code, outgoing, scratch));
+    func.blocks.values_mut().for_each(|data| pushes::join_adjustments(&mut data.items));
 }
 
 /// An instruction, with what it touches and what is live after it.
@@ -114,24 +111,23 @@ struct Code {
 }
 
 impl Code {
-    fn new(data: &mut BlockData<Inst>, liveness: &Liveness, allocatable: RegSet) -> Self {
-        let mut live = liveness.at_end(data);
-        let mut lines: Vec<_> = (data.items.drain(..).rev())
-            .map(|item| {
-                let line = Line::new(item, live);
-                live.regs = (live.regs - line.writes) | line.reads;
-                live.flags =
-                    live.flags.except(line.effects.writes_flags).and(line.effects.reads_flags);
-                Some(line)
-            })
-            .collect();
-        lines.reverse();
-        Self { lines, allocatable, additions: Vec::new() }
+    fn new(func: &Function<Inst>) -> Self {
+        Self { lines: Vec::new(), allocatable: func.registers.allocatable, additions: Vec::new() }
     }
 
-    fn finish(self, data: &mut BlockData<Inst>) {
-        let mut additions = self.additions.into_iter().peekable();
-        for (index, line) in self.lines.into_iter().enumerate() {
+    fn start(&mut self, data: &mut BlockData<Inst>, liveness: &Liveness) {
+        let mut live = liveness.at_end(data);
+        self.lines.extend(data.items.drain(..).map(|item| Some(Line::new(item, live))));
+        for line in self.lines.iter_mut().rev().flatten() {
+            line.live = live;
+            live.regs = (live.regs - line.writes) | line.reads;
+            live.flags = live.flags.except(line.effects.writes_flags).and(line.effects.reads_flags);
+        }
+    }
+
+    fn finish(&mut self, data: &mut BlockData<Inst>) {
+        let mut additions = self.additions.drain(..).peekable();
+        for (index, line) in self.lines.drain(..).enumerate() {
             let Some(Line { item, .. }) = line else { continue };
             let added = std::iter::from_fn(|| additions.next_if(|&(before, _)| before == index));
             data.items.extend(added.map(|(_, inst)| Item { inst, origin: item.origin.beside() }));

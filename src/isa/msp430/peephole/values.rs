@@ -17,17 +17,14 @@ enum Known {
 type Facts = SmallVec<[(Reg, Known); 8]>;
 
 pub fn run(func: &mut Function<Inst>) {
-    let mut preds = vec![0u32; func.blocks.len()];
-    func.order
-        .iter()
-        .flat_map(|&block| &func.blocks[block].succs)
-        .for_each(|succ| preds[succ.index()] += 1);
+    let preds = func.pred_counts();
     let mut inherited: Vec<Facts> = vec![Facts::new(); func.blocks.len()];
-    let allocatable = func.registers.allocatable;
+    let (allocatable, mut items) = (func.registers.allocatable, Vec::new());
     for block in func.cfg().order {
         let data = &mut func.blocks[block];
         let mut facts = std::mem::take(&mut inherited[block.index()]);
-        for mut item in std::mem::take(&mut data.items) {
+        items.append(&mut data.items);
+        for mut item in items.drain(..) {
             let is_plain = item.origin.is_plain();
             let learnt = if is_plain { lesson(&item.inst) } else { None };
             if learnt.is_some_and(|fact| facts.contains(&fact)) {
