@@ -75,6 +75,7 @@ pub struct StackMap {
 
 /// A call or tail call.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct CallSite {
     /// Where the instruction starts.
     pub offset: u32,
