@@ -172,13 +172,13 @@ impl Text<'_> {
     }
 
     fn binding(&mut self, id: FuncOrDataId) {
-        let directives: &[&str] = match self.module.items.linkage(id) {
-            Linkage::Import | Linkage::Local => &[],
-            Linkage::Preemptible => &[".weak"],
-            Linkage::Hidden => &[".globl", ".hidden"],
-            Linkage::Export => &[".globl"],
+        let binding = match self.module.items.linkage(id) {
+            Linkage::Import | Linkage::Local => return,
+            Linkage::Preemptible => ".weak",
+            Linkage::Hidden | Linkage::Export => ".globl",
         };
-        for directive in directives {
+        let visibility = self.module.items.is_hidden(id).then_some(".hidden");
+        for directive in [binding].into_iter().chain(visibility) {
             self.directive(format!("{directive} {}", quoted(&self.module.items[id].name)));
         }
     }

@@ -176,9 +176,11 @@ impl<'a> Writer<'a> {
             symbol.size = contents.size.saturating_sub(offset).into();
             symbol.scope = match linkage {
                 Linkage::Local => SymbolScope::Compilation,
-                Linkage::Hidden => SymbolScope::Linkage,
                 _ => SymbolScope::Dynamic,
             };
+        }
+        if items.is_hidden(id) {
+            symbol.scope = SymbolScope::Linkage;
         }
         let symbol = self.object.add_symbol(symbol);
         self.symbols.insert(Referent::Item(id), symbol);

@@ -27,6 +27,8 @@ pub(super) struct Item {
     pub alignment: u32,
     pub retained: bool,
     pub mergeable: bool,
+    /// Whether it is hidden although its linkage is weak.
+    pub hidden: bool,
     pub source: Option<SourcePosition>,
     pub personality: Option<Personality>,
 }
@@ -189,6 +191,10 @@ impl Items {
             FuncOrDataId::Func(id) => self.declarations.get_function_decl(id).linkage,
             FuncOrDataId::Data(id) => self.declarations.get_data_decl(id).linkage,
         }
+    }
+
+    pub fn is_hidden(&self, id: FuncOrDataId) -> bool {
+        self[id].hidden || self.linkage(id) == Linkage::Hidden
     }
 
     pub fn is_thread_local(&self, id: FuncOrDataId) -> bool {

@@ -4,7 +4,7 @@ use super::item::{Body, Contents, Reference, Referent};
 use super::{McuModule, check_name};
 use crate::target::Isa;
 use cranelift_module::FuncOrDataId::{self, Data, Func};
-use cranelift_module::{DataId, FuncId, ModuleResult};
+use cranelift_module::{DataId, FuncId, Linkage, ModuleResult};
 
 impl McuModule {
     /// Puts a function in a section, such as one that start-up code copies to RAM.
@@ -73,6 +73,16 @@ impl McuModule {
     pub fn retain(&mut self, item: FuncOrDataId) -> ModuleResult<()> {
         self.items.get(item)?;
         self.items.get_mut(self.items.unalias(item).0)?.retained = true;
+        Ok(())
+    }
+
+    /// Gives a weak symbol hidden visibility, for which [`Linkage`] has no name.
+    pub fn hide_weak(&mut self, item: FuncOrDataId) -> ModuleResult<()> {
+        self.items.get(item)?;
+        if self.items.linkage(item) != Linkage::Preemptible {
+            return Err(self.about(item, "it is not weak"));
+        }
+        self.items.get_mut(item)?.hidden = true;
         Ok(())
     }
 

@@ -36,6 +36,7 @@ fn declarations() {
     let [a, b] =
         ["a", "b"].map(|name| module.declare_function(name, Linkage::Local, &signature).unwrap());
     refused(module.set_alignment(a, 24), "not a power of two");
+    refused(module.hide_weak(Func(a)), "not weak");
     module.define_alias(Func(a), Func(b), 0).unwrap();
     refused(module.define_alias(Func(b), Func(a), 0), "alias of itself");
     module.set_interrupt_vector(a, "5").unwrap();

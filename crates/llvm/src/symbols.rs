@@ -110,20 +110,27 @@ impl<'a> Unit<'a> {
             Item::Alias(original) => &self.ir.globals[self.aliased(original)?.0].item,
             ref item => item,
         };
-        match item {
+        let symbol = match item {
             Item::Function(function) => {
                 let mut signature = Signature::new(module.target().default_call_conv());
                 Prototype::of(function).lower(&self.layouts, module.target(), &mut signature)?;
-                module.declare_function(&global.name, linkage, &signature).map(Symbol::Function)
+                module.declare_function(&global.name, linkage, &signature).map(FuncOrDataId::Func)
             }
             _ => {
                 let constant = matches!(item, Item::Variable(variable) if variable.constant);
                 module
                     .declare_data(&global.name, linkage, !constant, thread_local)
-                    .map(Symbol::Data)
+                    .map(FuncOrDataId::Data)
             }
         }
-        .map_err(Fault::new)
+        .map_err(Fault::new)?;
+        if global.properties.hidden && linkage == Linkage::Preemptible {
+            module.hide_weak(symbol).map_err(Fault::new)?;
+        }
+        Ok(match symbol {
+            FuncOrDataId::Func(function) => Symbol::Function(function),
+            FuncOrDataId::Data(data) => Symbol::Data(data),
+        })
     }
 
     /// Defines all but a function's code.

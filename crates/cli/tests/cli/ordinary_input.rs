@@ -56,3 +56,23 @@ fn odd_symbol_names_stay_names_in_assembly() {
     assert_eq!(folder.ok("llvm-nm-22 -gj assembled.o"), symbols);
     assert!(names.iter().all(|name| symbols.lines().any(|line| line == *name)), "{symbols}");
 }
+
+#[test]
+fn weak_symbols_keep_their_visibility() {
+    let ir = "@variable = weak hidden global ptr @absent
+        @absent = extern_weak hidden global i32
+        @seen = weak global i32 1
+        define linkonce_odr hidden void @function() { ret void }";
+    let folder = Folder::with("in.ll", ir);
+    folder.ok(&format!(
+        "clif-mcu compile in.ll {M3}; clif-mcu compile in.ll {M3} --emit asm -o in.s"
+    ));
+    folder.ok("llvm-mc-22 -triple thumbv7m-none-eabi -filetype=obj in.s -o assembled.o");
+    for object in ["in.o", "assembled.o"] {
+        let weak = format!("llvm-readelf-22 -s {object} | awk '/WEAK/ {{ print $8, $6 }}' | sort");
+        assert_eq!(
+            folder.ok(&weak),
+            "absent HIDDEN\nfunction HIDDEN\nseen DEFAULT\nvariable HIDDEN\n"
+        );
+    }
+}
