@@ -17,10 +17,10 @@ const AWKWARD: &str = r#"(module
     (export "" (func 3)) (export "init" (func 1)) (export "fn" (func 0)) (export "\u{202e}\n#error" (func $f)))"#;
 
 fn interface(module: &str) -> Interface {
-    compile(module.as_bytes(), &target(M3, "none"), &Options::default())
-        .unwrap()
-        .interface()
-        .clone()
+    let mut options = Options::default();
+    // The shared types' own names start with this too.
+    options.name = "mcu".into();
+    compile(module.as_bytes(), &target(M3, "none"), &options).unwrap().interface().clone()
 }
 
 #[test]
