@@ -28,9 +28,11 @@ impl Parser<'_> {
             return None;
         }
         let mut weights = Vec::new();
-        while !text.is(b'}') && text.token.kind != Kind::End {
-            if text.token.kind == Kind::Number {
-                weights.push(text.token.text.parse::<i64>().ok()? as u32);
+        while !text.is(b'}') {
+            match text.token.kind {
+                Kind::Number => weights.push(text.token.text.parse::<i64>().ok()? as u32),
+                Kind::Metadata | Kind::Word | Kind::Punctuation(b',') => {}
+                _ => return None,
             }
             text.advance();
         }

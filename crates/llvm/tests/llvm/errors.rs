@@ -137,6 +137,13 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
+fn weights_with_no_closing_brace_take_linear_time() {
+    let nodes: String =
+        (0..100_000).map(|number| format!("!{number} = !{{!\"branch_weights\")\n")).collect();
+    refuses(M4F, &(nodes + "^oops"), "expected a definition");
+}
+
+#[test]
 fn spacing_does_not_change_the_object() {
     let target = target(M4F, "speed");
     let clean = compile(&target, SAMPLE);
