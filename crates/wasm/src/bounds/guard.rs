@@ -14,6 +14,9 @@ use crate::layout::Space;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, Value};
 
+/// The most streams in one guard. The time to plan and compile them grows as their square.
+const MOST_STREAMS: usize = 64;
+
 /// Accesses that are a bounded distance from one pointer, which moves by the same stride each turn.
 struct Stream {
     memory: u32,
@@ -62,7 +65,6 @@ impl Guard {
             }) else {
                 continue;
             };
-            covered.push(access.inst);
             let hull = |other: &Stream| {
                 other.bytes.start.min(stream.bytes.start)..other.bytes.end.max(stream.bytes.end)
             };
@@ -71,10 +73,13 @@ impl Guard {
                     == (stream.memory, &stream.first, stream.stride)
                     && hull(other).end - hull(other).start <= widest
             };
+            let is_full = streams.len() == MOST_STREAMS;
             match streams.iter_mut().find(joins) {
                 Some(other) => other.bytes = hull(other),
+                None if is_full => continue,
                 None => streams.push(stream),
             }
+            covered.push(access.inst);
         }
         let turns = turns.filter(|_| streams.iter().any(|stream| stream.stride != 0));
         (!covered.is_empty()).then_some(Self { streams, turns, covered })

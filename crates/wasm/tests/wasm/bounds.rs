@@ -78,3 +78,18 @@ fn a_frame_is_proved_only_if_nothing_else_moves_the_stack_pointer() {
         1
     );
 }
+
+#[test]
+fn a_guard_leaves_a_check_on_each_stream_that_it_has_no_room_for() {
+    // The loop's cold copy has a check for each access.
+    for (streams, checks) in [(64, 64), (70, 70 + 6)] {
+        let load =
+            |factor| format!("(drop (i32.load (i32.mul (local.get 0) (i32.const {factor}))))");
+        let loads: String = (2..2 + streams).map(load).collect();
+        let module = format!(
+            r#"(memory 1) (func (export "f") (param i32 i32) (loop {loads} (br_if 0 (local.get 1))))"#
+        );
+        let compiled = compile(module.as_bytes(), &target(M3, SPEED), &Options::default()).unwrap();
+        assert_eq!(compiled.statistics().checks, checks);
+    }
+}
