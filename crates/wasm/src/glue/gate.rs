@@ -7,7 +7,7 @@
 use crate::program::Routine;
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
-use cranelift_mcu::target::arm::{Architecture, Features};
+use cranelift_mcu::target::arm::Features;
 
 /// An instruction's text, and its halfwords in the order that they have in memory.
 type Instruction = (&'static str, &'static [u16]);
@@ -113,14 +113,13 @@ const MSP430: Gate = Gate {
 
 /// The target's gate, and whether it saves floating-point registers.
 fn gate(target: &Target) -> (&'static Gate, bool) {
-    use Architecture::*;
     let Isa::Arm(Features { thumb, architecture, fpu, .. }) = target.isa() else {
         return (&MSP430, false);
     };
-    let gate = match architecture {
-        _ if !thumb => &A32,
-        V4T | V5TE | V6 | V6M | V8MBase => &THUMB1,
-        V7A | V7R | V7M | V7EM | V8MMain => &THUMB2,
+    let gate = match (thumb, architecture.has_thumb2()) {
+        (false, _) => &A32,
+        (true, false) => &THUMB1,
+        (true, true) => &THUMB2,
     };
     (gate, fpu.is_some() && !gate.save_floats.is_empty())
 }

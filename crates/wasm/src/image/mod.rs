@@ -92,7 +92,7 @@ fn needs(features: &Features) -> Cpu {
         (architecture != V4T, Cpu::V5),
         (!matches!(architecture, V4T | V5TE), Cpu::V6),
         (!matches!(architecture, V4T | V5TE | V6 | V6M), Cpu::WIDE_MOVES),
-        (matches!(architecture, V7A | V7R | V7M | V7EM | V8MMain), Cpu::V7),
+        (architecture.has_thumb2(), Cpu::V7),
         (matches!(architecture, V8MBase | V8MMain), Cpu::V8),
         (features.divide, Cpu::DIVIDE),
         (features.dsp, Cpu::DSP),
