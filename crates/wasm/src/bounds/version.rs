@@ -155,11 +155,9 @@ fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
     }
     let cfg = ControlFlowGraph::with_function(&body.func);
     for (value, users) in uses {
-        let known = versions
-            .iter()
-            .map(|(&block, &copied)| (block, if copied { values[&value] } else { value }))
-            .collect();
-        Joiner { func: &mut body.func, cfg: &cfg, value, known, unfilled: Vec::new() }
+        let (func, copy) = (&mut body.func, values[&value]);
+        let (known, unfilled) = Default::default();
+        Joiner { func, cfg: &cfg, versions: &versions, value, copy, known, unfilled }
             .rewrite(&users);
     }
 }
@@ -168,8 +166,12 @@ fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
 struct Joiner<'a> {
     func: &'a mut Function,
     cfg: &'a ControlFlowGraph,
+    /// The blocks of both loops, and whether each is the copy's.
+    versions: &'a FxHashMap<Block, bool>,
     value: Value,
-    /// Its name in each block.
+    /// Its name in the copy.
+    copy: Value,
+    /// Its name in each other block.
     known: FxHashMap<Block, Value>,
     /// The blocks with a new parameter that their predecessors do not give yet.
     unfilled: Vec<Block>,
@@ -202,6 +204,9 @@ impl Joiner<'_> {
     fn name_in(&mut self, mut block: Block) -> Value {
         let mut passed = Vec::new();
         let name = loop {
+            if let Some(&copied) = self.versions.get(&block) {
+                break if copied { self.copy } else { self.value };
+            }
             if let Some(&name) = self.known.get(&block) {
                 break name;
             }

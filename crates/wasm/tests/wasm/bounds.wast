@@ -67,3 +67,20 @@
 
 (assert_exhaustion (invoke "lower" (i32.const -1) (i32.const 5)) "call stack exhausted")
 (assert_return (invoke "top") (i32.const 0))
+
+;; Values leave a loop by two ways, from whichever copy ran. The guard fails for the last address.
+(module
+  (memory 256 (pagesize 1))
+  (data (i32.const 0) "\01\02\03\04") (data (i32.const 254) "\05\00")
+  (func (export "sum") (param $at i32) (param $count i32) (result i32 i32) (local $sum i32) (local $byte i32)
+    (block
+      (loop
+        (br_if 1 (i32.eqz (local.tee $byte (i32.load8_u (local.get $at)))))
+        (local.set $sum (i32.add (local.get $sum) (local.get $byte)))
+        (local.set $at (i32.add (local.get $at) (i32.const 1)))
+        (br_if 0 (local.tee $count (i32.sub (local.get $count) (i32.const 1))))))
+    (local.get $sum) (local.get $byte)))
+
+(assert_return (invoke "sum" (i32.const 0) (i32.const 3)) (i32.const 6) (i32.const 3))
+(assert_return (invoke "sum" (i32.const 0) (i32.const 9)) (i32.const 10) (i32.const 0))
+(assert_return (invoke "sum" (i32.const 254) (i32.const 9)) (i32.const 5) (i32.const 0))
