@@ -91,6 +91,7 @@ fn what_cannot_fit_the_address_space() {
     };
     refused("in.clif", frame(70_000), msp430, &["in.clif:", "function `f`"]);
     refused("in.clif", frame(u32::MAX), M3, &["in.clif:", "function `f`"]);
+    refused("in.clif", "; data: %a = zeros 16777216 zeros 1", msp430, &["in all"]);
     refused("in.clif", "; data: %a = zeros 70000", msp430, &["in.clif:1"]);
     refused("in.clif", "; data: %a = zeros 40000\n; data: %b = zeros 40000", msp430, &["address"]);
 }

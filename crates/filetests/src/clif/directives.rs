@@ -9,7 +9,7 @@ use super::{Comment, Error};
 use cranelift_codegen::ir::{Type, types};
 use cranelift_module::Linkage;
 
-/// The most bytes in one `zeros`.
+/// The most bytes in all of a variable's `zeros`.
 const MOST_ZEROS: u32 = 1 << 24;
 
 /// Where a definition goes, and who sees it.
@@ -106,17 +106,18 @@ impl Data {
                 _ => data.placement.set(word, "writable, tls")?,
             }
         }
-        let mut ty = types::I8;
+        let (mut ty, mut room) = (types::I8, MOST_ZEROS);
         while let Some(word) = words.next() {
             let bad = || format!("`{word}` is not a type, an {ty} number, an address or `zeros N`");
             let integers = [types::I8, types::I16, types::I32, types::I64];
             if let Some(named) = integers.into_iter().find(|ty| ty.to_string() == word) {
                 ty = named;
             } else if word == "zeros" {
-                let count = words.next().and_then(number).filter(|&count| count <= MOST_ZEROS);
-                data.items.push(Item::Zeros(
-                    count.ok_or(format!("`zeros` needs a count of at most {MOST_ZEROS}"))?,
-                ));
+                let count = words.next().and_then(number).filter(|&count| count <= room);
+                let count = count
+                    .ok_or(format!("`zeros` needs a count, of at most {MOST_ZEROS} in all"))?;
+                room -= count;
+                data.items.push(Item::Zeros(count));
             } else if let Some(address) = word.strip_prefix('%') {
                 let (name, addend) =
                     address.split_at(address.find(['+', '-']).unwrap_or(address.len()));
