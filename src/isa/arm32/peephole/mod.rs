@@ -37,7 +37,7 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
         callees::keep_in_registers(arm, func);
     }
     flags::reuse_across_blocks(func);
-    for_each_block(func, |code| {
+    for_each_block(func, RegSet::EMPTY, |code| {
         flags::reuse(arm, code);
         if arm.is_thumb1() {
             high_registers::fold(code);
@@ -62,7 +62,9 @@ pub fn finish(arm: &Arm, func: &mut Function) {
     let pipelines =
         arm.goal == Goal::Speed && arm.encoding == Encoding::Thumb2 && !func.frame.preserve_all;
     let literals = flags::constants_to_load(arm, func);
-    let liveness = for_each_block(func, |code| {
+    // The frame has saved only the arguments that were overwritten before it was built.
+    let preserved = if func.frame.preserve_all { ARGUMENTS } else { RegSet::EMPTY };
+    let liveness = for_each_block(func, preserved, |code| {
         if pipelines {
             pipelining::gather(code, spare);
         }
@@ -137,8 +139,13 @@ impl Code {
     }
 }
 
-fn for_each_block(func: &mut Function, mut improve: impl FnMut(&mut Code)) -> Liveness {
-    let liveness = Liveness::new(func);
+/// `exits` are live wherever control leaves the function.
+fn for_each_block(
+    func: &mut Function,
+    exits: RegSet,
+    mut improve: impl FnMut(&mut Code),
+) -> Liveness {
+    let liveness = Liveness::with_exits(func, exits);
     let mut code = Code::default();
     for block in func.blocks.values_mut() {
         let mut after = liveness.at_end(block);
