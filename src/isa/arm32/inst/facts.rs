@@ -1,6 +1,6 @@
 //! What the shared passes ask of an Arm instruction.
 
-use super::super::regs::{BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
+use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
 use super::*;
 use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
 
@@ -202,6 +202,8 @@ impl machine::Inst for Inst {
             Self::ExceptionReturn { .. } => visitor.read(&mut LR.into()),
             &mut Self::ReturnIf { regs, results, .. } => {
                 visitor.visit_set(results, Role::FixedUse);
+                // These free stack space, so the caller finds them changed.
+                (regs & ARGUMENTS).iter().for_each(|reg| step(reg, visitor));
                 if regs.is_empty() { visitor.read(&mut LR.into()) } else { step(SP, visitor) }
             }
             &mut Self::Push { regs, .. } => {
