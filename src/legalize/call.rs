@@ -9,7 +9,7 @@ use crate::abi::helpers::{Helper, Routine};
 use crate::abi::{Abi, Layout, Location, Results};
 use crate::code::Symbol;
 use crate::ext::{self, Convention};
-use crate::ir::{self, Area, Call, CallId, Callee, Handler, Op, Slot, Value};
+use crate::ir::{self, Area, Call, CallId, Callee, Handler, Op, Slot, System, Value};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{
     self as clif, AbiParam, ArgumentPurpose, ExternalName, LibCall, Opcode, Signature, types,
@@ -232,6 +232,11 @@ impl Legalizer<'_> {
                 let source = self.aligned_place(x.parts[0], 1);
                 let bytes = size.min(u32::from(registers) * self.machine.word_bytes());
                 let rest = self.b.word(size - bytes);
+                // A frame address in a register would not follow the stack pointer.
+                let stack = match self.b.func.frame.dynamic && size > bytes {
+                    true => Place::aligned(self.system(System::GetStackPointer, &[])),
+                    false => stack,
+                };
                 self.copy(stack.after(offset), source.after(bytes), rest, false);
                 out.push_words(first, &self.load_words(source, bytes));
             }

@@ -53,7 +53,7 @@ pub fn run(func: &clif::Function, target: &Target, machine: &Description) -> Res
     let declared = Declarations::of(func)?;
     let translate = |outgoing| {
         let mut result = ir::Function::default();
-        result.frame.outgoing = outgoing;
+        (result.frame.outgoing, result.frame.dynamic) = (outgoing, outgoing > 0);
         Legalizer::new(func, &declared, target, Builder::new(&mut result, machine))?.translate()?;
         Ok(result)
     };

@@ -58,6 +58,10 @@ impl generated::Context for Context<'_, '_> {
         self.arm.is_thumb1()
     }
 
+    fn follows_stack_pointer(&mut self, area: Area) -> bool {
+        self.func.frame.dynamic && area == Area::Outgoing
+    }
+
     fn a32(&mut self) -> bool {
         self.arm.is_a32()
     }
