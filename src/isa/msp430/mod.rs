@@ -17,7 +17,7 @@ pub use routine::Routine;
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
-use crate::machine::{Backend, Class, Function, PhysReg, RegSet, Registers};
+use crate::machine::{Backend, Class, Function, PhysReg, Pseudo, RegSet, Registers};
 use crate::target::msp430::Features;
 use crate::{Result, Target};
 use inst::{Cond, Inst};
@@ -92,6 +92,12 @@ impl Backend for Msp430 {
     }
 
     fn peephole(&self, func: &mut Function<Inst>) {
+        // A callee may use or set the pinned register, so no mention of it may move past a call.
+        for item in func.items_mut().take_while(|_| self.pins_register) {
+            if let Inst::Pseudo(Pseudo::Call(call)) = &mut item.inst {
+                call.clobbers.insert(PINNED);
+            }
+        }
         peephole::before_frame(func);
     }
 
