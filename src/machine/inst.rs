@@ -165,6 +165,11 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
         None
     }
 
+    /// Whether some operands can make it fault, although it has no effects.
+    fn may_fault(&self) -> bool {
+        false
+    }
+
     fn preference(&self) -> Preference {
         Preference::default()
     }

@@ -76,8 +76,10 @@ fn touched<I: Inst>(items: &mut [Item<I>], goal: Goal, stack: PhysReg) -> Option
         let (effects, (reads, writes)) = (item.inst.effects(), Live::touched_by(&mut item.inst));
         let is_simple = item.inst.is_cheap() || item.inst.as_copy().is_some() || goal == Goal::Size;
         let loads_safely = reads.regs == RegSet::EMPTY.with(stack) && item.origin.is_plain();
-        let is_harmless =
-            (!effects.loads || loads_safely) && !effects.acts && reads.flags.is_empty();
+        let is_harmless = (!effects.loads || loads_safely)
+            && !effects.acts
+            && reads.flags.is_empty()
+            && !item.inst.may_fault();
         (is_simple && is_harmless).then(|| (all_reads | reads.regs, all_writes.and(writes)))
     })
 }

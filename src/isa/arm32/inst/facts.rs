@@ -337,6 +337,11 @@ impl machine::Inst for Inst {
         Some(Self::Const { flags: Flags::Keep, dst: lhs, value: rhs.as_imm()? })
     }
 
+    /// Firmware can have a division by zero trapped.
+    fn may_fault(&self) -> bool {
+        matches!(self, Self::Binary { op: BinaryOp::Udiv | BinaryOp::Sdiv, .. })
+    }
+
     fn preference(&self) -> Preference {
         let compact = |compact| Preference { compact, ..Preference::default() };
         let replacing = |lhs, rhs| Preference { replaces: [Some(lhs), rhs], ..compact(true) };
