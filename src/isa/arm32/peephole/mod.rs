@@ -17,7 +17,7 @@ pub use branches::is_predicable;
 pub use branches::predicate;
 
 use super::inst::{Inst, Precision};
-use super::regs::{ARGUMENTS, IP};
+use super::regs::{ARGUMENTS, BASE, IP};
 use super::{Arm, Encoding, Function};
 use crate::isa::Goal;
 use crate::machine::{Class, Item, Live, Liveness, RegSet};
@@ -64,6 +64,8 @@ pub fn finish(arm: &Arm, func: &mut Function) {
     let literals = flags::constants_to_load(arm, func);
     // The frame has saved only the arguments that were overwritten before it was built.
     let preserved = if func.frame.preserve_all { ARGUMENTS } else { RegSet::EMPTY };
+    // An unwinder finds the frame by its base, even from a call that does not return.
+    let preserved = preserved.with_if(BASE, func.frame.dynamic);
     let liveness = for_each_block(func, preserved, |code| {
         if pipelines {
             pipelining::gather(code, spare);
