@@ -199,7 +199,11 @@ impl<I: Inst> Walk<'_, '_, I> {
             self.spiller.capacity[class].saturating_sub(results[class])
         });
         if !clobbers.is_empty() {
-            let allocatable = self.spiller.func.registers.allocatable;
+            // regalloc2 shares its slots, so it must have nothing that a second return may need.
+            let allocatable = match self.spiller.func.frame.calls_setjmp {
+                true => RegSet::EMPTY,
+                false => self.spiller.func.registers.allocatable,
+            };
             let fixed: RegSet = operands.iter().filter_map(|(_, role)| role.fixed()).collect();
             let inputs = count(operands, |_, role| !role.is_def());
             for class in Class::ALL {
