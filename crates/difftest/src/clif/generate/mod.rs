@@ -58,6 +58,9 @@ pub(super) fn case(target: &Target, seed: u64, shape: Shape) -> Case {
             if entry.call_conv == CallConv::Tail && rng.bool() {
                 signature = Signature { params: signature.params, ..entry.clone() };
             } else if rng.u8(..3) == 0 {
+                if rng.u8(..3) == 0 {
+                    (signature.call_conv, signature.returns) = (CallConv::PreserveAll, Vec::new());
+                }
                 let place = rng.usize(..=signature.params.len());
                 signature.params.insert(place, AbiParam::special(I32, ArgumentPurpose::VMContext));
             }
