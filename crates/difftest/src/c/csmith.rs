@@ -33,7 +33,7 @@ pub struct Args {
 
 enum Verdict {
     Agreed,
-    /// The program does not end or does not fit, or llc's code for it fails.
+    /// The program does not end or does not fit, or llc's code for it fails or depends on its level.
     Unusable,
     Failed(String),
 }
@@ -109,8 +109,13 @@ impl Case {
             Err(error) => return Ok(Verdict::Failed(format!("{error:#}"))),
             Ok(outcome) => outcome,
         };
-        Ok(match ir.compile_with_llc().and_then(run) {
+        let with_llc = |level| ir.compile_with_llc(level).and_then(run);
+        Ok(match with_llc("-O1") {
             Ok(theirs) if theirs == ours && theirs.end == End::Exit(0) => Verdict::Agreed,
+            Ok(theirs) if theirs != ours && with_llc("-O0").is_ok_and(|plain| plain == ours) => {
+                println!("seed {}: llc agrees at -O0, but not with itself at -O1", self.seed);
+                Verdict::Unusable
+            }
             Ok(theirs) if theirs != ours && [End::Exit(0), OUT_OF_FUEL].contains(&theirs.end) => {
                 Verdict::Failed(format!("{ours:02x?}, but llc's code gave {theirs:02x?}"))
             }

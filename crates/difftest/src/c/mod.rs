@@ -45,7 +45,7 @@ impl Ir {
             .unwrap_or_else(|_| Err(anyhow!("the compiler panicked")))
     }
 
-    fn compile_with_llc(&self) -> Result<Vec<u8>> {
-        output(tool("llc-22").args(["-O1", "-filetype=obj", "-o", "-"]).arg(&self.path))
+    fn compile_with_llc(&self, level: &str) -> Result<Vec<u8>> {
+        output(tool("llc-22").args([level, "-filetype=obj", "-o", "-"]).arg(&self.path))
     }
 }

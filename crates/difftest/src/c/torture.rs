@@ -132,7 +132,7 @@ impl Platform {
         // Nothing that llc does can excuse a crash.
         let has_crashed = object.as_ref().is_err_and(|error| !is_refusal(error));
         let llc_passes =
-            || ir.compile_with_llc().and_then(|object| self.pass(target, object)).is_ok();
+            || ir.compile_with_llc("-O1").and_then(|object| self.pass(target, object)).is_ok();
         let verdict = match object.and_then(|object| self.pass(target, object)) {
             Ok(()) => Verdict::Passed,
             Err(error) if has_crashed || llc_passes() => {
