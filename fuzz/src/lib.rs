@@ -7,12 +7,14 @@ use cranelift_mcu_filetests::{Level, Settings};
 use cranelift_module::FuncId;
 use std::sync::LazyLock;
 
-static TARGETS: LazyLock<[Target; 3]> = LazyLock::new(|| {
-    ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "msp430-none-elf"].map(|triple| {
-        let mut settings = Settings::new(cranelift_mcu::lookup_by_name(triple).unwrap());
-        settings.optimize(Level::Size);
-        settings.finish().unwrap()
-    })
+static TARGETS: LazyLock<[Target; 4]> = LazyLock::new(|| {
+    ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "armv7a-none-eabihf", "msp430-none-elf"].map(
+        |triple| {
+            let mut settings = Settings::new(cranelift_mcu::lookup_by_name(triple).unwrap());
+            settings.optimize(Level::Size);
+            settings.finish().unwrap()
+        },
+    )
 });
 
 /// Compiles what `fill` declares, for the target that the input's length chooses.

@@ -14,11 +14,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     };
     let argument = |word: &&str| if word.contains(['i', 'n', 'I']) { "i16 8" } else { "ptr %p" };
     cranelift_mcu_fuzz::compile_llvm_ir(&format!(
-        "define void @f(ptr %p) {{\n call {result} asm sideeffect \"{}\", \"{}\"({})\n ret void\n}}{}",
+        "define void @f(ptr %p) {{\n call {result} asm sideeffect \"{}\", \"{}\"({})\n ret void\n}}",
         quote(template),
         quote(constraints),
         Vec::from_iter(arguments.iter().map(argument)).join(", "),
-        // Quoting triples the length, which must still choose every target.
-        " ".repeat(text.len() % 3),
     ));
 });
