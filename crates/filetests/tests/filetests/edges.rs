@@ -178,7 +178,7 @@ fn jump_tables() {
         sweep(words, table, 512);
     }
     run_lengths(M3, table, &[65_500, 65_540]);
-    run_lengths(M0, table, &[32_750, 32_760, 32_770]);
+    run_lengths(M0, table, &[32_750, 32_760, 32_770, 65_540]);
 }
 
 /// Stores and loads of each type at offsets around each limit, in a slot and through a pointer.
