@@ -20,7 +20,7 @@ pub use builder::Builder;
 pub use call::{Call, CallId, Callee, Handler};
 pub use cfg::{Cfg, Loop};
 pub use facts::Facts;
-pub use op::{Access, Area, Op, Shift, System, Width};
+pub use op::{Access, Area, Op, Shift, System, Width, ones};
 pub use vector::VectorOp;
 
 use crate::code::Symbol;

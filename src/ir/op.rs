@@ -367,3 +367,8 @@ pub enum System {
         block: u32,
     },
 }
+
+/// The number whose low `bits` bits are set.
+pub fn ones(bits: u32) -> u128 {
+    u128::MAX.unbounded_shr(128 - bits.min(128))
+}

@@ -4,7 +4,7 @@ use super::Legalizer;
 use super::control::edge;
 use super::operand::Operand;
 use crate::abi::helpers::Routine;
-use crate::ir::{Op, Type, Value, Values};
+use crate::ir::{Op, Type, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, types};
 use smallvec::smallvec;
@@ -153,7 +153,7 @@ impl Legalizer<'_> {
             return self
                 .reverse_with(&x.parts, x.bits(), |this, word| this.unary(Op::ReverseBits, word));
         }
-        let used = super::operand::ones(x.bits()) as u32;
+        let used = ones(x.bits()) as u32;
         let swap_fields = |this: &mut Self, word, (width, mask): (u32, u32)| {
             let (upper, lower) =
                 (this.field(word, width, mask & used), this.field(word, 0, mask & used));

@@ -2,9 +2,9 @@
 
 use super::Legalizer;
 use super::float::Format;
-use super::operand::{Operand, int_type, ones};
+use super::operand::{Operand, int_type};
 use crate::abi::helpers::Routine;
-use crate::ir::{Op, Value};
+use crate::ir::{Op, Value, ones};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{Opcode, TrapCode, Type, types};
 

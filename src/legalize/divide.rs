@@ -1,9 +1,9 @@
 //! Division and remainder.
 
 use super::Legalizer;
-use super::operand::{Operand, int_type, ones};
+use super::operand::{Operand, int_type};
 use crate::abi::helpers::Routine;
-use crate::ir::{Op, Shift, Value, Values};
+use crate::ir::{Op, Shift, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, TrapCode};
 use smallvec::smallvec;

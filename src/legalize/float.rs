@@ -1,9 +1,9 @@
 //! Floating-point arithmetic and comparisons, in hardware or by helper.
 
 use super::Legalizer;
-use super::operand::{Operand, Operands, ones};
+use super::operand::{Operand, Operands};
 use crate::abi::helpers::Routine;
-use crate::ir::{self, Op, Value, Values};
+use crate::ir::{self, Op, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{Opcode, Type, types};
 

@@ -7,7 +7,7 @@ use super::memory::Place;
 use super::operand::{Operand, Operands};
 use super::words::join;
 use crate::ext::Convention;
-use crate::ir::{Area, Op, System, Values};
+use crate::ir::{Area, Op, System, Values, ones};
 use crate::{Error, Result};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{
@@ -316,7 +316,7 @@ impl Legalizer<'_> {
 
     /// An operand of an exclusive or. A narrow constant of all ones becomes a complement.
     fn flips(&mut self, x: &Operand) -> Values {
-        let all = self.as_constant(&x.parts) == Some(super::operand::ones(x.bits()));
+        let all = self.as_constant(&x.parts) == Some(ones(x.bits()));
         if all { self.extended(x, true) } else { x.parts.clone() }
     }
 

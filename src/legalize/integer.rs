@@ -2,7 +2,7 @@
 
 use super::Legalizer;
 use super::operand::Operand;
-use crate::ir::{Op, Value, Values};
+use crate::ir::{Op, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, Type};
 
@@ -135,8 +135,7 @@ impl Legalizer<'_> {
                 self.unary(Op::Saturate { bits: bits as u8, signed }, *word),
             );
         }
-        let highest =
-            self.constant_words(super::operand::ones(bits - u32::from(signed)), words.len());
+        let highest = self.constant_words(ones(bits - u32::from(signed)), words.len());
         let above = if from_signed { IntCC::SignedGreaterThan } else { IntCC::UnsignedGreaterThan };
         let too_high = self.compare(above, words, &highest);
         let mut result = self.select(too_high, &highest, words);

@@ -1,7 +1,7 @@
 //! How a CLIF value is held in word-level values.
 
 use super::Legalizer;
-use crate::ir::{self, Op, Value, Values};
+use crate::ir::{self, Op, Value, Values, ones};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{Type, types};
 use smallvec::{SmallVec, smallvec};
@@ -24,11 +24,6 @@ impl Operand {
     pub fn bits(&self) -> u32 {
         self.ty.bits()
     }
-}
-
-/// The number whose low `bits` bits are set.
-pub(super) fn ones(bits: u32) -> u128 {
-    u128::MAX.unbounded_shr(128 - bits.min(128))
 }
 
 /// The integer type of a width that CLIF has.

@@ -1,9 +1,8 @@
 //! Multiplication by shifts and additions, for a factor that is constant or known to be narrow.
 
 use super::Legalizer;
-use super::operand::ones;
 use super::words::join;
-use crate::ir::{Op, Shift, Value, Values};
+use crate::ir::{Op, Shift, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::{SmallVec, smallvec};
 

@@ -8,7 +8,7 @@ use super::instruction::refuse;
 use super::memory::Place;
 use super::operand::{Operand, Operands, int_type};
 use crate::Result;
-use crate::ir::{Op, Shift, Values};
+use crate::ir::{Op, Shift, Values, ones};
 use cranelift_codegen::ir::{InstructionData as Data, Opcode, Type, types};
 
 impl Legalizer<'_> {
@@ -188,7 +188,7 @@ impl Legalizer<'_> {
             ((index * lane.bits() / word_bits) as usize, index * lane.bits() % word_bits);
         let (mut result, mut words) = (x.clone(), self.words(lane));
         if lane.bits() < word_bits {
-            let field = (super::operand::ones(lane.bits()) as u32) << within;
+            let field = (ones(lane.bits()) as u32) << within;
             let raised = self.op_constant(Op::Shl, words[0], within);
             let both = [
                 self.op_constant(Op::And, x.parts[word], !field),

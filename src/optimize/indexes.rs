@@ -1,7 +1,8 @@
 //! Gives accesses their own copy of a sum that other blocks need too, since they add for nothing.
 //! `sink` can then move the sum itself to those blocks.
 
-use crate::ir::{Function, Op, Type, Value};
+use super::memory::is_word_load;
+use crate::ir::{Function, Op};
 use crate::isa::{Description, Goal};
 
 pub(super) fn run(func: &mut Function, target: &Description) {
@@ -17,11 +18,13 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     for &block in cfg.order.iter().filter(|&&block| cfg.loop_depth(block) > 0) {
         let insts = std::mem::take(&mut func.blocks[block].insts);
         let passed = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);
-        let operands =
-            insts.iter().filter(|&&inst| !is_load(func, inst)).flat_map(|&inst| &func[inst].args);
+        let operands = insts
+            .iter()
+            .filter(|&&inst| !is_word_load(func, inst))
+            .flat_map(|&inst| &func[inst].args);
         passed.chain(operands).for_each(|&value| is_computed[value] = true);
         for inst in insts {
-            if let Some(&sum) = func[inst].args.first().filter(|_| is_load(func, inst))
+            if let Some(&sum) = func[inst].args.first().filter(|_| is_word_load(func, inst))
                 && func[sum].op == Op::Add
                 && func.as_word(func[sum].args[1]).is_none()
                 && homes[sum] == block
@@ -35,8 +38,4 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             func.blocks[block].insts.push(inst);
         }
     }
-}
-
-fn is_load(func: &Function, inst: Value) -> bool {
-    matches!(func[inst].op, Op::Load { .. }) && func[inst].ty == Type::Word
 }

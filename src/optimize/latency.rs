@@ -2,7 +2,7 @@
 //!
 //! A load that follows another overlaps with it, and a float result is a cycle late.
 
-use super::memory::{Location, addresses_only};
+use super::memory::{Location, addresses_only, is_word_load};
 use crate::ir::{Block, Function, Op, Type, Value};
 use crate::isa::{Description, Goal};
 use cranelift_entity::SecondaryMap;
@@ -43,7 +43,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         let insts = &func.blocks[block].insts;
         if insts
             .iter()
-            .filter(|&&inst| is_load(func, inst) || is_float_arithmetic(func, inst))
+            .filter(|&&inst| is_word_load(func, inst) || is_float_arithmetic(func, inst))
             .nth(1)
             .is_none()
         {
@@ -95,10 +95,6 @@ pub(super) fn run(func: &mut Function, target: &Description) {
 
 fn bank(func: &Function, value: Value) -> usize {
     usize::from(func[value].ty != Type::Word)
-}
-
-fn is_load(func: &Function, inst: Value) -> bool {
-    matches!(func[inst].op, Op::Load { .. }) && func[inst].ty == Type::Word
 }
 
 fn is_float_arithmetic(func: &Function, inst: Value) -> bool {
@@ -167,17 +163,18 @@ impl Order<'_> {
 
     /// Moves a load up to the load before it.
     fn join_loads(&mut self, at: usize) {
-        if !is_load(self.func, self.lines[at].inst) {
+        if !is_word_load(self.func, self.lines[at].inst) {
             return;
         }
         let start = self.start_of(at);
         for other in (start.saturating_sub(REACH)..start).rev() {
             let inst = self.lines[other].inst;
-            if is_load(self.func, inst) {
+            if is_word_load(self.func, inst) {
                 let before =
                     self.lines[..other].iter().rev().filter(|line| !self.folded[line.inst]);
                 let is_full =
-                    before.take(RUN).take_while(|line| is_load(self.func, line.inst)).count() + 1
+                    before.take(RUN).take_while(|line| is_word_load(self.func, line.inst)).count()
+                        + 1
                         >= RUN;
                 if other + 1 < start
                     && !is_full

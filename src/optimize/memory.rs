@@ -1,8 +1,12 @@
 //! Which accesses can touch the same bytes.
 
-use crate::ir::{Area, Cfg, Function, Op, SymbolId, Value};
+use crate::ir::{Area, Cfg, Function, Op, SymbolId, Type, Value};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
+
+pub(super) fn is_word_load(func: &Function, inst: Value) -> bool {
+    matches!(func[inst].op, Op::Load { .. }) && func[inst].ty == Type::Word
+}
 
 /// Which values are a word plus a constant, and used only as addresses.
 pub(super) fn addresses_only(func: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {

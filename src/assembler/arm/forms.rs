@@ -74,3 +74,9 @@ pub(super) const MCR: &[Slot] = &[
     Slot::Coprocessor(&[run(0, 0, 4)]),
     Slot::Number { least: 0, runs: &[run(0, 5, 3)] },
 ];
+
+/// A float result and its source, which both encode alike too.
+pub(super) const TWO_SINGLES: &[Slot] =
+    &[Slot::Single(&[run(1, 12, 4), run(0, 22, 1)]), Slot::Single(&[run(1, 0, 4), run(0, 5, 1)])];
+pub(super) const TWO_DOUBLES: &[Slot] =
+    &[Slot::Double(&[run(0, 12, 4)]), Slot::Double(&[run(0, 0, 4)])];

@@ -1,7 +1,7 @@
 //! The Thumb instructions that a template may hold. Of two forms that fit, the first is taken.
 
 use super::forms::Needs::{self, *};
-use super::forms::{Family, MCR, family, run};
+use super::forms::{Family, MCR, TWO_DOUBLES, TWO_SINGLES, family, run};
 use super::slots::Slot::{self, *};
 use crate::assembler::Run;
 
@@ -117,8 +117,8 @@ pub(in crate::assembler) const FAMILIES: &[Family] = &[
     family("pkhtb",                          0xeac0_0020, 0,        Dsp,      &[RD, RN, RM, Shifted("asr", SHIFT)]),
 
     // Floating point
-    family("vabs.f32 vsqrt.f32",             0xeeb0_0ac0, 1 << 16,  Fpu,      &[Single(&[run(1, 12, 4), run(0, 22, 1)]), Single(&[run(1, 0, 4), run(0, 5, 1)])]),
-    family("vabs.f64 vsqrt.f64",             0xeeb0_0bc0, 1 << 16,  DoubleFpu, &[Double(&[run(0, 12, 4)]), Double(&[run(0, 0, 4)])]),
+    family("vabs.f32 vsqrt.f32",             0xeeb0_0ac0, 1 << 16,  Fpu,      TWO_SINGLES),
+    family("vabs.f64 vsqrt.f64",             0xeeb0_0bc0, 1 << 16,  DoubleFpu, TWO_DOUBLES),
 ];
 
 /// Cortex-M's special registers, with their numbers.

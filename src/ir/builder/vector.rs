@@ -1,11 +1,7 @@
 //! Vectors that are put together from parts that are known, or taken apart into such parts.
 
 use super::{Builder, rules};
-use crate::ir::{Op, Type, Value, VectorOp, Width};
-
-fn ones(bits: u32) -> u128 {
-    u128::MAX >> (128 - bits)
-}
+use crate::ir::{Op, Type, Value, VectorOp, Width, ones};
 
 impl Builder<'_> {
     /// The vector that has the low bits of `lane` in every lane.

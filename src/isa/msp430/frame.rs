@@ -19,7 +19,8 @@ use crate::code::Symbol;
 use crate::ir::{Area, StackLimit, SymbolId};
 use crate::isa::Goal;
 use crate::machine::{
-    Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg, RegSet,
+    Backend, Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg,
+    RegSet,
 };
 use crate::polish::Locals;
 use cranelift_codegen::ir::TrapCode;
@@ -58,7 +59,8 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
     let is_checked = backend.probe_bytes.is_some() || func.frame.limit.is_some();
     let save_all = shared
         .filter(|&kept| {
-            scratch_is_free && (kept == CALLEE_SAVED || !is_checked && frame.saving_all_pays())
+            scratch_is_free
+                && (kept == CALLEE_SAVED || !is_checked && frame.saving_all_pays(backend))
         })
         .map(|kept| Inst::SaveAll { routine: symbol(func, Routine::SaveAll), kept });
     frame.prologue(func.frame.headroom as i32, backend.probe_bytes, save_all, &mut prologue);
@@ -303,12 +305,9 @@ impl Frame {
         2 * CALLEE_SAVED.len() as i32 - self.saved_bytes
     }
 
-    fn saving_all_pays(&self) -> bool {
-        let adjustment = |bytes: i32| match bytes.abs() {
-            0 => 0,
-            2 | 4 | 8 => 2,
-            _ => 4,
-        };
+    fn saving_all_pays(&self, backend: &Msp430) -> bool {
+        let adjustment =
+            |bytes| if bytes == 0 { 0 } else { backend.size(&Inst::LowerStack(bytes)) as i32 };
         4 + adjustment(self.local_bytes - self.spare_bytes())
             < self.saved_bytes + adjustment(self.local_bytes)
     }

@@ -4,9 +4,8 @@ use super::model::{self, signed};
 use crate::Target;
 use crate::abi::helpers::{Helper, Routine};
 use crate::code::Symbol;
-use crate::ir::{Area, Call, Callee, Function, Op, Shift, System, Value};
+use crate::ir::{Area, Call, Callee, Function, Op, Shift, System, Value, ones};
 use crate::isa::Description;
-use crate::legalize::operand::ones;
 use cranelift_codegen::ir::{Opcode, TrapCode};
 use cranelift_entity::{EntityRef, SecondaryMap};
 

@@ -4,8 +4,8 @@
 pub mod machine;
 mod model;
 
-use super::operand::{int_type, ones};
-use crate::ir::Function;
+use super::operand::int_type;
+use crate::ir::{Function, ones};
 use crate::isa::Description;
 use crate::optimize::PASSES;
 use crate::{Target, lookup_by_name};

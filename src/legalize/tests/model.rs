@@ -1,6 +1,6 @@
 //! What CLIF's integer instructions mean, in the host's arithmetic.
 
-use crate::legalize::operand::ones;
+use crate::ir::ones;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Opcode, TrapCode};
 
