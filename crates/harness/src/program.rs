@@ -68,6 +68,11 @@ impl Program {
 
     /// Links with an outside linker. A warning from it is an error.
     pub fn link_with(&self, linker: Linker) -> Result<Image> {
+        self.link_with_options(linker, &[])
+    }
+
+    /// The same, with options such as `--wrap=NAME`, which come after the usual ones.
+    pub fn link_with_options(&self, linker: Linker, options: &[&str]) -> Result<Image> {
         let mut wanted = Vec::new();
         for object in self.inputs.iter().filter_map(|bytes| object::File::parse(&bytes[..]).ok()) {
             let undefined = object.symbols().filter(|symbol| symbol.is_undefined());
@@ -75,7 +80,7 @@ impl Program {
         }
         let helpers = self.runtime.then(|| runtime(&self.target).archive(wanted)).transpose()?;
         let inputs = self.inputs.iter().chain(&helpers).map(Vec::as_slice);
-        Ok(Image::new(&self.target, toolchain::link(&self.target, linker, inputs)?))
+        Ok(Image::new(&self.target, toolchain::link(&self.target, linker, options, inputs)?))
     }
 }
 

@@ -118,6 +118,7 @@ pub fn library(target: &Target, name: &str) -> Result<Vec<u8>> {
 pub(crate) fn link<'a>(
     target: &Target,
     linker: Linker,
+    options: &[&str],
     inputs: impl Iterator<Item = &'a [u8]>,
 ) -> Result<Vec<u8>> {
     let board = Board::of(target);
@@ -143,7 +144,7 @@ pub(crate) fn link<'a>(
         (Linker::Lld, _) => {}
     }
     command.current_dir(&folder).args(["--fatal-warnings", "--gc-sections", "-T", "link.ld"]);
-    command.args(["-o", "image.elf", "start.o", "--start-group"]);
+    command.args(options).args(["-o", "image.elf", "start.o", "--start-group"]);
     for (index, input) in inputs.enumerate() {
         let name = format!("input{index}");
         write(&name, input)?;

@@ -1,6 +1,7 @@
 //! `clif-mcu`, run as a user runs it.
 
 mod bad_input;
+mod borders;
 mod commands;
 mod firmware;
 mod intrinsics;
