@@ -22,7 +22,7 @@ mod module;
 mod optimize;
 mod outline;
 mod pipeline;
-mod polish;
+mod postalloc;
 mod regalloc;
 pub mod target;
 

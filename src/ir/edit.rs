@@ -21,7 +21,7 @@ impl fmt::Debug for LatestCfg {
 
 impl Function {
     /// As [`Self::cfg`], but it is worked out only if the edges have changed.
-    pub fn shared_cfg(&mut self) -> Arc<Cfg> {
+    pub fn cached_cfg(&mut self) -> Arc<Cfg> {
         let edges = || {
             self.blocks
                 .iter()
@@ -84,25 +84,26 @@ impl Function {
     }
 
     /// The block that defines each value. For a constant, that is the entry.
-    pub fn homes(&self, cfg: &Cfg) -> SecondaryMap<Value, Block> {
-        let mut homes = self.value_map();
+    pub fn defining_blocks(&self, cfg: &Cfg) -> SecondaryMap<Value, Block> {
+        let mut def_blocks = self.value_map();
         for &block in &cfg.order {
             let data = &self.blocks[block];
-            data.params.iter().for_each(|&param| homes[param] = block);
+            data.params.iter().for_each(|&param| def_blocks[param] = block);
             for &inst in &data.insts {
-                homes[inst] = block;
-                self.results(inst).for_each(|result| homes[result] = block);
+                def_blocks[inst] = block;
+                self.results(inst).for_each(|result| def_blocks[result] = block);
             }
         }
-        homes
+        def_blocks
     }
 
     /// Which values are used outside the block that defines them.
-    pub fn escaping(&self, cfg: &Cfg) -> SecondaryMap<Value, bool> {
-        let homes = self.homes(cfg);
+    pub fn used_outside_block(&self, cfg: &Cfg) -> SecondaryMap<Value, bool> {
+        let def_blocks = self.defining_blocks(cfg);
         let mut escaping = self.value_map();
         for &block in &cfg.order {
-            self.operands(block).for_each(|operand| escaping[operand] |= homes[operand] != block);
+            self.operands(block)
+                .for_each(|operand| escaping[operand] |= def_blocks[operand] != block);
         }
         escaping
     }
@@ -150,7 +151,7 @@ impl Function {
     }
 
     /// Puts a new block on one of the edges of `block`.
-    pub fn interpose(&mut self, block: Block, edge: usize) -> Block {
+    pub fn split_edge(&mut self, block: Block, edge: usize) -> Block {
         let between = self.add_jump_block(self.blocks[block].edges[edge].clone());
         self.blocks[between].cold |= self.blocks[block].cold;
         self.blocks[block].edges[edge] = Edge { to: between, args: Values::new() };

@@ -11,8 +11,9 @@ impl Function {
         for &block in &cfg.order {
             let data = &self.blocks[block];
             let available = |defined_in: &SecondaryMap<_, _>, arg: Value| {
-                let dominates =
-                    Option::is_some_and(defined_in[arg], |home| cfg.dominates(home, block));
+                let dominates = Option::is_some_and(defined_in[arg], |def_block| {
+                    cfg.dominates(def_block, block)
+                });
                 (dominates || self[arg].op.is_constant())
                     .then_some(())
                     .ok_or_else(|| format!("{block} uses {arg} before it is defined"))

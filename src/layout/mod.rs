@@ -25,7 +25,7 @@ const EXACT_ROUNDS: u32 = 5;
 const WORTH_ALIGNING: f32 = 0.2;
 
 /// An instruction on its way to an address.
-struct Piece<'a, I: Clone> {
+struct Fragment<'a, I: Clone> {
     inst: Cow<'a, I>,
     origin: Origin,
     block: Block,
@@ -43,10 +43,10 @@ struct Piece<'a, I: Clone> {
 struct Layout<'a, B: Backend> {
     backend: &'a B,
     func: &'a Function<B::Inst>,
-    pieces: Vec<Piece<'a, B::Inst>>,
-    /// Each block's pieces, and the stack's state at its start.
+    fragments: Vec<Fragment<'a, B::Inst>>,
+    /// Each block's fragments, and the stack's state at its start.
     blocks: Vec<(Range<usize>, Option<stack::State>)>,
-    /// Each pool, with the index of the piece that it comes before.
+    /// Each pool, with the index of the fragment that it comes before.
     pools: Vec<(usize, Pool)>,
     /// Whether a jump names the block.
     labelled: Vec<bool>,
@@ -61,7 +61,7 @@ pub fn run<B: Backend>(
     let mut layout = Layout {
         backend,
         func,
-        pieces: Vec::with_capacity(func.items().count() + 2 * func.order.len()),
+        fragments: Vec::with_capacity(func.items().count() + 2 * func.order.len()),
         blocks: vec![(0..0, None); func.blocks.len()],
         pools: Vec::new(),
         labelled: vec![false; func.blocks.len()],
@@ -74,7 +74,7 @@ pub fn run<B: Backend>(
     layout.choose_aligned();
     layout.place();
     let mut rounds = 0;
-    while layout.grow_short_jumps()? {
+    while layout.relax_branches()? {
         layout.place();
         rounds += 1;
         layout.sink.cautious = rounds >= EXACT_ROUNDS;
@@ -89,7 +89,7 @@ impl<'a, B: Backend> Layout<'a, B> {
         let func = self.func;
         for (position, &block) in func.order.iter().enumerate() {
             let (data, next) = (&func.blocks[block], func.order.get(position + 1).copied());
-            let piece = |inst, origin| Piece {
+            let fragment = |inst, origin| Fragment {
                 inst,
                 origin,
                 block,
@@ -101,9 +101,9 @@ impl<'a, B: Backend> Layout<'a, B> {
                 literals: 0..0,
                 aligned: false,
             };
-            let start = self.pieces.len();
-            self.pieces.extend(
-                data.items.iter().map(|item| piece(Cow::Borrowed(&item.inst), item.origin)),
+            let start = self.fragments.len();
+            self.fragments.extend(
+                data.items.iter().map(|item| fragment(Cow::Borrowed(&item.inst), item.origin)),
             );
             let (branch, rest) = match (&data.exit, data.succs.as_slice()) {
                 (Exit::Branch(cond), &[yes, no])
@@ -125,32 +125,32 @@ impl<'a, B: Backend> Layout<'a, B> {
             for (cond, to) in jumps.into_iter().flatten() {
                 self.labelled[to.index()] = true;
                 let origin = Origin { location: data.location, ..Origin::default() };
-                self.pieces.push(piece(Cow::Owned(Inst::jump(cond, to)), origin));
+                self.fragments.push(fragment(Cow::Owned(Inst::jump(cond, to)), origin));
             }
-            if let Some(last) = self.pieces[start..].last_mut() {
+            if let Some(last) = self.fragments[start..].last_mut() {
                 last.barrier = rest.is_none() || rest != next;
             }
-            self.blocks[block.index()].0 = start..self.pieces.len();
+            self.blocks[block.index()].0 = start..self.fragments.len();
         }
     }
 
-    fn emit_piece(&mut self, index: usize) -> u32 {
-        let piece = &self.pieces[index];
-        let data = &self.func.blocks[piece.block];
+    fn emit_fragment(&mut self, index: usize) -> u32 {
+        let fragment = &self.fragments[index];
+        let data = &self.func.blocks[fragment.block];
         if let Exit::Switch(table) = &data.exit
-            && piece.barrier
+            && fragment.barrier
         {
             self.sink.table = table.iter().map(|&succ| data.succs[succ as usize]).collect();
         }
         if let Some(output) = &mut self.sink.output {
-            output.leaves = matches!(piece.inst.as_pseudo(), Some(Pseudo::TailCall { .. }));
-            if crate::polish::landings::has_handlers(&*piece.inst) {
+            output.leaves = matches!(fragment.inst.as_pseudo(), Some(Pseudo::TailCall { .. }));
+            if crate::postalloc::landing_pads::has_handlers(&*fragment.inst) {
                 self.sink.table = data.succs.to_vec();
             }
         }
-        self.sink.offset = piece.address;
-        self.backend.emit(&piece.inst, piece.form, &mut self.sink);
-        self.sink.offset - piece.address
+        self.sink.offset = fragment.address;
+        self.backend.emit(&fragment.inst, fragment.form, &mut self.sink);
+        self.sink.offset - fragment.address
     }
 
     /// Finds sizes and literals, following control so that the stack's state is known.
@@ -166,11 +166,11 @@ impl<'a, B: Backend> Layout<'a, B> {
             self.sink.stack.state = state;
             for index in self.blocks[block.index()].0.clone() {
                 let first_literal = self.sink.literals.len();
-                let size = self.emit_piece(index);
-                let piece = &mut self.pieces[index];
-                piece.size = size;
-                piece.names_block = std::mem::take(&mut self.sink.names_block);
-                piece.literals = first_literal..self.sink.literals.len();
+                let size = self.emit_fragment(index);
+                let fragment = &mut self.fragments[index];
+                fragment.size = size;
+                fragment.names_block = std::mem::take(&mut self.sink.names_block);
+                fragment.literals = first_literal..self.sink.literals.len();
             }
             work.extend(
                 self.func.blocks[block].succs.iter().map(|&succ| (succ, self.sink.stack.state)),
@@ -200,10 +200,10 @@ impl<'a, B: Backend> Layout<'a, B> {
             }
         }
         for block in func.order.iter().filter(|block| gains[block.index()] >= WORTH_ALIGNING) {
-            let pieces = &mut self.pieces[self.blocks[block.index()].0.clone()];
-            let first_with_code = pieces.iter().find(|piece| piece.size > 0);
-            if first_with_code.is_some_and(|piece| self.backend.starts_wide(&piece.inst)) {
-                pieces[0].aligned = true;
+            let fragments = &mut self.fragments[self.blocks[block.index()].0.clone()];
+            let first_with_code = fragments.iter().find(|fragment| fragment.size > 0);
+            if first_with_code.is_some_and(|fragment| self.backend.starts_wide(&fragment.inst)) {
+                fragments[0].aligned = true;
                 self.sink.align_function(4);
             }
         }
@@ -216,11 +216,11 @@ impl<'a, B: Backend> Layout<'a, B> {
 
     /// Labels past this one belong to literals.
     fn first_literal_label(&self) -> usize {
-        self.func.blocks.len() + self.pieces.len() + 1
+        self.func.blocks.len() + self.fragments.len() + 1
     }
 
     fn needs_jump_over(&self, pool_before: usize) -> bool {
-        pool_before < self.pieces.len() && !self.pieces[pool_before - 1].barrier
+        pool_before < self.fragments.len() && !self.fragments[pool_before - 1].barrier
     }
 
     /// Gives addresses for the present sizes, with each pool as late as it can be.
@@ -228,7 +228,7 @@ impl<'a, B: Backend> Layout<'a, B> {
         self.pools.clear();
         self.sink.addresses.resize(self.func.blocks.len(), 0);
         let (mut address, mut pool) = (0, Pool::default());
-        for index in 0..=self.pieces.len() {
+        for index in 0..=self.fragments.len() {
             if !pool.is_empty() && self.pool_is_due(&pool, index, address) {
                 if self.needs_jump_over(index) {
                     address += self.backend.size(&Inst::jump(None, self.past_pool(0)));
@@ -238,33 +238,33 @@ impl<'a, B: Backend> Layout<'a, B> {
                 self.sink.addresses.push(address);
                 self.pools.push((index, std::mem::take(&mut pool)));
             }
-            if let Some(piece) = self.pieces.get_mut(index) {
-                address = if piece.aligned { address.next_multiple_of(4) } else { address };
-                piece.address = address;
-                piece
+            if let Some(fragment) = self.fragments.get_mut(index) {
+                address = if fragment.aligned { address.next_multiple_of(4) } else { address };
+                fragment.address = address;
+                fragment
                     .literals
                     .clone()
                     .for_each(|used| pool.add(used, &self.sink.literals[used], address));
-                address += piece.size;
+                address += fragment.size;
             }
         }
         for block in &self.func.order {
-            let first = self.pieces.get(self.blocks[block.index()].0.start);
-            self.sink.addresses[block.index()] = first.map_or(address, |piece| piece.address);
+            let first = self.fragments.get(self.blocks[block.index()].0.start);
+            self.sink.addresses[block.index()] = first.map_or(address, |fragment| fragment.address);
         }
     }
 
     fn pool_is_due(&self, pool: &Pool, index: usize, address: u32) -> bool {
-        let Some(piece) = self.pieces.get(index) else { return true };
-        if !pool.has_room(&self.sink.literals[piece.literals.clone()], piece.size) {
+        let Some(fragment) = self.fragments.get(index) else { return true };
+        if !pool.has_room(&self.sink.literals[fragment.literals.clone()], fragment.size) {
             return true;
         }
         // After a barrier a pool is free, so look as far as the next such chance.
-        let looks_ahead = self.pieces[index - 1].barrier;
+        let looks_ahead = self.fragments[index - 1].barrier;
         let mut end = address;
-        for piece in &self.pieces[index..] {
-            end += piece.size;
-            if piece.barrier || !looks_ahead {
+        for fragment in &self.fragments[index..] {
+            end += fragment.size;
+            if fragment.barrier || !looks_ahead {
                 break;
             }
         }
@@ -272,22 +272,22 @@ impl<'a, B: Backend> Layout<'a, B> {
     }
 
     /// Moves each jump that falls short to its next form, and says whether there was one.
-    fn grow_short_jumps(&mut self) -> Result<bool> {
+    fn relax_branches(&mut self) -> Result<bool> {
         let mut grown = false;
-        for index in 0..self.pieces.len() {
-            if !self.pieces[index].names_block {
+        for index in 0..self.fragments.len() {
+            if !self.fragments[index].names_block {
                 continue;
             }
             self.sink.out_of_reach = false;
-            self.emit_piece(index);
+            self.emit_fragment(index);
             if self.sink.out_of_reach {
-                self.pieces[index].form += 1;
-                if self.pieces[index].form == FORMS {
+                self.fragments[index].form += 1;
+                if self.fragments[index].form == FORMS {
                     return Err(Error::unsupported(
                         "the function is too large for this CPU's jumps",
                     ));
                 }
-                self.pieces[index].size = self.emit_piece(index);
+                self.fragments[index].size = self.emit_fragment(index);
                 grown = true;
             }
         }
@@ -325,13 +325,13 @@ impl<'a, B: Backend> Layout<'a, B> {
         let mut sources: Vec<SourceRange> = Vec::new();
         let mut next_pool = 0;
         for &block in &self.func.order {
-            let (pieces, state) = self.blocks[block.index()].clone();
-            self.emit_pool_before(pieces.start, &mut next_pool);
+            let (fragments, state) = self.blocks[block.index()].clone();
+            self.emit_pool_before(fragments.start, &mut next_pool);
             if let Some(padding) = self.backend.padding()
                 && self
-                    .pieces
-                    .get(pieces.start)
-                    .is_some_and(|piece| piece.address > self.sink.offset)
+                    .fragments
+                    .get(fragments.start)
+                    .is_some_and(|fragment| fragment.address > self.sink.offset)
             {
                 self.backend.emit(&padding, 0, &mut self.sink);
             }
@@ -340,12 +340,12 @@ impl<'a, B: Backend> Layout<'a, B> {
             if self.labelled[block.index()] {
                 self.sink.put_label(Name::block(block));
             }
-            for index in pieces {
+            for index in fragments {
                 self.emit_pool_before(index, &mut next_pool);
-                let Piece { origin, address, size, ref literals, .. } = self.pieces[index];
+                let Fragment { origin, address, size, ref literals, .. } = self.fragments[index];
                 self.sink.next_literal = literals.start;
                 origin.trap.into_iter().for_each(|code| self.sink.trap(code));
-                let emitted = self.emit_piece(index);
+                let emitted = self.emit_fragment(index);
                 debug_assert_eq!(emitted, size);
                 match sources.last_mut() {
                     _ if origin.location.is_default() || size == 0 => {}
@@ -359,7 +359,7 @@ impl<'a, B: Backend> Layout<'a, B> {
                 }
             }
         }
-        self.emit_pool_before(self.pieces.len(), &mut next_pool);
+        self.emit_pool_before(self.fragments.len(), &mut next_pool);
         let mut code = self.sink.output.take().expect("it was set above").finish();
         let end = code.bytes.len() as u32;
         code.unwind.retain(|&(at, _)| at < end);

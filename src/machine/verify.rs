@@ -1,7 +1,7 @@
 //! Checks finished machine code.
 
 use super::{Exit, Function, Inst, Liveness, Pseudo, Reg, Role};
-use crate::polish::landings::has_handlers;
+use crate::postalloc::landing_pads::has_handlers;
 
 /// Says what is wrong, if anything is.
 pub fn verify<I: Inst>(func: &mut Function<I>) -> Result<(), String> {

@@ -2,7 +2,7 @@
 //!
 //! The builder would fold these sums away again, so it must not run after this.
 
-use super::memory::{Base, Location};
+use super::alias_analysis::{Base, Location};
 use crate::ir::{Block, Function, Op, Type, Value, Width};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -25,7 +25,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if target.memory_operands {
         return;
     }
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let mut clients = Vec::new();
     let (mut region, mut rank) = (0, 0);
     let mut ends = SecondaryMap::new();
@@ -61,7 +61,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if clients.is_empty() {
         return;
     }
-    let homes = func.homes(&cfg);
+    let def_blocks = func.defining_blocks(&cfg);
     clients.sort_unstable_by_key(|client| (client.region, client.base, client.offset, client.rank));
 
     // Each new instruction, with the block and the instruction that it goes before.
@@ -110,7 +110,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
                     .fold(first.block, |above, client| cfg.common_dominator(above, client.block));
                 while let Some(lp) = cfg
                     .innermost_loop(block)
-                    .filter(|&lp| first.region == 0 && !cfg.in_loop(homes[first.base], lp))
+                    .filter(|&lp| first.region == 0 && !cfg.in_loop(def_blocks[first.base], lp))
                 {
                     block = cfg.idom(cfg.loops[lp].header);
                 }

@@ -3,14 +3,14 @@
 //! Dead code is the case in which no bit matters.
 
 use super::aliases::Aliases;
-use super::sources::{Sources, retain_params};
+use super::incoming_values::{IncomingValues, retain_params};
 use crate::ir::{Cfg, Function, Op, Shift, Type, Value, Values, Width};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let mut demand = Demand { bits: func.value_map(), work: Vec::new(), target };
     demand.propagate(func, &cfg);
     retain_params(func, &cfg, |param| demand.bits[param] != 0);
@@ -49,7 +49,7 @@ struct Demand<'a> {
 
 impl Demand<'_> {
     fn propagate(&mut self, func: &Function, cfg: &Cfg) {
-        let sources = Sources::new(func, cfg);
+        let sources = IncomingValues::new(func, cfg);
         for &inst in cfg.order.iter().flat_map(|&block| &func.blocks[block].insts) {
             if func.has_effect(inst) {
                 self.bits[inst] = self.target.word_mask();

@@ -1,21 +1,21 @@
 //! Sends every instruction through the [`Builder`] again, now that the whole graph is known.
 
 use super::aliases::Aliases;
-use super::contents::Contents;
+use super::available_loads::AvailableLoads;
 use crate::ir::{Block, Builder, Function, Op, Type};
 use crate::isa::Description;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let mut builder = Builder::refilling(func, target, &cfg);
     let mut aliases = Aliases::default();
     // For a condition, a block below which it is known to be nonzero, or zero.
     let mut outcomes = builder.func.value_map::<Option<(Block, bool)>>();
-    let mut contents = Contents::default();
+    let mut available = AvailableLoads::default();
     let mut insts = Vec::new();
     for &block in &cfg.order {
         builder.switch_to(block);
-        contents.enter(&cfg, block);
+        available.enter(&cfg, block);
         if let &[pred] = cfg.preds(block)
             && let branch = &builder.func[builder.func.terminator(pred)]
             && branch.op == Op::Branch
@@ -31,13 +31,13 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             data.args.iter_mut().for_each(|arg| *arg = aliases.resolve(*arg));
             builder.location = data.location;
             let (op, ty) = (data.op, data.ty);
-            if let Some(loaded) = contents.forward(&mut builder, inst) {
+            if let Some(loaded) = available.forward(&mut builder, inst) {
                 aliases.set(inst, loaded);
                 continue;
             }
-            contents.note(builder.func, inst, target);
+            available.note(builder.func, inst, target);
             if op.is_terminator() {
-                contents.leave(block);
+                available.leave(block);
                 let edges = builder.func.blocks[block].edges.iter_mut();
                 edges.flat_map(|edge| &mut edge.args).for_each(|arg| *arg = aliases.resolve(*arg));
                 builder.place_terminator(inst);

@@ -18,7 +18,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let mut sinker = Sinker {
         cfg: &cfg,
         needed: func.value_map(),
@@ -65,7 +65,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
     moved.sort_by_key(|(place, _)| (place.block, place.edge));
     for run in moved.chunk_by(|a, b| a.0 == b.0) {
         let Place { block, edge } = run[0].0;
-        let block = edge.map_or(block, |edge| func.interpose(block, edge));
+        let block = edge.map_or(block, |edge| func.split_edge(block, edge));
         func.blocks[block].insts.splice(..0, run.iter().map(|&(_, inst)| inst));
     }
 }
@@ -98,34 +98,35 @@ impl Sinker<'_> {
         }
     }
 
-    /// A better place for `inst` than `home`.
-    fn place(&self, func: &Function, inst: Value, home: Block) -> Option<Place> {
+    /// A better place for `inst` than `def_block`.
+    fn place(&self, func: &Function, inst: Value, def_block: Block) -> Option<Place> {
         let (cfg, op) = (self.cfg, func[inst].op);
         let lowest =
-            self.needed[inst].filter(|place| place.block != home || place.edge.is_some())?;
+            self.needed[inst].filter(|place| place.block != def_block || place.edge.is_some())?;
         let reads = matches!(op, Op::Load { access, .. } if !access.readonly);
-        if func.has_effect(inst) || reads && self.writes[home] {
+        if func.has_effect(inst) || reads && self.writes[def_block] {
             return None;
         }
         let no_deeper =
-            |block: Block| cfg.innermost_loop(block).is_none_or(|lp| cfg.in_loop(home, lp));
+            |block: Block| cfg.innermost_loop(block).is_none_or(|lp| cfg.in_loop(def_block, lp));
         let path = || {
             std::iter::successors(Some(lowest.block), |&block| Some(cfg.idom(block)))
-                .take_while(|&block| block != home)
+                .take_while(|&block| block != def_block)
         };
         if path().nth(REACH).is_some() {
             return None;
         }
         let is_held = |&&arg: &&Value| {
-            !func[arg].op.is_constant() && self.last_use[arg] as usize <= cfg.position(home)
+            !func[arg].op.is_constant() && self.last_use[arg] as usize <= cfg.position(def_block)
         };
         let growth =
             func[inst].args.iter().filter(is_held).count() as i32 - func.results(inst).len() as i32;
         let lightens = growth < 0 && !reads;
         // A pointer's step stays with its last access, which may do it for nothing.
         let steps = growth == 0 && op == Op::Add && self.is_pointer[func.split_offset(inst).0];
-        if growth > 0 && self.writes[home]
-            || steps && cfg.innermost_loop(home).is_some_and(|lp| cfg.in_loop(lowest.block, lp))
+        if growth > 0 && self.writes[def_block]
+            || steps
+                && cfg.innermost_loop(def_block).is_some_and(|lp| cfg.in_loop(lowest.block, lp))
         {
             return None;
         }

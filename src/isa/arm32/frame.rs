@@ -8,7 +8,7 @@ use super::{Arm, Encoding, Function};
 use crate::ir::StackLimit;
 use crate::isa::Goal;
 use crate::machine::{Backend, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
-use crate::polish::Locals;
+use crate::postalloc::Locals;
 use crate::{Error, Result};
 use cranelift_codegen::ir::TrapCode;
 

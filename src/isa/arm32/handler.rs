@@ -6,7 +6,7 @@ use super::inst::*;
 use super::regs::{SP, ints};
 use crate::ext::Exception;
 use crate::machine::{Class, Inst as _, PhysReg, Reg, RegSet};
-use crate::polish::Locals;
+use crate::postalloc::Locals;
 
 /// These two are preserved by the frame within, and by whatever it calls.
 const PADDING: PhysReg = PhysReg::int(4);

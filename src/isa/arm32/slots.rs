@@ -6,7 +6,7 @@ use super::regs::{LOW, SP, is_low};
 use super::{Arm, Encoding, Function};
 use crate::ir::Area;
 use crate::machine::{Class, Inst as _, Item, Liveness, Origin, PhysReg, Pseudo, Reg, RegSet};
-use crate::polish::Locals;
+use crate::postalloc::Locals;
 
 /// Where things are, once the frame is built.
 pub struct Offsets<'a> {

@@ -22,7 +22,7 @@ use crate::machine::{
     Backend, Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg,
     RegSet,
 };
-use crate::polish::Locals;
+use crate::postalloc::Locals;
 use cranelift_codegen::ir::TrapCode;
 
 /// Leaves room in the address space for the rest of the frame and for some code.

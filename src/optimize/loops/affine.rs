@@ -28,7 +28,7 @@ impl Affine {
 
 pub(super) struct Evolution<'a> {
     shape: &'a Shape<'a>,
-    homes: &'a SecondaryMap<Value, Block>,
+    def_blocks: &'a SecondaryMap<Value, Block>,
     /// The header's parameters that are affine, by index.
     pub basic: Vec<usize>,
     /// The loop's affine values, each after its operands.
@@ -41,11 +41,11 @@ impl<'a> Evolution<'a> {
     pub fn new(
         builder: &mut Builder,
         shape: &'a Shape,
-        homes: &'a SecondaryMap<Value, Block>,
+        def_blocks: &'a SecondaryMap<Value, Block>,
     ) -> Self {
         let mut this = Self {
             shape,
-            homes,
+            def_blocks,
             basic: Vec::new(),
             values: Vec::new(),
             index: FxHashMap::default(),
@@ -84,7 +84,7 @@ impl<'a> Evolution<'a> {
     }
 
     pub fn is_invariant(&self, value: Value) -> bool {
-        !self.shape.contains(self.homes[value])
+        !self.shape.contains(self.def_blocks[value])
     }
 
     /// Whether each trip touches memory at a new address that is `least` or more from the last.

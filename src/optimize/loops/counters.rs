@@ -12,13 +12,14 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
         return;
     }
     let Some(cfg) = with_preheaders(func) else { return };
-    let homes = func.homes(&cfg);
+    let def_blocks = func.defining_blocks(&cfg);
     let mut builder = Builder::new(func, target);
     for lp in low_loops(&cfg, HEIGHT) {
         let shape = Shape::new(&cfg, lp);
         for (block, exit) in shape.tests(builder.func) {
             let terminator = builder.func.terminator(block);
-            if let Some((leave, low)) = narrow_test(&mut builder, &shape, &homes, terminator, exit)
+            if let Some((leave, low)) =
+                narrow_test(&mut builder, &shape, &def_blocks, terminator, exit)
             {
                 let op = Op::Compare { cc: if exit == 0 { leave } else { leave.complement() } };
                 builder.func[terminator].args[0] = build_at_end(&mut builder, block, |builder| {
@@ -33,7 +34,7 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
 fn narrow_test(
     builder: &mut Builder,
     shape: &Shape,
-    homes: &SecondaryMap<Value, Block>,
+    def_blocks: &SecondaryMap<Value, Block>,
     branch: Value,
     exit: usize,
 ) -> Option<(IntCC, [Value; 2])> {
@@ -41,7 +42,7 @@ fn narrow_test(
     let func = &*builder.func;
     let test = &func[func[branch].args[0]];
     let (cc, tested, limit) = match (test.op, &test.args[..]) {
-        (Op::Compare { cc }, &[a0, a1, b0, b1]) if shape.contains(homes[b0]) => {
+        (Op::Compare { cc }, &[a0, a1, b0, b1]) if shape.contains(def_blocks[b0]) => {
             (cc.swap_args(), [b0, b1], [a0, a1])
         }
         (Op::Compare { cc }, &[a0, a1, b0, b1]) => (cc, [a0, a1], [b0, b1]),
@@ -60,9 +61,9 @@ fn narrow_test(
         _ => false,
     };
     let is_short = counts_trips
-        && limit.iter().all(|&word| !shape.contains(homes[word]))
+        && limit.iter().all(|&word| !shape.contains(def_blocks[word]))
         && shape.has_one_exit(func)
-        && Evolution::new(builder, shape, homes).walks_memory(builder.func, 1);
+        && Evolution::new(builder, shape, def_blocks).walks_memory(builder.func, 1);
     is_short.then_some((leave, [tested[0], limit[0]]))
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) fn run(func: &mut Function, target: &Description) {
     let Some(cfg) = with_preheaders(func) else { return };
-    let mut homes = func.homes(&cfg);
+    let mut def_blocks = func.defining_blocks(&cfg);
     let mut uses = FxHashMap::<Value, u32>::default();
     let mut hoisted = Vec::new();
     for lp in low_loops(&cfg, HEIGHT) {
@@ -20,7 +20,7 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
             let mut index = 0;
             while let Some(&inst) = func.blocks[block].insts.get(index) {
                 index += 1;
-                let invariant = |&arg: &Value| !shape.contains(homes[arg]);
+                let invariant = |&arg: &Value| !shape.contains(def_blocks[arg]);
                 // The header is the one block that is sure to run.
                 let is_fixed_load = memory_is_fixed
                     && block == shape.header
@@ -37,7 +37,7 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
                         .iter()
                         .flat_map(|&block| func.operands(block))
                         .for_each(|operand| *uses.entry(operand).or_default() += 1);
-                    shape.spare_registers(func, &homes, target)
+                    shape.spare_registers(func, &def_blocks, target)
                 });
                 let freed = func[inst]
                     .args
@@ -56,12 +56,12 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
                     func[inst].args.iter().for_each(|&arg| *uses.entry(arg).or_default() -= 1);
                     func.results(inst)
                         .chain([inst])
-                        .for_each(|value| homes[value] = shape.preheader);
+                        .for_each(|value| def_blocks[value] = shape.preheader);
                     hoisted.push(inst);
                 }
             }
             if !hoisted.is_empty() {
-                func.blocks[block].insts.retain(|&inst| homes[inst] != shape.preheader);
+                func.blocks[block].insts.retain(|&inst| def_blocks[inst] != shape.preheader);
                 let insts = &mut func.blocks[shape.preheader].insts;
                 let terminator = insts.pop();
                 insts.extend(hoisted.drain(..).chain(terminator));

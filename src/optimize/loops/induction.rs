@@ -16,13 +16,13 @@ const GROUPS: usize = 16;
 
 pub(crate) fn run(func: &mut Function, target: &Description) {
     let Some(cfg) = with_preheaders(func) else { return };
-    let (homes, uses) = (func.homes(&cfg), func.use_counts(&cfg));
+    let (def_blocks, uses) = (func.defining_blocks(&cfg), func.use_counts(&cfg));
     let mut aliases = Aliases::default();
     for lp in low_loops(&cfg, 0).into_iter().rev() {
         let shape = Shape::new(&cfg, lp);
         aliases.apply(func, &[shape.preheader]);
         aliases.apply(func, shape.blocks());
-        reduce(&mut Builder::new(func, target), &shape, &homes, &uses, &mut aliases);
+        reduce(&mut Builder::new(func, target), &shape, &def_blocks, &uses, &mut aliases);
     }
     aliases.apply(func, &cfg.order);
 }
@@ -39,11 +39,11 @@ struct Test {
 fn reduce(
     builder: &mut Builder,
     shape: &Shape,
-    homes: &SecondaryMap<Value, Block>,
+    def_blocks: &SecondaryMap<Value, Block>,
     uses: &SecondaryMap<Value, u32>,
     aliases: &mut Aliases,
 ) -> Option<()> {
-    let evolution = Evolution::new(builder, shape, homes);
+    let evolution = Evolution::new(builder, shape, def_blocks);
     evolution.basic.first()?;
     let test = shape
         .tests(builder.func)
@@ -65,7 +65,7 @@ fn reduce(
     held.sort_unstable();
     held.dedup();
     let registers =
-        shape.spare_registers(func, homes, target) + (present.len() + held.len()) as i32;
+        shape.spare_registers(func, def_blocks, target) + (present.len() + held.len()) as i32;
     let plan = Problem {
         func,
         target,
@@ -89,7 +89,7 @@ fn reduce(
         let terminator = builder.func.terminator(test.block);
         builder.func[terminator].args[0] = condition;
     }
-    rewrite_groups(builder, shape, homes, &groups, &plan, &variables, aliases);
+    rewrite_groups(builder, shape, def_blocks, &groups, &plan, &variables, aliases);
     Some(())
 }
 
@@ -305,7 +305,7 @@ fn add_variable(builder: &mut Builder, shape: &Shape, variable: &Affine) -> [Val
 fn rewrite_groups(
     builder: &mut Builder,
     shape: &Shape,
-    homes: &SecondaryMap<Value, Block>,
+    def_blocks: &SecondaryMap<Value, Block>,
     groups: &[Group],
     plan: &Plan,
     variables: &[[Value; 2]],
@@ -323,9 +323,9 @@ fn rewrite_groups(
             (value, base, variables[choice][0], ratio, offset.wrapping_add(distance))
         }));
     }
-    recipes.sort_by_key(|recipe| homes[recipe.0]);
-    for recipes in recipes.chunk_by(|a, b| homes[a.0] == homes[b.0]) {
-        let block = homes[recipes[0].0];
+    recipes.sort_by_key(|recipe| def_blocks[recipe.0]);
+    for recipes in recipes.chunk_by(|a, b| def_blocks[a.0] == def_blocks[b.0]) {
+        let block = def_blocks[recipes[0].0];
         let old = std::mem::take(&mut builder.func.blocks[block].insts);
         // A builder of its own, which cannot reuse what comes later in the block.
         let mut builder = Builder::new(builder.func, builder.target);

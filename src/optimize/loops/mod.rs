@@ -20,16 +20,16 @@ const HEIGHT: u32 = 3;
 
 /// Simplifies what the loop passes have made.
 pub(super) fn tidy(func: &mut Function, target: &Description) {
-    if !func.shared_cfg().loops.is_empty() {
+    if !func.cached_cfg().loops.is_empty() {
         super::simplify::run(func, target);
-        super::dead::run(func, target);
+        super::dce::run(func, target);
     }
 }
 
 /// Gives each loop one entry, a jump from a block of its own. `None` if there are no loops.
 fn with_preheaders(func: &mut Function) -> Option<Arc<Cfg>> {
     func.blocks.values().find(|block| !block.params.is_empty())?;
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
 
     for (lp, data) in &cfg.loops {
         let mut entries: SmallVec<[Block; 2]> =
@@ -55,7 +55,7 @@ fn with_preheaders(func: &mut Function) -> Option<Arc<Cfg>> {
             func.blocks[entry].edges = edges;
         }
     }
-    (!cfg.loops.is_empty()).then(|| func.shared_cfg())
+    (!cfg.loops.is_empty()).then(|| func.cached_cfg())
 }
 
 /// The loops with at most `height` levels inside them, inner ones first.
@@ -155,13 +155,13 @@ impl<'a> Shape<'a> {
     fn spare_registers(
         &self,
         func: &Function,
-        homes: &SecondaryMap<Value, Block>,
+        def_blocks: &SecondaryMap<Value, Block>,
         target: &Description,
     ) -> i32 {
         const TEMPORARIES: usize = 3;
         let mut outside = FxHashSet::default();
         for operand in self.blocks().iter().flat_map(|&block| func.operands(block)) {
-            if !func[operand].op.is_constant() && !self.contains(homes[operand]) {
+            if !func[operand].op.is_constant() && !self.contains(def_blocks[operand]) {
                 outside.insert(func.split_offset(operand).0);
             }
         }

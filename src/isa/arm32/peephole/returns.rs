@@ -63,5 +63,5 @@ pub fn predicate(arm: &Arm, func: &mut Function) {
             (head.exit, head.succs) = (Exit::Goto, [other].into_iter().collect());
         }
     }
-    crate::polish::flow::drop_unreachable(func);
+    crate::postalloc::simplify_cfg::drop_unreachable(func);
 }

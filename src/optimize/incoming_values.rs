@@ -4,12 +4,12 @@ use crate::ir::{Cfg, Function, Value};
 use cranelift_entity::SecondaryMap;
 
 /// One linked list a parameter. Links count from one.
-pub(super) struct Sources {
+pub(super) struct IncomingValues {
     first: SecondaryMap<Value, u32>,
     links: Vec<(Value, u32)>,
 }
 
-impl Sources {
+impl IncomingValues {
     pub fn new(func: &Function, cfg: &Cfg) -> Self {
         let mut sources = Self { first: func.value_map(), links: Vec::new() };
         for edge in cfg.order.iter().flat_map(|&block| &func.blocks[block].edges) {

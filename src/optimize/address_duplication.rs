@@ -1,7 +1,7 @@
 //! Gives accesses their own copy of a sum that other blocks need too, since they add for nothing.
 //! `sink` can then move the sum itself to those blocks.
 
-use super::memory::is_word_load;
+use super::alias_analysis::is_word_load;
 use crate::ir::{Function, Op};
 use crate::isa::{Description, Goal};
 
@@ -9,11 +9,11 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if target.index_shift.is_none() || target.goal != Goal::Speed {
         return;
     }
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     if cfg.loops.is_empty() {
         return;
     }
-    let (escaping, homes) = (func.escaping(&cfg), func.homes(&cfg));
+    let (escaping, def_blocks) = (func.used_outside_block(&cfg), func.defining_blocks(&cfg));
     let mut is_computed = func.value_map::<bool>();
     for &block in cfg.order.iter().filter(|&&block| cfg.loop_depth(block) > 0) {
         let insts = std::mem::take(&mut func.blocks[block].insts);
@@ -27,7 +27,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             if let Some(&sum) = func[inst].args.first().filter(|_| is_word_load(func, inst))
                 && func[sum].op == Op::Add
                 && func.as_word(func[sum].args[1]).is_none()
-                && homes[sum] == block
+                && def_blocks[sum] == block
                 && escaping[sum]
                 && !is_computed[sum]
             {

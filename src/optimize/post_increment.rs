@@ -16,13 +16,13 @@ struct Step {
 }
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     if cfg.loops.is_empty() {
         return;
     }
-    let mut homes = func.homes(&cfg);
+    let mut def_blocks = func.defining_blocks(&cfg);
     if target.goal == Goal::Size && target.memory_operands {
-        lift_count_downs(func, &cfg, &mut homes, target);
+        lift_count_downs(func, &cfg, &mut def_blocks, target);
     }
     let mut steps = func.value_map::<Option<Step>>();
     for &block in &cfg.order {
@@ -30,7 +30,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
             for (&next, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
                 let (base, size) = func.split_offset(next);
                 if base == param && size != 0 && target.operand_cost(Op::Add, size) <= 2 {
-                    steps[param] = Some(Step { next, size, block: homes[next] });
+                    steps[param] = Some(Step { next, size, block: def_blocks[next] });
                 }
             }
         }
@@ -75,7 +75,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
 fn lift_count_downs(
     func: &mut Function,
     cfg: &Cfg,
-    homes: &mut SecondaryMap<Value, Block>,
+    def_blocks: &mut SecondaryMap<Value, Block>,
     target: &Description,
 ) {
     let uses = func.use_counts(cfg);
@@ -90,14 +90,14 @@ fn lift_count_downs(
             latch.and_then(|&latch| func.blocks[latch].edges.iter().find(|edge| edge.to == header));
         let Some(next) = index.zip(back).map(|(index, back)| back.args[index]) else { continue };
         if uses[count] == 2
-            && homes[next] != header
+            && def_blocks[next] != header
             && func.split_offset(next) == (count, target.word_mask())
-            && cfg.innermost_loop(homes[next]) == Some(lp)
+            && cfg.innermost_loop(def_blocks[next]) == Some(lp)
         {
-            func.blocks[homes[next]].insts.retain(|&inst| inst != next);
+            func.blocks[def_blocks[next]].insts.retain(|&inst| inst != next);
             let insts = &mut func.blocks[header].insts;
             insts.insert(insts.len() - 1, next);
-            homes[next] = header;
+            def_blocks[next] = header;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a few places in memory are known to hold, so that they need not be loaded again.
 
-use super::memory::{Base, Location};
+use super::alias_analysis::{Base, Location};
 use crate::ir::{Area, Block, Builder, Cfg, Function, Op, Type, Value, Width};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -10,14 +10,14 @@ use std::ops::Range;
 const PLACES: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct AvailableLoads {
     /// A run for each block so far. The current block's is the last, with its oldest first.
     known: Vec<(Location, Value)>,
     runs: SecondaryMap<Block, Range<usize>>,
     start: usize,
 }
 
-impl Contents {
+impl AvailableLoads {
     /// Starts `block` with what all its predecessors agree on.
     pub fn enter(&mut self, cfg: &Cfg, block: Block) {
         self.start = self.known.len();

@@ -2,7 +2,7 @@
 //!
 //! A load that follows another overlaps with it, and a float result is a cycle late.
 
-use super::memory::{Location, addresses_only, is_word_load};
+use super::alias_analysis::{Location, addresses_only, is_word_load};
 use crate::ir::{Block, Function, Op, Type, Value};
 use crate::isa::{Description, Goal};
 use cranelift_entity::SecondaryMap;
@@ -18,8 +18,8 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if !target.pipelined || target.goal != Goal::Speed {
         return;
     }
-    let cfg = func.shared_cfg();
-    let (homes, folded) = (func.homes(&cfg), addresses_only(func, &cfg));
+    let cfg = func.cached_cfg();
+    let (def_blocks, folded) = (func.defining_blocks(&cfg), addresses_only(func, &cfg));
     let register =
         |func: &Function, value: Value| if folded[value] { func[value].args[0] } else { value };
     let mut last_used = func.value_map::<Block>();
@@ -30,7 +30,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         for operand in func.operands(block).map(|operand| register(func, operand)) {
             let previous = std::mem::replace(&mut last_used[operand], block);
             if let Some(lp) =
-                lp.filter(|&lp| !cfg.in_loop(previous, lp) && !cfg.in_loop(homes[operand], lp))
+                lp.filter(|&lp| !cfg.in_loop(previous, lp) && !cfg.in_loop(def_blocks[operand], lp))
             {
                 carried[lp.as_u32() as usize] +=
                     u32::from(func[operand].ty == Type::Word && !func[operand].op.is_constant());
@@ -53,7 +53,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         let is_counted = |value: Value| {
             !func[value].op.is_constant()
                 && !folded[value]
-                && lp.is_none_or(|lp| cfg.in_loop(homes[value], lp))
+                && lp.is_none_or(|lp| cfg.in_loop(def_blocks[value], lp))
         };
         let mut live = [lp.map_or(0, |lp| carried[lp.as_u32() as usize]), 0];
         let mut use_up = |live: &mut [u32; 2], value: Value| {

@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 const DEPTH: u32 = 3;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let uses = func.use_counts(&cfg);
     let mut accesses = func.value_map::<(u32, Option<Width>)>();
     for &inst in cfg.order.iter().flat_map(|&block| &func.blocks[block].insts) {

@@ -1,6 +1,6 @@
 //! Sends traps to the handlers that [`Attribute::TrapsTo`] names.
 
-use super::survey::{self, Survey};
+use super::block_offsets::{self, BlockOffsets};
 use crate::code::Symbol;
 use crate::ext::Attribute;
 use crate::ir::Block;
@@ -31,12 +31,12 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         return;
     }
     let reach = (backend.short_branch_reach() / 10 * REACH_TENTHS) as i32;
-    let survey = Survey::of(backend, func);
+    let offsets = BlockOffsets::estimate(backend, func);
     // The branches that fall short of a handler: that, their address and their block.
     let mut users = Vec::new();
     for &block in func.order.iter().filter(|&&it| matches!(func.blocks[it].exit, Exit::Branch(_))) {
-        let address = survey.extents[block].end;
-        let is_far = |to: Block| (survey.extents[to].end - address).abs() > reach;
+        let address = offsets.extents[block].end;
+        let is_far = |to: Block| (offsets.extents[to].end - address).abs() > reach;
         let handlers =
             func.blocks[block].succs.iter().filter(|&&to| only_calls(func, to) && is_far(to));
         users.extend(handlers.map(|&handler| (handler, address, block)));
@@ -45,7 +45,7 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
 
     let (mut rest, mut islands) = (&users[..], Vec::new());
     while let Some(&(handler, first, _)) = rest.first() {
-        let gap = survey.last_gap(first - reach..=first + reach);
+        let gap = offsets.last_gap(first - reach..=first + reach);
         let near = |&&(to, address, _): &&(Block, i32, Block)| {
             to == handler && gap.is_some_and(|gap| address <= gap.address + reach)
         };
@@ -65,8 +65,8 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         islands.push((gap, island));
         rest = later;
     }
-    survey::fill(func, islands);
-    super::flow::drop_unreachable(func);
+    block_offsets::fill(func, islands);
+    super::simplify_cfg::drop_unreachable(func);
 }
 
 fn only_calls<I: Inst>(func: &Function<I>, block: Block) -> bool {

@@ -1,6 +1,6 @@
 //! Replaces short branches with conditional instructions, where the target has them.
 
-use super::flow;
+use super::simplify_cfg;
 use crate::machine::{Backend, Condition, Exit, Function};
 use cranelift_entity::EntityRef;
 
@@ -37,6 +37,6 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
         }
     }
     if changed {
-        flow::run(func);
+        simplify_cfg::run(func);
     }
 }

@@ -21,26 +21,26 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if !func.values.values().any(may_join) {
         return;
     }
-    let cfg = func.shared_cfg();
-    let (uses, homes) = (func.use_counts(&cfg), func.homes(&cfg));
+    let cfg = func.cached_cfg();
+    let (uses, def_blocks) = (func.use_counts(&cfg), func.defining_blocks(&cfg));
     let zero = func.constant(Op::Const { bits: 0 }, Type::Word);
-    let mut fuser = Fuser { func, target, uses, aliases: Aliases::default(), zero };
+    let mut combiner = Combiner { func, target, uses, aliases: Aliases::default(), zero };
     for &block in &cfg.order {
-        let mut done = Vec::with_capacity(fuser.func.blocks[block].insts.len());
-        for inst in std::mem::take(&mut fuser.func.blocks[block].insts) {
-            fuser.resolve(inst);
-            if fuser.extend_chain(inst, &mut done).is_none() {
-                fuser.accumulate(inst, |value| homes[value] == block);
+        let mut done = Vec::with_capacity(combiner.func.blocks[block].insts.len());
+        for inst in std::mem::take(&mut combiner.func.blocks[block].insts) {
+            combiner.resolve(inst);
+            if combiner.extend_chain(inst, &mut done).is_none() {
+                combiner.accumulate(inst, |value| def_blocks[value] == block);
                 done.push(inst);
             }
         }
-        fuser.func.blocks[block].insts = done;
+        combiner.func.blocks[block].insts = done;
     }
-    fuser.aliases.apply(fuser.func, &cfg.order);
-    super::dead::run(func, target);
+    combiner.aliases.apply(combiner.func, &cfg.order);
+    super::dce::run(func, target);
 }
 
-struct Fuser<'a> {
+struct Combiner<'a> {
     func: &'a mut Function,
     target: &'a Description,
     uses: SecondaryMap<Value, u32>,
@@ -48,7 +48,7 @@ struct Fuser<'a> {
     zero: Value,
 }
 
-impl Fuser<'_> {
+impl Combiner<'_> {
     fn resolve(&mut self, inst: Value) {
         self.func[inst].args.iter_mut().for_each(|arg| *arg = self.aliases.resolve(*arg));
     }

@@ -1,22 +1,18 @@
-//! Shares the code that several blocks end with, and copies small blocks into the jumps to them.
+//! Shares the code that several blocks end with.
 
-use super::flow;
+use super::simplify_cfg;
 use crate::ir::Block;
 use crate::isa::Goal;
-use crate::machine::{Backend, BlockData, Exit, Footprint, Function, Inst, Item, Origin};
-use cranelift_entity::EntityRef;
+use crate::machine::{BlockData, Exit, Footprint, Function, Inst, Item, Origin};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 
 /// For speed, a block that runs more often than this is not made to jump to a shared tail.
 const WARM: f32 = 0.3;
-/// A jump that runs this often is worth a copy of a test of at most this many bytes.
-const HOT: f32 = 1.0;
-const TEST_BYTES: u32 = 14;
 /// How far from a block's end an instruction may be and still join a shared tail.
 const DEPTH: usize = 6;
 
-pub fn merge<I: Inst>(func: &mut Function<I>) {
+pub fn run<I: Inst>(func: &mut Function<I>) {
     let mut work = group(func.order.iter().copied(), |block| {
         let data = &func.blocks[block];
         (!matches!(data.exit, Exit::Switch(_))).then_some((&data.exit, &data.succs))
@@ -34,7 +30,7 @@ pub fn merge<I: Inst>(func: &mut Function<I>) {
             work.push(blocks);
         }
     }
-    flow::run(func);
+    simplify_cfg::run(func);
 }
 
 /// Ends each block with the instruction that most of its peers could end with too.
@@ -113,55 +109,4 @@ fn share_tail<I: Inst>(func: &mut Function<I>, blocks: &[Block]) {
         };
     }
     func.order.push(func.blocks.push(shared));
-}
-
-/// Replaces a jump with the block that it leads to, if that is as small, or for speed nearly so.
-pub fn duplicate_exits<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
-    let mut preds = func.pred_counts();
-    let jump = backend.size(&Inst::jump(None, func.order[0]));
-    for &block in &func.order {
-        let data = &func.blocks[block];
-        let (Exit::Goto, &[to]) = (&data.exit, data.succs.as_slice()) else { continue };
-        let target = &func.blocks[to];
-        let allowance = match target.exit {
-            Exit::Leave if func.goal == Goal::Speed && data.frequency > WARM / 3.0 => 4 * jump,
-            Exit::Leave => jump,
-            _ => continue,
-        };
-        let is_small = target.items.len() <= 4
-            && target.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() <= allowance;
-        if is_small && preds[to.index()] > 1 {
-            preds[to.index()] -= 1;
-            let target = target.clone();
-            let data = &mut func.blocks[block];
-            data.items.extend(target.items);
-            (data.exit, data.succs) = (target.exit, target.succs);
-        }
-    }
-    flow::run(func);
-}
-
-/// Replaces a hot jump to a short test with that test. Blocks are in their final order.
-pub fn duplicate_tests<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
-    let preds = func.pred_counts();
-    for (position, &block) in func.order.iter().enumerate() {
-        let data = &func.blocks[block];
-        let (Exit::Goto, &[to]) = (&data.exit, data.succs.as_slice()) else { continue };
-        let (target, next) = (&func.blocks[to], func.order.get(position + 1));
-        let is_shared_test = matches!(target.exit, Exit::Branch(_))
-            && preds[to.index()] > 1
-            && target.items.len() <= 12;
-        if is_shared_test
-            && data.frequency >= HOT
-            && next != Some(&to)
-            && target.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() <= TEST_BYTES
-        {
-            let target = target.clone();
-            let data = &mut func.blocks[block];
-            data.items.extend(target.items);
-            (data.exit, data.succs, data.likelihood) =
-                (target.exit, target.succs, target.likelihood);
-        }
-    }
-    flow::drop_unreachable(func);
 }

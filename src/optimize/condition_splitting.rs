@@ -7,7 +7,7 @@ use crate::isa::Description;
 const DEPTH: u32 = 6;
 
 pub(super) fn run(func: &mut Function, _: &Description) {
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let mut work: Vec<Block> = cfg
         .order
         .iter()
@@ -27,7 +27,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
         // The edge that the first half can settle alone is shared, and its copies with it.
         let settled = usize::from(func[joined].op == Op::And);
         if !func.blocks[block].edges[settled].args.is_empty() {
-            func.interpose(block, settled);
+            func.split_edge(block, settled);
         }
         let branch = func.add_value(Op::Branch, Type::NONE, &[second], func[terminator].location);
         let BlockData { edges, cold, .. } = &func.blocks[block];

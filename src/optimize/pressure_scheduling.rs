@@ -3,7 +3,7 @@
 //! Instructions keep their order, except that one which makes more values than it uses up waits
 //! until it is needed, or until it has become the last user of its operands.
 
-use super::memory::{Location, addresses_only};
+use super::alias_analysis::{Location, addresses_only};
 use crate::ir::{Block, Function, Op, Value, Values};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -40,8 +40,8 @@ struct State {
 }
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.shared_cfg();
-    let homes = func.homes(&cfg);
+    let cfg = func.cached_cfg();
+    let def_blocks = func.defining_blocks(&cfg);
     let mut scheduler = Scheduler {
         target,
         folded: addresses_only(func, &cfg),
@@ -59,7 +59,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     for &block in &cfg.order {
         if func.blocks[block].insts.len() > 2 {
             let is_carried = |value: Value| {
-                cfg.innermost_loop(block).is_some_and(|lp| !cfg.in_loop(homes[value], lp))
+                cfg.innermost_loop(block).is_some_and(|lp| !cfg.in_loop(def_blocks[value], lp))
             };
             scheduler
                 .count_uses(func, block, |value| last_used[value] != block || is_carried(value));

@@ -14,14 +14,14 @@ pub struct Gap {
     position: usize,
 }
 
-pub struct Survey {
+pub struct BlockOffsets {
     pub extents: SecondaryMap<Block, Range<i32>>,
     gaps: Vec<Gap>,
 }
 
-impl Survey {
-    pub fn of<B: Backend>(backend: &B, func: &Function<B::Inst>) -> Self {
-        let mut survey = Self { extents: SecondaryMap::new(), gaps: Vec::new() };
+impl BlockOffsets {
+    pub fn estimate<B: Backend>(backend: &B, func: &Function<B::Inst>) -> Self {
+        let mut offsets = Self { extents: SecondaryMap::new(), gaps: Vec::new() };
         let mut address = 0;
         for (position, &block) in func.order.iter().enumerate() {
             let (data, next, start) = (&func.blocks[block], func.order.get(position + 1), address);
@@ -33,12 +33,12 @@ impl Survey {
                     address += 2 * jumps as i32;
                     // The back end has chosen how the function ends.
                     let is_gap = jumps == data.succs.len() && next.is_some();
-                    survey.gaps.extend(is_gap.then_some(Gap { address, position }));
+                    offsets.gaps.extend(is_gap.then_some(Gap { address, position }));
                 }
             }
-            survey.extents[block] = start..address;
+            offsets.extents[block] = start..address;
         }
-        survey
+        offsets
     }
 
     pub fn last_gap(&self, within: RangeInclusive<i32>) -> Option<Gap> {

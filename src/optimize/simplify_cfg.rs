@@ -1,7 +1,7 @@
 //! Tidies the control flow: needless parameters, empty blocks and straight lines.
 
 use super::aliases::Aliases;
-use super::sources::{Sources, retain_params};
+use super::incoming_values::{IncomingValues, retain_params};
 use crate::ir::{Block, Cfg, Edge, Function, Op, Value};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -15,7 +15,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     remove_needless_params(func, &cfg);
     skip_empty_blocks(func, &cfg);
     merge_straight_lines(func, &cfg);
@@ -23,7 +23,7 @@ pub(super) fn run(func: &mut Function, _: &Description) {
 
 /// Removes the parameters that always get one value, or always the same as another parameter.
 fn remove_needless_params(func: &mut Function, cfg: &Cfg) {
-    let sources = Sources::new(func, cfg);
+    let sources = IncomingValues::new(func, cfg);
     let mut aliases = Aliases::default();
     let mut twins = FxHashMap::default();
     let mut rounds = 0;
@@ -46,9 +46,10 @@ fn remove_needless_params(func: &mut Function, cfg: &Cfg) {
                     let mut hasher = FxHasher::default();
                     inflow(param).for_each(|source| (block, source).hash(&mut hasher));
                     let twin = *twins.entry(hasher.finish()).or_insert((block, param));
-                    let (home, twin) = (twin.0, aliases.resolve(twin.1));
-                    let is_sibling =
-                        home == block && twin != param && func.blocks[block].params.contains(&twin);
+                    let (def_block, twin) = (twin.0, aliases.resolve(twin.1));
+                    let is_sibling = def_block == block
+                        && twin != param
+                        && func.blocks[block].params.contains(&twin);
                     (is_sibling && inflow(twin).eq(inflow(param))).then_some(twin)
                 });
                 if let Some(same) = same {
@@ -101,8 +102,9 @@ fn skip_empty_blocks(func: &mut Function, cfg: &Cfg) {
             && (!data.cold || func.blocks[data.edges[0].to].cold)
             && cfg.headed_loop(block).is_none()
         {
-            let mut escapes =
-                |&param: &Value| escaping.get_or_insert_with(|| func.escaping(cfg))[param];
+            let mut escapes = |&param: &Value| {
+                escaping.get_or_insert_with(|| func.used_outside_block(cfg))[param]
+            };
             skipped[block] = !data.params.iter().any(&mut escapes);
         }
     }

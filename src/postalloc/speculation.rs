@@ -67,7 +67,7 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
             }
         }
     }
-    super::flow::run(func);
+    super::simplify_cfg::run(func);
 }
 
 /// The registers that `items` read, and all that they write, if they may run when not wanted.

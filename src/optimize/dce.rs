@@ -7,7 +7,7 @@ use crate::isa::Description;
 
 pub(super) fn run(func: &mut Function, _: &Description) {
     let mut used = func.value_map::<bool>();
-    for block in func.shared_cfg().order.iter().copied().rev() {
+    for block in func.cached_cfg().order.iter().copied().rev() {
         func.blocks[block]
             .edges
             .iter()

@@ -1,6 +1,6 @@
 //! Lets a store change memory in place, by loading again a value that is known to be there.
 
-use super::contents::Contents;
+use super::available_loads::AvailableLoads;
 use crate::ir::{Function, Op, Type, Value};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -9,21 +9,21 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if !target.memory_operands {
         return;
     }
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let uses = func.use_counts(&cfg);
-    let (mut contents, mut insts) = (Contents::default(), Vec::new());
+    let (mut available, mut insts) = (AvailableLoads::default(), Vec::new());
     for &block in &cfg.order {
-        contents.enter(&cfg, block);
+        available.enter(&cfg, block);
         insts.append(&mut func.blocks[block].insts);
         for inst in insts.drain(..) {
-            if let Some(old) = contents.held(func, inst, target) {
+            if let Some(old) = available.held(func, inst, target) {
                 let added = reload(func, inst, old, &uses);
                 func.blocks[block].insts.extend(added.into_iter().flatten());
             }
-            contents.note(func, inst, target);
+            available.note(func, inst, target);
             func.blocks[block].insts.push(inst);
         }
-        contents.leave(block);
+        available.leave(block);
     }
 }
 

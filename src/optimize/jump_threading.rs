@@ -14,7 +14,7 @@ const COPIED: usize = 4;
 const SEARCHES: usize = 8;
 
 pub(super) fn run(func: &mut Function, target: &Description) {
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let mut edges = SecondaryMap::<Block, SmallVec<[(Block, usize); 1]>>::new();
     for &block in &cfg.order {
         for (index, edge) in func.blocks[block].edges.iter().enumerate() {
@@ -26,14 +26,13 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if edges.is_empty() {
         return;
     }
-    let homes = func.homes(&cfg);
+    let def_blocks = func.defining_blocks(&cfg);
     let mut escapes = SecondaryMap::<Block, Vec<(Block, Value)>>::new();
     for &block in &cfg.order {
-        for operand in func
-            .operands(block)
-            .filter(|&operand| homes[operand] != block && !edges[homes[operand]].is_empty())
-        {
-            escapes[homes[operand]].push((block, operand));
+        for operand in func.operands(block).filter(|&operand| {
+            def_blocks[operand] != block && !edges[def_blocks[operand]].is_empty()
+        }) {
+            escapes[def_blocks[operand]].push((block, operand));
         }
     }
     // A block with new parameters has uses that were not listed, so it is not copied as well.

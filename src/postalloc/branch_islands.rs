@@ -1,6 +1,6 @@
 //! Sends a conditional branch that is out of short reach to a jump nearby, which others can share.
 
-use super::survey::{self, Survey};
+use super::block_offsets::{self, BlockOffsets};
 use crate::ir::Block;
 use crate::isa::Goal;
 use crate::machine::{Backend, BlockData, Exit, Function};
@@ -11,14 +11,14 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     if func.items().count() < backend.short_branch_reach() as usize / 8 {
         return;
     }
-    let survey = Survey::of(backend, func);
+    let offsets = BlockOffsets::estimate(backend, func);
     // For each target, the branches that fall short of it: addresses, blocks and successors.
     let mut far: FxHashMap<Block, Vec<(i32, Block, usize)>> = FxHashMap::default();
     for (position, &block) in func.order.iter().enumerate() {
         let data = &func.blocks[block];
         if let Exit::Branch(_) = data.exit {
             let taken = usize::from(func.order.get(position + 1) == data.succs.first());
-            let (from, to) = (survey.extents[block].end, survey.extents[data.succs[taken]].start);
+            let (from, to) = (offsets.extents[block].end, offsets.extents[data.succs[taken]].start);
             let share = if taken == 0 { data.likelihood } else { 1.0 - data.likelihood };
             let is_affordable = func.goal == Goal::Size
                 || share * data.frequency < 0.5
@@ -31,17 +31,17 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
 
     let mut far: Vec<_> = far.into_iter().collect();
     far.sort_unstable_by_key(|&(target, _)| target);
-    let mut relays = Vec::new();
+    let mut islands = Vec::new();
     let reach = backend.short_branch_reach() as i32 - 30;
     for (target, branches) in far {
         let mut rest = branches.as_slice();
         while let [(first, ..), ..] = *rest {
             // Two short jumps take fewer bytes than a long one.
-            let to = survey.extents[target].start;
-            let midway = survey
+            let to = offsets.extents[target].start;
+            let midway = offsets
                 .last_gap(first.max(to) - reach..=first.min(to) + reach)
                 .filter(|_| B::JUMPS_ARE_SHORT);
-            let Some(gap) = midway.or(survey.last_gap(first - reach..=first + reach)) else {
+            let Some(gap) = midway.or(offsets.last_gap(first - reach..=first + reach)) else {
                 rest = &rest[1..];
                 continue;
             };
@@ -50,18 +50,18 @@ pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
                 || midway.is_some()
                 || func.goal == Goal::Speed && backend.far_branch_skips()
             {
-                let relay = func.blocks.push(BlockData {
+                let island = func.blocks.push(BlockData {
                     exit: Exit::Goto,
                     succs: [target].into_iter().collect(),
                     ..BlockData::default()
                 });
                 rest[..served]
                     .iter()
-                    .for_each(|&(_, block, succ)| func.blocks[block].succs[succ] = relay);
-                relays.push((gap, relay));
+                    .for_each(|&(_, block, succ)| func.blocks[block].succs[succ] = island);
+                islands.push((gap, island));
             }
             rest = &rest[served..];
         }
     }
-    survey::fill(func, relays);
+    block_offsets::fill(func, islands);
 }

@@ -1,6 +1,6 @@
 //! Makes one wide access of neighbouring narrow ones, on targets that allow any alignment.
 
-use super::memory::Location;
+use super::alias_analysis::Location;
 use crate::ir::{Access, Function, Op, Type, Value, Width};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -13,8 +13,8 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     if !target.unaligned {
         return;
     }
-    let cfg = func.shared_cfg();
-    let mut merger = Merger {
+    let cfg = func.cached_cfg();
+    let mut combiner = Combiner {
         uses: func.use_counts(&cfg),
         func,
         target,
@@ -23,31 +23,31 @@ pub(super) fn run(func: &mut Function, target: &Description) {
         rank: 0,
     };
     for &block in &cfg.order {
-        let mut insts = std::mem::take(&mut merger.func.blocks[block].insts);
+        let mut insts = std::mem::take(&mut combiner.func.blocks[block].insts);
         let (mut stores, mut dropped) = (Vec::new(), Vec::new());
         for &inst in &insts {
-            match merger.func[inst].op {
-                Op::Or => _ = merger.gather(inst),
+            match combiner.func[inst].op {
+                Op::Or => _ = combiner.gather(inst),
                 Op::Add | Op::MulAddWide { signed: true } if target.multiply_pairs => {
-                    _ = merger.pair_products(inst)
+                    _ = combiner.pair_products(inst)
                 }
                 Op::Store { access } if is_plain(access) => {
-                    merger.store(inst, &mut stores, &mut dropped)
+                    combiner.store(inst, &mut stores, &mut dropped)
                 }
                 op if op.is_pure() => {}
                 _ => stores.clear(),
             }
-            merger.rank += 1;
-            match merger.func[inst].op {
+            combiner.rank += 1;
+            match combiner.func[inst].op {
                 Op::Load { access, .. } if is_plain(access) => {
-                    merger.loads[inst] = (merger.epoch, merger.rank)
+                    combiner.loads[inst] = (combiner.epoch, combiner.rank)
                 }
-                op => merger.epoch += u32::from(op.has_effect()),
+                op => combiner.epoch += u32::from(op.has_effect()),
             }
         }
         dropped.sort_unstable();
         insts.retain(|inst| dropped.binary_search(inst).is_err());
-        merger.func.blocks[block].insts = insts;
+        combiner.func.blocks[block].insts = insts;
     }
 }
 
@@ -60,7 +60,7 @@ fn unaligned(bytes: u32) -> Option<Access> {
     Some(Access { aligned: false, ..Access::plain(width) })
 }
 
-struct Merger<'a> {
+struct Combiner<'a> {
     func: &'a mut Function,
     target: &'a Description,
     uses: SecondaryMap<Value, u32>,
@@ -70,7 +70,7 @@ struct Merger<'a> {
     rank: u32,
 }
 
-impl Merger<'_> {
+impl Combiner<'_> {
     fn place(&self, access: Value) -> Option<Location> {
         Location::of(self.func, access, self.target)
     }

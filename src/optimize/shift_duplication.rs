@@ -11,7 +11,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     }
     // An instruction that shifts is a long one, so a third user makes the code larger.
     let most = if target.goal == Goal::Speed { 4 } else { 2 };
-    let cfg = func.shared_cfg();
+    let cfg = func.cached_cfg();
     let uses = func.use_counts(&cfg);
     let mut shifts = Vec::new();
     let mut taken = SecondaryMap::<Value, bool>::new();
