@@ -22,7 +22,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     {
         return;
     }
-    let order = &func.cached_cfg().order;
+    let order = &func.shared_cfg().order;
     let tails: Vec<_> =
         order.iter().filter_map(|&block| Some((block, tail_call(func, block, target)?))).collect();
     // With another call there is a frame, and leaving it twice takes more code than a call does.

@@ -12,7 +12,7 @@ use crate::isa::{Description, Goal};
 use crate::lower::Lowered;
 use crate::machine::{self, Backend, RegSet};
 use crate::target::Isa;
-use crate::{Error, Result, Target, ir, layout, legalize, lower, optimize, postalloc, regalloc};
+use crate::{Error, Result, Target, ir, layout, legalize, lower, optimize, polish, regalloc};
 use cranelift_codegen::ir as clif;
 use trace::Trace;
 
@@ -98,36 +98,32 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         let own_slots = code.spill_slots.len();
         trace.run("regalloc2", code, |code| regalloc::assign(code, &cfg, checked))?;
         if optimizing {
-            trace.run("copies", code, postalloc::copy_propagation::run);
+            trace.run("copies", code, polish::copies::run);
             trace.run("recolour", code, |code| regalloc::recolour(code, own_slots));
         }
         trace.run("slots", code, |code| regalloc::share_slots(code, &cfg));
-        trace.run("landings", code, postalloc::landing_pads::run);
+        trace.run("landings", code, polish::landings::run);
         if optimizing {
-            trace.run("copies", code, postalloc::copy_propagation::run);
-            trace.run("dead-code", code, postalloc::dce::run);
+            trace.run("copies", code, polish::copies::run);
+            trace.run("dead-code", code, polish::dead_code::run);
         }
-        trace.run("blocks", code, postalloc::simplify_cfg::run);
+        trace.run("blocks", code, polish::flow::run);
         trace.run("peephole", code, |code| backend.peephole(code));
         trace.run("frame", code, |code| backend.build_frame(code))?;
-        trace.run("traps", code, postalloc::trap_handlers::redirect);
+        trace.run("traps", code, polish::traps::redirect);
         if optimizing {
-            trace.run("tails", code, postalloc::tail_merging::run);
-            trace.run("speculate", code, postalloc::speculation::run::<B>);
+            trace.run("tails", code, polish::tails::merge);
+            trace.run("speculate", code, polish::speculate::run::<B>);
             if code.goal == Goal::Size {
-                trace.run("late-copies", code, postalloc::copy_propagation::run);
+                trace.run("late-copies", code, polish::copies::run);
             }
-            trace.run("predicate", code, |code| postalloc::if_conversion::run(backend, code));
-            trace.run("exits", code, |code| {
-                postalloc::tail_duplication::duplicate_returns(backend, code)
-            });
+            trace.run("predicate", code, |code| polish::predicate::run(backend, code));
+            trace.run("exits", code, |code| polish::tails::duplicate_exits(backend, code));
         }
-        trace.run("order", code, postalloc::block_placement::run);
-        trace.run("islands", code, |code| postalloc::trap_handlers::add_islands(backend, code));
+        trace.run("order", code, polish::order::run);
+        trace.run("islands", code, |code| polish::traps::add_islands(backend, code));
         if description.goal == Goal::Speed {
-            trace.run("tests", code, |code| {
-                postalloc::tail_duplication::duplicate_branches(backend, code)
-            });
+            trace.run("tests", code, |code| polish::tails::duplicate_tests(backend, code));
         }
         trace.run("finish", code, |code| backend.finish(code));
         if checked {
@@ -143,7 +139,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     ) -> Result<CompiledFunction> {
         let mut trace = Trace::new(name, self.options);
         if func.goal != Goal::None {
-            trace.run("relays", func, |func| postalloc::branch_islands::run(&self.backend, func));
+            trace.run("relays", func, |func| polish::relays::run(&self.backend, func));
         }
         let mut code = layout::run(&self.backend, func, self.options.listing)?;
         code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
