@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+pub mod analysis;
 mod assembler;
 pub mod code;
 mod error;

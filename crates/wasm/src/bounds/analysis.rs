@@ -7,7 +7,6 @@
 use super::facts::{Extent, Facts};
 use super::flow::{Flow, destinations, passed};
 use super::induction::Induction;
-use super::range::Range;
 use super::shadow_stack;
 use crate::emit::Site;
 use crate::layout::Space;
@@ -16,6 +15,7 @@ use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, BlockCall, Function, Inst, InstructionData, Value};
 use cranelift_codegen::loop_analysis::Loop;
+use cranelift_mcu::analysis::Range;
 use cranelift_mcu::ext::Unchecked;
 use smallvec::SmallVec;
 
@@ -96,7 +96,8 @@ pub(super) fn operands(func: &Function, inst: Inst) -> (Value, u32) {
 }
 
 pub(super) fn analyze<'a>(body: &'a Body, flow: &'a Flow, given: Given<'a>) -> Analysis<'a> {
-    let (entering, returning, drifts, reached, findings) = Default::default();
+    let (entering, returning, reached, findings) = Default::default();
+    let drifts = SecondaryMap::with_default(Range::full(32));
     let facts = Facts::new(&body.func, flow);
     let mut analysis =
         Analysis { body, given, facts, entering, returning, drifts, reached, findings };
@@ -148,7 +149,7 @@ impl Analysis<'_> {
         let words = params.filter(|&param| func.dfg.value_type(param) == I32);
         let Some(of) = flow.loops.is_loop_header(block) else {
             words.for_each(|param| {
-                self.facts.define(param, self.entering[param].take().unwrap_or_default())
+                self.facts.define(param, self.entering[param].take().unwrap_or(Range::full(32)))
             });
             return;
         };
@@ -156,13 +157,14 @@ impl Analysis<'_> {
         let turns = induction.turns();
         let drift = |step: Range| match turns {
             Some(turns) => step.repeated(turns),
-            None => Range::congruent(0, step.trailing_zeros()),
+            None => Range::aligned(32, step.trailing_zeros()),
         };
-        let drifts: Vec<_> =
-            words.map(|param| (param, induction.step(param).map_or(Range::FULL, drift))).collect();
+        let drifts: Vec<_> = words
+            .map(|param| (param, induction.step(param).map_or(Range::full(32), drift)))
+            .collect();
         for (param, drift) in drifts {
             let [first, later] = [&mut self.entering, &mut self.returning]
-                .map(|seen| seen[param].take().unwrap_or_default());
+                .map(|seen| seen[param].take().unwrap_or(Range::full(32)));
             self.facts.define(param, first.add(drift).meet(first.join(later)));
             self.drifts[param] = drift;
         }
@@ -237,7 +239,7 @@ impl Analysis<'_> {
             self.facts.set_checked(root, extent);
             self.facts.narrow(
                 index,
-                Range::between(0, u64::from(space.most).saturating_sub(extent.length) as i64),
+                Range::between(32, 0, u64::from(space.most).saturating_sub(extent.length) as i64),
             );
         }
     }

@@ -5,7 +5,6 @@
 
 use super::analysis::Access;
 use super::facts::Extent;
-use super::range::Range;
 use crate::Trap;
 use crate::emit::{state_flags, trap_code};
 use crate::layout::{Place, Space, region};
@@ -13,6 +12,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Function, Inst, InstBuilder, Opcode, Value};
+use cranelift_mcu::analysis::Range;
 use rustc_hash::FxHashMap;
 
 /// One comparison, which goes before `first`.

@@ -2,11 +2,11 @@
 
 use super::flow::{Flow, Offset, definition};
 use super::linear::Linear;
-use super::range::Range;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value};
+use cranelift_mcu::analysis::Range;
 use cranelift_mcu::ext::Unchecked;
 
 /// Bytes of a memory, counted from a root value: `length` of them from `root + start`.
@@ -32,7 +32,7 @@ impl Extent {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Fact {
     range: Range,
     /// What has been checked. It matters for a memory that grows, where a range cannot say it.
@@ -83,22 +83,23 @@ pub(super) fn comparisons(
 
 impl<'a> Facts<'a> {
     pub fn new(func: &'a Function, flow: &'a Flow) -> Self {
-        Self { func, flow, facts: SecondaryMap::new(), undo: Vec::new() }
+        let unknown = Fact { range: Range::full(32), checked: None };
+        Self { func, flow, facts: SecondaryMap::with_default(unknown), undo: Vec::new() }
     }
 
     /// For a value that the walk has not reached, this is what the last walk found at its definition.
     pub fn range(&self, value: Value) -> Range {
         let Offset { root, offset } = self.flow.offset(value);
-        root.map_or(Range::exactly(offset), |root| self.facts[root].range.offset(offset))
+        root.map_or(Range::exactly(32, offset), |root| self.facts[root].range.offset(offset))
     }
 
     pub fn range_or_zero(&self, value: Option<Value>) -> Range {
-        value.map_or(Range::exactly(0), |value| self.range(value))
+        value.map_or(Range::exactly(32, 0), |value| self.range(value))
     }
 
     pub fn range_of_sum(&self, sum: &Linear) -> Range {
         let terms = sum.terms.iter().map(|&(value, factor)| self.range(value).scale(factor));
-        terms.fold(Range::exactly(sum.constant), Range::add)
+        terms.fold(Range::exactly(32, sum.constant), Range::add)
     }
 
     /// Sets what holds for a root wherever it is used.
@@ -172,17 +173,14 @@ impl<'a> Facts<'a> {
                         a.add(b.negate()).meet(self.range_of_sum(&distance))
                     }
                     Opcode::Imul => a.multiply(b),
-                    Opcode::Ishl if b.most() < 31 => {
-                        let (fewest, most) = b.unsigned();
-                        a.multiply(Range::between(1 << fewest, 1 << most))
-                    }
+                    Opcode::Ishl => a.shift_left(b),
                     Opcode::Ushr | Opcode::Sshr => a.shift_right(b, opcode == Opcode::Sshr),
                     Opcode::Band => a.and(b),
-                    Opcode::Bxor if b == Range::exactly(u32::MAX) => a.negate().offset(u32::MAX),
-                    Opcode::Bor | Opcode::Bxor => a.or(b),
+                    Opcode::Bor => a.or(b),
+                    Opcode::Bxor => a.xor(b),
                     Opcode::Udiv | Opcode::Sdiv => a.divide(b, opcode == Opcode::Sdiv),
                     Opcode::Urem | Opcode::Srem => a.remainder(b, opcode == Opcode::Srem),
-                    _ => Range::FULL,
+                    _ => Range::full(32),
                 }
             }
             InstructionData::Ternary { opcode: Opcode::Select, args: [condition, a, b] } => {
@@ -197,16 +195,16 @@ impl<'a> Facts<'a> {
                     .into_iter()
                     .chain(arm(false, b))
                     .reduce(Range::join)
-                    .unwrap_or_default()
+                    .unwrap_or(Range::full(32))
             }
             InstructionData::Unary {
                 opcode: Opcode::Clz | Opcode::Ctz | Opcode::Popcnt, ..
-            } => Range::between(0, 32),
+            } => Range::between(32, 0, 32),
             InstructionData::Unary {
                 opcode: opcode @ (Opcode::Uextend | Opcode::Sextend),
                 arg,
             } => self.extended(arg, opcode == Opcode::Sextend),
-            _ => Range::FULL,
+            _ => Range::full(32),
         }
     }
 
@@ -233,10 +231,11 @@ impl<'a> Facts<'a> {
     fn extended(&self, narrow: Value, signed: bool) -> Range {
         let count = 1 << self.func.dfg.value_type(narrow).bits();
         let least = if signed { -count / 2 } else { 0 };
-        let any = Range::between(least, least + count - 1);
+        let any = Range::between(32, least, least + count - 1);
         match definition(self.func, narrow) {
             Some(InstructionData::IntCompare { .. } | InstructionData::FloatCompare { .. }) => {
                 Range::between(
+                    32,
                     (!self.allows(narrow, false)).into(),
                     self.allows(narrow, true).into(),
                 )

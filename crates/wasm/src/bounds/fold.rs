@@ -3,7 +3,6 @@
 use super::analysis::{Call, operands};
 use super::checks::Writer;
 use super::flow::Flow;
-use super::range::Range;
 use crate::emit::Site;
 use crate::layout::Space;
 use crate::program::{Body, Routine};
@@ -13,6 +12,7 @@ use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{
     BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode, Value,
 };
+use cranelift_mcu::analysis::Range;
 use cranelift_mcu::ext::{Intrinsic, Unchecked};
 
 /// Turns each branch into a jump to the only place that it can go.

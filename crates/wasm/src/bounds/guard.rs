@@ -9,10 +9,10 @@ use super::facts::Facts;
 use super::flow::{defining_block, definition};
 use super::induction::{Counter, Induction};
 use super::linear::Linear;
-use super::range::Range;
 use crate::layout::Space;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, Value};
+use cranelift_mcu::analysis::Range;
 
 /// The most streams in one guard. The time to plan and compile them grows as their square.
 const MOST_STREAMS: usize = 64;
@@ -143,7 +143,7 @@ impl Stream {
         let header = flow.loops.loop_header(induction.of);
         let index = Linear::of(func, flow, access.index);
         let (mut first, mut stride, mut rest) =
-            (Linear::default(), 0u32, Range::exactly(index.constant));
+            (Linear::default(), 0u32, Range::exactly(32, index.constant));
         for &(value, factor) in &index.terms {
             let is_variable =
                 definition(func, value).is_none() && defining_block(func, value) == header;
@@ -187,7 +187,7 @@ impl Turns {
         let (signed, overshoot) =
             (counter.is_signed(), i64::from(step).abs() - 1 + counter.inclusive(step > 0)?);
         let ((floor, ceiling), (least, most)) = (
-            Range::FULL.bounds(signed),
+            Range::full(32).bounds(signed),
             induction.facts.range_or_zero(counter.bound).bounds(signed),
         );
         let (proved, condition, edge) = match step > 0 {

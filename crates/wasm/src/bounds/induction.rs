@@ -3,11 +3,11 @@
 use super::facts::{Comparison, Facts, comparisons};
 use super::flow::{defining_block, definition};
 use super::linear::Linear;
-use super::range::Range;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value, ValueDef};
 use cranelift_codegen::loop_analysis::Loop;
+use cranelift_mcu::analysis::Range;
 
 /// How many values one search for a step may look at.
 const EFFORT: u32 = 48;
@@ -60,7 +60,7 @@ impl Induction<'_> {
         let split = flow.offset(value);
         let root = split.root.filter(|_| !flow.is_invariant(func, value, self.of))?;
         let distance = match (func.dfg.value_def(root), definition(func, root)) {
-            _ if root == variable => Range::exactly(0),
+            _ if root == variable => Range::exactly(32, 0),
             (ValueDef::Param(block, _), _) => match flow.loops.is_loop_header(block) {
                 Some(header_of) if header_of == self.of => return None,
                 Some(_) => {
@@ -138,7 +138,7 @@ impl Induction<'_> {
         let (bound, sum) = (facts.range_or_zero(counter.bound), self.gap(counter));
         let gap = bound
             .add(first.negate())
-            .meet(sum.as_ref().map_or(Range::FULL, |sum| facts.range_of_sum(sum)));
+            .meet(sum.as_ref().map_or(Range::full(32), |sum| facts.range_of_sum(sum)));
 
         // From here on, count as if upwards.
         let (rising, (least, most)) = (step.signed().0 > 0, step.signed());
@@ -163,7 +163,7 @@ impl Induction<'_> {
         };
         let (start, end) = (upwards(first).0, upwards(bound).1 + inclusive);
         // A value that passed the test must not wrap around with its next step, and pass again.
-        let wraps = end - 1 + longest > upwards(Range::FULL).1;
+        let wraps = end - 1 + longest > upwards(Range::full(32)).1;
         let distance = (end - start).min(gap.most() + inclusive).max(0);
         (!wraps).then(|| (distance + shortest - 1) / shortest)
     }

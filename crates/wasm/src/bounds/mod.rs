@@ -12,7 +12,6 @@ mod fold;
 mod guard;
 mod induction;
 mod linear;
-mod range;
 mod shadow_stack;
 mod version;
 
@@ -26,8 +25,8 @@ use cranelift_codegen::Context;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
 use cranelift_codegen::settings::{self, Configurable, Flags};
+use cranelift_mcu::analysis::Range;
 use flow::Flow;
-use range::Range;
 use smallvec::SmallVec;
 
 /// How a module's accesses were made safe.

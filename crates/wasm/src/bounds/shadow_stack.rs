@@ -6,7 +6,6 @@
 //! has run out, and it reports that, as the specification lets any call do.
 
 use super::flow::Flow;
-use super::range::Range;
 use crate::Trap;
 use crate::emit::{Site, trap_code};
 use crate::parse::{self, Origin};
@@ -14,6 +13,7 @@ use crate::program::{Body, Plan, Routine};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode};
+use cranelift_mcu::analysis::Range;
 use rustc_hash::FxHashMap;
 use wasmparser::ExternalKind;
 
@@ -99,7 +99,7 @@ fn reads(body: &Body, flow: &Flow, global: u32, top: u32) -> Option<FxHashMap<In
 
 /// The range of a read of the pointer, once it has been checked.
 pub(super) fn range(frame: u32, top: u32) -> Range {
-    Range::between(frame.into(), top.into()).meet(Range::congruent(0, ALIGNMENT.ilog2()))
+    Range::between(32, frame.into(), top.into()).meet(Range::aligned(32, ALIGNMENT.ilog2()))
 }
 
 /// Checks that there is room for each frame that a function makes.

@@ -1,0 +1,5 @@
+//! Analyses that the passes and the front ends share.
+
+mod range;
+
+pub use range::Range;
