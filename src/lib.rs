@@ -30,20 +30,5 @@ pub mod target;
 pub use abi::helpers;
 pub use error::{Error, Result};
 pub use module::{FunctionError, McuBuilder, McuModule, SourceFile, SourcePosition};
+pub use pipeline::pass_names;
 pub use target::{Target, TargetBuilder, TargetError, lookup, lookup_by_name};
-
-/// The names by which the pipeline still calls the passes of `postalloc`.
-mod polish {
-    pub use crate::postalloc::{
-        block_placement as order, branch_islands as relays, copy_propagation as copies,
-        dce as dead_code, if_conversion as predicate, landing_pads as landings,
-        simplify_cfg as flow, speculation as speculate, trap_handlers as traps,
-    };
-
-    pub mod tails {
-        pub use crate::postalloc::tail_duplication::{
-            duplicate_branches as duplicate_tests, duplicate_returns as duplicate_exits,
-        };
-        pub use crate::postalloc::tail_merging::run as merge;
-    }
-}

@@ -40,10 +40,6 @@ impl Function {
         Arc::clone(self.latest_cfg.cfg.insert(cfg))
     }
 
-    pub fn shared_cfg(&mut self) -> Arc<Cfg> {
-        self.cached_cfg()
-    }
-
     /// As [`Op::is_pure`], which cannot tell that of a call.
     pub fn is_pure(&self, inst: Value) -> bool {
         match self[inst].op {

@@ -19,7 +19,7 @@ pub struct Registers {
 }
 
 /// An instruction set. The methods are in the order in which the pipeline calls them.
-pub trait Backend: Sync {
+pub trait Backend: Sync + 'static {
     type Inst: Inst;
 
     /// The stack pointer's DWARF number.

@@ -5,7 +5,7 @@ use super::alias_analysis::is_word_load;
 use crate::ir::{Function, Op};
 use crate::isa::{Description, Goal};
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     if target.index_shift.is_none() || target.goal != Goal::Speed {
         return;
     }

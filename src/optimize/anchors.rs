@@ -21,7 +21,7 @@ struct Client {
     rank: u32,
 }
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     if target.memory_operands {
         return;
     }

@@ -6,7 +6,7 @@ use crate::isa::Description;
 /// How deep a tree of conditions is looked into.
 const DEPTH: u32 = 6;
 
-pub(super) fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &Description) {
     let cfg = func.cached_cfg();
     let mut work: Vec<Block> = cfg
         .order

@@ -1,11 +1,11 @@
 //! Removes the instructions whose results nothing uses.
 //!
-//! It is quicker than `demand`, but keeps block parameters and whatever feeds them.
+//! It is quicker than `demanded_bits`, but keeps block parameters and whatever feeds them.
 
 use crate::ir::Function;
 use crate::isa::Description;
 
-pub(super) fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &Description) {
     let mut used = func.value_map::<bool>();
     for block in func.cached_cfg().order.iter().copied().rev() {
         func.blocks[block]

@@ -13,7 +13,7 @@ const COPIED: usize = 4;
 /// How many times over the function may be searched for uses of copied values.
 const SEARCHES: usize = 8;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let cfg = func.cached_cfg();
     let mut edges = SecondaryMap::<Block, SmallVec<[(Block, usize); 1]>>::new();
     for &block in &cfg.order {

@@ -14,7 +14,7 @@ const RUN: usize = 4;
 /// How many floats can be live before some must be saved.
 const FLOATS: u32 = 14;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     if !target.pipelined || target.goal != Goal::Speed {
         return;
     }

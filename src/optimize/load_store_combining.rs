@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 /// How many stores are kept in mind.
 const STORES: usize = 8;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     if !target.unaligned {
         return;
     }

@@ -15,7 +15,7 @@ struct Step {
     block: Block,
 }
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let cfg = func.cached_cfg();
     if cfg.loops.is_empty() {
         return;

@@ -39,7 +39,7 @@ struct State {
     is_part: bool,
 }
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let cfg = func.cached_cfg();
     let def_blocks = func.defining_blocks(&cfg);
     let mut scheduler = Scheduler {

@@ -5,7 +5,7 @@ use crate::ir::{Function, Op, Type, Value};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     if !target.memory_operands {
         return;
     }

@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 /// How deep in an address a constant is looked for.
 const DEPTH: u32 = 3;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let cfg = func.cached_cfg();
     let uses = func.use_counts(&cfg);
     let mut accesses = func.value_map::<(u32, Option<Width>)>();

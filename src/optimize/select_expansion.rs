@@ -8,7 +8,7 @@ use crate::isa::Description;
 /// How many other instructions may stand between two selects that share a branch.
 const REACH: usize = 8;
 
-pub(super) fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &Description) {
     for mut block in func.blocks.keys() {
         if !func.blocks[block].insts.iter().any(|&inst| func[inst].op == Op::Select) {
             continue;

@@ -5,7 +5,7 @@ use crate::isa::{Description, Goal};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     if !target.shifted_operands {
         return;
     }

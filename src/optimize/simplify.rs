@@ -5,7 +5,7 @@ use super::available_loads::AvailableLoads;
 use crate::ir::{Block, Builder, Function, Op, Type};
 use crate::isa::Description;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let cfg = func.cached_cfg();
     let mut builder = Builder::refilling(func, target, &cfg);
     let mut aliases = Aliases::default();

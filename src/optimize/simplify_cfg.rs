@@ -11,7 +11,7 @@ use std::hash::{Hash, Hasher};
 /// Each round finds the needless parameters of one more level of loops.
 const PARAM_ROUNDS: usize = 4;
 
-pub(super) fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &Description) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }

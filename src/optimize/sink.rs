@@ -14,7 +14,7 @@ struct Place {
     edge: Option<usize>,
 }
 
-pub(super) fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &Description) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }

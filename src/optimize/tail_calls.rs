@@ -4,7 +4,7 @@ use crate::ir::{Block, Function, Op, Type, Value};
 use crate::isa::{Description, Goal};
 use crate::machine::{Class, RegSet};
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let frame = &func.frame;
     let has_duties = frame.dynamic
         || frame.record
@@ -22,7 +22,7 @@ pub(super) fn run(func: &mut Function, target: &Description) {
     {
         return;
     }
-    let order = &func.shared_cfg().order;
+    let order = &func.cached_cfg().order;
     let tails: Vec<_> =
         order.iter().filter_map(|&block| Some((block, tail_call(func, block, target)?))).collect();
     // With another call there is a frame, and leaving it twice takes more code than a call does.

@@ -1,10 +1,10 @@
 //! Random programs of loops, branches and memory accesses do the same after each pass as before.
 
-use super::PASSES;
 use crate::Target;
 use crate::ir::{Access, Block, Edge, Function, Op, Shift, Type, Value, Width};
 use crate::isa::Description;
 use crate::legalize::tests::{machine::Machine, targets};
+use crate::pipeline::tests::ir_passes;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use fastrand::Rng;
@@ -362,21 +362,16 @@ fn passes_keep_what_random_programs_do() {
                 func.verify().map(|()| memory_after(func, target, &description, seed))
             };
             let (mut func, expected) = (original.clone(), outcome(&original));
-            PASSES.iter().for_each(|pass| (pass.run)(&mut func, &description));
+            ir_passes().for_each(|(_, run)| run(&mut func, &description));
             if expected.is_ok() && outcome(&func) == expected {
                 continue;
             }
             func = original;
-            for pass in PASSES {
+            for (name, run) in ir_passes() {
                 let before = func.to_string();
-                (pass.run)(&mut func, &description);
+                run(&mut func, &description);
                 let same = outcome(&func).map(|memory| Ok(memory) == expected);
-                assert_eq!(
-                    same,
-                    Ok(true),
-                    "{} on seed {seed} turns\n{before}into\n{func}",
-                    pass.name
-                );
+                assert_eq!(same, Ok(true), "{name} on seed {seed} turns\n{before}into\n{func}");
             }
         }
     }

@@ -11,7 +11,7 @@ const LONGEST: usize = 8;
 /// How far back in a block an addition is looked for.
 const REACH: usize = 16;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let is_sum = |value: Value| func[value].op == Op::Add;
     let may_join = |data: &ValueData| match data.op {
         Op::Compare { cc: IntCC::UnsignedLessThan } => is_sum(data.args[0]),

@@ -1,19 +1,24 @@
 //! The way from CLIF to bytes.
 
 mod batch;
+mod passes;
+#[cfg(test)]
+pub(crate) mod tests;
 mod trace;
 
 pub(crate) use batch::{Batch, Member};
 
 use crate::code::{CompiledFunction, Options, Symbol};
+use crate::isa::Description;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
-use crate::isa::{Description, Goal};
 use crate::lower::Lowered;
 use crate::machine::{self, Backend, RegSet};
 use crate::target::Isa;
-use crate::{Error, Result, Target, ir, layout, legalize, lower, optimize, polish, regalloc};
+use crate::{Error, Result, Target, ir, layout, legalize, lower};
 use cranelift_codegen::ir as clif;
+use passes::{Allocation, Pass, Run};
+use rustc_hash::FxHashSet;
 use trace::Trace;
 
 /// Evaluates `$body` with `$pipeline` set up for the target's instruction set.
@@ -54,6 +59,12 @@ impl Target {
     }
 }
 
+/// The name of every pass, in order. A pass that runs several times is listed once.
+pub fn pass_names() -> Vec<&'static str> {
+    let mut seen = FxHashSet::default();
+    Pass::<Arm>::TABLE.iter().map(|pass| pass.name).filter(|name| seen.insert(*name)).collect()
+}
+
 struct Pipeline<'a, B> {
     backend: B,
     target: &'a Target,
@@ -72,64 +83,72 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         func: &clif::Function,
         clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
     ) -> Result<machine::Function<B::Inst>> {
-        let Self { backend, target, description, .. } = self;
-        let checked = target.flags().regalloc_checker();
-        let optimizing = description.goal != Goal::None;
         let mut trace = Trace::new(&func.name, self.options);
-
-        let func = legalize::prepare(func, target)?;
+        let func = legalize::prepare(func, self.target)?;
         trace.done("mid-end", &func);
-        let mut func = legalize::run(&func, target, description)?;
+        let mut func = legalize::run(&func, self.target, &self.description)?;
         trace.done("legalize", &func);
-        for pass in optimize::PASSES.iter().filter(|pass| optimizing || pass.always) {
-            trace.run(pass.name, &mut func, |func| (pass.run)(func, description));
-            if checked {
+        self.optimize(&mut func, Pass::after("legalize", self.description.goal), &mut trace)?;
+        narrow_clobbers(&self.backend, &mut func, clobbers);
+        func.frame.unwound = self.options.unwind_tables;
+        self.generate(func, &mut trace)
+    }
+
+    fn optimize(
+        &self,
+        func: &mut ir::Function,
+        passes: impl Iterator<Item = &'static Pass<B>>,
+        trace: &mut Trace,
+    ) -> Result<()> {
+        for pass in passes {
+            let Run::Ir(run) = pass.run else { unreachable!("{} takes no IR", pass.name) };
+            trace.run(pass.name, func, |func| run(func, &self.description));
+            if self.target.flags().regalloc_checker() {
                 func.verify()
                     .map_err(|fault| Error::Internal(format!("after {}: {fault}", pass.name)))?;
             }
         }
-        narrow_clobbers(backend, &mut func, clobbers);
-        func.frame.unwound = self.options.unwind_tables;
+        Ok(())
+    }
 
-        let Lowered { mut func, cfg, rematerialized } = lower::run(backend, func, description)?;
-        let code = &mut func;
-        trace.done("lower", code);
-        trace.run("spill", code, |code| regalloc::spill(code, &cfg, rematerialized));
-        let own_slots = code.spill_slots.len();
-        trace.run("regalloc2", code, |code| regalloc::assign(code, &cfg, checked))?;
-        if optimizing {
-            trace.run("copies", code, polish::copies::run);
-            trace.run("recolour", code, |code| regalloc::recolour(code, own_slots));
-        }
-        trace.run("slots", code, |code| regalloc::share_slots(code, &cfg));
-        trace.run("landings", code, polish::landings::run);
-        if optimizing {
-            trace.run("copies", code, polish::copies::run);
-            trace.run("dead-code", code, polish::dead_code::run);
-        }
-        trace.run("blocks", code, polish::flow::run);
-        trace.run("peephole", code, |code| backend.peephole(code));
-        trace.run("frame", code, |code| backend.build_frame(code))?;
-        trace.run("traps", code, polish::traps::redirect);
-        if optimizing {
-            trace.run("tails", code, polish::tails::merge);
-            trace.run("speculate", code, polish::speculate::run::<B>);
-            if code.goal == Goal::Size {
-                trace.run("late-copies", code, polish::copies::run);
-            }
-            trace.run("predicate", code, |code| polish::predicate::run(backend, code));
-            trace.run("exits", code, |code| polish::tails::duplicate_exits(backend, code));
-        }
-        trace.run("order", code, polish::order::run);
-        trace.run("islands", code, |code| polish::traps::add_islands(backend, code));
-        if description.goal == Goal::Speed {
-            trace.run("tests", code, |code| polish::tails::duplicate_tests(backend, code));
-        }
-        trace.run("finish", code, |code| backend.finish(code));
+    /// Selects instructions, and takes them as far as one function can go alone.
+    fn generate(
+        &self,
+        func: ir::Function,
+        trace: &mut Trace,
+    ) -> Result<machine::Function<B::Inst>> {
+        let checked = self.target.flags().regalloc_checker();
+        let Lowered { mut func, cfg, rematerialized } =
+            lower::run(&self.backend, func, &self.description)?;
+        trace.done("lower", &func);
+        let allocation = Allocation { cfg, rematerialized, own_slots: 0, checked };
+        self.run_after("lower", &mut func, Some(allocation), trace)?;
         if checked {
-            machine::verify(code).map_err(Error::Internal)?;
+            machine::verify(&mut func).map_err(Error::Internal)?;
         }
         Ok(func)
+    }
+
+    fn run_after(
+        &self,
+        stage: &str,
+        func: &mut machine::Function<B::Inst>,
+        mut allocation: Option<Allocation<B>>,
+        trace: &mut Trace,
+    ) -> Result<()> {
+        for pass in Pass::<B>::after(stage, func.goal) {
+            trace.run(pass.name, func, |func| {
+                match (&pass.run, &mut allocation) {
+                    (Run::Machine(run), _) => run(func),
+                    (Run::Target(run), _) => run(&self.backend, func),
+                    (Run::Allocate(run), Some(state)) => run(func, state),
+                    (Run::Try(run), Some(state)) => return run(&self.backend, func, state),
+                    _ => unreachable!("{} cannot follow {stage}", pass.name),
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     fn lay_out(
@@ -138,9 +157,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         func: &mut machine::Function<B::Inst>,
     ) -> Result<CompiledFunction> {
         let mut trace = Trace::new(name, self.options);
-        if func.goal != Goal::None {
-            trace.run("relays", func, |func| polish::relays::run(&self.backend, func));
-        }
+        self.run_after("outline", func, None, &mut trace)?;
         let mut code = layout::run(&self.backend, func, self.options.listing)?;
         code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
         trace.done("layout", func);

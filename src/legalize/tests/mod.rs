@@ -7,7 +7,7 @@ mod model;
 use super::operand::int_type;
 use crate::ir::{Function, ones};
 use crate::isa::Description;
-use crate::optimize::PASSES;
+use crate::pipeline::tests::ir_passes;
 use crate::{Target, lookup_by_name};
 use cranelift_codegen::ir::Opcode::{self, *};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -112,7 +112,7 @@ fn compile(rng: &mut Rng, text: &str, target: &Target, description: &Description
     let clif = cranelift_reader::parse_functions(text).expect(text).remove(0);
     let mut func = super::run(&clif, target, description).unwrap();
     if rng.u8(..3) == 0 {
-        PASSES.iter().for_each(|pass| (pass.run)(&mut func, description));
+        ir_passes().for_each(|(_, run)| run(&mut func, description));
     }
     func.verify().unwrap();
     func

@@ -1,9 +1,9 @@
 //! Passes over loops, and the shape of a loop as they see it.
 
 mod affine;
-pub(super) mod counters;
-pub(super) mod hoist;
-pub(super) mod induction;
+pub mod counters;
+pub mod hoist;
+pub mod induction;
 mod linear;
 mod plan;
 
@@ -19,7 +19,7 @@ use std::sync::Arc;
 const HEIGHT: u32 = 3;
 
 /// Simplifies what the loop passes have made.
-pub(super) fn tidy(func: &mut Function, target: &Description) {
+pub fn clean_up(func: &mut Function, target: &Description) {
     if !func.cached_cfg().loops.is_empty() {
         super::simplify::run(func, target);
         super::dce::run(func, target);

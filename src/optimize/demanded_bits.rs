@@ -9,9 +9,9 @@ use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
-pub(super) fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &Description) {
     let cfg = func.cached_cfg();
-    let mut demand = Demand { bits: func.value_map(), work: Vec::new(), target };
+    let mut demand = DemandedBits { bits: func.value_map(), work: Vec::new(), target };
     demand.propagate(func, &cfg);
     retain_params(func, &cfg, |param| demand.bits[param] != 0);
     let mut aliases = Aliases::default();
@@ -40,14 +40,14 @@ fn at_or_below(bits: u32) -> u32 {
     u32::MAX.unbounded_shr(bits.leading_zeros())
 }
 
-struct Demand<'a> {
+struct DemandedBits<'a> {
     /// For a tuple, whether it is needed at all.
     bits: SecondaryMap<Value, u32>,
     work: Vec<Value>,
     target: &'a Description,
 }
 
-impl Demand<'_> {
+impl DemandedBits<'_> {
     fn propagate(&mut self, func: &Function, cfg: &Cfg) {
         let sources = IncomingValues::new(func, cfg);
         for &inst in cfg.order.iter().flat_map(|&block| &func.blocks[block].insts) {

@@ -1,0 +1,135 @@
+//! The whole compiler, on one page. `ORDER` in `tests.rs` says why the passes come in this order.
+
+use crate::ir::{self, Cfg};
+use crate::isa::{Description, Goal};
+use crate::machine::{Backend, Function, Reg};
+use crate::optimize::{self, *};
+use crate::postalloc::{self, *};
+use crate::{Result, regalloc};
+use Run::*;
+use When::*;
+
+impl<B: Backend> Pass<B> {
+    /// Every pass, in the order in which they run.
+    pub const TABLE: &[Self] = &[
+        // CLIF
+        pass("mid-end", Always, Stage),
+        pass("legalize", Always, Stage),
+        // The word-level IR
+        pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),
+        pass("simplify", Optimizing, Ir(simplify::run)),
+        pass("demanded-bits", Optimizing, Ir(demanded_bits::run)),
+        pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),
+        pass("jump-threading", Optimizing, Ir(jump_threading::run)),
+        pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),
+        pass("iv-narrowing", Optimizing, Ir(loops::counters::run)),
+        pass("reassociation", Optimizing, Ir(reassociation::run)),
+        pass("simplify", Optimizing, Ir(simplify::run)),
+        pass("demanded-bits", Optimizing, Ir(demanded_bits::run)),
+        pass("licm", Optimizing, Ir(loops::hoist::run)),
+        pass("strength-reduction", Optimizing, Ir(loops::induction::run)),
+        pass("loop-cleanup", Optimizing, Ir(loops::clean_up)),
+        pass("wide-combining", Optimizing, Ir(wide_combining::run)),
+        pass("load-store-combining", Optimizing, Ir(load_store_combining::run)),
+        pass("select-expansion", Always, Ir(select_expansion::run)),
+        pass("condition-splitting", Optimizing, Ir(condition_splitting::run)),
+        pass("anchors", Optimizing, Ir(anchors::run)),
+        pass("demanded-bits", Always, Ir(demanded_bits::run)),
+        pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),
+        pass("address-duplication", Optimizing, Ir(address_duplication::run)),
+        pass("sink", Optimizing, Ir(sink::run)),
+        pass("post-increment", Optimizing, Ir(post_increment::run)),
+        pass("read-modify-write", Optimizing, Ir(read_modify_write::run)),
+        pass("dce", Optimizing, Ir(optimize::dce::run)),
+        pass("shift-duplication", Optimizing, Ir(shift_duplication::run)),
+        pass("pressure-scheduling", Optimizing, Ir(pressure_scheduling::run)),
+        pass("latency-scheduling", Optimizing, Ir(latency_scheduling::run)),
+        pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),
+        pass("tail-calls", Optimizing, Ir(tail_calls::run)),
+        // Machine instructions on virtual registers
+        pass("lower", Always, Stage),
+        pass("spill", Always, Allocate(spill)),
+        pass("regalloc2", Always, Try(|_, func, it| regalloc::assign(func, &it.cfg, it.checked))),
+        // Real registers and spill slots
+        pass("copy-propagation", Optimizing, Machine(copy_propagation::run)),
+        pass("recolour", Optimizing, Allocate(|func, it| regalloc::recolour(func, it.own_slots))),
+        pass("slot-sharing", Always, Allocate(|func, it| regalloc::share_slots(func, &it.cfg))),
+        pass("landing-pads", Always, Machine(landing_pads::run)),
+        pass("copy-propagation", Optimizing, Machine(copy_propagation::run)),
+        pass("machine-dce", Optimizing, Machine(postalloc::dce::run)),
+        pass("machine-simplify-cfg", Always, Machine(postalloc::simplify_cfg::run)),
+        pass("peephole", Always, Target(B::peephole)),
+        pass("frame", Always, Try(|backend, func, _| backend.build_frame(func))),
+        // Real registers and addresses
+        pass("trap-handlers", Always, Machine(trap_handlers::redirect)),
+        pass("tail-merging", Optimizing, Machine(tail_merging::run)),
+        pass("speculation", Optimizing, Machine(speculation::run::<B>)),
+        pass("copy-propagation", ForSize, Machine(copy_propagation::run)),
+        pass("if-conversion", Optimizing, Target(if_conversion::run)),
+        pass("return-duplication", Optimizing, Target(tail_duplication::duplicate_returns)),
+        pass("block-placement", Always, Machine(block_placement::run)),
+        pass("trap-islands", Always, Target(trap_handlers::add_islands)),
+        pass("tail-duplication", ForSpeed, Target(tail_duplication::duplicate_branches)),
+        pass("late-peephole", Always, Target(B::finish)),
+        // All of a module's functions, and then each again
+        pass("outline", ForSize, Stage),
+        pass("branch-islands", Optimizing, Target(branch_islands::run)),
+        pass("layout", Always, Stage),
+    ];
+
+    /// The passes from `stage` to the next stage that run for `goal`.
+    pub fn after(stage: &str, goal: Goal) -> impl Iterator<Item = &'static Self> {
+        let rest = Self::TABLE.iter().skip_while(move |pass| pass.name != stage).skip(1);
+        rest.take_while(|pass| !matches!(pass.run, Stage)).filter(move |pass| match pass.when {
+            Always => true,
+            Optimizing => goal != Goal::None,
+            ForSize => goal == Goal::Size,
+            ForSpeed => goal == Goal::Speed,
+        })
+    }
+}
+
+pub struct Pass<B: Backend> {
+    /// What `--dump-after` and filetests call it.
+    pub name: &'static str,
+    when: When,
+    pub run: Run<B>,
+}
+
+const fn pass<B: Backend>(name: &'static str, when: When, run: Run<B>) -> Pass<B> {
+    Pass { name, when, run }
+}
+
+enum When {
+    Always,
+    Optimizing,
+    ForSize,
+    ForSpeed,
+}
+
+type Code<B> = Function<<B as Backend>::Inst>;
+
+pub enum Run<B: Backend> {
+    /// It changes the code's form or sees many functions, so the pipeline calls it itself.
+    Stage,
+    Ir(fn(&mut ir::Function, &Description)),
+    Allocate(fn(&mut Code<B>, &mut Allocation<B>)),
+    /// As `Allocate`, but it may fail.
+    Try(fn(&B, &mut Code<B>, &mut Allocation<B>) -> Result<()>),
+    Machine(fn(&mut Code<B>)),
+    Target(fn(&B, &mut Code<B>)),
+}
+
+/// What the passes of register allocation hand on to each other.
+pub struct Allocation<B: Backend> {
+    pub cfg: Cfg,
+    pub rematerialized: Vec<(Reg, B::Inst)>,
+    /// How many of the spill slots are the spiller's.
+    pub own_slots: usize,
+    pub checked: bool,
+}
+
+fn spill<B: Backend>(func: &mut Code<B>, state: &mut Allocation<B>) {
+    regalloc::spill(func, &state.cfg, std::mem::take(&mut state.rematerialized));
+    state.own_slots = func.spill_slots.len();
+}
