@@ -27,6 +27,7 @@ mod offset;
 mod parse;
 mod signature;
 mod symbols;
+mod vocabulary;
 
 pub use debug::{DebugInfo, DebugLocation};
 pub use error::Error;

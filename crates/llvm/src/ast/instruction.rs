@@ -105,6 +105,8 @@ pub struct Instruction<'s> {
     /// The type of the result.
     pub ty: TypeId,
     pub operation: Operation<'s>,
+    /// Whether an address is promised to stay within its object.
+    pub in_bounds: bool,
 }
 
 pub enum Operation<'s> {
@@ -220,7 +222,7 @@ pub struct Call<'s> {
     pub arguments: SmallVec<[Operand; 4]>,
     /// For a variadic callee, how many parameters it names.
     pub named: Option<usize>,
-    pub attributes: Attributes,
+    pub attributes: Attributes<'s>,
 }
 
 pub enum Callee<'s> {
@@ -235,6 +237,8 @@ pub struct Assembly<'s> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tail {
+    /// `notail`
+    Never,
     No,
     May,
     Must,

@@ -1,8 +1,10 @@
 //! A file of IR in memory, with only the facts that affect the generated code.
 
+mod attribute;
 mod instruction;
 mod types;
 
+pub use attribute::*;
 pub use instruction::*;
 pub use types::{Type, TypeId, Types};
 
@@ -31,22 +33,17 @@ pub struct Module<'s> {
     /// The globals that the file defines or declares, in its order.
     pub order: Vec<GlobalId>,
     pub constants: PrimaryMap<ConstantId, Constant<'s>>,
-    pub attribute_groups: FxHashMap<u32, Traits>,
+    pub attribute_groups: FxHashMap<u32, Vec<Located<Attribute<'s>>>>,
+    pub flags: ModuleFlags,
     /// The `branch_weights` metadata nodes, by number.
     pub branch_weights: FxHashMap<u32, Vec<u32>>,
     /// The small number that stands for each block whose address is taken.
     pub block_addresses: FxHashMap<(GlobalId, Name<'s>), i32>,
 }
 
-impl Module<'_> {
-    /// What a list of attributes says, with the groups that it refers to.
-    pub fn traits(&self, attributes: &Attributes) -> Traits {
-        let groups = attributes.groups.iter().filter_map(|group| self.attribute_groups.get(group));
-        groups.fold(attributes.own, |all, &group| all.union(group))
-    }
-
+impl<'s> Module<'s> {
     /// The function that an operand names, if it names one.
-    pub fn function(&self, operand: Operand) -> Option<&Function<'_>> {
+    pub fn function(&self, operand: Operand) -> Option<&Function<'s>> {
         match operand.value {
             Value::Global(id) => match &self.globals[id].item {
                 Item::Function(function) => Some(function),
@@ -145,7 +142,7 @@ pub struct Function<'s> {
     pub result: Param,
     pub params: Vec<Param>,
     pub variadic: bool,
-    pub attributes: Attributes,
+    pub attributes: Attributes<'s>,
     pub body: Option<Body<'s>>,
 }
 
@@ -175,6 +172,8 @@ pub struct ParamAttributes {
     pub by_value: Option<TypeId>,
     /// What a builtin's pointer points to.
     pub element: Option<TypeId>,
+    /// How it is aligned if it is passed on the stack.
+    pub stack_align: Option<u32>,
     pub align: Option<u32>,
 }
 
@@ -185,46 +184,8 @@ impl Default for ParamAttributes {
             struct_return: false,
             by_value: None,
             element: None,
+            stack_align: None,
             align: None,
-        }
-    }
-}
-
-/// The attributes of a function or a call, as they were written.
-#[derive(Default)]
-pub struct Attributes {
-    pub own: Traits,
-    pub groups: SmallVec<[u32; 2]>,
-}
-
-/// The function attributes that matter here.
-#[derive(Clone, Copy, Default)]
-pub struct Traits {
-    pub cold: bool,
-    pub returns_twice: bool,
-    pub unoptimized: bool,
-    pub small: bool,
-    pub naked: bool,
-    pub strict_float: bool,
-    pub interrupt: bool,
-    /// The kind of Arm exception that it handles.
-    pub exception: Option<cranelift_mcu::ext::Exception>,
-    /// The MSP430 interrupt vector to put the function in.
-    pub vector: Option<u16>,
-}
-
-impl Traits {
-    pub fn union(self, other: Self) -> Self {
-        Self {
-            cold: self.cold | other.cold,
-            returns_twice: self.returns_twice | other.returns_twice,
-            unoptimized: self.unoptimized | other.unoptimized,
-            small: self.small | other.small,
-            strict_float: self.strict_float | other.strict_float,
-            naked: self.naked | other.naked,
-            interrupt: self.interrupt | other.interrupt,
-            exception: self.exception.or(other.exception),
-            vector: self.vector.or(other.vector),
         }
     }
 }

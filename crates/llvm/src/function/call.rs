@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 impl<'a> Builder<'a> {
     pub(super) fn call(&mut self, call: &'a Call<'a>) -> Result<Values> {
+        self.unit.ir.check_attributes(&call.attributes)?;
         let callee = match call.callee {
             Callee::Pointer(callee) => callee,
             Callee::Assembly(ref assembly) => return self.assembly(assembly, call),

@@ -29,7 +29,7 @@ use crate::ast::{
     self, BlockId, Body, CallingConvention, GlobalId, Instruction, LocalId, Operation, Place,
     TypeId,
 };
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::signature::{Prototype, allow_tail_calls};
 use crate::symbols::Unit;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -85,8 +85,14 @@ pub fn translate<'a>(
     module: &mut McuModule,
 ) -> Result<Function> {
     let target = module.target().clone();
-    let traits = unit.ir.traits(&source.function.attributes);
-    ensure!(!traits.naked, "`naked` functions are not supported");
+    let list = &source.function.attributes;
+    unit.ir.check_attributes(list)?;
+    let has = |attribute| unit.ir.has(list, &attribute);
+    let handler = unit.ir.attributes(list).find_map(|attribute| match *attribute {
+        ast::Attribute::Interrupt(exception) => Some(exception),
+        ast::Attribute::InterruptVector(_) => Some(None),
+        _ => None,
+    });
 
     let mut func = Function::new();
     func.name = UserFuncName::user(0, source.id.as_u32());
@@ -100,11 +106,11 @@ pub fn translate<'a>(
     let attributes = [
         (matches!(target.isa(), Isa::Msp430(_)), Attribute::ClangAbi),
         (
-            traits.interrupt || source.function.convention == CallingConvention::Msp430Interrupt,
-            traits.exception.map_or(Attribute::Interrupt, Attribute::Handler),
+            handler.is_some() || source.function.convention == CallingConvention::Msp430Interrupt,
+            handler.flatten().map_or(Attribute::Interrupt, Attribute::Handler),
         ),
-        (!traits.unoptimized, Attribute::Optimized),
-        (traits.strict_float, Attribute::StrictFloat),
+        (!has(ast::Attribute::OptimizeNone), Attribute::Optimized),
+        (has(ast::Attribute::StrictFloat), Attribute::StrictFloat),
         (flow.returns_twice, Attribute::CallsSetjmp),
         (convention != Convention::default(), Attribute::Params(convention)),
     ];
@@ -118,7 +124,8 @@ pub fn translate<'a>(
         source,
         module,
         word: target.pointer_type(),
-        small: traits.small || target.flags().opt_level() == OptLevel::SpeedAndSize,
+        small: has(ast::Attribute::OptimizeSize)
+            || target.flags().opt_level() == OptLevel::SpeedAndSize,
         imports: imports::Imports::new(&target),
         target,
         flow: &flow,

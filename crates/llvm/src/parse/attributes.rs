@@ -1,26 +1,26 @@
-//! Calling conventions, and the attributes of parameters and functions.
+//! Calling conventions, and the attributes of parameters, functions and variables.
 
 use super::{Kind, Parser};
-use crate::ast::{Attributes, CallingConvention, Param, ParamAttributes, Traits};
+use crate::ast::{Attribute, Attributes, CallingConvention, Located, Param, ParamAttributes};
 use crate::error::{Fault, Result};
+use crate::vocabulary::{
+    CONVENTIONS, Form, KEYWORD_ATTRIBUTES, PARAM_ATTRIBUTES, ParamAttribute, STRING_ATTRIBUTES,
+    Treatment, is_off,
+};
 use cranelift_codegen::ir::ArgumentExtension;
-use cranelift_mcu::ext::Exception;
+use std::borrow::Cow;
 
-impl Parser<'_> {
+impl<'s> Parser<'s> {
     pub(super) fn calling_convention(&mut self) -> Result<CallingConvention> {
-        let convention = match self.text.word() {
-            "ccc" | "coldcc" => CallingConvention::C,
-            "fastcc" => CallingConvention::Fast,
-            "arm_aapcscc" => CallingConvention::ArmBase,
-            "arm_aapcs_vfpcc" => CallingConvention::ArmVfp,
-            "msp430_intrcc" => CallingConvention::Msp430Interrupt,
-            word if word.ends_with("cc") || word.starts_with("cc") => {
-                return Err(self.text.unsupported());
+        let word = self.text.word();
+        match CONVENTIONS.get(word) {
+            None => Ok(CallingConvention::C),
+            Some(&Treatment::Honoured(convention)) => {
+                self.text.advance();
+                Ok(convention)
             }
-            _ => return Ok(CallingConvention::C),
-        };
-        self.text.advance();
-        Ok(convention)
+            Some(_) => Err(self.text.fault(CONVENTIONS.refusal(word))),
+        }
     }
 
     /// A type and then its attributes.
@@ -31,68 +31,51 @@ impl Parser<'_> {
     pub(super) fn param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut attributes = ParamAttributes::default();
         loop {
-            match self.text.word() {
-                "" if self.text.token.kind == Kind::String => {
-                    self.string_attribute(&mut Traits::default())?;
-                    continue;
+            let token = self.text.token;
+            match (token.kind, PARAM_ATTRIBUTES.get(self.text.word())) {
+                (_, Some(&Treatment::Honoured(attribute))) => {
+                    self.param_attribute(attribute, &mut attributes)?
                 }
-                "align" => {
-                    attributes.align = Some(self.alignment()?);
-                    continue;
+                (_, Some(Treatment::Harmless(_))) => self.text.skip_keyword()?,
+                (Kind::String, _) | (_, Some(Treatment::Refused(_))) => {
+                    return Err(self.text.fault(PARAM_ATTRIBUTES.refusal(token.text)));
                 }
-                word @ ("byval" | "elementtype") => {
-                    self.text.advance();
-                    self.text.expect(b'(')?;
-                    let field = if word == "byval" {
-                        &mut attributes.by_value
-                    } else {
-                        &mut attributes.element
-                    };
-                    *field = Some(self.ty()?);
-                    self.text.expect(b')')?;
-                    continue;
-                }
-                "zeroext" => attributes.extension = ArgumentExtension::Uext,
-                "signext" => attributes.extension = ArgumentExtension::Sext,
-                "sret" => attributes.struct_return = true,
-                "noundef"
-                | "nonnull"
-                | "captures"
-                | "nocapture"
-                | "readonly"
-                | "writeonly"
-                | "readnone"
-                | "noalias"
-                | "dereferenceable"
-                | "dereferenceable_or_null"
-                | "range"
-                | "initializes"
-                | "returned"
-                | "immarg"
-                | "writable"
-                | "dead_on_unwind"
-                | "dead_on_return"
-                | "nofree"
-                | "nofpclass"
-                | "allocalign"
-                | "allocptr"
-                | "inreg"
-                | "noext"
-                | "byref"
-                | "alignstack" => {}
-                "inalloca" | "preallocated" | "nest" | "swiftself" | "swiftasync"
-                | "swifterror" | "addrspace" => {
+                (Kind::Word, _) if token.text == "addrspace" => {
                     return Err(self.text.unsupported());
                 }
                 _ => return Ok(attributes),
             }
-            self.text.skip_keyword()?;
         }
+    }
+
+    fn param_attribute(&mut self, kind: ParamAttribute, all: &mut ParamAttributes) -> Result<()> {
+        match kind {
+            ParamAttribute::Align => return self.alignment().map(|bytes| all.align = Some(bytes)),
+            ParamAttribute::AlignStack => {
+                self.text.advance();
+                return self.power_of_two().map(|bytes| all.stack_align = Some(bytes));
+            }
+            ParamAttribute::ByValue | ParamAttribute::ElementType => {
+                self.text.advance();
+                self.text.expect(b'(')?;
+                let is_copy = matches!(kind, ParamAttribute::ByValue);
+                *if is_copy { &mut all.by_value } else { &mut all.element } = Some(self.ty()?);
+                return self.text.expect(b')');
+            }
+            ParamAttribute::SignExtend => all.extension = ArgumentExtension::Sext,
+            ParamAttribute::ZeroExtend => all.extension = ArgumentExtension::Uext,
+            ParamAttribute::StructReturn => all.struct_return = true,
+        }
+        self.text.skip_keyword()
     }
 
     /// `align 4` or `align(4)`
     pub(super) fn alignment(&mut self) -> Result<u32> {
         self.text.expect_word("align")?;
+        self.power_of_two()
+    }
+
+    fn power_of_two(&mut self) -> Result<u32> {
         let bracketed = self.text.eat(b'(');
         let offset = self.text.token.offset;
         let align: u32 = self.text.number()?;
@@ -111,112 +94,75 @@ impl Parser<'_> {
         let number = self.text.number_in(Kind::Hash)?;
         self.text.expect(b'=')?;
         self.text.expect(b'{')?;
-        let mut traits = Traits::default();
+        let mut attributes = Vec::new();
         while !self.text.eat(b'}') {
-            if self.text.token.kind == Kind::String {
-                self.string_attribute(&mut traits)?;
-            } else if self.text.token.kind == Kind::Word {
-                self.keyword_attribute(&mut traits)?;
-            } else {
-                return Err(self.text.expected("an attribute"));
-            }
+            attributes.extend(self.attribute()?);
         }
-        self.module.attribute_groups.insert(number, traits);
+        self.module.attribute_groups.entry(number).or_default().append(&mut attributes);
         Ok(())
     }
 
-    /// The attributes after the parameters of a function or a call.
-    pub(super) fn function_attributes(&mut self) -> Result<Attributes> {
+    /// The attributes that end a variable, or follow the parameters of a function or a call.
+    pub(super) fn function_attributes(&mut self) -> Result<Attributes<'s>> {
         let mut attributes = Attributes::default();
         loop {
             match self.text.token.kind {
                 Kind::Hash if !self.text.token.text.starts_with("dbg") => {
                     attributes.groups.push(self.text.number_in(Kind::Hash)?);
                 }
-                Kind::String => self.string_attribute(&mut attributes.own)?,
-                Kind::Word if is_function_attribute(self.text.token.text) => {
-                    self.keyword_attribute(&mut attributes.own)?;
-                }
-                _ => return Ok(attributes),
+                // Only its name tells an attribute from the start of the next instruction.
+                Kind::Word if KEYWORD_ATTRIBUTES.get(self.text.word()).is_none() => break,
+                Kind::Word | Kind::String => attributes.own.extend(self.attribute()?),
+                _ => break,
             }
         }
+        Ok(attributes)
     }
 
-    fn keyword_attribute(&mut self, traits: &mut Traits) -> Result<()> {
-        match self.text.word() {
-            "cold" => traits.cold = true,
-            "returns_twice" => traits.returns_twice = true,
-            "optnone" => traits.unoptimized = true,
-            "optsize" | "minsize" => traits.small = true,
-            "naked" => traits.naked = true,
-            "strictfp" => traits.strict_float = true,
-            // To ignore these would take away a protection that the user asked for.
-            "ssp" | "sspreq" | "sspstrong" | "safestack" | "shadowcallstack" => {
-                return Err(self.text.unsupported());
+    /// `word`, `word(arguments)`, `word=1`, `"key"` or `"key"="value"`
+    fn attribute(&mut self) -> Result<Option<Located<Attribute<'s>>>> {
+        let key = self.text.token;
+        let (table, value) = match key.kind {
+            Kind::Word => (&KEYWORD_ATTRIBUTES, self.keyword_value()?),
+            Kind::String => {
+                self.text.advance();
+                let value = if self.text.eat(b'=') { self.text.string()? } else { "".into() };
+                (&STRING_ATTRIBUTES, value)
             }
-            _ => {}
-        }
-        self.text.skip_keyword()?;
-        if self.text.eat(b'=') {
-            self.text.number::<u64>()?;
-        }
-        Ok(())
+            _ => return Err(self.text.expected("an attribute")),
+        };
+        let fault = |message: String| Fault::new(message).at(key.offset);
+        let attribute = match table.get(key.text).ok_or_else(|| fault(table.refusal(key.text)))? {
+            Treatment::Harmless(_) => None,
+            Treatment::Refused(_) if is_off(&value) => None,
+            Treatment::Refused(_) => Some(Attribute::Refused(table.refusal(key.text).into())),
+            Treatment::Honoured(Form::Flag(attribute)) if matches!(&*value, "" | "true") => {
+                Some(attribute.clone())
+            }
+            Treatment::Honoured(Form::Flag(_)) if value == "false" => None,
+            Treatment::Honoured(Form::Value(read)) if let Some(attribute) = read(value.clone()) => {
+                Some(attribute)
+            }
+            Treatment::Honoured(_) => {
+                let (key, value) = (key.text, value.escape_debug());
+                return Err(fault(format!(
+                    "the attribute `{key}` cannot have the value `{value}`"
+                )));
+            }
+        };
+        Ok(attribute.map(|value| Located { value, offset: key.offset }))
     }
 
-    /// `"key"` or `"key"="value"`
-    fn string_attribute(&mut self, traits: &mut Traits) -> Result<()> {
-        if self.text.token.text.starts_with("cmse_nonsecure") {
-            return Err(self.text.unsupported());
+    /// Reads a keyword, and gives the number that follows `alignstack`.
+    fn keyword_value(&mut self) -> Result<Cow<'s, str>> {
+        if !self.text.eat_word("alignstack") {
+            self.text.skip_keyword()?;
+            if self.text.eat(b'=') {
+                self.text.number::<u64>()?;
+            }
+            return Ok("".into());
         }
-        let key = self.text.take(Kind::String, "an attribute")?.text;
-        let value =
-            if self.text.eat(b'=') { self.text.take(Kind::String, "a string")?.text } else { "" };
-        if key == "interrupt" {
-            traits.interrupt = true;
-            traits.vector = value.parse().ok();
-            // Clang and GCC have one name for both aborts, and return as from a prefetch abort.
-            traits.exception = match value {
-                "FIQ" => Some(Exception::Fiq),
-                "SWI" => Some(Exception::Svc),
-                "UNDEF" => Some(Exception::Undefined),
-                "ABORT" => Some(Exception::PrefetchAbort),
-                _ => None,
-            };
-        }
-        Ok(())
+        self.text.eat(b'=');
+        Ok(self.power_of_two()?.to_string().into())
     }
-}
-
-/// Outside a group, only its name tells an attribute from the start of the next instruction.
-fn is_function_attribute(word: &str) -> bool {
-    (word.starts_with("no") && word != "notail")
-        || matches!(
-            word,
-            "alignstack"
-                | "allockind"
-                | "allocsize"
-                | "alwaysinline"
-                | "builtin"
-                | "cold"
-                | "convergent"
-                | "hot"
-                | "inlinehint"
-                | "memory"
-                | "minsize"
-                | "mustprogress"
-                | "naked"
-                | "null_pointer_is_valid"
-                | "optnone"
-                | "optsize"
-                | "readnone"
-                | "readonly"
-                | "returns_twice"
-                | "speculatable"
-                | "ssp"
-                | "sspreq"
-                | "sspstrong"
-                | "strictfp"
-                | "uwtable"
-                | "willreturn"
-        )
 }

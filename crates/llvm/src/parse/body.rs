@@ -83,14 +83,14 @@ impl<'s> Parser<'s> {
     }
 
     fn instruction(&mut self, place: Place, name: Option<Token<'s>>) -> Result<Instruction<'s>> {
-        let (ty, operation) = self.operation()?;
+        let ((ty, operation), in_bounds) = self.operation()?;
         ensure!(name.is_none() || ty != TypeId::VOID, "this instruction has no result to name");
         let result = if ty == TypeId::VOID {
             None
         } else {
             Some(self.locals().define(name, Meaning::Value)?.0)
         };
-        Ok(Instruction { place, result, ty, operation })
+        Ok(Instruction { place, result, ty, operation, in_bounds })
     }
 
     /// Reads the metadata after an instruction, and returns the number of its `!prof` node.

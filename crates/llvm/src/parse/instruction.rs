@@ -3,6 +3,7 @@
 use super::{Kind, Parser};
 use crate::ast::*;
 use crate::error::{Fault, Result, ensure};
+use crate::vocabulary::OPERAND_BUNDLES;
 use cranelift_codegen::ir::AtomicRmwOp;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use smallvec::SmallVec;
@@ -16,6 +17,7 @@ pub struct Flags {
     exact: bool,
     disjoint: bool,
     volatile: bool,
+    in_bounds: bool,
 }
 
 fn integer_op(word: &str, flags: &Flags) -> Option<IntegerOp> {
@@ -91,8 +93,9 @@ impl<'s> Parser<'s> {
                 "exact" => flags.exact = true,
                 "disjoint" => flags.disjoint = true,
                 "volatile" => flags.volatile = true,
-                "inbounds" | "nuw" | "nsw" | "nusw" | "nneg" | "samesign" | "atomic" | "weak"
-                | "fast" | "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc" => {}
+                "inbounds" => flags.in_bounds = true,
+                "nuw" | "nsw" | "nusw" | "nneg" | "samesign" | "atomic" | "weak" | "fast"
+                | "nnan" | "ninf" | "nsz" | "arcp" | "contract" | "afn" | "reassoc" => {}
                 "inrange" => {
                     self.text.skip_keyword()?;
                     continue;
@@ -125,10 +128,11 @@ impl<'s> Parser<'s> {
         Ok(Some(typed))
     }
 
-    pub(super) fn operation(&mut self) -> Result<Typed<'s>> {
+    /// An operation, and whether it is `inbounds`.
+    pub(super) fn operation(&mut self) -> Result<(Typed<'s>, bool)> {
         let opcode = self.text.take(Kind::Word, "an instruction")?;
         let flags = self.flags()?;
-        Ok(match opcode.text {
+        let typed = match opcode.text {
             "load" => {
                 let ty = self.ty()?;
                 let pointer = self.next_operand()?;
@@ -155,7 +159,7 @@ impl<'s> Parser<'s> {
                 self.call(match opcode.text {
                     "tail" => Tail::May,
                     "musttail" => Tail::Must,
-                    _ => Tail::No,
+                    _ => Tail::Never,
                 })?
             }
             "select" => {
@@ -204,7 +208,8 @@ impl<'s> Parser<'s> {
                     Fault::new(format_args!("`{word}` is not an instruction")).at(opcode.offset)
                 );
             }
-        })
+        };
+        Ok((typed, flags.in_bounds))
     }
 
     fn keyword<T>(&mut self, lookup: fn(&str) -> Option<T>, what: &str) -> Result<T> {
@@ -423,10 +428,8 @@ impl<'s> Parser<'s> {
 
     /// Skips a bundle that only states a fact, as those of `llvm.assume` do.
     fn operand_bundle(&mut self) -> Result<()> {
-        match self.text.token.text {
-            "align" | "nonnull" | "dereferenceable" | "noundef" | "separate_storage" | "cold"
-            | "ignore" => self.text.skip_keyword(),
-            _ => Err(self.text.unsupported()),
-        }
+        let tag = self.text.token;
+        OPERAND_BUNDLES.meaning(tag.text).map_err(|fault| fault.at(tag.offset))?;
+        self.text.skip_keyword()
     }
 }

@@ -1,32 +1,96 @@
-//! Metadata, of which only branch weights are kept.
+//! Metadata, of which module flags and branch weights are kept.
 
-use super::{Kind, Parser};
-use crate::error::Result;
+use super::{Cursor, Kind, Parser};
+use crate::ast::Located;
+use crate::error::{Fault, Result};
+use crate::vocabulary::{
+    ATTACHMENTS, Attachment, LOOP_ALIGNMENT, MODULE_FLAGS, ModuleFlag, NAMED_METADATA, Treatment,
+    is_off,
+};
+use rustc_hash::FxHashMap;
+
+/// The module's flags, which may be listed before or after their nodes.
+#[derive(Default)]
+pub struct FlagNodes<'s> {
+    listed: Vec<Located<u32>>,
+    /// Each node that has a flag's shape, from its name on.
+    candidates: FxHashMap<u32, Cursor<'s>>,
+}
 
 impl Parser<'_> {
     /// `!name = node`
     pub(super) fn metadata_definition(&mut self) -> Result<()> {
-        let number = self.text.token.text.parse().ok();
+        let name = self.text.token.text;
         self.text.advance();
         self.text.expect(b'=')?;
         self.text.eat_word("distinct");
         self.text.take(Kind::Metadata, "a metadata node")?;
-        if let Some(number) = number
-            && self.text.is(b'{')
-            && let Some(weights) = self.branch_weights()
-        {
-            self.module.branch_weights.insert(number, weights);
+        let Ok(number) = name.parse() else { return self.named_metadata(name) };
+        let mut ahead = self.text.clone();
+        if ahead.eat(b'{') {
+            match ahead.token.text {
+                "branch_weights" => {
+                    let weights = self.branch_weights().map(|weights| (number, weights));
+                    self.module.branch_weights.extend(weights);
+                }
+                LOOP_ALIGNMENT => return Err(ahead.unsupported()),
+                "i32" => {
+                    (0..3).for_each(|_| ahead.advance());
+                    if ahead.token.kind == Kind::Metadata && ahead.token.quoted {
+                        self.module_flags.candidates.insert(number, ahead);
+                    }
+                }
+                _ => {}
+            }
         }
         self.text.skip_group()
+    }
+
+    fn named_metadata(&mut self, name: &str) -> Result<()> {
+        self.text.expect(b'{')?;
+        self.list(b'}', |parser| {
+            if NAMED_METADATA.meaning(name)?.is_none() {
+                return parser.metadata_node();
+            }
+            let offset = parser.text.token.offset;
+            let value = parser.text.number_in(Kind::Metadata)?;
+            parser.module_flags.listed.push(Located { value, offset });
+            Ok(())
+        })
+    }
+
+    /// Reads each `!{i32 1, !"name", i32 4}`, once the whole file has been met.
+    pub(super) fn read_module_flags(&mut self) -> Result<()> {
+        for node in &self.module_flags.listed {
+            let text = self.module_flags.candidates.get(&node.value).cloned();
+            let mut text =
+                text.ok_or_else(|| Fault::new("this is not a module flag").at(node.offset))?;
+            let name = text.take(Kind::Metadata, "a name")?;
+            text.expect(b',')?;
+            text.advance_if(text.token.kind == Kind::Word);
+            let flags = &mut self.module.flags;
+            let field = match MODULE_FLAGS.get(name.text) {
+                Some(Treatment::Harmless(_)) => continue,
+                Some(Treatment::Refused(_)) if is_off(text.token.text) => continue,
+                Some(Treatment::Honoured(flag)) => match flag {
+                    ModuleFlag::MinEnumSize => &mut flags.min_enum_size,
+                    ModuleFlag::PicLevel => &mut flags.pic,
+                    ModuleFlag::PieLevel => &mut flags.pie,
+                    ModuleFlag::StackAlignment => &mut flags.stack_alignment,
+                    ModuleFlag::WcharSize => &mut flags.wchar_size,
+                },
+                _ => return Err(Fault::new(MODULE_FLAGS.refusal(name.text)).at(name.offset)),
+            };
+            let value = text.number()?;
+            *field = (value != 0).then_some(Located { value, offset: name.offset });
+        }
+        Ok(())
     }
 
     /// Looks ahead for `{!"branch_weights", i32 1, i32 2000}`.
     fn branch_weights(&self) -> Option<Vec<u32>> {
         let mut text = self.text.clone();
         text.advance();
-        if text.token.text != "branch_weights" {
-            return None;
-        }
         let mut weights = Vec::new();
         while !text.is(b'}') {
             match text.token.kind {
@@ -41,8 +105,10 @@ impl Parser<'_> {
 
     /// `!kind !node`. Returns the node's number if the kind is `prof`.
     pub(super) fn attachment(&mut self) -> Result<Option<u32>> {
-        let kind = self.text.take(Kind::Metadata, "metadata")?.text;
-        let profile = if kind == "prof" { self.text.token.text.parse().ok() } else { None };
+        let kind = self.text.take(Kind::Metadata, "metadata")?;
+        let kind = ATTACHMENTS.meaning(kind.text).map_err(|fault| fault.at(kind.offset))?;
+        let is_profile = kind == Some(&Attachment::Profile);
+        let profile = if is_profile { self.text.token.text.parse().ok() } else { None };
         self.metadata_node()?;
         Ok(profile)
     }

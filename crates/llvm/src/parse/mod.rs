@@ -34,11 +34,13 @@ pub fn parse(source: &str) -> Result<Module<'_>> {
         global_names: FxHashMap::default(),
         locals: None,
         depth: 0,
+        module_flags: Default::default(),
     };
     while parser.text.token.kind != Kind::End {
         let offset = parser.text.token.offset;
         parser.top_level().map_err(|fault| fault.at(offset))?;
     }
+    parser.read_module_flags()?;
     match parser.module.globals.values().find(|global| matches!(global.item, Item::Missing)) {
         Some(global) => {
             Err(Fault::new(format_args!("`@{}` is not declared", global.name)).at(global.offset))
@@ -54,6 +56,7 @@ struct Parser<'s> {
     /// The names of the function that is being read.
     locals: Option<locals::Locals<'s>>,
     depth: u32,
+    module_flags: metadata::FlagNodes<'s>,
 }
 
 impl<'s> Parser<'s> {

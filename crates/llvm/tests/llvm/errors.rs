@@ -32,7 +32,7 @@ done:
   ret i32 %r
 }
 declare { i32, i1 } @llvm.sadd.with.overflow.i32(i32, i32)
-attributes #0 = { nounwind "key"="value" }
+attributes #0 = { nounwind "tune-cpu"="generic" }
 !0 = !{!"branch_weights", i32 1, i32 9}
 "#;
 

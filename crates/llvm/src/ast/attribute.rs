@@ -1,0 +1,145 @@
+//! What attributes and module flags ask for.
+
+use super::Module;
+use crate::error::{Fault, Result};
+use cranelift_mcu::ext::Exception;
+use smallvec::SmallVec;
+use std::borrow::Cow;
+
+/// An attribute of a function, a call or a variable that is not harmless.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Attribute<'s> {
+    AlignStack(u32),
+    /// A call to the function is an error, with this note.
+    CallError(Cow<'s, str>),
+    CallWarning(Cow<'s, str>),
+    Cold,
+    Cpu(Cow<'s, str>),
+    /// What the floating-point unit is set to do with them, such as `preserve-sign,preserve-sign`.
+    Denormals(Cow<'s, str>),
+    /// A function to call first.
+    EntryHook(Cow<'s, str>),
+    /// A function to call before returning.
+    ExitHook(Cow<'s, str>),
+    Features(Cow<'s, str>),
+    /// A frame of more bytes earns a warning.
+    FrameLimit(u32),
+    FramePointer(Cow<'s, str>),
+    Hot,
+    /// A handler, perhaps for one kind of Arm exception.
+    Interrupt(Option<Exception>),
+    /// A handler, and the MSP430 vector to put it in.
+    InterruptVector(u16),
+    NoFloatTraps,
+    NoInfinities,
+    NoInline,
+    NoJumpTables,
+    NoMerge,
+    NoNans,
+    NoTailCalls,
+    NoUnwind,
+    OptimizeNone,
+    OptimizeSize,
+    /// The stack may be less aligned on entry than the ABI says.
+    RealignStack,
+    /// One that cannot be honoured, which matters only where code is made for it.
+    Refused(Box<str>),
+    ReturnsTwice,
+    SaveFloats,
+    /// From `#pragma clang section`: where it goes if it is of this kind.
+    Section(SectionKind, Cow<'s, str>),
+    SoftFloat,
+    StrictFloat,
+    TrapFunction(Cow<'s, str>),
+    UnwindTable,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SectionKind {
+    Bss,
+    Data,
+    ReadOnly,
+    Relro,
+    Text,
+}
+
+/// Something that was read, and its offset in the text.
+#[derive(Clone, Copy)]
+pub struct Located<T> {
+    pub value: T,
+    pub offset: u32,
+}
+
+/// A list of attributes, as it was written.
+#[derive(Default)]
+pub struct Attributes<'s> {
+    pub own: Vec<Located<Attribute<'s>>>,
+    pub groups: SmallVec<[u32; 2]>,
+}
+
+/// The module flags that are not harmless.
+#[derive(Default)]
+pub struct ModuleFlags {
+    pub wchar_size: Option<Located<u32>>,
+    pub min_enum_size: Option<Located<u32>>,
+    pub pic: Option<Located<u32>>,
+    pub pie: Option<Located<u32>>,
+    pub stack_alignment: Option<Located<u32>>,
+}
+
+impl<'s> Module<'s> {
+    /// The attributes of a list and of the groups that it refers to, with their places.
+    pub fn located<'a>(
+        &'a self,
+        list: &'a Attributes<'s>,
+    ) -> impl Iterator<Item = &'a Located<Attribute<'s>>> {
+        let groups = list.groups.iter().filter_map(|group| self.attribute_groups.get(group));
+        groups.flatten().chain(&list.own)
+    }
+
+    pub fn attributes<'a>(
+        &'a self,
+        list: &'a Attributes<'s>,
+    ) -> impl Iterator<Item = &'a Attribute<'s>> {
+        self.located(list).map(|attribute| &attribute.value)
+    }
+
+    pub fn has(&self, list: &Attributes<'s>, wanted: &Attribute<'s>) -> bool {
+        self.attributes(list).any(|attribute| attribute == wanted)
+    }
+
+    pub fn traits(&self, list: &Attributes<'s>) -> Traits {
+        let vector = self.attributes(list).find_map(|attribute| match *attribute {
+            Attribute::InterruptVector(vector) => Some(vector),
+            _ => None,
+        });
+        let cold = self.has(list, &Attribute::Cold);
+        Traits { cold, returns_twice: self.has(list, &Attribute::ReturnsTwice), vector }
+    }
+
+    /// Fails at the first attribute that is refused.
+    pub fn check_attributes(&self, list: &Attributes<'s>) -> Result<()> {
+        self.located(list).try_for_each(|attribute| match &attribute.value {
+            Attribute::Refused(message) => Err(Fault::new(message).at(attribute.offset)),
+            _ => Ok(()),
+        })
+    }
+}
+
+/// The few attributes that are asked of every call.
+#[derive(Clone, Copy)]
+pub struct Traits {
+    pub cold: bool,
+    pub returns_twice: bool,
+    pub vector: Option<u16>,
+}
+
+impl Traits {
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            cold: self.cold | other.cold,
+            returns_twice: self.returns_twice | other.returns_twice,
+            vector: self.vector.or(other.vector),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Module flags, named metadata, and what is attached to instructions and globals.
+
+use super::Treatment::{Harmless, Honoured, Refused};
+use super::*;
+
+const DEBUGGING: &str = "it describes the source to a debugger or a tool, and changes no code";
+const LINK_TIME: &str = "it directs link-time optimisation, which is over once code is generated";
+const NO_SECTION: &str = "the section that it asks for is not written";
+
+#[derive(Clone, Copy)]
+pub enum ModuleFlag {
+    MinEnumSize,
+    PicLevel,
+    PieLevel,
+    StackAlignment,
+    WcharSize,
+}
+
+pub static MODULE_FLAGS: Table<ModuleFlag> = Table::new(
+    "module flag",
+    &[
+        ("min_enum_size", Honoured(ModuleFlag::MinEnumSize)),
+        ("PIC Level,", Honoured(ModuleFlag::PicLevel)),
+        ("PIE Level,", Honoured(ModuleFlag::PieLevel)),
+        ("override-stack-alignment", Honoured(ModuleFlag::StackAlignment)),
+        ("wchar_size", Honoured(ModuleFlag::WcharSize)),
+        (
+            "CodeView, CodeViewGHash, Debug Info Version, debug-info-assignment-tracking, \
+         Dwarf Version, DWARF64",
+            Harmless(DEBUGGING),
+        ),
+        (
+            "CFI Canonical Jump Tables, cfi-normalize-integers, Cross-DSO CFI, EnableSplitLTOUnit, \
+         LTOPostLink, ThinLTO, UnifiedLTO, Unique Source File Identifier, Virtual Function Elim",
+            Harmless(LINK_TIME),
+        ),
+        (
+            "alloc-token-*, CSProfileSummary, EnableValueProfiling, MemProfProfileFilename, \
+         nosanitize_*, openmp, ProfileSummary, StrictVTablePointers, \
+         StrictVTablePointersRequirement",
+            Harmless(EARLIER_PASS),
+        ),
+        ("CG Profile,", Harmless(HINT)),
+        (
+            "frame-pointer uwtable",
+            Harmless(
+                "it is for functions that LLVM's passes make; each function has its own attribute",
+            ),
+        ),
+        (
+            "direct-access-external-data, RtLibUseGOT, SemanticInterposition",
+            Harmless("each symbol says for itself whether it is `dso_local`"),
+        ),
+        ("Code Model, Large Data Threshold", Harmless("an address here reaches all of memory")),
+        (
+            "arm-eabi-fp-* stack-protector-guard* kcfi-* MaxTLSAlign",
+            Harmless("it only sums up or adjusts what functions ask for themselves"),
+        ),
+        (
+            "branch-protection-pauth-lr branch-target-enforcement guarded-control-stack \
+         sign-return-address*",
+            Refused(BRANCH_PROTECTION),
+        ),
+        ("kcfi", Refused(KCFI)),
+        ("cf-branch-label-scheme cf-protection-* ptrauth-*", Refused(HARDENING)),
+        ("exception-model", Refused(EXCEPTIONS)),
+        ("Objective-C*, Swift*", Refused(OTHER_LANGUAGE)),
+        (
+            "cfguard, ehcontguard, function_return_thunk_extern, import-call-optimization, \
+         indirect_branch_cs_prefix, ms-kernel, NumRegisterParameters, SDK Version, SkipRaxSetup, \
+         target-abi, winx64-eh-unwindv2",
+            Refused(OTHER_TARGET),
+        ),
+    ],
+);
+
+/// The lists that have a name. An empty one asks for nothing.
+pub static NAMED_METADATA: Table<()> = Table::new(
+    "metadata",
+    &[
+        ("llvm.module.flags", Honoured(())),
+        ("llvm.dbg.cu llvm.debugify llvm.ident llvm.mir.debugify", Harmless(DEBUGGING)),
+        ("llvm.errno.tbaa", Harmless(FACT)),
+        ("llvm.asan.globals llvm.gcov llvm.tysan.globals", Harmless(EARLIER_PASS)),
+        ("aliases cfi.functions symvers", Harmless(LINK_TIME)),
+        (
+            "llvm.dependent-libraries llvm.linker.options",
+            Refused("give libraries and options to the linker itself"),
+        ),
+        (
+            "llvm.commandline llvm.embedded.objects llvm.pseudo_probe_desc llvm.stats",
+            Refused(NO_SECTION),
+        ),
+    ],
+);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Attachment {
+    /// Read by [`DebugInfo`](crate::DebugInfo).
+    Location,
+    Profile,
+    /// The global whose section this one's is kept and dropped with.
+    Associated,
+}
+
+pub static ATTACHMENTS: Table<Attachment> = Table::new(
+    "metadata",
+    &[
+        ("dbg", Honoured(Attachment::Location)),
+        ("associated", Honoured(Attachment::Associated)),
+        ("prof", Honoured(Attachment::Profile)),
+        (
+            "absolute_symbol alias.scope align callback callee_type callees captures dereferenceable \
+         dereferenceable_or_null fpmath invariant.group invariant.load llvm.access.group \
+         llvm.mem.parallel_loop_access mmra noalias noalias.addrspace nofree nonnull noundef range \
+         tbaa tbaa.struct",
+            Harmless(FACT),
+        ),
+        (
+            "irr_loop llvm.loop make.implicit nontemporal section_prefix unpredictable",
+            Harmless(HINT),
+        ),
+        ("annotation DIAssignID heapallocsite srcloc", Harmless(DEBUGGING)),
+        (
+            "alloc_token callsite coro.outside.frame llvm.preserve.access.index memprof nosanitize \
+         PGOFuncName PGOName",
+            Harmless(EARLIER_PASS),
+        ),
+        ("guid thinlto_src_file thinlto_src_module type vcall_visibility", Harmless(LINK_TIME)),
+        ("stack-protector", Harmless("it turns off a check that is never made")),
+        ("kcfi_type", Refused(KCFI)),
+        ("func_sanitize", Refused("nothing is put before a function; give -fno-sanitize=function")),
+        ("exclude pcsections", Refused(NO_SECTION)),
+        ("implicit.ref", Refused(OTHER_TARGET)),
+    ],
+);
+
+/// The one property of a loop that is for the code generator. The others are for the optimiser.
+pub const LOOP_ALIGNMENT: &str = "llvm.loop.align";
