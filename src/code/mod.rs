@@ -44,6 +44,10 @@ pub struct CompiledFunction {
     pub unwind: Vec<(u32, UnwindStep)>,
     /// Assembly text, if [`Options::listing`] asked for it.
     pub listing: Option<Listing>,
+    /// The CPU and features that it was compiled for, if they are its own.
+    pub(crate) own_target: Option<(&'static str, crate::target::Isa)>,
+    /// Whether it belongs in Arm's unwind tables.
+    pub(crate) unwound: bool,
 }
 
 /// An instruction that traps.

@@ -40,6 +40,50 @@ pub enum Attribute {
     /// in place of a trapping instruction: `mcu_traps_to_on_trap`. That function must not return.
     #[strum(to_string = "traps_to_{0}")]
     TrapsTo(String),
+    /// Compiles this function for another CPU, with the same ABI: `mcu_cpu_cortex_m7`.
+    #[strum(to_string = "cpu_{0}")]
+    Cpu(String),
+    /// Turns one of the target's features on or off for this function, in the order declared:
+    /// `mcu_feature_long_calls_true`.
+    #[strum(to_string = "feature_{0}_{1}")]
+    Feature(String, bool),
+    /// The function may be entered with a stack that is aligned only to a word. It aligns the
+    /// stack to this many bytes: `mcu_align_stack8`.
+    #[strum(to_string = "align_stack{0}")]
+    AlignStack(u32),
+    /// A Cortex-M handler saves FPSCR and the float registers itself, as other handlers always do.
+    SaveFloats,
+    /// What becomes of the frame pointer: `mcu_frame_pointer_non_leaf`.
+    #[strum(to_string = "frame_pointer_{0}")]
+    FramePointer(FramePointer),
+    /// The function gets an entry in Arm's unwind tables, even if the module's others do not.
+    UnwindTable,
+    /// A `br_table` becomes comparisons.
+    NoJumpTables,
+    /// The function is never inlined into a caller.
+    NoInline,
+    /// Equal calls and traps stay apart, and nothing is outlined, so each keeps its own address.
+    NoMerge,
+    /// The function may run while the rest of the program cannot be read. It shares no code, and
+    /// calls no helper but those for floats, atomics, thread-local variables and traps.
+    /// [`McuModule::set_section`](crate::McuModule::set_section) implies this.
+    OwnSection,
+}
+
+/// When a function links a frame record into the chain that the frame pointer starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+#[non_exhaustive]
+pub enum FramePointer {
+    /// Always.
+    #[default]
+    All,
+    /// If it makes a call. If not, it leaves the register alone.
+    NonLeaf,
+    /// If it makes a call. If not, the register is free for other uses.
+    NonLeafNoReserve,
+    /// Never, but it leaves the register alone.
+    Reserved,
 }
 
 /// What a handler is entered for on Arm's A and R profiles, which decides how it returns.
@@ -65,7 +109,11 @@ pub enum Exception {
 impl Attribute {
     /// Sets this attribute on `func`.
     pub fn apply(&self, func: &mut Function) {
-        super::declare(func, self, Signature::new(func.signature.call_conv));
+        let name = match self {
+            Self::Cpu(_) | Self::Feature(..) => self.to_string().replace('-', "_"),
+            _ => self.to_string(),
+        };
+        super::declare(func, name, Signature::new(func.signature.call_conv));
     }
 
     /// The attributes that are set on `func`.
@@ -79,15 +127,25 @@ impl Attribute {
     }
 
     pub(crate) fn parse(name: &str) -> Option<Self> {
-        if let Some(kind) = name.strip_prefix("interrupt_") {
-            return kind.parse().ok().map(Self::Handler);
-        }
-        if let Some(prefix) = name.strip_prefix("traps_to_") {
-            return Some(Self::TrapsTo(prefix.into()));
-        }
-        match name.strip_prefix("params") {
-            Some(words) => Convention::parse(words).map(Self::Params),
-            None => name.parse().ok(),
+        let after = |prefix| name.strip_prefix(prefix);
+        let dashed = |words: &str| words.replace('_', "-");
+        if let Some(kind) = after("interrupt_") {
+            kind.parse().ok().map(Self::Handler)
+        } else if let Some(kind) = after("frame_pointer_") {
+            kind.parse().ok().map(Self::FramePointer)
+        } else if let Some(bytes) = after("align_stack") {
+            bytes.parse().ok().filter(|bytes: &u32| bytes.is_power_of_two()).map(Self::AlignStack)
+        } else if let Some(prefix) = after("traps_to_") {
+            Some(Self::TrapsTo(prefix.into()))
+        } else if let Some(cpu) = after("cpu_") {
+            Some(Self::Cpu(dashed(cpu)))
+        } else if let Some(switch) = after("feature_") {
+            let (feature, on) = switch.rsplit_once('_')?;
+            Some(Self::Feature(dashed(feature), on.parse().ok()?))
+        } else if let Some(words) = after("params") {
+            Convention::parse(words).map(Self::Params)
+        } else {
+            name.parse().ok()
         }
     }
 }

@@ -13,6 +13,15 @@ pub enum Intrinsic {
     VolatileLoad,
     /// `(P, T)`: one write to a naturally aligned location, which is never moved or dropped.
     VolatileStore,
+    /// `(P) -> T`: as [`Self::VolatileLoad`], at a multiple of the number in the name:
+    /// `mcu_packed_volatile_load1`. It is taken apart only if the processor cannot do it whole.
+    #[strum(to_string = "packed_volatile_load{0}")]
+    PackedVolatileLoad(u8),
+    /// `(P, T)`: the store that goes with [`Self::PackedVolatileLoad`].
+    #[strum(to_string = "packed_volatile_store{0}")]
+    PackedVolatileStore(u8),
+    /// `(T) -> T`: the same value, of which the compiler then knows nothing. It is never dropped.
+    Opaque,
     /// `() -> T`: a value that the program does not care about.
     Undefined,
     /// `() -> P`: the pinned register, which the program promises not to change while the function
@@ -35,10 +44,28 @@ pub enum Intrinsic {
     /// `(to: P, value: i8, length)`: fills bytes, at an address aligned as for [`Self::Memcpy`].
     #[strum(to_string = "memset{0}")]
     Memset(u8),
+    /// As [`Self::Memcpy`], and never a call.
+    #[strum(to_string = "inline_memcpy{0}")]
+    InlineMemcpy(u8),
+    /// As [`Self::Memset`], and never a call.
+    #[strum(to_string = "inline_memset{0}")]
+    InlineMemset(u8),
+    /// As [`Self::Memcpy`], by volatile accesses that are as wide as the alignment allows.
+    #[strum(to_string = "volatile_memcpy{0}")]
+    VolatileMemcpy(u8),
+    /// As [`Self::VolatileMemcpy`], for ranges that may overlap.
+    #[strum(to_string = "volatile_memmove{0}")]
+    VolatileMemmove(u8),
+    /// As [`Self::Memset`], by volatile accesses that are as wide as the alignment allows.
+    #[strum(to_string = "volatile_memset{0}")]
+    VolatileMemset(u8),
     /// `(callee: P, arguments...) -> results...`: a call that is variadic or passes aggregates,
     /// as in `mcu_call_named1`. A callee that comes from `func_addr` is called directly.
     #[strum(to_string = "call{0}")]
     Call(Convention),
+    /// As [`Self::Call`], for a call that must not become a jump: `mcu_kept_call`.
+    #[strum(to_string = "kept_call{0}")]
+    KeptCall(Convention),
     /// `() -> P`: the address of a variadic function's first unnamed argument. The rest follow.
     VaStart,
     /// `(size) -> P`: stack space, aligned as the stack is, until the function returns.
@@ -104,14 +131,28 @@ impl Intrinsic {
     }
 
     pub(crate) fn parse(name: &str) -> Option<Self> {
-        let alignment =
-            |prefix| name.strip_prefix(prefix)?.parse().ok().filter(|n: &u8| n.is_power_of_two());
+        const ALIGNED: [fn(u8) -> Intrinsic; 10] = [
+            Intrinsic::Memcpy,
+            Intrinsic::Memmove,
+            Intrinsic::Memset,
+            Intrinsic::InlineMemcpy,
+            Intrinsic::InlineMemset,
+            Intrinsic::VolatileMemcpy,
+            Intrinsic::VolatileMemmove,
+            Intrinsic::VolatileMemset,
+            Intrinsic::PackedVolatileLoad,
+            Intrinsic::PackedVolatileStore,
+        ];
+        let aligned = || {
+            let digits = &name[name.find(|c: char| c.is_ascii_digit())?..];
+            let align = digits.parse().ok().filter(|align: &u8| align.is_power_of_two())?;
+            ALIGNED.iter().map(|make| make(align)).find(|found| found.to_string() == name)
+        };
         (name.strip_prefix("unchecked_").and_then(|op| op.parse().ok()).map(Self::Unchecked))
             .or_else(|| Convention::parse(name.strip_prefix("call")?).map(Self::Call))
             .or_else(|| name.strip_prefix("msp430_")?.parse().ok().map(Self::Status))
-            .or_else(|| alignment("memcpy").map(Self::Memcpy))
-            .or_else(|| alignment("memmove").map(Self::Memmove))
-            .or_else(|| alignment("memset").map(Self::Memset))
+            .or_else(|| Convention::parse(name.strip_prefix("kept_call")?).map(Self::KeptCall))
+            .or_else(aligned)
             .or_else(|| InlineAssembly::parse(name.strip_prefix("asm_")?).map(Self::Assembly))
             .or_else(|| Processor::parse(name).map(Self::Processor))
             .or_else(|| name.parse().ok())

@@ -19,13 +19,15 @@
 mod assembly;
 mod attribute;
 mod convention;
+mod decode;
 mod intrinsic;
 mod processor;
 mod status;
 
 pub use assembly::InlineAssembly;
-pub use attribute::{Attribute, Exception};
+pub use attribute::{Attribute, Exception, FramePointer};
 pub use convention::Convention;
+pub(crate) use decode::Extensions;
 pub use intrinsic::{Intrinsic, Unchecked};
 pub use processor::Processor;
 pub use status::Status;
@@ -40,16 +42,6 @@ pub(crate) fn reserved(name: &ExternalName) -> Option<&str> {
         ExternalName::TestCase(name) => str::from_utf8(name.raw()).ok()?.strip_prefix(PREFIX),
         _ => None,
     }
-}
-
-/// Whether the float operations of `func` must stay where they are, in the mode of that moment.
-pub(crate) fn is_strict_float(func: &Function) -> bool {
-    let asks = |name: &str| match Intrinsic::parse(name) {
-        Some(Intrinsic::Processor(operation)) => operation.touches_float_environment(),
-        Some(Intrinsic::Assembly(source)) => source.template.to_ascii_lowercase().contains("fpscr"),
-        _ => Attribute::parse(name) == Some(Attribute::StrictFloat),
-    };
-    func.dfg.ext_funcs.values().filter_map(|data| reserved(&data.name)).any(asks)
 }
 
 fn declare(func: &mut Function, name: impl std::fmt::Display, signature: Signature) -> FuncRef {

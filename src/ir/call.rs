@@ -31,6 +31,8 @@ pub struct Call {
     pub callee_pops: bool,
     /// Whether the results depend on the register arguments alone, and nothing else happens.
     pub pure: bool,
+    /// Whether it must stay a call, and not become a jump.
+    pub kept: bool,
     /// The live references: their types and places.
     pub stack_map: Vec<(Type, Slot, u32)>,
     /// If there are any, the call's block ends in [`Op::Catch`](super::Op), and its results include

@@ -20,6 +20,13 @@ impl fmt::Debug for LatestCfg {
 }
 
 impl Function {
+    /// How many calls it makes, not counting tail calls.
+    pub fn call_count(&mut self) -> usize {
+        let cfg = self.cached_cfg();
+        let insts = cfg.order.iter().flat_map(|&block| &self.blocks[block].insts);
+        insts.filter(|&&inst| matches!(self[inst].op, Op::Call { .. })).count()
+    }
+
     /// As [`Self::cfg`], but it is worked out only if the edges have changed.
     pub fn cached_cfg(&mut self) -> Arc<Cfg> {
         let edges = || {

@@ -116,6 +116,12 @@ pub struct FrameNeeds {
     pub headroom: u32,
     /// The stack pointer moves while the function runs.
     pub dynamic: bool,
+    /// If it moves only to be aligned: by how many bytes at most.
+    pub padding: Option<u32>,
+    /// The frame pointer's register is left alone, even with no record.
+    pub reserves_pointer: bool,
+    /// A handler saves the float registers, even where the hardware could.
+    pub saves_floats: bool,
     /// A frame pointer must point at the saved frame pointer and return address.
     pub record: bool,
     /// [`Area::ReturnAddress`] is read.
@@ -126,6 +132,8 @@ pub struct FrameNeeds {
     pub preserve_all: bool,
     /// A call may return twice, so spill slots cannot be shared.
     pub calls_setjmp: bool,
+    /// Equal code is neither merged nor outlined.
+    pub no_merge: bool,
     /// Calls do not become tail calls.
     pub keeps_calls: bool,
     /// It takes the address of an exception's handler.

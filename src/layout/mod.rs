@@ -365,8 +365,13 @@ impl<'a, B: Backend> Layout<'a, B> {
         code.unwind.retain(|&(at, _)| at < end);
         code.source_ranges = sources;
         code.alignment = self.sink.alignment;
-        code.frame_size = self.sink.stack.deepest as u32;
-        code.dynamic_frame = self.func.frame.dynamic;
+        let frame = &self.func.frame;
+        let padding = frame.padding.unwrap_or(0);
+        code.frame_size = self.sink.stack.deepest as u32 + padding;
+        let returning = code.calls.iter_mut().filter(|call| call.return_offset.is_some());
+        returning.for_each(|call| call.depth += padding);
+        code.dynamic_frame = frame.dynamic && frame.padding.is_none();
+        code.unwound = frame.unwound;
         code
     }
 

@@ -62,15 +62,14 @@ impl Legalizer<'_> {
 
     /// The same value, by way of an effect. What computes it stays before this point, what uses it
     /// stays after, and nothing is known about it.
-    pub(super) fn anchor(&mut self, x: &Operand) -> Result<Operand> {
+    pub(super) fn opaque(&mut self, x: &Operand) -> Result<Operand> {
         if self.is_simd(x.ty) {
             let halves = self.halves(x);
-            let halves = self.anchor(&Operand { ty: types::F64, parts: halves })?;
+            let halves = self.opaque(&Operand { ty: types::F64, parts: halves })?;
             return Ok(Operand::single(x.ty, self.join_halves(&halves.parts)));
         }
         let source = InlineAssembly::new("", "=rw,0");
-        let anchor =
-            |&part: &Value| Ok(self.assemble(&source, &[part], &[self.b.func[part].ty])?[0]);
-        Ok(Operand { ty: x.ty, parts: x.parts.iter().map(anchor).collect::<Result<_>>()? })
+        let hide = |&part: &Value| Ok(self.assemble(&source, &[part], &[self.b.func[part].ty])?[0]);
+        Ok(Operand { ty: x.ty, parts: x.parts.iter().map(hide).collect::<Result<_>>()? })
     }
 }

@@ -73,7 +73,7 @@ impl Legalizer<'_> {
             let below_lowest = self.op(Op::And, less, complement);
             let zeros = self.unary(Op::Clz, below_lowest);
             self.subtract_from(machine.word_bits, zeros)
-        } else if self.has_helper(routine) {
+        } else if self.may_call(routine) {
             // Libraries differ on what zero gives.
             let call = |this: &mut Self| this.helper(routine, &[this.word_operand(word)]).parts;
             let all = self.b.word(machine.word_bits);

@@ -4,6 +4,7 @@ use super::Legalizer;
 use super::memory::Place;
 use crate::abi::helpers::Routine;
 use crate::ir::{Op, Value, Values};
+use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
 /// The most accesses that stand in for a call, when bytes matter and when cycles do.
@@ -15,6 +16,16 @@ const LOOP_WORDS: u32 = 4;
 /// Up to this many bytes, a call to a helper for aligned memory is mostly overhead.
 const SHORT_LOOP: u32 = 256;
 
+/// What a copy or a fill must allow for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Plain,
+    /// The ranges may overlap.
+    Overlapping,
+    /// It may not be a call.
+    Inline,
+}
+
 /// An offset and a size.
 type Piece = (u32, u32);
 type Pieces = SmallVec<[Piece; 16]>;
@@ -25,16 +36,17 @@ impl Legalizer<'_> {
         Place::new(address, align.max(self.known_alignment(address, 0)))
     }
 
-    pub(super) fn copy(&mut self, to: Place, from: Place, length: Value, may_overlap: bool) {
-        let align = to.align.min(from.align);
-        let mut limit = INLINE_COPY[usize::from(self.wants_speed())];
+    /// Copies as cheaply as the goal allows. That is never by a call if the places are volatile.
+    pub(super) fn copy(&mut self, to: Place, from: Place, length: Value, mode: Mode) {
+        let (align, may_overlap) = (to.align.min(from.align), mode == Mode::Overlapping);
+        let mut limit = INLINE_COPY[usize::from(self.wants_speed() || to.volatile)];
         // Neighbouring loads and stores can be paired, unless a move takes two memory operands.
         let mut batch = if self.machine.memory_operands { 1 } else { 2 };
         if may_overlap {
             limit = limit.min(self.machine.registers as usize / 2);
             batch = limit;
         }
-        let copy = |this: &mut Self, places: &[Place], pieces: &[Piece]| {
+        let copy = move |this: &mut Self, places: &[Place], pieces: &[Piece]| {
             for pieces in pieces.chunks(batch) {
                 let load = |&(offset, size): &Piece| this.load_piece(places[1].after(offset), size);
                 let values: Values = pieces.iter().map(load).collect();
@@ -53,12 +65,28 @@ impl Legalizer<'_> {
             true => [Routine::AlignedMove(promise(align)), Routine::Memmove],
             false => [Routine::AlignedCopy(promise(align)), Routine::Memcpy],
         };
-        let args = [self.address_of(to), self.address_of(from), length];
-        self.call_with_words(routines[usize::from(!self.has_helper(routines[0]))], &args);
+        let routine = routines[usize::from(!self.has_helper(routines[0]))];
+        if mode != Mode::Inline && !to.volatile && self.may_call(routine) {
+            let args = [self.address_of(to), self.address_of(from), length];
+            return self.call_with_words(routine, &args);
+        }
+        if !may_overlap {
+            return self.sweep(&[to, from], length, false, copy);
+        }
+        let [high, low] = [to, from].map(|place| self.address_of(place));
+        let distance = self.op(Op::Sub, high, low);
+        let overtakes = self.compare(IntCC::UnsignedLessThan, &[distance], &[length]);
+        let sweep = |downwards| {
+            move |this: &mut Self| {
+                this.sweep(&[to, from], length, downwards, copy);
+                Values::new()
+            }
+        };
+        self.either(overtakes, sweep(true), sweep(false));
     }
 
     /// Fills with the low byte of `value`.
-    pub(super) fn fill(&mut self, to: Place, value: Value, length: Value) {
+    pub(super) fn fill(&mut self, to: Place, value: Value, length: Value, mode: Mode) {
         let fill = |pattern| {
             move |this: &mut Self, places: &[Place], pieces: &[Piece]| {
                 pieces.iter().for_each(|&(offset, size)| {
@@ -66,15 +94,21 @@ impl Legalizer<'_> {
                 });
             }
         };
-        if let Some(pieces) =
-            self.few_pieces(to.align, length, INLINE_FILL[usize::from(self.wants_speed())])
-        {
+        if let Some(pieces) = self.few_pieces(
+            to.align,
+            length,
+            INLINE_FILL[usize::from(self.wants_speed() || to.volatile)],
+        ) {
             let pattern = self.spread_byte(value, pieces.first().map_or(1, |&(_, size)| size));
             return fill(pattern)(self, &[to], &pieces);
         }
         if let Some(bytes) = self.worth_a_loop(to.align, length) {
             let pattern = self.spread_byte(value, self.machine.word_bytes());
             return self.in_loop(&[to], bytes, fill(pattern));
+        }
+        if mode == Mode::Inline || to.volatile || !self.may_call(Routine::Memset) {
+            let pattern = self.spread_byte(value, self.widest_unit(&[to]));
+            return self.sweep(&[to], length, false, fill(pattern));
         }
         let (address, align) = (self.address_of(to), promise(to.align));
         if !self.has_helper(Routine::AlignedFill(align)) {
@@ -115,9 +149,11 @@ impl Legalizer<'_> {
         let word = self.machine.word_bytes();
         let stride = LOOP_WORDS * word;
         let cover = |this: &mut Self, addresses: &[Value], bytes| {
-            let places: Vec<_> =
-                addresses.iter().map(|&address| Place::new(address, word)).collect();
-            body(this, &places, &this.pieces(word, bytes).collect::<Pieces>());
+            body(
+                this,
+                &moved(places, addresses, word),
+                &this.pieces(word, bytes).collect::<Pieces>(),
+            );
         };
         let starts: Values = places.iter().map(|&place| self.address_of(place)).collect();
         let rounds = self.b.word(bytes / stride);
@@ -126,6 +162,54 @@ impl Legalizer<'_> {
             addresses.iter().map(|&address| this.op_constant(Op::Add, address, stride)).collect()
         });
         cover(self, &ends, bytes % stride);
+    }
+
+    /// The size of the accesses with which a loop covers these places.
+    fn widest_unit(&self, places: &[Place]) -> u32 {
+        let needs_alignment = |place: &&Place| place.volatile || !self.machine.unaligned;
+        let alignments = places.iter().filter(needs_alignment).map(|place| place.align);
+        alignments.fold(self.machine.word_bytes(), u32::min)
+    }
+
+    /// Has `body` cover any length in the least code: a loop of whole units, and then what is left.
+    fn sweep(
+        &mut self,
+        places: &[Place],
+        length: Value,
+        downwards: bool,
+        body: impl Fn(&mut Self, &[Place], &[Piece]),
+    ) {
+        let unit = self.widest_unit(places);
+        let mut cursors: Values = places.iter().map(|&place| self.address_of(place)).collect();
+        let mut stages = [
+            (unit, self.op_constant(Op::Lshr, length, unit.ilog2())),
+            (1, self.op_constant(Op::And, length, unit - 1)),
+        ];
+        let advance = |this: &mut Self, op, cursors: &[Value], bytes| -> Values {
+            cursors.iter().map(|&cursor| this.op(op, cursor, bytes)).collect()
+        };
+        if downwards {
+            cursors = advance(self, Op::Add, &cursors, length);
+            stages.reverse();
+        }
+        for (size, rounds) in stages {
+            let step = self.b.word(size);
+            let round = |this: &mut Self, at: &[Value]| {
+                let next = advance(this, if downwards { Op::Sub } else { Op::Add }, at, step);
+                let places = moved(places, if downwards { &next } else { at }, size);
+                body(this, &places, &[(0, size)]);
+                next
+            };
+            cursors = match self.b.func.as_word(rounds) {
+                Some(0) => continue,
+                Some(bytes) if size < unit && !downwards => {
+                    let pieces: Pieces = self.pieces(unit, bytes).collect();
+                    return body(self, &moved(places, &cursors, unit), &pieces);
+                }
+                Some(_) => self.repeat(rounds, &cursors, round),
+                None => self.when(rounds, &cursors, |this| this.repeat(rounds, &cursors, round)),
+            };
+        }
     }
 
     /// The accesses that cover a constant length, if there are no more than `limit`.
@@ -140,6 +224,11 @@ impl Legalizer<'_> {
             words.iter().map(|&word| self.word_operand(word)).collect();
         self.call_helper(routine, &args);
     }
+}
+
+/// Places like these at other addresses, which are at most as aligned as `align`.
+fn moved(places: &[Place], addresses: &[Value], align: u32) -> Vec<Place> {
+    places.iter().zip(addresses).map(|(place, &address)| place.moved_to(address, align)).collect()
 }
 
 /// The greatest alignment that there are helpers for and that `align` implies.

@@ -1,6 +1,7 @@
 //! Calls, to the program's functions and to helpers.
 
 use super::Legalizer;
+use super::bulk::Mode;
 use super::exceptions::PAYLOAD_WORDS;
 use super::marshal::{Inbound, Outbound};
 use super::memory::Place;
@@ -24,6 +25,8 @@ pub(super) struct Site<'s> {
     abi: Abi,
     layout: Layout,
     pure: bool,
+    /// It must not become a jump.
+    pub kept: bool,
     stack_map: Vec<(clif::Type, Slot, u32)>,
     handlers: Vec<Handler>,
     /// Where the handlers lead, if there are any.
@@ -37,8 +40,8 @@ impl<'s> Site<'s> {
             abi.layout(signature, &Convention::default()).expect("helpers have plain signatures");
         let pure =
             pure && layout.stack_bytes == 0 && matches!(layout.results, Results::Registers(_));
-        let (stack_map, handlers, table) = Default::default();
-        Self { address, signature, abi, layout, pure, stack_map, handlers, table }
+        let (kept, stack_map, handlers, table) = Default::default();
+        Self { address, signature, abi, layout, pure, kept, stack_map, handlers, table }
     }
 }
 
@@ -95,11 +98,30 @@ impl Legalizer<'_> {
         let (layout, stack_map) = (abi.layout(signature, convention)?, self.stack_map(inst)?);
         let (handlers, table) =
             (self.handlers(inst, layout.stack_bytes)?, self.handler_table(inst));
-        Ok(Site { address, signature, abi, layout, pure: false, stack_map, handlers, table })
+        Ok(Site {
+            address,
+            signature,
+            abi,
+            layout,
+            pure: false,
+            kept: false,
+            stack_map,
+            handlers,
+            table,
+        })
     }
 
     pub(super) fn has_helper(&self, routine: Routine) -> bool {
         Helper::find(self.target, routine).is_some()
+    }
+
+    /// Whether there is a helper to call for a routine that could also be done in line. A helper
+    /// must not call itself, and a library's routines for blocks of memory lead to each other.
+    pub(super) fn may_call(&self, routine: Routine) -> bool {
+        let may_recur = |&own: &Routine| own == routine || own.is_bulk() && routine.is_bulk();
+        !self.declared.own_section
+            && !self.implements.iter().any(may_recur)
+            && self.has_helper(routine)
     }
 
     fn find_helper(&self, routine: Routine) -> Helper {
@@ -216,7 +238,7 @@ impl Legalizer<'_> {
         stack: Place,
         results: &Inbound,
     ) -> (CallId, Outbound) {
-        let Site { address, signature, abi, layout, pure, stack_map, handlers, .. } = site;
+        let Site { address, signature, abi, layout, pure, kept, stack_map, handlers, .. } = site;
         let mut out = Outbound::default();
         let word = AbiParam::new(self.target.pointer_type());
         let placed = || signature.params.iter().zip(args).zip(layout.params.iter().copied());
@@ -237,7 +259,7 @@ impl Legalizer<'_> {
                     true => Place::aligned(self.system(System::GetStackPointer, &[])),
                     false => stack,
                 };
-                self.copy(stack.after(offset), source.after(bytes), rest, false);
+                self.copy(stack.after(offset), source.after(bytes), rest, Mode::Plain);
                 out.push_words(first, &self.load_words(source, bytes));
             }
         }
@@ -282,6 +304,7 @@ impl Legalizer<'_> {
             stack_bytes: layout.stack_bytes,
             callee_pops: layout.callee_pops,
             pure,
+            kept,
             stack_map,
             handlers,
         };

@@ -144,9 +144,29 @@ impl Legalizer<'_> {
                 edges.len() as u32 - 1
             })
         };
-        let entries = targets.iter().map(number).collect();
+        let entries: Vec<u32> = targets.iter().map(number).collect();
+        if self.declared.no_jump_tables {
+            let changes = |&(at, _): &(usize, _)| at == 0 || entries[at - 1] != entries[at];
+            let runs = entries.iter().map(|&number| &edges[number as usize]).enumerate();
+            return self.binary_search(index.parts[0], &runs.filter(changes).collect::<Vec<_>>());
+        }
         let table = self.b.func.tables.push(entries);
         self.b.terminate(Op::Switch { table }, &index.parts[..1], edges);
+    }
+
+    /// Takes the edge of the last run that starts at or below `index`.
+    fn binary_search(&mut self, index: Value, runs: &[(usize, &Edge)]) {
+        if let [(_, only)] = runs {
+            return self.jump(only.to, &only.args);
+        }
+        let (below, above) = runs.split_at(runs.len() / 2);
+        let is_below = self.compare_constant(IntCC::UnsignedLessThan, &[index], above[0].0 as u128);
+        let blocks = [(); 2].map(|()| self.new_block());
+        self.branch(is_below, edge(blocks[0], &[]), edge(blocks[1], &[]));
+        for (block, runs) in blocks.into_iter().zip([below, above]) {
+            self.b.switch_to(block);
+            self.binary_search(index, runs);
+        }
     }
 
     pub(super) fn trap_if(&mut self, condition: Value, code: TrapCode) {
@@ -179,7 +199,7 @@ impl Legalizer<'_> {
         let trap = self.b.func.add_tuple(Op::Trap { code }, &[], &[], self.b.location);
         self.b.func.blocks[block].insts.push(trap);
         self.b.func.blocks[block].cold = true;
-        if self.machine.goal != Goal::None {
+        if self.machine.goal != Goal::None && !self.declared.no_merge {
             self.traps.push((code, block));
         }
         block

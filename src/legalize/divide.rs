@@ -2,6 +2,7 @@
 
 use super::Legalizer;
 use super::operand::{Operand, int_type};
+use super::words::join;
 use crate::abi::helpers::Routine;
 use crate::ir::{Op, Shift, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -199,7 +200,8 @@ impl Legalizer<'_> {
         let (divide, remainder) =
             if signed { (Opcode::Sdiv, Opcode::Srem) } else { (Opcode::Udiv, Opcode::Urem) };
         let routine = Routine::Instruction(if wants_remainder { remainder } else { divide }, ty);
-        if self.has_helper(routine) {
+        let both = Routine::DivideWithRemainder(divide, ty);
+        if self.may_call(routine) {
             let result = self.helper(routine, &args).parts;
             return if wants_remainder {
                 Outcome::remainder(result)
@@ -207,11 +209,41 @@ impl Legalizer<'_> {
                 Outcome::quotient(result)
             };
         }
-        let mut both = self
-            .call_helper(Routine::DivideWithRemainder(divide, ty), &args)
-            .into_iter()
-            .map(|x| x.parts);
+        // In a library, the routine for both results is often made of those for one.
+        if self.has_helper(routine) || !self.may_call(both) {
+            return self.long_divide(a, b, signed);
+        }
+        let mut both = self.call_helper(both, &args).into_iter().map(|x| x.parts);
         Outcome { quotient: both.next(), remainder: both.next() }
+    }
+
+    /// Restoring division: a loop that finds one bit of the quotient in each round.
+    fn long_divide(&mut self, a: &[Value], b: &[Value], signed: bool) -> Outcome {
+        let (count, zero) = (a.len(), self.b.word(0));
+        let [a_sign, b_sign] = [a, b].map(|x| if signed { self.sign(x) } else { zero });
+        let (a, b) = (self.negate_if(a_sign, a), self.negate_if(b_sign, b));
+        let (rounds, start) = (self.b.word(self.width(&a)), self.resize(&a, 2 * count, false));
+        let end = self.repeat(rounds, &start, |this, state| {
+            let doubled = this.add(state, state);
+            let (quotient, remainder) = doubled.split_at(count);
+            let fits = this.compare(IntCC::UnsignedGreaterThanOrEqual, remainder, &b);
+            this.when(fits, &doubled, |this| {
+                let mut next = join(quotient, &this.subtract(remainder, &b));
+                next[0] = this.op_constant(Op::Or, next[0], 1);
+                next
+            })
+        });
+        let signs_differ = self.op(Op::Xor, a_sign, b_sign);
+        Outcome {
+            quotient: Some(self.negate_if(signs_differ, &end[..count])),
+            remainder: Some(self.negate_if(a_sign, &end[count..])),
+        }
+    }
+
+    /// `sign` is all ones or all zeros.
+    fn negate_if(&mut self, sign: Value, x: &[Value]) -> Values {
+        let flipped = self.bitwise_each(Op::Xor, x, sign);
+        self.subtract(&flipped, &Values::from_elem(sign, x.len()))
     }
 
     /// Divides with shifts or a multiplication, where that serves the goal.

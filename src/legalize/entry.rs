@@ -1,66 +1,17 @@
 //! The function's own interface: its attributes, its parameters and its returns.
 
 use super::Legalizer;
+use super::bulk::Mode;
 use super::marshal::{Inbound, Outbound};
 use super::memory::Place;
 use super::operand::Operand;
 use super::processor::cannot_mask;
 use crate::abi::{Abi, Layout, Location, Results};
-use crate::ext::{self, Attribute, Convention, Exception, Intrinsic};
+use crate::ext::{Extensions, FramePointer};
 use crate::ir::{Area, Op, Value};
+use crate::target::Isa;
 use crate::{Error, Result, Target};
-use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentPurpose, FuncRef};
-use cranelift_entity::SecondaryMap;
-
-/// What the reserved names that a function declares say.
-#[derive(Default)]
-pub(super) struct Declarations {
-    pub intrinsics: SecondaryMap<FuncRef, Option<Intrinsic>>,
-    pub interrupt: Option<Exception>,
-    pub critical: bool,
-    pub strict_float: bool,
-    pub clang_abi: bool,
-    pub helper_abi: bool,
-    pub static_tls: bool,
-    calls_setjmp: bool,
-    keeps_calls: bool,
-    traps_to: Option<String>,
-    params: Convention,
-}
-
-impl Declarations {
-    pub fn of(func: &clif::Function) -> Result<Self> {
-        let mut declared = Self { strict_float: ext::is_strict_float(func), ..Self::default() };
-        for (func_ref, data) in &func.dfg.ext_funcs {
-            let Some(name) = ext::reserved(&data.name) else { continue };
-            match Attribute::parse(name) {
-                Some(Attribute::Interrupt) => _ = declared.interrupt.get_or_insert_default(),
-                Some(Attribute::Handler(exception)) => declared.interrupt = Some(exception),
-                Some(Attribute::Critical) => declared.critical = true,
-                Some(Attribute::ClangAbi) => declared.clang_abi = true,
-                Some(Attribute::HelperAbi) => declared.helper_abi = true,
-                Some(Attribute::CallsSetjmp) => declared.calls_setjmp = true,
-                Some(Attribute::StaticTls) => declared.static_tls = true,
-                Some(Attribute::KeepCalls) => declared.keeps_calls = true,
-                Some(Attribute::Params(params)) => declared.params = params,
-                Some(Attribute::StrictFloat | Attribute::Optimized) => {}
-                Some(Attribute::TrapsTo(prefix)) => declared.traps_to = Some(prefix),
-                None => {
-                    declared.intrinsics[func_ref] =
-                        Some(Intrinsic::parse(name).ok_or_else(|| unknown(func, func_ref, name))?)
-                }
-            }
-        }
-        Ok(declared)
-    }
-}
-
-fn unknown(func: &clif::Function, func_ref: FuncRef, name: &str) -> Error {
-    let calls = |&inst: &clif::Inst| matches!(func.dfg.insts[inst], clif::InstructionData::Call { func_ref: callee, .. } if callee == func_ref);
-    let first_call = super::instructions(func).find(calls);
-    Error::unsupported(format!("`mcu_{name}` is neither an intrinsic nor an attribute"))
-        .at(first_call.map(|inst| func.srcloc(inst)).unwrap_or_default())
-}
+use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentPurpose};
 
 /// How the function is called, and what its entry leaves for its exits.
 pub(super) struct Interface {
@@ -73,7 +24,7 @@ pub(super) struct Interface {
 }
 
 impl Interface {
-    pub fn new(func: &clif::Function, declared: &Declarations, target: &Target) -> Result<Self> {
+    pub fn new(func: &clif::Function, declared: &Extensions, target: &Target) -> Result<Self> {
         let signature = &func.signature;
         if declared.interrupt.is_some()
             && !(signature.params.is_empty() && signature.returns.is_empty())
@@ -84,6 +35,14 @@ impl Interface {
         }
         if (declared.interrupt.is_some() || declared.critical) && target.is_linux() {
             return Err(cannot_mask());
+        }
+        if declared.saves_floats && declared.interrupt.is_none() {
+            return Err(Error::unsupported(
+                "only an interrupt handler can save the float registers",
+            ));
+        }
+        if declared.unwind_table && !matches!(target.isa(), Isa::Arm(_)) {
+            return Err(Error::unsupported("unwind tables are for Arm"));
         }
         if declared.traps_to.is_some() && func.stack_limit.is_some() {
             return Err(Error::unsupported("a `stack_limit` cannot trap to a handler"));
@@ -114,7 +73,15 @@ impl Legalizer<'_> {
         frame.traps_to = self.declared.traps_to.clone();
         frame.keeps_calls = self.declared.keeps_calls;
         frame.calls_setjmp = self.declared.calls_setjmp;
-        frame.record = self.target.flags().preserve_frame_pointers();
+        frame.no_merge = self.declared.no_merge;
+        frame.saves_floats = self.declared.saves_floats;
+        frame.unwound = self.declared.unwind_table;
+        frame.record = self.target.flags().preserve_frame_pointers()
+            || self.declared.frame_pointer == Some(FramePointer::All);
+        frame.reserves_pointer = matches!(
+            self.declared.frame_pointer,
+            Some(FramePointer::NonLeaf | FramePointer::Reserved)
+        );
         frame.preserve_all =
             self.clif.signature.call_conv == cranelift_codegen::isa::CallConv::PreserveAll;
 
@@ -132,6 +99,7 @@ impl Legalizer<'_> {
         }
         inbound.values = self.b.tuple(Op::Entry, &inbound.types, &[]);
         self.b.func.param_regs = inbound.regs.clone();
+        self.realign_stack()?;
         self.interface.interrupt_state = self.declared.critical.then(|| self.mask_interrupts());
 
         let mut stack = self.incoming_arguments(0);
@@ -167,7 +135,7 @@ impl Legalizer<'_> {
         }
         for (copy, original, size) in copies {
             let size = self.b.word(size);
-            self.copy(self.aligned_place(copy, 1), Place::new(original, 1), size, false);
+            self.copy(self.aligned_place(copy, 1), Place::new(original, 1), size, Mode::Plain);
         }
         Ok(entry)
     }

@@ -5,18 +5,54 @@ use super::memory::Place;
 use crate::abi::Location;
 use crate::ir::{self, Area, Op, Slot, SlotData, StackLimit, System, Value};
 use crate::machine::PhysReg;
+use crate::target::Isa;
 use crate::{Error, Result};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, ArgumentPurpose, GlobalValueData, TrapCode};
+
+const MOST_STACK_ALIGN: u32 = 256;
 
 impl Legalizer<'_> {
     pub(super) fn frame_address(&mut self, area: Area, offset: i32) -> Value {
         self.b.value(Op::Frame { area, offset }, ir::Type::Word, &[])
     }
 
+    /// What the function must align the stack to, unless its prologue sees to that.
+    fn realignment(&self) -> Option<u32> {
+        let by_prologue = self.declared.interrupt.is_some()
+            && matches!(self.target.isa(), Isa::Arm(arm) if !arm.architecture.is_m_profile());
+        let given = if by_prologue { self.machine.stack_align } else { self.machine.word_bytes() };
+        self.declared.align_stack.filter(|&align| align > given)
+    }
+
+    /// What the address of the frame is a multiple of.
+    fn frame_align(&self) -> u32 {
+        self.realignment().map_or(self.machine.stack_align, |_| self.machine.word_bytes())
+    }
+
+    /// Aligns the stack below the frame, as a dynamic allocation would. The frame itself stays
+    /// where it is, so that stack arguments and unwinding work as usual.
+    pub(super) fn realign_stack(&mut self) -> Result<()> {
+        let Some(align) = self.realignment() else { return Ok(()) };
+        if align > MOST_STACK_ALIGN {
+            return Err(Error::unsupported(format!(
+                "the stack can be aligned to at most {MOST_STACK_ALIGN} bytes"
+            )));
+        }
+        let old = self.system(System::GetStackPointer, &[]);
+        let new = self.op_constant(Op::And, old, align.wrapping_neg());
+        self.set_stack_pointer(new);
+        let (frame, padding) = (&mut self.b.func.frame, align - self.machine.word_bytes());
+        frame.padding = Some(padding);
+        if let Some(limit) = &mut frame.limit {
+            limit.offset = limit.offset.wrapping_add_unsigned(padding);
+        }
+        Ok(())
+    }
+
     /// The address of a new slot that is aligned for anything of its size.
     pub(super) fn temporary(&mut self, size: u32) -> Value {
-        let align = size.next_power_of_two().min(self.machine.stack_align);
+        let align = size.next_power_of_two().min(self.frame_align());
         let slot = self.b.func.frame.slots.push(SlotData { size, align });
         self.frame_address(Area::Slot(slot), 0)
     }
@@ -24,8 +60,9 @@ impl Legalizer<'_> {
     /// The slot for a CLIF one, and how much more it must be aligned than the stack is.
     fn slot(&mut self, original: clif::StackSlot) -> Result<(Slot, u32)> {
         let (machine, data) = (self.machine, &self.clif.sized_stack_slots[original]);
+        let frame_align = self.frame_align();
         let align = 1u64 << data.align_shift.min(32);
-        let slack = align.saturating_sub(machine.stack_align.into());
+        let slack = align.saturating_sub(frame_align.into());
         let size = u64::from(data.size) + slack;
         if size > u64::from(machine.word_mask().min(i32::MAX as u32)) {
             return Err(Error::unsupported(format!(
@@ -35,7 +72,7 @@ impl Legalizer<'_> {
         let slot = self.slots[original].expand().unwrap_or_else(|| {
             // Aligning a slot for its widest access saves taking those accesses apart.
             let natural = 1 << data.size.clamp(1, machine.word_bytes()).ilog2();
-            let align = (align as u32).clamp(natural, machine.stack_align);
+            let align = (align as u32).clamp(natural, frame_align);
             self.b.func.frame.slots.push(SlotData { size: size as u32, align })
         });
         self.slots[original] = slot.into();
@@ -48,8 +85,7 @@ impl Legalizer<'_> {
             return Ok(self.frame_address(Area::Slot(slot), offset));
         }
         let highest = self.frame_address(Area::Slot(slot), slack as i32);
-        let start =
-            self.op_constant(Op::And, highest, (slack + self.machine.stack_align).wrapping_neg());
+        let start = self.op_constant(Op::And, highest, (slack + self.frame_align()).wrapping_neg());
         Ok(self.op_constant(Op::Add, start, offset as u32))
     }
 
@@ -77,7 +113,7 @@ impl Legalizer<'_> {
             ));
         }
         let old = self.system(System::GetStackPointer, &[]);
-        let align = self.machine.stack_align;
+        let align = self.machine.stack_align.max(self.realignment().unwrap_or(0));
         let lowered = self.op(Op::Sub, old, size);
         let new = self.op_constant(Op::And, lowered, align.wrapping_neg());
         if let Some(limit) = self.stack_limit_value() {
@@ -92,6 +128,7 @@ impl Legalizer<'_> {
 
     pub(super) fn set_stack_pointer(&mut self, address: Value) {
         self.b.func.frame.dynamic = true;
+        self.b.func.frame.padding = None;
         self.system_effect(System::SetStackPointer, &[address]);
     }
 

@@ -38,9 +38,9 @@ impl Legalizer<'_> {
                 smallvec![result, Operand::single(types::I8, overflow)]
             }
             opcode if self.declared.strict_float && uses_float_environment(opcode) => {
-                let args = args.iter().map(|arg| self.anchor(arg)).collect::<Result<Operands>>()?;
+                let args = args.iter().map(|arg| self.opaque(arg)).collect::<Result<Operands>>()?;
                 let result = self.value(data, ty, &args)?;
-                smallvec![self.anchor(&result)?]
+                smallvec![self.opaque(&result)?]
             }
             _ if results.is_empty() => return self.effect(data, &args),
             _ => smallvec![self.value(data, ty, &args)?],

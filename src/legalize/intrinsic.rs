@@ -1,6 +1,7 @@
 //! Calls to reserved names, expanded in place.
 
 use super::Legalizer;
+use super::bulk::Mode;
 use super::convert::Misfit;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
@@ -37,6 +38,14 @@ impl Legalizer<'_> {
                 self.store(Place::volatile(self.address(address)?), x);
                 None
             }
+            (&Intrinsic::PackedVolatileLoad(align), [address], &[ty]) => {
+                Some(self.load(ty, self.promised_place(address, align)?.made_volatile()))
+            }
+            (&Intrinsic::PackedVolatileStore(align), [address, x], []) => {
+                self.store(self.promised_place(address, align)?.made_volatile(), x);
+                None
+            }
+            (Intrinsic::Opaque, [x], &[ty]) if x.ty == ty => Some(self.opaque(x)?),
             (Intrinsic::Pinned, [], &[ty]) => {
                 self.check_pinned()?;
                 let address = self.b.value(Op::Pinned, crate::ir::Type::Word, &[]);
@@ -56,30 +65,15 @@ impl Legalizer<'_> {
             (&Intrinsic::Unchecked(operation), _, &[ty]) => {
                 Some(self.unchecked(operation, args, ty).ok_or_else(misfit)?)
             }
-            (&(Intrinsic::Memcpy(align) | Intrinsic::Memmove(align)), [to, from, length], [])
-                if length.ty.is_int() =>
-            {
-                let to = self.aligned_place(self.address(to)?, align.into());
-                let from = self.aligned_place(self.address(from)?, align.into());
-                let length = self.extended(length, false)[0];
-                self.copy(to, from, length, matches!(intrinsic, Intrinsic::Memmove(_)));
-                None
-            }
-            (&Intrinsic::Memset(align), [to, value, length], [])
-                if value.ty.is_int() && length.ty.is_int() =>
-            {
-                let length = self.extended(length, false)[0];
-                self.fill(
-                    self.aligned_place(self.address(to)?, align.into()),
-                    value.parts[0],
-                    length,
-                );
-                None
-            }
-            (Intrinsic::Call(convention), [callee, args @ ..], _) => {
+            (
+                Intrinsic::Call(convention) | Intrinsic::KeptCall(convention),
+                [callee, args @ ..],
+                _,
+            ) => {
                 let signature =
                     Signature { params: signature.params[1..].to_vec(), ..signature.clone() };
-                let site = self.site(inst, self.address(callee)?, &signature, convention)?;
+                let mut site = self.site(inst, self.address(callee)?, &signature, convention)?;
+                site.kept = matches!(intrinsic, Intrinsic::KeptCall(_));
                 return Ok(self.call(site, args));
             }
             (Intrinsic::VaStart, [], &[ty]) => {
@@ -111,9 +105,49 @@ impl Legalizer<'_> {
             (Intrinsic::Assembly(source), ..) => {
                 return self.inline_assembly(source, args, &results);
             }
+            (_, [to, source, length], []) if source.ty.is_int() && length.ty.is_int() => {
+                self.bulk(intrinsic, to, source, length)?.ok_or_else(misfit)?;
+                None
+            }
             _ => return Err(misfit()),
         };
         Ok(result.map_or_else(Operands::new, |result| smallvec![result]))
+    }
+
+    fn promised_place(&self, address: &Operand, align: u8) -> Result<Place> {
+        Ok(self.aligned_place(self.address(address)?, align.into()))
+    }
+
+    /// `None` unless the intrinsic is a copy or a fill.
+    fn bulk(
+        &mut self,
+        intrinsic: &Intrinsic,
+        to: &Operand,
+        source: &Operand,
+        length: &Operand,
+    ) -> Result<Option<()>> {
+        use Intrinsic::*;
+        let (align, mode) = match *intrinsic {
+            Memcpy(align) | Memset(align) => (align, Mode::Plain),
+            VolatileMemcpy(align) | VolatileMemset(align) => (align, Mode::Inline),
+            InlineMemcpy(align) | InlineMemset(align) => (align, Mode::Inline),
+            Memmove(align) | VolatileMemmove(align) => (align, Mode::Overlapping),
+            _ => return Ok(None),
+        };
+        let place = |this: &Self, address| -> Result<Place> {
+            let mut place = this.promised_place(address, align)?;
+            place.volatile =
+                matches!(intrinsic, VolatileMemcpy(_) | VolatileMemmove(_) | VolatileMemset(_));
+            Ok(place)
+        };
+        let (to, length) = (place(self, to)?, self.extended(length, false)[0]);
+        match intrinsic {
+            Memset(_) | InlineMemset(_) | VolatileMemset(_) => {
+                self.fill(to, source.parts[0], length, mode)
+            }
+            _ => self.copy(to, place(self, source)?, length, mode),
+        }
+        Ok(Some(()))
     }
 
     /// `None` if the types do not fit the operation.

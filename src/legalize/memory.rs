@@ -33,7 +33,17 @@ impl Place {
     }
 
     pub fn volatile(base: Value) -> Self {
-        Self { volatile: true, ..Self::aligned(base) }
+        Self::aligned(base).made_volatile()
+    }
+
+    /// The same place, whose accesses are neither dropped nor merged.
+    pub fn made_volatile(self) -> Self {
+        Self { volatile: true, ..self }
+    }
+
+    /// The same kind of place at another address.
+    pub fn moved_to(self, base: Value, align: u32) -> Self {
+        Self { base, offset: 0, align: self.align.min(align), ..self }
     }
 
     /// The place for an atomic access, which is always aligned.
@@ -191,9 +201,9 @@ impl Legalizer<'_> {
     ) -> Option<impl Iterator<Item = Place> + use<>> {
         let (machine, word) = (self.machine, self.machine.word_bytes());
         let by_bytes = !machine.unaligned && place.align == 1 && bytes.is_multiple_of(word);
-        let may_call =
-            machine.goal == Goal::Size && place.trap.is_none() && !self.declared.helper_abi;
-        (by_bytes && may_call && self.has_helper(routine))
+        let is_plain = place.trap.is_none() && !place.volatile;
+        let pays = by_bytes && machine.goal == Goal::Size && !self.declared.helper_abi;
+        (is_plain && pays && self.may_call(routine))
             .then(|| (0..bytes / word).map(move |index| place.after(index * word)))
     }
 

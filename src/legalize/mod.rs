@@ -37,24 +37,30 @@ mod words;
 
 pub use prepare::prepare;
 
+use crate::abi::helpers::{Helper, Routine};
+use crate::ext::Extensions;
 use crate::ir::{self, Block, Builder, Value};
 use crate::isa::{Description, Goal};
 use crate::{Result, Target};
 use cranelift_codegen::ir as clif;
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use entry::{Declarations, Interface};
+use entry::Interface;
 use operand::Operand;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 
 /// Translates a function that has passed the verifier.
-pub fn run(func: &clif::Function, target: &Target, machine: &Description) -> Result<ir::Function> {
-    let declared = Declarations::of(func)?;
+pub fn run(
+    func: &clif::Function,
+    declared: &Extensions,
+    target: &Target,
+    machine: &Description,
+) -> Result<ir::Function> {
     let translate = |outgoing| {
         let mut result = ir::Function::default();
         (result.frame.outgoing, result.frame.dynamic) = (outgoing, outgoing > 0);
-        Legalizer::new(func, &declared, target, Builder::new(&mut result, machine))?.translate()?;
+        Legalizer::new(func, declared, target, Builder::new(&mut result, machine))?.translate()?;
         Ok(result)
     };
     let result: ir::Function = translate(0)?;
@@ -72,11 +78,13 @@ fn instructions(func: &clif::Function) -> impl Iterator<Item = clif::Inst> {
 
 struct Legalizer<'a> {
     clif: &'a clif::Function,
-    declared: &'a Declarations,
+    declared: &'a Extensions,
     target: &'a Target,
     machine: &'a Description,
     b: Builder<'a>,
     interface: Interface,
+    /// The routines whose helper is this very function.
+    implements: Vec<Routine>,
     /// Where each CLIF value's parts start in `parts`.
     starts: SecondaryMap<clif::Value, u32>,
     parts: Vec<Value>,
@@ -97,7 +105,7 @@ struct Legalizer<'a> {
 impl<'a> Legalizer<'a> {
     fn new(
         clif: &'a clif::Function,
-        declared: &'a Declarations,
+        declared: &'a Extensions,
         target: &'a Target,
         b: Builder<'a>,
     ) -> Result<Self> {
@@ -108,6 +116,9 @@ impl<'a> Legalizer<'a> {
             machine: b.target,
             b,
             interface: Interface::new(clif, declared, target)?,
+            implements: (declared.names.iter())
+                .filter_map(|name| Some(Helper::named(target, name)?.routine))
+                .collect(),
             starts: SecondaryMap::with_capacity(clif.dfg.num_values()),
             parts: Vec::with_capacity(clif.dfg.num_values()),
             blocks: SecondaryMap::with_capacity(clif.dfg.num_blocks()),

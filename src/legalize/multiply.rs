@@ -8,7 +8,7 @@ use super::{Legalizer, instructions};
 use crate::abi::helpers::{Helper, Routine};
 use crate::ir::{Op, Value, Values};
 use crate::isa::MappedMultiplier;
-use cranelift_codegen::ir::{Inst, Opcode};
+use cranelift_codegen::ir::{Inst, Opcode, Type};
 use smallvec::smallvec;
 
 /// The shorter calls of this many products make up for a bundled helper.
@@ -55,49 +55,55 @@ impl Legalizer<'_> {
             count > 1 && [a, b].iter().all(|x| self.significant_bits(x, signed) <= width / 2)
         });
         let half = count / 2;
-        let inline = self.multiplies_inline(width);
+        let helper = self.product_helper(a, b, halves);
+        let inline = self.multiplies_inline(width)
+            || helper.is_some_and(|(routine, _)| !self.may_call(routine));
+        let (signed, by_loop) = (halves == Some(true), !self.machine.multiply);
         if inline {
             let operands = if halves.is_some() { half } else { count };
+            let (a, b) = (&a[..operands], &b[..operands]);
             match self.machine.mapped_multiplier {
                 Some(unit) if operands <= unit.operand_words => {
-                    return self.mapped_product(
-                        unit,
-                        &a[..operands],
-                        &b[..operands],
-                        halves == Some(true),
-                        count,
-                    );
+                    return self.mapped_product(unit, a, b, signed, count);
                 }
-                None if halves.is_some() && half == 1 => {
-                    return self.word_product(a[0], b[0], halves == Some(true));
-                }
+                None if count == 1 => return smallvec![self.op(Op::Mul, a[0], b[0])],
+                None if operands == 1 && by_loop => return self.multiply_halves(a, b, signed),
+                None if operands == 1 => return self.word_product(a[0], b[0], signed),
                 _ => {}
             }
-        } else if width <= 64 && !self.is_nearly_widening(a, b) || width == 128 && halves.is_none()
-        {
-            let widening = halves.filter(|_| width <= 64).map(|signed| {
-                if signed {
-                    Routine::SignedProduct(int_type(width / 2))
-                } else {
-                    Routine::UnsignedProduct(int_type(width / 2))
-                }
-            });
-            let (routine, ty) = match widening.filter(|&routine| self.widening_helper_pays(routine))
-            {
-                Some(routine) => (routine, int_type(width / 2)),
-                None => (Routine::Instruction(Opcode::Imul, int_type(width)), int_type(width)),
-            };
+        } else if let Some((routine, ty)) = helper {
             let args = [a, b].map(|x| self.operand(ty, x));
             return self.helper(routine, &args).parts;
         }
-        if halves == Some(true) {
+        if signed {
             return self.signed_from_unsigned(&a[..half], &b[..half]);
         }
         let limb = match self.machine.mapped_multiplier {
             Some(unit) if inline => unit.operand_words,
+            None if inline => 1,
             _ => self.word_count(32),
         };
         self.long_multiply(a, b, limb)
+    }
+
+    /// The routine that suits a product, and the type of its operands. `halves` says whether both
+    /// are extended from half their width, and if by the sign.
+    fn product_helper(
+        &self,
+        a: &[Value],
+        b: &[Value],
+        halves: Option<bool>,
+    ) -> Option<(Routine, Type)> {
+        let width = self.width(a);
+        if !(width <= 64 && !self.is_nearly_widening(a, b) || width == 128 && halves.is_none()) {
+            return None;
+        }
+        let whole = (Routine::Instruction(Opcode::Imul, int_type(width)), int_type(width));
+        let widening = halves.map(|signed| {
+            let ty = int_type(width / 2);
+            (if signed { Routine::SignedProduct(ty) } else { Routine::UnsignedProduct(ty) }, ty)
+        });
+        Some(widening.filter(|&(routine, _)| self.widening_helper_pays(routine)).unwrap_or(whole))
     }
 
     /// Whether it is fastest to take a 64-bit product as a widening one and a few bits more.

@@ -1,7 +1,7 @@
 //! What happens to CLIF before it is legalized: the verifier, and Cranelift's mid-end.
 
 use super::instructions;
-use crate::ext::{Attribute, Intrinsic, Unchecked};
+use crate::ext::{Extensions, Intrinsic, Unchecked};
 use crate::target::stand_in;
 use crate::{Error, Result, Target};
 use cranelift_codegen::control::ControlPlane;
@@ -16,7 +16,11 @@ use std::borrow::Cow;
 use target_lexicon::{Architecture, ArmArchitecture, Triple};
 
 /// Verifies and optimises a function, as the target's settings ask.
-pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Function>> {
+pub fn prepare<'f>(
+    func: &'f Function,
+    declared: &mut Extensions,
+    target: &Target,
+) -> Result<Cow<'f, Function>> {
     let flags = target.flags();
     let mut func = Cow::Borrowed(func);
     if flags.enable_verifier() {
@@ -25,14 +29,14 @@ pub fn prepare<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Functi
         }
         verify(&func, flags)?;
     }
-    let optimized = Attribute::of(&func).any(|attribute| attribute == Attribute::Optimized);
     // The mid-end merges and moves float operations, even across calls.
-    let strict = crate::ext::is_strict_float(&func);
-    if flags.opt_level() == OptLevel::None || optimized || strict || !suits_mid_end(&func) {
+    let unwanted = declared.optimized || declared.strict_float;
+    if flags.opt_level() == OptLevel::None || unwanted || !suits_mid_end(&func) {
         return Ok(func);
     }
     let mut context = Context::for_function(func.into_owned());
-    run_mid_end(&mut context, flags).map_err(|error| Error::Internal(error.to_string()))?;
+    run_mid_end(&mut context, declared, flags)
+        .map_err(|error| Error::Internal(error.to_string()))?;
     Ok(Cow::Owned(context.func))
 }
 
@@ -74,14 +78,18 @@ fn suits_mid_end(func: &Function) -> bool {
     func.layout.entry_block().is_some() && types.all(|ty| !ty.is_vector() || ty.bits() == 128)
 }
 
-fn run_mid_end(context: &mut Context, flags: &Flags) -> CodegenResult<()> {
+fn run_mid_end(
+    context: &mut Context,
+    declared: &mut Extensions,
+    flags: &Flags,
+) -> CodegenResult<()> {
     // With the verifier on, each of these passes would run it again.
     let flags = &flags_with([("enable_verifier", false), ("enable_licm", flags.enable_licm())]);
     context.flowgraph();
     context.eliminate_unreachable_code(flags)?;
     context.remove_constant_phis(flags)?;
     context.func.dfg.resolve_all_aliases();
-    hide_constant_divisions(&mut context.func);
+    hide_constant_divisions(&mut context.func, declared);
     context.egraph_pass(flags, &mut ControlPlane::default())
 }
 
@@ -145,7 +153,7 @@ fn address_position(opcode: Opcode) -> Option<Position> {
 
 /// The mid-end turns every division by a constant into a multiplication, whatever that costs on
 /// the target. As a call to an intrinsic, the division is left for legalization to weigh.
-fn hide_constant_divisions(func: &mut Function) {
+fn hide_constant_divisions(func: &mut Function, declared: &mut Extensions) {
     let dfg = &func.dfg;
     let site = |inst| {
         let InstructionData::Binary { opcode, args } = dfg.insts[inst] else { return None };
@@ -170,7 +178,7 @@ fn hide_constant_divisions(func: &mut Function) {
     let sites: Vec<_> = instructions(func).filter_map(site).collect();
     let mut imports = FxHashMap::default();
     for (inst, operation, ty, args) in sites {
-        let import = || Intrinsic::Unchecked(operation).import(func, &[ty, ty], &[ty]);
+        let import = || declared.import(func, Intrinsic::Unchecked(operation), &[ty, ty], &[ty]);
         let callee = *imports.entry((operation, ty)).or_insert_with(import);
         func.replace(inst).call(callee, &args);
     }

@@ -34,7 +34,7 @@ impl Legalizer<'_> {
             false => self.extend_word(count.parts[0], count.bits(), false),
         };
         let routine = Routine::Shift(opcode, int_type(x.bits()));
-        if words.len() > 1 && !self.wants_speed() && self.has_helper(routine) {
+        if words.len() > 1 && !self.wants_speed() && self.may_call(routine) {
             return self.helper(routine, &[x.clone(), self.word_operand(count)]).parts;
         }
         self.shift_variable(shift, &words, count)

@@ -54,7 +54,7 @@ impl Legalizer<'_> {
     }
 
     /// The whole product. A signed one is the unsigned, less each factor if the other is negative.
-    fn multiply_halves(&mut self, a: &[Value], b: &[Value], signed: bool) -> Values {
+    pub(super) fn multiply_halves(&mut self, a: &[Value], b: &[Value], signed: bool) -> Values {
         let product = self.wide(Op::MulLong { first: a.len() as u8 }, 2 * a.len(), a, b);
         let (low, high) = product.split_at(a.len());
         let mut high = Values::from_slice(high);

@@ -1,10 +1,10 @@
 //! What an instruction set gives the shared pipeline.
 
 use super::{BlockData, Class, Function, Inst, Item, PhysReg, RegSet};
-use crate::Result;
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
+use crate::{Result, Target};
 
 /// The registers that one function may use.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +19,7 @@ pub struct Registers {
 }
 
 /// An instruction set. The methods are in the order in which the pipeline calls them.
-pub trait Backend: Sync + 'static {
+pub trait Backend: Send + Sync + 'static {
     type Inst: Inst;
 
     /// The stack pointer's DWARF number.
@@ -31,6 +31,10 @@ pub trait Backend: Sync + 'static {
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY;
     /// The register that a call changes to note where it came from.
     const LINK: RegSet;
+
+    /// The back end for a target of this instruction set. Code may jump to the routines that a
+    /// module supplies only if it `shares_code`.
+    fn new(target: &Target, shares_code: bool) -> Self;
 
     /// The pinned register, and whether every instruction can read it.
     fn pinned(&self) -> (PhysReg, bool);

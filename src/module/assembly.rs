@@ -5,7 +5,7 @@ use super::sections::{self, Header, Piece, SHF_ARM_PURECODE};
 use super::{McuModule, attributes, ehabi, misuse};
 use crate::code::{RelocKind, Symbol};
 use crate::target::{Isa, arm::Fpu};
-use cranelift_module::FuncOrDataId::{self, Data, Func};
+use cranelift_module::FuncOrDataId::{self, Func};
 use cranelift_module::{FuncId, Linkage, ModuleResult};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashSet;
@@ -60,17 +60,22 @@ impl Text<'_> {
     fn preamble(&mut self) {
         let target = self.module.target();
         // MSP430's assemblers take the CPU from their command line, and write the attributes for it.
-        let Isa::Arm(features) = target.isa() else { return };
+        let Isa::Arm(_) = target.isa() else { return };
         self.directive(".syntax unified");
-        self.directive(format!(".cpu {}", target.cpu()));
-        self.directive(format!(".fpu {}", features.fpu.map_or("softvfp", Fpu::name)));
-        self.directive(if features.thumb { ".thumb" } else { ".arm" });
+        self.processor(target.cpu(), target.isa());
         for (tag, value) in attributes::tags(target) {
             self.directive(format!(".eabi_attribute {tag}, {value}"));
         }
         if target.is_linux() {
             self.directive(".section .note.GNU-stack,\"\",%progbits");
         }
+    }
+
+    fn processor(&mut self, cpu: &str, isa: &Isa) {
+        let Isa::Arm(features) = isa else { return };
+        self.directive(format!(".cpu {cpu}"));
+        self.directive(format!(".fpu {}", features.fpu.map_or("softvfp", Fpu::name)));
+        self.directive(if features.thumb { ".thumb" } else { ".arm" });
     }
 
     /// Opens a section. `unique` tells it from an earlier one of the same name.
@@ -127,11 +132,13 @@ impl Text<'_> {
             ".type {name}, %{}",
             if matches!(id, Func(_)) { "function" } else { "object" }
         ));
-        if matches!(id, Func(_)) && self.module.target().is_thumb() {
+        let own_target = items[id].code().and_then(|code| code.compiled.own_target);
+        own_target.into_iter().for_each(|(cpu, isa)| self.processor(cpu, &isa));
+        if self.module.is_thumb(id) {
             self.directive(".thumb_func");
         }
         self.out.extend([&name, ":\n"]);
-        let unwound = matches!(id, Func(_)) && self.module.settings.options.unwind_tables;
+        let unwound = self.module.is_unwound(id);
         if unwound {
             self.directive(".fnstart");
         }
@@ -149,6 +156,9 @@ impl Text<'_> {
         self.directive(format!(".size {name}, .-{name}"));
         if unwound {
             self.unwind_entry(&items[id]);
+        }
+        if own_target.is_some() {
+            self.processor(self.module.target().cpu(), self.module.target().isa());
         }
         Ok(())
     }
@@ -191,11 +201,7 @@ impl Text<'_> {
         }
         self.binding(id);
         if let Some((holder, offset, _)) = items.definition(id) {
-            let set = if self.module.target().is_thumb() && !matches!(holder, Data(_)) {
-                ".thumb_set"
-            } else {
-                ".set"
-            };
+            let set = if self.module.is_thumb(holder) { ".thumb_set" } else { ".set" };
             self.directive(format!(
                 "{set} {}, {}",
                 quoted(&items[id].name),

@@ -56,7 +56,8 @@ pub(super) fn write(module: &McuModule, links: Links) -> ObjectProduct {
         writer.add_references(section, start, contents);
     }
     match links {
-        _ if !module.settings.options.unwind_tables => {}
+        _ if !module.settings.options.unwind_tables
+            && !module.items.ids().any(|id| module.is_unwound(id)) => {}
         Links::Completed => sections.iter().for_each(|section| ehabi::write(&mut writer, section)),
         // A section of no kind is refused by name, which is better than tables that mislead.
         Links::Impossible => {
@@ -133,7 +134,7 @@ impl<'a> Writer<'a> {
         start: u64,
         size: u32,
     ) {
-        let (Func(_), Isa::Arm(features)) = (item, self.module.target().isa()) else { return };
+        let Some(features) = self.module.arm_features(item) else { return };
         let instructions = if features.thumb { "$t" } else { "$a" };
         let data =
             self.module.items[item].code().map_or(&[][..], |code| &code.compiled.data_ranges);
@@ -170,7 +171,7 @@ impl<'a> Writer<'a> {
         };
         if let Some((holder, offset, contents)) = definition {
             let (section, start) = self.places[&holder];
-            let thumb = matches!(holder, Func(_)) && self.module.target().is_thumb();
+            let thumb = self.module.is_thumb(holder);
             symbol.section = SymbolSection::Section(section);
             symbol.value = u64::from((start as u32).wrapping_add(offset) | u32::from(thumb));
             symbol.size = contents.size.saturating_sub(offset).into();

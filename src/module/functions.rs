@@ -3,7 +3,6 @@
 use super::item::{Body, Code, Contents, Reference, Referent};
 use super::{McuModule, descriptor};
 use crate::code::{CompiledFunction, Symbol};
-use crate::ext::Attribute;
 use crate::helpers::Helper;
 use crate::pipeline::Member;
 use crate::{Error, Result};
@@ -57,12 +56,13 @@ impl McuModule {
             if let Cow::Owned(renamed) = self.bind_names(&func) {
                 func = renamed;
             }
-            heads.push((id, is_handler(&func)));
+            let extensions = self.extensions(id, &func).map_err(|error| self.blame(id, error))?;
+            heads.push((id, extensions.interrupt.is_some()));
             members.push(Member {
                 name: UserExternalName::new(0, id.as_u32()),
                 func,
+                extensions,
                 replaceable: self.is_replaceable(id),
-                ordinary_section: self.items[Func(id)].section.is_none(),
             });
         }
         let batch = (self.target().compile_batch(members, &self.settings.options))
@@ -99,8 +99,10 @@ impl McuModule {
         self.items.check_definable(Func(id))?;
         let mut options = self.settings.options.clone();
         options.listing |= ctx.want_disasm;
-        let (handler, first_outlined) = (is_handler(&ctx.func), self.items.next_function());
-        (self.target().compile_function(&self.bind_names(&ctx.func), &options))
+        let extensions = (self.extensions(id, &ctx.func)).map_err(|error| self.blame(id, error))?;
+        let (handler, first_outlined) =
+            (extensions.interrupt.is_some(), self.items.next_function());
+        (self.target().compile_alone(&self.bind_names(&ctx.func), &extensions, &options))
             .and_then(|compiled| self.add_code(id, Code { compiled, handler, first_outlined }))
             .map_err(|error| self.blame(id, error))?;
         descriptor::show(self, id, ctx)
@@ -176,6 +178,7 @@ impl McuModule {
         references.iter().try_for_each(|reference| self.items.check_reference(reference))?;
         let contents = Contents::new(self.target().isa(), code.compiled.bytes.clone(), references)?;
         self.record_calls(id, &code)?;
+        self.refuse_self_calls(id, &code.compiled)?;
         let alignment = code.compiled.alignment.max(self.least_function_alignment());
         let item = self.items.get_mut(Func(id))?;
         item.alignment = item.alignment.max(alignment);
@@ -246,9 +249,4 @@ impl McuModule {
             .map_or_else(|_| function.to_string(), |item| item.name.clone());
         FunctionError { function, name, error }
     }
-}
-
-fn is_handler(func: &Function) -> bool {
-    Attribute::of(func)
-        .any(|attribute| matches!(attribute, Attribute::Interrupt | Attribute::Handler(_)))
 }

@@ -16,6 +16,7 @@ mod elf;
 mod functions;
 mod item;
 mod link_order;
+mod own_code;
 mod placement;
 mod sections;
 mod source;
@@ -61,6 +62,8 @@ pub struct McuModule {
     table_entries: Vec<(String, item::Contents)>,
     /// One caller of each function that is called directly.
     callers: FxHashMap<Referent, FuncId>,
+    /// The aliases that have the name of a helper.
+    helper_aliases: Vec<cranelift_module::FuncOrDataId>,
     sources: source::Sources,
 }
 
@@ -73,6 +76,7 @@ impl McuModule {
             items: Items::default(),
             table_entries: Vec::new(),
             callers: FxHashMap::default(),
+            helper_aliases: Vec::new(),
             sources: source::Sources::default(),
         }
     }

@@ -2,16 +2,22 @@
 
 use super::item::{Body, Contents, Reference, Referent};
 use super::{McuModule, check_name};
-use crate::target::Isa;
+use crate::target::{Isa, arm};
 use cranelift_module::FuncOrDataId::{self, Data, Func};
 use cranelift_module::{DataId, FuncId, Linkage, ModuleResult};
 
 impl McuModule {
     /// Puts a function in a section, such as one that start-up code copies to RAM.
     ///
+    /// Call it before defining the function, which is then compiled as
+    /// [`Attribute::OwnSection`](crate::ext::Attribute::OwnSection) says.
     /// For data, use `DataDescription::set_custom_section`.
     pub fn set_section(&mut self, function: FuncId, section: &str) -> ModuleResult<()> {
         check_name("section", section)?;
+        if self.items.get(Func(function))?.section.is_none() && self.uses_shared_code(function) {
+            let problem = "it calls shared code, so its section must be set before it is defined";
+            return Err(self.about(Func(function), problem));
+        }
         self.items.get_mut(Func(function))?.section = Some(section.to_owned());
         Ok(())
     }
@@ -66,7 +72,7 @@ impl McuModule {
                 .about(alias, "an alias and its original must both be thread-local, or neither"));
         }
         self.items.get_mut(alias)?.body = Body::Alias { original, offset };
-        Ok(())
+        self.note_alias(alias).map_err(|error| self.about(original, error))
     }
 
     /// Keeps a definition through `--gc-sections`, even if nothing refers to it.
@@ -102,6 +108,26 @@ impl McuModule {
             Contents { bytes: vec![0; kind.size()], size: kind.size() as u32, references },
         ));
         Ok(())
+    }
+
+    /// The Arm features that a function was compiled with. Data has none.
+    pub(super) fn arm_features(&self, id: FuncOrDataId) -> Option<arm::Features> {
+        let own = self.items[id].code().and_then(|code| code.compiled.own_target);
+        match (id, own.map_or(*self.target().isa(), |(_, isa)| isa)) {
+            (Func(_), Isa::Arm(features)) => Some(features),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a function in Thumb, so that its address has bit 0 set.
+    pub(super) fn is_thumb(&self, id: FuncOrDataId) -> bool {
+        self.arm_features(id).is_some_and(|features| features.thumb)
+    }
+
+    /// Whether this is a function that belongs in Arm's unwind tables.
+    pub(super) fn is_unwound(&self, id: FuncOrDataId) -> bool {
+        matches!(id, Func(_)) && self.settings.options.unwind_tables
+            || self.items[id].code().is_some_and(|code| code.compiled.unwound)
     }
 
     pub(super) fn least_function_alignment(&self) -> u32 {

@@ -89,7 +89,7 @@ pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
 
 fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents) -> Header {
     let (prefix, flags) = match id {
-        FuncOrDataId::Func(_) if module.target().is_execute_only() => {
+        FuncOrDataId::Func(_) if module.arm_features(id).is_some_and(|arm| arm.execute_only) => {
             (".text", SHF_EXECINSTR | SHF_ARM_PURECODE)
         }
         FuncOrDataId::Func(_) => (".text", SHF_EXECINSTR),

@@ -26,11 +26,7 @@ pub fn run(func: &mut Function, target: &Description) {
     let tails: Vec<_> =
         order.iter().filter_map(|&block| Some((block, tail_call(func, block, target)?))).collect();
     // With another call there is a frame, and leaving it twice takes more code than a call does.
-    let calls = order
-        .iter()
-        .flat_map(|&block| &func.blocks[block].insts)
-        .filter(|&&inst| matches!(func[inst].op, Op::Call { .. }));
-    if target.goal == Goal::Size && calls.count() > tails.len() {
+    if target.goal == Goal::Size && func.call_count() > tails.len() {
         return;
     }
     for (block, op) in tails {
@@ -63,6 +59,7 @@ fn tail_call(func: &Function, block: Block, target: &Description) -> Option<Op> 
         (data.clobbers | data.arg_regs.iter().copied().collect()) & RegSet::all(Class::Int);
     let possible = func[exit].op == Op::Return { pop: 0 }
         && func[exit].args.iter().zip(&func.result_regs).all(in_place)
+        && !data.kept
         && data.stack_bytes == 0
         && data.stack_map.is_empty()
         && (touched - target.caller_saved).is_empty();

@@ -4,7 +4,7 @@ mod arguments;
 mod repeats;
 
 use crate::code::Symbol;
-use crate::ir::{Block, SymbolId};
+use crate::ir::{Block, FrameNeeds, SymbolId};
 use crate::layout::Sink;
 use crate::machine::{
     Backend, BlockData, Call, Callee, Exit, Function, Inst, Item, Live, Liveness, PhysReg, Pseudo,
@@ -51,7 +51,9 @@ pub fn run<B: Backend>(
     let call_bytes = backend.size(&call_to(SymbolId::default()));
     let repeats = repeats::choose(&text.letters, &kinds, call_bytes);
 
-    let outlined = repeats.iter().map(|repeat| text.function_for(repeat, funcs[0])).collect();
+    // If any caller can be unwound, so can what it calls.
+    let like = funcs.iter().position(|func| func.frame.unwound).unwrap_or(0);
+    let outlined = repeats.iter().map(|repeat| text.function_for(repeat, funcs[like])).collect();
     let mut cuts: Vec<(usize, usize)> = repeats
         .iter()
         .enumerate()
@@ -192,7 +194,7 @@ impl<I: Inst> Text<I> {
             blocks,
             order,
             symbols,
-            frame: Default::default(),
+            frame: FrameNeeds { unwound: like.frame.unwound, ..FrameNeeds::default() },
             spill_slots: Vec::new(),
             ..*like
         }

@@ -2,6 +2,7 @@
 
 use super::{Pipeline, Trace};
 use crate::code::{CompiledFunction, Symbol};
+use crate::ext::Extensions;
 use crate::isa::Goal;
 use crate::machine::{self, Backend, Inst, Pseudo, RegSet};
 use crate::{Error, Result, outline};
@@ -17,10 +18,9 @@ pub(crate) struct Member {
     /// How the other members refer to it.
     pub name: UserExternalName,
     pub func: Function,
+    pub extensions: Extensions,
     /// Whether the linker may put another definition in its place.
     pub replaceable: bool,
-    /// Whether it is in the ordinary text section, and so may share code with other members.
-    pub ordinary_section: bool,
 }
 
 /// The code of a batch: one function a member, and the sequences that were outlined from them.
@@ -46,8 +46,13 @@ impl<B: Backend> Pipeline<'_, B> {
     pub(super) fn compile_batch(&self, members: Vec<Member>) -> Result<Batch, (usize, Error)> {
         let parallel = members.iter().map(|member| member.func.dfg.num_insts()).sum::<usize>()
             >= PARALLEL_FROM;
-        let is_known = |(_, member): &(usize, &Member)| {
-            !member.replaceable && self.description.goal != Goal::None
+        let inputs = members.iter().map(|member| &member.extensions).enumerate().collect();
+        let pipelines = for_each(inputs, false, |_, extensions| self.for_function(extensions))?;
+        // Another target may number the float registers in another way.
+        let is_known = |&(index, member): &(usize, &Member)| {
+            !member.replaceable
+                && !pipelines[index].has_own_target
+                && self.description.goal != Goal::None
         };
         let by_name: FxHashMap<_, _> = members
             .iter()
@@ -65,9 +70,11 @@ impl<B: Backend> Pipeline<'_, B> {
                 }
                 _ => None,
             };
-            let inputs = wave.iter().map(|&index| (index, &members[index].func)).collect();
-            let compiled = for_each(inputs, parallel, |_, func| {
-                let mut func = self.compile(func, &clobbers)?;
+            let inputs = wave.iter().map(|&index| (index, &members[index])).collect();
+            let compiled = for_each(inputs, parallel, |index, member| {
+                let pipeline = &pipelines[index];
+                let clobbers = |symbol: &_| clobbers(symbol).filter(|_| !pipeline.has_own_target);
+                let mut func = pipeline.compile(&member.func, &member.extensions, &clobbers)?;
                 let clobbers = overwritten(&mut func);
                 Ok((func, clobbers))
             })?;
@@ -76,15 +83,18 @@ impl<B: Backend> Pipeline<'_, B> {
         let mut code: Vec<_> = code.into_iter().flatten().map(|(func, _)| func).collect();
 
         // A stack limit is checked for the function's own frame alone.
-        let may_share = |(func, member): &(&mut machine::Function<B::Inst>, &Member)| {
+        let may_share = |(index, func): &(usize, &mut machine::Function<B::Inst>)| {
+            let (member, pipeline) = (&members[*index], &pipelines[*index]);
             func.goal == Goal::Size
-                && member.ordinary_section
+                && pipeline.shares_code
+                && !pipeline.has_own_target
+                && !func.frame.no_merge
                 && !member.replaceable
                 && func.frame.limit.is_none()
                 && !func.frame.names_handlers
         };
         let mut sharing: Vec<_> =
-            code.iter_mut().zip(&members).filter(may_share).map(|(func, _)| func).collect();
+            code.iter_mut().enumerate().filter(may_share).map(|(_, func)| func).collect();
         let name = UserFuncName::default();
         let mut trace = Trace::new(&name, self.options);
         let outlined = outline::run(&self.backend, &mut sharing);
@@ -97,7 +107,7 @@ impl<B: Backend> Pipeline<'_, B> {
 
         let members =
             for_each(code.into_iter().enumerate().collect(), parallel, |index, mut func| {
-                self.lay_out(&members[index].func.name, &mut func)
+                pipelines[index].lay_out(&members[index].func.name, &mut func)
             })?;
         Ok(Batch { members, outlined })
     }

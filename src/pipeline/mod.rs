@@ -9,6 +9,7 @@ mod trace;
 pub(crate) use batch::{Batch, Member};
 
 use crate::code::{CompiledFunction, Options, Symbol};
+use crate::ext::{Extensions, FramePointer};
 use crate::isa::Description;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
@@ -23,15 +24,14 @@ use trace::Trace;
 
 /// Evaluates `$body` with `$pipeline` set up for the target's instruction set.
 macro_rules! with_pipeline {
-    ($target:expr, $options:expr, in_object: $in_object:expr, |$pipeline:ident| $body:expr) => {
-        match *$target.isa() {
-            Isa::Msp430(features) => {
-                let $pipeline =
-                    Pipeline::new(Msp430::new($target, features, $in_object), $target, $options);
+    ($target:expr, $options:expr, shares_code: $shares:expr, |$pipeline:ident| $body:expr) => {
+        match $target.isa() {
+            Isa::Msp430(_) => {
+                let $pipeline = Pipeline::<Msp430>::new($target.clone(), $options, $shares);
                 $body
             }
-            Isa::Arm(features) => {
-                let $pipeline = Pipeline::new(Arm::new($target, features), $target, $options);
+            Isa::Arm(_) => {
+                let $pipeline = Pipeline::<Arm>::new($target.clone(), $options, $shares);
                 $body
             }
         }
@@ -45,8 +45,20 @@ impl Target {
         func: &clif::Function,
         options: &Options,
     ) -> Result<CompiledFunction> {
-        with_pipeline!(self, options, in_object: false, |pipeline| pipeline
-            .lay_out(&func.name, &mut pipeline.compile(func, &|_| None)?))
+        self.compile_alone(func, &Extensions::decode(func)?, options)
+    }
+
+    /// Compiles a function so that it shares no code.
+    pub(crate) fn compile_alone(
+        &self,
+        func: &clif::Function,
+        extensions: &Extensions,
+        options: &Options,
+    ) -> Result<CompiledFunction> {
+        with_pipeline!(self, options, shares_code: false, |pipeline| {
+            let pipeline = pipeline.for_function(extensions)?;
+            pipeline.lay_out(&func.name, &mut pipeline.compile(func, extensions, &|_| None)?)
+        })
     }
 
     /// Compiles functions in parallel. An error comes with the index of the member at fault.
@@ -55,7 +67,7 @@ impl Target {
         members: Vec<Member>,
         options: &Options,
     ) -> Result<Batch, (usize, Error)> {
-        with_pipeline!(self, options, in_object: true, |pipeline| pipeline.compile_batch(members))
+        with_pipeline!(self, options, shares_code: true, |pipeline| pipeline.compile_batch(members))
     }
 }
 
@@ -67,30 +79,52 @@ pub fn pass_names() -> Vec<&'static str> {
 
 struct Pipeline<'a, B> {
     backend: B,
-    target: &'a Target,
+    target: Target,
     description: Description,
+    /// Whether code may jump to routines that the module supplies.
+    shares_code: bool,
+    /// Whether the target is one function's, and not the module's.
+    has_own_target: bool,
     options: &'a Options,
 }
 
 impl<'a, B: Backend> Pipeline<'a, B> {
-    fn new(backend: B, target: &'a Target, options: &'a Options) -> Self {
-        Self { backend, target, description: Description::of(target), options }
+    fn new(target: Target, options: &'a Options, shares_code: bool) -> Self {
+        let (backend, description) = (B::new(&target, shares_code), Description::of(&target));
+        Self { backend, target, description, shares_code, has_own_target: false, options }
+    }
+
+    /// The pipeline for one of the module's functions.
+    fn for_function(&self, extensions: &Extensions) -> Result<Self> {
+        let target = (self.target.for_function(extensions.cpu.as_deref(), &extensions.features))
+            .map_err(|error| Error::unsupported(error.to_string()))?;
+        Ok(Self {
+            has_own_target: target.isa() != self.target.isa(),
+            ..Self::new(target, self.options, self.shares_code && !extensions.own_section)
+        })
     }
 
     /// Every stage but layout. `clobbers` knows what some callees really overwrite.
     fn compile(
         &self,
         func: &clif::Function,
+        extensions: &Extensions,
         clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
     ) -> Result<machine::Function<B::Inst>> {
         let mut trace = Trace::new(&func.name, self.options);
-        let func = legalize::prepare(func, self.target)?;
+        let mut extensions = extensions.clone();
+        let func = legalize::prepare(func, &mut extensions, &self.target)?;
         trace.done("mid-end", &func);
-        let mut func = legalize::run(&func, self.target, &self.description)?;
+        let mut func = legalize::run(&func, &extensions, &self.target, &self.description)?;
         trace.done("legalize", &func);
         self.optimize(&mut func, Pass::after("legalize", self.description.goal), &mut trace)?;
+        if let Some(FramePointer::NonLeaf | FramePointer::NonLeafNoReserve) =
+            extensions.frame_pointer
+        {
+            func.frame.record |= func.call_count() > 0;
+        }
         narrow_clobbers(&self.backend, &mut func, clobbers);
-        func.frame.unwound = self.options.unwind_tables;
+        func.frame.unwound |= self.options.unwind_tables;
         self.generate(func, &mut trace)
     }
 
@@ -160,6 +194,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         self.run_after("outline", func, None, &mut trace)?;
         let mut code = layout::run(&self.backend, func, self.options.listing)?;
         code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
+        code.own_target = self.has_own_target.then(|| (self.target.cpu(), *self.target.isa()));
         trace.done("layout", func);
         Ok(code)
     }

@@ -13,6 +13,9 @@ const WARM: f32 = 0.3;
 const DEPTH: usize = 6;
 
 pub fn run<I: Inst>(func: &mut Function<I>) {
+    if func.frame.no_merge {
+        return;
+    }
     let mut work = group(func.order.iter().copied(), |block| {
         let data = &func.blocks[block];
         (!matches!(data.exit, Exit::Switch(_))).then_some((&data.exit, &data.succs))

@@ -85,12 +85,20 @@ impl TargetBuilder {
         Ok(())
     }
 
+    /// As [`Self::set_cpu`], but it may be older than the triple's architecture.
+    pub(super) fn set_any_cpu(&mut self, name: &str) -> Result<(), TargetError> {
+        if let Family::Arm { architecture, .. } = &mut self.platform.family {
+            *architecture = None;
+        }
+        self.set_cpu(name)
+    }
+
     /// Turns features on and off, from a list such as `+long-calls,-dsp`. The `+` is optional.
     pub fn set_features(&mut self, list: &str) -> Result<(), TargetError> {
         switches(list).try_for_each(|(name, on)| self.set_feature(name, on))
     }
 
-    fn set_feature(&mut self, name: &str, on: bool) -> Result<(), TargetError> {
+    pub(super) fn set_feature(&mut self, name: &str, on: bool) -> Result<(), TargetError> {
         let names = self.features().into_iter().map(|(name, _)| name);
         let spelling = name.replace('_', "-");
         let known = names.clone().find(|&known| known == spelling);
@@ -101,12 +109,18 @@ impl TargetBuilder {
 
     /// Combines the target's settings with the shared ones.
     pub fn finish(&self, flags: Flags) -> Result<Target, TargetError> {
-        let Some(cpu) = self.cpu else {
-            let mut builder = self.clone();
-            builder.set_cpu(self.platform.default_cpu)?;
-            builder.features.splice(..0, switches(self.platform.default_features));
-            return builder.finish(flags);
-        };
+        let mut settled = self.clone();
+        if self.cpu.is_none() {
+            settled.set_cpu(self.platform.default_cpu)?;
+            settled.features.splice(..0, switches(self.platform.default_features));
+        }
+        let cpu = settled.cpu.expect("it has one now");
+        let isa = settled.checked_isa(cpu)?;
+        shared::check(&flags, &isa)?;
+        Ok(Target(Arc::new(Settings { builder: self.clone(), cpu: cpu.name, isa, flags })))
+    }
+
+    fn checked_isa(&self, cpu: &Cpu) -> Result<Isa, TargetError> {
         let mut isa = self.isa_of(cpu).ok_or_else(|| self.mismatch(cpu))?;
         match &mut isa {
             Isa::Msp430(options) => self.apply(features::MSP430, options),
@@ -123,8 +137,7 @@ impl TargetBuilder {
                 }
             }
         }
-        shared::check(&flags, &isa)?;
-        Ok(Target(Arc::new(Settings { triple: self.triple.clone(), cpu: cpu.name, isa, flags })))
+        Ok(isa)
     }
 
     fn apply<F>(&self, table: &[Feature<F>], options: &mut F) {

@@ -25,8 +25,10 @@ use target_lexicon::{PointerWidth, Triple};
 #[derive(Clone)]
 pub struct Target(Arc<Settings>);
 
+#[derive(Clone)]
 struct Settings {
-    triple: Triple,
+    /// What it was made from.
+    builder: TargetBuilder,
     cpu: &'static str,
     isa: Isa,
     flags: Flags,
@@ -44,7 +46,7 @@ pub enum Isa {
 impl Target {
     /// The triple that was looked up.
     pub fn triple(&self) -> &Triple {
-        &self.0.triple
+        self.0.builder.triple()
     }
 
     /// The CPU's name.
@@ -69,10 +71,25 @@ impl Target {
             builder.set(setting.name, &setting.value_string()).expect("a value that was valid");
         }
         builder.set(name, value).map_err(|error| TargetError::Conflict(error.to_string()))?;
-        let Settings { ref triple, cpu, isa, .. } = *self.0;
         let flags = Flags::new(builder);
-        shared::check(&flags, &isa)?;
-        Ok(Self(Arc::new(Settings { triple: triple.clone(), cpu, isa, flags })))
+        shared::check(&flags, self.isa())?;
+        Ok(Self(Arc::new(Settings { flags, ..Settings::clone(&self.0) })))
+    }
+
+    /// The target of a function that has a CPU or features of its own. Its ABI stays the same.
+    pub fn for_function(
+        &self,
+        cpu: Option<&str>,
+        features: &[(String, bool)],
+    ) -> Result<Self, TargetError> {
+        let cpu = cpu.filter(|&cpu| cpu != self.cpu());
+        if cpu.is_none() && features.is_empty() {
+            return Ok(self.clone());
+        }
+        let mut builder = self.0.builder.clone();
+        cpu.into_iter().try_for_each(|cpu| builder.set_any_cpu(cpu))?;
+        features.iter().try_for_each(|(name, on)| builder.set_feature(name, *on))?;
+        builder.finish(self.flags().clone())
     }
 
     pub(crate) fn is_linux(&self) -> bool {

@@ -76,6 +76,31 @@ impl Routine {
         )
     }
 
+    /// Whether it copies or fills a block of memory.
+    pub(crate) fn is_bulk(self) -> bool {
+        use Routine::*;
+        matches!(
+            self,
+            Memcpy
+                | Memmove
+                | Memset
+                | AlignedCopy(_)
+                | AlignedMove(_)
+                | AlignedFill(_)
+                | AlignedClear(_)
+        )
+    }
+
+    /// Whether the compiler can do it in line on any target.
+    pub(crate) fn can_be_inlined(self) -> bool {
+        use Routine::*;
+        match self {
+            Instruction(_, ty) => ty.is_int(),
+            Shift(..) | UnsignedProduct(_) | SignedProduct(_) | DivideWithRemainder(..) => true,
+            _ => self.is_bulk() || matches!(self, UnalignedLoad | UnalignedStore),
+        }
+    }
+
     /// The types of its parameters and of its results.
     pub(super) fn types(self, word: Type) -> (Vec<Type>, Vec<Type>) {
         match self {

@@ -45,7 +45,9 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
     func.frame.preserve_all |= exception.is_some();
     let (spilled, spill_slots) = take_argument_spills(arm, func);
     let mut locals = Locals::new(arm, func, MOST_LOCAL_BYTES, &spill_slots)?;
-    let handler = exception.map(|kind| Handler::new(arm, kind, &locals, func.frame.dynamic));
+    let saves_floats = func.frame.saves_floats && arm.features.fpu.is_some();
+    let handler = (exception.is_some() || saves_floats)
+        .then(|| Handler::new(arm, exception, &locals, &func.frame));
     let frame = Frame::new(arm, func, &locals, spilled, handler);
     locals.place_apart(&spill_slots, frame.local_bytes - 4 * spilled.len());
     let preserved = if func.frame.preserve_all {
@@ -176,6 +178,9 @@ impl<'a> Frame<'a> {
         let (needs, registers) = (&func.frame, func.registers);
         let preserved = match needs.preserve_all {
             true => (registers.allocatable | registers.parking).with(LR) - results,
+            false if needs.saves_floats => {
+                registers.callee_saved | (registers.allocatable - RegSet::all(Class::Int))
+            }
             false => registers.callee_saved,
         };
         let mut saved =
@@ -392,7 +397,7 @@ impl<'a> Frame<'a> {
         code.extend(pop(regs));
         code.extend((above != 0).then_some(Inst::LowerStack { bytes: -above, temp: None }));
         match self.handler {
-            Some(handler) => handler.leave(&mut code),
+            Some(handler) => handler.leave(exit, &mut code),
             None => code.push(exit),
         }
         code

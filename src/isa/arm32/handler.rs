@@ -1,10 +1,12 @@
-//! What an exception handler does around an ordinary frame on the A and R profiles, whose
-//! hardware saves nothing and may leave the stack at any multiple of four bytes.
+//! What an exception handler does around an ordinary frame. On the A and R profiles the hardware
+//! saves nothing, and may leave the stack at any multiple of four bytes. On Cortex-M it may have
+//! been told not to save the floating-point state.
 
 use super::Arm;
 use super::inst::*;
 use super::regs::{SP, ints};
 use crate::ext::Exception;
+use crate::ir::FrameNeeds;
 use crate::machine::{Class, Inst as _, PhysReg, Reg, RegSet};
 use crate::postalloc::Locals;
 
@@ -14,20 +16,27 @@ const FLOAT_STATUS: PhysReg = PhysReg::int(5);
 
 #[derive(Clone, Copy)]
 pub struct Handler {
-    exception: Exception,
+    /// `None` on Cortex-M, where a handler returns as any function does.
+    exception: Option<Exception>,
     realigns: bool,
     saves_float_status: bool,
     saves_upper_doubles: bool,
 }
 
 impl Handler {
-    pub fn new(arm: &Arm, exception: Exception, locals: &Locals, dynamic: bool) -> Self {
+    pub fn new(
+        arm: &Arm,
+        exception: Option<Exception>,
+        locals: &Locals,
+        needs: &FrameNeeds,
+    ) -> Self {
         let fpu = arm.features.fpu;
         let uses_floats = !(locals.written - RegSet::all(Class::Int)).is_empty();
         Self {
             exception,
-            realigns: locals.calls || locals.align > 4 || dynamic,
-            saves_float_status: fpu.is_some() && (uses_floats || locals.calls),
+            realigns: exception.is_some() && (locals.calls || locals.align > 4 || needs.dynamic),
+            saves_float_status: fpu.is_some()
+                && (uses_floats || locals.calls || needs.saves_floats),
             // With NEON they are allocated, so the frame within saves them.
             saves_upper_doubles: fpu.is_some_and(|fpu| fpu.d32 && !fpu.neon) && locals.calls,
         }
@@ -35,7 +44,7 @@ impl Handler {
 
     /// The registers of which the handler's mode has its own.
     pub fn banked(self) -> RegSet {
-        if self.exception == Exception::Fiq { ints(0x1f00) } else { RegSet::EMPTY }
+        if self.exception == Some(Exception::Fiq) { ints(0x1f00) } else { RegSet::EMPTY }
     }
 
     fn temporaries(self) -> Option<RegSet> {
@@ -63,7 +72,7 @@ impl Handler {
         }
     }
 
-    pub fn leave(self, code: &mut Vec<Inst>) {
+    pub fn leave(self, exit: Inst, code: &mut Vec<Inst>) {
         if self.realigns {
             code.push(in_place(AluOp::Add, SP, Operand::Reg { reg: PADDING.into() }));
         }
@@ -77,8 +86,9 @@ impl Handler {
             });
         }
         code.extend(self.temporaries().map(|regs| Inst::Pop { regs, results: RegSet::EMPTY }));
+        let Some(exception) = self.exception else { return code.push(exit) };
         // An abort runs the instruction again, and `svc` or an undefined one is passed over.
-        let back = match self.exception {
+        let back = match exception {
             Exception::Svc | Exception::Undefined => 0,
             Exception::Irq | Exception::Fiq | Exception::PrefetchAbort => 4,
             Exception::DataAbort => 8,

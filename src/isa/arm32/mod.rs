@@ -17,6 +17,7 @@ use crate::isa::Goal;
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
 use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Registers};
+use crate::target::Isa;
 use crate::target::arm::{Architecture, Features};
 use crate::{Result, Target};
 pub use inst::rotated;
@@ -49,31 +50,6 @@ pub struct Arm {
 }
 
 impl Arm {
-    pub fn new(target: &Target, features: Features) -> Self {
-        let flags = target.flags();
-        Self {
-            features,
-            encoding: if !features.thumb {
-                Encoding::A32
-            } else if features.architecture.has_thumb2() {
-                Encoding::Thumb2
-            } else {
-                Encoding::Thumb1
-            },
-            has_movw: features.architecture.has_thumb2()
-                || features.architecture == Architecture::V8MBase,
-            precision: if features.fpu.is_some_and(|fpu| fpu.double) {
-                Precision::Double
-            } else {
-                Precision::Single
-            },
-            goal: Goal::of(target),
-            reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
-            position_independent: flags.is_pic(),
-            probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
-        }
-    }
-
     fn has_cbz(&self) -> bool {
         self.has_movw && !self.is_a32()
     }
@@ -104,6 +80,32 @@ impl Backend for Arm {
     const LINK: RegSet = RegSet::EMPTY.with(LR);
     const CALL_CLOBBERS: RegSet = RegSet::EMPTY.with(IP).with(LR);
 
+    fn new(target: &Target, _: bool) -> Self {
+        let &Isa::Arm(features) = target.isa() else { unreachable!("the target is Arm") };
+        let flags = target.flags();
+        Self {
+            features,
+            encoding: if !features.thumb {
+                Encoding::A32
+            } else if features.architecture.has_thumb2() {
+                Encoding::Thumb2
+            } else {
+                Encoding::Thumb1
+            },
+            has_movw: features.architecture.has_thumb2()
+                || features.architecture == Architecture::V8MBase,
+            precision: if features.fpu.is_some_and(|fpu| fpu.double) {
+                Precision::Double
+            } else {
+                Precision::Single
+            },
+            goal: Goal::of(target),
+            reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
+            position_independent: flags.is_pic(),
+            probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
+        }
+    }
+
     fn pinned(&self) -> (PhysReg, bool) {
         (PINNED, !self.is_thumb1())
     }
@@ -122,7 +124,7 @@ impl Backend for Arm {
         let reserved = [
             (PINNED, self.reserves_r9),
             (BASE, frame.dynamic),
-            (self.frame_pointer(), frame.record),
+            (self.frame_pointer(), frame.record || frame.reserves_pointer),
             (IP, constants_use_ip),
         ];
         let core =

@@ -51,7 +51,7 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
         frame.check_limit(&limit, func.frame.preserve_all, routine, &mut prologue);
     }
 
-    let may_share = backend.in_object && func.goal == Goal::Size && !backend.features.extended;
+    let may_share = backend.shares_code && func.goal == Goal::Size && !backend.features.extended;
     let shared = frame.shared_epilogue().filter(|_| may_share);
     let (liveness, mut live) = (Liveness::new(func), Vec::new());
     let scratch_is_free =

@@ -18,6 +18,7 @@ use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
 use crate::machine::{Backend, Class, Function, PhysReg, Pseudo, RegSet, Registers};
+use crate::target::Isa;
 use crate::target::msp430::Features;
 use crate::{Result, Target};
 use inst::{Cond, Inst};
@@ -30,23 +31,11 @@ const CALLEE_SAVED: RegSet = RegSet::from_mask(Class::Int, 0x07f0);
 
 pub struct Msp430 {
     features: Features,
-    /// Whether the code goes into an object, which can supply a [`Routine`].
-    in_object: bool,
+    /// Whether the code may jump to a shared [`Routine`].
+    shares_code: bool,
     pins_register: bool,
     /// How far the stack may grow without being touched.
     probe_bytes: Option<u32>,
-}
-
-impl Msp430 {
-    pub fn new(target: &Target, features: Features, in_object: bool) -> Self {
-        let flags = target.flags();
-        Self {
-            features,
-            in_object,
-            pins_register: flags.enable_pinned_reg(),
-            probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
-        }
-    }
 }
 
 impl Backend for Msp430 {
@@ -56,6 +45,17 @@ impl Backend for Msp430 {
     const RETURN_ADDRESS_BYTES: u32 = 2;
     const JUMPS_ARE_SHORT: bool = true;
     const LINK: RegSet = RegSet::EMPTY.with(PhysReg::int(Self::STACK_POINTER as u8));
+
+    fn new(target: &Target, shares_code: bool) -> Self {
+        let &Isa::Msp430(features) = target.isa() else { unreachable!("the target is MSP430") };
+        let flags = target.flags();
+        Self {
+            features,
+            shares_code,
+            pins_register: flags.enable_pinned_reg(),
+            probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
+        }
+    }
 
     fn short_branch_reach(&self) -> u32 {
         1024
@@ -67,7 +67,7 @@ impl Backend for Msp430 {
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {
         let mut allocatable = GENERAL;
-        if frame.dynamic || frame.record {
+        if frame.dynamic || frame.record || frame.reserves_pointer {
             allocatable.remove(FRAME_POINTER);
         }
         if self.pins_register {

@@ -92,7 +92,7 @@ pub(super) fn lay_out(
     symbols: PrimaryMap<crate::ir::SymbolId, crate::code::Symbol>,
 ) -> Result<CompiledFunction> {
     let features = Features { extended: false, multiplier: None, guard_multiplier: false };
-    let backend = Msp430 { features, in_object: false, pins_register: false, probe_bytes: None };
+    let backend = Msp430 { features, shares_code: false, pins_register: false, probe_bytes: None };
     let frame = FrameNeeds::default();
     let func = Function {
         order: (0..blocks.len()).map(Block::new).collect(),

@@ -110,7 +110,7 @@ pub fn targets() -> Vec<Target> {
 /// Legalizes a function, and sometimes optimises it too.
 fn compile(rng: &mut Rng, text: &str, target: &Target, description: &Description) -> Function {
     let clif = cranelift_reader::parse_functions(text).expect(text).remove(0);
-    let mut func = super::run(&clif, target, description).unwrap();
+    let mut func = super::run(&clif, &Default::default(), target, description).unwrap();
     if rng.u8(..3) == 0 {
         ir_passes().for_each(|(_, run)| run(&mut func, description));
     }

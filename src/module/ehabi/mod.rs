@@ -63,6 +63,10 @@ pub(super) fn opcodes_of(items: &Items, item: &Item) -> Option<Vec<u8>> {
 
 /// Adds the tables for the functions in one section.
 pub(super) fn write(writer: &mut Writer, section: &Section) {
+    let module = writer.module;
+    if !section.functions().any(|function| module.is_unwound(Func(function))) {
+        return;
+    }
     let name = section.header.name.as_str();
     let suffix = if name == ".text" { "" } else { name };
     let (mut index, mut table) = (None, None);
@@ -75,7 +79,9 @@ pub(super) fn write(writer: &mut Writer, section: &Section) {
         let entry = writer.append_reference(index, RelocKind::Rel31, start, 0);
 
         let item = &writer.module.items[Func(function)];
-        let Some(opcodes) = opcodes_of(&writer.module.items, item) else {
+        let Some(opcodes) =
+            opcodes_of(&module.items, item).filter(|_| module.is_unwound(Func(function)))
+        else {
             writer.object.append_section_data(index, &CANNOT_UNWIND.to_le_bytes(), 4);
             continue;
         };

@@ -15,7 +15,6 @@ use crate::isa::{Description, Goal};
 use crate::machine::{
     Backend, BlockData, Call, Callee, Class, Exit, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet,
 };
-use crate::target::Isa;
 use crate::target::arm::{Architecture, Features};
 use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::settings::{self, Configurable};
@@ -189,8 +188,7 @@ fn every_encoding_agrees_with_llvm_mc() {
         builder.set("cpu", cpu).unwrap();
         setting.into_iter().for_each(|name| builder.enable(name).unwrap());
         let target = builder.finish(settings::Flags::new(settings::builder())).unwrap();
-        let Isa::Arm(features) = *target.isa() else { panic!("{triple} is not Arm") };
-        let arm = Arm::new(&target, features);
+        let arm = Arm::new(&target, false);
         let func = function(&arm, Description::of(&target).exclusives);
         kinds.extend(func.items().map(|item| std::mem::discriminant(&item.inst)));
 

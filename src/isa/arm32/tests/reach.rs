@@ -31,8 +31,7 @@ fn branches_grow_at_a_mebibyte() {
     let triple = "thumbv7m-none-eabi";
     let flags = settings::Flags::new(settings::builder());
     let target = crate::lookup_by_name(triple).unwrap().finish(flags).unwrap();
-    let Isa::Arm(features) = *target.isa() else { panic!("{triple} is not Arm") };
-    let arm = Arm::new(&target, features);
+    let arm = Arm::new(&target, false);
     // A branch takes four bytes within its reach and six beyond it.
     for (short_by, branch_bytes) in [(6, 4 + 4), (4, 6 + 4), (2, 6 + 6)] {
         let func = branches_over(&arm, LIMIT - short_by);

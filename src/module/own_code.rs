@@ -1,0 +1,69 @@
+//! What a function's place in the module forbids its code: to call itself as a helper, and from a
+//! section of its own to call what could be done in line.
+
+use super::McuModule;
+use crate::code::{CompiledFunction, Symbol};
+use crate::ext::Extensions;
+use crate::helpers::Helper;
+use crate::isa::msp430::Routine;
+use crate::{Error, Result};
+use cranelift_codegen::ir::Function;
+use cranelift_module::FuncOrDataId::{self, Func};
+use cranelift_module::{FuncId, Module};
+
+fn helpers_called(code: &CompiledFunction) -> impl Iterator<Item = &'static str> {
+    let name = |symbol: &Symbol| if let Symbol::Helper(name) = *symbol { Some(name) } else { None };
+    // A trap is the program's own way out, to a handler that it may define.
+    code.relocs
+        .iter()
+        .filter_map(move |reloc| name(&reloc.symbol))
+        .filter(|&name| name != Routine::Trap.name())
+}
+
+impl McuModule {
+    /// Decodes a function's reserved names, and adds what the module knows of it.
+    pub(super) fn extensions(&self, id: FuncId, func: &Function) -> Result<Extensions> {
+        let (mut extensions, item) = (Extensions::decode(func)?, &self.items[Func(id)]);
+        extensions.own_section |= item.section.is_some();
+        let aliases =
+            self.helper_aliases.iter().filter(|&&it| self.items.unalias(it).0 == Func(id));
+        extensions.names = aliases.map(|&alias| self.items[alias].name.clone()).collect();
+        extensions.names.push(item.name.clone());
+        Ok(extensions)
+    }
+
+    /// Refuses code in which a helper that could not be avoided is the function itself.
+    pub(super) fn refuse_self_calls(&self, id: FuncId, code: &CompiledFunction) -> Result<()> {
+        let is_self = |name: &&str| {
+            self.get_name(name).is_some_and(|it| self.items.unalias(it).0 == Func(id))
+        };
+        helpers_called(code).find(is_self).map_or(Ok(()), |name| {
+            Err(Error::unsupported(format!(
+                "it needs the helper `{name}`, and so would call itself without end"
+            )))
+        })
+    }
+
+    /// Notes a new alias, which may make a helper of a function that is compiled already.
+    pub(super) fn note_alias(&mut self, alias: FuncOrDataId) -> Result<()> {
+        if Helper::named(self.target(), &self.items[alias].name).is_some() {
+            self.helper_aliases.push(alias);
+        }
+        match self.items.unalias(alias).0 {
+            Func(id) if let Some(code) = self.compiled(id) => self.refuse_self_calls(id, code),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a function was compiled to use code that one in a section of its own would not.
+    pub(super) fn uses_shared_code(&self, id: FuncId) -> bool {
+        let is_avoidable = |name| match Helper::named(self.target(), name) {
+            Some(helper) => helper.routine.can_be_inlined(),
+            None => Routine::named(name).is_some(),
+        };
+        self.compiled(id).is_some_and(|code| {
+            helpers_called(code).any(is_avoidable)
+                || code.relocs.iter().any(|reloc| matches!(reloc.symbol, Symbol::Outlined(_)))
+        })
+    }
+}
