@@ -3,6 +3,7 @@
 /// The names that code generated from the prelude refers to.
 pub mod prelude {
     pub use crate::ir::{Access, Area, Op, Shift, System, Type, Value, VectorOp, Width};
+    pub use cranelift_codegen::ir::AtomicRmwOp;
     pub use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
     pub type Unit = ();
 }

@@ -2,8 +2,8 @@
 
 use super::{CallId, Slot, SymbolId, Table, VectorOp};
 use crate::code::RelocKind;
-use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
+use cranelift_codegen::ir::{AtomicRmwOp, TrapCode};
 
 /// An operation. A *wide* operand is several words, the lowest first.
 ///
@@ -342,11 +342,21 @@ pub enum System {
     LoadExclusive {
         width: Width,
     },
-    /// `(address, value..) -> nonzero on failure`.
+    /// `(address, value) -> nonzero on failure`.
     StoreExclusive {
         width: Width,
     },
     ClearExclusive,
+    /// `(address, operand..) -> old value..`, with no barrier. A minimum's or maximum's operand is
+    /// extended as it compares.
+    AtomicUpdate {
+        op: AtomicRmwOp,
+        width: Width,
+    },
+    /// `(address, expected.., new..) -> old value..`, with no barrier. `expected` is zero-extended.
+    CompareExchange {
+        width: Width,
+    },
     /// `() -> state`: masks interrupts.
     MaskInterrupts,
     /// `(state)`: undoes [`Self::MaskInterrupts`].

@@ -53,10 +53,16 @@ impl Legalizer<'_> {
         }
     }
 
-    fn load_exclusive(&mut self, ty: Type, width: Width, address: Value) -> Operand {
+    /// An exclusive access that gives a value of type `ty`.
+    fn exclusive(&mut self, op: System, ty: Type, place: Place, words: &[Value]) -> Operand {
+        let args = join(&[self.address_of(place)], words);
         let types = &[ir::Type::Word; 2][..self.word_count(ty.bits())];
-        let op = System::LoadExclusive { width };
-        Operand { ty, parts: self.b.tuple(Op::System { op }, types, &[address]) }
+        let parts = self.b.tuple(Op::System { op }, types, &args);
+        // Only an update always ends with its store.
+        if !matches!(op, System::AtomicUpdate { .. }) {
+            self.system_effect(System::ClearExclusive, &[]);
+        }
+        Operand { ty, parts }
     }
 
     /// Runs `body` between fences, or with interrupts `masked`.
@@ -98,12 +104,8 @@ impl Legalizer<'_> {
                 .expect("it gives the value");
         }
         if let (true, Means::Exclusives(width)) = (wide, self.means(ty)) {
-            return self.ordered(false, |this| {
-                let address = this.address_of(place);
-                let value = this.load_exclusive(ty, width, address);
-                this.system_effect(System::ClearExclusive, &[]);
-                value
-            });
+            let op = System::LoadExclusive { width };
+            return self.ordered(false, |this| this.exclusive(op, ty, place, &[]));
         }
         self.ordered(wide, |this| this.load(ty, place))
     }
@@ -113,7 +115,7 @@ impl Legalizer<'_> {
         if wide && self.means(x.ty) == Means::Helpers {
             self.atomic_helper(Routine::AtomicStore(x.ty), place, &[x], 1);
         } else if wide && self.means(x.ty) != Means::Masking {
-            self.replace(x.ty, place, |_, _| (x, None));
+            self.atomic_update(AtomicRmwOp::Xchg, place, &x, false);
         } else {
             self.ordered(wide, |this| this.store(place, &x));
         }
@@ -133,6 +135,15 @@ impl Legalizer<'_> {
                 .atomic_helper(routine, place, std::slice::from_ref(x), 1)
                 .expect("it gives the old value");
         }
+        if let (Means::Exclusives(width), false) = (self.means(ty), big) {
+            let words = match op {
+                AtomicRmwOp::Umin | AtomicRmwOp::Umax => self.extended(x, false),
+                AtomicRmwOp::Smin | AtomicRmwOp::Smax => self.extended(x, true),
+                _ => x.parts.clone(),
+            };
+            let op = System::AtomicUpdate { op, width };
+            return self.ordered(false, |this| this.exclusive(op, ty, place, &words));
+        }
         let old = self.replace(ty, place, |this, old| {
             let old = this.reorder(old.clone(), big);
             let new = this.combine(op, &old, x);
@@ -148,21 +159,25 @@ impl Legalizer<'_> {
         expected: &Operand,
         new: Operand,
     ) -> Operand {
-        if self.means(new.ty) == Means::Helpers {
-            return self.compare_exchange_by_helper(place, expected, new).0;
+        match self.means(new.ty) {
+            Means::Helpers => self.try_exchange(place, expected, new).0,
+            Means::Exclusives(_) => {
+                self.ordered(false, |this| this.try_exchange(place, expected, new).0)
+            }
+            Means::Masking => self.replace(new.ty, place, |this, old| {
+                (new, Some(this.compare_integers(IntCC::Equal, old, expected)))
+            }),
         }
-        self.replace(new.ty, place, |this, old| {
-            (new, Some(this.compare_integers(IntCC::Equal, old, expected)))
-        })
     }
 
     /// Gives the old value, and a word that is nonzero if it was replaced.
-    fn compare_exchange_by_helper(
-        &mut self,
-        place: Place,
-        expected: &Operand,
-        new: Operand,
-    ) -> (Operand, Value) {
+    fn try_exchange(&mut self, place: Place, expected: &Operand, new: Operand) -> (Operand, Value) {
+        if let Means::Exclusives(width) = self.means(new.ty) {
+            let words = join(&self.extended(expected, false), &new.parts);
+            let old = self.exclusive(System::CompareExchange { width }, new.ty, place, &words);
+            let stored = self.compare_integers(IntCC::Equal, &old, expected);
+            return (old, stored);
+        }
         let (ty, found) = (new.ty, self.temporary(new.ty.bytes()));
         self.store(Place::aligned(found), expected);
         let args = [self.word_operand(found), new];
@@ -180,42 +195,25 @@ impl Legalizer<'_> {
         place: Place,
         change: impl FnOnce(&mut Self, &Operand) -> (Operand, Option<Value>),
     ) -> Operand {
-        let means = self.means(ty);
-        self.ordered(means == Means::Masking, |this| {
-            let address = this.address_of(place);
+        let masked = self.means(ty) == Means::Masking;
+        self.ordered(masked, |this| {
             let [retry, done] = [(); 2].map(|()| this.new_block());
             this.jump(retry, &[]);
             this.b.switch_to(retry);
-            let old = match means {
-                Means::Exclusives(width) => this.load_exclusive(ty, width, address),
-                // A torn read only makes the helper's comparison fail.
-                Means::Masking | Means::Helpers => this.load(ty, place),
-            };
+            // A torn read only makes the exchange fail.
+            let old = this.load(ty, place);
             let (new, condition) = change(this, &old);
             if let Some(condition) = condition {
-                let [write, give_up] = [(); 2].map(|()| this.new_block());
-                this.branch(condition, edge(write, &[]), edge(give_up, &[]));
-                this.b.switch_to(give_up);
-                if means != Means::Masking && !this.machine.exclusives.is_empty() {
-                    this.system_effect(System::ClearExclusive, &[]);
-                }
-                this.jump(done, &[]);
+                let write = this.new_block();
+                this.branch(condition, edge(write, &[]), edge(done, &[]));
                 this.b.switch_to(write);
             }
-            match means {
-                Means::Exclusives(width) => {
-                    let failed = this
-                        .system(System::StoreExclusive { width }, &join(&[address], &new.parts));
-                    this.branch(failed, edge(retry, &[]), edge(done, &[]));
-                }
-                Means::Masking => {
-                    this.store(place, &new);
-                    this.jump(done, &[]);
-                }
-                Means::Helpers => {
-                    let (_, stored) = this.compare_exchange_by_helper(place, &old, new);
-                    this.branch(stored, edge(done, &[]), edge(retry, &[]));
-                }
+            if masked {
+                this.store(place, &new);
+                this.jump(done, &[]);
+            } else {
+                let (_, stored) = this.try_exchange(place, &old, new);
+                this.branch(stored, edge(done, &[]), edge(retry, &[]));
             }
             this.b.switch_to(done);
             old

@@ -43,6 +43,21 @@ impl DerefMut for Context<'_, '_> {
     }
 }
 
+impl Context<'_, '_> {
+    fn emit_atomic(
+        &mut self,
+        op: AtomicOp,
+        width: Width,
+        address: Reg,
+        words: &[AtomicWord],
+    ) -> Regs {
+        let status = self.temp(Type::Word);
+        let inst = Box::new(Atomic { op, width, address, words: words.into(), status });
+        self.emit(Inst::Atomic { inst });
+        words.iter().fold(Regs::default(), |regs, word| regs.then(word.old))
+    }
+}
+
 /// The lowest bit and the length of a single run of ones.
 fn run_of_ones(mask: u32) -> Option<(u8, u8)> {
     let (lowest, width) = (mask.trailing_zeros(), mask.count_ones());
@@ -259,6 +274,44 @@ impl generated::Context for Context<'_, '_> {
 
     fn no_reg(&mut self) -> OptionReg {
         None
+    }
+
+    fn atomic_word(&mut self, operand: &Operand, new: Reg) -> AtomicWord {
+        AtomicWord { old: self.lower.temp(Type::Word), operand: Some(*operand), new }
+    }
+
+    fn swapped_word(&mut self, new: Reg) -> AtomicWord {
+        AtomicWord { old: self.lower.temp(Type::Word), operand: None, new }
+    }
+
+    fn atomic(&mut self, op: &AtomicOp, width: &Width, address: Reg, word: AtomicWord) -> Regs {
+        self.emit_atomic(*op, *width, address, &[word])
+    }
+
+    fn atomic_pair(
+        &mut self,
+        op: &AtomicOp,
+        address: Reg,
+        low: AtomicWord,
+        high: AtomicWord,
+    ) -> Regs {
+        self.emit_atomic(*op, Width::B64, address, &[low, high])
+    }
+
+    fn atomic_op(&mut self, op: AtomicRmwOp) -> AtomicOp {
+        match op {
+            AtomicRmwOp::Add => AtomicOp::Alu { op: AluOp::Add },
+            AtomicRmwOp::Sub => AtomicOp::Alu { op: AluOp::Sub },
+            AtomicRmwOp::And => AtomicOp::Alu { op: AluOp::And },
+            AtomicRmwOp::Or => AtomicOp::Alu { op: AluOp::Orr },
+            AtomicRmwOp::Xor => AtomicOp::Alu { op: AluOp::Eor },
+            AtomicRmwOp::Nand => AtomicOp::Nand,
+            AtomicRmwOp::Xchg => AtomicOp::Swap,
+            AtomicRmwOp::Umin => AtomicOp::KeepIf { code: Code::Lo },
+            AtomicRmwOp::Umax => AtomicOp::KeepIf { code: Code::Hs },
+            AtomicRmwOp::Smin => AtomicOp::KeepIf { code: Code::Lt },
+            AtomicRmwOp::Smax => AtomicOp::KeepIf { code: Code::Ge },
+        }
     }
 
     fn compare_if_equal(&mut self, lhs: Reg, rhs: &Operand) {

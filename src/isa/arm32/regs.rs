@@ -15,6 +15,8 @@ pub const PC: PhysReg = PhysReg::int(15);
 /// Where a doubleword's exclusive load and store have it. A32 needs an even register and the next.
 pub const LOADED_PAIR: [PhysReg; 2] = [PhysReg::int(0), PhysReg::int(1)];
 pub const STORED_PAIR: [PhysReg; 2] = [PhysReg::int(2), PhysReg::int(3)];
+/// The other input of an atomic operation on a doubleword.
+pub const OPERAND_PAIR: [PhysReg; 2] = [PhysReg::int(4), PhysReg::int(5)];
 
 pub const fn ints(mask: u32) -> RegSet {
     RegSet::from_mask(Class::Int, mask)

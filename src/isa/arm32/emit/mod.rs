@@ -2,6 +2,7 @@
 
 mod a32;
 mod arithmetic;
+mod atomic;
 mod constants;
 mod control;
 mod float;
@@ -211,9 +212,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::LoadExclusivePair { low, high, address } => {
                 self.load_exclusive_pair([low, high, address].map(r))
             }
-            Inst::StoreExclusivePair { status, low, high, address } => {
-                self.store_exclusive_pair([status, low, high, address].map(r))
-            }
+            Inst::Atomic { ref inst } => self.atomic(inst),
             Inst::Push { regs, saves } => self.push(regs, saves),
             Inst::Pop { regs, .. } => self.pop(regs),
             Inst::LowerStack { bytes, temp } => self.lower_stack(bytes, temp),

@@ -1,6 +1,6 @@
 //! What the shared passes ask of an Arm instruction.
 
-use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
+use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP};
 use super::*;
 use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
 
@@ -63,6 +63,7 @@ impl Inst {
             | Self::Const { flags: Flags::Set, .. }
             | Self::SymbolAddress { flags: Flags::Set, .. }
             | Self::Compare { .. }
+            | Self::Atomic { .. }
             | Self::BorrowMask { .. }
             | Self::FloatCompare { .. }
             | Self::LowerStack { temp: Some(_), .. }
@@ -192,12 +193,7 @@ impl machine::Inst for Inst {
                 visitor.visit(low, Role::FixedDef(LOADED_PAIR[0]));
                 visitor.visit(high, Role::FixedDef(LOADED_PAIR[1]));
             }
-            Self::StoreExclusivePair { status, low, high, address } => {
-                visitor.visit(low, Role::FixedUse(STORED_PAIR[0]));
-                visitor.visit(high, Role::FixedUse(STORED_PAIR[1]));
-                visitor.read(address);
-                visitor.visit(status, Role::EarlyDef);
-            }
+            Self::Atomic { inst } => inst.visit(visitor),
             Self::UpperDoubles { .. } => step(SP, visitor),
             Self::ExceptionReturn { .. } => visitor.read(&mut LR.into()),
             &mut Self::ReturnIf { regs, results, .. } => {
@@ -271,7 +267,7 @@ impl machine::Inst for Inst {
             | Self::LoadExclusive { .. }
             | Self::StoreExclusive { .. }
             | Self::LoadExclusivePair { .. }
-            | Self::StoreExclusivePair { .. }
+            | Self::Atomic { .. }
             | Self::UpperDoubles { .. }
             | Self::ExceptionReturn { .. }
             | Self::ReturnIf { .. }
@@ -342,6 +338,16 @@ impl machine::Inst for Inst {
         matches!(self, Self::Binary { op: BinaryOp::Udiv | BinaryOp::Sdiv, .. })
     }
 
+    fn leaves_reservation(&self) -> Option<bool> {
+        match self {
+            Self::LoadExclusive { .. } => Some(true),
+            Self::StoreExclusive { .. } | Self::Control { op: Control::ClearExclusive } => {
+                Some(false)
+            }
+            _ => None,
+        }
+    }
+
     fn preference(&self) -> Preference {
         let compact = |compact| Preference { compact, ..Preference::default() };
         let replacing = |lhs, rhs| Preference { replaces: [Some(lhs), rhs], ..compact(true) };
@@ -388,6 +394,7 @@ impl machine::Inst for Inst {
                 compact(dst.as_slot().or(src.as_slot()).is_some())
             }
             Self::BorrowMask { .. }
+            | Self::Atomic { .. }
             | Self::SetIf { .. }
             | Self::SymbolAddress { .. }
             | Self::Linked { .. }

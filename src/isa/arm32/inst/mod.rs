@@ -1,9 +1,11 @@
 //! Arm instructions, whatever their encoding.
 
+mod atomic;
 mod facts;
 mod immediates;
 mod operands;
 
+pub use atomic::{Atomic, AtomicOp, AtomicWord};
 pub use immediates::{
     Imm, float_immediate, narrow_offset_fits, rotated, rotated_parts, thumb_modified,
 };
@@ -66,7 +68,7 @@ pub enum Inst {
     LoadExclusive { width: Width, dst: Reg, address: Reg },
     StoreExclusive { width: Width, status: Reg, src: Reg, address: Reg },
     LoadExclusivePair { low: Reg, high: Reg, address: Reg },
-    StoreExclusivePair { status: Reg, low: Reg, high: Reg, address: Reg },
+    Atomic { inst: Box<Atomic> },
     /// The highest of `regs`, all of one class, hold the caller's values of `saves`, in order.
     Push { regs: RegSet, saves: RegSet },
     /// With the program counter among `regs`, it returns `results`.

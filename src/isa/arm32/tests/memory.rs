@@ -91,20 +91,44 @@ impl Forms<'_> {
             Inst::LowerStack { bytes, temp: None },
             Inst::LowerStack { bytes: -bytes, temp: thumb1.then_some(first) },
         ]);
-        let [low, high] = STORED_PAIR.map(Reg::from);
-        let (status, address) =
-            (PhysReg::int(self.rng.u8(4..8)).into(), PhysReg::int(self.rng.u8(8..13)).into());
         for &width in self.exclusives {
-            self.insts.extend(match width {
-                Width::B64 => [
-                    Inst::LoadExclusivePair { low, high, address },
-                    Inst::StoreExclusivePair { status, low, high, address },
-                ],
-                _ => [
-                    Inst::LoadExclusive { width, dst: reg, address: base },
-                    Inst::StoreExclusive { width, status: index, src: reg, address: base },
-                ],
-            });
+            self.exclusive(width);
         }
+    }
+
+    fn exclusive(&mut self, width: Width) {
+        let [old, operand, new, address, status] = self.distinct();
+        let alu = [AluOp::Add, AluOp::Sub, AluOp::And, AluOp::Orr, AluOp::Eor]
+            .map(|op| AtomicOp::Alu { op });
+        let keep = [Code::Lo, Code::Hs, Code::Lt, Code::Ge].map(|code| AtomicOp::KeepIf { code });
+        let others = [AtomicOp::Nand, AtomicOp::Swap, AtomicOp::CompareSwap];
+        for op in alu.into_iter().chain(keep).chain(others) {
+            let (encoding, number) = (self.arm.encoding, self.number());
+            let imm = match op {
+                _ if width == Width::B64 => None,
+                AtomicOp::Alu { op } => encoding.alu_imm(op, Flags::Set, number),
+                AtomicOp::CompareSwap => encoding.compare_imm(number),
+                _ => None,
+            };
+            let operand = imm.map_or(Operand::Reg { reg: operand }, |imm| Operand::Imm { imm });
+            let word = AtomicWord { old, operand: (op != AtomicOp::Swap).then_some(operand), new };
+            let words = smallvec::smallvec![word; 1 + usize::from(width == Width::B64)];
+            let mut inst =
+                Inst::Atomic { inst: Box::new(Atomic { op, width, address, words, status }) };
+            inst.for_operands(|reg, role| match role.fixed() {
+                Some(place) => *reg = place.into(),
+                None if width == Width::B64 => *reg = self.pick(&[PhysReg::int(6), LR]).into(),
+                None => {}
+            });
+            self.insts.push(inst);
+        }
+        let [low, high] = LOADED_PAIR.map(Reg::from);
+        self.insts.extend(match width {
+            Width::B64 => vec![Inst::LoadExclusivePair { low, high, address }],
+            _ => vec![
+                Inst::LoadExclusive { width, dst: old, address },
+                Inst::StoreExclusive { width, status, src: new, address },
+            ],
+        });
     }
 }

@@ -7,7 +7,7 @@ mod memory;
 mod reach;
 
 use super::inst::*;
-use super::regs::{LR, PC, SP, STORED_PAIR, ints};
+use super::regs::{LOADED_PAIR, LR, PC, SP, ints};
 use super::{Arm, Encoding, Function};
 use crate::code::Symbol;
 use crate::ir::{Block, FrameNeeds, SymbolId, Width};
