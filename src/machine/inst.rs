@@ -170,6 +170,11 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
         false
     }
 
+    /// Whether an exclusive load awaits its store afterwards, if this instruction decides that.
+    fn leaves_reservation(&self) -> Option<bool> {
+        None
+    }
+
     fn preference(&self) -> Preference {
         Preference::default()
     }

@@ -1,40 +1,17 @@
 //! Lets spill slots share space, and moves the busiest into registers that nothing else uses.
 
-use super::live_in;
+use super::live_in::Borders;
+use crate::analysis::{IntervalBuilder, LiveInterval, Packer};
 use crate::ir::Cfg;
 use crate::isa::Goal;
 use crate::machine::{Class, Function, Inst, PhysReg, Reg, RegSet};
-use cranelift_entity::EntityRef;
-use std::collections::BTreeMap;
 
-/// How many homes a slot tries before it takes a new one, which keeps the search linear.
-const HOMES_TRIED: usize = 256;
 /// How many accesses pay for saving and restoring a register to park in.
 const SAVE_COST: f32 = 7.0;
 
-/// The positions at which something is live, as the end of each stretch by its start.
-#[derive(Clone, Default)]
-struct Stretches(BTreeMap<u32, u32>);
-
-impl Stretches {
-    fn overlaps(&self, other: &Self) -> bool {
-        let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
-        few.0.iter().any(|(&start, &end)| {
-            many.0.range(..end).next_back().is_some_and(|(_, &other_end)| other_end > start)
-        })
-    }
-
-    fn absorb(&mut self, mut other: Self) {
-        if other.0.len() > self.0.len() {
-            std::mem::swap(self, &mut other);
-        }
-        self.0.extend(other.0);
-    }
-}
-
 #[derive(Clone, Default)]
 struct Slot {
-    live: Stretches,
+    live: LiveInterval,
     weight: f32,
     /// What takes its place.
     home: Option<Reg>,
@@ -55,8 +32,9 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg) {
     }
     let mut slots = Slots::survey(func, cfg);
     slots.coalesce();
-    let mut order: Vec<usize> =
-        (0..slots.slots.len()).filter(|&slot| !slots.slots[slot].live.0.is_empty()).collect();
+    let mut order: Vec<usize> = (0..slots.slots.len())
+        .filter(|&slot| slots.slots[slot].live.segments().next().is_some())
+        .collect();
     order.sort_by(|&a, &b| slots.slots[b].weight.total_cmp(&slots.slots[a].weight));
     let (parking, saved) = (func.registers.parking, func.registers.callee_saved);
     (parking - saved).iter().for_each(|reg| slots.park(reg, 0.0, &mut order, &func.spill_slots));
@@ -78,22 +56,21 @@ impl Slots {
     /// Finds where each slot is live, and drops the stores that nothing reads.
     fn survey<I: Inst>(func: &mut Function<I>, cfg: &Cfg) -> Self {
         let count = func.spill_slots.len();
-        let live_in = live_in::compute(func, cfg, count, Reg::as_slot);
+        let borders = Borders::new(func, cfg, count, Reg::as_slot);
         let mut survey =
             Self { slots: vec![Slot::default(); count], copies: Vec::new(), clobbers: Vec::new() };
         // Positions count from the end. An instruction writes at one, and reads at the next.
         let mut position = 0;
-        let mut open: Vec<Option<u32>> = vec![None; count];
+        let mut intervals = IntervalBuilder::new(count);
         for &block in cfg.order.iter().rev() {
             let data = &mut func.blocks[block];
             let weight = data.weight(func.goal);
-            let successors = data.succs.iter().flat_map(|succ| live_in.get(succ.index()));
-            successors.filter_map(|reg| reg.as_slot()).for_each(|slot| open[slot] = Some(position));
+            intervals.enter(borders.live_out(block), position);
             let mut bound = Vec::new();
             for item in data.items.iter_mut().rev() {
                 position += 2;
                 match item.inst.as_copy().and_then(|(dst, src)| Some((dst.as_slot()?, dst, src))) {
-                    Some((slot, dst, _)) if open[slot].is_none() => {
+                    Some((slot, dst, _)) if !intervals.is_live(slot) => {
                         item.inst = I::copy(dst, dst);
                         continue;
                     }
@@ -108,21 +85,26 @@ impl Slots {
                 survey.clobbers.extend((!written.is_empty()).then_some((position, written)));
                 item.inst.for_operands(|reg, role| {
                     if let Some(slot) = reg.as_slot().filter(|_| role.is_def()) {
-                        survey.add(slot, open[slot].take().unwrap_or(position), position + 1);
+                        intervals.set(slot, true, position);
+                        intervals.set(slot, false, position + 1);
                     }
                 });
                 item.inst.for_operands(|reg, role| {
                     if let Some(slot) = reg.as_slot() {
                         survey.slots[slot].weight += weight;
-                        open[slot] = open[slot].or((!role.is_def()).then_some(position + 1));
+                        if !role.is_def() {
+                            intervals.set(slot, true, position + 1);
+                        }
                     }
                 });
             }
             position += 2;
-            for slot in live_in.get(block.index()).iter().filter_map(|reg| reg.as_slot()) {
-                open[slot].take().into_iter().for_each(|start| survey.add(slot, start, position));
-            }
         }
+        survey
+            .slots
+            .iter_mut()
+            .zip(intervals.finish(position))
+            .for_each(|(slot, live)| slot.live = live);
         survey
     }
 
@@ -150,16 +132,13 @@ impl Slots {
         );
     }
 
-    fn add(&mut self, slot: usize, start: u32, end: u32) {
-        let live = &mut self.slots[slot].live.0;
-        match live.last_entry() {
-            Some(mut last) if *last.get() == start => *last.get_mut() = end,
-            _ => drop(live.insert(start, end)),
-        }
-    }
-
-    fn home(&self, mut reg: Reg) -> Reg {
-        while let Some(home) = reg.as_slot().and_then(|slot| self.slots[slot].home) {
+    fn home(&mut self, mut reg: Reg) -> Reg {
+        while let Some(slot) = reg.as_slot()
+            && let Some(home) = self.slots[slot].home
+        {
+            // Halving the path keeps a long chain of coalesced slots cheap to follow.
+            self.slots[slot].home =
+                home.as_slot().and_then(|it| self.slots[it].home).or(Some(home));
             reg = home;
         }
         reg
@@ -173,7 +152,7 @@ impl Slots {
         let home = Some(Reg::new_slot(host, class));
         let guest = std::mem::replace(&mut self.slots[guest], Slot { home, ..Slot::default() });
         self.slots[host].weight += guest.weight;
-        self.slots[host].live.absorb(guest.live);
+        self.slots[host].live.merge(guest.live);
         true
     }
 
@@ -191,11 +170,12 @@ impl Slots {
     /// Moves slots out of `order` and into `reg`, if their accesses outweigh `cost`.
     fn park(&mut self, reg: PhysReg, cost: f32, order: &mut Vec<usize>, classes: &[Class]) {
         let clobbers = self.clobbers.iter().filter(|(_, regs)| regs.contains(reg));
-        let mut busy = Stretches(clobbers.map(|&(position, _)| (position, position + 1)).collect());
+        let mut busy: LiveInterval =
+            clobbers.map(|&(position, _)| position..position + 1).collect();
         let mut guests = Vec::new();
         for &slot in order.iter().filter(|&&slot| classes[slot] == reg.class()) {
             if !busy.overlaps(&self.slots[slot].live) {
-                busy.absorb(self.slots[slot].live.clone());
+                busy.merge(self.slots[slot].live.clone());
                 guests.push(slot);
             }
         }
@@ -206,16 +186,14 @@ impl Slots {
     }
 
     fn share(&mut self, order: &[usize], classes: &[Class]) {
-        let mut hosts: Vec<usize> = Vec::new();
-        for &slot in order {
-            let class = classes[slot];
-            if !hosts
-                .iter()
-                .filter(|&&host| classes[host] == class)
-                .take(HOMES_TRIED)
-                .any(|&host| self.join(host, slot, class))
-            {
-                hosts.push(slot);
+        for class in Class::ALL {
+            let guests = order.iter().filter(|&&slot| classes[slot] == class);
+            let (mut packer, mut hosts) = (Packer::new(guests.clone().count()), Vec::new());
+            for &slot in guests {
+                match hosts.get(packer.place(&self.slots[slot].live, 1, 1).0) {
+                    Some(&host) => self.slots[slot].home = Some(host),
+                    None => hosts.push(Reg::new_slot(slot, class)),
+                }
             }
         }
     }

@@ -11,8 +11,9 @@ const IDLE_WORTH: f32 = 0.15;
 
 impl<I: Inst> Spiller<'_, I> {
     pub(super) fn enter(&mut self, block: Block) -> Residents {
-        self.uses.enter(block, &self.func.blocks[block].succs);
         let preds = self.cfg.preds(block);
+        let reserved = preds.iter().any(|pred| self.reserved[pred.index()]);
+        self.reserved[block.index()] = reserved;
         if let &[pred] = preds
             && self.func.blocks[block].params.is_empty()
         {
@@ -45,7 +46,8 @@ impl<I: Inst> Spiller<'_, I> {
                 in_memory: version.is_none(),
             });
             self.facts(value).anchored = true;
-            self.facts(value).defined = version.map(|version| Point { block, index: 0, version });
+            self.facts(value).defined =
+                version.map(|version| Point { block, index: 0, version, reserved });
             residents.extend(version.map(|version| Resident { value, version, saved: false }));
         }
         for value in chosen {
@@ -73,6 +75,7 @@ impl<I: Inst> Spiller<'_, I> {
                     block: pred,
                     index: end,
                     version,
+                    reserved: self.reserved[pred.index()],
                 });
             }
         }
@@ -169,31 +172,35 @@ impl<I: Inst> Spiller<'_, I> {
     fn choose_for_loop(&mut self, header: Block, lp: Loop) -> Vec<Reg> {
         let span = self.uses.loop_span(self.cfg, lp);
         let frequency = self.func.blocks[header].frequency;
-        let mut invariants = self.uses.live_in.get(header.index()).to_vec();
-        let mut room = [0; 3];
-        invariants.iter().for_each(|value| room[value.class() as usize] += 1);
+        let room = self.uses.live_in_counts(header);
         let mut excess = self.uses.excess[header.index()];
+        // Of all that is live, only what arrives in a register or is used can be worth one.
+        let arrivals = self.cfg.preds(header).iter().flat_map(|pred| &self.exits[pred.index()]);
+        let mut invariants: Vec<Reg> = arrivals.map(|resident| resident.value).collect();
         let mut constants = Vec::new();
         for &block in self.cfg.loop_blocks(lp) {
             let data = &mut self.func.blocks[block];
-            if data.frequency * 20.0 >= frequency {
+            let is_warm = data.frequency * 20.0 >= frequency;
+            if is_warm {
                 excess = std::array::from_fn(|class| {
                     excess[class].max(self.uses.excess[block.index()][class])
                 });
-                for item in &mut data.items {
-                    item.inst.for_operands(|reg, _| {
-                        constants.extend(
-                            reg.as_virtual()
-                                .and_then(|value| self.values[value].recipe)
-                                .map(|_| *reg),
-                        )
-                    });
-                }
+            }
+            invariants.extend(&data.args);
+            for item in &mut data.items {
+                item.inst.for_operands(|reg, role| match reg.as_virtual() {
+                    Some(value) if self.values[value].recipe.is_some() => {
+                        constants.extend(is_warm.then_some(*reg))
+                    }
+                    Some(_) if !role.is_def() => invariants.push(*reg),
+                    _ => {}
+                });
             }
         }
-        constants.sort_unstable();
-        constants.dedup();
+        invariants.retain(|&value| self.uses.is_live_in(header, value));
         invariants.extend(constants);
+        invariants.sort_unstable_by_key(|&value| (self.recipe(value).is_some(), value));
+        invariants.dedup();
         let mut room: [i32; 3] = std::array::from_fn(|class| room[class] - excess[class]);
 
         let worth = |value: Reg| {

@@ -34,6 +34,8 @@ struct Point {
     block: Block,
     index: usize,
     version: Reg,
+    /// It lies between an exclusive load and its store.
+    reserved: bool,
 }
 
 #[derive(Clone, Default)]
@@ -74,13 +76,15 @@ struct Spiller<'a, I: Inst> {
     func: &'a mut Function<I>,
     cfg: &'a Cfg,
     recipes: Vec<I>,
-    uses: Uses,
+    uses: Uses<'a>,
     values: Vec<ValueFacts>,
     versions: Vec<Version>,
     merges: Vec<Merge>,
     /// What is in registers at the end of each block.
     exits: Vec<Residents>,
-    /// The same at the start of each block that a later one leads back to.
+    /// Whether each block ends between an exclusive load and its store.
+    reserved: Vec<bool>,
+    /// What is in registers at the start of each block that a later one leads back to.
     loop_entries: Vec<Vec<Resident>>,
     capacity: [usize; 3],
 }
@@ -95,6 +99,7 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, rematerialized: Vec<(Reg,
         capacity: Class::ALL
             .map(|class| func.registers.allocatable.mask(class).count_ones() as usize),
         exits: vec![Residents::new(); func.blocks.len()],
+        reserved: vec![false; func.blocks.len()],
         loop_entries: vec![Vec::new(); func.blocks.len()],
         recipes: rematerialized.into_iter().map(|(_, inst)| inst).collect(),
         func,

@@ -1,9 +1,10 @@
 //! How soon each value is needed again, and how many are needed at once.
 
 use super::index;
+use crate::analysis::SharedSet;
 use crate::ir::{Block, Cfg, Loop};
 use crate::machine::{Class, Function, Inst, Reg, RegSet, Role};
-use crate::regalloc::live_in::{self, Groups};
+use crate::regalloc::live_in::Borders;
 use cranelift_entity::EntityRef;
 use std::ops::Range;
 
@@ -23,26 +24,61 @@ pub struct Use {
 /// The most registers, by class, that a block needs beyond those that it can have.
 pub type Excess = [i32; 3];
 
-pub struct Uses {
+/// Lists of values under dense keys, in one allocation.
+struct Groups<T> {
+    starts: Vec<u32>,
+    values: Vec<T>,
+}
+
+impl<T: Copy> Groups<T> {
+    /// Each key's values keep their order.
+    fn new(keys: usize, pairs: &[(u32, T)]) -> Self {
+        let mut starts = vec![0; keys + 1];
+        pairs.iter().for_each(|&(key, _)| starts[key as usize] += 1);
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
+        }
+        let mut values = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
+        for &(key, value) in pairs.iter().rev() {
+            starts[key as usize] -= 1;
+            values[starts[key as usize] as usize] = value;
+        }
+        Self { starts, values }
+    }
+
+    fn get(&self, key: usize) -> &[T] {
+        &self.values[self.starts[key] as usize..self.starts[key + 1] as usize]
+    }
+}
+
+pub struct Uses<'a> {
     uses: Groups<Use>,
     /// The position of each definition. Constants have position zero.
     defined: Vec<u32>,
     /// Each block's positions: one for its parameters, one for each item, one for its arguments.
     pub spans: Vec<Range<u32>>,
-    pub live_in: Groups<Reg>,
-    /// For each value, the last block that it was marked as live out of.
-    live_out: Vec<Option<Block>>,
+    /// By [`key`].
+    live: Borders<'a>,
     pub excess: Vec<Excess>,
 }
 
-impl Uses {
+/// A value's number among `count`, by class first, so that each class's members can be counted.
+fn key(value: Reg, count: usize) -> usize {
+    value.class() as usize * count + index(value)
+}
+
+impl<'a> Uses<'a> {
     pub fn new<I: Inst>(
         func: &mut Function<I>,
-        cfg: &Cfg,
+        cfg: &'a Cfg,
         is_constant: impl Fn(usize) -> bool,
     ) -> Self {
         let count = func.virtuals;
-        let variable = |reg: Reg| reg.as_virtual().filter(|&value| !is_constant(value));
+        let variable = |reg: Reg| {
+            reg.as_virtual().filter(|&value| !is_constant(value)).map(|_| key(reg, count))
+        };
         let mut pairs = Vec::new();
         let mut defined = vec![0; count];
         let mut spans = vec![0..0; func.blocks.len()];
@@ -72,14 +108,12 @@ impl Uses {
             uses: Groups::new(count, &pairs),
             defined,
             spans,
-            live_in: live_in::compute(func, cfg, count, variable),
-            live_out: vec![None; count],
+            live: Borders::new(func, cfg, Class::ALL.len() * count, variable),
             excess: vec![[i32::MIN; 3]; func.blocks.len()],
         };
         for &block in cfg.order.iter().filter(|&&block| cfg.innermost_loop(block).is_some()) {
             uses.measure_pressure(func, block, variable);
         }
-        uses.live_out.fill(None);
         uses
     }
 
@@ -91,12 +125,12 @@ impl Uses {
     ) {
         let allocatable = func.registers.allocatable;
         let data = &mut func.blocks[block];
-        let mut live = [0; 3];
+        let mut members = self.live.live_out(block).clone();
+        let mut live = self.count_by_class(&members);
         // Says whether the value was live until now.
         let mut set = |live: &mut [i32; 3], reg: Reg, now: bool| {
             let Some(value) = variable(reg) else { return false };
-            let was =
-                std::mem::replace(&mut self.live_out[value], now.then_some(block)) == Some(block);
+            let was = members.set(value, now);
             live[reg.class() as usize] += i32::from(now) - i32::from(was);
             was
         };
@@ -105,8 +139,7 @@ impl Uses {
                 *most = (*most).max(live[class as usize] - free.mask(class).count_ones() as i32);
             }
         };
-        let successors = data.succs.iter().flat_map(|succ| self.live_in.get(succ.index()));
-        for &reg in successors.chain(&data.args) {
+        for &reg in &data.args {
             set(&mut live, reg, true);
         }
         note(live, allocatable);
@@ -137,15 +170,17 @@ impl Uses {
         }
     }
 
-    /// Makes [`Self::distance`] answer for `block`.
-    pub fn enter(&mut self, block: Block, succs: &[Block]) {
-        for &value in succs.iter().flat_map(|succ| self.live_in.get(succ.index())) {
-            self.live_out[index(value)] = Some(block);
-        }
+    fn count_by_class(&self, live: &SharedSet) -> [i32; 3] {
+        let below = |class: usize| live.count_below(class * self.defined.len()) as i32;
+        std::array::from_fn(|class| below(class + 1) - below(class))
+    }
+
+    pub fn live_in_counts(&self, block: Block) -> [i32; 3] {
+        self.count_by_class(self.live.live_in(block))
     }
 
     pub fn is_live_in(&self, block: Block, value: Reg) -> bool {
-        self.live_in.get(block.index()).binary_search(&value).is_ok()
+        self.live.live_in(block).contains(key(value, self.defined.len()))
     }
 
     /// The uses after `position`.
@@ -172,7 +207,7 @@ impl Uses {
         if self.defined[index(value)] == 0 {
             return self.distance(cfg, block, 1.0, position, value).is_finite();
         }
-        self.live_out[index(value)] == Some(block)
+        self.live.live_out(block).contains(key(value, self.defined.len()))
             || self.within(value, position..self.spans[block.index()].end).next().is_some()
     }
 

@@ -5,6 +5,9 @@ use crate::ir::Block;
 use crate::machine::{Inst, Item, Origin, Reg};
 use cranelift_entity::EntityRef;
 
+/// What a store costs where it may make an exclusive store fail: more than any other.
+const CLEARS_RESERVATION: f32 = 1e12;
+
 /// Something that has to exist.
 #[derive(Clone, Copy)]
 enum Need {
@@ -75,7 +78,10 @@ impl<I: Inst> Spiller<'_, I> {
     /// The cost of saving a value, and whether that is done at its definition.
     pub(super) fn store_cost(&self, value: Reg) -> (f32, bool) {
         let facts = &self.values[index(value)];
-        let weight = |point: &Point| self.func.blocks[point.block].weight(self.func.goal);
+        let weight = |point: &Point| {
+            let risk = if point.reserved { CLEARS_RESERVATION } else { 0.0 };
+            self.func.blocks[point.block].weight(self.func.goal) + risk
+        };
         let at_evictions: f32 = facts.evictions.iter().map(weight).sum();
         match facts.defined.as_ref().map(weight) {
             Some(at_definition) if at_definition <= at_evictions => (at_definition, true),

@@ -67,6 +67,11 @@ impl<I: Inst> Walk<'_, '_, I> {
         self.spiller.uses.distance(self.spiller.cfg, self.block, frequency, self.position, value)
     }
 
+    fn point(&self, version: Reg) -> Point {
+        let reserved = self.spiller.reserved[self.block.index()];
+        Point { block: self.block, index: self.items.len(), version, reserved }
+    }
+
     fn step(&mut self, mut item: Item<I>) {
         let operands = self.choose_tied_input(&mut item.inst);
         let mut names: SmallVec<[Reg; 8]> = operands.iter().map(|&(value, _)| value).collect();
@@ -132,15 +137,19 @@ impl<I: Inst> Walk<'_, '_, I> {
         self.residents = residents;
         self.make_room_for_results(&operands, item.inst.effects().clobbers);
 
+        if let Some(reserved) = item.inst.leaves_reservation() {
+            self.spiller.reserved[self.block.index()] = reserved;
+        }
+
         let mut anchored = false;
         for (name, &(value, role)) in names.iter_mut().zip(&operands) {
             if role == Role::TiedUse {
                 anchored = self.spiller.facts(value).anchored;
             } else if role.is_def() {
                 *name = self.spiller.new_version(value.class());
+                let point = Point { index: self.items.len() + 1, ..self.point(*name) };
                 let facts = self.spiller.facts(value);
-                facts.defined =
-                    Some(Point { block: self.block, index: self.items.len() + 1, version: *name });
+                facts.defined = Some(point);
                 facts.anchored = role.fixed().is_some() || (role == Role::TiedDef && anchored);
                 if self.is_live(value) {
                     self.residents.push(Resident { value, version: *name, saved: false });
@@ -264,11 +273,8 @@ impl<I: Inst> Walk<'_, '_, I> {
             .max_by(|a, b| a.0.total_cmp(&b.0))?;
         let Resident { value, version, saved } = self.residents.remove(place);
         if !saved {
-            self.spiller.facts(value).evictions.push(Point {
-                block: self.block,
-                index: self.items.len(),
-                version,
-            });
+            let point = self.point(version);
+            self.spiller.facts(value).evictions.push(point);
         }
         Some(value)
     }

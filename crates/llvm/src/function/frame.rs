@@ -4,28 +4,19 @@ use super::operand::Home;
 use super::{Builder, Builtin, Values};
 use crate::ast::{BlockId, Instruction, LocalId, Operand, Operation, TypeId, Value};
 use crate::error::{Result, ensure};
-use cranelift_codegen::entity::SecondaryMap;
+use cranelift_codegen::entity::EntityRef;
 use cranelift_codegen::ir::{self, Opcode, StackSlot, StackSlotData, StackSlotKind};
+use cranelift_mcu::analysis::{IntervalBuilder, LiveInterval, LiveSets, Packer};
 use cranelift_mcu::ext::Intrinsic;
 use cranelift_mcu::target::Isa;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use std::cmp::Reverse;
 
-/// A set of a function's largest allocas. Only as many as it has bits take part in sharing.
-type Set = u128;
-
 struct Variable {
     local: LocalId,
     size: u32,
     align: u32,
-}
-
-struct Slot {
-    size: u32,
-    align: u32,
-    /// The index of each variable in the slot, and its offset.
-    tenants: Vec<(usize, u32)>,
 }
 
 impl Builder<'_> {
@@ -39,15 +30,22 @@ impl Builder<'_> {
             );
         }
         variables.sort_by_key(|variable| Reverse(variable.size));
-        let slots = pack(&variables, &self.conflicts(&variables));
-        let total: u64 = slots.iter().map(|slot| u64::from(slot.size)).sum();
-        self.unit.layouts.object_size(TypeId::I8, total)?;
-        for Slot { size, align, tenants } in slots {
-            let slot = self.new_slot(size, align);
-            for (index, offset) in tenants {
-                self.define_at(variables[index].local, TypeId::POINTER, Home::Stack(slot, offset));
+        let mut packer = Packer::new(variables.len());
+        let mut slots = Vec::new();
+        let mut total = 0;
+        for (&Variable { local, size, align }, live) in
+            variables.iter().zip(self.lifetimes(&variables))
+        {
+            let (bin, offset) = packer.place(&live, size, align);
+            if bin == slots.len() {
+                slots.push(self.new_slot(size, align));
+                total += u64::from(size);
             }
+            let shift = &mut self.cursor.func.sized_stack_slots[slots[bin]].align_shift;
+            *shift = (*shift).max(align.ilog2() as u8);
+            self.define_at(local, TypeId::POINTER, Home::Stack(slots[bin], offset));
         }
+        self.unit.layouts.object_size(TypeId::I8, total)?;
         Ok(())
     }
 
@@ -72,61 +70,65 @@ impl Builder<'_> {
         Ok(Some(Variable { local, size, align }))
     }
 
-    /// For each variable that may share, those that are live at some point where it is.
-    fn conflicts(&self, variables: &[Variable]) -> Vec<Set> {
-        if variables.len() < 2 || self.flow.returns_twice {
-            return Vec::new();
+    /// Where each variable is live. Two conflict only if one is live where the other starts, so the
+    /// positions are the starts of lifetimes.
+    fn lifetimes(&self, variables: &[Variable]) -> Vec<LiveInterval> {
+        let always: LiveInterval = std::iter::once(0..u32::MAX).collect();
+        let Some(markers) = self.markers(variables) else { return vec![always; variables.len()] };
+        let (order, body) = (&self.flow.order, self.source.body);
+        let mut places = vec![0; body.blocks.len()];
+        order.iter().enumerate().for_each(|(place, block)| places[block.index()] = place);
+        let next = |place: usize| {
+            self.flow.successors(body, order[place]).iter().map(|next| places[next.index()])
+        };
+        let markers: Vec<_> = markers.iter().map(Vec::as_slice).collect();
+        let sets = LiveSets::new(variables.len(), &markers, next);
+
+        let (mut intervals, mut position) = (IntervalBuilder::new(variables.len()), 0);
+        for (markers, live) in markers.iter().zip(&sets.entering) {
+            if markers.iter().any(|&(_, starts)| starts) {
+                intervals.enter(live, position);
+                for &(variable, starts) in *markers {
+                    intervals.set(variable as usize, starts, position);
+                    position += u32::from(starts);
+                }
+            }
         }
-        let variables = &variables[..variables.len().min(Set::BITS as usize)];
-        let indices: FxHashMap<_, _> =
-            variables.iter().enumerate().map(|(index, each)| (each.local, index)).collect();
-        let mut markers = SecondaryMap::<BlockId, Vec<(usize, bool)>>::new();
-        let mut unmarked = Set::MAX;
-        for &block in &self.flow.order {
+        let or_always = |live: LiveInterval| {
+            if live.segments().next().is_some() { live } else { always.clone() }
+        };
+        intervals.finish(position).into_iter().map(or_always).collect()
+    }
+
+    /// For each block in order, the variables whose lifetimes start or end, if any may share.
+    fn markers(&self, variables: &[Variable]) -> Option<Vec<Vec<(u32, bool)>>> {
+        if variables.len() < 2 || self.flow.returns_twice {
+            return None;
+        }
+        // A dynamic alloca has no index.
+        let mut indices: FxHashMap<_, _> =
+            variables.iter().zip(0..).map(|(each, index)| (each.local, Some(index))).collect();
+        let mut markers = vec![Vec::new(); self.flow.order.len()];
+        for (&block, markers) in self.flow.order.iter().zip(&mut markers) {
             for instruction in self.source.body.instructions(block) {
-                if let Some((Builtin::Lifetime { starts }, call)) = self.unit.builtin(instruction)
+                if let (Some(local), Operation::Alloca { .. }) =
+                    (instruction.result, &instruction.operation)
+                {
+                    indices.entry(local).or_default();
+                } else if let Some((Builtin::Lifetime { starts }, call)) =
+                    self.unit.builtin(instruction)
                     && let Some(&Operand { value: Value::Local(local), .. }) = call.arguments.last()
                 {
-                    if let Some(&index) = indices.get(&local) {
-                        markers[block].push((index, starts));
-                        unmarked &= !(Set::from(starts) << index);
-                    } else if starts && variables.len() < Set::BITS as usize {
+                    match indices.get(&local) {
+                        Some(index) => markers.extend(index.map(|index| (index, starts))),
                         // The marker is on a derived pointer, so it could be that of any variable.
-                        return Vec::new();
+                        None if starts => return None,
+                        None => {}
                     }
                 }
             }
         }
-
-        let mut conflicts = vec![0; variables.len()];
-        let mut live_in = SecondaryMap::<BlockId, Set>::new();
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in &self.flow.order {
-                let mut live = live_in[block];
-                for &(index, starts) in &markers[block] {
-                    conflicts[index] |= if starts { live } else { 0 };
-                    live = live & !(1 << index) | Set::from(starts) << index;
-                }
-                for &next in self.flow.successors(self.source.body, block) {
-                    changed |= live & !live_in[next] != 0;
-                    live_in[next] |= live;
-                }
-            }
-        }
-        let with_others = |one: usize| {
-            (0..variables.len())
-                .filter(|&other| conflicts[other] >> one & 1 != 0)
-                .fold(0, |set, other| set | 1 << other)
-        };
-        let all_of = |one: usize| {
-            if unmarked >> one & 1 != 0 {
-                Set::MAX
-            } else {
-                conflicts[one] | with_others(one) | unmarked
-            }
-        };
-        (0..variables.len()).map(all_of).collect()
+        Some(markers)
     }
 
     pub(super) fn dynamic_alloca(
@@ -155,40 +157,4 @@ impl Builder<'_> {
         }
         Ok(smallvec![address])
     }
-}
-
-/// Puts each variable, largest first, in the first gap that it fits, or else in a new slot.
-fn pack(variables: &[Variable], conflicts: &[Set]) -> Vec<Slot> {
-    let mut slots: Vec<Slot> = Vec::new();
-    for (index, variable) in variables.iter().enumerate() {
-        let gap = conflicts.get(index).and_then(|conflicts| {
-            slots.iter_mut().find_map(|slot| {
-                let mut offset = 0u32;
-                for &(other, start) in
-                    slot.tenants.iter().filter(|&&(other, _)| conflicts >> other & 1 != 0)
-                {
-                    if offset.saturating_add(variable.size) > start {
-                        offset = offset.max(
-                            (start + variables[other].size)
-                                .checked_next_multiple_of(variable.align)?,
-                        );
-                    }
-                }
-                (offset.saturating_add(variable.size) <= slot.size).then_some((slot, offset))
-            })
-        });
-        match gap {
-            Some((slot, offset)) => {
-                slot.align = slot.align.max(variable.align);
-                let position = slot.tenants.partition_point(|&(_, start)| start <= offset);
-                slot.tenants.insert(position, (index, offset));
-            }
-            None => slots.push(Slot {
-                size: variable.size,
-                align: variable.align,
-                tenants: vec![(index, 0)],
-            }),
-        }
-    }
-    slots
 }
