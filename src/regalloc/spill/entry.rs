@@ -1,5 +1,6 @@
 //! Chooses what is in registers at the start of a block.
 
+use super::next_use::NESTING_SEEN;
 use super::{Merge, Point, Resident, Residents, Spiller, find, index};
 use crate::ir::{Block, Loop};
 use crate::isa::Goal;
@@ -8,6 +9,8 @@ use cranelift_entity::EntityRef;
 
 /// What a value that a loop never uses is worth in a register, for each trip.
 const IDLE_WORTH: f32 = 0.15;
+/// How many of a value's uses in a loop count towards its worth.
+const USES_WEIGHED: usize = 256;
 
 impl<I: Inst> Spiller<'_, I> {
     pub(super) fn enter(&mut self, block: Block) -> Residents {
@@ -178,7 +181,14 @@ impl<I: Inst> Spiller<'_, I> {
         let arrivals = self.cfg.preds(header).iter().flat_map(|pred| &self.exits[pred.index()]);
         let mut invariants: Vec<Reg> = arrivals.map(|resident| resident.value).collect();
         let mut constants = Vec::new();
-        for &block in self.cfg.loop_blocks(lp) {
+        let mut rest = self.cfg.loop_blocks(lp);
+        while let Some(&block) = rest.first() {
+            let is_deep = self.cfg.loop_depth(block) > self.cfg.loop_depth(header) + NESTING_SEEN;
+            if let Some(inner) = self.cfg.headed_loop(block).filter(|_| is_deep) {
+                rest = &rest[self.cfg.loop_blocks(inner).len()..];
+                continue;
+            }
+            rest = &rest[1..];
             let data = &mut self.func.blocks[block];
             let is_warm = data.frequency * 20.0 >= frequency;
             if is_warm {
@@ -204,7 +214,7 @@ impl<I: Inst> Spiller<'_, I> {
         let mut room: [i32; 3] = std::array::from_fn(|class| room[class] - excess[class]);
 
         let worth = |value: Reg| {
-            let uses = self.uses.within(value, span.clone());
+            let uses = self.uses.within(value, span.clone()).take(USES_WEIGHED);
             match self.recipe(value) {
                 Some(recipe) => {
                     let gain: f32 =

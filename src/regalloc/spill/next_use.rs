@@ -10,6 +10,8 @@ use std::ops::Range;
 
 /// What leaving a loop adds to a distance.
 const LOOP_EXIT: f32 = 10_000.0;
+/// How many levels of loops are looked into, or out of, which keeps deep nests linear.
+pub const NESTING_SEEN: u32 = 8;
 /// How many of the coming uses are compared, since the first may be on a rare path.
 const LOOK_AHEAD: usize = 4;
 
@@ -233,6 +235,9 @@ impl<'a> Uses<'a> {
         let mut exits = 0.0;
         let mut enclosing = cfg.innermost_loop(block);
         while let Some(lp) = enclosing {
+            if exits > NESTING_SEEN as f32 * LOOP_EXIT {
+                return exits;
+            }
             let span = self.loop_span(cfg, lp);
             let mut distance = nearest(position, span.end, 0);
             if self.is_defined_before(value, span.start) {

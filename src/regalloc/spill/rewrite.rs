@@ -29,7 +29,7 @@ impl<I: Inst> Spiller<'_, I> {
             true => stored[index(merge.value)],
             false => merge.version.is_some_and(|version| self.versions[index(version)].used),
         });
-        let aliases = self.remove_trivial(&mut merges);
+        let mut aliases = self.remove_trivial(&mut merges);
 
         let old_args: Vec<Vec<Reg>> =
             self.func.blocks.values_mut().map(|block| std::mem::take(&mut block.args)).collect();
@@ -49,9 +49,9 @@ impl<I: Inst> Spiller<'_, I> {
 
         if aliases.iter().any(Option::is_some) {
             for block in self.func.blocks.values_mut() {
-                block.args.iter_mut().for_each(|reg| *reg = resolve(&aliases, *reg));
+                block.args.iter_mut().for_each(|reg| *reg = resolve(&mut aliases, *reg));
                 block.items.iter_mut().for_each(|item| {
-                    item.inst.for_operands(|reg, _| *reg = resolve(&aliases, *reg))
+                    item.inst.for_operands(|reg, _| *reg = resolve(&mut aliases, *reg))
                 });
             }
         }
@@ -165,7 +165,11 @@ impl<I: Inst> Spiller<'_, I> {
     fn remove_trivial(&self, merges: &mut Vec<Merge>) -> Vec<Option<Reg>> {
         let mut aliases = vec![None; self.versions.len()];
         let mut before = usize::MAX;
-        while merges.len() < std::mem::replace(&mut before, merges.len()) {
+        // An outer loop's merge waits for the inner ones, and a join's for those before it.
+        let mut is_reversed = false;
+        while merges.len() < std::mem::replace(&mut before, merges.len()) || is_reversed {
+            merges.reverse();
+            is_reversed = !is_reversed;
             merges.retain(|merge| {
                 let (None, Some(version)) = (merge.param, merge.version) else { return true };
                 let mut only = None;
@@ -173,7 +177,7 @@ impl<I: Inst> Spiller<'_, I> {
                     let Some(resident) = find(&self.exits[pred.index()], merge.value) else {
                         return true;
                     };
-                    let arrival = resolve(&aliases, resident.version);
+                    let arrival = resolve(&mut aliases, resident.version);
                     if arrival != version && *only.get_or_insert(arrival) != arrival {
                         return true;
                     }
@@ -258,8 +262,9 @@ impl<I: Inst> Spiller<'_, I> {
     }
 }
 
-fn resolve(aliases: &[Option<Reg>], mut reg: Reg) -> Reg {
+fn resolve(aliases: &mut [Option<Reg>], mut reg: Reg) -> Reg {
     while let Some(&Some(alias)) = reg.as_virtual().and_then(|version| aliases.get(version)) {
+        aliases[index(reg)] = aliases[index(alias)].or(Some(alias));
         reg = alias;
     }
     reg

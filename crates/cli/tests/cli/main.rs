@@ -4,6 +4,7 @@ mod bad_input;
 mod borders;
 mod commands;
 mod firmware;
+mod growth;
 mod intrinsics;
 mod linux;
 mod manual;

@@ -2,6 +2,7 @@
 
 mod a32;
 mod edges;
+mod exclusives;
 mod instructions;
 mod interrupts;
 mod msp430;

@@ -200,8 +200,7 @@ impl<'a> Builder<'a> {
             !matches!(self.unit.builtin(instruction), Some((Builtin::Nothing, _)))
         };
         let last = body.instructions(self.current).iter().rfind(is_code)?;
-        let is_tail_call =
-            matches!(&last.operation, Operation::Call(call) if call.tail != Tail::No);
+        let is_tail_call = matches!(&last.operation, Operation::Call(call) if matches!(call.tail, Tail::May | Tail::Must));
         let has_frame = !self.cursor.func.sized_stack_slots.is_empty();
         if !is_tail_call || has_frame || body.instructions(target).iter().any(|each| is_code(&each))
         {
