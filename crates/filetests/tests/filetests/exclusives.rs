@@ -32,12 +32,16 @@ fn under_pressure(name: &str, ty: &str, body: &str) -> String {
     )
 }
 
-/// The mnemonics between each exclusive load and the next exclusive store, as LLVM decodes them.
-fn windows(target: &Target, clif: &str) -> Vec<Vec<String>> {
+fn disassemble(target: &Target, clif: &str) -> String {
     let mut objdump = toolchain::tool("llvm-objdump-22");
     objdump.args(["-d", "--no-show-raw-insn", &format!("--mcpu={}", target.cpu())]);
     let listing = inspect(&mut objdump, &object(target, clif));
     assert!(!listing.contains("unknown"), "{listing}");
+    listing
+}
+
+/// The mnemonics between each exclusive load and the next exclusive store.
+fn windows(listing: &str) -> Vec<Vec<String>> {
     let mut mnemonics = listing.lines().filter_map(|line| line.split('\t').nth(1));
     let mut windows = Vec::new();
     while mnemonics.any(|name| name.starts_with("ldrex")) {
@@ -74,7 +78,7 @@ fn an_atomic_loop_holds_only_arithmetic() {
             functions.push(under_pressure("store", "i64", store));
         }
         for target in levels(words) {
-            let windows = windows(&target, &functions.concat());
+            let windows = windows(&disassemble(&target, &functions.concat()));
             // For size, functions may share a loop.
             assert!(windows.len() >= UPDATES.len() * types.len(), "{target:?}");
             for window in windows {
@@ -93,7 +97,7 @@ fn spills_come_before_a_separate_exclusive_load() {
     let body = format!(
         "{} v3 = call fn2(v0)
             brif v3, block3, block4(v3)
-        block3:
+        block3 cold:
             v4 = call fn0(v1)
             v5 = call fn0(v1)
             v6 = call fn0(v1)
@@ -108,10 +112,11 @@ fn spills_come_before_a_separate_exclusive_load() {
     );
     let clif = under_pressure("f", "i32", &body);
     for target in [M23, M3, A9].into_iter().flat_map(levels) {
-        let windows = windows(&target, &clif);
-        let stores =
-            windows[0].iter().filter(|name| name.starts_with("st") || name.starts_with("push"));
-        assert_eq!(stores.count(), 0, "{target:?}: {windows:?}");
+        let listing = disassemble(&target, &clif);
+        let (before, after) = listing.split_once("ldrex").unwrap();
+        let spills =
+            |text: &str| text.lines().any(|line| line.contains("\tstr") && line.contains("[sp"));
+        assert!(spills(before) && !spills(after), "{target:?}\n{listing}");
     }
 }
 
