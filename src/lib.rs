@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod abi;
+#[doc(hidden)]
 pub mod analysis;
 mod assembler;
 pub mod code;

@@ -1,11 +1,20 @@
-//! Analyses that the passes and the front ends share.
+//! Analyses that the passes and this project's front ends share. They are not a stable interface.
 
+mod cfg;
+mod linear;
 mod liveness;
 mod packing;
 mod range;
 mod shared_set;
+mod ssa;
+mod trip_count;
+pub mod value_ranges;
 
+pub use cfg::{Cfg, Loop};
+pub use linear::LinearExpr;
 pub use liveness::{IntervalBuilder, LiveInterval, LiveSets};
 pub use packing::Packer;
 pub use range::Range;
 pub use shared_set::SharedSet;
+pub use ssa::{Offset, SsaGraph};
+pub use trip_count::ExitTest;

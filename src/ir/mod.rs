@@ -8,7 +8,6 @@
 
 mod builder;
 mod call;
-mod cfg;
 mod edit;
 mod facts;
 mod op;
@@ -16,9 +15,9 @@ mod print;
 mod vector;
 mod verify;
 
+pub use crate::analysis::Loop;
 pub use builder::Builder;
 pub use call::{Call, CallId, Callee, Handler};
-pub use cfg::{Cfg, Loop};
 pub use facts::Facts;
 pub use op::{Access, Area, Op, Shift, System, Width, ones};
 pub use vector::VectorOp;
@@ -45,6 +44,7 @@ entity!(/** A stack slot that the program asked for. */ Slot, "slot");
 entity!(/** An entry of the function's symbol table. */ SymbolId, "sym");
 entity!(/** A jump table. */ Table, "table");
 
+pub type Cfg = crate::analysis::Cfg<Block>;
 pub type Values = SmallVec<[Value; 4]>;
 
 /// What a register holds. Floats that the hardware cannot compute with are words.

@@ -1,26 +1,18 @@
-//! Sums of multiples of values, in the arithmetic of words.
+//! Linear expressions of words: finding them, what they cost, and building them.
 
+use crate::analysis::LinearExpr;
 use crate::ir::{Builder, Function, Op, Type, Value};
 use crate::isa::Description;
-use smallvec::{SmallVec, smallvec};
 
-/// Factors are kept sign-extended from the word's width, so that equal sums are equal.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Linear {
-    /// In the order of their values. No factor is zero.
-    pub terms: SmallVec<[(Value, i32); 3]>,
-    pub constant: i32,
-}
+pub(super) type Linear = LinearExpr<Value>;
 
 impl Linear {
-    pub fn constant(constant: i32) -> Self {
-        Self { terms: SmallVec::new(), constant }
-    }
-
-    pub fn of(func: &mut Function, value: Value, target: &Description) -> Self {
+    pub(super) fn of(func: &mut Function, value: Value, target: &Description) -> Self {
         let (value, offset) = func.split_offset(value);
         let (base, more) = match func[value].op {
-            Op::Const { bits } => return Self::constant(target.signed(bits.wrapping_add(offset))),
+            Op::Const { bits } => {
+                return Self::constant(target.word_bits, bits.wrapping_add(offset) as i32);
+            }
             Op::Symbol { symbol, offset } => {
                 (func.constant(Op::Symbol { symbol, offset: 0 }, Type::Word), offset)
             }
@@ -29,48 +21,11 @@ impl Linear {
             }
             _ => (value, 0),
         };
-        Self {
-            terms: smallvec![(base, 1)],
-            constant: target.signed(offset.wrapping_add_signed(more)),
-        }
-    }
-
-    pub fn as_constant(&self) -> Option<i32> {
-        self.terms.is_empty().then_some(self.constant)
-    }
-
-    /// `self + other * factor`.
-    pub fn plus(&self, other: &Self, factor: i32, target: &Description) -> Self {
-        let add =
-            |a: i32, b: i32| target.signed(a.wrapping_add(b.wrapping_mul(factor)).cast_unsigned());
-        let mut terms = self.terms.clone();
-        for &(value, times) in &other.terms {
-            match terms.binary_search_by_key(&value, |term| term.0) {
-                Ok(index) => terms[index].1 = add(terms[index].1, times),
-                Err(index) => terms.insert(index, (value, add(0, times))),
-            }
-        }
-        terms.retain(|term| term.1 != 0);
-        Self { terms, constant: add(self.constant, other.constant) }
-    }
-
-    pub fn times(&self, factor: i32, target: &Description) -> Self {
-        Self::default().plus(self, factor, target)
-    }
-
-    pub fn with_constant(&self, constant: i32) -> Self {
-        Self { terms: self.terms.clone(), constant }
-    }
-
-    /// The `n` for which this is `unit * n`.
-    pub fn ratio(&self, unit: &Self, target: &Description) -> Option<i32> {
-        let lead = |sum: &Self| sum.terms.first().map_or(sum.constant, |term| term.1);
-        let ratio = lead(self).checked_div(lead(unit))?;
-        (unit.times(ratio, target) == *self).then_some(ratio)
+        Self::value(target.word_bits, base).offset(more.wrapping_add_unsigned(offset))
     }
 
     /// About how many instructions compute it.
-    pub fn instructions(&self, func: &Function, target: &Description) -> u32 {
+    pub(super) fn instructions(&self, func: &Function, target: &Description) -> u32 {
         let fixed = self.terms.iter().any(|term| func[term.0].op.is_constant());
         let scaling: u32 =
             self.terms.iter().map(|term| scaling_cost(term.1, self.terms.len() > 1, target)).sum();
@@ -79,7 +34,7 @@ impl Linear {
             + u32::from(fixed || self.constant != 0 || self.terms.is_empty())
     }
 
-    pub fn build(&self, builder: &mut Builder) -> Value {
+    pub(super) fn build(&self, builder: &mut Builder) -> Value {
         let mut terms = self.terms.clone();
         let mut sum = builder.word(0);
         let mut constant = self.constant;

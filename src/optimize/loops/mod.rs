@@ -1,15 +1,14 @@
-//! Passes over loops, and the shape of a loop as they see it.
+//! Passes over loops, and what they all know of a loop.
 
-mod affine;
-pub mod counters;
-pub mod hoist;
-pub mod induction;
+mod induction;
+pub mod iv_narrowing;
+pub mod licm;
 mod linear;
 mod plan;
+pub mod strength_reduction;
 
 use crate::ir::{Block, Builder, Cfg, Edge, Function, Loop, Op, Value, Values};
 use crate::isa::Description;
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -32,8 +31,7 @@ fn with_preheaders(func: &mut Function) -> Option<Arc<Cfg>> {
     let cfg = func.cached_cfg();
 
     for (lp, data) in &cfg.loops {
-        let mut entries: SmallVec<[Block; 2]> =
-            cfg.preds(data.header).iter().copied().filter(|&pred| !cfg.in_loop(pred, lp)).collect();
+        let mut entries: SmallVec<[Block; 2]> = cfg.loop_entries(lp).collect();
         if matches!(entries[..], [only] if func[func.terminator(only)].op == Op::Jump) {
             continue;
         }
@@ -58,21 +56,8 @@ fn with_preheaders(func: &mut Function) -> Option<Arc<Cfg>> {
     (!cfg.loops.is_empty()).then(|| func.cached_cfg())
 }
 
-/// The loops with at most `height` levels inside them, inner ones first.
-fn low_loops(cfg: &Cfg, height: u32) -> Vec<Loop> {
-    let mut heights = vec![0; cfg.loops.len()];
-    for (lp, data) in &cfg.loops {
-        if let Some(parent) = data.parent {
-            let above = heights[lp.as_u32() as usize] + 1;
-            let slot = &mut heights[parent.as_u32() as usize];
-            *slot = above.max(*slot);
-        }
-    }
-    cfg.loops.keys().zip(heights).filter(|&(_, own)| own <= height).map(|(lp, _)| lp).collect()
-}
-
 /// One loop that has a preheader.
-struct Shape<'a> {
+struct LoopInfo<'a> {
     cfg: &'a Cfg,
     lp: Loop,
     header: Block,
@@ -81,12 +66,9 @@ struct Shape<'a> {
     bottom: Block,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> LoopInfo<'a> {
     fn new(cfg: &'a Cfg, lp: Loop) -> Self {
-        let header = cfg.loops[lp].header;
-        let latches = cfg.preds(header).iter().copied().filter(|&pred| cfg.in_loop(pred, lp));
-        let bottom =
-            latches.reduce(|a, b| cfg.common_dominator(a, b)).expect("a loop has a way back");
+        let (header, bottom) = (cfg.loops[lp].header, cfg.loops[lp].bottom);
         Self { cfg, lp, header, preheader: cfg.idom(header), bottom }
     }
 
@@ -188,18 +170,4 @@ fn build_at_end<T>(
     let result = build(builder);
     builder.func.blocks[block].insts.push(terminator);
     result
-}
-
-/// The first of `first`, `first + step` and so on that compares with `limit` as `leave` says.
-fn last_tested(first: i64, step: i64, leave: IntCC, limit: i64) -> Option<i64> {
-    let distance = (limit - first) * step.signum();
-    let distance = match (leave.unsigned(), step > 0) {
-        (IntCC::Equal, _) if distance >= 0 && distance.checked_rem(step)? == 0 => distance,
-        (IntCC::UnsignedGreaterThanOrEqual, true) | (IntCC::UnsignedLessThanOrEqual, false) => {
-            distance
-        }
-        (IntCC::UnsignedGreaterThan, true) | (IntCC::UnsignedLessThan, false) => distance + 1,
-        _ => return None,
-    };
-    Some(first + step * (distance.max(0) + step.abs() - 1).checked_div(step.abs())?)
 }

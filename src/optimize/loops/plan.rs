@@ -1,6 +1,6 @@
 //! Chooses the induction variables from which a loop's affine values are cheapest to make.
 
-use super::affine::Affine;
+use super::induction::Affine;
 use super::linear::{Linear, scaling_cost};
 use crate::ir::{Function, Op, Type, Value, Width};
 use crate::isa::{Description, Goal};
@@ -22,18 +22,18 @@ pub(super) struct Memory {
 
 /// The most demanding way in which a value is used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum UseKind {
     AfterLoop,
     Address(Memory),
     Operand,
 }
 
-/// Values that differ by constants, and have the same kind of role.
+/// Values that differ by constants, and have the same kind of use.
 pub(super) struct Group {
     /// The least of the members.
     pub affine: Affine,
     /// Each with its distance from the least.
-    pub members: SmallVec<[(Value, i32, Role); 4]>,
+    pub members: SmallVec<[(Value, i32, UseKind); 4]>,
 }
 
 /// The test that ends the loop, after `distance / step` whole trips.
@@ -48,24 +48,22 @@ pub(super) struct Exit {
 
 impl Exit {
     /// What `variable` is when the test ends the loop.
-    pub fn limit(&self, variable: &Affine, target: &Description) -> Option<Linear> {
+    pub fn limit(&self, variable: &Affine) -> Option<Linear> {
         let ratio = variable
             .step
-            .ratio(&self.step, target)
+            .ratio(&self.step)
             .filter(|ratio| ratio % 2 != 0 || ratio.unsigned_abs() <= self.largest_ratio)?;
-        Some(variable.start.plus(&self.distance, ratio, target).plus(
-            &variable.step,
-            self.after_step.into(),
-            target,
-        ))
+        Some(
+            variable.start.plus(&self.distance, ratio).plus(&variable.step, self.after_step.into()),
+        )
     }
 }
 
 impl Group {
     /// The `(n, rest)` for which the least member is `variable * n + rest`.
-    pub fn express(&self, variable: &Affine, target: &Description) -> Option<(i32, Linear)> {
-        let ratio = self.affine.step.ratio(&variable.step, target)?;
-        Some((ratio, self.affine.start.plus(&variable.start, ratio.wrapping_neg(), target)))
+    pub fn express(&self, variable: &Affine) -> Option<(i32, Linear)> {
+        let ratio = self.affine.step.ratio(&variable.step)?;
+        Some((ratio, self.affine.start.plus(&variable.start, ratio.wrapping_neg())))
     }
 }
 
@@ -138,14 +136,13 @@ impl Problem<'_> {
             1u32.unbounded_shl(index as u32)
         };
         present.iter().for_each(|variable| _ = add(variable.clone()));
-        let in_loop = self.groups.iter().filter(|group| group.members[0].2 != Role::AfterLoop);
+        let in_loop = self.groups.iter().filter(|group| group.members[0].2 != UseKind::AfterLoop);
         let own = in_loop.clone().fold(0, |own, group| own | add(group.affine.clone()));
-        let countdown =
-            self.exit.map(|exit| exit.step.times(-exit.step.constant.signum(), self.target));
+        let countdown = self.exit.map(|exit| exit.step.times(-exit.step.constant.signum()));
         for step in in_loop.map(|group| &group.affine.step).chain(&countdown) {
-            let from_zero = Affine { start: Linear::default(), step: step.clone() };
-            if let Some(limit) = self.exit.and_then(|exit| exit.limit(&from_zero, self.target)) {
-                add(Affine { start: limit.times(-1, self.target), step: step.clone() });
+            let from_zero = Affine { start: step.times(0), step: step.clone() };
+            if let Some(limit) = self.exit.and_then(|exit| exit.limit(&from_zero)) {
+                add(Affine { start: limit.times(-1), step: step.clone() });
             }
             add(from_zero);
         }
@@ -168,7 +165,7 @@ impl Problem<'_> {
     }
 
     fn exit_cost(&self, exit: &Exit, variable: &Affine) -> Option<Cost> {
-        let limit = exit.limit(variable, self.target)?;
+        let limit = exit.limit(variable)?;
         let compare = Op::Compare { cc: IntCC::Equal };
         Some(match limit.as_constant() {
             Some(0) if exit.after_step => Cost::default(),
@@ -200,13 +197,13 @@ impl Problem<'_> {
 
     fn group_cost(&self, group: &Group, variable: &Affine) -> Option<Cost> {
         let target = self.target;
-        let (ratio, rest) = group.express(variable, target)?;
+        let (ratio, rest) = group.express(variable)?;
         let added = !rest.terms.is_empty();
         let mut cost = Cost::default();
         if added && !self.is_immediate(&rest) {
             (cost.once, cost.registers) = (self.setup(&rest), 1);
         }
-        if let Role::Address(memory) = group.members[0].2
+        if let UseKind::Address(memory) = group.members[0].2
             && added
             && group.members.len() == 1
             && memory.ty == Type::Word
@@ -217,16 +214,17 @@ impl Problem<'_> {
                 && if target.goal == Goal::Size { ratio > 1 } else { !memory.load };
             return Some(Cost { each_trip: INSTRUCTION * u32::from(dearer), ..cost });
         }
-        let in_operand = self.is_immediate(&rest) && matches!(group.members[0].2, Role::Address(_));
+        let in_operand =
+            self.is_immediate(&rest) && matches!(group.members[0].2, UseKind::Address(_));
         let sum = u32::from(added && !in_operand);
         let computed = scaling_cost(ratio, added && !in_operand, target) + sum;
         let copy = u32::from(computed > 0 && target.memory_operands);
         let mut work = INSTRUCTION * (computed + copy);
-        for &(_, distance, role) in &group.members {
+        for &(_, distance, kind) in &group.members {
             let offset = if added { distance } else { rest.constant.wrapping_add(distance) };
             let direct = ratio == 1 && !added;
-            work += match role {
-                Role::Address(memory) => {
+            work += match kind {
+                UseKind::Address(memory) => {
                     let step = variable
                         .step
                         .as_constant()
@@ -248,7 +246,7 @@ impl Problem<'_> {
                 _ => INSTRUCTION * (1 + u32::from(direct && target.memory_operands)),
             };
         }
-        *(if group.members[0].2 == Role::AfterLoop {
+        *(if group.members[0].2 == UseKind::AfterLoop {
             &mut cost.once
         } else {
             &mut cost.each_trip

@@ -75,7 +75,7 @@ impl Builder<'_> {
     fn lifetimes(&self, variables: &[Variable]) -> Vec<LiveInterval> {
         let always: LiveInterval = std::iter::once(0..u32::MAX).collect();
         let Some(markers) = self.markers(variables) else { return vec![always; variables.len()] };
-        let (order, body) = (&self.flow.order, self.source.body);
+        let (order, body) = (&self.flow.cfg.order, self.source.body);
         let mut places = vec![0; body.blocks.len()];
         order.iter().enumerate().for_each(|(place, block)| places[block.index()] = place);
         let next = |place: usize| {
@@ -108,8 +108,8 @@ impl Builder<'_> {
         // A dynamic alloca has no index.
         let mut indices: FxHashMap<_, _> =
             variables.iter().zip(0..).map(|(each, index)| (each.local, Some(index))).collect();
-        let mut markers = vec![Vec::new(); self.flow.order.len()];
-        for (&block, markers) in self.flow.order.iter().zip(&mut markers) {
+        let mut markers = vec![Vec::new(); self.flow.cfg.order.len()];
+        for (&block, markers) in self.flow.cfg.order.iter().zip(&mut markers) {
             for instruction in self.source.body.instructions(block) {
                 if let (Some(local), Operation::Alloca { .. }) =
                     (instruction.result, &instruction.operation)

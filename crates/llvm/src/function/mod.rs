@@ -139,7 +139,7 @@ pub fn translate<'a>(
     builder.definitions.resize(source.body.uses.len());
     builder.create_blocks()?;
     builder.enter_function()?;
-    flow.order.iter().try_for_each(|&block| builder.translate_block(block))?;
+    flow.cfg.order.iter().try_for_each(|&block| builder.translate_block(block))?;
     if builder.imports.thread_locals == Some(crate::ast::ThreadLocal::Static) {
         Attribute::StaticTls.apply(&mut func);
     }
@@ -150,7 +150,9 @@ impl<'a> Builder<'a> {
     /// Lays out the blocks that can be reached, with a parameter for each part of each phi.
     fn create_blocks(&mut self) -> Result<()> {
         let flow = self.flow;
-        for (id, block) in self.source.body.blocks.iter().filter(|&(id, _)| flow.is_reachable(id)) {
+        for (id, block) in
+            self.source.body.blocks.iter().filter(|&(id, _)| flow.cfg.is_reachable(id))
+        {
             let new = self.cursor.func.dfg.make_block();
             self.cursor.func.layout.append_block(new);
             if flow.is_cold(id) {

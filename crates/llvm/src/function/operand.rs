@@ -36,7 +36,7 @@ impl<'a> Builder<'a> {
     /// Checks that a use of a local is a valid one, and finds its value.
     pub(super) fn home(&self, local: LocalId, ty: TypeId) -> Result<Home<'a>> {
         match self.definitions[local] {
-            Some(definition) if self.flow.dominates(definition.block, self.current) => {
+            Some(definition) if self.flow.cfg.dominates(definition.block, self.current) => {
                 self.unit.ir.types.check(definition.ty, ty)?;
                 Ok(definition.home)
             }

@@ -2,7 +2,7 @@
 //!
 //! Both wrap at 2^32, so the sum of base, index and offset can be taken in any order.
 
-use super::analysis::Access;
+use super::accesses::Access;
 use super::checks::Writer;
 use crate::emit::memory_flags;
 use crate::layout::Space;

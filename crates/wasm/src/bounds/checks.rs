@@ -3,8 +3,7 @@
 //! Accesses from one root share a check, made before the first of them, if nothing between them
 //! can be seen from outside: then trapping early and trapping late are the same.
 
-use super::analysis::Access;
-use super::facts::Extent;
+use super::accesses::{Access, Extent};
 use crate::Trap;
 use crate::emit::{state_flags, trap_code};
 use crate::layout::{Place, Space, region};

@@ -1,37 +1,32 @@
-//! What ranges allow besides removing checks: simpler branches, parameters and operations.
+//! What ranges allow besides removing checks: constant parameters, and bulk operations in place.
 
-use super::analysis::{Call, operands};
+use super::accesses::{Call, operands};
 use super::checks::Writer;
-use super::flow::Flow;
 use crate::emit::Site;
 use crate::layout::Space;
 use crate::program::{Body, Routine};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::{I8, I32};
-use cranelift_codegen::ir::{
-    BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode, Value,
-};
-use cranelift_mcu::analysis::Range;
-use cranelift_mcu::ext::{Intrinsic, Unchecked};
-
-/// Turns each branch into a jump to the only place that it can go.
-pub(super) fn branches(func: &mut Function, decided: &[(Inst, BlockCall)]) {
-    for &(inst, destination) in decided {
-        func.dfg.insts[inst] = InstructionData::Jump { opcode: Opcode::Jump, destination };
-    }
-}
+use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_mcu::analysis::{Range, SsaGraph};
+use cranelift_mcu::ext::Intrinsic;
 
 /// Replaces each parameter that every caller gives the same number.
 ///
 /// The address of a structure stays: its fields are nearer to a register than to the memory's base.
-pub(super) fn constant_params(body: &mut Body, flow: &Flow, ranges: &[Range]) {
+pub(super) fn constant_params(body: &mut Body, ranges: &[Range]) {
     const MOST_ACCESSES: u32 = 2;
-    let func = &mut body.func;
+    let graph = SsaGraph::new(&body.func);
     let mut accesses = SecondaryMap::<Value, u32>::new();
     for (inst, _) in body.sites.iter().filter(|(_, site)| matches!(site, Site::Access { .. })) {
-        flow.offset(operands(func, inst).0).root.into_iter().for_each(|root| accesses[root] += 1);
+        graph
+            .offset(operands(&body.func, inst).0)
+            .root
+            .into_iter()
+            .for_each(|root| accesses[root] += 1);
     }
+    let func = &mut body.func;
     let context = func.dfg.value_def(super::context(func)).unwrap_inst();
     let entry = func.layout.entry_block().expect("a function has an entry");
     for (index, range) in ranges.iter().enumerate() {
@@ -42,13 +37,6 @@ pub(super) fn constant_params(body: &mut Body, flow: &Flow, ranges: &[Range]) {
             cursor.ins().with_result(param).iconst(I32, i64::from(value));
         }
     }
-}
-
-/// Takes the mask or the checks off an `i32` shift or division.
-pub(super) fn unchecked(func: &mut Function, inst: Inst, operation: Unchecked) {
-    let callee = Intrinsic::Unchecked(operation).import(func, &[I32; 2], &[I32]);
-    let arguments = func.dfg.inst_args(inst).to_vec();
-    func.replace(inst).call(callee, &arguments);
 }
 
 /// Does a `memory.copy` or `memory.fill` in place, if it cannot be out of bounds.

@@ -1,34 +1,33 @@
-//! Tests, made before a loop, which prove its accesses for all of its turns.
+//! Tests, made before a loop, which prove its accesses for all of its trips.
 //!
 //! A guard may fail when nothing would go wrong, because [`super::version`] keeps a copy of the
 //! loop with every check in it.
 
-use super::analysis::Access;
+use super::accesses::Access;
 use super::checks::Writer;
-use super::facts::Facts;
-use super::flow::{defining_block, definition};
-use super::induction::{Counter, Induction};
-use super::linear::Linear;
 use crate::layout::Space;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, Value};
-use cranelift_mcu::analysis::Range;
+use cranelift_mcu::analysis::value_ranges::{Counter, Induction};
+use cranelift_mcu::analysis::{ExitTest, LinearExpr, Range};
+
+type Linear = LinearExpr<Value>;
 
 /// The most streams in one guard. The time to plan and compile them grows as their square.
 const MOST_STREAMS: usize = 64;
 
-/// Accesses that are a bounded distance from one pointer, which moves by the same stride each turn.
+/// Accesses that are a bounded distance from one pointer, which moves by the same stride each trip.
 struct Stream {
     memory: u32,
-    /// The pointer on the first turn, without its constant.
+    /// The pointer on the first trip, without its constant.
     first: Linear,
     stride: i32,
-    /// The bytes that one turn may touch, from the pointer.
+    /// The bytes that one trip may touch, from the pointer.
     bytes: std::ops::Range<i64>,
 }
 
 /// How to compute the most times that a loop goes back to its start.
-enum Turns {
+enum TripCount {
     Known(u32),
     /// The counter moves by `step` until it has covered `gap` exactly.
     Exact {
@@ -46,14 +45,14 @@ enum Turns {
 
 pub(super) struct Guard {
     streams: Vec<Stream>,
-    turns: Option<Turns>,
+    trips: Option<TripCount>,
     /// The accesses that need no check once the guard has passed.
     pub covered: Vec<Inst>,
 }
 
 impl Guard {
     pub fn plan(induction: &Induction, unproved: &[&Access], memories: &[Space]) -> Option<Self> {
-        let turns = Turns::of(induction);
+        let trips = TripCount::of(induction);
         let (mut streams, mut covered) = (Vec::<Stream>::new(), Vec::new());
         for access in unproved {
             // A wide stream would seldom pass.
@@ -61,7 +60,7 @@ impl Guard {
             let Some(stream) = Stream::of(induction, access).filter(|it| {
                 it.width() <= widest
                     && i64::from(it.stride).abs() <= widest
-                    && (it.stride == 0 || turns.is_some())
+                    && (it.stride == 0 || trips.is_some())
             }) else {
                 continue;
             };
@@ -81,15 +80,15 @@ impl Guard {
             }
             covered.push(access.inst);
         }
-        let turns = turns.filter(|_| streams.iter().any(|stream| stream.stride != 0));
-        (!covered.is_empty()).then_some(Self { streams, turns, covered })
+        let trips = trips.filter(|_| streams.iter().any(|stream| stream.stride != 0));
+        (!covered.is_empty()).then_some(Self { streams, trips, covered })
     }
 
     /// Whether the guard passes.
     pub fn emit(&self, writer: &mut Writer, memories: &[Space]) -> Value {
         let mut tests = Vec::new();
-        let turns = self.turns.as_ref().map(|turns| turns.emit(writer, &mut tests));
-        let mut most_turns = self.turns.as_ref().map_or(u32::MAX, Turns::most);
+        let trips = self.trips.as_ref().map(|trips| trips.emit(writer, &mut tests));
+        let mut most_trips = self.trips.as_ref().map_or(u32::MAX, TripCount::most);
         for stream in &self.streams {
             let space = memories[stream.memory as usize];
             // A round limit is an immediate, and streams can share it.
@@ -102,13 +101,10 @@ impl Guard {
                     writer.offset(Some(size), room.wrapping_sub(space.least))
                 }
             };
-            let mut start = sum(
-                writer,
-                &Linear { constant: stream.bytes.start as u32, ..stream.first.clone() },
-            );
-            if let Some(turns) = turns.filter(|_| stream.stride != 0) {
-                most_turns = most_turns.min(room / stream.stride.unsigned_abs());
-                let travel = writer.cursor.ins().imul_imm_u(turns, i64::from(stream.stride).abs());
+            let mut start = sum(writer, &stream.first.clone().offset(stream.bytes.start as i32));
+            if let Some(trips) = trips.filter(|_| stream.stride != 0) {
+                most_trips = most_trips.min(room / stream.stride.unsigned_abs());
+                let travel = writer.cursor.ins().imul_imm_u(trips, i64::from(stream.stride).abs());
                 limit = writer.cursor.ins().isub(limit, travel);
                 if stream.stride < 0 {
                     start = writer.cursor.ins().isub(start, travel);
@@ -116,10 +112,10 @@ impl Guard {
             }
             tests.push(writer.cursor.ins().icmp(IntCC::UnsignedLessThanOrEqual, start, limit));
         }
-        let below = 1 << most_turns.checked_ilog2().unwrap_or(0);
+        let below = 1 << most_trips.checked_ilog2().unwrap_or(0);
         tests
-            .extend(turns.map(|turns| {
-                writer.cursor.ins().icmp_imm_u(IntCC::UnsignedLessThan, turns, below)
+            .extend(trips.map(|trips| {
+                writer.cursor.ins().icmp_imm_u(IntCC::UnsignedLessThan, trips, below)
             }));
         tests
             .into_iter()
@@ -131,36 +127,33 @@ impl Guard {
 fn sum(writer: &mut Writer, linear: &Linear) -> Value {
     let mut total = None;
     for &(value, factor) in &linear.terms {
-        let term = writer.cursor.ins().imul_imm_u(value, i64::from(factor));
+        let term = writer.cursor.ins().imul_imm_u(value, i64::from(factor as u32));
         total = Some(total.map_or(term, |total| writer.cursor.ins().iadd(total, term)));
     }
-    writer.offset(total, linear.constant)
+    writer.offset(total, linear.constant as u32)
 }
 
 impl Stream {
     fn of(induction: &Induction, access: &Access) -> Option<Self> {
-        let Facts { func, flow, .. } = *induction.facts;
-        let header = flow.loops.loop_header(induction.of);
-        let index = Linear::of(func, flow, access.index);
-        let (mut first, mut stride, mut rest) =
-            (Linear::default(), 0u32, Range::exactly(32, index.constant));
+        let (graph, lp) = (induction.ranges.graph, induction.lp);
+        let index = graph.linear(access.index);
+        let (mut first, mut stride) = (Linear::constant(32, index.constant), 0i32);
+        let mut rest = Range::exactly(32, 0);
         for &(value, factor) in &index.terms {
-            let is_variable =
-                definition(func, value).is_none() && defining_block(func, value) == header;
-            if flow.is_invariant(func, value, induction.of) {
-                first.add_term(value, factor);
-            } else if is_variable
+            if graph.is_invariant(value, lp) {
+                first = first.plus(&Linear::value(32, value), factor);
+            } else if graph.carrying_loop(value) == Some(lp)
                 && let Some(step) = induction.step(value).and_then(Range::constant)
             {
-                first.add(func, flow, flow.initial(value)?, factor);
-                stride = stride.wrapping_add(step.wrapping_mul(factor));
+                first = first.plus(&graph.linear(graph.initial(value)?), factor);
+                stride = stride.wrapping_add(factor.wrapping_mul(step as i32));
             } else {
-                rest = rest.add(induction.facts.range(value).scale(factor));
+                rest = rest.add(induction.ranges.range(value).scale(factor as u32));
             }
         }
-        let (least, most) = rest.offset(std::mem::take(&mut first.constant)).signed();
+        let (least, most) = rest.offset(std::mem::take(&mut first.constant) as u32).signed();
         let bytes = least..most + access.extent.length as i64;
-        Some(Self { memory: access.extent.memory, first, stride: stride as i32, bytes })
+        Some(Self { memory: access.extent.memory, first, stride, bytes })
     }
 
     fn width(&self) -> i64 {
@@ -168,28 +161,32 @@ impl Stream {
     }
 }
 
-impl Turns {
+impl TripCount {
     fn of(induction: &Induction) -> Option<Self> {
         /// Up to here, assuming the worst costs a guard little of its chance to pass.
         const FEW: u32 = 64;
-        let known = induction.turns();
+        let known = induction.trip_count();
         let computed =
             || induction.counters().iter().find_map(|counter| Self::by(induction, counter));
-        known.filter(|&turns| turns <= FEW).map(Self::Known).or_else(computed)
+        known.filter(|&trips| trips <= FEW).map(Self::Known).or_else(computed)
     }
 
     fn by(induction: &Induction, counter: &Counter) -> Option<Self> {
-        let step = induction.step(counter.variable)?.constant().filter(|&step| step != 0)? as i32;
+        let step = induction
+            .step(counter.variable)
+            .filter(|it| it.bits() == 32)?
+            .constant()
+            .filter(|&step| step != 0)? as i32;
         let gap = induction.gap(counter)?;
         if counter.condition == IntCC::NotEqual {
             return Some(Self::Exact { gap, step });
         }
-        let (signed, overshoot) =
-            (counter.is_signed(), i64::from(step).abs() - 1 + counter.inclusive(step > 0)?);
-        let ((floor, ceiling), (least, most)) = (
-            Range::full(32).bounds(signed),
-            induction.facts.range_or_zero(counter.bound).bounds(signed),
-        );
+        let signed = counter.condition != counter.condition.unsigned();
+        let overshoot =
+            i64::from(step).abs() - 1 + ExitTest::inclusive(counter.condition, step > 0)?;
+        let (floor, ceiling) = Range::full(32).bounds(signed);
+        let (least, most) =
+            induction.ranges.operands(counter.variable, counter.bound).1.bounds(signed);
         let (proved, condition, edge) = match step > 0 {
             true => {
                 (most <= ceiling - overshoot, IntCC::SignedLessThanOrEqual, ceiling - overshoot)
@@ -200,7 +197,7 @@ impl Turns {
         };
         let condition = if signed { condition } else { condition.unsigned() };
         let outside = |bound| {
-            let split = induction.facts.flow.offset(bound);
+            let split = induction.ranges.graph.offset(bound);
             split.root.filter(|_| split.offset == 0)
         };
         let safe =
@@ -219,7 +216,7 @@ impl Turns {
     /// The count is right if the tests pass.
     fn emit(&self, writer: &mut Writer, tests: &mut Vec<Value>) -> Value {
         match *self {
-            Self::Known(turns) => writer.int(turns),
+            Self::Known(trips) => writer.int(trips),
             Self::Exact { ref gap, step } => {
                 // Division by the odd part is exact modulo 2^32, and a remainder rotates to the top.
                 let (gap, shift) = (sum(writer, gap), step.trailing_zeros());

@@ -3,15 +3,11 @@
 //! Functions are analysed from the callers down, so that the ranges of a private function's
 //! parameters are known from its calls.
 
+mod accesses;
 mod address;
-mod analysis;
 mod checks;
-mod facts;
-mod flow;
 mod fold;
 mod guard;
-mod induction;
-mod linear;
 mod shadow_stack;
 mod version;
 
@@ -19,14 +15,14 @@ use crate::Trap;
 use crate::calls::CallGraph;
 use crate::emit::trap_code;
 use crate::program::{Body, Plan, Routine};
-use analysis::{Findings, Given};
+use accesses::{Extent, Findings, Given};
 use checks::Writer;
 use cranelift_codegen::Context;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
 use cranelift_codegen::settings::{self, Configurable, Flags};
-use cranelift_mcu::analysis::Range;
-use flow::Flow;
+use cranelift_mcu::analysis::value_ranges::Folds;
+use cranelift_mcu::analysis::{Range, SsaGraph};
 use smallvec::SmallVec;
 
 /// How a module's accesses were made safe.
@@ -41,13 +37,12 @@ pub struct Statistics {
 
 pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
     let mut tidier = Tidier::new();
-    let flows: Vec<_> = bodies.iter_mut().map(|body| tidier.tidy(&mut body.func)).collect();
-    shadow_stack::mark(plan, bodies, &flows);
-    let mut flows: Vec<_> = flows.into_iter().map(Some).collect();
+    bodies.iter_mut().for_each(|body| tidier.tidy(&mut body.func));
+    shadow_stack::mark(plan, bodies);
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
     let mut statistics = Statistics::default();
     for &index in graph.top_down() {
-        let (body, flow) = (&mut bodies[index], flows[index].take().expect("each comes once"));
+        let body = &mut bodies[index];
         let params = match (body.routine, arguments[index].take()) {
             (Routine::Function(_) | Routine::Dispatch { .. }, seen)
                 if !graph.is_reentered(index) =>
@@ -61,7 +56,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             continue;
         };
         let given = Given { memories: &plan.layout.memories, params: &params };
-        let findings = improve(plan, body, flow, given, &mut tidier);
+        let (findings, folds) = improve(plan, body, given, &mut tidier);
         for call in &findings.calls {
             match graph.index(call.callee).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
@@ -73,39 +68,31 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
         }
         statistics.accesses += findings.accesses.len();
         statistics.checks += protect(plan, body, given, &findings);
+        // Accesses that the analysis never reached have no check, so nothing may lead to them.
+        folds.apply(&mut body.func);
     }
     statistics
 }
 
 /// Analyses a function, and again after each change that the analysis suggests.
-fn improve(
-    plan: &Plan,
-    body: &mut Body,
-    mut flow: Flow,
-    given: Given,
-    tidier: &mut Tidier,
-) -> Findings {
+fn improve(plan: &Plan, body: &mut Body, given: Given, tidier: &mut Tidier) -> (Findings, Folds) {
     if given.params.iter().any(|range| range.constant().is_some()) {
-        fold::constant_params(body, &flow, given.params);
-        flow = Flow::of(&body.func);
+        fold::constant_params(body, given.params);
     }
     let (mut may_refold, mut may_version) = (true, plan.optimizes_for_speed());
     loop {
-        let analysis = analysis::analyze(body, &flow, given);
-        let refolds = std::mem::take(&mut may_refold) && !analysis.findings.decided.is_empty();
-        let loops = match !refolds && std::mem::take(&mut may_version) {
-            true => version::candidates(&body.func, &flow, &analysis, given.memories),
-            false => Vec::new(),
-        };
-        let findings = analysis.findings;
-        if !loops.is_empty() {
+        let graph = SsaGraph::new(&body.func);
+        let (ranges, findings) = accesses::analyze(body, &graph, given);
+        if std::mem::take(&mut may_refold) && !ranges.folds.decided.is_empty() {
+            { ranges.folds }.apply_to_branches(&mut body.func);
+            tidier.tidy(&mut body.func);
+        } else if std::mem::take(&mut may_version)
+            && let loops = version::candidates(&ranges, &findings.accesses, given.memories)
+            && !loops.is_empty()
+        {
             version::apply(body, &loops, given.memories);
-            flow = Flow::of(&body.func);
-        } else if refolds {
-            fold::branches(&mut body.func, &findings.decided);
-            flow = tidier.tidy(&mut body.func);
         } else {
-            return findings;
+            return (findings, ranges.folds);
         }
     }
 }
@@ -113,16 +100,13 @@ fn improve(
 /// Checks and relocates a function's accesses, and gives the number of checks.
 fn protect(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> usize {
     let checks = checks::plan(&body.func, &findings.accesses);
-    let space = |extent: facts::Extent| given.memories[extent.memory as usize];
+    let space = |extent: Extent| given.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
     checks.iter().for_each(|check| writer.check(check, space(check.extent)));
     findings.accesses.iter().for_each(|it| address::relocate(&mut writer, it, space(it.extent)));
     if plan.optimizes_for_speed() {
         findings.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, given.memories));
     }
-    findings.unchecked.iter().for_each(|&(inst, it)| fold::unchecked(&mut body.func, inst, it));
-    // Accesses that the analysis never reached have no check, so nothing may lead to them.
-    fold::branches(&mut body.func, &findings.decided);
     shadow_stack::insert_checks(body);
     checks.len()
 }
@@ -152,7 +136,7 @@ impl Tidier {
         Self(Context::new(), Flags::new(settings))
     }
 
-    fn tidy(&mut self, func: &mut Function) -> Flow {
+    fn tidy(&mut self, func: &mut Function) {
         let Self(context, flags) = self;
         std::mem::swap(&mut context.func, func);
         context.flowgraph();
@@ -161,6 +145,5 @@ impl Tidier {
             .expect("only the verifier can fail");
         context.func.dfg.resolve_all_aliases();
         std::mem::swap(&mut context.func, func);
-        Flow::of(func)
     }
 }

@@ -5,7 +5,6 @@
 //! sees to that, and then proves every access to the frame. The check fails only when this stack
 //! has run out, and it reports that, as the specification lets any call do.
 
-use super::flow::Flow;
 use crate::Trap;
 use crate::emit::{Site, trap_code};
 use crate::parse::{self, Origin};
@@ -13,7 +12,7 @@ use crate::program::{Body, Plan, Routine};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode};
-use cranelift_mcu::analysis::Range;
+use cranelift_mcu::analysis::{Range, SsaGraph};
 use rustc_hash::FxHashMap;
 use wasmparser::ExternalKind;
 
@@ -31,9 +30,9 @@ struct Read {
 /// Marks each read of the module's first global, if that is used as nothing but a stack pointer.
 ///
 /// The frame is kept in the site, so that a copy of the instruction gets its check too.
-pub(super) fn mark(plan: &Plan, bodies: &mut [Body], flows: &[Flow]) {
+pub(super) fn mark(plan: &Plan, bodies: &mut [Body]) {
     let Some((global, top)) = candidate(plan) else { return };
-    let reads = bodies.iter().zip(flows).map(|(body, flow)| reads(body, flow, global, top));
+    let reads = bodies.iter().map(|body| reads(body, global, top));
     let Some(reads) = reads.collect::<Option<Vec<_>>>() else { return };
     let lowered = || reads.iter().flat_map(FxHashMap::values).filter(|read| read.lowered);
     // A global that only ever goes down is some other counter.
@@ -65,12 +64,15 @@ fn candidate(plan: &Plan) -> Option<(u32, u32)> {
 }
 
 /// The reads that a function makes frames from, unless it sets the global in any other way.
-fn reads(body: &Body, flow: &Flow, global: u32, top: u32) -> Option<FxHashMap<Inst, Read>> {
+fn reads(body: &Body, global: u32, top: u32) -> Option<FxHashMap<Inst, Read>> {
     let (func, mut reads) = (&body.func, FxHashMap::<Inst, Read>::default());
-    if body.routine == Routine::Instantiate {
+    if body.routine == Routine::Instantiate
+        || !body.sites.values().any(|it| *it == Site::Global(global))
+    {
         return Some(reads);
     }
-    for inst in flow.order.iter().flat_map(|&(block, _)| func.layout.block_insts(block)) {
+    let graph = SsaGraph::new(func);
+    for inst in func.layout.blocks().flat_map(|block| func.layout.block_insts(block)) {
         let data = func.dfg.insts[inst];
         let is_write = body.sites[inst] == Site::Global(global) && data.opcode() == Opcode::Store;
         let value = match data {
@@ -79,7 +81,7 @@ fn reads(body: &Body, flow: &Flow, global: u32, top: u32) -> Option<FxHashMap<In
             InstructionData::Binary { opcode: Opcode::Isub, .. } => func.dfg.first_result(inst),
             _ => continue,
         };
-        let split = flow.offset(value);
+        let split = graph.offset(value);
         let frame = split.offset.wrapping_neg();
         let source = (split.root.and_then(|root| func.dfg.value_def(root).inst()))
             .filter(|&source| body.sites[source] == Site::Global(global))

@@ -1,15 +1,22 @@
 //! Two versions of an innermost loop: one without checks behind a guard, and a cold one with them.
+//!
+//! ```text
+//! loop(p): check p; load p; ...        if guard(p, trips) { loop(p): load p; ... }
+//!                                      else { loop(p): check p; load p; ... }
+//! ```
 
-use super::analysis::{Access, Analysis};
+use super::accesses::Access;
 use super::checks::Writer;
-use super::flow::Flow;
 use super::guard::Guard;
 use crate::emit::Site;
 use crate::layout::Space;
 use crate::program::Body;
 use cranelift_codegen::flowgraph::ControlFlowGraph;
-use cranelift_codegen::ir::{Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Value};
-use cranelift_codegen::loop_analysis::Loop;
+use cranelift_codegen::ir::{
+    Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Value,
+};
+use cranelift_mcu::analysis::Loop;
+use cranelift_mcu::analysis::value_ranges::ValueRanges;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 
@@ -29,39 +36,27 @@ pub(super) struct Candidate {
 
 /// The loops that are worth two versions.
 pub(super) fn candidates(
-    func: &Function,
-    flow: &Flow,
-    analysis: &Analysis,
+    ranges: &ValueRanges,
+    accesses: &[Access],
     memories: &[Space],
 ) -> Vec<Candidate> {
-    let loop_of = |inst| flow.loops.innermost_loop(func.layout.inst_block(inst)?);
-    let mut loops = FxHashMap::<Loop, (Vec<&Access>, Vec<Block>)>::default();
-    for access in analysis.findings.accesses.iter().filter(|access| !access.proved) {
-        loop_of(access.inst).into_iter().for_each(|of| loops.entry(of).or_default().0.push(access));
+    let (func, cfg) = (ranges.graph.func, &ranges.graph.cfg);
+    let mut unproved = FxHashMap::<Option<Loop>, Vec<&Access>>::default();
+    for access in accesses.iter().filter(|access| !access.proved) {
+        let lp = func.layout.inst_block(access.inst).and_then(|block| cfg.innermost_loop(block));
+        unproved.entry(lp).or_default().push(access);
     }
-    for parent in flow.loops.loops().filter_map(|inner| flow.loops.loop_parent(inner)) {
-        loops.remove(&parent);
-    }
-    for &(block, _) in &flow.order {
-        flow.loops
-            .innermost_loop(block)
-            .and_then(|of| loops.get_mut(&of))
-            .into_iter()
-            .for_each(|it| it.1.push(block));
-    }
-    let candidate = |(of, (unproved, blocks)): (Loop, (Vec<&Access>, Vec<Block>))| {
-        let mut entries =
-            flow.cfg.pred_iter(blocks[0]).filter(|it| !flow.loops.is_in_loop(it.block, of));
-        let entry = entries.next().filter(|_| entries.next().is_none())?.inst;
+    let candidate = |lp: Loop| {
+        let (blocks, mut entries) = (cfg.loop_blocks(lp), cfg.loop_entries(lp));
+        let entry = func.layout.last_inst(entries.next().filter(|_| entries.next().is_none())?)?;
         let insts = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
-        let guard = Guard::plan(&analysis.induction(of), &unproved, memories)?;
-        let plain = matches!(func.dfg.insts[entry], InstructionData::Jump { .. });
-        let worthwhile = insts().count() <= INSTRUCTIONS_PER_CHECK * guard.covered.len()
+        let guard = Guard::plan(&ranges.induction(lp), unproved.get(&Some(lp))?, memories)?;
+        let worthwhile = func.dfg.insts[entry].opcode() == Opcode::Jump
+            && insts().count() <= INSTRUCTIONS_PER_CHECK * guard.covered.len()
             && !insts().any(|inst| func.dfg.insts[inst].opcode().is_call());
-        (plain && worthwhile).then_some(Candidate { blocks, entry, guard })
+        worthwhile.then(|| Candidate { blocks: blocks.to_vec(), entry, guard })
     };
-    let in_order = flow.loops.loops().filter_map(|of| loops.remove_entry(&of));
-    in_order.filter_map(candidate).take(MOST_LOOPS).collect()
+    cfg.low_loops(0).into_iter().rev().filter_map(candidate).take(MOST_LOOPS).collect()
 }
 
 pub(super) fn apply(body: &mut Body, candidates: &[Candidate], memories: &[Space]) {

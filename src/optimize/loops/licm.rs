@@ -1,6 +1,15 @@
-//! Moves what is the same in every trip out of a loop, while there are registers to hold it.
+//! Loop-invariant code motion, while there are registers to hold what is moved.
+//!
+//! Inner loops go first. An instruction whose operands are defined outside moves to the preheader
+//! if that frees as many registers as it takes, or, for speed, if some are spare.
+//!
+//! ```text
+//! loop(i):                        t = a * b
+//!     store i, a * b              loop(i):
+//!                                     store i, t
+//! ```
 
-use super::{HEIGHT, Shape, low_loops, with_preheaders};
+use super::{HEIGHT, LoopInfo, with_preheaders};
 use crate::ir::{Function, Op, Value};
 use crate::isa::{Description, Goal};
 use rustc_hash::FxHashMap;
@@ -10,34 +19,32 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
     let mut def_blocks = func.defining_blocks(&cfg);
     let mut uses = FxHashMap::<Value, u32>::default();
     let mut hoisted = Vec::new();
-    for lp in low_loops(&cfg, HEIGHT) {
-        let shape = Shape::new(&cfg, lp);
+    for lp in cfg.low_loops(HEIGHT) {
+        let info = LoopInfo::new(&cfg, lp);
         let mut spare = None;
         let is_quiet = |inst: Value| !func.has_effect(inst) || func[inst].op.is_terminator();
-        let memory_is_fixed = shape.insts(func).all(is_quiet);
-        for &block in shape.blocks().iter().filter(|&&block| cfg.innermost_loop(block) == Some(lp))
-        {
+        let memory_is_fixed = info.insts(func).all(is_quiet);
+        for &block in info.blocks().iter().filter(|&&block| cfg.innermost_loop(block) == Some(lp)) {
             let mut index = 0;
             while let Some(&inst) = func.blocks[block].insts.get(index) {
                 index += 1;
-                let invariant = |&arg: &Value| !shape.contains(def_blocks[arg]);
+                let invariant = |&arg: &Value| !info.contains(def_blocks[arg]);
                 // The header is the one block that is sure to run.
                 let is_fixed_load = memory_is_fixed
-                    && block == shape.header
+                    && block == info.header
                     && matches!(func[inst].op, Op::Load { .. });
                 if !func[inst].args.iter().all(invariant)
-                    || !(is_fixed_load || may_hoist(func, inst, shape.runs_once(block), target))
+                    || !(is_fixed_load || may_hoist(func, inst, info.runs_once(block), target))
                 {
                     continue;
                 }
                 let spare = spare.get_or_insert_with(|| {
                     uses = FxHashMap::default();
-                    shape
-                        .blocks()
+                    info.blocks()
                         .iter()
                         .flat_map(|&block| func.operands(block))
                         .for_each(|operand| *uses.entry(operand).or_default() += 1);
-                    shape.spare_registers(func, &def_blocks, target)
+                    info.spare_registers(func, &def_blocks, target)
                 });
                 let freed = func[inst]
                     .args
@@ -50,19 +57,19 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
                     Op::Udiv | Op::Sdiv | Op::Fdiv | Op::Fsqrt | Op::ShiftWide { .. }
                 );
                 let welcome = target.goal == Goal::Speed
-                    && (costly || growth <= *spare && shape.runs_once(block));
+                    && (costly || growth <= *spare && info.runs_once(block));
                 if growth <= 0 || welcome {
                     *spare -= growth;
                     func[inst].args.iter().for_each(|&arg| *uses.entry(arg).or_default() -= 1);
                     func.results(inst)
                         .chain([inst])
-                        .for_each(|value| def_blocks[value] = shape.preheader);
+                        .for_each(|value| def_blocks[value] = info.preheader);
                     hoisted.push(inst);
                 }
             }
             if !hoisted.is_empty() {
-                func.blocks[block].insts.retain(|&inst| def_blocks[inst] != shape.preheader);
-                let insts = &mut func.blocks[shape.preheader].insts;
+                func.blocks[block].insts.retain(|&inst| def_blocks[inst] != info.preheader);
+                let insts = &mut func.blocks[info.preheader].insts;
                 let terminator = insts.pop();
                 insts.extend(hoisted.drain(..).chain(terminator));
             }

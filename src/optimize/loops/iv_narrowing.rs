@@ -1,7 +1,15 @@
 //! Ends a loop on the low word of a wide counter, if it cannot run long enough to tell.
+//!
+//! The loop is that short if its trip count is known, or if it walks through an object. The high
+//! word is then often dead. On a 16-bit target:
+//!
+//! ```text
+//! branch (low, high) < (1000, 0)        branch low != 1000
+//! ```
 
-use super::affine::Evolution;
-use super::{HEIGHT, Shape, build_at_end, last_tested, low_loops, with_preheaders};
+use super::induction::InductionVariables;
+use super::{HEIGHT, LoopInfo, build_at_end, with_preheaders};
+use crate::analysis::ExitTest;
 use crate::ir::{Block, Builder, Function, Op, Type, Value};
 use crate::isa::Description;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
@@ -14,12 +22,12 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
     let Some(cfg) = with_preheaders(func) else { return };
     let def_blocks = func.defining_blocks(&cfg);
     let mut builder = Builder::new(func, target);
-    for lp in low_loops(&cfg, HEIGHT) {
-        let shape = Shape::new(&cfg, lp);
-        for (block, exit) in shape.tests(builder.func) {
+    for lp in cfg.low_loops(HEIGHT) {
+        let info = LoopInfo::new(&cfg, lp);
+        for (block, exit) in info.tests(builder.func) {
             let terminator = builder.func.terminator(block);
             if let Some((leave, low)) =
-                narrow_test(&mut builder, &shape, &def_blocks, terminator, exit)
+                narrow_test(&mut builder, &info, &def_blocks, terminator, exit)
             {
                 let op = Op::Compare { cc: if exit == 0 { leave } else { leave.complement() } };
                 builder.func[terminator].args[0] = build_at_end(&mut builder, block, |builder| {
@@ -33,7 +41,7 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
 /// A comparison of single words that holds when `branch` first takes the edge `exit`.
 fn narrow_test(
     builder: &mut Builder,
-    shape: &Shape,
+    info: &LoopInfo,
     def_blocks: &SecondaryMap<Value, Block>,
     branch: Value,
     exit: usize,
@@ -42,14 +50,14 @@ fn narrow_test(
     let func = &*builder.func;
     let test = &func[func[branch].args[0]];
     let (cc, tested, limit) = match (test.op, &test.args[..]) {
-        (Op::Compare { cc }, &[a0, a1, b0, b1]) if shape.contains(def_blocks[b0]) => {
+        (Op::Compare { cc }, &[a0, a1, b0, b1]) if info.contains(def_blocks[b0]) => {
             (cc.swap_args(), [b0, b1], [a0, a1])
         }
         (Op::Compare { cc }, &[a0, a1, b0, b1]) => (cc, [a0, a1], [b0, b1]),
         (Op::Or, &[low, high]) => (IntCC::NotEqual, [low, high], [zero; 2]),
         _ => return None,
     };
-    let counter = Counter::find(func, shape, tested, target)?;
+    let counter = Counter::find(func, info, tested, target)?;
     let leave = if exit == 0 { cc } else { cc.complement() };
     if let Some(last) = counter.last_tested(func, leave, limit, target) {
         return Some((IntCC::Equal, [tested[0], builder.word(last)]));
@@ -61,9 +69,9 @@ fn narrow_test(
         _ => false,
     };
     let is_short = counts_trips
-        && limit.iter().all(|&word| !shape.contains(def_blocks[word]))
-        && shape.has_one_exit(func)
-        && Evolution::new(builder, shape, def_blocks).walks_memory(builder.func, 1);
+        && limit.iter().all(|&word| !info.contains(def_blocks[word]))
+        && info.has_one_exit(func)
+        && InductionVariables::new(builder, info, def_blocks).walks_memory(builder.func, 1);
     is_short.then_some((leave, [tested[0], limit[0]]))
 }
 
@@ -86,25 +94,22 @@ impl Counter {
     /// The counter that `tested` is, before or after its step.
     fn find(
         func: &Function,
-        shape: &Shape,
+        info: &LoopInfo,
         tested: [Value; 2],
         target: &Description,
     ) -> Option<Self> {
         let index =
-            |word: Value| func.blocks[shape.header].params.iter().position(|&param| param == word);
+            |word: Value| func.blocks[info.header].params.iter().position(|&param| param == word);
         let stepped = index(tested[0]).is_none();
-        let sum = func.definition(if stepped {
-            tested[0]
-        } else {
-            shape.next(func, index(tested[0])?)?
-        });
+        let sum =
+            func.definition(if stepped { tested[0] } else { info.next(func, index(tested[0])?)? });
         let (op @ (Op::AddWide | Op::SubWide), &[a0, a1, b0, b1]) =
             (func[sum].op, &func[sum].args[..])
         else {
             return None;
         };
         let (low, high) = (index(a0)?, index(a1)?);
-        let next = [shape.next(func, low)?, shape.next(func, high)?];
+        let next = [info.next(func, low)?, info.next(func, high)?];
         if !func.results(sum).eq(next) || tested != if stepped { next } else { [a0, a1] } {
             return None;
         }
@@ -112,7 +117,7 @@ impl Counter {
             .filter(|step| (1..256).contains(&step.unsigned_abs()))?;
         let step = if op == Op::AddWide { step } else { -step };
         let start =
-            wide_constant(func, [shape.initial(func, low), shape.initial(func, high)], target);
+            wide_constant(func, [info.initial(func, low), info.initial(func, high)], target);
         Some(Self {
             first: start.and_then(|start| start.checked_add(step * i64::from(stepped))),
             start,
@@ -131,6 +136,8 @@ impl Counter {
         let in_word =
             |number: i64| (0..=i64::from(target.word_mask())).contains(&number).then_some(number);
         let (first, limit) = (in_word(self.first?)?, in_word(wide_constant(func, limit, target)?)?);
-        in_word(last_tested(first, self.step, leave, limit)?).map(|last| last as u32)
+        let (bits, stay) = (target.word_bits, leave.complement().unsigned());
+        let test = ExitTest::constant(bits, first as i32, self.step as i32, stay, limit as i32);
+        in_word(first + self.step * test.most_passes()?).map(|last| last as u32)
     }
 }

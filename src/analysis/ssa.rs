@@ -1,0 +1,172 @@
+//! How the values of a CLIF function derive from each other.
+
+use super::{Cfg, LinearExpr, Loop};
+use cranelift_codegen::ir::{
+    Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
+};
+use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
+
+/// How many operations deep a value is taken apart.
+const DEPTH: u32 = 4;
+
+/// A value as `root + offset`, in wrapping arithmetic. A constant has no root.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Offset {
+    pub root: Option<Value>,
+    pub offset: u32,
+}
+
+/// A value that a branch gives to a block's parameter.
+#[derive(Clone, Copy)]
+struct Source {
+    value: Value,
+    is_back_edge: bool,
+}
+
+/// A function that has no aliases and no exception tables.
+pub struct SsaGraph<'a> {
+    pub func: &'a Function,
+    pub cfg: Cfg<Block>,
+    sources: SecondaryMap<Value, SmallVec<[Source; 2]>>,
+    offsets: SecondaryMap<Value, Option<Offset>>,
+}
+
+pub(super) fn destinations(func: &Function, inst: Inst) -> &[BlockCall] {
+    func.dfg.insts[inst].branch_destination(&func.dfg.jump_tables, &func.dfg.exception_tables)
+}
+
+impl<'a> SsaGraph<'a> {
+    pub fn new(func: &'a Function) -> Self {
+        let entry = func.layout.entry_block().expect("a function has an entry");
+        let cfg = Cfg::with_entry(entry, func.dfg.num_blocks(), |block| {
+            let calls = func.layout.last_inst(block).map_or(&[][..], |it| destinations(func, it));
+            calls.iter().map(|call| call.block(&func.dfg.value_lists))
+        });
+        let mut graph =
+            Self { func, cfg, sources: SecondaryMap::new(), offsets: SecondaryMap::new() };
+        for position in 0..graph.cfg.order.len() {
+            let from = graph.cfg.order[position];
+            for inst in func.layout.block_insts(from) {
+                if let Some(offset) = graph.as_offset(inst) {
+                    graph.offsets[func.dfg.first_result(inst)] = Some(offset);
+                }
+                for call in destinations(func, inst) {
+                    let is_back_edge = graph.cfg.dominates(call.block(&func.dfg.value_lists), from);
+                    for (param, value) in graph.passed(call) {
+                        graph.sources[param].push(Source { value, is_back_edge });
+                    }
+                }
+            }
+        }
+        graph
+    }
+
+    fn as_offset(&self, inst: Inst) -> Option<Offset> {
+        let moved = |from, by: Option<u32>| {
+            let Offset { root, offset } = self.offset(from);
+            Some((root, offset.wrapping_add(by?)))
+        };
+        let (root, offset) = match self.func.dfg.insts[inst] {
+            InstructionData::UnaryImm { imm, .. } => (None, imm.bits() as u32),
+            InstructionData::Binary { opcode: Opcode::Iadd, args: [a, b] } => {
+                moved(a, self.constant(b)).or_else(|| moved(b, self.constant(a)))?
+            }
+            InstructionData::Binary { opcode: Opcode::Isub, args: [a, b] } => {
+                moved(a, self.constant(b).map(u32::wrapping_neg))?
+            }
+            _ => return None,
+        };
+        let spare = 32 - self.width(self.func.dfg.first_result(inst))?;
+        Some(Offset { root, offset: offset << spare >> spare })
+    }
+
+    /// The bits of an integer that has at most 32. No other value is analysed.
+    pub fn width(&self, value: Value) -> Option<u32> {
+        let ty = self.func.dfg.value_type(value);
+        (ty.is_int() && ty.bits() <= 32).then(|| ty.bits())
+    }
+
+    pub fn offset(&self, value: Value) -> Offset {
+        self.offsets[value].unwrap_or(Offset { root: Some(value), offset: 0 })
+    }
+
+    pub fn constant(&self, value: Value) -> Option<u32> {
+        self.offsets[value].filter(|it| it.root.is_none()).map(|it| it.offset)
+    }
+
+    /// An integer as a linear expression.
+    pub fn linear(&self, value: Value) -> LinearExpr<Value> {
+        self.expand(self.func.dfg.value_type(value).bits(), value, DEPTH)
+    }
+
+    fn expand(&self, bits: u32, value: Value, depth: u32) -> LinearExpr<Value> {
+        let Offset { root, offset } = self.offset(value);
+        let Some(root) = root else { return LinearExpr::constant(bits, offset as i32) };
+        let part = |value| self.expand(bits, value, depth - 1);
+        let sum = match self.definition(root).filter(|_| depth > 0) {
+            Some(InstructionData::Binary { opcode, args: [a, b] }) => {
+                match (opcode, self.constant(b)) {
+                    (Opcode::Iadd, _) => Some(part(a).plus(&part(b), 1)),
+                    (Opcode::Isub, _) => Some(part(a).plus(&part(b), -1)),
+                    (Opcode::Imul, Some(factor)) => Some(part(a).times(factor as i32)),
+                    (Opcode::Ishl, Some(count)) => Some(part(a).times(1 << (count % bits))),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        sum.unwrap_or_else(|| LinearExpr::value(bits, root)).offset(offset as i32)
+    }
+
+    pub(super) fn definition(&self, value: Value) -> Option<InstructionData> {
+        self.func.dfg.value_def(value).inst().map(|inst| self.func.dfg.insts[inst])
+    }
+
+    /// The parameters that a branch sets, each with its value.
+    pub(super) fn passed(
+        &self,
+        call: &'a BlockCall,
+    ) -> impl Iterator<Item = (Value, Value)> + use<'a> {
+        let (dfg, pool) = (&self.func.dfg, &self.func.dfg.value_lists);
+        let values = call.args(pool).map(|argument| argument.as_value().expect("nothing throws"));
+        dfg.block_params(call.block(pool)).iter().copied().zip(values)
+    }
+
+    /// What a parameter is given along back edges, or along the other edges.
+    pub(super) fn sources(&self, param: Value, back: bool) -> impl Iterator<Item = Value> {
+        self.sources[param].iter().filter(move |it| it.is_back_edge == back).map(|it| it.value)
+    }
+
+    /// What a parameter of a loop's header starts as, if the loop has one way in.
+    pub fn initial(&self, param: Value) -> Option<Value> {
+        let mut forward = self.sources(param, false);
+        forward.next().filter(|_| forward.next().is_none())
+    }
+
+    /// The loop whose header has `value` as a parameter.
+    pub fn carrying_loop(&self, value: Value) -> Option<Loop> {
+        let ValueDef::Param(block, _) = self.func.dfg.value_def(value) else { return None };
+        self.cfg.headed_loop(block)
+    }
+
+    /// Whether a value is the same in every trip of a loop.
+    pub fn is_invariant(&self, value: Value, lp: Loop) -> bool {
+        let defining_block = |root| match self.func.dfg.value_def(root) {
+            ValueDef::Param(block, _) => Some(block),
+            def => self.func.layout.inst_block(def.unwrap_inst()),
+        };
+        self.offset(value).root.and_then(defining_block).is_none_or(|it| !self.cfg.in_loop(it, lp))
+    }
+
+    /// The condition of a block's `brif`, and where it goes if true and if false.
+    pub(super) fn branch(&self, block: Block) -> Option<(Value, [Block; 2])> {
+        let dfg = &self.func.dfg;
+        match dfg.insts[self.func.layout.last_inst(block)?] {
+            InstructionData::Brif { arg, blocks, .. } => {
+                Some((arg, blocks.map(|call| call.block(&dfg.value_lists))))
+            }
+            _ => None,
+        }
+    }
+}

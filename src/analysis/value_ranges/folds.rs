@@ -1,0 +1,48 @@
+//! What ranges allow: fewer branches and traps, and shifts and divisions without their edge cases.
+
+use super::ValueRanges;
+use crate::analysis::SsaGraph;
+use crate::ext::{Intrinsic, Unchecked};
+use cranelift_codegen::ir::{BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode};
+use rustc_hash::FxHashMap;
+
+#[derive(Default)]
+pub struct Folds {
+    /// The branches that can go only one way. What lies the other way was not analysed.
+    pub decided: Vec<(Inst, BlockCall)>,
+    /// The conditional traps that never trap.
+    pub(super) idle_traps: Vec<Inst>,
+    /// The shifts and divisions that never meet an edge case.
+    pub(super) unchecked: Vec<(Inst, Unchecked)>,
+}
+
+impl Folds {
+    pub fn apply_to_branches(&self, func: &mut Function) {
+        for &(inst, destination) in &self.decided {
+            func.dfg.insts[inst] = InstructionData::Jump { opcode: Opcode::Jump, destination };
+        }
+    }
+
+    pub fn apply(&self, func: &mut Function) {
+        self.apply_to_branches(func);
+        self.idle_traps.iter().for_each(|&inst| func.layout.remove_inst(inst));
+        let mut imports = FxHashMap::default();
+        for &(inst, operation) in &self.unchecked {
+            let arguments = [0, 1].map(|index| func.dfg.inst_args(inst)[index]);
+            let types = arguments.map(|value| func.dfg.value_type(value));
+            let import = || Intrinsic::Unchecked(operation).import(func, &types, &types[..1]);
+            let callee = *imports.entry((operation, types)).or_insert_with(import);
+            func.replace(inst).call(callee, &arguments);
+        }
+    }
+}
+
+/// Simplifies a function by its ranges, unless its control flow is beyond the analysis.
+pub fn run(func: &mut Function) {
+    func.dfg.resolve_all_aliases();
+    let graph = func.dfg.exception_tables.is_empty().then(|| SsaGraph::new(func));
+    if let Some(graph) = graph.filter(|graph| graph.cfg.is_reducible) {
+        let folds = ValueRanges::compute(&graph, &[], |_, (), _, _| {}).0.folds;
+        folds.apply(func);
+    }
+}

@@ -1,0 +1,137 @@
+//! How far the variables of a loop can move: their steps, times the most trips that it can make.
+
+use super::ValueRanges;
+use super::evaluate::comparisons;
+use crate::analysis::{ExitTest, LinearExpr, Loop, Offset, Range};
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
+use cranelift_codegen::ir::{InstructionData, Opcode, Value};
+
+/// How many values one search for a step may look at.
+const EFFORT: u32 = 48;
+
+/// How many of a loop's blocks are searched for exit tests. All would make deep nests quadratic.
+const TESTED_BLOCKS: usize = 64;
+
+/// The induction variables of one loop, with the ranges that hold where it starts.
+pub struct Induction<'a> {
+    pub ranges: &'a ValueRanges<'a>,
+    pub lp: Loop,
+}
+
+/// A test that keeps a loop going: `variable + offset` compares so with `bound`, which is invariant.
+pub struct Counter {
+    pub variable: Value,
+    pub offset: Range,
+    pub condition: IntCC,
+    /// `None` is zero.
+    pub bound: Option<Value>,
+}
+
+impl Induction<'_> {
+    /// What one trip adds to a parameter of the loop's header.
+    pub fn step(&self, variable: Value) -> Option<Range> {
+        self.distances(self.ranges.graph.sources(variable, true), variable, &mut { EFFORT })
+    }
+
+    fn distances(
+        &self,
+        values: impl IntoIterator<Item = Value>,
+        variable: Value,
+        effort: &mut u32,
+    ) -> Option<Range> {
+        let mut distances = values.into_iter().map(|value| self.distance(value, variable, effort));
+        let first = distances.next()??;
+        distances.try_fold(first, |all, range| Some(all.join(range?)))
+    }
+
+    /// `value - variable`, within one trip.
+    fn distance(&self, value: Value, variable: Value, effort: &mut u32) -> Option<Range> {
+        let (ranges, graph) = (self.ranges, self.ranges.graph);
+        *effort = effort.checked_sub(1)?;
+        let Offset { root, offset } = graph.offset(value);
+        let root = root.filter(|_| !graph.is_invariant(value, self.lp))?;
+        let mut from = |value| self.distance(value, variable, effort);
+        let distance = match graph.definition(root) {
+            _ if root == variable => Range::exactly(graph.width(root)?, 0),
+            None => match graph.carrying_loop(root) {
+                Some(lp) if lp == self.lp => return None,
+                Some(_) => ranges.drifts[root]?.add(from(graph.initial(root)?)?),
+                None => self.distances(graph.sources(root, false), variable, effort)?,
+            },
+            Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [a, b] }) => {
+                let mut by = |a, b| Some(from(a)?.add(ranges.range(b)));
+                by(a, b).or_else(|| by(b, a))?
+            }
+            Some(InstructionData::Binary { opcode: Opcode::Isub, args: [a, b] }) => {
+                from(a)?.add(ranges.range(b).negate())
+            }
+            Some(InstructionData::Ternary { opcode: Opcode::Select, args: [_, a, b] }) => {
+                self.distances([a, b], variable, effort)?
+            }
+            _ => return None,
+        };
+        Some(distance.offset(offset))
+    }
+
+    /// The tests of a variable against a bound that every complete trip passes.
+    pub fn counters(&self) -> Vec<Counter> {
+        let (graph, cfg) = (self.ranges.graph, &self.ranges.graph.cfg);
+        let mut counters = Vec::new();
+        let mut consider = |condition, moving: Value, bound: Option<Value>| {
+            if bound.is_none_or(|bound| graph.is_invariant(bound, self.lp)) {
+                let terms = graph.linear(moving).terms.into_iter().map(|term| term.0);
+                let variables = terms.filter(|&value| graph.carrying_loop(value) == Some(self.lp));
+                counters.extend(variables.filter_map(|variable| {
+                    let offset = self.distance(moving, variable, &mut { EFFORT })?;
+                    // Either way, the tested value moves by one step a trip.
+                    let is_next = || graph.sources(variable, true).all(|next| next == moving);
+                    let steady =
+                        offset.constant().is_some() || condition != IntCC::NotEqual && is_next();
+                    steady.then_some(Counter { variable, offset, condition, bound })
+                }));
+            }
+        };
+        let inside = |block| cfg.in_loop(block, self.lp);
+        let upwards =
+            std::iter::successors(Some(cfg.loops[self.lp].bottom), |&it| Some(cfg.idom(it)));
+        let blocks = upwards.take_while(|&block| inside(block)).take(TESTED_BLOCKS);
+        for (test, [then, otherwise]) in blocks.filter_map(|block| graph.branch(block)) {
+            if inside(then) != inside(otherwise) {
+                comparisons(graph, test, inside(then), |condition, a, b| {
+                    consider(condition, a, b);
+                    b.into_iter().for_each(|b| consider(condition.swap_args(), b, Some(a)));
+                });
+            }
+        }
+        counters
+    }
+
+    /// The most times that the loop goes back to its header, if that fits.
+    pub fn trip_count(&self) -> Option<u32> {
+        let count = self.counters().iter().filter_map(|it| self.most_passes(it)).min()?;
+        u32::try_from(count).ok()
+    }
+
+    /// `bound - first`, where `first` is what the counter's test sees in the first trip.
+    pub fn gap(&self, counter: &Counter) -> Option<LinearExpr<Value>> {
+        let graph = self.ranges.graph;
+        let first = graph.linear(graph.initial(counter.variable)?);
+        let first = first.offset(counter.offset.constant()? as i32);
+        Some(counter.bound.map_or_else(|| first.times(-1), |it| graph.linear(it).plus(&first, -1)))
+    }
+
+    fn most_passes(&self, counter: &Counter) -> Option<i64> {
+        let (ranges, step) = (self.ranges, self.step(counter.variable)?);
+        let (initial, bound) =
+            ranges.operands(ranges.graph.initial(counter.variable)?, counter.bound);
+        let (first, condition, sum) =
+            (initial.add(counter.offset), counter.condition, self.gap(counter));
+        let range = |sum: &LinearExpr<Value>| sum.range(|value| ranges.range(value));
+        let gap = sum.iter().map(range).fold(bound.add(first.negate()), Range::meet);
+        // If the gap is `step * n`, the variable is at the bound after `n` trips.
+        let exact = step.constant().filter(|_| condition == IntCC::NotEqual);
+        let quotient = exact.and_then(|_| sum?.divided(step.signed().0 as i32));
+        let by_ranges = ExitTest { first, step, condition, bound, gap }.most_passes();
+        quotient.map(|it| range(&it).most()).into_iter().chain(by_ranges).min()
+    }
+}
