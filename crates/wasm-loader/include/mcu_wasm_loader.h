@@ -101,7 +101,8 @@ static inline unsigned mcu_wasm_instantiate(mcu_wasm_instance *instance, const v
     return ((init_type *)((uintptr_t)image + image->init))(ram, size, stack_size);
 }
 
-/* Calls an export. Its arguments are in `slots`, and its results replace them. */
+/* Calls an export. Its arguments are in `slots`, and its results replace them.
+   An exported i32 global is read with the signature ":i", and written with "i:". */
 static inline unsigned mcu_wasm_call(const mcu_wasm_instance *instance, const char *name,
                                      const char *signature, uint64_t *slots) {
     typedef mcu_wasm_trap enter_type(mcu_wasm_control *, uint64_t *, uintptr_t);

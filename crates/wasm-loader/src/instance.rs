@@ -109,6 +109,9 @@ impl<'a> Image<'a> {
 
 impl<'a, H> Instance<'a, H> {
     /// Calls an export. Its arguments are in `slots`, and its results replace them.
+    ///
+    /// An exported global is read by a call with no arguments, such as `":i"`, and a mutable one is
+    /// written by a call with no results, such as `"i:"`.
     pub fn call(
         &mut self,
         host: &mut H,

@@ -20,7 +20,7 @@ pub struct Interface {
     pub instance_size: u32,
     /// The bytes in the largest instance that the module can use.
     pub largest_instance_size: u32,
-    /// The least stack size with which any call succeeds. Without recursion, every call does.
+    /// A stack size with which every call succeeds that does not recurse.
     pub least_stack_size: u32,
     /// The imports, in order.
     pub imports: Vec<Import>,
@@ -187,7 +187,19 @@ impl Interface {
         format!("{}_import_{}", self.name, import.identifier)
     }
 
+    /// The symbol that the C header defines if the host is compiled for a floating-point unit.
+    pub(crate) fn host_fpu_symbol(&self) -> String {
+        format!("{}_host_has_fpu", self.name)
+    }
+
+    /// With dynamic linking, the symbol of the thunk that writes a mutable global.
+    pub fn setter_symbol(&self, export: &Export) -> String {
+        format!("{}_set_{}", self.name, export.identifier)
+    }
+
     /// The symbol of an exported function: a C function, or with dynamic linking its thunk.
+    /// With the latter, other exports have thunks too, which give a global's value or the address
+    /// of a [`Region`](crate::abi::Region).
     pub fn export_symbol(&self, export: &Export) -> String {
         format!("{}_call_{}", self.name, export.identifier)
     }

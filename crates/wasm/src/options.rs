@@ -13,6 +13,9 @@ pub struct Options {
     pub linking: Linking,
     /// Which runtime routines the object brings with it.
     pub helpers: Helpers,
+    /// The stack that is set aside for a routine that [`Self::helpers`] leaves to the firmware.
+    /// The default is 256.
+    pub helper_stack: u32,
     /// The most bytes that a memory has, even if the module declares more.
     pub memory_limit: Option<u32>,
     /// How many elements a table that the module grows has room to gain. The default is 16.
@@ -38,6 +41,7 @@ impl Default for Options {
             name: "module".into(),
             linking: Linking::default(),
             helpers: Helpers::default(),
+            helper_stack: 256,
             memory_limit: None,
             table_growth: 16,
             growable_exports: false,
@@ -67,8 +71,9 @@ pub enum Helpers {
     /// None: the firmware links a C library, Rust's `compiler_builtins` or this project's runtime.
     None,
     /// Those that would come from the C library, such as `memmove` and `floor`.
-    #[default]
     Libc,
-    /// Soft float and division too, so that the object needs nothing but its imports.
+    /// Soft float and division too, so that the object needs nothing but its imports, and
+    /// neither its results nor its use of the stack depend on the firmware's libraries.
+    #[default]
     All,
 }

@@ -8,7 +8,8 @@ use crate::program::{Body, Constant, Plan, Program, Routine};
 use crate::stack::{self, Frames};
 use crate::survey::Survey;
 use crate::{
-    Error, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds, params,
+    Error, ExternType, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds,
+    params,
 };
 use cranelift_mcu::code::Symbol;
 use cranelift_mcu::ext::Attribute;
@@ -18,7 +19,6 @@ use cranelift_mcu_runtime::Library;
 use cranelift_module::{Linkage, Module as _, default_libcall_names};
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use wasmparser::ExternalKind;
 
 /// A compiled module.
 pub struct Compiled {
@@ -90,31 +90,46 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let mut clif = String::new();
     define(&plan, &mut program, bodies, &mut clif)?;
     bundle_helpers(&plan, &mut program.object)?;
-    let handlers: Vec<_> =
-        trap_handlers(&plan, &program.object).map(|it| program.routine(&plan, it)).collect();
+    for handler in trap_handlers(&plan, &program.object) {
+        program.routine(&plan, handler);
+    }
     let bodies = program.build(&plan)?;
     define(&plan, &mut program, bodies, &mut clif)?;
 
-    let margin = frames.margin(&program.object, &handlers);
+    let sizes = frames.sizes(&plan, &program.object);
     let constant = program.constant(&plan, Constant::StackMargin);
-    program.define_constant(constant, margin.to_le_bytes().into(), 4);
+    program.define_constant(constant, sizes.margin.to_le_bytes().into(), 4);
     let assembly = if options.listing { program.object.assembly()? } else { String::new() };
-    let object = program.object.finish().emit().map_err(Error::backend)?;
-    let interface = Interface { least_stack_size: margin + 1, ..plan.interface };
+    let object = finish(program.object)?;
+    let interface = Interface { least_stack_size: sizes.without_recursion, ..plan.interface };
     Ok(Compiled { object, interface, statistics, clif, assembly })
 }
 
 /// The routines that the host calls. Everything else is there only if these need it.
-fn entry_points(plan: &Plan) -> impl Iterator<Item = Routine> {
-    let linking = match plan.options.linking {
-        Linking::Static => Routine::HostTrap,
-        Linking::Dynamic => Routine::Enter,
-    };
-    let functions =
-        plan.module.exports.iter().enumerate().filter(|(_, it)| it.kind == ExternalKind::Func);
-    [Routine::Init, Routine::InitZeroed, linking]
-        .into_iter()
-        .chain(functions.map(|(index, _)| Routine::Export(index)))
+fn entry_points(plan: &Plan) -> Vec<Routine> {
+    let dynamic = plan.options.linking == Linking::Dynamic;
+    let linking = if dynamic { Routine::Enter } else { Routine::HostTrap };
+    let mut routines = vec![Routine::Init, Routine::InitZeroed, linking];
+    for (index, export) in plan.interface.exports.iter().enumerate() {
+        let is_variable = matches!(export.ty, ExternType::Global(global) if global.mutable);
+        routines.extend((dynamic || export.place.is_none()).then_some(Routine::Export(index)));
+        routines.extend((dynamic && is_variable).then_some(Routine::Setter(index)));
+    }
+    routines
+}
+
+/// Writes the object. Its helpers were measured, so the linker must not put others in their place.
+fn finish(object: McuModule) -> Result<Vec<u8>> {
+    let functions = object.declarations().get_functions();
+    let weak = functions.filter(|(_, declared)| declared.linkage == Linkage::Preemptible);
+    let weak: Vec<_> = weak.map(|(id, _)| id).collect();
+    let mut product = object.finish();
+    for id in weak {
+        let symbol = product.object.symbol_mut(product.function_symbol(id));
+        (symbol.weak, symbol.scope) = (false, object::SymbolScope::Compilation);
+        symbol.flags = object::SymbolFlags::None;
+    }
+    product.emit().map_err(Error::backend)
 }
 
 fn define(plan: &Plan, program: &mut Program, bodies: Vec<Body>, clif: &mut String) -> Result<()> {
@@ -153,7 +168,11 @@ fn trap_handlers(plan: &Plan, object: &McuModule) -> impl Iterator<Item = Routin
 fn bundle_helpers(plan: &Plan, object: &mut McuModule) -> Result<()> {
     let wanted = |name: &String| match plan.options.helpers {
         Helpers::None => false,
-        Helpers::Libc => !name.starts_with("__") || name.starts_with("__aeabi_mem"),
+        Helpers::Libc => {
+            !name.starts_with("__")
+                || name.starts_with("__aeabi_mem")
+                || name.starts_with("__clif_")
+        }
         Helpers::All => true,
     };
     let library = std::cell::LazyCell::new(|| Library::new(&plan.target));

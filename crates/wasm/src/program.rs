@@ -51,6 +51,8 @@ pub(crate) enum Routine {
     Enter,
     /// `(context, slots, thunk, exit) -> status`: calls a thunk so that `Throw` can end it.
     Catch,
+    /// As `Catch`, and restores the floating-point registers too.
+    CatchWithFloats,
     /// `(status, stack pointer)`: returns from `Catch`.
     Throw,
     /// The host's `init`.
@@ -61,6 +63,8 @@ pub(crate) enum Routine {
     HostTrap,
     /// The symbol of an export, by its place among the exports.
     Export(usize),
+    /// `(context, slots)`: a thunk that writes an exported global.
+    Setter(usize),
     /// The host's C function, by its place among the imports.
     Import(usize),
 }
@@ -73,6 +77,8 @@ pub(crate) enum Constant {
     Signature(u32),
     /// A word with the stack margin, which is known only when all code is compiled.
     StackMargin,
+    /// A weak reference, which is null unless the host has a floating-point unit.
+    HostFpu,
 }
 
 /// A routine's CLIF.
@@ -99,6 +105,20 @@ pub(crate) struct Plan<'a> {
 impl Plan<'_> {
     pub fn optimizes_for_speed(&self) -> bool {
         self.target.flags().opt_level() == OptLevel::Speed
+    }
+
+    /// Whether the host calls a routine as a C function.
+    pub fn is_entry_point(&self, routine: Routine) -> bool {
+        matches!(routine, Routine::Init | Routine::InitZeroed | Routine::Enter | Routine::Export(_))
+            && !self.is_thunk(routine)
+    }
+
+    /// Whether `Enter` may be given a routine to call.
+    pub fn is_thunk(&self, routine: Routine) -> bool {
+        match routine {
+            Routine::Export(_) => self.options.linking == Linking::Dynamic,
+            _ => matches!(routine, Routine::Thunk(_) | Routine::Setter(_) | Routine::Instantiate),
+        }
     }
 
     /// The convention of the module's own functions.
@@ -137,11 +157,10 @@ impl Plan<'_> {
             Routine::TableGrow(_) => plain(I32, 2, 1),
             Routine::Trap(_) => plain(word, 0, 0),
             Routine::Raise => plain(word, 1, 0),
-            Routine::Thunk(_) | Routine::Instantiate | Routine::Throw | Routine::HostTrap => {
-                plain(word, 2, 0)
-            }
+            Routine::Thunk(_) | Routine::Setter(_) | Routine::Instantiate => plain(word, 2, 0),
+            Routine::Throw | Routine::HostTrap => plain(word, 2, 0),
             Routine::Enter | Routine::Init | Routine::InitZeroed => plain(word, 3, 1),
-            Routine::Catch => plain(word, 4, 1),
+            Routine::Catch | Routine::CatchWithFloats => plain(word, 4, 1),
             Routine::Export(_) if self.options.linking == Linking::Dynamic => plain(word, 2, 0),
             Routine::Export(index) => {
                 let ty = self.module.function_type(self.module.exports[index].index);
@@ -168,6 +187,7 @@ impl Plan<'_> {
                 return (interface.import_symbol(&interface.imports[index]), Linkage::Import);
             }
             Routine::Export(index) => interface.export_symbol(&interface.exports[index]),
+            Routine::Setter(index) => interface.setter_symbol(&interface.exports[index]),
             Routine::Init => interface.init_symbol(),
             Routine::InitZeroed => interface.init_zeroed_symbol(),
             Routine::HostTrap => interface.trap_symbol(),
@@ -226,13 +246,12 @@ impl Program {
         if let Some(&id) = self.constants.get(&constant) {
             return id;
         }
-        let id = (self.object.declare_data(
-            &plan.private_symbol(constant),
-            Linkage::Local,
-            false,
-            false,
-        ))
-        .expect("each constant has a name of its own");
+        let (name, linkage) = match constant {
+            Constant::HostFpu => (plan.interface.host_fpu_symbol(), Linkage::Preemptible),
+            _ => (plan.private_symbol(constant), Linkage::Local),
+        };
+        let id = (self.object.declare_data(&name, linkage, false, false))
+            .expect("each constant has a name of its own");
         self.constants.insert(constant, id);
         match constant {
             Constant::Segment(index) => {
@@ -244,7 +263,7 @@ impl Program {
                 let text = types::text(&plan.module.types[ty as usize]) + "\0";
                 self.define_constant(id, text.as_bytes().into(), 1);
             }
-            Constant::StackMargin => {}
+            Constant::StackMargin | Constant::HostFpu => {}
         }
         id
     }
@@ -263,7 +282,7 @@ impl Program {
         while let Some((routine, id)) = self.pending.pop_front() {
             match routine {
                 Routine::Import(_) => continue,
-                Routine::Catch | Routine::Throw => {
+                Routine::Catch | Routine::CatchWithFloats | Routine::Throw => {
                     let code = glue::gate::code(&plan.target, routine);
                     self.object.define_function_bytes(id, code.alignment, &code.bytes, &[])?;
                     continue;

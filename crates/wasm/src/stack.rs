@@ -1,27 +1,30 @@
 //! The limit on the native stack.
 //!
-//! The stack pointer is compared with the limit on the way into the module, and in one function
-//! of each cycle of calls. The limit leaves a margin: the most stack that the code can take from
-//! one check until it has made the next. That is measured from the compiled frames.
+//! The stack pointer is compared with the limit in `Enter`, in one function of each cycle of calls,
+//! and in each function that a table can hold. The limit leaves a margin for what no check sees,
+//! which is measured from the compiled frames:
+//!
+//! ```text
+//! host > export > Enter | gate > thunk > f > g | h > g | helper
+//!        '--- entry ---' '--- up to a check ---'        a "|" is a check
+//! ```
 
 use crate::calls::CallGraph;
 use crate::emit::{state_flags, trap_code};
 use crate::glue::gate;
 use crate::layout::control::STACK_LIMIT;
-use crate::program::{Body, Routine};
+use crate::program::{Body, Plan, Routine};
 use crate::{Trap, bounds};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Function, InstBuilder};
 use cranelift_mcu::McuModule;
-use cranelift_mcu::code::{CompiledFunction, Symbol};
+use cranelift_mcu::code::Symbol;
 use cranelift_mcu::ext::Attribute;
+use cranelift_mcu::helpers::Helper;
 use cranelift_module::{FuncId, FuncOrDataId, Module as _};
-use rustc_hash::FxHashMap;
-
-/// What a routine from the firmware's own runtime library is taken to need, at most.
-const LIBRARY_ALLOWANCE: u32 = 256;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) fn insert_checks(graph: &CallGraph, bodies: &mut [Body]) {
     let reentered = bodies.iter_mut().enumerate().filter(|&(index, _)| graph.is_reentered(index));
@@ -39,78 +42,147 @@ fn insert_check(func: &mut Function) {
     cursor.ins().trapnz(exhausted, trap_code(Trap::StackOverflow));
 }
 
-/// The routines of an object, in the order that their needs are worked out.
-pub(crate) struct Frames(Vec<(Routine, FuncId, bool)>);
+/// The stack sizes that follow from an object's frames.
+pub(crate) struct Sizes {
+    /// What the limit keeps free.
+    pub margin: u32,
+    /// Enough for any call in which no function is entered while it runs.
+    pub without_recursion: u32,
+}
+
+/// The routines of an object, callees first, and those among them that check the stack.
+pub(crate) struct Frames {
+    routines: Vec<(Routine, FuncId)>,
+    checked: FxHashSet<FuncId>,
+}
 
 impl Frames {
     pub fn new(graph: &CallGraph, bodies: &[Body]) -> Self {
-        let bottom_up = graph.top_down().iter().rev();
-        Self(
-            bottom_up
-                .map(|&index| (bodies[index].routine, bodies[index].id, graph.is_reentered(index)))
-                .collect(),
-        )
+        let post_order = || graph.top_down().iter().rev().copied();
+        let checked = post_order().filter(|&index| graph.is_reentered(index));
+        Self {
+            routines: post_order().map(|index| (bodies[index].routine, bodies[index].id)).collect(),
+            checked: checked.map(|index| bodies[index].id).collect(),
+        }
     }
 
-    /// The margin, once the object's functions and its trap handlers are compiled.
-    pub fn margin(&self, object: &McuModule, handlers: &[FuncId]) -> u32 {
-        let code = |id| object.compiled(id).expect("every routine is compiled");
-        let checked = self.0.iter().filter(|&&(.., checked)| checked);
-        let known: FxHashMap<_, _> = checked.map(|&(_, id, _)| (id, code(id).frame_size)).collect();
-        let mut needs =
-            Needs { object, indirect: known.values().copied().max().unwrap_or(0), known };
-        let (mut inside, mut entering) = (0, 0);
-        for &(routine, id, checked) in &self.0 {
-            let need = needs.of(code(id));
-            needs.known.entry(id).or_insert(need);
-            match routine {
-                Routine::Enter => entering = need,
-                Routine::Export(_) | Routine::Thunk(_) | Routine::Instantiate => {
-                    inside = need.max(inside)
-                }
-                _ if checked => inside = need.max(inside),
-                _ => {}
+    /// Needs the object's functions, helpers and trap handlers to be compiled.
+    pub fn sizes(&self, plan: &Plan, object: &McuModule) -> Sizes {
+        let walk =
+            |reentry| Walk { plan, object, frames: self, reentry, known: Default::default() };
+        let mut outside = walk(0);
+        let entries = self.routines.iter().filter(|&&(routine, _)| plan.is_entry_point(routine));
+        let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(0, u64::max);
+
+        let (mut inside, mut thunks, mut checked) =
+            (walk(entry), Usage::default(), Usage::default());
+        // Without recursion, a path has each function at most once, and so each arm of a dispatch.
+        let mut longest_path = 0;
+        for &(routine, id) in &self.routines {
+            let usage = inside.usage(id);
+            if self.checked.contains(&id) {
+                checked = checked.max(usage);
+                longest_path += match routine {
+                    Routine::Dispatch { .. } => {
+                        inside.calls(id).filter_map(|it| it.next_check).sum()
+                    }
+                    _ => usage.next_check.unwrap_or(0),
+                };
+            } else if plan.is_thunk(routine) {
+                thunks = thunks.max(usage.below(gate::frame_size(plan).into()));
             }
         }
-        let trapping = handlers.iter().map(|&id| needs.of(code(id))).max().unwrap_or(0);
-        entering + gate::frame_size(object.target()) + inside + trapping
+        // A function has its frame, and may have called a helper, by the time that it checks.
+        let through_check = |usage: Usage| usage.next_check.map(|depth| depth + checked.unchecked);
+        let need = |usage: Usage| through_check(usage).unwrap_or(0).max(usage.unchecked);
+        let margin = entry + need(thunks).max(need(checked));
+        let last_check = through_check(thunks).map_or(0, |depth| depth + longest_path);
+        let narrow = |bytes: u64| bytes.try_into().unwrap_or(u32::MAX);
+        Sizes { margin: narrow(margin), without_recursion: narrow(margin + last_check + 1) }
     }
 }
 
-struct Needs<'a> {
+/// How far below its first stack pointer a function goes.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// With all that it calls, but for the functions that check.
+    unchecked: u64,
+    /// Where the deepest of those starts.
+    next_check: Option<u64>,
+}
+
+impl Usage {
+    fn frame(bytes: u64) -> Self {
+        Self { unchecked: bytes, next_check: None }
+    }
+
+    fn below(self, depth: u64) -> Self {
+        Self { unchecked: depth + self.unchecked, next_check: self.next_check.map(|it| depth + it) }
+    }
+
+    fn max(self, other: Self) -> Self {
+        let unchecked = self.unchecked.max(other.unchecked);
+        Self { unchecked, next_check: self.next_check.max(other.next_check) }
+    }
+}
+
+struct Walk<'a> {
+    plan: &'a Plan<'a>,
     object: &'a McuModule,
-    /// What a call to each function takes, up to the next check.
-    known: FxHashMap<FuncId, u32>,
-    /// The same for an indirect call. One to the host is on the host's own account.
-    indirect: u32,
+    frames: &'a Frames,
+    /// What an import's call back into the module takes, before `Enter` can refuse it.
+    reentry: u64,
+    known: FxHashMap<FuncId, Usage>,
 }
 
-impl Needs<'_> {
-    fn of(&mut self, code: &CompiledFunction) -> u32 {
-        let calls = code.calls.iter().map(|call| {
-            call.depth + call.callee.as_ref().map_or(self.indirect, |it| self.call(it))
-        });
-        calls.fold(code.frame_size, u32::max)
+impl Walk<'_> {
+    fn usage(&mut self, id: FuncId) -> Usage {
+        if let Some(&usage) = self.known.get(&id) {
+            return usage;
+        }
+        let usage = match self.object.compiled(id) {
+            Some(code) => self.calls(id).fold(Usage::frame(code.frame_size.into()), Usage::max),
+            None if self.object.declarations().get_function_decl(id).linkage.is_definable() => {
+                Usage::default() // The gate is counted with the thunks that it calls.
+            }
+            None => Usage::frame(self.reentry),
+        };
+        self.known.insert(id, usage);
+        usage
     }
 
-    fn call(&mut self, callee: &Symbol) -> u32 {
-        let named = |name| match self.object.get_name(name) {
-            Some(FuncOrDataId::Func(id)) => Some(id),
-            _ => None,
+    /// What each call of a compiled function takes, counted from that function's start.
+    fn calls(&mut self, id: FuncId) -> impl Iterator<Item = Usage> {
+        let calls = self.object.compiled(id).into_iter().flat_map(|code| &code.calls);
+        calls.map(|call| self.call(call.callee.as_ref()).below(call.depth.into()))
+    }
+
+    fn call(&mut self, callee: Option<&Symbol>) -> Usage {
+        let name = match callee {
+            // It goes to the host, or to a function from a table.
+            None => {
+                let next_check = (!self.frames.checked.is_empty()).then_some(0);
+                return Usage { unchecked: self.reentry, next_check };
+            }
+            Some(Symbol::User(name)) => return self.call_function(FuncId::from_u32(name.index)),
+            Some(Symbol::Helper(name)) => name,
+            Some(Symbol::Named(name)) => &**name,
+            Some(other) => unreachable!("a module's code does not call {other:?}"),
         };
-        let id = match callee {
-            Symbol::User(name) => Some(FuncId::from_u32(name.index)),
-            Symbol::Helper(name) => named(name),
-            Symbol::Named(name) => named(name),
-            _ => None,
-        };
-        let Some(id) = id else { return LIBRARY_ALLOWANCE };
-        if let Some(&need) = self.known.get(&id) {
-            return need;
+        match self.object.get_name(name) {
+            Some(FuncOrDataId::Func(id)) => self.call_function(id),
+            _ if Helper::named(&self.plan.target, name).is_some() => {
+                Usage::frame(self.plan.options.helper_stack.into())
+            }
+            // MSP430's shared prologues and epilogues work within their caller's frame.
+            _ => Usage::default(),
         }
-        // What has no code is the gate, which is counted apart, or the host's.
-        let need = self.object.compiled(id).map_or(0, |code| self.of(code));
-        self.known.insert(id, need);
-        need
+    }
+
+    fn call_function(&mut self, id: FuncId) -> Usage {
+        match self.frames.checked.contains(&id) {
+            true => Usage { unchecked: 0, next_check: Some(0) },
+            false => self.usage(id),
+        }
     }
 }

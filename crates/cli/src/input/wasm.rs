@@ -34,9 +34,12 @@ pub struct Arguments {
     /// Let an interrupt handler stop the module
     #[arg(long)]
     interruptible: bool,
-    /// Which runtime routines the object brings with it [default: libc]
+    /// Which runtime routines the object brings with it [default: all]
     #[arg(long)]
     helpers: Option<Bundle>,
+    /// The stack to set aside for a routine that --helpers leaves to the firmware [default: 256]
+    #[arg(long, value_name = "BYTES", requires = "helpers")]
+    helper_stack: Option<u32>,
     /// Bind imports when an instance is made, and pass values in slots
     #[arg(long, conflicts_with_all = ["header", "rust_bindings"])]
     dynamic: bool,
@@ -77,6 +80,7 @@ impl Arguments {
             Some(Bundle::Libc) => Helpers::Libc,
             Some(Bundle::All) => Helpers::All,
         };
+        options.helper_stack = self.helper_stack.unwrap_or(options.helper_stack);
         options.memory_limit = self.memory_limit;
         options.table_growth = self.table_growth.unwrap_or(options.table_growth);
         options.growable_exports = self.growable_exports;

@@ -1,6 +1,8 @@
 //! Random WebAssembly modules, run on a simulator and compared with wasmi.
 
+mod calls;
 mod oracle;
+mod paint;
 mod pointers;
 mod smith;
 
@@ -27,6 +29,9 @@ enum Generator {
     Smith,
     /// Loops and calls whose pointers run up to the end of memory, to test the removal of checks.
     Pointers,
+    /// Wide signatures, helpers, imports and recursion. These run on a painted stack, to test its
+    /// limit, and are not compared with wasmi.
+    Calls,
 }
 
 /// The options of the random WebAssembly tool.
@@ -42,6 +47,16 @@ pub struct Args {
     out: PathBuf,
 }
 
+impl Args {
+    /// Keeps a module that failed, and says why it did.
+    fn report(&self, seed: u64, level: Level, wasm: &[u8], error: &anyhow::Error) -> Result<()> {
+        let path = self.out.join(format!("seed-{seed}.wasm"));
+        std::fs::create_dir_all(&self.out).and_then(|()| std::fs::write(&path, wasm))?;
+        println!("{} at {level:?}: {error:#}", path.display());
+        Ok(())
+    }
+}
+
 /// A module, twice.
 struct Case {
     /// With its memory and globals exported, for wasmi.
@@ -49,6 +64,9 @@ struct Case {
     /// What is compiled. It may export less, as what is private is compiled differently.
     compiled: Vec<u8>,
 }
+
+/// Makes a module with at most so many bytes of memory.
+type Generate = fn(&mut Rng, u32) -> Result<Case>;
 
 #[derive(Default)]
 struct Tally {
@@ -60,10 +78,15 @@ struct Tally {
 
 /// Runs the cases. It is an error if any fails, or if no call returned.
 pub fn run(args: &Args) -> Result<()> {
-    let mut tally = Tally::default();
     let small = Session::ram(&args.campaign.target(Level::None)?) < 1 << 16;
+    let generate: Generate = match args.generator {
+        Generator::Smith => smith::case,
+        Generator::Pointers => |rng, _| pointers::case(rng),
+        Generator::Calls => return paint::run(args, small),
+    };
+    let mut tally = Tally::default();
     for (seeds, level) in args.campaign.batches(if small { 1 } else { 50 }) {
-        run_batch(args, seeds, level, &mut tally)?;
+        run_batch(args, generate, seeds, level, &mut tally)?;
     }
     let Tally { modules, returns, traps, failures } = tally;
     println!(
@@ -74,16 +97,19 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn run_batch(args: &Args, seeds: Range<u64>, level: Level, tally: &mut Tally) -> Result<()> {
+fn run_batch(
+    args: &Args,
+    generate: Generate,
+    seeds: Range<u64>,
+    level: Level,
+    tally: &mut Tally,
+) -> Result<()> {
     let target = args.campaign.target(level)?;
     let most_memory = (Session::ram(&target) / 2).min(1 << 17);
     let (mut session, mut cases) = (Session::new(&target), Vec::new());
     for seed in seeds {
         let mut rng = Rng::with_seed(seed);
-        let case = match args.generator {
-            Generator::Smith => smith::case(&mut rng, most_memory)?,
-            Generator::Pointers => pointers::case(&mut rng)?,
-        };
+        let case = generate(&mut rng, most_memory)?;
         if let Some(expected) = oracle::run(&case.open, most_memory, &mut rng)
             .with_context(|| format!("seed {seed}"))?
         {
@@ -108,10 +134,7 @@ fn run_batch(args: &Args, seeds: Range<u64>, level: Level, tally: &mut Tally) ->
             })
         });
         if let Err(error) = compared {
-            let path = args.out.join(format!("seed-{seed}.wasm"));
-            std::fs::create_dir_all(&args.out)
-                .and_then(|()| std::fs::write(&path, &case.compiled))?;
-            println!("{} at {level:?}: {error:#}", path.display());
+            args.report(seed, level, &case.compiled, &error)?;
             tally.failures += 1;
         }
     }

@@ -48,6 +48,18 @@ fn signatures_agree_with_c_compilers() {
 }
 
 #[test]
+fn webassembly_keeps_to_its_stack() {
+    let targets =
+        ["thumbv6m-none-eabi", "thumbv7em-none-eabihf", "armv7a-none-eabi", "msp430-none-elf"];
+    for (index, target) in targets.iter().enumerate() {
+        difftest(&format!(
+            "wasm --target {target} --generator calls --seed {} --count 15",
+            1000 * index
+        ));
+    }
+}
+
+#[test]
 fn webassembly_agrees_with_wasmi() {
     difftest("wasm --target thumbv7em-none-eabihf --count 24");
     difftest("wasm --target thumbv6m-none-eabi --generator pointers --count 24");

@@ -49,7 +49,7 @@ impl Interface {
     }
 
     /// Each imported function once.
-    fn imported_functions(&self) -> impl Iterator<Item = (&Import, &FuncType)> {
+    pub(crate) fn imported_functions(&self) -> impl Iterator<Item = (&Import, &FuncType)> {
         let mut seen = FxHashSet::default();
         self.imports.iter().filter_map(move |import| match &import.ty {
             ExternType::Function(ty) if seen.insert(&import.identifier) => Some((import, ty)),

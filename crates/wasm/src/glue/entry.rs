@@ -1,13 +1,15 @@
 //! Into a module, and out of it again by a trap.
 
+use super::gate::FloatSave;
 use super::{allocate_slots, load_slots, return_status, store_slots, use_instance};
 use crate::emit::{Emitter, Values};
 use crate::layout::control::{EXIT, INTERRUPT, STACK_ALLOWANCE, STACK_LIMIT};
-use crate::program::Routine;
-use crate::{Trap, types};
+use crate::program::{Constant, Routine};
+use crate::{Place, Trap, translate, types};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{InstBuilder, Value};
+use wasmparser::ExternalKind;
 
 /// `enter(context, slots, thunk)`: the outermost call sets the stack limit, and each checks it.
 pub(super) fn enter(e: &mut Emitter) {
@@ -27,9 +29,24 @@ pub(super) fn enter(e: &mut Emitter) {
     let room = e.b.ins().icmp(IntCC::UnsignedGreaterThan, stack, limit);
     let overflow = e.begin_if(room);
     let exit = e.offset(context, EXIT);
-    let status = e.call(Routine::Catch, &[context, slots, thunk, exit]);
+    let arguments = [context, slots, thunk, exit];
+    let status = match FloatSave::of(e.plan) {
+        FloatSave::Never => e.call(Routine::Catch, &arguments)[0],
+        FloatSave::Always => e.call(Routine::CatchWithFloats, &arguments)[0],
+        FloatSave::IfHostHasFpu => {
+            let (has_fpu, join) = (e.constant(Constant::HostFpu), e.b.create_block());
+            let otherwise = e.begin_if(has_fpu);
+            let status = e.call(Routine::CatchWithFloats, &arguments)[0];
+            e.b.ins().jump(join, &[status.into()]);
+            e.b.switch_to_block(otherwise);
+            let status = e.call(Routine::Catch, &arguments)[0];
+            e.b.ins().jump(join, &[status.into()]);
+            e.b.switch_to_block(join);
+            e.b.append_block_param(join, I32)
+        }
+    };
     e.set(EXIT, outer);
-    e.b.ins().return_(&status);
+    e.b.ins().return_(&[status]);
 
     e.b.switch_to_block(overflow);
     return_status(e, Trap::StackOverflow as u32);
@@ -48,6 +65,27 @@ pub(super) fn thunk(e: &mut Emitter, function: u32) {
     let arguments = load_slots(e, slots, ty.params());
     let results = e.call(Routine::Function(function), &arguments);
     store_slots(e, slots, ty.results(), &results);
+    e.b.ins().return_(&[]);
+}
+
+/// The thunk that gives an exported global's value, or the address of a memory's or table's region.
+pub(super) fn getter(e: &mut Emitter, export: usize, place: Place) {
+    let (slots, export) = (begin_thunk(e), e.plan.module.exports[export]);
+    let value = if export.kind == ExternalKind::Global {
+        translate::global(e, export.index)
+    } else {
+        let (address, offset) = e.locate(place);
+        e.offset(address, offset)
+    };
+    e.store(value, slots, 0);
+    e.b.ins().return_(&[]);
+}
+
+pub(super) fn setter(e: &mut Emitter, export: usize) {
+    let (slots, global) = (begin_thunk(e), e.plan.module.exports[export].index);
+    let ty = e.plan.module.globals[global as usize].ty.content_type;
+    let value = e.load(types::clif(ty), slots, 0);
+    translate::set_global(e, global, value);
     e.b.ins().return_(&[]);
 }
 

@@ -1,10 +1,12 @@
-//! The two routines that CLIF cannot express: a call that a trap can return from, and that return.
+//! The routines that CLIF cannot express: a call that a trap can return from, and that return.
 //!
 //! `catch(context, slots, thunk, exit)` saves every register that its caller relies on, the pinned
 //! one too, stores the stack pointer at `exit`, calls `thunk(context, slots)` and returns zero.
-//! `throw(status, stack_pointer)` returns `status` from that `catch`.
+//! `throw(status, stack_pointer)` returns `status` from that `catch`. A prefix to `catch` keeps the
+//! floating-point registers as well.
 
-use crate::program::Routine;
+use crate::Linking;
+use crate::program::{Plan, Routine};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::target::arm::Features;
@@ -13,24 +15,30 @@ use cranelift_mcu::target::arm::Features;
 type Instruction = (&'static str, &'static [u16]);
 
 struct Gate {
+    /// Calls the code that follows it.
+    keep_floats: &'static [Instruction],
     save: &'static [Instruction],
-    save_floats: &'static [Instruction],
     call: &'static [Instruction],
     unwind: &'static [Instruction],
-    restore_floats: &'static [Instruction],
     restore: &'static [Instruction],
     /// The stack that `catch` takes, without floating-point registers.
     frame: u32,
     alignment: u64,
 }
 
-/// The bytes in d8 to d15.
-const FLOAT_FRAME: u32 = 64;
+/// The stack that `keep_floats` takes.
+const FLOAT_FRAME: u32 = 72;
 
 const THUMB2: Gate = Gate {
+    keep_floats: &[
+        ("push {r4, lr}", &[0xb510]),
+        ("vpush {d8-d15}", &[0xed2d, 0x8b10]),
+        ("bl #6", &[0xf000, 0xf803]),
+        ("vpop {d8-d15}", &[0xecbd, 0x8b10]),
+        ("pop {r4, pc}", &[0xbd10]),
+    ],
     // r3 keeps the stack aligned.
     save: &[("push.w {r3-r11, lr}", &[0xe92d, 0x4ff8])],
-    save_floats: &[("vpush {d8-d15}", &[0xed2d, 0x8b10])],
     call: &[
         ("mov r4, sp", &[0x466c]),
         ("str r4, [r3]", &[0x601c]),
@@ -38,7 +46,6 @@ const THUMB2: Gate = Gate {
         ("movs r0, #0", &[0x2000]),
     ],
     unwind: &[("mov sp, r1", &[0x468d])],
-    restore_floats: &[("vpop {d8-d15}", &[0xecbd, 0x8b10])],
     restore: &[("pop.w {r3-r11, pc}", &[0xe8bd, 0x8ff8])],
     frame: 40,
     alignment: 2,
@@ -53,8 +60,6 @@ const THUMB1: Gate = Gate {
         ("mov r7, r11", &[0x465f]),
         ("push {r4-r7}", &[0xb4f0]),
     ],
-    save_floats: &[],
-    restore_floats: &[],
     restore: &[
         ("pop {r4-r7}", &[0xbcf0]),
         ("mov r8, r4", &[0x46a0]),
@@ -67,8 +72,14 @@ const THUMB1: Gate = Gate {
 };
 
 const A32: Gate = Gate {
+    keep_floats: &[
+        ("push {r4, lr}", &[0x4010, 0xe92d]),
+        ("vpush {d8-d15}", &[0x8b10, 0xed2d]),
+        ("bl #4", &[0x0001, 0xeb00]),
+        ("vpop {d8-d15}", &[0x8b10, 0xecbd]),
+        ("pop {r4, pc}", &[0x8010, 0xe8bd]),
+    ],
     save: &[("push {r3-r11, lr}", &[0x4ff8, 0xe92d])],
-    save_floats: &[("vpush {d8-d15}", &[0x8b10, 0xed2d])],
     call: &[
         ("str sp, [r3]", &[0xd000, 0xe583]),
         ("mov lr, pc", &[0xe00f, 0xe1a0]),
@@ -76,7 +87,6 @@ const A32: Gate = Gate {
         ("mov r0, #0", &[0x0000, 0xe3a0]),
     ],
     unwind: &[("mov sp, r1", &[0xd001, 0xe1a0])],
-    restore_floats: &[("vpop {d8-d15}", &[0x8b10, 0xecbd])],
     // On Armv4T only `bx` can return to Thumb.
     restore: &[("pop {r3-r11, lr}", &[0x4ff8, 0xe8bd]), ("bx lr", &[0xff1e, 0xe12f])],
     frame: 40,
@@ -84,6 +94,7 @@ const A32: Gate = Gate {
 };
 
 const MSP430: Gate = Gate {
+    keep_floats: &[],
     save: &[
         ("push r10", &[0x120a]),
         ("push r9", &[0x1209]),
@@ -93,10 +104,8 @@ const MSP430: Gate = Gate {
         ("push r5", &[0x1205]),
         ("push r4", &[0x1204]),
     ],
-    save_floats: &[],
     call: &[("mov r1, 0(r15)", &[0x418f, 0]), ("call r14", &[0x128e]), ("clr r12", &[0x430c])],
     unwind: &[("mov r13, r1", &[0x4d01])],
-    restore_floats: &[],
     restore: &[
         ("pop r4", &[0x4134]),
         ("pop r5", &[0x4135]),
@@ -111,27 +120,43 @@ const MSP430: Gate = Gate {
     alignment: 2,
 };
 
-/// The target's gate, and whether it saves floating-point registers.
-fn gate(target: &Target) -> (&'static Gate, bool) {
-    let Isa::Arm(Features { thumb, architecture, fpu, .. }) = target.isa() else {
-        return (&MSP430, false);
-    };
-    let gate = match (thumb, architecture.has_thumb2()) {
-        (false, _) => &A32,
-        (true, false) => &THUMB1,
-        (true, true) => &THUMB2,
-    };
-    (gate, fpu.is_some() && !gate.save_floats.is_empty())
+/// When a call into the module keeps d8 to d15.
+#[derive(PartialEq, Eq)]
+pub(super) enum FloatSave {
+    Never,
+    Always,
+    /// The module does not use them, but an import that traps skips its own epilogue.
+    IfHostHasFpu,
+}
+
+impl FloatSave {
+    pub fn of(plan: &Plan) -> Self {
+        let imports_can_throw = plan.options.linking == Linking::Static
+            && plan.interface.imported_functions().next().is_some();
+        match plan.target.isa() {
+            Isa::Arm(Features { fpu: Some(_), .. }) => Self::Always,
+            Isa::Arm(_) if imports_can_throw => Self::IfHostHasFpu,
+            _ => Self::Never,
+        }
+    }
+}
+
+fn gate(target: &Target) -> &'static Gate {
+    match target.isa() {
+        Isa::Msp430(_) => &MSP430,
+        Isa::Arm(Features { thumb: false, .. }) => &A32,
+        Isa::Arm(features) if features.architecture.has_thumb2() => &THUMB2,
+        Isa::Arm(_) => &THUMB1,
+    }
 }
 
 fn instructions(target: &Target, routine: Routine) -> Vec<Instruction> {
-    let (gate, floats) = gate(target);
-    let if_floats = |part| if floats { part } else { &[][..] };
-    let start = match routine {
-        Routine::Catch => [gate.save, if_floats(gate.save_floats), gate.call].concat(),
-        _ => gate.unwind.to_vec(),
-    };
-    [&start, if_floats(gate.restore_floats), gate.restore].concat()
+    let gate = gate(target);
+    match routine {
+        Routine::Catch => [gate.save, gate.call, gate.restore].concat(),
+        Routine::CatchWithFloats => [gate.keep_floats, gate.save, gate.call, gate.restore].concat(),
+        _ => [gate.unwind, gate.restore].concat(),
+    }
 }
 
 pub(crate) struct Code {
@@ -139,17 +164,16 @@ pub(crate) struct Code {
     pub alignment: u64,
 }
 
-/// The machine code of `Catch` or `Throw`.
+/// The machine code of `Catch`, `CatchWithFloats` or `Throw`.
 pub(crate) fn code(target: &Target, routine: Routine) -> Code {
     let halfwords = instructions(target, routine).into_iter().flat_map(|(_, halfwords)| halfwords);
     let bytes = halfwords.flat_map(|halfword| halfword.to_le_bytes()).collect();
-    Code { bytes, alignment: gate(target).0.alignment }
+    Code { bytes, alignment: gate(target).alignment }
 }
 
-/// The stack that `Catch` takes.
-pub(crate) fn frame_size(target: &Target) -> u32 {
-    let (gate, floats) = gate(target);
-    gate.frame + if floats { FLOAT_FRAME } else { 0 }
+/// The most stack that lies between `Enter` and a thunk.
+pub(crate) fn frame_size(plan: &Plan) -> u32 {
+    gate(&plan.target).frame + if FloatSave::of(plan) == FloatSave::Never { 0 } else { FLOAT_FRAME }
 }
 
 #[cfg(test)]
@@ -163,13 +187,13 @@ mod tests {
     fn the_bytes_are_what_llvm_makes_of_the_text() {
         for (triple, attributes) in [
             ("thumbv7em-none-eabihf", "+vfp4d16sp"),
-            ("thumbv6m-none-eabi", ""),
+            ("thumbv6m-none-eabi", "+armv7e-m,+vfp4d16sp"),
             ("armv7r-none-eabihf", "+vfp3d16"),
             ("msp430-none-elf", ""),
         ] {
             let builder = cranelift_mcu::lookup_by_name(triple).unwrap();
             let target = builder.finish(Flags::new(settings::builder())).unwrap();
-            for routine in [Routine::Catch, Routine::Throw] {
+            for routine in [Routine::Catch, Routine::CatchWithFloats, Routine::Throw] {
                 let lines: Vec<_> = instructions(&target, routine).iter().map(|it| it.0).collect();
                 let source = tempfile::NamedTempFile::new().unwrap();
                 std::fs::write(&source, lines.join("\n")).unwrap();

@@ -38,15 +38,17 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
         Routine::Enter => entry::enter(e),
         Routine::Export(export) => {
             let function = e.plan.module.exports[export].index;
-            match e.plan.options.linking {
-                Linking::Static => entry::wrapper(e, function),
-                Linking::Dynamic => entry::thunk(e, function),
+            match (e.plan.interface.exports[export].place, e.plan.options.linking) {
+                (Some(place), _) => entry::getter(e, export, place),
+                (None, Linking::Static) => entry::wrapper(e, function),
+                (None, Linking::Dynamic) => entry::thunk(e, function),
             }
         }
+        Routine::Setter(export) => entry::setter(e, export),
         Routine::Init => init::init(e),
         Routine::InitZeroed => init::init_zeroed(e),
         Routine::Instantiate => init::instantiate(e),
-        Routine::Catch | Routine::Throw | Routine::Import(_) => {
+        Routine::Catch | Routine::CatchWithFloats | Routine::Throw | Routine::Import(_) => {
             unreachable!("{routine:?} is not written in CLIF")
         }
     }

@@ -3,12 +3,15 @@
 mod link;
 
 use crate::abi::{ALIGNMENT, Header, MAGIC, VERSION};
-use crate::{Error, ExternType, Helpers, Linking, Options, Result, compile, types};
+use crate::{
+    Error, Export, ExternType, Helpers, Interface, Linking, Options, Result, compile, types,
+};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::target::arm::{Architecture, Features};
 use cranelift_mcu_wasm_loader::{Cpu, checksum};
 use link::Linker;
+use wasmparser::{FuncType, ValType};
 
 /// Compiles a module to an image, which the `cranelift-mcu-wasm-loader` crate loads.
 ///
@@ -26,15 +29,10 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
     let options = Options { linking: Linking::Dynamic, helpers: Helpers::All, ..options.clone() };
     let compiled = compile(source, &target, &options)?;
     let interface = compiled.interface();
-    let exports: Vec<_> = (interface.exports.iter())
-        .filter_map(|export| match &export.ty {
-            ExternType::Function(ty) => Some((export, types::text(ty))),
-            _ => None,
-        })
-        .collect();
+    let exports: Vec<_> = interface.exports.iter().flat_map(|it| entries(interface, it)).collect();
 
-    let entries = interface.imports.len() + exports.len();
-    let mut linker = Linker::new(compiled.object(), Header::SIZE + entries * Header::ENTRY_SIZE)?;
+    let table_size = (interface.imports.len() + exports.len()) * Header::ENTRY_SIZE;
+    let mut linker = Linker::new(compiled.object(), Header::SIZE + table_size)?;
     let mut words = vec![0; Header::SIZE / 4];
     for import in &interface.imports {
         let ExternType::Function(ty) = &import.ty else {
@@ -49,12 +47,8 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
             linker.text(&types::text(ty))?,
         ]);
     }
-    for (export, signature) in &exports {
-        words.extend([
-            linker.text(&export.name)?,
-            linker.text(signature)?,
-            linker.symbol(&interface.export_symbol(export))?,
-        ]);
+    for (name, ty, thunk) in &exports {
+        words.extend([linker.text(name)?, linker.text(&types::text(ty))?, linker.symbol(thunk)?]);
     }
     let (init, enter) =
         (linker.symbol(&interface.init_symbol())?, linker.symbol(&interface.enter_symbol())?);
@@ -79,6 +73,23 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
     let sum = checksum(&image[Header::Length.offset()..]);
     image[Header::Checksum.offset()..][..4].copy_from_slice(&sum.to_le_bytes());
     Ok(image)
+}
+
+/// The name, type and thunk of each function that stands for an export.
+fn entries<'a>(interface: &Interface, export: &'a Export) -> Vec<(&'a str, FuncType, String)> {
+    let main = |ty| (&*export.name, ty, interface.export_symbol(export));
+    match &export.ty {
+        ExternType::Function(ty) => vec![main(ty.clone())],
+        ExternType::Memory(_) | ExternType::Table(_) => {
+            vec![main(FuncType::new([], [ValType::I32]))]
+        }
+        ExternType::Global(global) => {
+            let setter = FuncType::new([global.content_type], []);
+            let setter = (&*export.name, setter, interface.setter_symbol(export));
+            let getter = main(FuncType::new([], [global.content_type]));
+            [getter].into_iter().chain(global.mutable.then_some(setter)).collect()
+        }
+    }
 }
 
 /// The features that code for a target may use.

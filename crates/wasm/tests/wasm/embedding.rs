@@ -4,7 +4,7 @@ use super::*;
 use cranelift_mcu_wasm::{Helpers, Options, compile};
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
-fn options() -> Options {
+pub fn options() -> Options {
     let mut options = Options::default();
     options.name = "app".into();
     options
@@ -98,5 +98,5 @@ fn an_object_needs_only_the_helpers_that_it_was_told_to_leave_out() {
             && libgcc.iter().all(|name| name.starts_with("__aeabi_") && !name.contains("mem")),
         "{libgcc:?}"
     );
-    assert_eq!(undefined(Helpers::All), [""; 0]);
+    assert_eq!(undefined(Helpers::default()), [""; 0]);
 }

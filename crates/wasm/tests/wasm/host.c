@@ -82,7 +82,7 @@ int main(void) {
     app_bind_env_bias(&one, &bias);
     app_bind_env_bias(&two, &bias);
     CHECK(app_init(&one, 63, STACK) == MCU_WASM_TOO_SMALL);
-    CHECK(app_init(&one, sizeof one, APP_LEAST_STACK_SIZE - 1) == MCU_WASM_STACK_OVERFLOW);
+    CHECK(app_init(&one, sizeof one, 64) == MCU_WASM_STACK_OVERFLOW);
     one.memory[20] = one.memory[80] = 0xff;
     CHECK(app_init(&one, sizeof one, STACK) == MCU_WASM_OK && one.memory[20] == 0);
     CHECK(app_init_zeroed(&two, sizeof two, APP_LEAST_STACK_SIZE) == MCU_WASM_OK);

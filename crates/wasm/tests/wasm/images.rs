@@ -83,6 +83,35 @@ fn switches_floats_and_references_need_no_relocation() {
 }
 
 #[test]
+fn every_kind_of_export_is_kept() {
+    let module = r#"(module (memory (export "memory") 9 (pagesize 1)) (table (export "table") 3 funcref)
+        (global (export "buf") i32 (i32.const 1024))
+        (global $count (export "count") (mut i64) (i64.const -2))
+        (func (export "double") (global.set $count (i64.shl (global.get $count) (i64.const 1)))))"#;
+    let host = r#"#include "mcu_wasm_loader.h"
+        __asm__(".section .rodata.image, \"a\"\n.balign 8\nimage: .incbin \"module.img\"\nend:\n.text");
+        extern const uint8_t image[], end[];
+        int main(void) {
+            static uint64_t ram[32];
+            mcu_wasm_instance it;
+            uint64_t slot = 0;
+            if (mcu_wasm_check(image, end - image, CPU)) return 1;
+            if (mcu_wasm_instantiate(&it, image, ram, sizeof ram, 0, 0, 1024, 0)) return 2;
+            if (mcu_wasm_call(&it, "buf", ":i", &slot) || slot != 1024) return 3;
+            if (mcu_wasm_call(&it, "buf", "i:", &slot) != MCU_WASM_NO_EXPORT) return 4;
+            if (mcu_wasm_call(&it, "count", ":I", &slot) || slot != -2ull) return 5;
+            slot = 1ull << 40;
+            if (mcu_wasm_call(&it, "count", "I:", &slot) || mcu_wasm_call(&it, "double", ":", 0)) return 6;
+            if (mcu_wasm_call(&it, "count", ":I", &slot) || slot != 1ull << 41) return 7;
+            if (mcu_wasm_call(&it, "memory", ":i", &slot) || (uintptr_t)slot != (uintptr_t)&it.control->memory) return 8;
+            return mcu_wasm_call(&it, "table", ":i", &slot) || ((mcu_wasm_region *)(uintptr_t)slot)->size != 3;
+        }"#;
+    let target = target(M0, SIZE);
+    let image = compile_image(module.as_bytes(), &target, &Options::default()).unwrap();
+    run_firmware(&target, host, &[("module.img", &image)], &[]);
+}
+
+#[test]
 fn the_loader_refuses_what_it_cannot_run() {
     let image = plugin(&target(M3, SIZE));
     let refusal = |bytes: &[u8], offset, cpu, expected| {

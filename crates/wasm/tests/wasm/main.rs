@@ -3,10 +3,12 @@
 mod bindings;
 mod bounds;
 mod embedding;
+mod floats;
 mod images;
 mod refusals;
 mod rust;
 mod scripts;
+mod stack;
 
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_mcu::Target;
