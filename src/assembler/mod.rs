@@ -37,6 +37,8 @@ pub struct Block {
     pub operands: Vec<Operand>,
     /// Other registers that it changes. It may always change the flags and memory.
     pub clobbers: Vec<(Bank, u8)>,
+    /// Whether it may jump out of the function or move the stack pointer, unseen by the compiler.
+    pub escapes: bool,
     halfwords: Vec<u16>,
     fields: Vec<Field>,
     /// Instructions and labels, with `$0` for the register of the first operand.
@@ -160,6 +162,7 @@ impl Block {
                     self.lines.push(format!("{label}:"));
                 }
                 Statement::Instruction(mnemonic, arguments) => {
+                    self.escapes |= escapes(isa, mnemonic, &arguments);
                     branches.extend(self.add_instruction(isa, mnemonic, &arguments)?)
                 }
             }
@@ -203,6 +206,16 @@ impl Block {
             Register::Operand(index) => self.operands[index].bank,
         }
     }
+}
+
+fn escapes(isa: &Isa, mnemonic: &str, arguments: &[Argument]) -> bool {
+    let (destination, sp_and_pc) = match isa {
+        Isa::Arm(_) => (arguments.first(), [13, 15]),
+        Isa::Msp430(_) => (arguments.last(), [1, 0]),
+    };
+    let only_reads = ["cmp", "cmn", "tst", "str", "bit"].iter().any(|it| mnemonic.starts_with(it));
+    let is_written = |number| matches!(destination, Some(&Argument::Register(it)) if it == Register::Named(Bank::Core, number));
+    mnemonic.starts_with("bx") || !only_reads && sp_and_pc.into_iter().any(is_written)
 }
 
 impl std::fmt::Display for Register {

@@ -9,6 +9,11 @@ use gimli::{EndianSlice, LittleEndian, Reader};
 /// The section's name. It holds one [`Unit`] for each object that was linked.
 pub const SECTION: &str = ".mcu.calls";
 
+/// What Cortex-M pushes when it takes an interrupt, with the padding that realigns the stack.
+pub const CORTEX_M_FRAME: u32 = 32 + 4;
+/// The same with the floating-point registers.
+pub const CORTEX_M_FPU_FRAME: u32 = 104 + 4;
+
 const VERSION: u8 = 1;
 
 /// The functions of one object.
@@ -29,6 +34,8 @@ pub struct Node<'a> {
     pub name: &'a str,
     /// Who can refer to the symbol.
     pub binding: Binding,
+    /// The bytes in its code, which tell it from another object's function of the same name.
+    pub size: Option<u32>,
     /// Whether it is an interrupt handler.
     pub handler: bool,
     /// As [`super::CompiledFunction::frame_size`].
@@ -53,6 +60,7 @@ pub enum Binding {
 
 const HANDLER: u8 = 4;
 const DYNAMIC_FRAME: u8 = 8;
+const SIZED: u8 = 16;
 
 type Input<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -83,8 +91,10 @@ impl<'a> Unit<'a> {
             out.push(
                 node.binding as u8
                     | (u8::from(node.handler) * HANDLER)
-                    | (u8::from(node.dynamic_frame) * DYNAMIC_FRAME),
+                    | (u8::from(node.dynamic_frame) * DYNAMIC_FRAME)
+                    | (u8::from(node.size.is_some()) * SIZED),
             );
+            node.size.into_iter().for_each(|size| number(&mut out, size));
             number(&mut out, node.frame_size);
             number(&mut out, node.calls.len() as u32);
             for &(callee, depth) in &node.calls {
@@ -101,7 +111,8 @@ impl<'a> Node<'a> {
         let (name, flags) = (text(input)?, input.read_u8().ok()?);
         Some(Self {
             name,
-            binding: Binding::from_repr(flags & !(HANDLER | DYNAMIC_FRAME))?,
+            binding: Binding::from_repr(flags & !(HANDLER | DYNAMIC_FRAME | SIZED))?,
+            size: if flags & SIZED != 0 { Some(number(input)?) } else { None },
             handler: flags & HANDLER != 0,
             dynamic_frame: flags & DYNAMIC_FRAME != 0,
             frame_size: number(input)?,

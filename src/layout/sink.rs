@@ -197,6 +197,20 @@ impl Sink<'_> {
         }
     }
 
+    /// Notes that what follows may go anywhere, as an indirect tail call does.
+    pub fn unknown_jump(&mut self) {
+        if let Some(output) = &mut self.output {
+            output.code.calls.push(CallSite {
+                offset: self.offset,
+                callee: None,
+                depth: self.stack.state.depth.max(0) as u32,
+                return_offset: None,
+                frame_offset: None,
+                handlers: Vec::new(),
+            });
+        }
+    }
+
     /// Notes that the next `bytes` bytes make `call`, and push `pushed` bytes as they do.
     pub fn call(&mut self, call: &Call, bytes: u32, pushed: u32) {
         if let Some(output) = &mut self.output {

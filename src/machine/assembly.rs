@@ -76,6 +76,9 @@ impl Assembly {
         };
         let numbers: Vec<_> = self.block.operands.iter().zip(&self.regs).map(number).collect();
         let text = self.block.text(&numbers).collect::<Vec<_>>().join("\n    ");
+        if self.block.escapes {
+            sink.unknown_jump();
+        }
         if !text.is_empty() {
             sink.put(&self.block.encode(&numbers), format_args!("{text}"));
         }

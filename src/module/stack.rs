@@ -60,6 +60,7 @@ fn node(items: &Items, id: FuncOrDataId) -> Option<Node<'_>> {
             Linkage::Preemptible => Binding::Weak,
             _ => Binding::Global,
         },
+        size: Some(code.compiled.bytes.len() as u32),
         handler: code.handler,
         frame_size: code.compiled.frame_size,
         dynamic_frame: code.compiled.dynamic_frame,
@@ -68,12 +69,12 @@ fn node(items: &Items, id: FuncOrDataId) -> Option<Node<'_>> {
 }
 
 fn interrupt_frame(isa: &Isa) -> u32 {
-    /// Cortex-M, or elsewhere the handler, realigns the stack to 8 bytes.
+    /// The handler realigns the stack to 8 bytes.
     const PADDING: u32 = 4;
     match isa {
         Isa::Msp430(_) => 4,
         Isa::Arm(features) if !features.architecture.is_m_profile() => PADDING,
-        Isa::Arm(features) if features.fpu.is_some() => 104 + PADDING,
-        Isa::Arm(_) => 32 + PADDING,
+        Isa::Arm(features) if features.fpu.is_some() => call_graph::CORTEX_M_FPU_FRAME,
+        Isa::Arm(_) => call_graph::CORTEX_M_FRAME,
     }
 }

@@ -12,6 +12,7 @@ pub enum Gap<'a> {
     UnknownCallee { function: &'a str, callee: &'a str },
     IndirectCall { function: &'a str },
     DynamicAllocation { function: &'a str },
+    ForeignFunction { function: &'a str },
 }
 
 /// A function on the deepest path, and the bytes that it adds.
@@ -23,7 +24,7 @@ pub struct Step<'a> {
 
 pub struct Bounds<'a> {
     graph: &'a Graph<'a>,
-    /// What the user says of functions that the graph lacks.
+    /// What the user says that functions take, with all that they call.
     assumed: &'a HashMap<&'a str, u32>,
     results: Vec<Bound<'a>>,
 }
@@ -80,10 +81,11 @@ impl<'a> Bounds<'a> {
     /// Works out a function's bound, once each callee has its own or is among its callers.
     fn combine(&self, index: usize) -> Bound<'a> {
         let node = &self.graph.functions[index];
-        let function = node.name;
+        let function = &*node.name;
         let mut bound =
             Bound { progress: Progress::Done, bytes: node.frame_size.into(), ..Bound::default() };
         bound.own_gaps.extend(node.dynamic_frame.then_some(Gap::DynamicAllocation { function }));
+        bound.own_gaps.extend(node.foreign.then_some(Gap::ForeignFunction { function }));
         for &(callee, depth) in &node.calls {
             let below = match callee {
                 Callee::Known(callee) if self.results[callee].progress == Progress::Done => {
@@ -91,7 +93,7 @@ impl<'a> Bounds<'a> {
                     Ok(self.results[callee].bytes)
                 }
                 Callee::Known(callee) => {
-                    Err(Gap::Recursion { function: self.graph.functions[callee].name })
+                    Err(Gap::Recursion { function: &self.graph.functions[callee].name })
                 }
                 Callee::Unknown(callee) => self
                     .assumed
@@ -108,6 +110,11 @@ impl<'a> Bounds<'a> {
             }
         }
         bound.open |= !bound.own_gaps.is_empty();
+        if let Some(bytes) = self.assumed.get(function).map(|&bytes| u64::from(bytes)) {
+            let deepest = bound.deepest.filter(|_| bound.bytes > bytes);
+            let bytes = bound.bytes.max(bytes);
+            return Bound { progress: Progress::Done, bytes, deepest, ..Bound::default() };
+        }
         bound
     }
 
@@ -116,7 +123,7 @@ impl<'a> Bounds<'a> {
         loop {
             let bound = &self.results[index];
             let own = bound.deepest.map_or(bound.bytes, |(_, depth)| depth.into());
-            steps.push(Step { function: self.graph.functions[index].name, bytes: own });
+            steps.push(Step { function: &self.graph.functions[index].name, bytes: own });
             match bound.deepest {
                 Some((Callee::Known(callee), _)) => index = callee,
                 Some((Callee::Unknown(function), _)) => {
@@ -152,6 +159,7 @@ impl std::fmt::Display for Gap<'_> {
             }
             Self::IndirectCall { function } => write!(f, "indirect call in {function}"),
             Self::DynamicAllocation { function } => write!(f, "dynamic allocation in {function}"),
+            Self::ForeignFunction { function } => write!(f, "{function} is from another compiler"),
         }
     }
 }

@@ -1,27 +1,34 @@
 //! The call graph of a program, with names resolved as a linker resolves them.
+//!
+//! Only this compiler's functions say what they call. Any other is *foreign*: it is in the graph
+//! so that it cannot go unmentioned, and what it takes is unknown unless the user says.
 
 use super::input::Input;
+use super::symbols::{Symbol, Symbols};
+use super::vectors::{self, Target};
 use anyhow::{Context, Result, ensure};
-use cranelift_mcu::code::call_graph::{self, Binding, Unit};
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
+use cranelift_mcu::code::call_graph::{self, Binding, Node, Unit};
+use object::{Object, ObjectSection};
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-/// The usual names of a Cortex-M vector table's section.
-const VECTOR_SECTIONS: [&str; 3] = [".vector_table", ".isr_vector", ".vectors"];
 /// The most that a linker's long-branch veneer pushes. It pops it before the callee starts.
 const VENEER_BYTES: u32 = 8;
 
-#[derive(Default)]
 pub struct Graph<'a> {
     pub functions: Vec<Function<'a>>,
     pub interrupt_frame: u32,
 }
 
+#[derive(Default)]
 pub struct Function<'a> {
-    pub name: &'a str,
+    pub name: Cow<'a, str>,
+    pub foreign: bool,
     pub frame_size: u32,
     pub dynamic_frame: bool,
     pub handler: bool,
+    /// Whether the program starts here.
+    pub reset: bool,
     /// Whether it is part of the program, rather than dropped, replaced or only on offer.
     pub linked: bool,
     /// Each callee, with how far below this function's first stack pointer it starts.
@@ -36,118 +43,55 @@ pub enum Callee<'a> {
     Veneer,
 }
 
-/// What an input's own tables say about its functions.
-#[derive(Default)]
-struct Symbols<'a> {
-    defined: HashSet<&'a str>,
-    global: HashSet<&'a str>,
-    veneered: HashSet<&'a str>,
-    vectored: HashSet<&'a str>,
+/// A function of this compiler's, with the input and the object within it that it came from.
+struct Described<'a> {
+    node: Node<'a>,
+    input: usize,
+    unit: usize,
+}
+
+struct Builder<'a, 'b> {
+    inputs: &'b [Input<'a>],
+    symbols: &'b [Symbols<'a>],
+    /// These are the first of the functions.
+    described: &'b [Described<'a>],
+    functions: Vec<Function<'a>>,
+    /// For each input, the function of each of its symbols.
+    owners: Vec<Vec<usize>>,
+    exported: HashMap<&'a str, usize>,
 }
 
 impl<'a> Graph<'a> {
     pub fn new(inputs: &[Input<'a>]) -> Result<Self> {
+        let (mut described, mut interrupt_frame) = (Vec::new(), None);
+        for (index, input) in inputs.iter().enumerate() {
+            for unit in units(input)? {
+                interrupt_frame = interrupt_frame.max(Some(unit.interrupt_frame));
+                let unit_number = described.len();
+                let describe = |node| Described { node, input: index, unit: unit_number };
+                described.extend(unit.functions.into_iter().map(describe));
+            }
+        }
+        let mut interrupt_frame = interrupt_frame.with_context(|| {
+            let section = call_graph::SECTION;
+            format!(
+                "no input has a `{section}` section, so none holds a function from this compiler"
+            )
+        })?;
+        // Of all the processors, only Cortex-M pushes general registers.
+        let m_profile = interrupt_frame >= call_graph::CORTEX_M_FRAME;
+        if m_profile && inputs.iter().any(Input::uses_fpu) {
+            interrupt_frame = call_graph::CORTEX_M_FPU_FRAME;
+        }
+
         let symbols: Vec<_> = inputs.iter().map(Symbols::of).collect();
-        let mut units = Vec::new();
-        for (input, symbols) in inputs.iter().zip(&symbols) {
-            let Some(section) = input.elf.section_by_name(call_graph::SECTION) else { continue };
-            let parsed = section.data().ok().and_then(Unit::parse_all);
-            let parsed = parsed.with_context(|| {
-                format!(
-                    "{}: its call graph is damaged, or from another version",
-                    input.path.display()
-                )
-            })?;
-            units.extend(parsed.into_iter().map(|unit| (unit, input, symbols)));
-        }
-        ensure!(
-            !units.is_empty(),
-            "no input has a `{}` section, so none holds a function from this compiler",
-            call_graph::SECTION
-        );
-
-        // A weak function gives way to a global one, from whichever compiler.
-        let overridden = |name| {
-            inputs
-                .iter()
-                .zip(&symbols)
-                .any(|(input, symbols)| !input.in_archive && symbols.global.contains(name))
-        };
-        let mut exported = HashMap::new();
-        let mut locals = HashMap::new();
-        let nodes = || {
-            units
-                .iter()
-                .enumerate()
-                .flat_map(|(number, unit)| unit.0.functions.iter().map(move |node| (number, node)))
-        };
-        let mut order: Vec<_> = nodes().enumerate().collect();
-        order.sort_by_key(|&(_, (unit, node))| {
-            (units[unit].1.in_archive, node.binding == Binding::Weak)
-        });
-        for (index, (unit, node)) in order {
-            match node.binding {
-                Binding::Local => _ = locals.insert((unit, node.name), index),
-                Binding::Weak if overridden(node.name) => {}
-                _ => _ = exported.entry(node.name).or_insert(index),
-            }
-        }
-        let resolve =
-            |unit, name| locals.get(&(unit, name)).or_else(|| exported.get(name)).copied();
-
-        let functions = nodes().enumerate().map(|(index, (unit, node))| {
-            let (_, input, own) = units[unit];
-            let mut calls = Vec::new();
-            for &(callee, depth) in &node.calls {
-                calls.push((
-                    callee.map_or(Callee::Indirect, |name| {
-                        resolve(unit, name).map_or(Callee::Unknown(name), Callee::Known)
-                    }),
-                    depth,
-                ));
-                if callee.is_some_and(|name| own.veneered.contains(name)) {
-                    calls.push((Callee::Veneer, depth.saturating_add(VENEER_BYTES)));
-                }
-            }
-            // Linkers drop the symbols of anonymous functions, so those are taken to be kept.
-            let kept = own.defined.contains(node.name) || node.name.starts_with(".L");
-            Function {
-                name: node.name,
-                frame_size: node.frame_size,
-                dynamic_frame: node.dynamic_frame,
-                handler: node.handler
-                    || symbols.iter().any(|symbols| symbols.vectored.contains(node.name)),
-                linked: kept && !input.in_archive && resolve(unit, node.name) == Some(index),
-                calls,
-            }
-        });
-        let mut functions: Vec<_> = functions.collect();
-
-        // A handler from another compiler still takes stack, so it must not go unmentioned.
-        let described: HashSet<_> = functions
-            .iter()
-            .filter(|function| function.linked)
-            .map(|function| function.name)
-            .collect();
-        let mut foreign: Vec<_> = symbols
-            .iter()
-            .flat_map(|symbols| &symbols.vectored)
-            .filter(|name| !described.contains(*name))
-            .collect();
-        foreign.sort();
-        foreign.dedup();
-        functions.extend(foreign.into_iter().map(|&name| Function {
-            name,
-            frame_size: 0,
-            dynamic_frame: false,
-            handler: true,
-            linked: true,
-            calls: vec![(Callee::Unknown(name), 0)],
-        }));
-        Ok(Self {
-            functions,
-            interrupt_frame: units.iter().map(|(unit, ..)| unit.interrupt_frame).fold(0, u32::max),
-        })
+        let mut builder = Builder::new(inputs, &symbols, &described);
+        builder.match_symbols();
+        builder.resolve_exports();
+        builder.resolve_calls();
+        builder.hide_called_foreigners();
+        (0..inputs.len()).for_each(|input| builder.mark_vectors(input, m_profile));
+        Ok(Self { functions: builder.functions, interrupt_frame })
     }
 
     pub fn callees(&self, function: usize) -> impl Iterator<Item = usize> {
@@ -158,56 +102,208 @@ impl<'a> Graph<'a> {
     }
 }
 
-impl<'a> Symbols<'a> {
-    fn of(input: &Input<'a>) -> Self {
-        let mut symbols = Self::default();
-        let mut by_address = HashMap::new();
-        for symbol in input
-            .elf
-            .symbols()
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())
-        {
-            let Ok(name) = symbol.name() else { continue };
-            symbols.defined.insert(name);
-            if symbol.is_global() && !symbol.is_weak() {
-                symbols.global.insert(name);
-                by_address.insert(symbol.address() | 1, name);
-            }
-            by_address.entry(symbol.address() | 1).or_insert(name);
-            let from_lld = name.split_once("LongThunk_").map(|(_, callee)| callee);
-            symbols
-                .veneered
-                .extend(from_lld.or_else(|| name.strip_prefix("__")?.strip_suffix("_veneer")));
-        }
+fn units<'a>(input: &Input<'a>) -> Result<Vec<Unit<'a>>> {
+    let path = input.path.display();
+    ensure!(
+        !input.is_image() || input.elf.symbol_table().is_some(),
+        "{path}: it is stripped, and without symbols its functions cannot be told apart"
+    );
+    let Some(section) = input.elf.section_by_name(call_graph::SECTION) else {
+        return Ok(Vec::new());
+    };
+    (section.data().ok().and_then(Unit::parse_all))
+        .with_context(|| format!("{path}: its call graph is damaged, or from another version"))
+}
 
-        // The table starts with the first stack pointer and the reset vector.
-        const FIRST_HANDLER: usize = 8;
-        for section in VECTOR_SECTIONS.iter().filter_map(|name| input.elf.section_by_name(name)) {
-            if input.is_image() {
-                let words = section
-                    .data()
-                    .unwrap_or_default()
-                    .get(FIRST_HANDLER..)
-                    .unwrap_or_default()
-                    .as_chunks()
-                    .0;
-                symbols.vectored.extend(
-                    words
-                        .iter()
-                        .filter_map(|&word| by_address.get(&u32::from_le_bytes(word).into())),
-                );
+/// Whether a symbol is the function of its name that `node` describes, and not one that replaced it.
+fn is_same(node: &Node, symbol: &Symbol) -> bool {
+    let same_size = node.size.is_none_or(|size| u64::from(size) == symbol.size);
+    match (node.binding, symbol.binding) {
+        (Binding::Global, Binding::Global) => true,
+        (Binding::Weak, Binding::Global) | (Binding::Local, Binding::Global | Binding::Weak) => {
+            false
+        }
+        // A linker makes hidden symbols local.
+        _ => same_size,
+    }
+}
+
+impl<'a, 'b> Builder<'a, 'b> {
+    fn new(
+        inputs: &'b [Input<'a>],
+        symbols: &'b [Symbols<'a>],
+        described: &'b [Described<'a>],
+    ) -> Self {
+        let function = |&Described { ref node, input, .. }: &Described<'a>| Function {
+            name: node.name.into(),
+            frame_size: node.frame_size,
+            dynamic_frame: node.dynamic_frame,
+            handler: node.handler,
+            // Without its symbol nothing shows that a function was dropped.
+            linked: node.binding == Binding::Local
+                && (node.name.starts_with(".L") || symbols[input].lacks_locals)
+                && !inputs[input].in_archive,
+            ..Function::default()
+        };
+        let (functions, owners) = (described.iter().map(function).collect(), Vec::new());
+        Self { inputs, symbols, described, functions, owners, exported: HashMap::new() }
+    }
+
+    fn add_foreign(&mut self, name: impl Into<Cow<'a, str>>) -> usize {
+        self.functions.push(Function { name: name.into(), foreign: true, ..Function::default() });
+        self.functions.len() - 1
+    }
+
+    /// Gives each symbol its function. One that no call graph describes is foreign.
+    fn match_symbols(&mut self) {
+        let mut unmatched: HashMap<_, Vec<_>> = HashMap::new();
+        for (index, Described { node, input, .. }) in self.described.iter().enumerate() {
+            unmatched.entry((*input, node.name)).or_default().push(index);
+        }
+        for (input, symbols) in self.symbols.iter().enumerate() {
+            let (mut owners, kept) = (Vec::new(), !self.inputs[input].in_archive);
+            for symbol in &symbols.functions {
+                let candidates = unmatched.entry((input, symbol.name)).or_default();
+                let mut same = candidates.clone();
+                same.retain(|&index| is_same(&self.described[index].node, symbol));
+                let owner = same.first().copied().unwrap_or_else(|| self.add_foreign(symbol.name));
+                candidates.retain(|&index| index != owner);
+                for index in same.into_iter().chain([owner]) {
+                    self.functions[index].linked |= kept && symbol.binding == Binding::Local;
+                }
+                owners.push(owner);
             }
-            for (_, relocation) in section
-                .relocations()
-                .filter(|&(offset, _)| !input.is_image() && offset >= FIRST_HANDLER as u64)
-            {
-                if let RelocationTarget::Symbol(index) = relocation.target() {
-                    symbols
-                        .vectored
-                        .extend(input.elf.symbol_by_index(index).and_then(|symbol| symbol.name()));
+            self.owners.push(owners);
+        }
+    }
+
+    /// Objects come before archives. Among objects, a weak function gives way to a global one.
+    fn resolve_exports(&mut self) {
+        let mut offers = Vec::new();
+        for (input, Input { in_archive, .. }) in self.inputs.iter().enumerate() {
+            for (symbol, &owner) in self.symbols[input].functions.iter().zip(&self.owners[input]) {
+                let binding =
+                    self.described.get(owner).map_or(symbol.binding, |it| it.node.binding);
+                let rank = (*in_archive, !in_archive && binding == Binding::Weak);
+                offers.extend((binding != Binding::Local).then_some((rank, symbol.name, owner)));
+            }
+        }
+        offers.sort_by_key(|&(rank, ..)| rank);
+        for ((in_archive, _), name, function) in offers {
+            let chosen = *self.exported.entry(name).or_insert(function);
+            self.functions[function].linked = chosen == function && !in_archive;
+        }
+    }
+
+    fn resolve_calls(&mut self) {
+        let described = self.described.iter().enumerate();
+        let locals: HashMap<_, _> = (described.clone())
+            .filter(|(_, it)| it.node.binding == Binding::Local)
+            .map(|(index, it)| ((it.unit, it.node.name), index))
+            .collect();
+        for (index, Described { node, input, unit }) in described {
+            let mut calls = Vec::new();
+            for &(callee, depth) in &node.calls {
+                let Some(name) = callee else {
+                    calls.push((Callee::Indirect, depth));
+                    continue;
+                };
+                let callees = match locals.get(&(*unit, name)) {
+                    Some(&local) => vec![(name, Callee::Known(local))],
+                    None => self.global_callees(name),
+                };
+                for (name, callee) in callees {
+                    calls.push((callee, depth));
+                    if self.symbols[*input].may_have_veneer(name) {
+                        calls.push((Callee::Veneer, depth.saturating_add(VENEER_BYTES)));
+                    }
                 }
             }
+            self.functions[index].calls = calls;
         }
-        symbols
+    }
+
+    /// Where a call by name may lead, as a linker's `--wrap` leaves no trace but the wrapper.
+    fn global_callees(&self, name: &'a str) -> Vec<(&'a str, Callee<'a>)> {
+        let real = name.strip_prefix("__real_").filter(|_| !self.exported.contains_key(name));
+        let wrapper =
+            self.exported.get_key_value(&*format!("__wrap_{name}")).map(|(&name, _)| name);
+        // A function that only its wrapper stands for may have been dropped.
+        let own =
+            real.or(Some(name).filter(|it| wrapper.is_none() || self.exported.contains_key(it)));
+        let callee = |name| match self.exported.get(name) {
+            Some(&index) if !self.functions[index].foreign => (name, Callee::Known(index)),
+            _ => (name, Callee::Unknown(name)),
+        };
+        own.into_iter().chain(wrapper).map(callee).collect()
+    }
+
+    /// A foreign function is an entry point once, under one of its names, unless it is called.
+    fn hide_called_foreigners(&mut self) {
+        let calls = self.functions.iter().filter(|it| it.linked).flat_map(|it| &it.calls);
+        let called: HashSet<_> = calls
+            .filter_map(|call| match call.0 {
+                Callee::Unknown(name) => self.exported.get(name).copied(),
+                _ => None,
+            })
+            .collect();
+        for (symbols, owners) in self.symbols.iter().zip(&self.owners) {
+            let places =
+                || (symbols.functions.iter().map(|it| (it.section, it.address))).zip(owners);
+            let is_counted =
+                |owner: &usize| called.contains(owner) || *owner < self.described.len();
+            let mut counted: HashSet<_> =
+                places().filter(|(_, owner)| is_counted(owner)).map(|(place, _)| place).collect();
+            for (place, &owner) in places().filter(|&(_, &owner)| owner >= self.described.len()) {
+                let function = &mut self.functions[owner];
+                function.linked = function.linked && counted.insert(place);
+            }
+        }
+    }
+
+    fn mark_vectors(&mut self, input: usize, m_profile: bool) {
+        if self.inputs[input].in_archive {
+            return;
+        }
+        let (symbols, mut seen) = (&self.symbols[input], HashMap::new());
+        for vector in vectors::find(&self.inputs[input], symbols, m_profile) {
+            let targets = seen
+                .entry(vector.target)
+                .or_insert_with(|| self.functions_at(input, vector.target));
+            for &mut index in targets {
+                let function = &mut self.functions[index];
+                // On the other processors a handler of ours is declared as one.
+                let may_handle = m_profile || function.foreign;
+                function.handler |= !vector.is_reset && may_handle;
+                function.reset |= vector.is_reset || !function.handler;
+                function.linked = true;
+            }
+        }
+    }
+
+    fn functions_at(&mut self, input: usize, target: Target<'a>) -> Vec<usize> {
+        let symbols = self.symbols[input].functions.iter().zip(self.owners[input].iter().copied());
+        let is_there = |(symbol, _): &(&Symbol, usize)| match target {
+            Target::Address(address) => symbol.address == address,
+            Target::Symbol(name) => symbol.name == name && symbol.binding == Binding::Local,
+            Target::Section(section) => symbol.section == section,
+        };
+        let mut found: Vec<_> = symbols.filter(is_there).map(|(_, owner)| owner).collect();
+        match target {
+            Target::Address(_) if !found.is_empty() => {
+                // The others are its aliases.
+                found.sort_by_key(|&it| (self.functions[it].foreign, !self.functions[it].linked));
+                found.truncate(1);
+            }
+            _ if !found.is_empty() => {}
+            Target::Address(address) => found.push(self.add_foreign(format!("{address:#x}"))),
+            Target::Symbol(name) => {
+                let index =
+                    self.exported.get(name).copied().unwrap_or_else(|| self.add_foreign(name));
+                found.push(*self.exported.entry(name).or_insert(index));
+            }
+            Target::Section(_) => found.push(self.add_foreign("an unnamed function")),
+        }
+        found
     }
 }

@@ -1,9 +1,12 @@
 //! Reading ELF files, on their own or in archives.
 
 use anyhow::{Context, Result, ensure};
+use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHT_ARM_ATTRIBUTES};
 use object::read::archive::ArchiveFile;
-use object::read::elf::ElfFile32;
-use object::{Architecture, FileKind, LittleEndian, Object, ObjectKind};
+use object::read::elf::{ElfFile32, SectionHeader};
+use object::{
+    Architecture, FileKind, LittleEndian, Object, ObjectKind, ObjectSection, SectionFlags,
+};
 use std::path::{Path, PathBuf};
 
 pub struct File {
@@ -63,4 +66,47 @@ impl Input<'_> {
     pub fn is_image(&self) -> bool {
         self.elf.kind() != ObjectKind::Relocatable
     }
+
+    /// Whether Arm's build attributes name a floating-point unit or the M-profile vector extension.
+    pub fn uses_fpu(&self) -> bool {
+        const FP_ARCH: u64 = 10;
+        const MVE_ARCH: u64 = 48;
+        const COMPATIBILITY: u64 = 32;
+        let search = || {
+            let mut headers = self.elf.elf_section_table().iter();
+            let header = headers.find(|it| it.sh_type(LittleEndian) == SHT_ARM_ATTRIBUTES)?;
+            let section = header.attributes(LittleEndian, self.elf.data()).ok()?;
+            let mut vendors = section.subsections().ok()?.flatten();
+            let file =
+                vendors.find(|it| it.vendor() == b"aeabi")?.subsubsections().next().ok()??;
+            let mut attributes = file.attributes();
+            loop {
+                let tag = attributes.read_tag().ok()??;
+                let is_text = matches!(tag, 4 | 5) || tag > COMPATIBILITY && tag % 2 == 1;
+                if !is_text
+                    && attributes.read_integer().ok()? != 0
+                    && [FP_ARCH, MVE_ARCH].contains(&tag)
+                {
+                    return Some(());
+                }
+                if is_text || tag == COMPATIBILITY {
+                    attributes.read_string().ok()?;
+                }
+            }
+        };
+        search().is_some()
+    }
+}
+
+/// Whether a section takes up memory.
+pub fn is_loaded<'a>(section: &impl ObjectSection<'a>) -> bool {
+    has_flag(section, SHF_ALLOC)
+}
+
+pub fn is_code<'a>(section: &impl ObjectSection<'a>) -> bool {
+    has_flag(section, SHF_EXECINSTR)
+}
+
+fn has_flag<'a>(section: &impl ObjectSection<'a>, flag: u32) -> bool {
+    matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(flag) != 0)
 }

@@ -5,7 +5,9 @@ mod graph;
 mod input;
 pub mod size;
 pub mod stack;
+mod symbols;
 pub mod trap;
+mod vectors;
 
 use std::path::Path;
 

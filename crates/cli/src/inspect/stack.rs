@@ -13,13 +13,13 @@ pub struct Arguments {
     /// A linked image, or objects and the archives that they need
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Start from this function [default: each one that nothing calls directly]
+    /// Start from this function [default: reset, and each one that no known call reaches]
     #[arg(long = "entry", value_name = "NAME")]
     entries: Vec<String>,
     /// Count this function as an interrupt handler too
     #[arg(long = "handler", value_name = "NAME")]
     handlers: Vec<String>,
-    /// Take the stack use of a function from another compiler, with all that it calls, as given
+    /// Take the stack use of a function, with all that it calls, as given
     #[arg(long, value_name = "NAME=BYTES", value_parser = parse_assumption)]
     assume: Vec<(String, u32)>,
     /// Fail unless the total is known and at most this
@@ -67,7 +67,7 @@ impl Arguments {
         let mut graph = Graph::new(&input::parse(&files)?)?;
         for name in &self.handlers {
             for index in find(&graph, name)? {
-                graph.functions[index].handler = true;
+                (graph.functions[index].handler, graph.functions[index].linked) = (true, true);
             }
         }
         let assumed = self.assume.iter().map(|(name, bytes)| (name.as_str(), *bytes)).collect();
@@ -89,12 +89,12 @@ impl Arguments {
 fn find(graph: &Graph, name: &str) -> Result<Vec<usize>> {
     let named = |linked| {
         (0..graph.functions.len()).filter(move |&index| {
-            (graph.functions[index].name, graph.functions[index].linked) == (name, linked)
+            (&*graph.functions[index].name, graph.functions[index].linked) == (name, linked)
         })
     };
     let found: Vec<_> =
         if named(true).next().is_some() { named(true) } else { named(false) }.collect();
-    ensure!(!found.is_empty(), "no input has a function `{name}` from this compiler");
+    ensure!(!found.is_empty(), "no input has a function `{name}`");
     Ok(found)
 }
 
@@ -107,7 +107,8 @@ fn report<'a>(
     let called: HashSet<_> = linked().flat_map(|index| graph.callees(index)).collect();
     let mut roots: Vec<_> = linked()
         .filter(|index| {
-            graph.functions[*index].handler || (chosen.is_empty() && !called.contains(index))
+            let function = &graph.functions[*index];
+            function.handler || chosen.is_empty() && (function.reset || !called.contains(index))
         })
         .collect();
     for name in chosen {
@@ -123,6 +124,7 @@ fn report<'a>(
             entries.push(entry(graph, bounds, index));
         }
     }
+    ensure!(!entries.is_empty(), "no input has an entry point, so name one with `--entry`");
     entries
         .sort_by_key(|entry| (entry.handler, std::cmp::Reverse(entry.usage.at_least), entry.name));
 
@@ -145,7 +147,7 @@ fn entry<'a>(graph: &'a Graph<'a>, bounds: &mut Bounds<'a>, root: usize) -> Entr
     let (path, gaps) = bounds.measure(root);
     let bytes = u64::from(interrupt_frame) + path.iter().map(|step| step.bytes).sum::<u64>();
     Entry {
-        name: function.name,
+        name: &function.name,
         handler: function.handler,
         usage: Usage::new(bytes, gaps.is_empty()),
         interrupt_frame,

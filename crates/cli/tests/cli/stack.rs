@@ -129,4 +129,118 @@ fn what_cannot_be_counted_is_reported() {
     );
     folder.refuses("clif-mcu stack in.o --entry missing", &["`missing`"]);
     folder.refuses("clif-mcu size in.c", &["`in.c` is not an object"]);
+    assert_eq!(entry("recursive --assume recursive=300")["bound"], 300);
+    folder.refuses("clif-mcu stack librt.a --limit 9999", &["no input has an entry point"]);
+}
+
+const SCRIPT: &str =
+    "ENTRY(reset) SECTIONS { . = 0x1000; .TABLE : { KEEP(*(.vectors)) *(.rodata*) }
+    .text : { *(.text*) } /DISCARD/ : { *(.ARM.exidx*) } top = 0x20001000; }";
+
+/// Makes `ours.o`, GCC's `theirs.o`, and `image`, whose vector table is in the section `table`.
+fn mixed(ours: &str, theirs: &str, table: &str, link: &str) -> Folder {
+    let folder = Folder::with("ours.c", ours);
+    folder.write("theirs.c", theirs);
+    folder.write("link.ld", SCRIPT.replace(".TABLE", table));
+    folder.ok(&format!(
+        "clang-22 --target=thumbv7em-none-eabi -mfloat-abi=soft -O1 -S -emit-llvm ours.c
+        clif-mcu compile ours.ll --target thumbv7em-none-eabi
+        arm-none-eabi-gcc -mcpu=cortex-m4 -mfloat-abi=soft $(sed -n 's|^// ||p' theirs.c) -O1 -g -c theirs.c
+        {link} -T link.ld theirs.o ours.o -o image"
+    ));
+    folder
+}
+
+const LINKERS: [&str; 2] = ["arm-none-eabi-ld -z noexecstack", "ld.lld-22"];
+const TABLE: &str = r#"extern char top[]; void reset(void), tick(void);
+    __attribute__((section(".vectors"), used)) void *const table[] = {top, reset, 0, tick};
+"#;
+const BIG: &str = "{ volatile char buffer[4096]; buffer[0] = leaf(buffer[1]); }";
+
+#[test]
+fn another_compilers_callers_are_unknown_until_they_are_given() {
+    let leaf = "int leaf(int x) { return x + 1; }";
+    for linker in LINKERS {
+        let theirs = format!("{TABLE} int leaf(int); void tick(void) {{}} void reset(void) {BIG}");
+        let folder = mixed(leaf, &theirs, ".vectors", linker);
+        folder.ok("arm-none-eabi-strip -x image -o globals; arm-none-eabi-strip image -o bare");
+        for files in ["image", "globals", "ours.o theirs.o"] {
+            folder.refuses(&format!("clif-mcu stack {files} --limit 16"), &["no known bound"]);
+            let gaps = &json(&folder, &format!("stack {files}"))["entries"][1]["gaps"];
+            assert_eq!(gaps, &json!([{"kind": "foreign_function", "function": "reset"}]));
+            let given = format!("stack {files} --assume reset=4104 --assume tick=0");
+            assert_eq!(json(&folder, &given)["total"]["bound"], 4104 + 36, "{linker} {files}");
+        }
+        folder.refuses("clif-mcu stack bare --limit 16", &["stripped"]);
+    }
+}
+
+#[test]
+fn a_vector_table_is_found_in_any_section() {
+    let ours = "volatile int at; void reset(void) { volatile char a[200]; a[at] = 1; }
+        void tick(void) { volatile char a[104]; a[at] = 1; }";
+    for (linker, table) in LINKERS.into_iter().zip([".flash", ".boot"]) {
+        let folder = mixed(ours, TABLE, table, linker);
+        assert_eq!(json(&folder, "stack image")["total"]["bound"], 200 + 36 + 104);
+        // If any code uses the floating-point unit, the processor pushes its registers too.
+        let theirs = format!("// -mfloat-abi=softfp -mfpu=fpv4-sp-d16\n{TABLE}");
+        let folder = mixed(ours, &theirs, table, linker);
+        assert_eq!(json(&folder, "stack image")["total"]["bound"], 200 + 108 + 104);
+    }
+}
+
+#[test]
+fn a_function_that_the_linker_replaced_is_not_taken_for_ours() {
+    let ours = "int leaf(int x) { return x + 1; } void tick(void) {}
+        __attribute__((weak)) void work(void) {} void reset(void) { work(); for (;;); }";
+    for linker in LINKERS {
+        for (name, attribute, option) in [
+            ("work", "", ""),
+            ("work", "__attribute__((weak))", ""),
+            ("__wrap_work", "", "--wrap=work"),
+        ] {
+            let theirs = format!("{TABLE} int leaf(int); {attribute} void {name}(void) {BIG}");
+            let folder = mixed(ours, &theirs, ".vectors", &format!("{linker} {option}"));
+            for files in ["image", "theirs.o ours.o"] {
+                let report = json(&folder, &format!("stack {files} --entry reset"));
+                let gap = json!([{"kind": "unknown_callee", "function": "reset", "callee": name}]);
+                assert_eq!(report["entries"][0]["gaps"], gap, "{linker} {files} {attribute}");
+            }
+        }
+    }
+}
+
+#[test]
+fn untyped_start_up_code_is_unknown_on_msp430() {
+    let folder = Folder::with("in.clif", "function %main() {\nblock0:\n return\n}");
+    folder.write(
+        "start.s",
+        ".global start\nstart: sub #512, r1\ncall #main\n.section .resetvec, \"a\"\n.word start\n",
+    );
+    folder.write(
+        "link.ld",
+        "SECTIONS { .text 0xc000 : { *(.text*) } .last 0xfffe : { *(.resetvec) } }",
+    );
+    folder.ok("clif-mcu compile in.clif --target msp430-none-elf; msp430-elf-as -mcpu=msp430 start.s -o start.o
+        msp430-elf-ld -T link.ld in.o start.o -o image");
+    for files in ["image", "in.o start.o"] {
+        folder.refuses(&format!("clif-mcu stack {files} --limit 16"), &["no known bound"]);
+        folder.ok(&format!("clif-mcu stack {files} --entry main --limit 16"));
+    }
+}
+
+#[test]
+fn inline_assembly_that_jumps_out_or_moves_the_stack_is_unknown() {
+    for (triple, template, known) in [
+        ("thumbv7m-none-eabi", "bx r0", false),
+        ("thumbv7m-none-eabi", "mov sp, r0", false),
+        ("thumbv7m-none-eabi", "mov r0, sp", true),
+        ("msp430-none-elf", "sub #64, r1", false),
+        ("msp430-none-elf", "mov r1, r12", true),
+    ] {
+        let source = format!("void f(void) {{ __asm__ volatile(\"{template}\"); }}");
+        let folder = Folder::with("in.c", source);
+        folder.ok(&format!("clang-22 --target={triple} -O1 -S -emit-llvm in.c; clif-mcu compile in.ll --target {triple}"));
+        assert_eq!(json(&folder, "stack in.o")["total"]["bound"].is_u64(), known, "{template}");
+    }
 }
