@@ -1,6 +1,7 @@
 //! The syntax of templates: operands, statements, labels and numbers.
 
 use super::{Bank, Register};
+use crate::ext::InlineAssembly;
 use crate::target::Isa;
 
 const MAX_TEMPLATE_BYTES: usize = 16 * 1024;
@@ -41,14 +42,13 @@ pub(super) enum Argument<'a> {
     Word(&'a str),
 }
 
-/// The template in lower case, with constants and memory operands written out, and the other
+/// The statements in lower case, with constants and memory operands written out, and the other
 /// operands renumbered as the block numbers them.
 pub(super) fn expand(isa: &Isa, template: &str, meanings: &[Meaning]) -> Result<String, String> {
     if template.len() > MAX_TEMPLATE_BYTES {
         return Err(format!("it is longer than {MAX_TEMPLATE_BYTES} bytes"));
     }
-    // This is how clang writes a brace, which on MSP430 separates statements.
-    let template = template.replace("$(", " {");
+    let template = InlineAssembly::code(template, isa).ok_or("a comment is not closed")?;
     let mut pieces = template.split('$');
     let mut text = pieces.next().unwrap_or_default().to_ascii_lowercase();
     for piece in pieces {
@@ -73,10 +73,6 @@ pub(super) fn expand(isa: &Isa, template: &str, meanings: &[Meaning]) -> Result<
         };
         text += &rest.to_ascii_lowercase();
     }
-    while let Some(start) = text.find("/*") {
-        let length = text[start..].find("*/").ok_or("a comment is not closed")?;
-        text.replace_range(start..start + length + 2, " ");
-    }
     Ok(text)
 }
 
@@ -87,12 +83,7 @@ pub(super) fn statements<'a>(
     /// These change nothing but timing, or say what is so already.
     const IGNORED: [&str; 4] = [".syntax", ".p2align", ".balign", ".align"];
     let own_mode = if matches!(isa, Isa::Arm(arm) if !arm.thumb) { ".arm" } else { ".thumb" };
-    let (comment, separator) = if matches!(isa, Isa::Arm(_)) { ("@", ';') } else { (";", '{') };
-    let lines = text.lines().filter_map(move |line| line.split(comment).next()?.split("//").next());
-    let parts = lines
-        .flat_map(move |line| line.split(separator))
-        .flat_map(|part| part.split_inclusive(':'))
-        .map(str::trim);
+    let parts = text.lines().flat_map(|line| line.split_inclusive(':')).map(str::trim);
     parts.filter(|part| !part.is_empty()).filter_map(move |part| {
         if let Some(label) = part.strip_suffix(':') {
             return Some(

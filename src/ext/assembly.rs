@@ -1,5 +1,7 @@
 //! Inline assembly, and how it is spelled in a reserved name.
 
+use super::Constraint;
+use crate::target::Isa;
 use std::fmt::{self, Write};
 
 /// A template and its constraints, in the syntax of LLVM IR: `mrs $0, primask` and `=r`.
@@ -18,7 +20,7 @@ use std::fmt::{self, Write};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct InlineAssembly {
     pub(crate) template: String,
-    pub(crate) constraints: String,
+    pub(crate) constraints: Vec<Constraint>,
 }
 
 const LETTERS: &[u8] = b"_SCNHDUEATPLROK";
@@ -27,12 +29,52 @@ const SIGNS: &[u8] = b" $,\n#._=&~*[]{}";
 impl InlineAssembly {
     /// Pairs a template with its constraints. Both are checked when the function is compiled.
     pub fn new(template: impl Into<String>, constraints: impl Into<String>) -> Self {
-        Self { template: template.into(), constraints: constraints.into() }
+        Self::with_constraints(template, Constraint::parse_list(&constraints.into()))
+    }
+
+    /// As [`Self::new`], from constraints that need no parsing.
+    pub fn with_constraints(template: impl Into<String>, constraints: Vec<Constraint>) -> Self {
+        Self { template: template.into(), constraints }
+    }
+
+    /// The operands in order, and the clobbers.
+    pub fn constraints(&self) -> &[Constraint] {
+        &self.constraints
+    }
+
+    /// Whether the template has nothing but comments, so that only its constraints matter.
+    pub fn is_blank(&self, isa: &Isa) -> bool {
+        Self::code(&self.template, isa).is_some_and(|code| code.trim().is_empty())
+    }
+
+    /// A template with a line for each statement and no comments, unless one is not closed.
+    pub(crate) fn code(template: &str, isa: &Isa) -> Option<String> {
+        // `$(` is how clang writes a brace.
+        let (comment, separators): (_, &[_]) =
+            if matches!(isa, Isa::Arm(_)) { ("@", &[";"]) } else { (";", &["$(", "{"]) };
+        let (mut code, mut rest) = (String::new(), template);
+        while let Some(first) = rest.chars().next() {
+            if let Some(inside) = rest.strip_prefix("/*") {
+                rest = inside.split_once("*/")?.1;
+                code.push(' ');
+            } else if rest.starts_with(comment) || rest.starts_with("//") {
+                rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+            } else if let Some(after) = separators.iter().find_map(|it| rest.strip_prefix(it))
+                && !code.ends_with('$')
+            {
+                rest = after;
+                code.push('\n');
+            } else {
+                rest = &rest[first.len_utf8()..];
+                code.push(first);
+            }
+        }
+        Some(code)
     }
 
     pub(super) fn parse(name: &str) -> Option<Self> {
         let (template, constraints) = name.split_once('W').unwrap_or((name, ""));
-        Some(Self { template: unescape(template)?, constraints: unescape(constraints)? })
+        Some(Self::new(unescape(template)?, unescape(constraints)?))
     }
 }
 
@@ -68,6 +110,7 @@ impl fmt::Display for InlineAssembly {
         };
         escape(&self.template, f)?;
         f.write_char('W')?;
-        escape(&self.constraints, f)
+        let constraints: Vec<_> = self.constraints.iter().map(Constraint::to_string).collect();
+        escape(&constraints.join(","), f)
     }
 }

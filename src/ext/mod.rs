@@ -18,6 +18,7 @@
 
 mod assembly;
 mod attribute;
+pub mod constraint;
 mod convention;
 mod decode;
 mod intrinsic;
@@ -26,6 +27,7 @@ mod status;
 
 pub use assembly::InlineAssembly;
 pub use attribute::{Attribute, Exception, FramePointer};
+pub use constraint::Constraint;
 pub use convention::Convention;
 pub(crate) use decode::Extensions;
 pub use intrinsic::{Intrinsic, Unchecked};

@@ -347,6 +347,10 @@ pub enum System {
         width: Width,
     },
     ClearExclusive,
+    /// `(address) -> low, high`: one volatile access to two words.
+    LoadPair,
+    /// `(address, low, high)`.
+    StorePair,
     /// `(address, operand..) -> old value..`, with no barrier. A minimum's or maximum's operand is
     /// extended as it compares.
     AtomicUpdate {

@@ -93,6 +93,8 @@ pub struct Description {
     pub saturate: bool,
     /// Words can be loaded and stored at any address. Floats never can.
     pub unaligned: bool,
+    /// `LoadPair` and `StorePair`, at an address that is a multiple of this.
+    pub pair_align: Option<u32>,
     /// The sizes that there are exclusive loads and stores of.
     pub exclusives: &'static [Width],
     /// `Fence`.
@@ -148,6 +150,7 @@ impl Description {
             reverse_bits: false,
             saturate: false,
             unaligned: false,
+            pair_align: None,
             exclusives: &[],
             fence: true,
             mask_atomics: true,
@@ -193,6 +196,10 @@ impl Description {
             reverse_bits: arm.architecture.has_thumb2(),
             saturate: full && v6,
             unaligned: arm.unaligned,
+            pair_align: match arm.architecture {
+                Architecture::V5TE | Architecture::V6 => Some(8),
+                architecture => architecture.has_thumb2().then_some(4),
+            },
             exclusives: match arm.architecture {
                 _ if arm.v6k => &[Width::B8, Width::B16, Width::B32, Width::B64],
                 Architecture::V4T | Architecture::V5TE | Architecture::V6M => &[],

@@ -4,6 +4,7 @@ use super::Legalizer;
 use super::operand::{Operand, Operands};
 use crate::assembler::{Bank, Block, Input};
 use crate::ext::InlineAssembly;
+use crate::ext::constraint::{Constraint, Direction, Place};
 use crate::ir::{self, Op, System, Value, Values};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{Type, types};
@@ -17,6 +18,47 @@ fn bank(ty: ir::Type) -> Bank {
 }
 
 impl Legalizer<'_> {
+    /// Assembly from the program. If it is blank, it may be there to read the stack pointer.
+    pub(super) fn program_assembly(
+        &mut self,
+        source: &InlineAssembly,
+        args: &[Operand],
+        results: &[Type],
+    ) -> Result<Operands> {
+        let isa = self.target.isa();
+        let names_stack = |it: &Constraint| !it.indirect && it.place.is_stack_pointer(isa);
+        let is_tied = |it: &Constraint| matches!(it.place, Place::Tied(_));
+        let Some(index) = source
+            .constraints
+            .iter()
+            .position(names_stack)
+            .filter(|_| source.is_blank(isa) && !source.constraints.iter().any(is_tied))
+        else {
+            return self.inline_assembly(source, args, results);
+        };
+        let mut rest = source.clone();
+        let constraint = rest.constraints.remove(index);
+        let is_alike = |it: &&Constraint| {
+            it.direction != Direction::Clobber && it.is_result() == constraint.is_result()
+        };
+        let position = rest.constraints[..index].iter().filter(is_alike).count();
+        let (mut args, mut results) = (args.to_vec(), results.to_vec());
+        if constraint.is_result() && position < results.len() {
+            let (ty, pointer) =
+                (results.remove(position), self.system(System::GetStackPointer, &[]));
+            let mut values = self.program_assembly(&rest, &args, &results)?;
+            values.insert(position, self.address_operand(ty, pointer)?);
+            return Ok(values);
+        }
+        if constraint.direction == Direction::Input && position < args.len() {
+            let given = self.b.func[args.remove(position).parts[0]].op;
+            if !matches!(given, Op::Undefined | Op::System { op: System::GetStackPointer }) {
+                return Err(Error::unsupported("inline assembly cannot set the stack pointer"));
+            }
+        }
+        self.program_assembly(&rest, &args, &results)
+    }
+
     pub(super) fn inline_assembly(
         &mut self,
         source: &InlineAssembly,

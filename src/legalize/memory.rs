@@ -4,7 +4,7 @@ use super::Legalizer;
 use super::operand::Operand;
 use crate::Result;
 use crate::abi::helpers::Routine;
-use crate::ir::{self, Access, Area, Op, Value, Values, Width};
+use crate::ir::{self, Access, Area, Op, System, Value, Values, Width};
 use crate::isa::Goal;
 use cranelift_codegen::ir::{self as clif, Endianness, MemFlags, TrapCode, Type};
 
@@ -119,6 +119,14 @@ impl Legalizer<'_> {
                 self.b.value(Op::Load { access, signed: false }, part, &[address]),
             );
         }
+        if self.goes_in_pairs(ty, place) {
+            let load = |offset| {
+                let address = self.address_of(place.after(offset));
+                self.b.tuple(Op::System { op: System::LoadPair }, &[ir::Type::Word; 2], &[address])
+            };
+            let words: Values = (0..ty.bytes()).step_by(8).flat_map(load).collect();
+            return self.operand(ty, &words);
+        }
         let words = self.load_words(place, ty.bytes());
         self.operand(ty, &words)
     }
@@ -131,7 +139,19 @@ impl Legalizer<'_> {
                 .effect(Op::Store { access: place.access(x.ty.bytes()) }, &[address, x.parts[0]]);
         }
         let words = self.words(x);
-        self.store_words(place, &words, x.ty.bytes());
+        if !self.goes_in_pairs(x.ty, place) {
+            return self.store_words(place, &words, x.ty.bytes());
+        }
+        for (pair, offset) in words.chunks(2).zip((0..).step_by(8)) {
+            let address = self.address_of(place.after(offset));
+            self.system_effect(System::StorePair, &[address, pair[0], pair[1]]);
+        }
+    }
+
+    /// Whether this is a volatile access that must move two words at once, as other compilers' do.
+    fn goes_in_pairs(&self, ty: Type, place: Place) -> bool {
+        let is_aligned = self.machine.pair_align.is_some_and(|align| place.align >= align);
+        place.volatile && place.trap.is_none() && ty.bytes() >= 8 && is_aligned
     }
 
     /// The offset and size of each access that it takes to cover `bytes` bytes.

@@ -3,6 +3,7 @@
 use super::Legalizer;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
+use crate::ext::constraint::{self, Constraint, Direction};
 use crate::ext::{InlineAssembly, Processor, Status};
 use crate::ir::{self, Op, System, Value, Width};
 use crate::target::Isa;
@@ -184,19 +185,27 @@ impl Legalizer<'_> {
             (Write(register), 1, 0) if is_arm => (format!("msr {register}, $0"), "r"),
             (Write(register), 1, 0) => (format!("nop {{ mov $0, {register} {{ nop"), "ri"),
             (Bkpt | Svc, 1..=5, 0..=4) => {
-                let outputs = (0..results).map(|number| format!("={{r{number}}}"));
-                let inputs = (0..args - 1).map(|number| format!("{{r{number}}}"));
+                let register = |direction| {
+                    move |number| {
+                        Constraint::new(
+                            direction,
+                            constraint::Place::Register(format!("r{number}")),
+                        )
+                    }
+                };
+                let outputs = (0..results).map(register(Direction::Output));
+                let inputs = (0..args - 1).map(register(Direction::Input));
                 // A handler or a debugger may write to the registers that it was not asked for.
                 let clobbers = (results..4)
                     .filter(|_| *operation == Svc)
                     .chain((results == 0).then_some(0))
                     .chain((*operation == Svc && self.may_be_supervisor()).then_some(LINK_REGISTER))
-                    .map(|number| format!("~{{r{number}}}"));
-                let constraints: Vec<_> =
-                    outputs.chain(["i".into()]).chain(inputs).chain(clobbers).collect();
-                return Some(InlineAssembly::new(
+                    .map(register(Direction::Clobber));
+                let number =
+                    Constraint::new(Direction::Input, constraint::Place::Classes("i".into()));
+                return Some(InlineAssembly::with_constraints(
                     format!("{operation} ${results}"),
-                    constraints.join(","),
+                    outputs.chain([number]).chain(inputs).chain(clobbers).collect(),
                 ));
             }
             _ => return None,

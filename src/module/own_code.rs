@@ -21,6 +21,11 @@ fn helpers_called(code: &CompiledFunction) -> impl Iterator<Item = &'static str>
 }
 
 impl McuModule {
+    /// What an alias leads to. Any other item of this module leads to itself.
+    pub fn original(&self, item: FuncOrDataId) -> FuncOrDataId {
+        self.items.unalias(item).0
+    }
+
     /// Decodes a function's reserved names, and adds what the module knows of it.
     pub(super) fn extensions(&self, id: FuncId, func: &Function) -> Result<Extensions> {
         let (mut extensions, item) = (Extensions::decode(func)?, &self.items[Func(id)]);

@@ -1,16 +1,19 @@
 //! Inline assembly.
 
 use super::{Builder, Values};
-use crate::ast::{Assembly, Call, Operand};
-use crate::error::{Result, ensure};
-use cranelift_codegen::ir::{InstBuilder, Type};
+use crate::ast::{self, Assembly, Call, Operand, TypeId};
+use crate::error::{Fault, Result, ensure};
+use cranelift_codegen::ir::{InstBuilder, Type, Value};
+use cranelift_mcu::ext::constraint::{Constraint, Direction, Place};
 use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
 
 /// Where an output goes.
 #[derive(Clone, Copy)]
-enum Output {
-    /// To this one of the call's results.
+enum Output<'c> {
+    /// To this one of the call's results, from wherever the compiler likes.
     Result(usize),
+    /// To a result, from this register.
+    Register(&'c Place),
     /// Through this pointer.
     Memory(Operand),
 }
@@ -22,65 +25,113 @@ impl Builder<'_> {
     }
 
     pub(super) fn assembly(&mut self, assembly: &Assembly<'_>, call: &Call<'_>) -> Result<Values> {
-        if assembly.template.trim().is_empty() {
-            return self.empty_assembly(assembly, call);
-        }
-        let mut arguments = Values::new();
-        for &argument in &call.arguments {
-            arguments.push(self.value(argument)?);
-        }
-        let params: Vec<Type> = arguments.iter().map(|&argument| self.type_of(argument)).collect();
-        let results: Vec<Type> =
-            self.unit.layouts.parts(call.result.ty)?.iter().map(|part| part.scalar.ty).collect();
         let source = InlineAssembly::new(&*assembly.template, assembly.constraints);
-        let callee = Intrinsic::Assembly(source).import(self.cursor.func, &params, &results);
-        let call = self.cursor.ins().call(callee, &arguments);
-        Ok(self.cursor.func.dfg.inst_results(call).into())
+        if source.is_blank(self.target.isa()) {
+            return self.blank_assembly(source.constraints(), call);
+        }
+        let arguments: Values =
+            call.arguments.iter().map(|&argument| self.value(argument)).collect::<Result<_>>()?;
+        let parts = self.unit.layouts.parts(call.result.ty)?;
+        let results: Vec<_> = parts.iter().map(|part| part.scalar.ty).collect();
+        Ok(self.call_assembly(source, &arguments, &results))
     }
 
-    /// Assembly that is there only to hold the optimiser back. Its operands may have any type.
-    fn empty_assembly(&mut self, assembly: &Assembly<'_>, call: &Call<'_>) -> Result<Values> {
-        let parts = self.unit.layouts.parts(call.result.ty)?;
-        let mut results: Values = parts.iter().map(|part| self.undefined(part.scalar)).collect();
-        let mut arguments = call.arguments.iter().copied();
-        let (mut outputs, mut next_result) = (Vec::new(), 0..);
-        for constraint in assembly.constraints.split(',').filter(|it| !it.starts_with('~')) {
-            let first_choice = constraint.split('|').next().unwrap_or_default();
-            let code = first_choice.trim_start_matches(['=', '&', '*', '%']);
-            if constraint.starts_with('=') {
-                let output = match constraint.contains('*') {
-                    true => arguments.next().map(Output::Memory),
-                    false => next_result.next().map(Output::Result),
-                };
-                outputs.extend(output.map(|output| (code, output)));
+    fn call_assembly(
+        &mut self,
+        source: InlineAssembly,
+        arguments: &[Value],
+        results: &[Type],
+    ) -> Values {
+        let params: Vec<Type> = arguments.iter().map(|&argument| self.type_of(argument)).collect();
+        let callee = Intrinsic::Assembly(source).import(self.cursor.func, &params, results);
+        let call = self.cursor.ins().call(callee, arguments);
+        self.cursor.func.dfg.inst_results(call).into()
+    }
+
+    /// Assembly with no instructions. What names a register goes to the back end as it is. The
+    /// other operands are only made opaque, so they may have any type and any constraint.
+    fn blank_assembly(&mut self, constraints: &[Constraint], call: &Call<'_>) -> Result<Values> {
+        let misfit = || Fault::new("the constraints do not fit the call");
+        let types = self.result_types(constraints, call);
+        let mut results = Vec::new();
+        for &ty in &types {
+            let parts = self.unit.layouts.parts(ty)?;
+            results.push(parts.iter().map(|part| self.undefined(part.scalar)).collect::<Values>());
+        }
+        let (mut arguments, mut next_result) = (call.arguments.iter().copied(), 0..types.len());
+        let (mut outputs, mut kept, mut inputs, mut pinned) = (vec![], vec![], vec![], vec![]);
+        for constraint in constraints {
+            let is_pinned = matches!(constraint.place, Place::Register(_)) && !constraint.indirect;
+            kept.extend(is_pinned.then(|| constraint.clone()));
+            if constraint.is_result() {
+                let index = next_result.next().ok_or_else(misfit)?;
+                pinned.extend(is_pinned.then_some(index));
+                outputs.push(match is_pinned {
+                    true => Output::Register(&constraint.place),
+                    false => Output::Result(index),
+                });
+            }
+            if constraint.is_result() || constraint.direction == Direction::Clobber {
                 continue;
             }
-            let Some(input) = arguments.next() else { break };
-            // An input reaches the output that it names by number, or that has its register.
-            let tied = match code.parse::<usize>() {
-                Ok(number) => outputs.get(number),
-                Err(_) => outputs.iter().find(|output| code.starts_with('{') && output.0 == code),
+            let argument = arguments.next().ok_or_else(misfit)?;
+            outputs.extend(constraint.is_output().then_some(Output::Memory(argument)));
+            let values = self.values(argument)?;
+            let tied = match constraint.place {
+                Place::Tied(number) => Some(*outputs.get(number).ok_or_else(misfit)?),
+                _ => None,
             };
             match tied {
-                Some(&(_, Output::Result(index))) => {
-                    let value = self.value(input)?;
+                Some(Output::Result(index)) => {
                     ensure!(
-                        results
-                            .get(index)
-                            .is_some_and(|&it| self.type_of(it) == self.type_of(value)),
+                        types[index] == argument.ty,
                         "an input is tied to an output of another type"
                     );
-                    results[index] = value;
+                    results[index] = values;
                 }
-                Some(&(_, Output::Memory(pointer))) => {
-                    let (location, values) =
-                        (self.location(pointer, 1, false)?, self.values(input)?);
-                    self.write(location, input.ty, values)?;
+                Some(Output::Register(place)) => {
+                    kept.push(Constraint::new(Direction::Input, place.clone()));
+                    inputs.extend(values);
                 }
-                None => {}
+                Some(Output::Memory(pointer)) => {
+                    let location = self.location(pointer, 1, false)?;
+                    self.write(location, argument.ty, values)?;
+                }
+                None if is_pinned => inputs.extend(values),
+                // A constant needs no computing, but any other input is wanted here.
+                None if !matches!(argument.value, ast::Value::Local(_)) => {}
+                None => _ = self.opaque(&values),
             }
         }
-        self.compiler_barrier();
-        Ok(results)
+        for index in (0..types.len()).filter(|index| !pinned.contains(index)) {
+            results[index] = self.opaque(&results[index]);
+        }
+        let wanted = pinned.iter().flat_map(|&index| &results[index]);
+        let wanted: Vec<_> = wanted.map(|&value| self.type_of(value)).collect();
+        let given =
+            self.call_assembly(InlineAssembly::with_constraints("", kept), &inputs, &wanted);
+        let mut given = given.into_iter();
+        for index in pinned {
+            results[index] = given.by_ref().take(results[index].len()).collect();
+        }
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// The type of each output that is a result. Several come in a struct.
+    fn result_types(&self, constraints: &[Constraint], call: &Call<'_>) -> Vec<TypeId> {
+        match (
+            constraints.iter().filter(|it| it.is_result()).count(),
+            &self.unit.ir.types[call.result.ty],
+        ) {
+            (0, _) => Vec::new(),
+            (2.., ast::Type::Struct { fields, .. }) => fields.to_vec(),
+            _ => vec![call.result.ty],
+        }
+    }
+
+    fn opaque(&mut self, values: &[Value]) -> Values {
+        let hide =
+            |&value: &Value| self.intrinsic_value(Intrinsic::Opaque, &[value], self.type_of(value));
+        values.iter().map(hide).collect()
     }
 }

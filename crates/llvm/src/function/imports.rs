@@ -146,6 +146,9 @@ impl Builder<'_> {
                 self.module.declare_function(name, Linkage::Import, draft).map_err(Fault::new)?
             }
         };
+        if self.module.original(FuncOrDataId::Func(id)) == FuncOrDataId::Func(self.source.id) {
+            bail!("it needs the helper `{name}`, and so would call itself without end");
+        }
         let signature = self.import_draft();
         let function = self.import_function(id, signature);
         let call = self.cursor.ins().call(function, arguments);

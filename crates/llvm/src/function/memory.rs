@@ -23,6 +23,24 @@ fn align_at(align: u32, offset: u32) -> u32 {
     1 << (align | offset).trailing_zeros()
 }
 
+/// Integers of at most `widest` bytes that cover `length` bytes from `offset`, the widest first.
+fn cover(mut offset: u64, length: u64, widest: u32) -> Parts {
+    let (end, mut pieces) = (offset + length, Parts::new());
+    while offset < end {
+        let bytes = 1 << (end - offset).min(widest.into()).ilog2();
+        let scalar = Scalar::integer(bytes * 8).expect("a width that CLIF has");
+        pieces.push(Part { scalar, offset: offset * 8 });
+        offset += u64::from(bytes);
+    }
+    pieces
+}
+
+/// What the address of a volatile piece is a multiple of, if that is less than its size.
+fn misalignment(location: Location, piece: Part) -> Option<u8> {
+    let align = align_at(location.align, (piece.offset / 8) as u32);
+    (align < piece.scalar.ty.bytes().min(8)).then_some(align as u8)
+}
+
 impl<'a> Builder<'a> {
     /// A `getelementptr` that gives one pointer.
     pub(super) fn address(
@@ -138,11 +156,11 @@ impl<'a> Builder<'a> {
 
     pub(super) fn read(&mut self, location: Location, ty: TypeId) -> Result<Values> {
         let parts = self.unit.layouts.parts(ty)?;
-        let Some(bytes) = self.packed_bytes(ty, &parts)? else {
+        let Some(units) = self.storage_units(location, ty, &parts)? else {
             return Ok(parts.iter().map(|&part| self.read_part(location, part)).collect());
         };
         let bits: Vec<_> =
-            bytes.into_iter().map(|byte| (byte, self.read_part(location, byte))).collect();
+            units.into_iter().map(|unit| (unit, self.read_part(location, unit))).collect();
         Ok(self.cut(&bits, &parts, 0))
     }
 
@@ -153,9 +171,9 @@ impl<'a> Builder<'a> {
         mut values: Values,
     ) -> Result<()> {
         let mut parts = self.unit.layouts.parts(ty)?;
-        if let Some(bytes) = self.packed_bytes(ty, &parts)? {
+        if let Some(units) = self.storage_units(location, ty, &parts)? {
             let bits: Vec<_> = parts.into_iter().zip(values).collect();
-            (values, parts) = (self.cut(&bits, &bytes, 0), bytes);
+            (values, parts) = (self.cut(&bits, &units, 0), units);
         }
         parts
             .into_iter()
@@ -164,37 +182,26 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// The bytes that hold a vector whose lanes do not start on byte boundaries.
-    fn packed_bytes(&self, ty: TypeId, parts: &[Part]) -> Result<Option<Parts>> {
-        if parts.iter().all(|part| part.offset % 8 == 0) {
+    /// The integers that hold a vector, if it is not accessed lane by lane: because its lanes do
+    /// not start on byte boundaries, or because a volatile access is as wide as it can be.
+    fn storage_units(
+        &self,
+        location: Location,
+        ty: TypeId,
+        parts: &[Part],
+    ) -> Result<Option<Parts>> {
+        let is_vector = matches!(self.unit.ir.types[ty], Type::Vector(..));
+        if parts.iter().all(|part| part.offset % 8 == 0) && !(is_vector && location.volatile) {
             return Ok(None);
         }
-        ensure!(
-            matches!(self.unit.ir.types[ty], Type::Vector(..)),
-            "a vector of bits inside an aggregate is not supported"
-        );
-        let (end, scalar) = (
-            parts.len() as u64 * u64::from(parts[0].scalar.bits),
-            Scalar { bits: 8, ..Scalar::BOOL },
-        );
-        Ok(Some((0..end).step_by(8).map(|offset| Part { scalar, offset }).collect()))
+        ensure!(is_vector, "a vector of bits inside an aggregate is not supported");
+        let bits: u64 = parts.iter().map(|part| u64::from(part.scalar.bits)).sum();
+        Ok(Some(cover(0, bits.div_ceil(8), if location.volatile { 8 } else { 1 })))
     }
 
     /// The accesses that cover a part exactly. Most parts take one.
-    fn pieces(&self, location: Location, part: Part) -> Parts {
-        let (mut offset, end) =
-            (part.offset / 8, part.offset / 8 + u64::from(part.scalar.bits.div_ceil(8)));
-        let mut pieces = Parts::new();
-        while offset < end {
-            let mut bytes = 1 << (end - offset).ilog2();
-            let align = align_at(location.align, offset as u32);
-            if location.volatile && align < self.word.bytes() {
-                bytes = align.min(bytes);
-            }
-            let scalar = Scalar::integer(bytes * 8).expect("no larger than the part");
-            pieces.push(Part { scalar, offset: offset * 8 });
-            offset += u64::from(bytes);
-        }
+    fn pieces(part: Part) -> Parts {
+        let mut pieces = cover(part.offset / 8, part.scalar.bits.div_ceil(8).into(), 16);
         if pieces.len() == 1 && pieces[0].scalar.bits == part.scalar.ty.bits() {
             pieces[0].scalar.ty = part.scalar.ty;
         }
@@ -202,7 +209,7 @@ impl<'a> Builder<'a> {
     }
 
     fn read_part(&mut self, location: Location, part: Part) -> Value {
-        match self.pieces(location, part)[..] {
+        match Self::pieces(part)[..] {
             // A byte that is read as an `i1` was written as one.
             [piece] if piece.scalar == part.scalar || part.scalar == Scalar::BOOL => {
                 self.read_piece(location, piece)
@@ -216,7 +223,7 @@ impl<'a> Builder<'a> {
     }
 
     fn write_part(&mut self, location: Location, part: Part, value: Value) {
-        for piece in self.pieces(location, part) {
+        for piece in Self::pieces(part) {
             let is_whole = piece.scalar.ty == part.scalar.ty;
             let value = if is_whole {
                 value
@@ -226,7 +233,9 @@ impl<'a> Builder<'a> {
             let (flags, offset) = (self.memory_flags(location, piece), (piece.offset / 8) as i32);
             if location.volatile {
                 let address = self.add_constant(location.address, offset.into());
-                self.intrinsic(Intrinsic::VolatileStore, &[address, value], None);
+                let store = misalignment(location, piece)
+                    .map_or(Intrinsic::VolatileStore, Intrinsic::PackedVolatileStore);
+                self.intrinsic(store, &[address, value], None);
             } else {
                 self.cursor.ins().store(flags, value, location.address, offset);
             }
@@ -237,7 +246,9 @@ impl<'a> Builder<'a> {
         let (flags, offset) = (self.memory_flags(location, piece), (piece.offset / 8) as i32);
         if location.volatile {
             let address = self.add_constant(location.address, offset.into());
-            return self.intrinsic_value(Intrinsic::VolatileLoad, &[address], piece.scalar.ty);
+            let load = misalignment(location, piece)
+                .map_or(Intrinsic::VolatileLoad, Intrinsic::PackedVolatileLoad);
+            return self.intrinsic_value(load, &[address], piece.scalar.ty);
         }
         let flags = if location.read_only { flags.with_readonly() } else { flags };
         self.cursor.ins().load(piece.scalar.ty, flags, location.address, offset)

@@ -11,7 +11,7 @@ mod memory;
 mod system;
 mod vector;
 
-use super::inst::{Code, Flags, Inst, Operand};
+use super::inst::{Code, Direction, Flags, Inst, Operand};
 use super::neon::Neon;
 use super::regs::{LR, is_low};
 use super::{Arm, Encoding};
@@ -191,10 +191,16 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::StackAddress { dst, base, offset } => self.stack_address(dst, base, offset),
 
             Inst::Load { datum, dst, address } => {
-                self.transfer(super::inst::Direction::Load, datum, dst, address)
+                self.transfer(Direction::Load, datum, dst, address)
             }
             Inst::Store { datum, src, address } => {
-                self.transfer(super::inst::Direction::Store, datum, src, address)
+                self.transfer(Direction::Store, datum, src, address)
+            }
+            Inst::LoadPair { low, high, address, .. } => {
+                self.transfer_pair(Direction::Load, [low, high, address].map(r), 0)
+            }
+            Inst::StorePair { low, high, address, .. } => {
+                self.transfer_pair(Direction::Store, [low, high, address].map(r), 0)
             }
             Inst::TransferPair { direction, first, second, base, offset } => {
                 self.transfer_pair(direction, [first, second, base].map(r), offset)

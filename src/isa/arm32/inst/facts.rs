@@ -1,6 +1,6 @@
 //! What the shared passes ask of an Arm instruction.
 
-use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP};
+use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
 use super::*;
 use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
 
@@ -188,7 +188,21 @@ impl machine::Inst for Inst {
                 plain([src, address], [], visitor);
                 visitor.visit(status, Role::EarlyDef);
             }
-            Self::LoadExclusivePair { low, high, address } => {
+            // Cortex-M3 erratum 602117: an interrupted load must not have overwritten its base.
+            Self::LoadPair { fixed: false, low, high, address } => {
+                plain([address], [high], visitor);
+                visitor.visit(low, Role::EarlyDef);
+            }
+            Self::StorePair { fixed: false, low, high, address } => {
+                plain([low, high, address], [], visitor)
+            }
+            Self::StorePair { low, high, address, .. } => {
+                visitor.visit(low, Role::FixedUse(STORED_PAIR[0]));
+                visitor.visit(high, Role::FixedUse(STORED_PAIR[1]));
+                visitor.read(address);
+            }
+            Self::LoadPair { low, high, address, .. }
+            | Self::LoadExclusivePair { low, high, address } => {
                 visitor.read(address);
                 visitor.visit(low, Role::FixedDef(LOADED_PAIR[0]));
                 visitor.visit(high, Role::FixedDef(LOADED_PAIR[1]));
@@ -263,6 +277,8 @@ impl machine::Inst for Inst {
             }
             Self::Store { .. }
             | Self::TransferPair { .. }
+            | Self::LoadPair { .. }
+            | Self::StorePair { .. }
             | Self::TransferMultiple { .. }
             | Self::LoadExclusive { .. }
             | Self::StoreExclusive { .. }

@@ -62,6 +62,9 @@ pub enum Inst {
     Load { datum: Datum, dst: Reg, address: Address },
     Store { datum: Datum, src: Reg, address: Address },
     TransferPair { direction: Direction, first: PhysReg, second: PhysReg, base: PhysReg, offset: i32 },
+    /// A volatile `ldrd`. For A32 the registers are `fixed`.
+    LoadPair { fixed: bool, low: Reg, high: Reg, address: Reg },
+    StorePair { fixed: bool, low: Reg, high: Reg, address: Reg },
     TransferMultiple { direction: Direction, regs: RegSet, base: PhysReg, writeback: bool },
     /// A run of single-precision registers. With an offset, they must be the halves of a double.
     LoadSingles { regs: RegSet, base: PhysReg, offset: i32 },

@@ -73,6 +73,14 @@ impl Forms<'_> {
                     offset: 4 * self.rng.i32(-reach..=reach),
                 },
             ));
+            let (fixed, [low, high, address]) =
+                (encoding == Encoding::A32, [first, second, base_reg].map(Into::into));
+            self.insts.extend(self.arm.features.architecture.has_thumb2().then_some(
+                match direction {
+                    Direction::Load => Inst::LoadPair { fixed, low, high, address },
+                    Direction::Store => Inst::StorePair { fixed, low, high, address },
+                },
+            ));
             self.insts.push(Inst::Anchor { direction });
         }
         let list = ints(self.rng.u32(1..256) << if thumb1 { 0 } else { self.rng.u32(..5) });

@@ -55,18 +55,18 @@ impl Builder<'_> {
                     self.library_call("__clear_cache", &range, None)?;
                 }
             }
-            (Builtin::Copy { overlapping }, &[_, _, length, volatile]) => {
+            (Builtin::Copy(kinds), &[_, _, length, volatile]) => {
                 let ((to, to_align), (from, from_align)) =
                     (self.block_operand(call, 0)?, self.block_operand(call, 1)?);
                 let (length, align) = (self.word_of(length, false)?, to_align.min(from_align));
-                let intrinsic =
-                    if overlapping { Intrinsic::Memmove(align) } else { Intrinsic::Memcpy(align) };
-                self.block_operation(intrinsic, [to, from, length], volatile);
+                let intrinsic = kinds[usize::from(self.unit.number(volatile) != Some(0))](align);
+                self.intrinsic(intrinsic, &[to, from, length], None);
             }
-            (Builtin::Fill, &[_, byte, length, volatile]) if byte.ty == ast::TypeId::I8 => {
+            (Builtin::Fill(kinds), &[_, byte, length, volatile]) if byte.ty == ast::TypeId::I8 => {
                 let ((to, align), byte, length) =
                     (self.block_operand(call, 0)?, self.value(byte)?, self.word_of(length, false)?);
-                self.block_operation(Intrinsic::Memset(align), [to, byte, length], volatile);
+                let intrinsic = kinds[usize::from(self.unit.number(volatile) != Some(0))](align);
+                self.intrinsic(intrinsic, &[to, byte, length], None);
             }
             (Builtin::VaStart, &[list]) => {
                 ensure!(
@@ -126,18 +126,6 @@ impl Builder<'_> {
             _ => return Err(ill_typed()),
         }
         Ok(Values::new())
-    }
-
-    /// A copy or a fill. Barriers keep a volatile one from being merged with other accesses.
-    fn block_operation(&mut self, intrinsic: Intrinsic, arguments: [Value; 3], volatile: Operand) {
-        let is_volatile = self.unit.number(volatile) != Some(0);
-        if is_volatile {
-            self.compiler_barrier();
-        }
-        self.intrinsic(intrinsic, &arguments, None);
-        if is_volatile {
-            self.compiler_barrier();
-        }
     }
 
     /// An address for a block operation, and as much of its alignment as can be of use.

@@ -3,6 +3,7 @@
 use super::processor;
 use crate::ast::{FloatOp, IntegerOp};
 use cranelift_codegen::ir::Opcode;
+use cranelift_mcu::ext::Intrinsic;
 
 #[derive(Clone, Copy)]
 pub enum Builtin {
@@ -19,10 +20,9 @@ pub enum Builtin {
     Trap,
     DebugTrap,
     ClearCache,
-    Copy {
-        overlapping: bool,
-    },
-    Fill,
+    /// With the intrinsic that does it, given an alignment, and that for a volatile one.
+    Copy([fn(u8) -> Intrinsic; 2]),
+    Fill([fn(u8) -> Intrinsic; 2]),
     VaStart,
     VaCopy,
     ThreadPointer,
@@ -131,8 +131,11 @@ impl Builtin {
             "objectsize" => Self::ObjectSize,
             "trap" | "ubsantrap" => Self::Trap,
             "debugtrap" => Self::DebugTrap,
-            "memcpy" | "memmove" => Self::Copy { overlapping: name == "memmove" },
-            "memset" => Self::Fill,
+            "memcpy" => Self::Copy([Intrinsic::Memcpy, Intrinsic::VolatileMemcpy]),
+            "memcpy.inline" => Self::Copy([Intrinsic::InlineMemcpy, Intrinsic::VolatileMemcpy]),
+            "memmove" => Self::Copy([Intrinsic::Memmove, Intrinsic::VolatileMemmove]),
+            "memset" => Self::Fill([Intrinsic::Memset, Intrinsic::VolatileMemset]),
+            "memset.inline" => Self::Fill([Intrinsic::InlineMemset, Intrinsic::VolatileMemset]),
             "va_start" => Self::VaStart,
             "va_copy" => Self::VaCopy,
             "thread.pointer" => Self::ThreadPointer,

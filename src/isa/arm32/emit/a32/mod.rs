@@ -5,7 +5,7 @@ mod control;
 mod memory;
 
 use super::{Emitter, r};
-use crate::isa::arm32::inst::Inst;
+use crate::isa::arm32::inst::{Direction, Inst};
 
 /// How far past an instruction the program counter reads.
 pub(super) const PC_AHEAD: u32 = 8;
@@ -55,6 +55,12 @@ impl Emitter<'_, '_> {
             }
 
             Inst::StackAddress { dst, base, offset } => self.a32_stack_address(dst, base, offset),
+            Inst::LoadPair { low, high, address, .. } => {
+                self.a32_transfer_pair(Direction::Load, [low, high].map(r), address.allocated(), 0)
+            }
+            Inst::StorePair { low, high, address, .. } => {
+                self.a32_transfer_pair(Direction::Store, [low, high].map(r), address.allocated(), 0)
+            }
             Inst::TransferPair { direction, first, second, base, offset } => {
                 self.a32_transfer_pair(direction, [first, second].map(r), base, offset)
             }
