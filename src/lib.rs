@@ -30,6 +30,9 @@ pub mod target;
 
 pub use abi::helpers;
 pub use error::{Error, Result};
-pub use module::{FunctionError, McuBuilder, McuModule, SourceFile, SourcePosition};
+pub use module::{
+    Denormals, FunctionError, McuBuilder, McuModule, SectionGroup, SourceAbi, SourceFile,
+    SourcePosition, Temperature, Visibility,
+};
 pub use pipeline::pass_names;
 pub use target::{Target, TargetBuilder, TargetError, lookup, lookup_by_name};

@@ -11,6 +11,8 @@ pub struct Extensions {
     pub intrinsics: SecondaryMap<FuncRef, Option<Intrinsic>>,
     /// The link names that lead to the function, which it must not call as helpers.
     pub names: Vec<String>,
+    /// The symbols that it names and that may be absent from the program.
+    pub weak: Vec<crate::code::Symbol>,
     pub cpu: Option<String>,
     pub features: Vec<(String, bool)>,
     pub params: Convention,

@@ -31,7 +31,7 @@ pub struct Call {
     pub callee_pops: bool,
     /// Whether the results depend on the register arguments alone, and nothing else happens.
     pub pure: bool,
-    /// Whether it must stay a call, and not become a jump.
+    /// Whether it must stay a plain call, and not become a jump or go through a register.
     pub kept: bool,
     /// The live references: their types and places.
     pub stack_map: Vec<(Type, Slot, u32)>,

@@ -293,6 +293,9 @@ impl Legalizer<'_> {
                 Callee::Indirect
             }
         };
+        // A linker makes nothing of a plain call to an absent function. Of others it promises nothing.
+        let kept = kept
+            || matches!(callee, Callee::Direct(it) if self.declared.weak.contains(&self.b.func.symbols[it]));
         let call = Call {
             callee,
             arg_regs: out.regs.clone(),

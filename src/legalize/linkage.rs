@@ -17,10 +17,17 @@ impl Legalizer<'_> {
         colocated: bool,
     ) -> Result<Value> {
         let symbol = self.symbol(name)?;
-        if colocated || !self.target.has_offset_table() {
+        let address = if self.target.has_offset_table() && !colocated {
+            self.linked(RelocKind::GotEntry, symbol)
+        } else if self.target.flags().is_pic() && self.declared.weak.contains(&symbol) {
+            // No distance from the pc leads to null. The table tells null from the rest even if
+            // nobody has relocated it.
+            let entry = self.linked(RelocKind::GotEntry, symbol.clone());
+            let (near, null) = (self.symbol_address(symbol, 0), self.b.word(0));
+            self.b.value(Op::Select, Type::Word, &[entry, near, null])
+        } else {
             return Ok(self.symbol_address(symbol, offset));
-        }
-        let address = self.linked(RelocKind::GotEntry, symbol);
+        };
         Ok(self.op_constant(Op::Add, address, offset as u32))
     }
 
@@ -29,6 +36,14 @@ impl Legalizer<'_> {
         match self.b.func[address].op {
             Op::Linked { kind: RelocKind::GotEntry, symbol } => {
                 self.b.value(Op::Symbol { symbol, offset: 0 }, Type::Word, &[])
+            }
+            Op::Select
+                if let [entry, near, _] = self.b.func[address].args[..]
+                    && let Op::Linked { kind: RelocKind::GotEntry, symbol } =
+                        self.b.func[entry].op
+                    && self.b.func[near].op == (Op::Symbol { symbol, offset: 0 }) =>
+            {
+                near
             }
             _ => address,
         }

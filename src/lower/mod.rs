@@ -220,10 +220,10 @@ fn lower_call<I: Inst>(
         clobbers: call.clobbers,
         popped: if call.callee_pops { call.stack_bytes } else { 0 },
         sees_frame: call.stack_bytes > 0
-            || call.kept
             || func.frame.calls_setjmp
             || func.frame.record
             || func.frame.keeps_calls,
+        kept: call.kept,
         stack_map: call.stack_map.clone(),
         handlers: call.handlers.clone(),
     })

@@ -56,6 +56,8 @@ pub struct Call {
     pub popped: u32,
     /// The callee looks at its caller's frame: for stack arguments, or as `setjmp` does.
     pub sees_frame: bool,
+    /// As [`crate::ir::Call::kept`].
+    pub kept: bool,
     /// Each live reference's type, slot and offset. Laying out the frame adds the slot's own.
     pub stack_map: Vec<(Type, Slot, u32)>,
     pub handlers: Vec<Handler>,
@@ -73,6 +75,7 @@ impl Call {
             clobbers: RegSet::EMPTY,
             popped: 0,
             sees_frame: false,
+            kept: false,
             stack_map,
             handlers,
         }

@@ -2,7 +2,7 @@
 
 use super::item::{Body, Code, Contents, Item, Items, Referent};
 use super::sections::{self, Header, Piece, SHF_ARM_PURECODE};
-use super::{McuModule, attributes, ehabi, misuse};
+use super::{McuModule, SectionGroup, Visibility, attributes, ehabi, misuse};
 use crate::code::{RelocKind, Symbol};
 use crate::target::{Isa, arm::Fpu};
 use cranelift_module::FuncOrDataId::{self, Func};
@@ -18,9 +18,11 @@ struct Text<'a> {
 
 pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
     let sections = sections::place(module);
-    let names = module.items.ids().map(|id| &module.items[id].name);
+    let names = module.items.ids().map(|id| &*module.items[id].name);
+    let groups = sections.iter().filter_map(|it| Some(it.header.group.as_ref()?.name()));
     if let Some(name) = names
-        .chain(sections.iter().map(|section| &section.header.name))
+        .chain(sections.iter().map(|section| &*section.header.name))
+        .chain(groups)
         .find(|name| name.contains(char::is_control))
     {
         return Err(misuse(format!("the name {name:?} cannot be written in assembly")));
@@ -28,7 +30,13 @@ pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
 
     let mut text = Text { module, out: String::new() };
     text.preamble();
+    for name in module.start_up_symbols(&sections) {
+        text.directive(format!(".globl {name}"));
+    }
     let mut seen = FxHashSet::default();
+    // LLVM's assembler wants an owner defined before a section names it.
+    let mut sections: Vec<_> = sections.iter().collect();
+    sections.sort_by_key(|section| section.header.owner.is_some());
     for (index, section) in sections.iter().enumerate() {
         text.section(&section.header, (!seen.insert(&section.header.name)).then_some(index));
         section.pieces.iter().try_for_each(|piece| text.piece(piece))?;
@@ -63,7 +71,7 @@ impl Text<'_> {
         let Isa::Arm(_) = target.isa() else { return };
         self.directive(".syntax unified");
         self.processor(target.cpu(), target.isa());
-        for (tag, value) in attributes::tags(target) {
+        for (tag, value) in attributes::tags(self.module) {
             self.directive(format!(".eabi_attribute {tag}, {value}"));
         }
         if target.is_linux() {
@@ -80,7 +88,7 @@ impl Text<'_> {
 
     /// Opens a section. `unique` tells it from an earlier one of the same name.
     fn section(&mut self, header: &Header, unique: Option<usize>) {
-        const LETTERS: [(u32, char); 7] = [
+        const LETTERS: [(u32, char); 9] = [
             (SHF_ALLOC, 'a'),
             (SHF_WRITE, 'w'),
             (SHF_EXECINSTR, 'x'),
@@ -88,17 +96,22 @@ impl Text<'_> {
             (SHF_STRINGS, 'S'),
             (SHF_TLS, 'T'),
             (SHF_GNU_RETAIN, 'R'),
+            (SHF_LINK_ORDER, 'o'),
+            (SHF_GROUP, 'G'),
         ];
         // GNU as refuses to retain a section on MSP430.
         let refused =
             if matches!(self.module.target().isa(), Isa::Msp430(_)) { SHF_GNU_RETAIN } else { 0 };
-        let flags: String = match header.flags & SHF_ARM_PURECODE {
+        let flags = header.flags & !refused
+            | header.owner.map_or(0, |_| SHF_LINK_ORDER)
+            | header.group.as_ref().map_or(0, |_| SHF_GROUP);
+        let flags: String = match flags & SHF_ARM_PURECODE {
             0 => LETTERS
                 .iter()
-                .filter(|(flag, _)| header.flags & !refused & flag != 0)
+                .filter(|(flag, _)| flags & flag != 0)
                 .map(|(_, letter)| letter)
                 .collect(),
-            _ => format!("{:#x}", header.flags),
+            _ => format!("{flags:#x}"),
         };
         let kind = match header.kind {
             SHT_NOBITS => "nobits",
@@ -109,10 +122,16 @@ impl Text<'_> {
             _ => "progbits",
         };
         let entry_size = if header.flags & SHF_MERGE != 0 { ",1" } else { "" };
+        let owner = header.owner.map(|id| format!(",{}", quoted(&self.module.items[id].name)));
+        let group = header.group.as_ref().map(|group| match group {
+            SectionGroup::Comdat(name) => format!(",{},comdat", quoted(name)),
+            SectionGroup::Plain(name) => format!(",{}", quoted(name)),
+        });
+        let (owner, group) = (owner.unwrap_or_default(), group.unwrap_or_default());
         let unique = unique.map(|number| format!(",unique,{number}")).unwrap_or_default();
         self.out.push('\n');
         self.directive(format!(
-            ".section {},\"{flags}\",%{kind}{entry_size}{unique}",
+            ".section {},\"{flags}\",%{kind}{entry_size}{owner}{group}{unique}",
             quoted(&header.name)
         ));
     }
@@ -183,23 +202,32 @@ impl Text<'_> {
 
     fn binding(&mut self, id: FuncOrDataId) {
         let binding = match self.module.items.linkage(id) {
-            Linkage::Import | Linkage::Local => return,
-            Linkage::Preemptible => ".weak",
-            Linkage::Hidden | Linkage::Export => ".globl",
+            Linkage::Import | Linkage::Local => None,
+            Linkage::Preemptible => Some(".weak"),
+            Linkage::Hidden | Linkage::Export => Some(".globl"),
         };
-        let visibility = self.module.items.is_hidden(id).then_some(".hidden");
-        for directive in [binding].into_iter().chain(visibility) {
+        let visibility = match self.module.items.visibility(id) {
+            Visibility::Default => None,
+            Visibility::Protected => Some(".protected"),
+            Visibility::Hidden => Some(".hidden"),
+        };
+        for directive in binding.into_iter().chain(visibility) {
             self.directive(format!("{directive} {}", quoted(&self.module.items[id].name)));
         }
     }
 
-    /// Writes an alias, or the binding of an undefined symbol.
+    /// Writes an alias, a common symbol, or the binding of an undefined symbol.
     fn without_contents(&mut self, id: FuncOrDataId) {
         let items = &self.module.items;
         if matches!(items[id].body, Body::Defined(..)) {
             return;
         }
         self.binding(id);
+        if let Body::Common(size) = items[id].body {
+            let name = quoted(&items[id].name);
+            self.directive(format!(".type {name}, %object"));
+            self.directive(format!(".comm {name}, {size}, {}", items[id].alignment));
+        }
         if let Some((holder, offset, _)) = items.definition(id) {
             let set = if self.module.is_thumb(holder) { ".thumb_set" } else { ".set" };
             self.directive(format!(

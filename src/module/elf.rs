@@ -1,8 +1,10 @@
 //! Writing a module as an ELF object.
 
-use super::item::{Contents, Referent};
+use super::item::{Body, Contents, Reference, Referent};
 use super::sections::{self, Header, Section};
-use super::{McuModule, attributes, dwarf, ehabi, stack};
+use super::{
+    McuModule, SectionGroup, Visibility, attributes, dwarf, ehabi, headers, msp430, stack,
+};
 use crate::code::RelocKind;
 use crate::target::Isa;
 use cranelift_entity::SecondaryMap;
@@ -10,11 +12,11 @@ use cranelift_module::FuncOrDataId::{self, Data, Func};
 use cranelift_module::{FuncId, Linkage};
 use cranelift_object::ObjectProduct;
 use cranelift_object::object::write::{
-    Object, Relocation, SectionId, Symbol, SymbolId, SymbolSection,
+    Comdat, Object, Relocation, SectionId, Symbol, SymbolId, SymbolSection,
 };
 use cranelift_object::object::{
-    Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SectionFlags, SectionKind,
-    SymbolFlags, SymbolKind, SymbolScope, elf,
+    Architecture, BinaryFormat, ComdatKind, Endianness, FileFlags, RelocationFlags, SectionFlags,
+    SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 use rustc_hash::FxHashMap;
 
@@ -30,19 +32,19 @@ pub(super) struct Writer<'a> {
     pub object: Object<'static>,
     places: FxHashMap<FuncOrDataId, (SectionId, u64)>,
     symbols: FxHashMap<Referent, SymbolId>,
+    /// Every section so far, in order.
+    sections: Vec<SectionId>,
+    /// Each section that is kept and dropped with another, and that one.
+    links: Vec<(SectionId, SectionId)>,
+    members: Vec<(SectionGroup, SectionId)>,
+    absolute_zero: Option<SymbolId>,
 }
 
-/// Whether [`super::link_order`] will see the file.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Links {
-    Completed,
-    Impossible,
-}
-
-pub(super) fn write(module: &McuModule, links: Links) -> ObjectProduct {
+/// The object, and what must be added to its file.
+pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
     let mut writer = Writer::new(module);
     let sections = sections::place(module);
-    let placed: Vec<_> = sections.iter().flat_map(|section| writer.add_section(section)).collect();
+    let placed: Vec<_> = sections.iter().map(|section| writer.add_section(section)).collect();
 
     let (mut functions, mut data_objects) = (SecondaryMap::new(), SecondaryMap::new());
     for id in module.items.ids() {
@@ -52,60 +54,102 @@ pub(super) fn write(module: &McuModule, links: Links) -> ObjectProduct {
             Data(id) => data_objects[id] = entry,
         }
     }
-    for (section, start, contents) in placed {
-        writer.add_references(section, start, contents);
+    for name in module.start_up_symbols(&sections) {
+        writer.symbol(&Referent::Name(name.into()));
     }
-    match links {
-        _ if !module.settings.options.unwind_tables
-            && !module.items.ids().any(|id| module.is_unwound(id)) => {}
-        Links::Completed => sections.iter().for_each(|section| ehabi::write(&mut writer, section)),
-        // A section of no kind is refused by name, which is better than tables that mislead.
-        Links::Impossible => {
-            writer.add_unloaded(
-                ".ARM.exidx: use McuModule::emit",
-                SectionKind::Unknown,
-                Vec::new(),
-            );
+    for (section, (id, starts)) in sections.iter().zip(placed) {
+        for (piece, start) in section.pieces.iter().zip(starts) {
+            writer.add_references(id, start, piece.contents);
         }
+        writer.links.extend(section.header.owner.map(|owner| (id, writer.places[&owner].0)));
+        ehabi::write(&mut writer, section, id);
+        stack::write_sizes(&mut writer, section, id);
     }
 
-    writer.add_retaining_note();
-    let (name, bytes) = attributes::section(module.target());
+    let (name, bytes) = attributes::section(module);
     writer.add_unloaded(name, SectionKind::Elf(attributes::SHT_ATTRIBUTES), bytes);
     // GNU ld warns if only some objects have this note, and those of bare-metal GCC do not.
     if module.target().is_linux() {
         writer.add_unloaded(".note.GNU-stack", SectionKind::Other, Vec::new());
     }
     if module.items.compiled().next().is_some() {
-        stack::write(&mut writer, &sections, links);
+        stack::write_call_graph(&mut writer);
         dwarf::write(&mut writer).expect("the compiler's frames and lines fit DWARF");
     }
-    ObjectProduct { object: writer.object, functions, data_objects }
+    let number = |id| writer.sections.partition_point(|&earlier| earlier < id);
+    let links = writer.links.iter().map(|&(from, to)| (number(from), number(to))).collect();
+    let pending = headers::Pending { links, groups: writer.add_groups() };
+    (ObjectProduct { object: writer.object, functions, data_objects }, pending)
 }
 
 impl<'a> Writer<'a> {
     fn new(module: &'a McuModule) -> Self {
-        // Either of the other headers that GNU ld knows for MSP430 would select TI's relocations.
-        let (architecture, os_abi, e_flags) = match module.target().isa() {
+        let (isa, items) = (module.target().isa(), &module.items);
+        let (architecture, os_abi, e_flags) = match isa {
+            // GNU ld heeds `SHF_GNU_RETAIN` only under GNU's OS ABI.
+            Isa::Arm(_) if items.ids().any(|id| items[id].retained) => {
+                (Architecture::Arm, elf::ELFOSABI_GNU, elf::EF_ARM_EABI_VER5)
+            }
             Isa::Arm(_) => (Architecture::Arm, elf::ELFOSABI_NONE, elf::EF_ARM_EABI_VER5),
-            Isa::Msp430(_) => (Architecture::Msp430, elf::ELFOSABI_STANDALONE, 0),
+            // With no OS ABI, GNU ld would always take the relocations for TI's.
+            Isa::Msp430(_) => {
+                (Architecture::Msp430, elf::ELFOSABI_STANDALONE, msp430::e_flags(isa))
+            }
         };
         let mut object = Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
         object.flags = FileFlags::Elf { os_abi, abi_version: 0, e_flags };
         object.add_file_symbol(module.settings.name.clone());
-        Self { module, object, places: FxHashMap::default(), symbols: FxHashMap::default() }
+        let (places, symbols, sections, links, members, absolute_zero) = Default::default();
+        Self { module, object, places, symbols, sections, links, members, absolute_zero }
+    }
+
+    /// Adds an empty section.
+    pub fn new_section(
+        &mut self,
+        name: &str,
+        kind: SectionKind,
+        flags: u32,
+        group: Option<&SectionGroup>,
+    ) -> SectionId {
+        let id = self.object.add_section(Vec::new(), name.into(), kind);
+        let flags = flags | group.map_or(0, |_| elf::SHF_GROUP);
+        self.object.section_mut(id).flags = SectionFlags::Elf { sh_flags: flags.into() };
+        self.members.extend(group.map(|group| (group.clone(), id)));
+        self.sections.push(id);
+        id
+    }
+
+    /// Has the linker keep, drop and order `table` as it does the section that it describes.
+    pub fn link(&mut self, table: SectionId, subject: SectionId) {
+        self.links.push((table, subject));
+    }
+
+    /// Adds the groups, and gives the flags of each.
+    fn add_groups(&mut self) -> Vec<u32> {
+        let mut members = std::mem::take(&mut self.members);
+        members.sort_by(|a, b| a.0.cmp(&b.0));
+        let groups = members.chunk_by(|a, b| a.0 == b.0).map(|members| {
+            let (group, first) = &members[0];
+            let symbol = match self.module.items.declarations().get_name(group.name()) {
+                Some(item) => self.symbols[&Referent::Item(item)],
+                None => self.add_label(group.name(), *first, 0),
+            };
+            let sections = members.iter().map(|&(_, section)| section).collect();
+            self.object.add_comdat(Comdat { kind: ComdatKind::Any, symbol, sections });
+            if matches!(group, SectionGroup::Comdat(_)) { elf::GRP_COMDAT } else { 0 }
+        });
+        groups.collect()
     }
 
     /// Adds a section's bytes, and says where each piece went.
-    fn add_section(&mut self, section: &Section<'a>) -> Vec<(SectionId, u64, &'a Contents)> {
-        let Header { name, kind, flags } = &section.header;
+    fn add_section(&mut self, section: &Section) -> (SectionId, Vec<u64>) {
+        let Header { name, kind, flags, group, .. } = &section.header;
         let kind = match *kind {
             elf::SHT_NOBITS => SectionKind::UninitializedData,
             _ if flags & elf::SHF_STRINGS != 0 => SectionKind::ReadOnlyString,
             other => SectionKind::Elf(other),
         };
-        let id = self.object.add_section(Vec::new(), name.clone().into_bytes(), kind);
-        self.object.section_mut(id).flags = SectionFlags::Elf { sh_flags: (*flags).into() };
+        let id = self.new_section(name, kind, *flags, group.as_ref());
         let pieces = section.pieces.iter().map(|piece| {
             let (contents, alignment) = (piece.contents, piece.alignment.into());
             let start = match contents.bytes.is_empty() {
@@ -121,9 +165,9 @@ impl<'a> Writer<'a> {
                 self.places.insert(item, (id, start));
                 self.add_mapping_symbols(item, id, start, contents.size);
             }
-            (id, start, contents)
+            start
         });
-        pieces.collect()
+        (id, pieces.collect())
     }
 
     /// Marks which of a function's bytes are instructions, for Arm's linkers and disassemblers.
@@ -180,12 +224,31 @@ impl<'a> Writer<'a> {
                 _ => SymbolScope::Dynamic,
             };
         }
-        if items.is_hidden(id) {
+        let is_common = matches!(items[id].body, Body::Common(_));
+        if let Body::Common(size) = items[id].body {
+            (symbol.section, symbol.scope) = (SymbolSection::Common, SymbolScope::Dynamic);
+            (symbol.value, symbol.size) = (items[id].alignment.into(), size.into());
+        }
+        let visibility = items.visibility(id);
+        if visibility == Visibility::Hidden {
             symbol.scope = SymbolScope::Linkage;
+        }
+        // `object` has no word for protected, and gives common symbols a type that few tools know.
+        if let SymbolFlags::Elf { st_info, st_other } = self.object.default_symbol_flags(&symbol)
+            && (is_common || visibility == Visibility::Protected)
+        {
+            symbol.flags = SymbolFlags::Elf {
+                st_info: if is_common { st_info & 0xf0 | elf::STT_OBJECT } else { st_info },
+                st_other: if visibility == Visibility::Protected {
+                    elf::STV_PROTECTED
+                } else {
+                    st_other
+                },
+            };
         }
         let symbol = self.object.add_symbol(symbol);
         self.symbols.insert(Referent::Item(id), symbol);
-        (symbol, definition.is_some())
+        (symbol, definition.is_some() || is_common)
     }
 
     /// Adds the relocations of `contents`, which lie at `start`.
@@ -197,8 +260,30 @@ impl<'a> Writer<'a> {
                 self.object.symbol_mut(symbol).kind = SymbolKind::Tls;
             }
             let offset = start + u64::from(reference.offset);
-            self.add_relocation(section, offset, reference.kind, symbol, reference.addend);
+            match (self.module.target().isa(), reference.kind) {
+                (Isa::Msp430(_), RelocKind::Abs16) => {
+                    let may_wrap = !self.stays_inside(reference);
+                    self.add_msp430_address(section, offset, (symbol, reference.addend), may_wrap);
+                }
+                (_, kind) => self.add_relocation(section, offset, kind, symbol, reference.addend),
+            }
         }
+    }
+
+    /// Whether a reference is to a byte of one of this module's definitions.
+    fn stays_inside(&self, reference: &Reference) -> bool {
+        let items = &self.module.items;
+        let definition = items.resolve(&reference.to).and_then(|id| items.definition(id));
+        definition.is_some_and(|(_, offset, contents)| {
+            reference.addend.cast_unsigned() < contents.size.saturating_sub(offset)
+        })
+    }
+
+    pub fn absolute_zero(&mut self) -> SymbolId {
+        let (kind, scope) = (SymbolKind::Label, SymbolScope::Compilation);
+        let symbol =
+            Symbol { kind, scope, section: SymbolSection::Absolute, ..undefined(".Lzero") };
+        *self.absolute_zero.get_or_insert_with(|| self.object.add_symbol(symbol))
     }
 
     pub fn symbol(&mut self, referent: &Referent) -> SymbolId {
@@ -220,32 +305,6 @@ impl<'a> Writer<'a> {
         symbol
     }
 
-    /// GNU ld heeds `SHF_GNU_RETAIN` only under an OS ABI that makes it misread MSP430's
-    /// relocations. But it keeps every note, and so whatever a note refers to.
-    fn add_retaining_note(&mut self) {
-        const HEADER: usize = 16;
-        let items = &self.module.items;
-        let retained: Vec<_> = items
-            .ids()
-            .filter(|&id| items[id].retained)
-            .filter_map(|id| self.places.get(&id).copied())
-            .collect();
-        if retained.is_empty() {
-            return;
-        }
-        let mut note =
-            [4u32.to_le_bytes(), (4 * retained.len() as u32).to_le_bytes(), [0; 4], *b"mcu\0"]
-                .concat();
-        note.resize(HEADER + 4 * retained.len(), 0);
-        let id =
-            self.object.add_section(Vec::new(), b".note.mcu.retained".into(), SectionKind::Note);
-        self.object.set_section_data(id, note, 4);
-        for (index, (section, _)) in retained.into_iter().enumerate() {
-            let symbol = self.object.section_symbol(section);
-            self.add_address(id, HEADER + 4 * index, symbol, 0);
-        }
-    }
-
     /// A symbol for the first byte of this module's own definition of `function`.
     pub fn start_of(&mut self, function: FuncId) -> SymbolId {
         self.symbol(&Referent::Start(function))
@@ -253,15 +312,8 @@ impl<'a> Writer<'a> {
 
     /// Adds a section that takes no space on the target.
     pub fn add_unloaded(&mut self, name: &str, kind: SectionKind, bytes: Vec<u8>) -> SectionId {
-        let id = self.object.add_section(Vec::new(), name.into(), kind);
+        let id = self.new_section(name, kind, 0, None);
         self.object.set_section_data(id, bytes, 1);
-        id
-    }
-
-    /// Adds an empty section of any type.
-    pub fn add_table(&mut self, name: &str, kind: u32, flags: u32) -> SectionId {
-        let id = self.object.add_section(Vec::new(), name.into(), SectionKind::Elf(kind));
-        self.object.section_mut(id).flags = SectionFlags::Elf { sh_flags: flags.into() };
         id
     }
 
@@ -281,9 +333,7 @@ impl<'a> Writer<'a> {
     /// Makes the linker bring in the symbol `name` if it keeps this Arm section.
     pub fn add_dependency(&mut self, section: SectionId, offset: u64, name: &str) {
         let symbol = self.symbol(&Referent::Name(name.into()));
-        let flags = RelocationFlags::Elf { r_type: elf::R_ARM_NONE };
-        (self.object.add_relocation(section, Relocation { offset, symbol, addend: 0, flags }))
-            .expect("an ELF type needs no translation");
+        self.add_typed_relocation(section, offset, elf::R_ARM_NONE, symbol, 0);
     }
 
     /// Adds a 32-bit address to a section whose bytes are in place.
@@ -312,9 +362,20 @@ impl<'a> Writer<'a> {
     ) {
         let isa = self.module.target().isa();
         let r_type = kind.to_elf(machine(isa)).expect("the kind was checked with its definition");
-        let addend = if matches!(isa, Isa::Arm(_)) { 0 } else { addend.into() };
-        let relocation =
-            Relocation { offset, symbol, addend, flags: RelocationFlags::Elf { r_type } };
+        let addend = if matches!(isa, Isa::Arm(_)) { 0 } else { addend };
+        self.add_typed_relocation(section, offset, r_type, symbol, addend);
+    }
+
+    pub fn add_typed_relocation(
+        &mut self,
+        section: SectionId,
+        offset: u64,
+        r_type: u32,
+        symbol: SymbolId,
+        addend: i32,
+    ) {
+        let flags = RelocationFlags::Elf { r_type };
+        let relocation = Relocation { offset, symbol, addend: addend.into(), flags };
         self.object.add_relocation(section, relocation).expect("an ELF type needs no translation");
     }
 }

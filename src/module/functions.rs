@@ -51,8 +51,10 @@ impl McuModule {
     ) -> Result<(), FunctionError> {
         let mut heads = Vec::with_capacity(functions.len());
         let mut members = Vec::with_capacity(functions.len());
+        for &(id, _) in &functions {
+            self.begin_definition(id).map_err(|error| self.blame(id, error.into()))?;
+        }
         for (id, mut func) in functions {
-            self.items.check_definable(Func(id)).map_err(|error| self.blame(id, error.into()))?;
             if let Cow::Owned(renamed) = self.bind_names(&func) {
                 func = renamed;
             }
@@ -63,6 +65,8 @@ impl McuModule {
                 func,
                 extensions,
                 replaceable: self.is_replaceable(id),
+                is_duplicate: self.items.linkage(Func(id)) == Linkage::Preemptible
+                    || self.items[Func(id)].group.is_some(),
             });
         }
         let batch = (self.target().compile_batch(members, &self.settings.options))
@@ -96,7 +100,7 @@ impl McuModule {
     }
 
     pub(super) fn define_in_context(&mut self, id: FuncId, ctx: &mut Context) -> ModuleResult<()> {
-        self.items.check_definable(Func(id))?;
+        self.begin_definition(id)?;
         let mut options = self.settings.options.clone();
         options.listing |= ctx.want_disasm;
         let extensions = (self.extensions(id, &ctx.func)).map_err(|error| self.blame(id, error))?;
@@ -108,12 +112,15 @@ impl McuModule {
         descriptor::show(self, id, ctx)
     }
 
-    /// Whether the code that runs under this name may be another object's.
+    fn begin_definition(&mut self, id: FuncId) -> ModuleResult<()> {
+        self.items.check_definable(Func(id))?;
+        self.items.get_mut(Func(id)).map(|item| item.arrived = true)
+    }
+
+    /// Whether the code that runs under this name may be another object's. That can be arranged for
+    /// any global symbol, with `--wrap` or by weakening it.
     fn is_replaceable(&self, id: FuncId) -> bool {
-        match self.items.linkage(Func(id)) {
-            Linkage::Export => self.target().flags().is_pic(),
-            linkage => !linkage.is_final(),
-        }
+        self.items.linkage(Func(id)) != Linkage::Local || self.items[Func(id)].has_alias
     }
 
     fn declare_outlined(&mut self) -> ModuleResult<FuncId> {
@@ -145,18 +152,9 @@ impl McuModule {
                 _ => None,
             });
             for (name, colocated) in functions.chain(variables) {
-                let item = match name {
-                    ExternalName::User(name) => (params.user_named_funcs().get(*name))
-                        .and_then(|name| self.items.user(name.namespace, name.index).ok()),
-                    ExternalName::TestCase(name) => {
-                        self.get_name(&String::from_utf8_lossy(name.raw()))
-                    }
-                    _ => None,
-                };
                 // Cranelift calls an exported symbol colocated too.
-                if let Some(item) = item {
-                    *colocated =
-                        matches!(self.items.linkage(item), Linkage::Local | Linkage::Hidden);
+                if let Some(item) = self.items.named(params, name) {
+                    *colocated = self.items.is_dso_local(item);
                 }
             }
         }
@@ -178,6 +176,7 @@ impl McuModule {
         references.iter().try_for_each(|reference| self.items.check_reference(reference))?;
         let contents = Contents::new(self.target().isa(), code.compiled.bytes.clone(), references)?;
         self.record_calls(id, &code)?;
+        self.note_assumptions(id, &code)?;
         self.refuse_self_calls(id, &code.compiled)?;
         let alignment = code.compiled.alignment.max(self.least_function_alignment());
         let item = self.items.get_mut(Func(id))?;

@@ -1,10 +1,12 @@
 //! The functions and data objects of a module, as they are kept until it is written.
 
-use super::SourcePosition;
 use super::ehabi::Personality;
+use super::{SectionGroup, SourcePosition, Temperature, Visibility};
 use crate::code::{CompiledFunction, RelocKind, Symbol};
 use crate::target::Isa;
 use crate::{Error, Result};
+use cranelift_codegen::ir::ExternalName;
+use cranelift_codegen::ir::function::FunctionParameters;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use cranelift_module::{
     DataId, FuncId, FuncOrDataId, Linkage, ModuleDeclarations, ModuleError, ModuleResult,
@@ -27,8 +29,17 @@ pub(super) struct Item {
     pub alignment: u32,
     pub retained: bool,
     pub mergeable: bool,
-    /// Whether it is hidden although its linkage is weak.
-    pub hidden: bool,
+    /// Whether its definition has arrived, though it may not be compiled yet.
+    pub arrived: bool,
+    pub has_alias: bool,
+    pub nobits: bool,
+    pub temperature: Temperature,
+    /// What was asked for beside the linkage. [`Items::visibility`] has both.
+    pub visibility: Visibility,
+    pub dso_local: bool,
+    pub group: Option<SectionGroup>,
+    /// The item whose section decides whether this one's is kept.
+    pub associated: Option<FuncOrDataId>,
     pub source: Option<SourcePosition>,
     pub personality: Option<Personality>,
 }
@@ -39,6 +50,8 @@ pub(super) enum Body {
     Undefined,
     /// The contents, and what the compiler knows of them if it made them.
     Defined(Contents, Option<Box<Code>>),
+    /// This many zeros, which the linker places.
+    Common(u32),
     Alias {
         original: FuncOrDataId,
         offset: u32,
@@ -193,8 +206,30 @@ impl Items {
         }
     }
 
-    pub fn is_hidden(&self, id: FuncOrDataId) -> bool {
-        self[id].hidden || self.linkage(id) == Linkage::Hidden
+    pub fn visibility(&self, id: FuncOrDataId) -> Visibility {
+        match self.linkage(id) {
+            Linkage::Local => Visibility::Default,
+            Linkage::Hidden => Visibility::Hidden,
+            _ => self[id].visibility,
+        }
+    }
+
+    /// Whether it is weak and not defined here, so that its address may be null.
+    pub fn may_be_absent(&self, id: FuncOrDataId) -> bool {
+        self.linkage(id) == Linkage::Preemptible && matches!(self[id].body, Body::Undefined)
+    }
+
+    /// Whether code that is compiled now must allow for its absence.
+    pub fn is_weak_import(&self, id: FuncOrDataId) -> bool {
+        self.may_be_absent(id) && !self[id].arrived
+    }
+
+    /// Whether it is sure to be in the program or shared library that this object is linked into.
+    pub fn is_dso_local(&self, id: FuncOrDataId) -> bool {
+        let is_bound = self.linkage(id) == Linkage::Local
+            || self.visibility(id) != Visibility::Default
+            || self[id].dso_local;
+        is_bound && !self.is_weak_import(id)
     }
 
     pub fn is_thread_local(&self, id: FuncOrDataId) -> bool {
@@ -250,6 +285,20 @@ impl Items {
             _ => Err(Error::unsupported(format!(
                 "u{namespace}:{index} is not declared in the module"
             ))),
+        }
+    }
+
+    /// The item that a function with these parameters calls `name`.
+    pub fn named(&self, params: &FunctionParameters, name: &ExternalName) -> Option<FuncOrDataId> {
+        match name {
+            ExternalName::User(name) => {
+                let name = params.user_named_funcs().get(*name)?;
+                self.user(name.namespace, name.index).ok()
+            }
+            ExternalName::TestCase(name) => {
+                self.declarations.get_name(&String::from_utf8_lossy(name.raw()))
+            }
+            _ => None,
         }
     }
 

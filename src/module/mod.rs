@@ -14,18 +14,22 @@ mod dwarf;
 mod ehabi;
 mod elf;
 mod functions;
+mod headers;
 mod item;
-mod link_order;
+mod msp430;
 mod own_code;
 mod placement;
 mod sections;
 mod source;
 mod stack;
-mod supplied;
+mod symbol;
+mod weak;
 
+pub use attributes::{Denormals, SourceAbi};
 pub use builder::McuBuilder;
 pub use functions::FunctionError;
 pub use source::{SourceFile, SourcePosition};
+pub use symbol::{SectionGroup, Temperature, Visibility};
 
 use crate::{Error, Target};
 use cranelift_codegen::Context;
@@ -37,6 +41,7 @@ use cranelift_module::{
     ModuleError, ModuleReloc, ModuleResult,
 };
 use cranelift_object::ObjectProduct;
+use cranelift_object::object::SectionKind;
 use item::{Body, Items, Referent};
 use rustc_hash::FxHashMap;
 
@@ -58,8 +63,11 @@ pub struct McuModule {
     settings: McuBuilder,
     descriptor: descriptor::Descriptor,
     items: Items,
-    /// Addresses that go into tables which the linker gathers, each with its section.
-    table_entries: Vec<(String, item::Contents)>,
+    table_entries: Vec<placement::TableEntry>,
+    retaining_note: Option<item::Contents>,
+    source_abi: Option<SourceAbi>,
+    /// The symbols for which code would be wrong if they were absent, each with one such function.
+    assumed_present: FxHashMap<Referent, FuncId>,
     /// One caller of each function that is called directly.
     callers: FxHashMap<Referent, FuncId>,
     /// The aliases that have the name of a helper.
@@ -75,6 +83,9 @@ impl McuModule {
             settings: builder,
             items: Items::default(),
             table_entries: Vec::new(),
+            retaining_note: None,
+            source_abi: None,
+            assumed_present: FxHashMap::default(),
             callers: FxHashMap::default(),
             helper_aliases: Vec::new(),
             sources: source::Sources::default(),
@@ -91,7 +102,8 @@ impl McuModule {
         let is_missing = |&id: &FuncOrDataId| {
             let promised = self.items.linkage(id).requires_definition()
                 || matches!(self.items[id].body, Body::Alias { .. });
-            promised && self.items.definition(id).is_none()
+            let is_common = matches!(self.items[id].body, Body::Common(_));
+            promised && !is_common && self.items.definition(id).is_none()
         };
         if let Some(id) = self.items.ids().find(is_missing) {
             return Err(misuse(format!(
@@ -99,6 +111,7 @@ impl McuModule {
                 self.items[id].name
             )));
         }
+        self.check_writable()?;
         // A library can be larger than any program that uses it, if the linker may drop functions.
         let may_go = |id| {
             matches!(id, FuncOrDataId::Func(_))
@@ -107,10 +120,25 @@ impl McuModule {
         };
         let size = |id| match &self.items[id].body {
             Body::Defined(contents, _) if !may_go(id) => u64::from(contents.size),
+            &Body::Common(size) => size.into(),
             _ => 0,
         };
         let total = self.items.ids().map(size).sum();
         self.check_size("the module's", total).map_err(|error| misuse(error.to_string()))
+    }
+
+    /// Refuses what would make a wrong object, rather than one that fails to link.
+    fn check_writable(&self) -> ModuleResult<()> {
+        let items = &self.items;
+        self.check_assumptions()?;
+        let is_orphan =
+            |&id: &_| items[id].associated.is_some_and(|it| items.definition(it).is_none());
+        match items.ids().find(is_orphan) {
+            Some(id) => {
+                Err(self.about(id, "what it is associated with has no section in this module"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn check_size(&self, whose: &str, bytes: u64) -> crate::Result<()> {
@@ -124,27 +152,42 @@ impl McuModule {
 
     /// The bytes of the object. What [`Self::check`] would find missing becomes an undefined symbol.
     pub fn emit(mut self) -> ModuleResult<Vec<u8>> {
-        self.supply_routines().expect("the routines are valid");
-        let product = elf::write(&self, elf::Links::Completed);
+        self.complete_for_msp430();
+        self.check_writable()?;
+        let (product, pending) = elf::write(&self);
         let mut file = product.emit().map_err(|error| misuse(error.to_string()))?;
-        link_order::complete(&mut file);
+        pending.complete(&mut file);
         Ok(file)
     }
 
     /// As [`Self::emit`], but gives the object as `cranelift-object` does, open to additions.
     ///
     /// That form cannot link one section to another. So `.stack_sizes` does not follow the code
-    /// through `--gc-sections`, and with unwind tables the product's `emit` is an error.
+    /// through `--gc-sections`, and the product's `emit` is an error if the module has unwind tables,
+    /// an association or a [`SectionGroup::Plain`].
     pub fn finish(mut self) -> ObjectProduct {
-        self.supply_routines().expect("the routines are valid");
-        elf::write(&self, elf::Links::Impossible)
+        self.complete_for_msp430();
+        let (mut product, pending) = elf::write(&self);
+        let needs_emit = self.settings.options.unwind_tables
+            || pending.groups.contains(&0)
+            || self
+                .items
+                .ids()
+                .any(|id| self.is_unwound(id) || self.items[id].associated.is_some());
+        let problem = self.check_writable().err().map(|error| error.to_string());
+        // A section of no kind is refused by name, which is better than an object that misleads.
+        if let Some(problem) = problem.or(needs_emit.then(|| "use McuModule::emit".into())) {
+            product.object.add_section(Vec::new(), problem.into(), SectionKind::Unknown);
+        }
+        product
     }
 
     /// The whole module as assembly text, without debugging information.
     ///
     /// It needs [`McuBuilder::listing`].
     pub fn assembly(&mut self) -> ModuleResult<String> {
-        self.supply_routines().expect("the routines are valid");
+        self.complete_for_msp430();
+        self.check_writable()?;
         assembly::write(self)
     }
 }

@@ -34,6 +34,7 @@ impl McuModule {
             self.helper_aliases.iter().filter(|&&it| self.items.unalias(it).0 == Func(id));
         extensions.names = aliases.map(|&alias| self.items[alias].name.clone()).collect();
         extensions.names.push(item.name.clone());
+        extensions.weak = self.weak_symbols(func);
         Ok(extensions)
     }
 

@@ -1,10 +1,17 @@
 //! What a front end can say about linking, beyond the `Module` trait.
 
 use super::item::{Body, Contents, Reference, Referent};
-use super::{McuModule, check_name};
+use super::{McuModule, SectionGroup, check_name};
 use crate::target::{Isa, arm};
 use cranelift_module::FuncOrDataId::{self, Data, Func};
-use cranelift_module::{DataId, FuncId, Linkage, ModuleResult};
+use cranelift_module::{DataId, FuncId, ModuleResult};
+
+/// An address in a table that the linker gathers from all objects.
+pub(super) struct TableEntry {
+    pub section: String,
+    pub group: Option<SectionGroup>,
+    pub contents: Contents,
+}
 
 impl McuModule {
     /// Puts a function in a section, such as one that start-up code copies to RAM.
@@ -36,23 +43,43 @@ impl McuModule {
         check_name("vector", vector)?;
         self.items.get(Func(handler))?;
         let section = format!("__interrupt_vector_{vector}");
-        if self.table_entries.iter().any(|(taken, _)| *taken == section) {
+        if self.table_entries.iter().any(|entry| entry.section == section) {
             return Err(self.about(
                 Func(handler),
                 format_args!("interrupt vector {vector} has a handler already"),
             ));
         }
-        self.add_table_entry(section, handler)
+        self.add_table_entry(section, handler, None)
     }
 
     /// Has start-up code call `function`. Lower priorities run first; C's default is `u16::MAX`.
     pub fn add_constructor(&mut self, function: FuncId, priority: u16) -> ModuleResult<()> {
-        self.add_table_entry(with_priority(".init_array", priority), function)
+        self.add_constructor_in(None, function, priority)
     }
 
     /// Has `exit` call `function`. Lower priorities run last; C's default is `u16::MAX`.
     pub fn add_destructor(&mut self, function: FuncId, priority: u16) -> ModuleResult<()> {
-        self.add_table_entry(with_priority(".fini_array", priority), function)
+        self.add_destructor_in(None, function, priority)
+    }
+
+    /// As [`Self::add_constructor`], but the call goes if the linker drops `group`.
+    pub fn add_constructor_in(
+        &mut self,
+        group: Option<SectionGroup>,
+        function: FuncId,
+        priority: u16,
+    ) -> ModuleResult<()> {
+        self.add_table_entry(with_priority(".init_array", priority), function, group)
+    }
+
+    /// As [`Self::add_destructor`], but the call goes if the linker drops `group`.
+    pub fn add_destructor_in(
+        &mut self,
+        group: Option<SectionGroup>,
+        function: FuncId,
+        priority: u16,
+    ) -> ModuleResult<()> {
+        self.add_table_entry(with_priority(".fini_array", priority), function, group)
     }
 
     /// Defines `alias` as the address `offset` bytes into `original`, which this module defines.
@@ -71,6 +98,7 @@ impl McuModule {
             return Err(self
                 .about(alias, "an alias and its original must both be thread-local, or neither"));
         }
+        self.items.get_mut(original)?.has_alias = true;
         self.items.get_mut(alias)?.body = Body::Alias { original, offset };
         self.note_alias(alias).map_err(|error| self.about(original, error))
     }
@@ -82,31 +110,26 @@ impl McuModule {
         Ok(())
     }
 
-    /// Gives a weak symbol hidden visibility, for which [`Linkage`] has no name.
-    pub fn hide_weak(&mut self, item: FuncOrDataId) -> ModuleResult<()> {
-        self.items.get(item)?;
-        if self.items.linkage(item) != Linkage::Preemptible {
-            return Err(self.about(item, "it is not weak"));
-        }
-        self.items.get_mut(item)?.hidden = true;
-        Ok(())
-    }
-
     /// Says that a constant's address does not matter, so that the linker may merge equal strings.
     pub fn allow_merging(&mut self, data: DataId) -> ModuleResult<()> {
         self.items.get_mut(Data(data))?.mergeable = true;
         Ok(())
     }
 
-    fn add_table_entry(&mut self, section: String, function: FuncId) -> ModuleResult<()> {
+    fn add_table_entry(
+        &mut self,
+        section: String,
+        function: FuncId,
+        group: Option<SectionGroup>,
+    ) -> ModuleResult<()> {
         self.items.get(Func(function))?;
+        group.iter().try_for_each(|group| check_name("group", group.name()))?;
         let kind = self.pointer_reloc();
         let references =
             vec![Reference { offset: 0, kind, to: Referent::Item(Func(function)), addend: 0 }];
-        self.table_entries.push((
-            section,
-            Contents { bytes: vec![0; kind.size()], size: kind.size() as u32, references },
-        ));
+        let contents =
+            Contents { bytes: vec![0; kind.size()], size: kind.size() as u32, references };
+        self.table_entries.push(TableEntry { section, group, contents });
         Ok(())
     }
 

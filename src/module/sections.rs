@@ -1,7 +1,8 @@
 //! Which section each definition goes into, and in what order.
 
-use super::McuModule;
 use super::item::{Body, Contents, Item};
+use super::placement::TableEntry;
+use super::{McuModule, SectionGroup, Temperature};
 use cranelift_module::{FuncId, FuncOrDataId, Linkage};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashMap;
@@ -14,6 +15,9 @@ pub(super) struct Header {
     pub name: String,
     pub kind: u32,
     pub flags: u32,
+    pub group: Option<SectionGroup>,
+    /// The definition whose section this one is kept and dropped with.
+    pub owner: Option<FuncOrDataId>,
 }
 
 pub(super) struct Section<'a> {
@@ -40,6 +44,11 @@ pub(super) struct Piece<'a> {
 /// The sections whose names imply a type and flags, as they do to an assembler.
 const SPECIAL: &[(&str, u32, u32)] = &[
     (".bss", SHT_NOBITS, SHF_WRITE),
+    (".sbss", SHT_NOBITS, SHF_WRITE),
+    (".gnu.linkonce.b", SHT_NOBITS, SHF_WRITE),
+    (".lower.bss", SHT_NOBITS, SHF_WRITE),
+    (".upper.bss", SHT_NOBITS, SHF_WRITE),
+    (".either.bss", SHT_NOBITS, SHF_WRITE),
     (".tbss", SHT_NOBITS, SHF_WRITE),
     (".noinit", SHT_NOBITS, SHF_WRITE),
     (".init_array", SHT_INIT_ARRAY, SHF_WRITE),
@@ -66,18 +75,25 @@ pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
     });
 
     let definitions = definitions.into_iter().map(|(id, item, contents)| {
-        (
-            header(module, id, item, contents),
-            Piece { item: Some(id), alignment: item.alignment, contents },
-        )
+        let owner = item.associated.and_then(|owner| Some(module.items.definition(owner)?.0));
+        let header =
+            Header { group: item.group.clone(), owner, ..header(module, id, item, contents) };
+        (header, Piece { item: Some(id), alignment: item.alignment, contents })
     });
-    let entries = module.table_entries.iter().map(|(name, contents)| {
-        (named(name, SHF_ALLOC, contents), Piece { item: None, alignment: contents.size, contents })
+    // Priorities hold within the object even under a script that does not sort them.
+    let mut entries: Vec<_> = module.table_entries.iter().collect();
+    entries.sort_by_key(|it| (!it.section.contains("_array."), &it.section));
+    let entries = entries.into_iter().map(|TableEntry { section, group, contents }| {
+        let header = Header { group: group.clone(), ..named(section, SHF_ALLOC, contents) };
+        (header, Piece { item: None, alignment: contents.size, contents })
+    });
+    let note = module.retaining_note.iter().map(|contents| {
+        (named(".note.mcu.retained", 0, contents), Piece { item: None, alignment: 4, contents })
     });
 
     let mut sections = Vec::new();
     let mut indexes = FxHashMap::default();
-    for (header, piece) in definitions.chain(entries) {
+    for (header, piece) in definitions.chain(entries).chain(note) {
         let index = *indexes.entry(header).or_insert_with_key(|header: &Header| {
             sections.push(Section { header: header.clone(), pieces: Vec::new() });
             sections.len() - 1
@@ -89,10 +105,15 @@ pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
 
 fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents) -> Header {
     let (prefix, flags) = match id {
-        FuncOrDataId::Func(_) if module.arm_features(id).is_some_and(|arm| arm.execute_only) => {
-            (".text", SHF_EXECINSTR | SHF_ARM_PURECODE)
+        FuncOrDataId::Func(_) => {
+            let prefix = match item.temperature {
+                Temperature::Ordinary => ".text",
+                Temperature::Hot => ".text.hot",
+                Temperature::Unlikely => ".text.unlikely",
+            };
+            let is_pure = module.arm_features(id).is_some_and(|arm| arm.execute_only);
+            (prefix, SHF_EXECINSTR | if is_pure { SHF_ARM_PURECODE } else { 0 })
         }
-        FuncOrDataId::Func(_) => (".text", SHF_EXECINSTR),
         FuncOrDataId::Data(data) => {
             let declaration = module.items.declarations().get_data_decl(data);
             match (declaration.tls, declaration.writable) {
@@ -118,9 +139,12 @@ fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents
         FuncOrDataId::Data(_) => module.settings.per_data_object_section,
     };
     match &item.section {
+        Some(name) if item.nobits && contents.is_zero() => {
+            Header { kind: SHT_NOBITS, ..named(name, flags, contents) }
+        }
         Some(name) => named(name, flags, contents),
         // Strings too have a section each: both linkers still merge them, and GNU ld can drop them.
-        None if separate || item.retained => {
+        None if separate || item.retained || item.group.is_some() || item.associated.is_some() => {
             named(&format!("{prefix}.{}", item.name), flags, contents)
         }
         None => named(prefix, flags, contents),
@@ -135,7 +159,7 @@ fn named(name: &str, flags: u32, contents: &Contents) -> Header {
         .iter()
         .find(|&&(family, kind, _)| is_under(family) && (kind != SHT_NOBITS || contents.is_zero()));
     let (kind, implied) = special.map_or((SHT_PROGBITS, 0), |&(_, kind, flags)| (kind, flags));
-    Header { name: name.to_owned(), kind, flags: flags | implied }
+    Header { name: name.to_owned(), kind, flags: flags | implied, group: None, owner: None }
 }
 
 fn is_mergeable_string(item: &Item, contents: &Contents) -> bool {
@@ -145,5 +169,6 @@ fn is_mergeable_string(item: &Item, contents: &Contents) -> bool {
         && item.alignment == 1
         && item.section.is_none()
         && !item.retained
+        && item.associated.is_none()
         && contents.references.is_empty()
 }

@@ -1,21 +1,16 @@
 //! The sections from which stack use is bounded.
 
-use super::elf::{Links, Writer};
+use super::elf::Writer;
 use super::item::Items;
 use super::sections::Section;
 use crate::code::call_graph::{self, Binding, Node, Unit};
 use crate::target::Isa;
-use cranelift_module::{FuncId, FuncOrDataId, Linkage};
+use cranelift_module::{FuncOrDataId, Linkage};
 use cranelift_object::object::SectionKind;
-use cranelift_object::object::elf::{SHF_LINK_ORDER, SHT_PROGBITS};
+use cranelift_object::object::write::SectionId;
 use gimli::leb128::write::Leb128;
 
-pub(super) fn write(writer: &mut Writer, sections: &[Section], links: Links) {
-    if links == Links::Completed {
-        sections.iter().for_each(|it| write_sizes(writer, it.functions(), SHF_LINK_ORDER));
-    } else {
-        write_sizes(writer, sections.iter().flat_map(Section::functions), 0);
-    }
+pub(super) fn write_call_graph(writer: &mut Writer) {
     let module = writer.module;
     let functions = module.items.ids().filter_map(|id| node(&module.items, id)).collect();
     let unit = Unit { interrupt_frame: interrupt_frame(module.target().isa()), functions };
@@ -23,9 +18,9 @@ pub(super) fn write(writer: &mut Writer, sections: &[Section], links: Links) {
 }
 
 /// Writes `.stack_sizes`: the address and frame size of each function whose frame has one size.
-fn write_sizes(writer: &mut Writer, functions: impl Iterator<Item = FuncId>, flags: u32) {
+pub(super) fn write_sizes(writer: &mut Writer, text: &Section, text_id: SectionId) {
     let (mut bytes, mut addresses) = (Vec::new(), Vec::new());
-    for id in functions {
+    for id in text.functions() {
         let code = writer.module.items[FuncOrDataId::Func(id)].code();
         let Some(code) = code.filter(|code| !code.compiled.dynamic_frame) else { continue };
         addresses.push((bytes.len(), id));
@@ -35,7 +30,9 @@ fn write_sizes(writer: &mut Writer, functions: impl Iterator<Item = FuncId>, fla
     if bytes.is_empty() {
         return;
     }
-    let section = writer.add_table(".stack_sizes", SHT_PROGBITS, flags);
+    let section =
+        writer.new_section(".stack_sizes", SectionKind::Other, 0, text.header.group.as_ref());
+    writer.link(section, text_id);
     writer.object.set_section_data(section, bytes, 1);
     for (offset, function) in addresses {
         let symbol = writer.start_of(function);

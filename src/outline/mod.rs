@@ -106,6 +106,7 @@ impl<I: Inst> Text<I> {
                 let is_movable = match item.inst.as_pseudo() {
                     Some(Pseudo::Call(call)) => {
                         call.popped == 0
+                            && !call.kept
                             && call.stack_map.is_empty()
                             && !reads.regs.intersects(B::LINK)
                     }

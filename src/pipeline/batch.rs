@@ -21,6 +21,8 @@ pub(crate) struct Member {
     pub extensions: Extensions,
     /// Whether the linker may put another definition in its place.
     pub replaceable: bool,
+    /// Whether the linker is likely to drop it for another object's copy.
+    pub is_duplicate: bool,
 }
 
 /// The code of a batch: one function a member, and the sequences that were outlined from them.
@@ -89,7 +91,7 @@ impl<B: Backend> Pipeline<'_, B> {
                 && pipeline.shares_code
                 && !pipeline.has_own_target
                 && !func.frame.no_merge
-                && !member.replaceable
+                && !member.is_duplicate
                 && func.frame.limit.is_none()
                 && !func.frame.names_handlers
         };

@@ -156,6 +156,7 @@ impl TargetBuilder {
                 extended,
                 multiplier: None,
                 guard_multiplier: true,
+                lld_relocations: false,
             })),
             (
                 Family::Arm { architecture: least, thumb, hard_float, linux },

@@ -76,6 +76,7 @@ pub(super) const MSP430: &[Feature<msp430::Features>] = &[
         "hold interrupts off while multiplying (on by default)",
         |f, on| f.guard_multiplier = on,
     ),
+    feature("lld-relocations", "an MSP430X object for LLD", |f, on| f.lld_relocations = on),
 ];
 
 /// The values of the setting `multiplier`, as `-mhwmult` spells them, and their features.

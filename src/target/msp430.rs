@@ -10,6 +10,8 @@ pub struct Features {
     pub multiplier: Option<Multiplier>,
     /// Whether interrupts are held off while the multiplier is in use.
     pub guard_multiplier: bool,
+    /// Whether an MSP430X object has the relocations that LLD knows, whose range GNU ld does not check.
+    pub lld_relocations: bool,
 }
 
 /// A kind of memory-mapped multiplier.

@@ -83,7 +83,7 @@ fn every_kind_of_definition_links_and_runs() {
         "thumbv6m-none-eabi",
         "thumbv7em-none-eabihf",
         "msp430-none-elf",
-        "msp430-none-elf cpu=msp430x",
+        "msp430-none-elf cpu=msp430x lld_relocations=true",
     ] {
         let target = target(description);
         let mut module = everything(&target);
@@ -107,7 +107,8 @@ fn every_kind_of_definition_links_and_runs() {
                 .expect(&case);
             assert_eq!(image.run().unwrap().end, End::Exit(0), "{case}");
             let file = File::parse(image.elf()).unwrap();
-            let can_retain = form == "object" || matches!(target.isa(), Isa::Arm(_));
+            let can_retain =
+                form == "object" || linker == Linker::Gnu || matches!(target.isa(), Isa::Arm(_));
             assert_eq!(file.symbol_by_name("kept").is_some(), can_retain, "{case}");
             assert!(file.symbol_by_name("dropped").is_none(), "{case}");
             let constructor = &file.section_by_name(".init_array").unwrap().data().unwrap()[..2];

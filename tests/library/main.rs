@@ -7,3 +7,4 @@ mod misuse;
 mod relocations;
 mod support;
 mod targets;
+mod weak;

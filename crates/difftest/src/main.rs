@@ -4,7 +4,7 @@
 
 use clap::Parser;
 use cranelift_mcu_difftest::c::{csmith, torture};
-use cranelift_mcu_difftest::{clif, signatures, wasm};
+use cranelift_mcu_difftest::{clif, objects, signatures, wasm};
 
 /// Compares cranelift-mcu's code with other implementations, on seeded random programs.
 #[derive(Parser)]
@@ -14,6 +14,8 @@ enum Tool {
     Clif(clif::Args),
     /// Random signatures, called to and from GCC's and clang's code.
     Signatures(signatures::Args),
+    /// Random linkage, sections and visibility in several files, against llc's objects.
+    Objects(objects::Args),
     /// Random C from Csmith, against llc.
     Csmith(csmith::Args),
     /// The torture tests of GCC, against llc.
@@ -26,6 +28,7 @@ fn main() -> anyhow::Result<()> {
     match Tool::parse() {
         Tool::Clif(args) => clif::run(&args),
         Tool::Signatures(args) => signatures::run(&args),
+        Tool::Objects(args) => objects::run(&args),
         Tool::Csmith(args) => csmith::run(&args),
         Tool::Torture(args) => torture::run(&args),
         Tool::Wasm(args) => wasm::run(&args),

@@ -131,8 +131,10 @@ pub(crate) fn link<'a>(
         Linker::Lld => tool("ld.lld-22"),
     };
     match (linker, target.isa()) {
-        // Newlib's objects have no note about the stack.
-        (Linker::Gnu, Isa::Arm(_)) => _ = command.args(["-z", "noexecstack"]),
+        // Newlib's objects have no note about the stack, and smaller enums than clang's.
+        (Linker::Gnu, Isa::Arm(_)) => {
+            command.args(["-z", "noexecstack", "--no-enum-size-warning"]);
+        }
         (Linker::Gnu, Isa::Msp430(_)) => {
             // The board has one memory for everything.
             command.arg("--no-warn-rwx-segments");

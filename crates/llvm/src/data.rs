@@ -1,8 +1,8 @@
 //! The initial bytes of variables.
 
 use crate::ast::{
-    Cast, Constant, Global, GlobalId, IntegerOp, Operand, Operation, Type, Value, Variable,
-    low_bits,
+    Cast, Constant, Global, GlobalId, IntegerOp, Linkage, Operand, Operation, SectionKind, Type,
+    Value, Variable, low_bits,
 };
 use crate::error::{Fault, Result, bail, ensure};
 use crate::layout::Scalar;
@@ -39,14 +39,15 @@ impl Image {
     }
 }
 
-impl Unit<'_> {
+impl<'a> Unit<'a> {
     pub fn define_data(
         &self,
         id: DataId,
         global: &Global<'_>,
-        variable: &Variable,
+        variable: &'a Variable<'a>,
         module: &mut McuModule,
     ) -> Result<()> {
+        self.ir.check_attributes(&variable.attributes)?;
         let size = self.layouts.object_size(variable.ty, 1)? as usize;
         let pointer = Scalar::of(module.target().pointer_type());
         let mut image = Image { bytes: Vec::new(), description: DataDescription::new(), pointer };
@@ -64,15 +65,35 @@ impl Unit<'_> {
         }
         let Image { bytes, mut description, .. } = image;
         let has_addresses = !description.data_relocs.is_empty();
-        if variable.constant || has_addresses || bytes.iter().any(|&byte| byte != 0) {
-            description.define(bytes.into());
-        } else {
-            description.define_zeroinit(size);
+        let kind = match variable.constant {
+            true if has_addresses && module.target().flags().is_pic() => SectionKind::Relro,
+            true => SectionKind::ReadOnly,
+            false if has_addresses || bytes.iter().any(|&byte| byte != 0) => SectionKind::Data,
+            false => SectionKind::Bss,
+        };
+        let properties = &global.properties;
+        let align = properties.align.unwrap_or(self.layouts.of(variable.ty)?.align);
+        if properties.linkage == Linkage::Common {
+            ensure!(
+                kind == SectionKind::Bss
+                    && properties.section.is_none()
+                    && properties.comdat.is_none(),
+                "a `common` variable must be writable zeros, with no section and no comdat"
+            );
+            return module.define_common(id, size.max(1) as u32, align).map_err(Fault::new);
         }
-        description.set_align(
-            global.properties.align.unwrap_or(self.layouts.of(variable.ty)?.align).into(),
-        );
-        description.custom_section = global.properties.section.as_deref().map(str::to_owned);
+        match kind {
+            SectionKind::Bss => description.define_zeroinit(size),
+            _ => description.define(bytes.into()),
+        }
+        description.set_align(align.into());
+        let by_pragma = self.pragma_section(&variable.attributes, kind);
+        let by_pragma =
+            by_pragma.filter(|_| properties.thread_local.is_none() && properties.section.is_none());
+        if by_pragma.is_some() && kind == SectionKind::Bss {
+            module.set_nobits(id).map_err(Fault::new)?;
+        }
+        description.custom_section = properties.section.as_deref().or(by_pragma).map(str::to_owned);
         if variable.constant && global.properties.unnamed_address {
             module.allow_merging(id).map_err(Fault::new)?;
         }

@@ -1,14 +1,14 @@
 //! Declaring the file's functions and variables in the module.
 
-use crate::ast::{self, Constant, Global, GlobalId, Item, Operand, Value};
+use crate::ast::{self, Attribute, Constant, Global, GlobalId, Item, Operand, SectionKind, Value};
 use crate::error::{Fault, Result, bail, ensure};
 use crate::function::Builtin;
 use crate::layout::Layouts;
 use crate::signature::Prototype;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::Signature;
-use cranelift_mcu::McuModule;
 use cranelift_mcu::target::Isa;
+use cranelift_mcu::{Denormals, McuModule, SectionGroup, SourceAbi, Temperature, Visibility};
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
 
 /// What a name with an `@` has become.
@@ -37,12 +37,54 @@ impl<'a> Unit<'a> {
             unit.declare_global(global, module).map(|new| unit.symbols[id] = new)
         })?;
         unit.for_each_global(|unit, id, global| unit.define_global(id, global, module))?;
+        module.add_source_abi(unit.source_abi()).map_err(Fault::new)?;
         Ok(unit)
+    }
+
+    /// What the module's flags say, and what all of its functions have in common.
+    fn source_abi(&self) -> SourceAbi {
+        let ir = self.ir;
+        let functions = ir.globals.values().filter_map(|global| match &global.item {
+            Item::Function(function) if global.is_defined() => Some(&function.attributes),
+            _ => None,
+        });
+        let all_have = |wanted| functions.clone().all(|list| ir.has(list, &wanted));
+        let denormals = |list| {
+            let mode = ir.attributes(list).find_map(|attribute| match attribute {
+                Attribute::Denormals(modes) => modes.split(',').next(),
+                _ => None,
+            });
+            match mode {
+                Some("positive-zero") => Denormals::PositiveZero,
+                Some("preserve-sign") => Denormals::SignedZero,
+                _ => Denormals::Kept,
+            }
+        };
+        let bytes = |flag: Option<ast::Located<u32>>| flag.map(|it| it.value.min(255) as u8);
+        let mut abi = SourceAbi::default();
+        abi.wchar_bytes = bytes(ir.flags.wchar_size);
+        abi.enum_bytes = bytes(ir.flags.min_enum_size);
+        abi.denormals = functions.clone().map(denormals).max().unwrap_or(Denormals::SignedZero);
+        abi.float_exceptions = !all_have(Attribute::NoFloatTraps);
+        abi.finite_floats = all_have(Attribute::NoInfinities) && all_have(Attribute::NoNans);
+        abi
+    }
+
+    /// The section that `#pragma clang section` names for things of this kind.
+    pub fn pragma_section(
+        &self,
+        list: &'a ast::Attributes<'a>,
+        kind: SectionKind,
+    ) -> Option<&'a str> {
+        self.ir.attributes(list).find_map(|attribute| match attribute {
+            Attribute::Section(of, name) if *of == kind => Some(&**name),
+            _ => None,
+        })
     }
 
     fn for_each_global(
         &mut self,
-        mut visit: impl FnMut(&mut Self, GlobalId, &Global<'a>) -> Result<()>,
+        mut visit: impl FnMut(&mut Self, GlobalId, &'a Global<'a>) -> Result<()>,
     ) -> Result<()> {
         let ir = self.ir;
         ir.order.iter().try_for_each(|&id| {
@@ -103,7 +145,7 @@ impl<'a> Unit<'a> {
             _ if !global.is_defined() => Linkage::Import,
             ast::Linkage::Local => Linkage::Local,
             ast::Linkage::Weak => Linkage::Preemptible,
-            _ if global.properties.hidden => Linkage::Hidden,
+            _ if global.properties.visibility == Visibility::Hidden => Linkage::Hidden,
             _ => Linkage::Export,
         };
         let item = match global.item {
@@ -124,8 +166,10 @@ impl<'a> Unit<'a> {
             }
         }
         .map_err(Fault::new)?;
-        if global.properties.hidden && linkage == Linkage::Preemptible {
-            module.hide_weak(symbol).map_err(Fault::new)?;
+        module.set_visibility(symbol, global.properties.visibility).map_err(Fault::new)?;
+        // Other IR says `dso_local` of what may yet be compiled for a shared library.
+        if global.properties.dso_local && self.ir.flags.pie.is_some() {
+            module.assume_dso_local(symbol).map_err(Fault::new)?;
         }
         Ok(match symbol {
             FuncOrDataId::Func(function) => Symbol::Function(function),
@@ -137,9 +181,12 @@ impl<'a> Unit<'a> {
     fn define_global(
         &self,
         id: GlobalId,
-        global: &Global<'_>,
+        global: &'a Global<'a>,
         module: &mut McuModule,
     ) -> Result<()> {
+        if let (true, Ok(item)) = (global.is_defined(), self.item(id)) {
+            self.tie_section(item, &global.properties, module)?;
+        }
         match (&global.item, self.symbols[id]) {
             _ if !global.is_defined() => Ok(()),
             (Item::Variable(variable), Symbol::Data(data)) => {
@@ -153,21 +200,52 @@ impl<'a> Unit<'a> {
                     .map_err(Fault::new)
             }
             (Item::Function(function), Symbol::Function(id)) => {
-                if let Some(section) = &global.properties.section {
+                let attributes = &function.attributes;
+                let section = global.properties.section.as_deref();
+                if let Some(section) =
+                    section.or(self.pragma_section(attributes, SectionKind::Text))
+                {
                     module.set_section(id, section).map_err(Fault::new)?;
                 }
                 if let Some(align) = global.properties.align {
                     module.set_alignment(id, align).map_err(Fault::new)?;
                 }
-                match self.ir.traits(&function.attributes).vector {
-                    Some(vector) => {
+                self.ir.attributes(attributes).try_for_each(|attribute| match attribute {
+                    Attribute::Hot => {
+                        module.set_temperature(id, Temperature::Hot).map_err(Fault::new)
+                    }
+                    Attribute::Cold => {
+                        module.set_temperature(id, Temperature::Unlikely).map_err(Fault::new)
+                    }
+                    Attribute::InterruptVector(vector) => {
                         module.set_interrupt_vector(id, &vector.to_string()).map_err(Fault::new)
                     }
-                    None => Ok(()),
-                }
+                    _ => Ok(()),
+                })
             }
             _ => bail!("a name that starts with `llvm.` cannot be defined"),
         }
+    }
+
+    /// Says which other sections a definition's is kept and dropped with.
+    fn tie_section(
+        &self,
+        item: FuncOrDataId,
+        properties: &ast::Properties<'_>,
+        module: &mut McuModule,
+    ) -> Result<()> {
+        if let Some(name) = &properties.comdat {
+            let Some(group) = self.ir.comdats.get(&**name) else {
+                bail!("`${name}` is not defined")
+            };
+            module.set_group(item, group.clone()).map_err(Fault::new)?;
+        }
+        // The node holds a null once an optimiser has removed the owner.
+        if let Some(&owner) = properties.associated.and_then(|it| self.ir.global_nodes.get(&it)) {
+            ensure!(self.ir.globals[owner].is_defined(), "`!associated` must name a definition");
+            module.set_associated(item, self.item(owner)?).map_err(Fault::new)?;
+        }
+        Ok(())
     }
 
     /// The function or variable behind an alias, and the offset into it.
@@ -202,13 +280,25 @@ impl<'a> Unit<'a> {
                     _ => Ok(()),
                 },
                 ("llvm.compiler.used" | "llvm.global.annotations", _) => Ok(()),
-                ("llvm.global_ctors" | "llvm.global_dtors", &[priority, function, ..]) => {
+                (
+                    "llvm.global_ctors" | "llvm.global_dtors",
+                    &[priority, function, ref rest @ ..],
+                ) => {
+                    // The entry goes with the variable that it sets up, which may be another file's.
+                    let key = rest.first().map(|&key| self.evaluate(key)).transpose()?;
+                    let key = key.and_then(|key| key.symbol).map(|key| &self.ir.globals[key]);
+                    if key.is_some_and(|key| !key.is_defined()) {
+                        continue;
+                    }
+                    let group = key.map(|key| SectionGroup::Comdat(key.name.to_string()));
                     let priority = self.evaluate(priority)?.number.try_into().unwrap_or(u16::MAX);
                     match item(function)? {
                         Some(FuncOrDataId::Func(id)) if name.ends_with("ctors") => {
-                            module.add_constructor(id, priority)
+                            module.add_constructor_in(group, id, priority)
                         }
-                        Some(FuncOrDataId::Func(id)) => module.add_destructor(id, priority),
+                        Some(FuncOrDataId::Func(id)) => {
+                            module.add_destructor_in(group, id, priority)
+                        }
                         _ => bail!("each entry of `@{name}` must name a function"),
                     }
                 }

@@ -91,7 +91,12 @@ pub(super) fn lay_out(
     blocks: Vec<BlockData<Inst>>,
     symbols: PrimaryMap<crate::ir::SymbolId, crate::code::Symbol>,
 ) -> Result<CompiledFunction> {
-    let features = Features { extended: false, multiplier: None, guard_multiplier: false };
+    let features = Features {
+        extended: false,
+        multiplier: None,
+        guard_multiplier: false,
+        lld_relocations: false,
+    };
     let backend = Msp430 { features, shares_code: false, pins_register: false, probe_bytes: None };
     let frame = FrameNeeds::default();
     let func = Function {

@@ -49,18 +49,7 @@ fn destinations() -> Vec<Dst> {
 }
 
 fn call(callee: Callee, popped: u32) -> Box<Call> {
-    let (args, results, stack_map, handlers) = Default::default();
-    Box::new(Call {
-        sees_frame: true,
-        callee,
-        args,
-        results,
-        clobbers: RegSet::EMPTY,
-        popped,
-        stack_map,
-        handlers,
-        through: Default::default(),
-    })
+    Box::new(Call { sees_frame: true, popped, ..Call::to(callee) })
 }
 
 fn base_instructions() -> Vec<Inst> {

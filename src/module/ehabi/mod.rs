@@ -9,7 +9,8 @@ use super::{McuModule, misuse};
 use crate::code::{CallSite, RelocKind, Symbol};
 use cranelift_module::FuncOrDataId::Func;
 use cranelift_module::{DataDescription, FuncId, ModuleResult};
-use cranelift_object::object::elf::{SHF_ALLOC, SHF_LINK_ORDER, SHT_ARM_EXIDX, SHT_PROGBITS};
+use cranelift_object::object::SectionKind;
+use cranelift_object::object::elf::{SHF_ALLOC, SHT_ARM_EXIDX, SHT_PROGBITS};
 use cranelift_object::object::write::SectionId;
 use opcodes::FINISH;
 
@@ -62,18 +63,23 @@ pub(super) fn opcodes_of(items: &Items, item: &Item) -> Option<Vec<u8>> {
 }
 
 /// Adds the tables for the functions in one section.
-pub(super) fn write(writer: &mut Writer, section: &Section) {
+pub(super) fn write(writer: &mut Writer, section: &Section, id: SectionId) {
     let module = writer.module;
     if !section.functions().any(|function| module.is_unwound(Func(function))) {
         return;
     }
     let name = section.header.name.as_str();
     let suffix = if name == ".text" { "" } else { name };
+    let add = |writer: &mut Writer, name: &str, kind| {
+        let (name, group) = (format!("{name}{suffix}"), section.header.group.as_ref());
+        writer.new_section(&name, SectionKind::Elf(kind), SHF_ALLOC, group)
+    };
     let (mut index, mut table) = (None, None);
     for function in section.functions() {
         let index = *index.get_or_insert_with(|| {
-            let flags = SHF_ALLOC | SHF_LINK_ORDER;
-            writer.add_table(&format!(".ARM.exidx{suffix}"), SHT_ARM_EXIDX, flags)
+            let index = add(writer, ".ARM.exidx", SHT_ARM_EXIDX);
+            writer.link(index, id);
+            index
         });
         let start = writer.start_of(function);
         let entry = writer.append_reference(index, RelocKind::Rel31, start, 0);
@@ -90,9 +96,7 @@ pub(super) fn write(writer: &mut Writer, section: &Section) {
             writer.add_dependency(index, entry, "__aeabi_unwind_cpp_pr0");
             continue;
         }
-        let table = *table.get_or_insert_with(|| {
-            writer.add_table(&format!(".ARM.extab{suffix}"), SHT_PROGBITS, SHF_ALLOC)
-        });
+        let table = *table.get_or_insert_with(|| add(writer, ".ARM.extab", SHT_PROGBITS));
         let offset = match &item.personality {
             Some(personality) => write_general(writer, table, personality, &opcodes),
             None => {

@@ -1,6 +1,7 @@
 //! A brief run of each random tool, on each kind of processor.
 
 mod c;
+mod objects;
 mod random;
 
 use std::process::Command;

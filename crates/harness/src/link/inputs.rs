@@ -5,9 +5,9 @@ use super::layout::PROVIDED;
 use anyhow::{Context, Result, bail, ensure};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{ElfFile32, ElfSection32, ElfSymbol32, SectionHeader};
-use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use object::{LittleEndian, Object, ObjectComdat, ObjectSection, ObjectSymbol};
 use object::{RelocationTarget, SectionIndex, SymbolIndex, SymbolSection, elf};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// A section, by the index of its object and its index there.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +18,7 @@ pub(super) struct SectionId(pub usize, pub usize);
 pub(super) enum Definition<'a> {
     InSection(SectionId, u32),
     Absolute(u32),
+    Common(&'a str),
     /// One of [`PROVIDED`].
     Provided(&'a str),
     /// A weak reference that nothing defines.
@@ -30,6 +31,7 @@ pub(super) enum Definition<'a> {
 enum Strength {
     Archived,
     Weak,
+    Common,
     Strong,
 }
 
@@ -38,14 +40,26 @@ pub(super) struct Inputs<'a> {
     /// How many of `objects` were given themselves, and come before the members of archives.
     given: usize,
     globals: HashMap<&'a str, (Strength, usize, SymbolIndex)>,
+    /// The greatest size and alignment that each common symbol is given.
+    pub commons: BTreeMap<&'a str, (u32, u32)>,
+    comdats: HashSet<&'a str>,
+    /// The members of each comdat that an earlier object has too.
+    discarded: HashSet<SectionId>,
 }
 
 impl<'a> Inputs<'a> {
     pub fn read(files: &[&'a [u8]]) -> Result<Self> {
         let is_archive = |file: &&[u8]| file.starts_with(&object::archive::MAGIC);
         let (archives, objects): (Vec<_>, Vec<_>) = files.iter().copied().partition(is_archive);
-        let mut inputs =
-            Self { objects: Vec::new(), given: objects.len(), globals: HashMap::new() };
+        let (globals, commons, comdats, discarded) = Default::default();
+        let mut inputs = Self {
+            objects: Vec::new(),
+            given: objects.len(),
+            globals,
+            commons,
+            comdats,
+            discarded,
+        };
         for object in objects {
             inputs.add(object)?;
         }
@@ -64,10 +78,25 @@ impl<'a> Inputs<'a> {
             self.objects.first().is_none_or(|first| first.architecture() == machine),
             "an object is for {machine:?}, which is not the target"
         );
+        for comdat in object.comdats() {
+            if !self.comdats.insert(comdat.name()?) {
+                self.discarded.extend(comdat.sections().map(|it| SectionId(index, it.0)));
+            }
+        }
         for symbol in object.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined())
         {
+            let section = symbol.section_index().map(|it| SectionId(index, it.0));
+            if section.is_some_and(|section| self.discarded.contains(&section)) {
+                continue;
+            }
+            if symbol.is_common() {
+                let (size, align) = self.commons.entry(symbol.name()?).or_insert((0, 1));
+                *size = (*size).max(symbol.size() as u32);
+                *align = (*align).max(symbol.elf_symbol().st_value.get(LittleEndian));
+            }
             let strength = match () {
                 () if index >= self.given => Strength::Archived,
+                () if symbol.is_common() => Strength::Common,
                 () if symbol.is_weak() => Strength::Weak,
                 () => Strength::Strong,
             };
@@ -115,7 +144,7 @@ impl<'a> Inputs<'a> {
                 Definition::InSection(SectionId(object, index.0), value)
             }
             SymbolSection::Absolute => Definition::Absolute(value),
-            SymbolSection::Common => bail!("`{name}` is a common symbol: compile with -fno-common"),
+            SymbolSection::Common => Definition::Common(name),
             _ if PROVIDED.contains(&name) => Definition::Provided(name),
             _ if symbol.is_weak() => Definition::Absent,
             _ => Definition::Undefined(name),
@@ -129,8 +158,10 @@ impl<'a> Inputs<'a> {
             for section in object.sections() {
                 let header = section.elf_section_header();
                 let allocated = header.sh_flags(LittleEndian) & elf::SHF_ALLOC != 0;
-                if allocated && (index == 0 || section.name()?.starts_with(".init_array")) {
-                    pending.push(SectionId(index, section.index().0));
+                let id = SectionId(index, section.index().0);
+                let is_root = index == 0 || section.name()?.starts_with(".init_array");
+                if allocated && is_root && !self.discarded.contains(&id) {
+                    pending.push(id);
                 }
             }
         }

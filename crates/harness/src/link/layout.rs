@@ -39,6 +39,7 @@ pub(super) struct Layout {
     pub mapped_end: u32,
     /// Whether a function without the Thumb bit is A32 code.
     pub has_a32: bool,
+    commons: HashMap<String, u32>,
     provided: [u32; PROVIDED.len()],
 }
 
@@ -69,7 +70,15 @@ impl Layout {
         };
         let flash = place(0, board.flash.start, board.flash.end, in_flash)?;
         let ram_start = if board.ram == board.flash { flash.end } else { board.ram.start };
-        let ram = place(1, ram_start.next_multiple_of(4), heap_end, in_ram)?;
+        let mut ram = place(1, ram_start.next_multiple_of(4), heap_end, in_ram)?;
+        let mut commons = HashMap::new();
+        for (&name, &(size, align)) in &inputs.commons {
+            let address = ram.end.next_multiple_of(align);
+            let end = u64::from(address) + u64::from(size);
+            ensure!(end <= heap_end.into(), TooLarge { excess: end - u64::from(heap_end) });
+            commons.insert(name.to_owned(), address);
+            ram.end = end as u32;
+        }
 
         let constructors = in_flash.iter().find(|(group, _)| *group > Group::Constants);
         let constructors = constructors.map_or(flash.end, |(_, id)| places[id].1);
@@ -77,7 +86,7 @@ impl Layout {
         let provided = [constructors, flash.end, heap, heap, heap_end, board.ram.end];
         let mapped_end = board.mapped_end().unwrap_or(ram.end);
         let has_a32 = matches!(board.simulator, Simulator::ArmLinux(_));
-        Ok(Self { segments: [flash, ram], places, mapped_end, has_a32, provided })
+        Ok(Self { segments: [flash, ram], places, mapped_end, has_a32, commons, provided })
     }
 
     /// Adds words to the end of flash, and gives their address.
@@ -95,6 +104,7 @@ impl Layout {
         match definition {
             Definition::InSection(id, offset) => Some(self.places.get(&id)?.1.wrapping_add(offset)),
             Definition::Absolute(address) => Some(address),
+            Definition::Common(name) => self.commons.get(name).copied(),
             Definition::Provided(name) => {
                 Some(self.provided[PROVIDED.iter().position(|known| *known == name)?])
             }

@@ -1,10 +1,12 @@
 //! A file of IR in memory, with only the facts that affect the generated code.
 
 mod attribute;
+mod global;
 mod instruction;
 mod types;
 
 pub use attribute::*;
+pub use global::*;
 pub use instruction::*;
 pub use types::{Type, TypeId, Types};
 
@@ -35,6 +37,9 @@ pub struct Module<'s> {
     pub constants: PrimaryMap<ConstantId, Constant<'s>>,
     pub attribute_groups: FxHashMap<u32, Vec<Located<Attribute<'s>>>>,
     pub flags: ModuleFlags,
+    pub comdats: FxHashMap<Cow<'s, str>, cranelift_mcu::SectionGroup>,
+    /// The metadata nodes that begin with a global, by number.
+    pub global_nodes: FxHashMap<u32, GlobalId>,
     /// The `branch_weights` metadata nodes, by number.
     pub branch_weights: FxHashMap<u32, Vec<u32>>,
     /// The small number that stands for each block whose address is taken.
@@ -66,74 +71,6 @@ pub struct Quoted<'s> {
 pub enum Name<'s> {
     Number(u32),
     Text(&'s str),
-}
-
-pub struct Global<'s> {
-    pub name: Cow<'s, str>,
-    /// Where it is defined or, until then, first mentioned.
-    pub offset: u32,
-    /// Whether anything refers to it.
-    pub used: bool,
-    pub properties: Properties<'s>,
-    pub item: Item<'s>,
-}
-
-impl Global<'_> {
-    /// Whether the object is to hold it.
-    pub fn is_defined(&self) -> bool {
-        match &self.item {
-            _ if self.properties.linkage == Linkage::Imported => false,
-            Item::Variable(variable) => variable.initializer.is_some(),
-            Item::Function(function) => function.body.is_some(),
-            Item::Alias(_) => true,
-            Item::Missing => false,
-        }
-    }
-}
-
-#[derive(Default)]
-pub struct Properties<'s> {
-    pub linkage: Linkage,
-    pub hidden: bool,
-    /// Whether its address may be shared with an equal constant.
-    pub unnamed_address: bool,
-    pub thread_local: Option<ThreadLocal>,
-    pub section: Option<Cow<'s, str>>,
-    pub align: Option<u32>,
-}
-
-/// Where a thread-local variable may be.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ThreadLocal {
-    /// In the program, or in a library that it starts with.
-    Static,
-    Anywhere,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Linkage {
-    #[default]
-    Public,
-    Local,
-    Weak,
-    /// Defined in another file, whatever this one says of its contents.
-    Imported,
-    WeakImport,
-    Appending,
-}
-
-pub enum Item<'s> {
-    /// Mentioned, but not yet met.
-    Missing,
-    Variable(Variable),
-    Function(Box<Function<'s>>),
-    Alias(Operand),
-}
-
-pub struct Variable {
-    pub ty: TypeId,
-    pub constant: bool,
-    pub initializer: Option<Operand>,
 }
 
 pub struct Function<'s> {

@@ -6,7 +6,9 @@ use super::{Kind, Parser, text_of};
 use crate::ast::{
     Function, Global, GlobalId, Item, Linkage, Param, Properties, ThreadLocal, TypeId, Variable,
 };
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
+use crate::vocabulary::Attachment;
+use cranelift_mcu::{SectionGroup, Visibility};
 use std::borrow::Cow;
 
 impl<'s> Parser<'s> {
@@ -35,7 +37,7 @@ impl<'s> Parser<'s> {
     fn define_global(
         &mut self,
         name: Token<'s>,
-        properties: Properties<'s>,
+        mut properties: Properties<'s>,
         item: Item<'s>,
     ) -> Result<()> {
         let id = self.global_named(name)?;
@@ -45,8 +47,33 @@ impl<'s> Parser<'s> {
             !global.name.is_empty() && !global.name.contains('\0'),
             "a name cannot be empty or hold a zero byte"
         );
+        // A bare `comdat` has the global's own name.
+        if properties.comdat.as_deref() == Some("") {
+            properties.comdat = Some(text_of(name)?);
+        }
         (global.offset, global.properties, global.item) = (name.offset, properties, item);
         self.module.order.push(id);
+        Ok(())
+    }
+
+    /// `$name = comdat any`
+    pub(super) fn comdat(&mut self) -> Result<()> {
+        let name = text_of(self.text.take(Kind::Comdat, "a comdat")?)?;
+        self.text.expect(b'=')?;
+        self.text.expect_word("comdat")?;
+        let group = match self.text.take(Kind::Word, "a kind of comdat")?.text {
+            "any" => SectionGroup::Comdat(name.to_string()),
+            "nodeduplicate" => SectionGroup::Plain(name.to_string()),
+            kind => bail!("ELF has no comdats of the kind `{kind}`"),
+        };
+        ensure!(!self.module.comdats.contains_key(&name), "`${name}` is defined twice");
+        self.module.comdats.insert(name, group);
+        Ok(())
+    }
+
+    fn global_attachment(&mut self, properties: &mut Properties<'s>) -> Result<()> {
+        let node = self.attachment_of(Attachment::Associated)?;
+        properties.associated = node.or(properties.associated);
         Ok(())
     }
 
@@ -57,12 +84,13 @@ impl<'s> Parser<'s> {
         let is_declaration = matches!(self.text.word(), "external" | "extern_weak");
         let mut properties = Properties::default();
         self.leading_properties(&mut properties)?;
-        let item = match self.text.word() {
+        let mut item = match self.text.word() {
             word @ ("global" | "constant") => {
                 self.text.advance();
                 let ty = self.ty()?;
                 let initializer = if is_declaration { None } else { Some(self.operand_of(ty)?) };
-                Item::Variable(Variable { ty, constant: word == "constant", initializer })
+                let (constant, attributes) = (word == "constant", Default::default());
+                Item::Variable(Variable { ty, constant, initializer, attributes })
             }
             "alias" => {
                 self.text.advance();
@@ -77,12 +105,15 @@ impl<'s> Parser<'s> {
         };
         while self.text.eat(b',') {
             if self.text.token.kind == Kind::Metadata {
-                self.attachment()?;
+                self.global_attachment(&mut properties)?;
             } else if !self.trailing_property(&mut properties)? {
                 return Err(self.text.expected("a section, an alignment or metadata"));
             }
         }
-        self.function_attributes()?;
+        let attributes = self.function_attributes()?;
+        if let Item::Variable(variable) = &mut item {
+            variable.attributes = attributes;
+        }
         self.define_global(name, properties, item)
     }
 
@@ -119,7 +150,9 @@ impl<'s> Parser<'s> {
         let mut function =
             Function { line, convention, result, params, variadic, attributes, body: None };
         if has_body {
-            self.attachments()?;
+            while self.text.token.kind == Kind::Metadata {
+                self.global_attachment(&mut properties)?;
+            }
             function.body = Some(self.body(locals).map_err(|fault| fault.in_function(name.text))?);
         }
         self.define_global(name, properties, Item::Function(Box::new(function)))
@@ -129,13 +162,16 @@ impl<'s> Parser<'s> {
         loop {
             match self.text.word() {
                 "private" | "internal" => properties.linkage = Linkage::Local,
-                "weak" | "weak_odr" | "linkonce" | "linkonce_odr" | "common" => {
+                "weak" | "weak_odr" | "linkonce" | "linkonce_odr" => {
                     properties.linkage = Linkage::Weak
                 }
+                "common" => properties.linkage = Linkage::Common,
                 "available_externally" => properties.linkage = Linkage::Imported,
                 "extern_weak" => properties.linkage = Linkage::WeakImport,
                 "appending" => properties.linkage = Linkage::Appending,
-                "hidden" => properties.hidden = true,
+                "hidden" => properties.visibility = Visibility::Hidden,
+                "protected" => properties.visibility = Visibility::Protected,
+                "dso_local" => properties.dso_local = true,
                 "unnamed_addr" => properties.unnamed_address = true,
                 "thread_local" => {
                     properties.thread_local = Some(self.thread_local()?);
@@ -143,8 +179,6 @@ impl<'s> Parser<'s> {
                 }
                 "external"
                 | "default"
-                | "protected"
-                | "dso_local"
                 | "dso_preemptable"
                 | "local_unnamed_addr"
                 | "externally_initialized" => {}
@@ -177,9 +211,15 @@ impl<'s> Parser<'s> {
                 self.text.advance();
                 properties.section = Some(self.text.string()?);
             }
-            "comdat" | "no_sanitize_address" | "no_sanitize_hwaddress" => {
-                self.text.skip_keyword()?
+            "comdat" => {
+                self.text.advance();
+                properties.comdat = Some("".into());
+                if self.text.eat(b'(') {
+                    properties.comdat = Some(text_of(self.text.take(Kind::Comdat, "a comdat")?)?);
+                    self.text.expect(b')')?;
+                }
             }
+            "no_sanitize_address" | "no_sanitize_hwaddress" => self.text.skip_keyword()?,
             // It matters only to `invoke`, which is refused where it stands.
             "personality" => {
                 self.text.advance();

@@ -34,6 +34,13 @@ impl Parser<'_> {
                     self.module.branch_weights.extend(weights);
                 }
                 LOOP_ALIGNMENT => return Err(ahead.unsupported()),
+                "ptr" => {
+                    ahead.advance();
+                    if ahead.token.kind == Kind::Global {
+                        let global = self.global_named(ahead.token)?;
+                        self.module.global_nodes.insert(number, global);
+                    }
+                }
                 "i32" => {
                     (0..3).for_each(|_| ahead.advance());
                     if ahead.token.kind == Kind::Metadata && ahead.token.quoted {
@@ -105,12 +112,16 @@ impl Parser<'_> {
 
     /// `!kind !node`. Returns the node's number if the kind is `prof`.
     pub(super) fn attachment(&mut self) -> Result<Option<u32>> {
+        self.attachment_of(Attachment::Profile)
+    }
+
+    /// `!kind !node`. Returns the node's number if the kind is `wanted`.
+    pub(super) fn attachment_of(&mut self, wanted: Attachment) -> Result<Option<u32>> {
         let kind = self.text.take(Kind::Metadata, "metadata")?;
         let kind = ATTACHMENTS.meaning(kind.text).map_err(|fault| fault.at(kind.offset))?;
-        let is_profile = kind == Some(&Attachment::Profile);
-        let profile = if is_profile { self.text.token.text.parse().ok() } else { None };
+        let number = if kind == Some(&wanted) { self.text.token.text.parse().ok() } else { None };
         self.metadata_node()?;
-        Ok(profile)
+        Ok(number)
     }
 
     pub(super) fn attachments(&mut self) -> Result<()> {

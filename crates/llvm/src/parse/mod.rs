@@ -76,12 +76,7 @@ impl<'s> Parser<'s> {
                     self.text.number::<u64>().map(drop)
                 }
             }
-            (Kind::Comdat, _) => {
-                self.text.advance();
-                self.text.expect(b'=')?;
-                self.text.expect_word("comdat")?;
-                self.text.take(Kind::Word, "a kind of comdat").map(drop)
-            }
+            (Kind::Comdat, _) => self.comdat(),
             (_, "define" | "declare") => self.function(),
             (_, "attributes") => self.attribute_group(),
             (_, "source_filename") => self.setting().map(drop),

@@ -15,6 +15,7 @@ pub fn keep_in_registers(arm: &Arm, func: &mut Function) {
     for item in func.items() {
         if let Some(Pseudo::Call(call)) = item.inst.as_pseudo()
             && let Callee::Direct(symbol) = call.callee
+            && !call.kept
         {
             *counts.entry(symbol).or_default() += 1;
         }

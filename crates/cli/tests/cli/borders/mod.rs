@@ -4,6 +4,8 @@
 //! by GNU ld and by LLD, and run. llc's result shows that a test expects the right thing.
 
 mod functions;
+mod msp430;
+mod sections;
 mod weak;
 
 use crate::{Folder, repository};

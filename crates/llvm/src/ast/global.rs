@@ -1,0 +1,79 @@
+//! What has a name that starts with `@`, and how it is linked.
+
+use super::{Attributes, Function, Operand, TypeId};
+use cranelift_mcu::Visibility;
+use std::borrow::Cow;
+
+pub struct Global<'s> {
+    pub name: Cow<'s, str>,
+    /// Where it is defined or, until then, first mentioned.
+    pub offset: u32,
+    /// Whether anything refers to it.
+    pub used: bool,
+    pub properties: Properties<'s>,
+    pub item: Item<'s>,
+}
+
+impl Global<'_> {
+    /// Whether the object is to hold it.
+    pub fn is_defined(&self) -> bool {
+        match &self.item {
+            _ if self.properties.linkage == Linkage::Imported => false,
+            Item::Variable(variable) => variable.initializer.is_some(),
+            Item::Function(function) => function.body.is_some(),
+            Item::Alias(_) => true,
+            Item::Missing => false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Properties<'s> {
+    pub linkage: Linkage,
+    pub visibility: Visibility,
+    pub dso_local: bool,
+    pub comdat: Option<Cow<'s, str>>,
+    /// The metadata node that names the global with which this one is kept and dropped.
+    pub associated: Option<u32>,
+    /// Whether its address may be shared with an equal constant.
+    pub unnamed_address: bool,
+    pub thread_local: Option<ThreadLocal>,
+    pub section: Option<Cow<'s, str>>,
+    pub align: Option<u32>,
+}
+
+/// Where a thread-local variable may be.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ThreadLocal {
+    /// In the program, or in a library that it starts with.
+    Static,
+    Anywhere,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Linkage {
+    #[default]
+    Public,
+    Local,
+    Weak,
+    Common,
+    /// Defined in another file, whatever this one says of its contents.
+    Imported,
+    WeakImport,
+    Appending,
+}
+
+pub enum Item<'s> {
+    /// Mentioned, but not yet met.
+    Missing,
+    Variable(Variable<'s>),
+    Function(Box<Function<'s>>),
+    Alias(Operand),
+}
+
+pub struct Variable<'s> {
+    pub ty: TypeId,
+    pub constant: bool,
+    pub initializer: Option<Operand>,
+    pub attributes: Attributes<'s>,
+}
