@@ -21,6 +21,16 @@ pub enum Error {
         /// The source location of the instruction, or the default one for the whole function.
         location: SourceLoc,
     },
+    /// The text of the word-level IR is malformed.
+    #[error("{line}:{column}: {message}")]
+    Syntax {
+        /// The line, counted from 1.
+        line: usize,
+        /// The character within it, counted from 1.
+        column: usize,
+        /// What is wrong.
+        message: String,
+    },
     /// The compiler failed one of its own checks.
     #[error("internal compiler error: {0}")]
     Internal(String),

@@ -34,6 +34,7 @@ pub struct Input {
 /// Assembled instructions, with their operands' registers left open.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Block {
+    pub source: InlineAssembly,
     pub operands: Vec<Operand>,
     /// Other registers that it changes. It may always change the flags and memory.
     pub clobbers: Vec<(Bank, u8)>,
@@ -121,7 +122,7 @@ impl Block {
                 constraints::parse(isa, &source.constraints, inputs, outputs, prefer_constants)?;
             block.add_statements(isa, &template::expand(isa, &source.template, &meanings)?)?;
             pinning::pin(isa, &mut block)?;
-            Ok(block)
+            Ok(Self { source: source.clone(), ..block })
         };
         attempt(true).or_else(|_| attempt(false)).map_err(|problem: String| {
             Error::unsupported(format!("inline assembly {:?}: {problem}", source.template))

@@ -165,4 +165,10 @@ pub trait Observer: Debug + Send + Sync {
         took: Duration,
         state: &dyn Display,
     );
+
+    /// For testing a pass: whether to leave it out. [`Self::after_pass`] is called all the same.
+    /// Compilation then ends with an error, unless the code is sure to be right without the pass.
+    fn skips(&self, _pass: &str) -> bool {
+        false
+    }
 }

@@ -18,18 +18,22 @@ pub struct Reloc {
 }
 
 /// Something with an address.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, strum::Display)]
 #[non_exhaustive]
 pub enum Symbol {
     /// A name that the front end gave, such as a module's function or data object.
+    #[strum(transparent)]
     User(UserExternalName),
     /// A name written as `%name` in CLIF.
+    #[strum(transparent)]
     Named(Box<str>),
     /// A routine of the runtime library, by its link name.
+    #[strum(transparent)]
     Helper(&'static str),
     /// The first byte of the function that holds the reference, without a Thumb bit.
     Start,
     /// A sequence that was moved out of the functions that shared it, by number in its batch.
+    #[strum(to_string = "outlined{0}")]
     Outlined(u32),
 }
 

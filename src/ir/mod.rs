@@ -1,4 +1,4 @@
-//! The word-level SSA form that lies between CLIF and machine instructions.
+//! The word-level IR, an SSA form between CLIF and machine instructions. `docs/ir.md` defines it.
 //!
 //! Every value fits one register. CLIF cannot play this part: it has no carry chains, volatile
 //! accesses, 16-bit addresses or register assignments for calls.
@@ -6,12 +6,13 @@
 //! An instruction and its result are the same [`Value`]. Constants and fixed addresses belong to
 //! no block; the register allocator decides where they are made.
 
+mod assembly;
 mod builder;
 mod call;
 mod edit;
 mod facts;
 mod op;
-mod print;
+mod text;
 mod vector;
 mod verify;
 

@@ -7,7 +7,10 @@ use super::{Function, Op, Type, Value};
 /// [`Op::Vector`] gives it a lane width, a signedness and an immediate. Where two widths are
 /// involved, the width is the greater. What does not apply is `B8`, unsigned and zero, so that
 /// equal computations look equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "snake_case")]
 pub enum VectorOp {
     And,
     Or,
@@ -104,11 +107,15 @@ pub enum VectorOp {
 impl Function {
     /// The one value for the vector with these bits.
     pub fn vector_constant(&mut self, bits: u128) -> Value {
-        let index = *self.vector_indices.entry(bits).or_insert_with(|| {
+        let index = self.vector_index(bits);
+        self.constant(Op::VectorConst { index }, Type::Vector)
+    }
+
+    pub(super) fn vector_index(&mut self, bits: u128) -> u32 {
+        *self.vector_indices.entry(bits).or_insert_with(|| {
             self.vectors.push(bits);
             self.vectors.len() as u32 - 1
-        });
-        self.constant(Op::VectorConst { index }, Type::Vector)
+        })
     }
 
     pub fn as_vector(&self, value: Value) -> Option<u128> {

@@ -7,13 +7,14 @@ mod stack;
 pub use pools::Literal;
 pub use sink::{Name, Sink};
 
-use crate::code::{CompiledFunction, SourceRange};
+use crate::code::{CompiledFunction, SourceRange, Symbol};
 use crate::ir::{Block, Handler, SymbolId};
 use crate::machine::{Backend, Condition, Exit, Function, Inst, Origin, Pseudo};
 use crate::{Error, Result};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use pools::Pool;
 use std::borrow::Cow;
+use std::fmt;
 use std::ops::Range;
 
 /// No instruction has more forms than this.
@@ -81,6 +82,14 @@ pub fn run<B: Backend>(
     }
     layout.sink.cautious = false;
     Ok(layout.emit(listing))
+}
+
+/// The function's assembly text, which is made only if it is shown.
+pub fn listing<B: Backend>(backend: &B, func: &Function<B::Inst>) -> impl fmt::Display {
+    let listing = || run(backend, func, true).ok().and_then(|code| code.listing);
+    fmt::from_fn(move |f| {
+        f.write_str(&listing().unwrap_or_default().render(".L", Symbol::to_string))
+    })
 }
 
 impl<'a, B: Backend> Layout<'a, B> {

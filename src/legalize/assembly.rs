@@ -2,20 +2,11 @@
 
 use super::Legalizer;
 use super::operand::{Operand, Operands};
-use crate::assembler::{Bank, Block, Input};
 use crate::ext::InlineAssembly;
 use crate::ext::constraint::{Constraint, Direction, Place};
 use crate::ir::{self, Op, System, Value, Values};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{Type, types};
-
-fn bank(ty: ir::Type) -> Bank {
-    match ty {
-        ir::Type::F32 => Bank::Single,
-        ir::Type::F64 => Bank::Double,
-        _ => Bank::Core,
-    }
-}
 
 impl Legalizer<'_> {
     /// Assembly from the program. If it is blank, it may be there to read the stack pointer.
@@ -90,16 +81,8 @@ impl Legalizer<'_> {
         args: &[Value],
         results: &[ir::Type],
     ) -> Result<Values> {
-        let input = |&arg: &Value| Input {
-            bank: bank(self.b.func[arg].ty),
-            constant: self.b.func.as_word(arg).map(|bits| bits as i32),
-        };
-        let inputs: Vec<_> = args.iter().map(input).collect();
-        let outputs: Vec<_> = results.iter().copied().map(bank).collect();
-        let block = Block::assemble(self.target.isa(), source, &inputs, &outputs)?;
-        let op = System::Assembly { block: self.b.func.assembly.len() as u32 };
-        self.b.func.assembly.push(block.into());
-        Ok(self.b.tuple(Op::System { op }, results, args))
+        let op = self.b.func.add_assembly(self.target.isa(), source, args, results)?;
+        Ok(self.b.tuple(op, results, args))
     }
 
     /// The same value, by way of an effect. What computes it stays before this point, what uses it

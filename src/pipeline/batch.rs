@@ -99,8 +99,12 @@ impl<B: Backend> Pipeline<'_, B> {
             code.iter_mut().enumerate().filter(may_share).map(|(_, func)| func).collect();
         let name = UserFuncName::default();
         let mut trace = Trace::new(&name, self.options);
+        sharing.retain(|_| !trace.skips("outline"));
         let outlined = outline::run(&self.backend, &mut sharing);
-        trace.done("outline", &"");
+        for (member, func) in members.iter().zip(&code) {
+            trace.function = &member.func.name;
+            trace.done("outline", func);
+        }
         let outlined = outlined
             .into_iter()
             .map(|mut func| self.lay_out(&name, &mut func))

@@ -48,6 +48,29 @@ impl Target {
         self.compile_alone(func, &Extensions::decode(func)?, options)
     }
 
+    /// Compiles the text of a function in the word-level IR, for testing passes. Of the passes over
+    /// the IR it runs only those named, in the order given. The language may change in any release.
+    pub fn compile_ir(
+        &self,
+        text: &str,
+        passes: &[&str],
+        options: &Options,
+    ) -> Result<CompiledFunction> {
+        let (mut func, name) = (ir::Function::parse(text, self)?, clif::UserFuncName::default());
+        let mut trace = Trace::new(&name, options);
+        trace.done("legalize", &func);
+        with_pipeline!(self, options, shares_code: false, |pipeline| {
+            let find = |name: &&str| {
+                let pass = Pass::TABLE.iter().find(|pass| pass.name == *name);
+                pass.ok_or_else(|| Error::unsupported(format!("there is no pass `{name}`")))
+            };
+            let passes = passes.iter().map(find).collect::<Result<Vec<_>>>()?;
+            let passes = passes.into_iter().filter(|pass| matches!(pass.run, Run::Ir(_)));
+            pipeline.optimize(&mut func, passes, &mut trace)?;
+            pipeline.lay_out(&name, &mut pipeline.generate(func, &mut trace)?)
+        })
+    }
+
     /// Compiles a function so that it shares no code.
     pub(crate) fn compile_alone(
         &self,
@@ -113,8 +136,10 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     ) -> Result<machine::Function<B::Inst>> {
         let mut trace = Trace::new(&func.name, self.options);
         let mut extensions = extensions.clone();
+        trace.start("mid-end", func)?;
         let func = legalize::prepare(func, &mut extensions, &self.target)?;
         trace.done("mid-end", &func);
+        trace.start("legalize", &func)?;
         let mut func = legalize::run(&func, &extensions, &self.target, &self.description)?;
         trace.done("legalize", &func);
         self.optimize(&mut func, Pass::after("legalize", self.description.goal), &mut trace)?;
@@ -136,7 +161,9 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     ) -> Result<()> {
         for pass in passes {
             let Run::Ir(run) = pass.run else { unreachable!("{} takes no IR", pass.name) };
-            trace.run(pass.name, func, |func| run(func, &self.description));
+            trace.start(pass.name, func)?;
+            run(func, &self.description);
+            trace.done(pass.name, func);
             if self.target.flags().regalloc_checker() {
                 func.verify()
                     .map_err(|fault| Error::Internal(format!("after {}: {fault}", pass.name)))?;
@@ -152,6 +179,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace: &mut Trace,
     ) -> Result<machine::Function<B::Inst>> {
         let checked = self.target.flags().regalloc_checker();
+        trace.start("lower", &func)?;
         let Lowered { mut func, cfg, rematerialized } =
             lower::run(&self.backend, func, &self.description)?;
         trace.done("lower", &func);
@@ -171,16 +199,15 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace: &mut Trace,
     ) -> Result<()> {
         for pass in Pass::<B>::after(stage, func.goal) {
-            trace.run(pass.name, func, |func| {
-                match (&pass.run, &mut allocation) {
-                    (Run::Machine(run), _) => run(func),
-                    (Run::Target(run), _) => run(&self.backend, func),
-                    (Run::Allocate(run), Some(state)) => run(func, state),
-                    (Run::Try(run), Some(state)) => return run(&self.backend, func, state),
-                    _ => unreachable!("{} cannot follow {stage}", pass.name),
-                }
-                Ok(())
-            })?;
+            trace.start(pass.name, func)?;
+            match (&pass.run, &mut allocation) {
+                (Run::Machine(run), _) => run(func),
+                (Run::Target(run), _) => run(&self.backend, func),
+                (Run::Allocate(run), Some(state)) => run(func, state),
+                (Run::Try(run), Some(state)) => run(&self.backend, func, state)?,
+                _ => unreachable!("{} cannot follow {stage}", pass.name),
+            }
+            trace.done(pass.name, func);
         }
         Ok(())
     }
@@ -192,10 +219,11 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     ) -> Result<CompiledFunction> {
         let mut trace = Trace::new(name, self.options);
         self.run_after("outline", func, None, &mut trace)?;
+        trace.start("layout", func)?;
         let mut code = layout::run(&self.backend, func, self.options.listing)?;
         code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
         code.own_target = self.has_own_target.then(|| (self.target.cpu(), *self.target.isa()));
-        trace.done("layout", func);
+        trace.done("layout", &layout::listing(&self.backend, func));
         Ok(code)
     }
 }

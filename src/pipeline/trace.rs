@@ -1,12 +1,13 @@
 //! Tells an observer, if there is one, of each pass.
 
 use crate::code::{Observer, Options};
+use crate::{Error, Result};
 use cranelift_codegen::ir::UserFuncName;
 use std::fmt::Display;
 use std::time::Instant;
 
 pub struct Trace<'a> {
-    function: &'a UserFuncName,
+    pub function: &'a UserFuncName,
     /// With the time at which the last pass ended.
     observer: Option<(&'a dyn Observer, Instant)>,
 }
@@ -26,14 +27,16 @@ impl<'a> Trace<'a> {
         }
     }
 
-    pub fn run<S: Display, R>(
-        &mut self,
-        pass: &'static str,
-        state: &mut S,
-        run: impl FnOnce(&mut S) -> R,
-    ) -> R {
-        let result = run(state);
+    pub fn skips(&self, pass: &str) -> bool {
+        self.observer.is_some_and(|(observer, _)| observer.skips(pass))
+    }
+
+    /// Ends compilation if `pass` is to be left out.
+    pub fn start(&mut self, pass: &'static str, state: &dyn Display) -> Result<()> {
+        if !self.skips(pass) {
+            return Ok(());
+        }
         self.done(pass, state);
-        result
+        Err(Error::unsupported(format!("the pass `{pass}` was left out")))
     }
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Test files, and folders to search for .clif files
+    /// Test files, and folders to search for .clif and .ir files
     #[arg(required = true)]
     paths: Vec<PathBuf>,
     /// Rewrite the expectations of precise-output tests
@@ -30,8 +30,9 @@ impl Arguments {
             level: self.target.level,
             settings: self.target.settings.clone(),
             bless: self.bless,
+            pass_off: false,
         };
-        let files = cranelift_mcu_filetests::find(&self.paths, "clif")?;
+        let files = cranelift_mcu_filetests::find_tests(&self.paths)?;
         let progress = Progress::new(files.len());
         let summary =
             cranelift_mcu_filetests::run(&files, &options, |_, summary| progress.advance(summary));

@@ -13,7 +13,7 @@ pub(crate) fn test(file: &File, target: &Target, must_fail: bool, recorder: &mut
         let expected = (function.comments.iter())
             .find_map(|comment| Some((comment.line, comment.directive("error")?)));
         match (listing(function, target), expected) {
-            (Err(error), _) if error.message.contains(INTERNAL) => {
+            (Err(error), _) if error.is_internal() => {
                 recorder.fail(error.line, 1, error.message);
             }
             (Err(error), Some((line, text))) => {
@@ -33,14 +33,15 @@ pub(crate) fn test(file: &File, target: &Target, must_fail: bool, recorder: &mut
                 );
             }
             (Ok(text), _) => {
-                recorder.check(function.line, expectations::filecheck(file, function, &text))
+                let comments = file.preamble.iter().chain(&function.comments);
+                recorder.check(function.line, expectations::filecheck(comments, &text))
             }
         }
     }
 }
 
 /// How the message of a fault in the compiler starts.
-const INTERNAL: &str = "internal compiler error";
+pub(crate) const INTERNAL: &str = "internal compiler error";
 
 /// The function's assembly text.
 pub(crate) fn listing(function: &Function, target: &Target) -> Result<String, Error> {
@@ -50,10 +51,8 @@ pub(crate) fn listing(function: &Function, target: &Target) -> Result<String, Er
         target.compile_function(&function.clif, &options).map_err(|error| function.explain(&error))
     })?;
     Ok(compiled.listing.unwrap_or_default().render(".L", |symbol| match symbol {
-        Symbol::Named(name) => name.to_string(),
-        Symbol::Helper(name) => name.to_string(),
         Symbol::Start => function.name.clone(),
-        other => format!("{other:?}"),
+        other => other.to_string(),
     }))
 }
 

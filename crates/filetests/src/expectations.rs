@@ -1,15 +1,48 @@
 //! Comparing text with what a function's comments expect.
 
-use crate::clif::{Comment, Error, File, Function};
+use crate::clif::{Comment, Error};
 use crate::summary::Recorder;
 use cranelift_mcu::Target;
 use filecheck::{CheckerBuilder, NO_VARIABLES};
 use std::collections::BTreeSet;
 
-/// Matches `text` against the filecheck lines of the preamble and of the function.
-pub(crate) fn filecheck(file: &File, function: &Function, text: &str) -> Result<(), String> {
+/// A function in either language, as far as its expectations go.
+pub(crate) struct Case<'a> {
+    pub name: &'a str,
+    pub line: usize,
+    /// The line of its last instruction, or a later one up to its closing brace.
+    pub last_line: usize,
+    pub comments: &'a [Comment],
+}
+
+/// Gives the text to check, for the case with this index.
+pub(crate) type Show<'a> = &'a dyn Fn(usize, &Target) -> Result<String, Error>;
+
+/// Matches what `show` gives for each case against its filecheck lines and the preamble's.
+pub(crate) fn loose(
+    preamble: &[Comment],
+    cases: &[Case],
+    target: &Target,
+    show: Show,
+    recorder: &mut Recorder,
+) {
+    for (index, case) in cases.iter().enumerate() {
+        match show(index, target) {
+            Ok(text) => {
+                recorder.check(case.line, filecheck(preamble.iter().chain(case.comments), &text))
+            }
+            Err(error) => recorder.fail(error.line, 1, error.message),
+        }
+    }
+}
+
+/// Matches `text` against the filecheck lines among `comments`.
+pub(crate) fn filecheck<'a>(
+    comments: impl Iterator<Item = &'a Comment>,
+    text: &str,
+) -> Result<(), String> {
     let mut builder = CheckerBuilder::new();
-    for comment in file.preamble.iter().chain(&function.comments) {
+    for comment in comments {
         builder
             .directive(&comment.text)
             .map_err(|error| format!("line {}: {error}", comment.line))?;
@@ -23,22 +56,22 @@ pub(crate) fn filecheck(file: &File, function: &Function, text: &str) -> Result<
 /// Compares what `show` gives for each function with the comments after it, or rewrites them.
 pub(crate) fn precise(
     source: &str,
-    file: &File,
+    cases: &[Case],
     targets: &[Target],
-    show: fn(&Function, &Target) -> Result<String, Error>,
+    show: Show,
     bless: bool,
     recorder: &mut Recorder,
 ) {
     let mut lines: Vec<String> = source.split_inclusive('\n').map(String::from).collect();
-    for function in &file.functions {
-        let actual = match as_comments(function, targets, show) {
+    for (index, function) in cases.iter().enumerate() {
+        let actual = match as_comments(index, targets, show) {
             Ok(actual) => actual,
             Err(error) => {
                 recorder.fail(error.line, 1, error.message);
                 continue;
             }
         };
-        let brace = (function.last_line()..=lines.len())
+        let brace = (function.last_line..=lines.len())
             .find(|&line| lines[line - 1].split(';').next().is_some_and(|code| code.contains('}')))
             .unwrap_or(lines.len());
         let expected: Vec<_> = function
@@ -84,17 +117,13 @@ fn is_expectation(comment: &Comment) -> bool {
 }
 
 /// The text for each target, under its CPU's name if there are several.
-fn as_comments(
-    function: &Function,
-    targets: &[Target],
-    show: fn(&Function, &Target) -> Result<String, Error>,
-) -> Result<String, Error> {
+fn as_comments(index: usize, targets: &[Target], show: Show) -> Result<String, Error> {
     let mut comments = String::new();
     for target in targets {
         if targets.len() > 1 {
             comments += &format!("; == {}\n", target.cpu());
         }
-        for line in show(function, target)?.lines() {
+        for line in show(index, target)?.lines() {
             let line = format!("; {}", line.replacen('\t', "  ", 1).replace('\t', " "));
             comments.extend([line.trim_end(), "\n"]);
         }

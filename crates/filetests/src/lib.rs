@@ -1,6 +1,6 @@
 //! Runs test files in `clif-util`'s format on cranelift-mcu's targets.
 //!
-//! [`find`] lists the files and [`run`] runs them. [`clif`] reads the format, for other tools too.
+//! [`find_tests`] lists the files and [`run`] runs them. [`clif`] reads the format, for other tools too.
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
@@ -10,13 +10,14 @@ struct Manual;
 pub mod clif;
 mod compile;
 mod expectations;
-mod optimize;
+mod ir;
+mod pass;
 mod run;
 mod runner;
 mod summary;
 mod targets;
 mod verifier;
 
-pub use runner::{Options, find, run};
+pub use runner::{Options, find, find_tests, run};
 pub use summary::{Finding, Summary};
 pub use targets::{Level, Settings};

@@ -1,8 +1,10 @@
 //! Finding test files, and running each one's commands.
 
-use crate::clif::{Error, File};
+use crate::clif::{Comment, Error, File, Header, Line};
+use crate::expectations::{Case, Show};
+use crate::pass::Pass;
 use crate::summary::Recorder;
-use crate::{Level, Summary, compile, expectations, optimize, targets, verifier};
+use crate::{Level, Summary, compile, expectations, ir, targets, verifier};
 use anyhow::{Context, Result};
 use cranelift_mcu::{Target, TargetBuilder};
 use std::path::{Path, PathBuf};
@@ -21,6 +23,8 @@ pub struct Options {
     pub settings: Vec<String>,
     /// Rewrite the expectations of `precise-output` tests instead of comparing with them.
     pub bless: bool,
+    /// Turn off the pass that a `test pass` line names, to show that the test depends on it.
+    pub pass_off: bool,
 }
 
 /// `clif-util`'s commands that test a part of Cranelift which is not in cranelift-mcu.
@@ -38,11 +42,21 @@ const FOREIGN: [&str; 9] = [
 
 /// The files that `paths` name, and those with `extension` under the folders that they name.
 pub fn find(paths: &[PathBuf], extension: &str) -> Result<Vec<PathBuf>> {
+    find_any(paths, &[extension])
+}
+
+/// The files that `paths` name, and the `.clif` and `.ir` files under the folders that they name.
+pub fn find_tests(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    find_any(paths, &["clif", "ir"])
+}
+
+fn find_any(paths: &[PathBuf], extensions: &[&str]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
         for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
             let entry = entry.with_context(|| format!("cannot read `{}`", path.display()))?;
-            let wanted = entry.depth() == 0 || entry.path().extension() == Some(extension.as_ref());
+            let extension = entry.path().extension().unwrap_or_default();
+            let wanted = entry.depth() == 0 || extensions.iter().any(|&it| extension == it);
             if wanted && !entry.file_type().is_dir() {
                 files.push(entry.into_path());
             }
@@ -88,20 +102,18 @@ fn run_file(path: &Path, options: &Options) -> Summary {
 
 fn run_commands(options: &Options, recorder: &mut Recorder) -> Result<(), Error> {
     let text = fs::read_to_string(recorder.path).map_err(|error| Error::new(1, error))?;
+    if recorder.path.extension().is_some_and(|extension| extension == "ir") {
+        return run_ir_commands(&text, options, recorder);
+    }
     let file = File::parse(&text)?;
     let targets = targets::of(&file.header, options)?;
-    if file.header.tests.is_empty() {
-        return Err(Error::new(1, "there is no `test` line"));
-    }
-    for test in &file.header.tests {
+    let cases = Vec::from_iter(file.functions.iter().map(|function| function.case()));
+    let subject =
+        Subject { text: &text, preamble: &file.preamble, cases, targets: &targets, options };
+    for test in tests(&file.header)? {
         let words: Vec<_> = test.words.iter().map(String::as_str).collect();
-        let mut each_target = |test: &dyn Fn(&Target, &mut Recorder)| {
-            for target in &targets {
-                recorder.prefix = format!("[{} {}] ", target.cpu(), target.flags().opt_level());
-                test(target, recorder);
-            }
-            recorder.prefix.clear();
-        };
+        let mut each_target =
+            |test: &dyn Fn(&Target, &mut Recorder)| subject.each_target(recorder, test);
         match words[..] {
             // Its `run` lines are the same ones that `test run` checks.
             ["interpret"] if file.header.tests.len() > 1 => {}
@@ -120,15 +132,18 @@ fn run_commands(options: &Options, recorder: &mut Recorder) -> Result<(), Error>
             ["compile"] | ["compile", "expect-fail"] => each_target(&|target, recorder| {
                 compile::test(&file, target, words.len() > 1, recorder);
             }),
-            ["optimize"] => {
-                each_target(&|target, recorder| optimize::test(&file, target, recorder))
+            ["compile", "precise-output"] => {
+                let show =
+                    |index: usize, target: &_| compile::listing(&file.functions[index], target);
+                subject.compare(true, &show, recorder);
             }
-            [command @ ("compile" | "optimize"), "precise-output"] => {
-                let show = if command == "compile" { compile::listing } else { optimize::text };
-                expectations::precise(&text, &file, &targets, show, options.bless, recorder);
+            ["optimize" | "pass", ..] if let Some((pass, precise)) = named_pass(test, options)? => {
+                let show =
+                    |index: usize, target: &_| pass.on_clif(&file, &file.functions[index], target);
+                subject.compare(precise, &show, recorder);
             }
             _ => {
-                let known = "compile, optimize, run and verifier";
+                let known = "compile, optimize, pass, run and verifier";
                 let message =
                     format!("unknown command `test {}`: there are {known}", words.join(" "));
                 return Err(Error::new(test.number, message));
@@ -136,4 +151,77 @@ fn run_commands(options: &Options, recorder: &mut Recorder) -> Result<(), Error>
         }
     }
     Ok(())
+}
+
+fn run_ir_commands(text: &str, options: &Options, recorder: &mut Recorder) -> Result<(), Error> {
+    let file = ir::File::split(text);
+    let targets = targets::of(&file.header, options)?;
+    if targets.is_empty() {
+        return Err(Error::new(1, "no target is Arm or MSP430"));
+    }
+    let cases = Vec::from_iter(file.functions.iter().map(ir::Function::case));
+    let subject = Subject { text, preamble: &[], cases, targets: &targets, options };
+    for test in tests(&file.header)? {
+        let unknown =
+            || Error::new(test.number, "the command of an `.ir` file is `test pass NAME`");
+        let (pass, precise) = named_pass(test, options)?.ok_or_else(unknown)?;
+        subject.compare(
+            precise,
+            &|index, target| pass.on_ir(&file.functions[index], target),
+            recorder,
+        );
+    }
+    Ok(())
+}
+
+fn tests(header: &Header) -> Result<&[Line], Error> {
+    let none = || Error::new(1, "there is no `test` line");
+    Some(&header.tests[..]).filter(|tests| !tests.is_empty()).ok_or_else(none)
+}
+
+/// The pass that a `test` line is about, if any, and whether its output is precise.
+fn named_pass<'a>(test: &'a Line, options: &Options) -> Result<Option<(Pass<'a>, bool)>, Error> {
+    let words: Vec<_> = test.words.iter().map(String::as_str).collect();
+    let rest = words.strip_suffix(&["precise-output"]);
+    let name = match *rest.unwrap_or(&words) {
+        ["optimize"] => "mid-end",
+        ["pass", name] => name,
+        _ => return Ok(None),
+    };
+    let known = cranelift_mcu::pass_names();
+    if !known.contains(&name) {
+        let message = format!("unknown pass `{name}`: there are {}", known.join(", "));
+        return Err(Error::new(test.number, message));
+    }
+    Ok(Some((Pass { name, is_off: options.pass_off }, rest.is_some())))
+}
+
+/// A file, whatever its language.
+struct Subject<'a> {
+    text: &'a str,
+    preamble: &'a [Comment],
+    cases: Vec<Case<'a>>,
+    targets: &'a [Target],
+    options: &'a Options,
+}
+
+impl Subject<'_> {
+    fn each_target(&self, recorder: &mut Recorder, test: &dyn Fn(&Target, &mut Recorder)) {
+        for target in self.targets {
+            recorder.prefix = format!("[{} {}] ", target.cpu(), target.flags().opt_level());
+            test(target, recorder);
+        }
+        recorder.prefix.clear();
+    }
+
+    /// Compares what `show` gives for each function with that function's comments.
+    fn compare(&self, precise: bool, show: Show, recorder: &mut Recorder) {
+        let Self { text, preamble, cases, targets, options } = self;
+        match precise {
+            true => expectations::precise(text, cases, targets, show, options.bless, recorder),
+            false => self.each_target(recorder, &|target, recorder| {
+                expectations::loose(preamble, cases, target, show, recorder)
+            }),
+        }
+    }
 }

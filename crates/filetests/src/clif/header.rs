@@ -22,7 +22,7 @@ pub struct Header {
 
 impl Header {
     /// Reads the header, and gives the text with those lines left empty.
-    pub(super) fn split(text: &str) -> (Self, String) {
+    pub(crate) fn split(text: &str) -> (Self, String) {
         let (mut header, mut body) = (Self::default(), String::with_capacity(text.len()));
         let mut lines = text.split_inclusive('\n').zip(1..);
         for (line, number) in lines.by_ref() {

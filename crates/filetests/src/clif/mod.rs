@@ -9,6 +9,7 @@ mod module;
 pub use header::{Header, Line};
 pub use module::declare;
 
+use crate::expectations::Case;
 use cranelift_codegen::ir::entities::AnyEntity;
 use cranelift_codegen::ir::{self, ExternalName, GlobalValueData, SourceLoc, UserFuncName};
 use cranelift_codegen::isa::CallConv;
@@ -28,6 +29,11 @@ pub struct Error {
 impl Error {
     pub(crate) fn new(line: usize, message: impl fmt::Display) -> Self {
         Self { line, message: message.to_string() }
+    }
+
+    /// Whether it is the compiler's fault, and not the file's.
+    pub(crate) fn is_internal(&self) -> bool {
+        self.message.contains(crate::compile::INTERNAL)
     }
 }
 
@@ -159,6 +165,11 @@ impl Function {
         let last =
             self.clif.layout.last_block().and_then(|block| self.clif.layout.last_inst(block));
         last.map_or(self.line, |instruction| self.clif.srcloc(instruction).bits() as usize)
+    }
+
+    pub(crate) fn case(&self) -> Case<'_> {
+        let Self { name, line, comments, .. } = self;
+        Case { name, line: *line, last_line: self.last_line(), comments }
     }
 
     /// The symbols that it names, in `%name` form without the `%`.

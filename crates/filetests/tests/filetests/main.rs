@@ -6,6 +6,7 @@ mod exclusives;
 mod instructions;
 mod interrupts;
 mod msp430;
+mod passes;
 mod pitfalls;
 mod runner;
 mod support;
@@ -19,7 +20,7 @@ fn root() -> PathBuf {
 
 /// Everything under `path` must pass, with nothing skipped.
 fn check(path: &Path, options: &Options) -> Summary {
-    let files = cranelift_mcu_filetests::find(&[path.into()], "clif").unwrap();
+    let files = cranelift_mcu_filetests::find_tests(&[path.into()]).unwrap();
     let summary = cranelift_mcu_filetests::run(&files, options, |_, _| {});
     let details: Vec<_> = summary.details().take(20).collect();
     assert!(summary.succeeded() && summary.skips.is_empty(), "{}\n{summary}", details.join("\n"));
