@@ -30,8 +30,7 @@ impl McuModule {
     pub(super) fn extensions(&self, id: FuncId, func: &Function) -> Result<Extensions> {
         let (mut extensions, item) = (Extensions::decode(func)?, &self.items[Func(id)]);
         extensions.own_section |= item.section.is_some();
-        let aliases =
-            self.helper_aliases.iter().filter(|&&it| self.items.unalias(it).0 == Func(id));
+        let aliases = self.helper_aliases.iter().filter(|&&it| self.original(it) == Func(id));
         extensions.names = aliases.map(|&alias| self.items[alias].name.clone()).collect();
         extensions.names.push(item.name.clone());
         extensions.weak = self.weak_symbols(func);
@@ -40,9 +39,11 @@ impl McuModule {
 
     /// Refuses code in which a helper that could not be avoided is the function itself.
     pub(super) fn refuse_self_calls(&self, id: FuncId, code: &CompiledFunction) -> Result<()> {
-        let is_self = |name: &&str| {
-            self.get_name(name).is_some_and(|it| self.items.unalias(it).0 == Func(id))
-        };
+        self.refuse_helper(Func(id), code)
+    }
+
+    fn refuse_helper(&self, item: FuncOrDataId, code: &CompiledFunction) -> Result<()> {
+        let is_self = |name: &&str| self.get_name(name).is_some_and(|it| self.original(it) == item);
         helpers_called(code).find(is_self).map_or(Ok(()), |name| {
             Err(Error::unsupported(format!(
                 "it needs the helper `{name}`, and so would call itself without end"
@@ -50,15 +51,15 @@ impl McuModule {
         })
     }
 
-    /// Notes a new alias, which may make a helper of a function that is compiled already.
-    pub(super) fn note_alias(&mut self, alias: FuncOrDataId) -> Result<()> {
+    /// Prepares for an alias, which may make a helper of a function that is compiled already.
+    pub(super) fn note_alias(&mut self, alias: FuncOrDataId, original: FuncOrDataId) -> Result<()> {
+        if let Some(code) = self.items[self.original(original)].code() {
+            self.refuse_helper(alias, &code.compiled)?;
+        }
         if Helper::named(self.target(), &self.items[alias].name).is_some() {
             self.helper_aliases.push(alias);
         }
-        match self.items.unalias(alias).0 {
-            Func(id) if let Some(code) = self.compiled(id) => self.refuse_self_calls(id, code),
-            _ => Ok(()),
-        }
+        Ok(())
     }
 
     /// Whether a function was compiled to use code that one in a section of its own would not.

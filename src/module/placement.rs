@@ -98,9 +98,10 @@ impl McuModule {
             return Err(self
                 .about(alias, "an alias and its original must both be thread-local, or neither"));
         }
+        self.note_alias(alias, original).map_err(|error| self.about(original, error))?;
         self.items.get_mut(original)?.has_alias = true;
         self.items.get_mut(alias)?.body = Body::Alias { original, offset };
-        self.note_alias(alias).map_err(|error| self.about(original, error))
+        Ok(())
     }
 
     /// Keeps a definition through `--gc-sections`, even if nothing refers to it.

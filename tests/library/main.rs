@@ -5,6 +5,7 @@ mod functions;
 mod linking;
 mod misuse;
 mod relocations;
+mod sections;
 mod support;
 mod targets;
 mod weak;
