@@ -36,6 +36,8 @@ enum Sharing {
     Strong,
     Weak,
     Comdat,
+    /// Each definition is a common symbol, of its own size.
+    Common,
 }
 
 #[derive(Default)]
@@ -96,6 +98,7 @@ impl Generator {
         use {Kind::*, Sharing::*};
         let kind = self.pick(&[Function, Function, Variable, Constant]);
         let sharing = self.pick(&[Absent, Local, Strong, Strong, Weak, Comdat]);
+        let sharing = if kind == Variable && self.one_in(4) { Common } else { sharing };
         let home = self.rng.usize(..FILES);
         // LLD wants the copies of a comdat to be all weak, or all strong.
         let has_strong_copies = self.one_in(3);
@@ -109,9 +112,13 @@ impl Generator {
                     let linkage = self.pick(&["external", "extern_weak"]);
                     self.declare(file, name, kind, linkage)
                 }
+                Common => {
+                    let count = self.rng.u32(1..9);
+                    self.define_common(file, name, count)
+                }
                 Strong if file == home => self.define(file, name, kind, "", false),
                 Strong | Weak if kind == Variable && self.rng.bool() => {
-                    self.define(file, name, kind, "common", false)
+                    self.define_common(file, name, 1)
                 }
                 Strong | Weak => self.define(file, name, kind, weak, false),
                 Comdat if has_strong_copies => self.define(file, name, kind, "", true),
@@ -139,16 +146,16 @@ impl Generator {
         });
     }
 
+    fn define_common(&mut self, file: usize, name: &str, count: u32) {
+        let (word, visibility, align) = (self.word, self.visibility(""), self.pick(&[4, 8, 16]));
+        self.files[file].globals.push(format!(
+            "@{name} = common {visibility} global [{count} x {word}] zeroinitializer, align {align}"
+        ));
+    }
+
     fn define(&mut self, file: usize, name: &str, kind: Kind, linkage: &str, in_comdat: bool) {
         let (word, number, visibility) = (self.word, self.fresh(), self.visibility(linkage));
         let head = format!("{linkage} {visibility}");
-        if linkage == "common" {
-            let (count, align) = (self.rng.u32(1..9), self.pick(&[4, 8, 16]));
-            let line = format!(
-                "@{name} = {head} global [{count} x {word}] zeroinitializer, align {align}"
-            );
-            return self.files[file].globals.push(line);
-        }
         let group = match in_comdat {
             true => Some((name.to_owned(), "any")),
             false => self.one_in(6).then(|| (format!("g_group{number}"), "nodeduplicate")),
