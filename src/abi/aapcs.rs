@@ -111,6 +111,13 @@ impl Assigner for Aapcs {
         }
     }
 
+    fn over_align(&mut self, members: &[Member]) {
+        let spills = |size| self.clone().take_singles(size, members.len() as u32).is_none();
+        if self.homogeneous(members).is_some_and(spills) {
+            self.next_offset = self.next_offset.next_multiple_of(8);
+        }
+    }
+
     fn result(&mut self, ty: Type) -> Option<Location> {
         let size = words(Member::Value(ty));
         if self.is_candidate(ty) {

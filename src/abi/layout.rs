@@ -68,6 +68,9 @@ pub(super) trait Assigner {
     /// named argument onwards.
     fn argument(&mut self, members: &[Member], last_named: bool, places: &mut Locations);
 
+    /// Says that the next argument, a struct of floats, is aligned to 8 bytes.
+    fn over_align(&mut self, _members: &[Member]) {}
+
     /// The registers for the next result, if there are enough.
     fn result(&mut self, ty: Type) -> Option<Location>;
 
@@ -176,6 +179,9 @@ fn assign<A: Assigner + Clone>(start: A, signature: &Signature, convention: &Con
                 let end = group.map_or(index + 1, |run| run.end);
                 let members: SmallVec<[_; 4]> = (index..end).map(member).collect();
                 let last_named = convention.named.is_some_and(|named| end >= named);
+                if convention.aligned.contains(&index) {
+                    assigner.over_align(&members);
+                }
                 assigner.argument(&members, last_named, &mut params);
             }
         }

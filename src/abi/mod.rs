@@ -14,7 +14,6 @@ pub use layout::{Layout, Location, Results};
 use crate::Target;
 use crate::machine::{Class, PhysReg, RegSet};
 use crate::target::Isa;
-use crate::target::arm::Architecture::{V7A, V7R};
 use cranelift_codegen::isa::CallConv;
 
 /// The rules for a call on one target.
@@ -67,7 +66,7 @@ impl Abi {
     /// `None` if the ABI has no thread-local storage.
     pub fn thread_pointer(self) -> Option<ThreadPointer> {
         match self.isa {
-            Isa::Arm(arm) if matches!(arm.architecture, V7A | V7R) => Some(ThreadPointer::Register),
+            Isa::Arm(arm) if arm.thread_register => Some(ThreadPointer::Register),
             Isa::Arm(_) => Some(ThreadPointer::Call("__aeabi_read_tp")),
             Isa::Msp430(_) => None,
         }

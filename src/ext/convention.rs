@@ -13,7 +13,7 @@ pub struct Convention {
     pub named: Option<usize>,
     /// Runs of parameters that are the members of one aggregate, such as a struct of floats.
     pub groups: Vec<Range<usize>>,
-    /// The `sarg` parameters whose type is aligned to 8 bytes.
+    /// The `sarg` parameters, and the first of each group of floats, whose type is aligned to 8 bytes.
     pub aligned: Vec<usize>,
 }
 

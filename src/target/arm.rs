@@ -20,6 +20,8 @@ pub struct Features {
     pub fpu: Option<Fpu>,
     /// Whether floats are passed in the floating-point unit's registers.
     pub hard_float: bool,
+    /// Whether the thread pointer is read from TPIDRURO, and not by a call.
+    pub thread_register: bool,
     /// Call through a register, so that a callee may be anywhere.
     pub long_calls: bool,
     /// Leave r9 alone.
@@ -63,7 +65,7 @@ impl Architecture {
     }
 
     /// Whether it runs all code that is compiled for `other`.
-    pub(super) fn includes(self, other: Self) -> bool {
+    pub fn includes(self, other: Self) -> bool {
         let predecessors: &[Self] = match self {
             Self::V4T | Self::V6M => &[],
             Self::V5TE => &[Self::V4T],

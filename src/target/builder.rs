@@ -43,8 +43,8 @@ fn unknown_triple(name: &str) -> TargetError {
 pub struct TargetBuilder {
     triple: Triple,
     platform: Platform,
-    cpu: Option<&'static Cpu>,
-    features: Vec<(&'static str, bool)>,
+    pub(super) cpu: Option<&'static Cpu>,
+    pub(super) features: Vec<(&'static str, bool)>,
 }
 
 impl TargetBuilder {
@@ -178,6 +178,7 @@ impl TargetBuilder {
                     // The unit is optional and starts off, so a soft-float triple must ask for it.
                     fpu: fpu.filter(|_| hard_float),
                     hard_float,
+                    thread_register: matches!(architecture, V7A | V7R),
                     long_calls: false,
                     reserve_r9: false,
                     execute_only: false,

@@ -21,6 +21,9 @@ const fn feature<F>(
 pub(super) const ARM: &[Feature<arm::Features>] = &[
     feature("long-calls", "call through a register, at any distance", |f, on| f.long_calls = on),
     feature("reserve-r9", "leave r9 alone", |f, on| f.reserve_r9 = on),
+    feature("read-tp-tpidruro", "read the thread pointer from its register", |f, on| {
+        f.thread_register = on
+    }),
     feature("execute-only", "keep data out of code sections", |f, on| f.execute_only = on),
     feature("mask-atomics", "mask interrupts for atomics that have no instruction", |f, on| {
         f.mask_atomics = on
@@ -138,6 +141,10 @@ pub(super) fn arm_conflict(features: &arm::Features) -> Option<&'static str> {
         (
             features.unaligned && matches!(architecture, V4T | V5TE | V6M | V8MBase),
             "the architecture has no unaligned access",
+        ),
+        (
+            features.thread_register && (architecture.is_m_profile() || !architecture.has_v6()),
+            "the architecture has no register for the thread pointer",
         ),
         (
             features.execute_only && !architecture.is_m_profile(),

@@ -54,6 +54,16 @@ impl Target {
         self.0.cpu
     }
 
+    /// The CPU that was set, unless the choice was left to the triple.
+    pub fn chosen_cpu(&self) -> Option<&'static str> {
+        self.0.builder.cpu.map(|cpu| cpu.name)
+    }
+
+    /// The features that were turned on or off, in order.
+    pub fn chosen_features(&self) -> &[(&'static str, bool)] {
+        &self.0.builder.features
+    }
+
     /// The instruction set and its options.
     pub fn isa(&self) -> &Isa {
         &self.0.isa
@@ -82,7 +92,7 @@ impl Target {
         cpu: Option<&str>,
         features: &[(String, bool)],
     ) -> Result<Self, TargetError> {
-        let cpu = cpu.filter(|&cpu| cpu != self.cpu());
+        let cpu = cpu.filter(|&cpu| Some(cpu) != self.chosen_cpu());
         if cpu.is_none() && features.is_empty() {
             return Ok(self.clone());
         }

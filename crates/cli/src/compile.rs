@@ -20,7 +20,7 @@ pub struct Arguments {
     /// What to write
     #[arg(long, default_value = "obj")]
     emit: Emit,
-    /// Write line tables for a debugger
+    /// Write line tables for a debugger, as LLVM IR with debugging information gets anyway
     #[arg(short = 'g')]
     debug: bool,
     /// Write Arm's unwind tables, so that exceptions and backtraces can pass through the code
@@ -36,7 +36,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self) -> Result<()> {
-        self.target.builder()?;
+        self.target.check()?;
         let path = match (&self.output, self.file.file_name()) {
             (Some(path), _) => path.clone(),
             (None, Some(name)) if self.emit == Emit::Obj && name != "-" => {

@@ -59,6 +59,11 @@ pub fn report(error: &anyhow::Error) {
     anstream::eprintln!("{text}");
 }
 
+pub fn warn(message: impl fmt::Display) {
+    let style = annotate_snippets::renderer::DEFAULT_WARNING_STYLE;
+    anstream::eprintln!("{style}warning{style:#}: {message}");
+}
+
 /// The error and its causes. A `ModuleError` only repeats the cause that it has.
 fn causes(error: &anyhow::Error) -> String {
     let own = error.chain().filter(|link| !(link.is::<ModuleError>() && link.source().is_some()));

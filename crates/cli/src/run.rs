@@ -4,6 +4,8 @@ use crate::input::{self, Emit, Format, Request, Source, wasm};
 use crate::output;
 use crate::target::TargetArguments;
 use anyhow::{Result, bail};
+use cranelift_mcu::Target;
+use cranelift_mcu::target::{Isa, arm};
 use cranelift_mcu_harness::{End, Program};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -39,13 +41,24 @@ impl Arguments {
             observer: None,
             wasm: &wasm,
         };
-        let mut program = Program::new(&self.target.target()?);
+        self.target.check()?;
+        let (mut objects, mut target) = (Vec::new(), None);
         for path in &self.files {
-            program = program.object(match path.extension() {
+            objects.push(match path.extension() {
                 Some(extension) if extension == "o" || extension == "a" => input::read(path)?,
-                _ => Source::read(path, self.format)?.compile(&request)?.bytes,
+                _ => {
+                    let source = Source::read(path, self.format)?;
+                    let own = source.target(&self.target)?;
+                    target = target.into_iter().chain(own).reduce(more_capable);
+                    source.compile(&request)?.bytes
+                }
             });
         }
+        let asked =
+            (self.target.target.is_some() || target.is_none()).then(|| self.target.target());
+        let targets = asked.transpose()?.into_iter().chain(target);
+        let target = targets.reduce(more_capable).expect("one of the two is there");
+        let program = objects.into_iter().fold(Program::new(&target), Program::object);
         let image = program.link()?.timeout(Duration::from_secs(self.timeout.into()));
         self.keep_image.iter().try_for_each(|path| output::write(path, image.elf()))?;
         let outcome = image.run()?;
@@ -57,4 +70,28 @@ impl Arguments {
             end => bail!("the program {end}"),
         }
     }
+}
+
+/// The target whose machine runs code for both, if there is one, and otherwise the first.
+fn more_capable(first: Target, second: Target) -> Target {
+    let is_more = match (first.isa(), second.isa()) {
+        (Isa::Arm(old), Isa::Arm(new)) => {
+            let rank = |arm: &arm::Features| {
+                (
+                    arm.fpu.map(|fpu| (fpu.version, fpu.double, fpu.d32, fpu.neon)),
+                    arm.divide,
+                    arm.dsp,
+                )
+            };
+            match old.architecture == new.architecture {
+                true => rank(new) > rank(old),
+                false => new.architecture.includes(old.architecture),
+            }
+        }
+        (Isa::Msp430(old), Isa::Msp430(new)) => {
+            (new.extended, new.multiplier.is_some()) > (old.extended, old.multiplier.is_some())
+        }
+        _ => false,
+    };
+    if is_more { second } else { first }
 }

@@ -5,17 +5,17 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cranelift_mcu::{Target, TargetBuilder};
 use cranelift_mcu_filetests::{Level, Settings};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArguments {
-    /// The target's triple, such as thumbv7em-none-eabihf or msp430-none-elf
+    /// The target's triple, such as thumbv7em-none-eabihf or msp430-none-elf [default for .ll: its own]
     #[arg(long, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// The CPU, such as cortex-m4 or msp430x
-    #[arg(long, requires = "target")]
+    #[arg(long)]
     cpu: Option<String>,
     /// Features to turn on or off, such as +long-calls,-dsp
-    #[arg(long, value_name = "LIST", requires = "target", allow_hyphen_values = true)]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     features: Vec<String>,
     /// What to optimise for [default: size; for .clif tests, the file's opt_level]
     #[arg(short = 'O', value_name = "GOAL", value_parser = level())]
@@ -30,6 +30,21 @@ fn level() -> impl TypedValueParser<Value = Level> {
 }
 
 impl TargetArguments {
+    /// These arguments, with `triple` if they name no target.
+    pub fn or_triple(&self, triple: Option<String>) -> Self {
+        Self { target: self.target.clone().or(triple), ..self.clone() }
+    }
+
+    /// Finds what is wrong with the CPU and the features before any input is read.
+    pub fn check(&self) -> Result<()> {
+        self.target.iter().try_for_each(|_| self.builder().map(drop))
+    }
+
+    /// Whether any of the triple, the CPU and the features is given.
+    pub fn is_given(&self) -> bool {
+        self.target.is_some() || self.cpu.is_some() || !self.features.is_empty()
+    }
+
     /// The triple, CPU and features.
     pub fn builder(&self) -> Result<TargetBuilder> {
         let triple = self

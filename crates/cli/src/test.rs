@@ -22,7 +22,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(&self) -> Result<ExitCode> {
-        let chosen = self.target.target.is_some();
+        let chosen = self.target.is_given();
         // A bad option is reported once here, and not once for each file.
         chosen.then(|| self.target.target()).transpose()?;
         let options = Options {

@@ -78,9 +78,9 @@ pub struct Layouts<'a> {
 
 impl<'a> Layouts<'a> {
     pub fn new(module: &'a Module<'a>, target: &Target) -> Result<Self> {
-        let (rules, architectures) = match target.isa() {
-            Isa::Arm(_) => ("e-p:32:32-i64:64-v128:64:128-a:0:32", &["arm", "thumb"][..]),
-            Isa::Msp430(_) => ("e-p:16:16-i32:16-i64:16-f32:16-f64:16-a:8", &["msp430"][..]),
+        let rules = match target.isa() {
+            Isa::Arm(_) => "e-p:32:32-i64:64-v128:64:128-a:0:32",
+            Isa::Msp430(_) => "e-p:16:16-i32:16-i64:16-f32:16-f64:16-a:8",
         };
         let foreign = |text| {
             Fault::new(format_args!(
@@ -88,11 +88,6 @@ impl<'a> Layouts<'a> {
                 target.triple()
             ))
         };
-        if let Some(triple) = module.triple.filter(|triple| !triple.text.is_empty())
-            && !architectures.iter().any(|name| triple.text.starts_with(name))
-        {
-            return Err(foreign(triple.text).at(triple.offset));
-        }
         let (rules, offset) =
             module.data_layout.map_or((rules, 0), |layout| (layout.text, layout.offset));
         let rules =

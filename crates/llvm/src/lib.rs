@@ -1,6 +1,7 @@
 //! LLVM IR text as an input to cranelift-mcu.
 //!
-//! [`translate`] reads what clang and rustc write for Arm and MSP430, and gives CLIF.
+//! [`translate`] reads what clang and rustc write for Arm and MSP430, and gives CLIF. Where
+//! the IR is to have a say in the module's target, use [`Ir`].
 //!
 //! ```
 //! use cranelift_codegen::settings::{self, Flags};
@@ -11,7 +12,7 @@
 //! let source = "define i32 @twice(i32 %x) { %y = shl i32 %x, 1  ret i32 %y }";
 //! let translation = cranelift_mcu_llvm::translate(source, &mut module)?;
 //! module.define_functions(translation.functions)?;
-//! let object = module.finish().emit()?;
+//! let object = module.emit()?;
 //! # assert!(object.starts_with(b"\x7fELF"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -27,16 +28,20 @@ mod offset;
 mod parse;
 mod signature;
 mod symbols;
+mod target;
 mod vocabulary;
 
 pub use debug::{DebugInfo, DebugLocation};
 pub use error::Error;
 
 use cranelift_codegen::ir::Function;
-use cranelift_mcu::McuModule;
-use cranelift_module::FuncId;
-use rustc_hash::FxHashMap;
+use cranelift_mcu::ext::Attribute;
+use cranelift_mcu::{McuModule, Target};
+use cranelift_module::{FuncId, FuncOrDataId};
+use error::Fault;
+use rustc_hash::{FxHashMap, FxHashSet};
 use symbols::{Symbol, Unit};
+use target::{Subtargets, Triple};
 
 /// The functions of a file of IR, ready for [`McuModule::define_functions`].
 ///
@@ -48,30 +53,108 @@ pub struct Translation {
     pub functions: Vec<(FuncId, Function)>,
     /// The line of each function's `define`.
     pub lines: FxHashMap<FuncId, u32>,
+    /// What the IR asks to be warned of.
+    pub warnings: Vec<Warning>,
+    /// The functions whose frames earn a warning if they are over so many bytes.
+    pub frame_limits: Vec<(FuncId, u32)>,
+}
+
+/// Something for the user to know, which does not stop the file from compiling.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    /// The line, counted from 1.
+    pub line: u32,
+    /// What is wrong.
+    pub message: String,
 }
 
 /// Declares everything that `source` names in `module`, defines its data, and translates its functions.
+///
+/// The module's target counts as the one that the user asks for: see [`Ir::target`].
 pub fn translate(source: &str, module: &mut McuModule) -> Result<Translation, Error> {
-    parse::parse(source).and_then(|ir| lower(&ir, module)).map_err(|fault| fault.locate(source))
+    let asked = module.target().clone();
+    Ir::parse(source)?.translate(&asked, module)
 }
 
-fn lower(ir: &ast::Module<'_>, module: &mut McuModule) -> error::Result<Translation> {
+/// A file of IR that has been parsed.
+pub struct Ir<'s> {
+    source: &'s str,
+    module: ast::Module<'s>,
+}
+
+impl<'s> Ir<'s> {
+    /// Parses the text of a `.ll` file.
+    pub fn parse(source: &'s str) -> Result<Self, Error> {
+        Ok(Self { source, module: parse::parse(source).map_err(|fault| fault.locate(source))? })
+    }
+
+    /// Our triple for the IR's `target triple`, if it has one.
+    pub fn triple(&self) -> Result<Option<String>, Error> {
+        Ok(self.located(Triple::of(&self.module))?.map(|triple| triple.name()))
+    }
+
+    /// Whether the front end was asked for debugging information, which [`DebugInfo`] reads.
+    pub fn has_debug_info(&self) -> bool {
+        self.module.has_debug_info
+    }
+
+    /// The target to make the module with, given the one that the user asks for.
+    ///
+    /// It is an error if the two have different ABIs. Otherwise the IR's CPU and features apply,
+    /// and a restriction from either side holds.
+    pub fn target(&self, asked: &Target) -> Result<Target, Error> {
+        self.located(Subtargets::new(&self.module, asked).and_then(|all| all.module_target()))
+    }
+
+    /// As [`translate`], where `asked` is what [`Self::target`] was given.
+    pub fn translate(&self, asked: &Target, module: &mut McuModule) -> Result<Translation, Error> {
+        self.located(lower(&self.module, asked, module))
+    }
+
+    fn located<T>(&self, result: error::Result<T>) -> Result<T, Error> {
+        result.map_err(|fault| fault.locate(self.source))
+    }
+}
+
+fn lower(
+    ir: &ast::Module<'_>,
+    asked: &Target,
+    module: &mut McuModule,
+) -> error::Result<Translation> {
+    let subtargets = Subtargets::new(ir, asked)?;
+    if let Some(level) = ir.flags.pic.or(ir.flags.pie)
+        && !module.target().flags().is_pic()
+    {
+        let message = "this IR is position-independent, so the module needs the setting `is_pic`";
+        return Err(Fault::new(message).at(level.offset));
+    }
     let unit = Unit::declare(ir, module)?;
-    let mut translation = Translation::default();
+    let (mut translation, mut notes) = (Translation::default(), function::Notes::default());
     for &global in &ir.order {
         let definition = &ir.globals[global];
         if let (ast::Item::Function(function), Symbol::Function(id)) =
             (&definition.item, unit.symbols[global])
             && let Some(body) = function.body.as_ref().filter(|_| definition.is_defined())
         {
-            let source = function::Source { global, id, function, body };
-            let locate =
-                |fault: error::Fault| fault.at(definition.offset).in_function(&definition.name);
-            translation
-                .functions
-                .push((id, function::translate(&unit, source, module).map_err(locate)?));
+            let subtarget = subtargets.of(function);
+            let source = function::Source { global, id, function, body, subtarget };
+            let locate = |fault: Fault| fault.at(definition.offset).in_function(&definition.name);
+            let translated = function::translate(&unit, source, module, &mut notes);
+            translation.functions.push((id, translated.map_err(locate)?));
             translation.lines.insert(id, function.line);
+            for attribute in ir.attributes(&function.attributes) {
+                if let ast::Attribute::FrameLimit(bytes) = *attribute {
+                    translation.frame_limits.push((id, bytes));
+                }
+            }
         }
     }
-    Ok(translation)
+    let not_inlined: FxHashSet<_> =
+        notes.not_inlined.iter().filter_map(|&callee| unit.item(callee).ok()).collect();
+    for (id, function) in &mut translation.functions {
+        if not_inlined.contains(&FuncOrDataId::Func(*id)) {
+            Attribute::NoInline.apply(function);
+        }
+    }
+    Ok(Translation { warnings: notes.warnings, ..translation })
 }

@@ -128,7 +128,14 @@ impl<'a> Prototype<'a> {
             if let Some(ty) = param.attributes.by_value {
                 ensure!(param.ty == TypeId::POINTER, "only a pointer can be `byval`");
                 let size = layouts.object_size(ty, 1)?;
-                if is_arm && param.attributes.align.unwrap_or(layouts.of(ty)?.align) >= 8 {
+                if is_arm
+                    && param
+                        .attributes
+                        .stack_align
+                        .or(param.attributes.align)
+                        .unwrap_or(layouts.of(ty)?.align)
+                        >= 8
+                {
                     convention.aligned.push(first);
                 }
                 signature
@@ -139,6 +146,16 @@ impl<'a> Prototype<'a> {
             signature.params.extend(
                 passed(layouts, target, param.ty)?.iter().map(|&each| abi_param(each, param)),
             );
+            if param.attributes.stack_align.is_some_and(|bytes| bytes > pointer.bytes()) {
+                let is_int = |member: &AbiParam| member.value_type.is_int();
+                ensure!(
+                    hard_float
+                        && self.named.is_none()
+                        && !signature.params[first..].iter().any(is_int),
+                    "`alignstack` is only supported on floats that are passed in registers"
+                );
+                convention.aligned.extend((first < signature.params.len()).then_some(first));
+            }
             match &mut signature.params[first..] {
                 [only]
                     if param.attributes.struct_return

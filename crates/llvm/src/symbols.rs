@@ -116,7 +116,20 @@ impl<'a> Unit<'a> {
         Some((builtin, call))
     }
 
-    /// What the attributes of a call and of its callee say together.
+    /// The attributes of a call, and then those of its callee.
+    pub fn call_attributes(
+        &self,
+        call: &'a ast::Call<'a>,
+    ) -> impl Iterator<Item = &'a ast::Attribute<'a>> + use<'a> {
+        let ir = self.ir;
+        let callee = match call.callee {
+            ast::Callee::Pointer(callee) => ir.function(callee),
+            ast::Callee::Assembly(_) => None,
+        };
+        let lists = std::iter::once(&call.attributes).chain(callee.map(|it| &it.attributes));
+        lists.flat_map(|list| ir.attributes(list))
+    }
+
     pub fn call_traits(&self, call: &ast::Call<'_>) -> ast::Traits {
         let own = self.ir.traits(&call.attributes);
         match call.callee {

@@ -33,10 +33,11 @@ pub fn compile(source: &Source, request: &Request) -> Result<Vec<u8>> {
             describe(&mut module, function, SourceLoc::new(parsed.line as u32), position)?;
         }
     }
-    request.finish(module, functions, |failure| {
+    request.define(&mut module, functions, |failure| {
         match all.iter().find(|function| function.name == failure.name) {
             Some(function) => located(function.explain(&failure.error)),
             None => failure.into(),
         }
-    })
+    })?;
+    request.output(module)
 }

@@ -4,7 +4,7 @@ mod clif;
 mod llvm;
 pub mod wasm;
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{self, Diagnostic};
 use crate::target::TargetArguments;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
@@ -117,11 +117,20 @@ impl Source {
         }
     }
 
+    /// The target that this is compiled for, if it has a say in that.
+    pub fn target(&self, arguments: &TargetArguments) -> Result<Option<Target>> {
+        (self.format == Format::Ll).then(|| Ok(llvm::parse(self, arguments)?.target)).transpose()
+    }
+
     fn text(&self) -> Result<&str> {
         str::from_utf8(&self.bytes).map_err(|error| {
             let line = self.bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
             self.error(line, None, "this is not UTF-8 text")
         })
+    }
+
+    fn warn(&self, line: u32, message: &str) {
+        diagnostic::warn(format_args!("{}:{line}: {message}", self.path.display()));
     }
 
     /// An error at a line and a column, which count from 1.
@@ -149,19 +158,23 @@ impl Request<'_> {
         Ok(McuModule::new(builder))
     }
 
-    /// Compiles `functions` into `module`, and gives what was asked for.
-    fn finish(
+    /// Compiles `functions` into `module`.
+    fn define(
         &self,
-        mut module: McuModule,
+        module: &mut McuModule,
         mut functions: Vec<(FuncId, Function)>,
         explain: impl FnOnce(FunctionError) -> anyhow::Error,
-    ) -> Result<Vec<u8>> {
+    ) -> Result<()> {
         // A dump is easier to read with symbols than with numbers.
         for (id, function) in functions.iter_mut().filter(|_| self.observer.is_some()) {
             let name = module.declarations().get_function_decl(*id).linkage_name(*id);
             function.name = UserFuncName::testcase(&*name);
         }
-        module.define_functions(functions).map_err(explain)?;
+        module.define_functions(functions).map_err(explain)
+    }
+
+    /// What was asked for, of a finished module.
+    fn output(&self, mut module: McuModule) -> Result<Vec<u8>> {
         module.check()?;
         if self.emit == Emit::Asm {
             return Ok(module.assembly()?.into());

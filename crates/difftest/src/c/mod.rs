@@ -36,10 +36,11 @@ impl Ir {
     /// Our object. An error is a fault in the compiler, unless it [`is_refusal`].
     fn compile(&self, target: &Target) -> Result<Vec<u8>> {
         let compile = || {
-            let mut module = setup::module(target)?;
-            let translation = cranelift_mcu_llvm::translate(&self.text, &mut module)?;
+            let ir = cranelift_mcu_llvm::Ir::parse(&self.text)?;
+            let mut module = setup::module(&ir.target(target)?)?;
+            let translation = ir.translate(target, &mut module)?;
             module.define_functions(translation.functions)?;
-            Ok(module.finish().emit()?)
+            Ok(module.emit()?)
         };
         catch_unwind(AssertUnwindSafe(compile))
             .unwrap_or_else(|_| Err(anyhow!("the compiler panicked")))

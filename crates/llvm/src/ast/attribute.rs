@@ -2,7 +2,7 @@
 
 use super::Module;
 use crate::error::{Fault, Result};
-use cranelift_mcu::ext::Exception;
+use cranelift_mcu::ext::{Exception, FramePointer};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 
@@ -24,7 +24,7 @@ pub enum Attribute<'s> {
     Features(Cow<'s, str>),
     /// A frame of more bytes earns a warning.
     FrameLimit(u32),
-    FramePointer(Cow<'s, str>),
+    FramePointer(Option<FramePointer>),
     Hot,
     /// A handler, perhaps for one kind of Arm exception.
     Interrupt(Option<Exception>),

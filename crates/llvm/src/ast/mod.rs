@@ -40,6 +40,7 @@ pub struct Module<'s> {
     pub comdats: FxHashMap<Cow<'s, str>, cranelift_mcu::SectionGroup>,
     /// The metadata nodes that begin with a global, by number.
     pub global_nodes: FxHashMap<u32, GlobalId>,
+    pub has_debug_info: bool,
     /// The `branch_weights` metadata nodes, by number.
     pub branch_weights: FxHashMap<u32, Vec<u32>>,
     /// The small number that stands for each block whose address is taken.

@@ -35,15 +35,6 @@ impl Builder<'_> {
         })
     }
 
-    pub(super) fn freeze(&mut self, operand: Operand) -> Result<Values> {
-        let value = if operand.value == ast::Value::Undefined {
-            ast::Value::Small(0)
-        } else {
-            operand.value
-        };
-        self.values(Operand { value, ..operand })
-    }
-
     pub(super) fn extract_value(&mut self, aggregate: Operand, indices: &[u32]) -> Result<Values> {
         let values = self.values(aggregate)?;
         Ok(values[self.member_range(aggregate.ty, indices)?].into())

@@ -6,16 +6,17 @@ use crate::ast::{self, Call, Callee, CallingConvention, Exit, Operand, Param, Ta
 use crate::error::{Result, bail, ensure};
 use crate::signature::{Prototype, allow_tail_calls, whole_vector};
 use crate::symbols::Symbol;
+use crate::vocabulary::{INTRINSICS, intrinsic_name};
 use cranelift_codegen::ir::{
     AbiParam, ArgumentExtension, InstBuilder, MemFlagsData, Opcode, Signature, Value,
 };
-use cranelift_mcu::ext::Convention;
+use cranelift_mcu::ext::{Convention, Intrinsic};
 use cranelift_mcu::target::Isa;
 use smallvec::SmallVec;
 
 impl<'a> Builder<'a> {
     pub(super) fn call(&mut self, call: &'a Call<'a>) -> Result<Values> {
-        self.unit.ir.check_attributes(&call.attributes)?;
+        self.honour_call_attributes(call)?;
         let callee = match call.callee {
             Callee::Pointer(callee) => callee,
             Callee::Assembly(ref assembly) => return self.assembly(assembly, call),
@@ -23,7 +24,10 @@ impl<'a> Builder<'a> {
         let direct = match callee.value {
             ast::Value::Global(id) => match self.unit.symbols[id] {
                 Symbol::Builtin(builtin) => return self.builtin(builtin, call),
-                Symbol::None => bail!("`@{}` is not supported", self.unit.ir.globals[id].name),
+                Symbol::None => {
+                    let name = self.unit.ir.globals[id].name.trim_start_matches("llvm.");
+                    bail!("{}", INTRINSICS.refusal(intrinsic_name(name)))
+                }
                 Symbol::Function(id) => Some(id),
                 Symbol::Data(_) => None,
             },
@@ -68,9 +72,11 @@ impl<'a> Builder<'a> {
                 "the result of a `musttail` call must be returned at once"
             );
             allow_tail_calls(&mut signature, &convention, &self.target)?;
+            self.call_hooks(false)?;
         }
 
-        let inst = if convention == Convention::default() {
+        let is_kept = call.tail == Tail::Never;
+        let inst = if convention == Convention::default() && !is_kept {
             self.imports.draft = signature;
             let signature = self.import_draft();
             if let Some(id) = direct {
@@ -91,7 +97,8 @@ impl<'a> Builder<'a> {
         } else {
             arguments.insert(0, self.value(callee)?);
             signature.params.insert(0, AbiParam::new(self.word));
-            let intrinsic = self.import_call(convention, signature);
+            let kind = if is_kept { Intrinsic::KeptCall } else { Intrinsic::Call };
+            let intrinsic = self.import_call(kind(convention), signature);
             self.cursor.ins().call(intrinsic, &arguments)
         };
         if is_jump {
@@ -111,6 +118,8 @@ impl<'a> Builder<'a> {
             if param.attributes.extension == ArgumentExtension::None {
                 param.attributes.extension = declared.attributes.extension;
             }
+            param.attributes.stack_align =
+                param.attributes.stack_align.or(declared.attributes.stack_align);
             param.attributes.by_value = param.attributes.by_value.or(declared.attributes.by_value);
         }
         params
@@ -118,6 +127,7 @@ impl<'a> Builder<'a> {
 
     /// The values that pass `operand` as an argument or a result.
     fn send(&mut self, param: Param, operand: Operand) -> Result<Values> {
+        self.check_passable(param)?;
         let mut values = self.values(operand)?;
         if let Some(ty) = whole_vector(&self.unit.layouts, &self.target, param.ty) {
             let first = self.cursor.ins().splat(ty, values[0]);
@@ -130,6 +140,15 @@ impl<'a> Builder<'a> {
             values[0] = self.widen(values[0], scalar, true);
         }
         Ok(values)
+    }
+
+    fn check_passable(&self, param: Param) -> Result<()> {
+        let has_vector = || self.unit.layouts.of(param.ty).is_ok_and(|layout| layout.has_vector);
+        ensure!(
+            !(self.source.subtarget.bans_passing_vectors && has_vector()),
+            "the function's features pass vectors in other registers than the target does"
+        );
+        Ok(())
     }
 
     /// Some conventions pass floats as integers.
@@ -147,6 +166,7 @@ impl<'a> Builder<'a> {
         param: Param,
         convention: CallingConvention,
     ) -> Result<Values> {
+        self.check_passable(param)?;
         if let Some(ty) = whole_vector(&self.unit.layouts, &self.target, param.ty) {
             let vector = raw.next().expect("the signature has the vector");
             let vector = self.reinterpret(vector, ty);
@@ -173,6 +193,7 @@ impl<'a> Builder<'a> {
         let mut values = operand.map_or(Ok(Values::new()), |operand| self.send(result, operand))?;
         let returns: SmallVec<[AbiParam; 2]> = self.cursor.func.signature.returns[..].into();
         self.match_types(&mut values, &returns);
+        self.call_hooks(false)?;
         self.cursor.ins().return_(&values);
         Ok(())
     }

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{
     Signature, Type, UserExternalName, Value,
 };
 use cranelift_mcu::Target;
-use cranelift_mcu::ext::{Convention, Intrinsic};
+use cranelift_mcu::ext::Intrinsic;
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -21,7 +21,7 @@ pub struct Imports {
     data: FxHashMap<DataId, GlobalValue>,
     /// The least that is known of the thread-local variables in use.
     pub thread_locals: Option<ThreadLocal>,
-    calls: FxHashMap<(Convention, Signature), FuncRef>,
+    calls: FxHashMap<(Intrinsic, Signature), FuncRef>,
     /// By the types of the parameters and the result.
     intrinsics: FxHashMap<(Intrinsic, SmallVec<[Type; 4]>), FuncRef>,
 }
@@ -64,12 +64,10 @@ impl Builder<'_> {
     }
 
     /// The intrinsic for calls that a signature alone cannot describe.
-    pub(super) fn import_call(&mut self, convention: Convention, signature: Signature) -> FuncRef {
-        *self.imports.calls.entry((convention, signature)).or_insert_with_key(
-            |(convention, signature)| {
-                Intrinsic::Call(convention.clone()).import_with(self.cursor.func, signature.clone())
-            },
-        )
+    pub(super) fn import_call(&mut self, call: Intrinsic, signature: Signature) -> FuncRef {
+        *self.imports.calls.entry((call, signature)).or_insert_with_key(|(call, signature)| {
+            call.import_with(self.cursor.func, signature.clone())
+        })
     }
 
     pub(super) fn global_address(&mut self, global: GlobalId) -> Result<Value> {

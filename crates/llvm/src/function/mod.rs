@@ -7,6 +7,7 @@
 mod aggregate;
 mod assembly;
 mod atomic;
+mod attributes;
 mod bits;
 mod branch;
 mod builtin;
@@ -23,22 +24,20 @@ mod operand;
 mod switch;
 mod wide;
 
-pub use builtin::Builtin;
+pub use attributes::Notes;
+pub use builtin::{Builtin, Float, Integer, ProcessorOperation, Reduction};
 
-use crate::ast::{
-    self, BlockId, Body, CallingConvention, GlobalId, Instruction, LocalId, Operation, Place,
-    TypeId,
-};
+use crate::ast::{self, BlockId, Body, GlobalId, Instruction, LocalId, Operation, Place, TypeId};
 use crate::error::Result;
 use crate::signature::{Prototype, allow_tail_calls};
 use crate::symbols::Unit;
+use crate::target::Subtarget;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::{EntityRef, EntitySet, SecondaryMap};
 use cranelift_codegen::ir::{self, Function, SourceLoc, UserFuncName};
 use cranelift_codegen::packed_option::PackedOption;
 use cranelift_codegen::settings::OptLevel;
 use cranelift_mcu::ext::{Attribute, Convention};
-use cranelift_mcu::target::Isa;
 use cranelift_mcu::{McuModule, Target};
 use cranelift_module::FuncId;
 use flow::Flow;
@@ -55,6 +54,7 @@ pub struct Source<'a> {
     pub id: FuncId,
     pub function: &'a ast::Function<'a>,
     pub body: &'a Body<'a>,
+    pub subtarget: &'a Subtarget,
 }
 
 struct Builder<'a> {
@@ -77,23 +77,20 @@ struct Builder<'a> {
     /// The parts of all values that have several, or none.
     part_pool: Vec<ir::Value>,
     imports: imports::Imports,
+    /// Whether it has a `freeze`, whose value must be the same at every use.
+    freezes: bool,
+    /// The back end's attributes that have been set.
+    asked: SmallVec<[Attribute; 4]>,
+    notes: &'a mut Notes,
 }
 
 pub fn translate<'a>(
     unit: &'a Unit<'a>,
     source: Source<'a>,
     module: &mut McuModule,
+    notes: &mut Notes,
 ) -> Result<Function> {
-    let target = module.target().clone();
-    let list = &source.function.attributes;
-    unit.ir.check_attributes(list)?;
-    let has = |attribute| unit.ir.has(list, &attribute);
-    let handler = unit.ir.attributes(list).find_map(|attribute| match *attribute {
-        ast::Attribute::Interrupt(exception) => Some(exception),
-        ast::Attribute::InterruptVector(_) => Some(None),
-        _ => None,
-    });
-
+    let target = source.subtarget.target.clone();
     let mut func = Function::new();
     func.name = UserFuncName::user(0, source.id.as_u32());
     let convention =
@@ -103,28 +100,16 @@ pub fn translate<'a>(
         allow_tail_calls(&mut func.signature, &convention, &target)
             .map_err(|fault| fault.at(place.offset))?;
     }
-    let attributes = [
-        (matches!(target.isa(), Isa::Msp430(_)), Attribute::ClangAbi),
-        (
-            handler.is_some() || source.function.convention == CallingConvention::Msp430Interrupt,
-            handler.flatten().map_or(Attribute::Interrupt, Attribute::Handler),
-        ),
-        (!has(ast::Attribute::OptimizeNone), Attribute::Optimized),
-        (has(ast::Attribute::StrictFloat), Attribute::StrictFloat),
-        (flow.returns_twice, Attribute::CallsSetjmp),
-        (convention != Convention::default(), Attribute::Params(convention)),
-    ];
-    attributes
-        .iter()
-        .filter(|(applies, _)| *applies)
-        .for_each(|(_, attribute)| attribute.apply(&mut func));
+    if convention != Convention::default() {
+        Attribute::Params(convention).apply(&mut func);
+    }
 
     let mut builder = Builder {
         unit,
         source,
         module,
         word: target.pointer_type(),
-        small: has(ast::Attribute::OptimizeSize)
+        small: unit.ir.has(&source.function.attributes, &ast::Attribute::OptimizeSize)
             || target.flags().opt_level() == OptLevel::SpeedAndSize,
         imports: imports::Imports::new(&target),
         target,
@@ -135,11 +120,16 @@ pub fn translate<'a>(
         entered: EntitySet::new(),
         definitions: SecondaryMap::new(),
         part_pool: Vec::new(),
+        freezes: attributes::freezes(source.body),
+        asked: SmallVec::new(),
+        notes,
     };
     builder.definitions.resize(source.body.uses.len());
+    builder.honour_attributes()?;
     builder.create_blocks()?;
     builder.enter_function()?;
     flow.cfg.order.iter().try_for_each(|&block| builder.translate_block(block))?;
+    builder.check_floats()?;
     if builder.imports.thread_locals == Some(crate::ast::ThreadLocal::Static) {
         Attribute::StaticTls.apply(&mut func);
     }
@@ -189,7 +179,8 @@ impl<'a> Builder<'a> {
             let values = self.receive(&mut raw, param, self.source.function.convention)?;
             self.define(LocalId::new(index), param.ty, values);
         }
-        self.allocate_frame()
+        self.allocate_frame()?;
+        self.call_hooks(true)
     }
 
     fn translate_block(&mut self, id: BlockId) -> Result<()> {
@@ -256,7 +247,8 @@ impl<'a> Builder<'a> {
             }
             Operation::Cast(cast, value) => self.cast(cast, value, ty),
             Operation::Select(condition, yes, no) => self.select(condition, yes, no),
-            Operation::Freeze(value) => self.freeze(value),
+            // With one in the function, no value is left undefined.
+            Operation::Freeze(value) => self.values(value),
             Operation::Address(pointee, base, ref indices) => {
                 self.addresses(ty, pointee, base, indices)
             }

@@ -135,7 +135,7 @@ impl<'a> Builder<'a> {
 
     pub(super) fn undefined(&mut self, scalar: Scalar) -> ir::Value {
         match scalar.spare_bits() {
-            0 => self.intrinsic_value(Intrinsic::Undefined, &[], scalar.ty),
+            0 if !self.freezes => self.intrinsic_value(Intrinsic::Undefined, &[], scalar.ty),
             _ => self.constant(scalar, 0),
         }
     }

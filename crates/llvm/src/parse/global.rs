@@ -4,11 +4,12 @@ use super::lexer::Token;
 use super::locals::{Locals, Meaning};
 use super::{Kind, Parser, text_of};
 use crate::ast::{
-    Function, Global, GlobalId, Item, Linkage, Param, Properties, ThreadLocal, TypeId, Variable,
+    Function, Global, GlobalId, Item, Param, Properties, ThreadLocal, TypeId, Variable,
 };
 use crate::error::{Result, bail, ensure};
 use crate::vocabulary::Attachment;
-use cranelift_mcu::{SectionGroup, Visibility};
+use crate::vocabulary::{PROPERTIES, Property, QUALIFIERS, Qualifier, TLS_MODELS, Table};
+use cranelift_mcu::SectionGroup;
 use std::borrow::Cow;
 
 impl<'s> Parser<'s> {
@@ -100,7 +101,6 @@ impl<'s> Parser<'s> {
                 self.text.eat_word("ptr");
                 Item::Alias(self.operand_of(TypeId::POINTER)?)
             }
-            "ifunc" => return Err(self.text.unsupported()),
             _ => return Err(self.text.expected("`global`, `constant` or `alias`")),
         };
         while self.text.eat(b',') {
@@ -159,34 +159,28 @@ impl<'s> Parser<'s> {
     }
 
     fn leading_properties(&mut self, properties: &mut Properties<'s>) -> Result<()> {
-        loop {
-            match self.text.word() {
-                "private" | "internal" => properties.linkage = Linkage::Local,
-                "weak" | "weak_odr" | "linkonce" | "linkonce_odr" => {
-                    properties.linkage = Linkage::Weak
-                }
-                "common" => properties.linkage = Linkage::Common,
-                "available_externally" => properties.linkage = Linkage::Imported,
-                "extern_weak" => properties.linkage = Linkage::WeakImport,
-                "appending" => properties.linkage = Linkage::Appending,
-                "hidden" => properties.visibility = Visibility::Hidden,
-                "protected" => properties.visibility = Visibility::Protected,
-                "dso_local" => properties.dso_local = true,
-                "unnamed_addr" => properties.unnamed_address = true,
-                "thread_local" => {
+        while let Some(qualifier) = self.known_word(&QUALIFIERS)? {
+            match qualifier {
+                Some(Qualifier::DsoLocal) => properties.dso_local = true,
+                Some(Qualifier::Linkage(linkage)) => properties.linkage = linkage,
+                Some(Qualifier::ThreadLocal) => {
                     properties.thread_local = Some(self.thread_local()?);
                     continue;
                 }
-                "external"
-                | "default"
-                | "dso_preemptable"
-                | "local_unnamed_addr"
-                | "externally_initialized" => {}
-                "addrspace" | "dllimport" | "dllexport" => return Err(self.text.unsupported()),
-                _ => return Ok(()),
+                Some(Qualifier::UnnamedAddress) => properties.unnamed_address = true,
+                Some(Qualifier::Visibility(visibility)) => properties.visibility = visibility,
+                None => {}
             }
-            self.text.skip_keyword()?;
+            self.text.advance();
         }
+        Ok(())
+    }
+
+    /// If the next word is in `table`, its meaning, which is nothing for one that is harmless.
+    fn known_word<T: Copy>(&self, table: &Table<T>) -> Result<Option<Option<T>>> {
+        let word = self.text.word();
+        let meaning = table.get(word).map(|_| table.meaning(word).map(Option::<&T>::copied));
+        meaning.transpose().map_err(|fault| fault.at(self.text.token.offset))
     }
 
     fn thread_local(&mut self) -> Result<ThreadLocal> {
@@ -194,24 +188,22 @@ impl<'s> Parser<'s> {
         if !self.text.eat(b'(') {
             return Ok(ThreadLocal::Anywhere);
         }
-        let place = match self.text.word() {
-            "localdynamic" => ThreadLocal::Anywhere,
-            "initialexec" | "localexec" => ThreadLocal::Static,
-            _ => return Err(self.text.expected("a model of thread-local storage")),
-        };
+        let place = self.known_word(&TLS_MODELS)?.flatten();
+        let place = place.ok_or_else(|| self.text.expected("a model of thread-local storage"))?;
         self.text.advance();
         self.text.expect(b')').map(|()| place)
     }
 
     /// Reads one property of those that follow a variable's value or a function's attributes.
     fn trailing_property(&mut self, properties: &mut Properties<'s>) -> Result<bool> {
-        match self.text.word() {
-            "align" => properties.align = Some(self.alignment()?),
-            "section" => {
+        let Some(property) = self.known_word(&PROPERTIES)? else { return Ok(false) };
+        match property {
+            Some(Property::Align) => properties.align = Some(self.alignment()?),
+            Some(Property::Section) => {
                 self.text.advance();
                 properties.section = Some(self.text.string()?);
             }
-            "comdat" => {
+            Some(Property::Comdat) => {
                 self.text.advance();
                 properties.comdat = Some("".into());
                 if self.text.eat(b'(') {
@@ -219,17 +211,13 @@ impl<'s> Parser<'s> {
                     self.text.expect(b')')?;
                 }
             }
-            "no_sanitize_address" | "no_sanitize_hwaddress" => self.text.skip_keyword()?,
+            None => self.text.advance(),
             // It matters only to `invoke`, which is refused where it stands.
-            "personality" => {
+            Some(Property::Personality) => {
                 self.text.advance();
                 self.text.expect_word("ptr")?;
                 self.text.take(Kind::Global, "a function")?;
             }
-            "gc" | "prefix" | "prologue" | "partition" | "code_model" => {
-                return Err(self.text.unsupported());
-            }
-            _ => return Ok(false),
         }
         Ok(true)
     }

@@ -4,8 +4,8 @@ use super::{Cursor, Kind, Parser};
 use crate::ast::Located;
 use crate::error::{Fault, Result};
 use crate::vocabulary::{
-    ATTACHMENTS, Attachment, LOOP_ALIGNMENT, MODULE_FLAGS, ModuleFlag, NAMED_METADATA, Treatment,
-    is_off,
+    ATTACHMENTS, Attachment, LOOP_ALIGNMENT, List, MODULE_FLAGS, ModuleFlag, NAMED_METADATA,
+    Treatment, is_off,
 };
 use rustc_hash::FxHashMap;
 
@@ -56,7 +56,9 @@ impl Parser<'_> {
     fn named_metadata(&mut self, name: &str) -> Result<()> {
         self.text.expect(b'{')?;
         self.list(b'}', |parser| {
-            if NAMED_METADATA.meaning(name)?.is_none() {
+            let list = NAMED_METADATA.meaning(name)?;
+            parser.module.has_debug_info |= matches!(list, Some(List::CompileUnits));
+            if !matches!(list, Some(List::ModuleFlags)) {
                 return parser.metadata_node();
             }
             let offset = parser.text.token.offset;

@@ -3,7 +3,7 @@
 use super::Treatment::{Harmless, Honoured, Refused};
 use super::*;
 use crate::ast::{Attribute, CallingConvention, SectionKind};
-use cranelift_mcu::ext::Exception;
+use cranelift_mcu::ext::{Exception, FramePointer};
 use std::borrow::Cow;
 
 /// How an attribute of a function, a call or a variable is read.
@@ -186,8 +186,14 @@ fn interrupt(kind: Cow<'_, str>) -> Option<Attribute<'_>> {
 }
 
 fn frame_pointer(kind: Cow<'_, str>) -> Option<Attribute<'_>> {
-    matches!(&*kind, "none" | "reserved" | "non-leaf" | "non-leaf-no-reserve" | "all")
-        .then_some(Attribute::FramePointer(kind))
+    Some(Attribute::FramePointer(match &*kind {
+        "none" => None,
+        "all" => Some(FramePointer::All),
+        "non-leaf" => Some(FramePointer::NonLeaf),
+        "non-leaf-no-reserve" => Some(FramePointer::NonLeafNoReserve),
+        "reserved" => Some(FramePointer::Reserved),
+        _ => return None,
+    }))
 }
 
 /// An attribute that changes how a parameter or a result is passed, or what it points to.

@@ -3,9 +3,7 @@
 use super::Treatment::{Harmless, Honoured, Refused};
 use super::*;
 
-const DEBUGGING: &str = "it describes the source to a debugger or a tool, and changes no code";
 const LINK_TIME: &str = "it directs link-time optimisation, which is over once code is generated";
-const NO_SECTION: &str = "the section that it asks for is not written";
 
 #[derive(Clone, Copy)]
 pub enum ModuleFlag {
@@ -74,12 +72,19 @@ pub static MODULE_FLAGS: Table<ModuleFlag> = Table::new(
     ],
 );
 
+#[derive(Clone, Copy)]
+pub enum List {
+    CompileUnits,
+    ModuleFlags,
+}
+
 /// The lists that have a name. An empty one asks for nothing.
-pub static NAMED_METADATA: Table<()> = Table::new(
+pub static NAMED_METADATA: Table<List> = Table::new(
     "metadata",
     &[
-        ("llvm.module.flags", Honoured(())),
-        ("llvm.dbg.cu llvm.debugify llvm.ident llvm.mir.debugify", Harmless(DEBUGGING)),
+        ("llvm.module.flags", Honoured(List::ModuleFlags)),
+        ("llvm.dbg.cu", Honoured(List::CompileUnits)),
+        ("llvm.debugify llvm.ident llvm.mir.debugify", Harmless(DEBUGGING)),
         ("llvm.errno.tbaa", Harmless(FACT)),
         ("llvm.asan.globals llvm.gcov llvm.tysan.globals", Harmless(EARLIER_PASS)),
         ("aliases cfi.functions symvers", Harmless(LINK_TIME)),

@@ -4,10 +4,18 @@
 //! tests hold the rows complete against LLVM's own lists.
 
 mod attributes;
+mod globals;
+mod intrinsics;
 mod metadata;
+mod processors;
+#[cfg(test)]
+mod tests;
 
 pub use attributes::*;
+pub use globals::*;
+pub use intrinsics::*;
 pub use metadata::*;
+pub use processors::*;
 
 use crate::error::{Fault, Result};
 use rustc_hash::FxHashMap;
@@ -17,7 +25,7 @@ pub enum Treatment<T> {
     /// With its meaning.
     Honoured(T),
     /// With the reason that code is right without it.
-    Harmless(&'static str),
+    Harmless(#[expect(dead_code, reason = "it is for those who read the table")] &'static str),
     /// With what it asks for, or how to do without it.
     Refused(&'static str),
 }
@@ -106,3 +114,5 @@ const KCFI: &str = "indirect calls are not checked; compile without -fsanitize=k
 const HARDENING: &str = "this hardening is not provided";
 const PATCHING: &str = "no room is left for patching code";
 const EXCEPTIONS: &str = "compile without exceptions";
+const DEBUGGING: &str = "it describes the source to a debugger or a tool, and changes no code";
+const NO_SECTION: &str = "the section that it asks for is not written";

@@ -66,15 +66,6 @@ fn a_volatile_copy_is_between_barriers() {
 }
 
 #[test]
-fn only_linux_clears_the_cache() {
-    let ir = "define void @f(ptr %p) { call void @llvm.clear_cache(ptr %p, ptr %p)  ret void }
-        declare void @llvm.clear_cache(ptr, ptr)";
-    for (triple, calls) in [(M4F, 0), ("armv7-unknown-linux-gnueabihf", 1)] {
-        assert_eq!(count(&function(triple, ir), "call fn"), calls);
-    }
-}
-
-#[test]
 fn volatile_accesses_stay_whole() {
     let ir = "define void @f(ptr %p) { %v = load volatile i16, ptr %p  store volatile i16 %v, ptr %p  ret void }";
     let function = function(MSP430, ir);

@@ -76,11 +76,13 @@ fn bad_bodies_are_refused_where_they_go_wrong() {
         ("^%r = bitcast i32 %x to double", "cannot be cast"),
         ("^%r = getelementptr {i8}, ptr null, i32 0, i32 1", "no field"),
         ("^invoke void @f(i32 1) to label %a unwind label %a", "without exceptions"),
-        ("^call void @llvm.mystery()", "`@llvm.mystery` is not supported"),
+        ("^call void @llvm.mystery()", "the intrinsic `mystery` is unknown"),
         ("^%r = call i8 @llvm.ctpop.i32(i32 %x)", "types of this intrinsic"),
+        ("^call void @llvm.trap.gently()", "`trap.gently` is unknown"),
         ("call void ^@missing()", "`@missing` is not declared"),
     ] {
-        let declarations = "declare void @llvm.mystery()  declare i32 @llvm.ctpop.i32(i32)";
+        let declarations = "declare void @llvm.mystery()  declare void @llvm.trap.gently()
+            declare i32 @llvm.ctpop.i32(i32)";
         refuses(
             M4F,
             &format!("define void @f(i32 %x) {{ {body} ret void }} {declarations}"),
@@ -92,7 +94,7 @@ fn bad_bodies_are_refused_where_they_go_wrong() {
 #[test]
 fn bad_modules_are_refused_where_they_go_wrong() {
     for (ir, message) in [
-        (r#"target triple = ^"x86_64-linux-gnu""#, "does not suit"),
+        (r#"target triple = ^"x86_64-linux-gnu""#, "neither little-endian"),
         (r#"target datalayout = ^"e-p:16:16""#, "does not suit"),
         (r#"^module asm "nop""#, "assembly"),
         ("@a = thread_local(^quick) global i32 0", "thread-local"),
@@ -104,6 +106,19 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         ("^@a = constant [1000000000 x i8] zeroinitializer", "initial data"),
         ("@a = global i8 0, align ^3", "power of two"),
         ("define ^ghccc void @f() { ret void }", "`ghccc` is not supported"),
+        (r#"target triple = ^"thumbv7em-none-eabi""#, "pass floats in different registers"),
+        (r#"declare void @f() ^"new-in-23""#, "`new-in-23` is unknown"),
+        ("attributes #0 = { nounwind ^newer }", "`newer` is unknown"),
+        (r#"declare void @f(i8 ^"key")"#, "`key` is unknown"),
+        (r#"declare void @f() ^"frame-pointer"="some""#, "cannot have the value `some`"),
+        (r#"define void @f() ^"target-cpu"="z80" { ret void }"#, "the CPU `z80`"),
+        (r#"define void @f() ^"target-features"="+warp" { ret void }"#, "the feature `warp`"),
+        (r#"define void @f() ^"patchable-function-entry"="2" { ret void }"#, "patching"),
+        ("define void @f() ^prologue i8 0 { ret void }", "`prologue`"),
+        ("define void @f() { ret void, ^!newer !0 }", "`newer` is unknown"),
+        (r#"!llvm.module.flags = !{!0}  !0 = !{i32 1, ^!"newer", i32 1}"#, "`newer` is unknown"),
+        (r#"!llvm.module.flags = !{!0}  !0 = !{i32 8, ^!"PIC Level", i32 2}"#, "`is_pic`"),
+        ("^!llvm.linker.options = !{!0}", "to the linker itself"),
         ("@a = global [1 x i8] c^\"a", "no end"),
         ("^BC\u{c0}\u{de}", "bitcode"),
     ] {

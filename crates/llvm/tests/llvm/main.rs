@@ -37,7 +37,7 @@ fn compile(target: &Target, ir: &str) -> Vec<u8> {
     let mut module = module(target);
     let translation = cranelift_mcu_llvm::translate(ir, &mut module).unwrap();
     module.define_functions(translation.functions).unwrap_or_else(|error| panic!("{error}"));
-    module.finish().emit().unwrap()
+    module.emit().unwrap()
 }
 
 /// What a program prints on a simulator. It must exit with status 0.

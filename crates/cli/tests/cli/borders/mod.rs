@@ -5,6 +5,7 @@
 
 mod functions;
 mod msp430;
+mod reader;
 mod sections;
 mod weak;
 

@@ -21,7 +21,7 @@ impl Builder<'_> {
         flag: Value,
     ) -> Value {
         match self.known(flag) {
-            Some(1) => {
+            Some(1) if !self.freezes => {
                 self.intrinsic_value(Intrinsic::Unchecked(unchecked), &[value], self.type_of(value))
             }
             _ => self.unary(opcode, value),

@@ -5,7 +5,8 @@ mod integer;
 mod names;
 mod processor;
 
-pub use names::Builtin;
+pub use names::{Builtin, Float, Integer, Reduction};
+pub use processor::Operation as ProcessorOperation;
 
 use super::branch::TRAP;
 use super::{Builder, Values};
@@ -14,9 +15,7 @@ use crate::error::{Fault, Result, ensure};
 use crate::layout::Scalar;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value, types};
 use cranelift_mcu::ext::Intrinsic;
-use names::Reduction;
 use smallvec::{SmallVec, smallvec};
-use target_lexicon::OperatingSystem;
 
 fn ill_typed() -> Fault {
     Fault::new("these are not the argument and result types of this intrinsic")
@@ -46,14 +45,10 @@ impl Builder<'_> {
                     0
                 }));
             }
-            (Builtin::Trap, _) => _ = self.cursor.ins().trap(TRAP),
-            (Builtin::DebugTrap, _) => _ = self.cursor.ins().debugtrap(),
-            // Only a kernel can do it; on bare metal the C toolchains' routine is empty.
+            (Builtin::Trap | Builtin::DebugTrap, _) => self.trap(builtin, call)?,
             (Builtin::ClearCache, &[start, end]) => {
-                if self.target.triple().operating_system == OperatingSystem::Linux {
-                    let range = [self.pointer(start)?, self.pointer(end)?];
-                    self.library_call("__clear_cache", &range, None)?;
-                }
+                let range = [self.pointer(start)?, self.pointer(end)?];
+                self.library_call("__clear_cache", &range, None)?;
             }
             (Builtin::Copy(kinds), &[_, _, length, volatile]) => {
                 let ((to, to_align), (from, from_align)) =
@@ -126,6 +121,27 @@ impl Builder<'_> {
             _ => return Err(ill_typed()),
         }
         Ok(Values::new())
+    }
+
+    /// Traps, or calls the function that `-ftrap-function` names with the sanitizer's code, if any.
+    fn trap(&mut self, builtin: Builtin, call: &Call<'_>) -> Result<()> {
+        let ir = self.unit.ir;
+        let handler = ir.attributes(&call.attributes).find_map(|attribute| match attribute {
+            ast::Attribute::TrapFunction(name) if !name.is_empty() => Some(name),
+            _ => None,
+        });
+        if let Some(name) = handler {
+            let code = call.arguments.iter().map(|&code| self.word_of(code, false));
+            let code = code.collect::<Result<Values>>()?;
+            self.library_call(name, &code, None)?;
+        }
+        match (builtin, handler) {
+            (Builtin::Trap, Some(_)) => self.unreachable(),
+            (Builtin::Trap, None) => _ = self.cursor.ins().trap(TRAP),
+            (_, Some(_)) => {}
+            (_, None) => _ = self.cursor.ins().debugtrap(),
+        }
+        Ok(())
     }
 
     /// An address for a block operation, and as much of its alignment as can be of use.

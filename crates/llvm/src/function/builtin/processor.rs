@@ -20,42 +20,8 @@ pub enum Operation {
     StoreExclusive,
 }
 
-const INSTRUCTIONS: &str = "dmb dsb isb qadd qsub sel usad8 usada8 sxtb16 uxtb16 sxtab16 uxtab16 \
-    smuad smuadx smusd smusdx smlad smladx smlsd smlsdx smulbb smulbt smulwb smulwt smlabb smlabt smlawb smlawt \
-    sadd8 qadd8 shadd8 uadd8 uqadd8 uhadd8 sadd16 qadd16 shadd16 uadd16 uqadd16 uhadd16 \
-    ssub8 qsub8 shsub8 usub8 uqsub8 uhsub8 ssub16 qsub16 shsub16 usub16 uqsub16 uhsub16 \
-    sasx qasx shasx uasx uqasx uhasx ssax qsax shsax usax uqsax uhsax";
-const SATURATIONS: [&str; 4] = ["ssat", "usat", "ssat16", "usat16"];
 const HINTS: [Processor; 5] =
     [Processor::Nop, Processor::Yield, Processor::Wfe, Processor::Wfi, Processor::Sev];
-
-impl Operation {
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "get.rounding" => Self::Plain(&Processor::GetRounding),
-            "set.rounding" => Self::Plain(&Processor::SetRounding),
-            "get.fpenv" | "get.fpmode" | "arm.get.fpscr" => {
-                Self::Plain(&Processor::GetFloatEnvironment)
-            }
-            "set.fpenv" | "arm.set.fpscr" => Self::Plain(&Processor::SetFloatEnvironment),
-            "set.fpmode" => Self::Plain(&Processor::SetFloatMode),
-            "reset.fpmode" => Self::Plain(&Processor::ResetFloatMode),
-            "readcyclecounter" => Self::CycleCounter,
-            "arm.clrex" => Self::Plain(&Processor::ClearExclusive),
-            "arm.ldrex" => Self::LoadExclusive,
-            "arm.strex" => Self::StoreExclusive,
-            "arm.hint" => Self::Hint,
-            _ => {
-                let name = name.strip_prefix("arm.")?;
-                let saturation =
-                    SATURATIONS.into_iter().find(|&each| each == name).map(Self::Saturate);
-                saturation.or_else(|| {
-                    INSTRUCTIONS.split(' ').find(|&each| each == name).map(Self::Instruction)
-                })?
-            }
-        })
-    }
-}
 
 impl Builder<'_> {
     pub(super) fn processor_builtin(
