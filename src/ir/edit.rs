@@ -116,6 +116,30 @@ impl Function {
         escaping
     }
 
+    /// The blocks that can be reached, breadth first, and how many edges lead to each.
+    pub fn pred_counts(&self) -> (Vec<Block>, SecondaryMap<Block, u32>) {
+        let mut counts = SecondaryMap::with_capacity(self.blocks.len());
+        let (mut reached, mut next) = (vec![Self::ENTRY], 0);
+        while let Some(&block) = reached.get(next) {
+            next += 1;
+            for edge in &self.blocks[block].edges {
+                counts[edge.to] += 1;
+                reached.extend((counts[edge.to] == 1).then_some(edge.to));
+            }
+        }
+        (reached, counts)
+    }
+
+    pub fn word(&mut self, bits: u32) -> Value {
+        self.constant(Op::Const { bits }, Type::Word)
+    }
+
+    /// What `block` branches on, if it ends in a branch.
+    pub fn branch_condition(&self, block: Block) -> Option<Value> {
+        let terminator = &self[self.terminator(block)];
+        (terminator.op == Op::Branch).then(|| terminator.args[0])
+    }
+
     /// `value` as a word plus a constant.
     pub fn split_offset(&self, value: Value) -> (Value, u32) {
         let data = &self[value];

@@ -5,197 +5,89 @@ use crate::code::RelocKind;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{AtomicRmwOp, TrapCode};
 
-/// An operation. A *wide* operand is several words, the lowest first.
+/// An operation. `docs/ir.md` gives the operands and the meaning of each, and a test keeps it whole.
 ///
-/// Only the operations that a target's [`Description`](crate::isa::Description) allows may reach
-/// its instruction selector.
+/// Only those that a target has may reach its instruction selector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// A word. The bits above the word's width are zero.
-    Const {
-        bits: u32,
-    },
-    FloatConst {
-        bits: u64,
-    },
-    VectorConst {
-        index: u32,
-    },
+    Const { bits: u32 },
+    FloatConst { bits: u64 },
+    VectorConst { index: u32 },
     Undefined,
-    /// The pinned register, in a function during which it does not change.
     Pinned,
-    Symbol {
-        symbol: SymbolId,
-        offset: i32,
-    },
-    /// A word that the linker provides. By `kind` it is the symbol's address from the global offset
-    /// table, its distance from the thread pointer, or the argument for `__tls_get_addr`.
-    Linked {
-        kind: RelocKind,
-        symbol: SymbolId,
-    },
+    Symbol { symbol: SymbolId, offset: i32 },
+    Linked { kind: RelocKind, symbol: SymbolId },
     ThreadPointer,
-    Frame {
-        area: Area,
-        offset: i32,
-    },
+    Frame { area: Area, offset: i32 },
 
-    /// A block's parameter.
     Param,
-    /// A member of the tuple that is its argument.
     Result,
-    /// The tuple of the registers that hold the function's parameters.
     Entry,
 
-    /// A constant operand of a commutative operation comes second, and is added, not subtracted.
     Add,
-    /// Negation subtracts from zero.
     Sub,
-    /// A target with no multiplier does it in a loop.
     Mul,
-    /// The divisor is not zero.
     Udiv,
     Sdiv,
-    /// Zero extension is a mask.
     And,
     Or,
-    /// The complement is an exclusive or with all ones.
     Xor,
-    /// Counts from the word's width up to 255 shift every bit out. Larger ones give any result.
     Shl,
     Lshr,
     Ashr,
-    /// The count is taken modulo the word's width.
     Rotr,
     Sext8,
     Sext16,
     Clz,
     ReverseBits,
     ReverseBytes,
-    /// Clamps a signed word to the range of a signed or unsigned number of this many bits.
-    Saturate {
-        bits: u8,
-        signed: bool,
-    },
-    /// `(a.., b..)`: 1 or 0. The operands may be wide.
-    Compare {
-        cc: IntCC,
-    },
-    /// `(condition, if nonzero, if zero)`. It becomes a branch before instruction selection.
+    Saturate { bits: u8, signed: bool },
+    Compare { cc: IntCC },
     Select,
 
-    /// `(a.., b..)`, both wide, giving as many words.
     AddWide,
     SubWide,
-    /// `(a.., count)`, giving as many words, on targets with no barrel shifter. The count is
-    /// below the operand's width. See also `Description::shift_through_carry`.
-    ShiftWide {
-        shift: Shift,
-    },
-    /// `(a, b)`: the product's low and high words.
-    MulWide {
-        signed: bool,
-    },
-    /// `(a, b, low, high)`: the wide product plus a wide operand.
-    MulAddWide {
-        signed: bool,
-    },
-    /// `(a, b, c, d)`: the unsigned wide product plus two words.
+    ShiftWide { shift: Shift },
+    MulWide { signed: bool },
+    MulAddWide { signed: bool },
     MulAddAdd,
-    /// `(a, b, c..)`: a word or a wide operand, plus the products of the signed halves of `a` and
-    /// `b`. If crossed, each half goes with the other's opposite half.
-    MulAddPairs {
-        crossed: bool,
-    },
-    /// `(a.., b..)`: every word of the unsigned product, on targets with no multiplier. Each factor
-    /// has one or two words, and `a` has `first`.
-    MulLong {
-        first: u8,
-    },
+    MulAddPairs { crossed: bool },
+    MulLong { first: u8 },
 
     Fadd,
     Fsub,
     Fmul,
     Fdiv,
-    /// `a * b + c`, rounded once.
     Fma,
     Fsqrt,
     Fneg,
     Fabs,
-    /// CLIF's roundings to a whole number.
     Ceil,
     Floor,
     Trunc,
     Nearest,
-    FloatCompare {
-        cc: FloatCC,
-    },
-    /// To the other float type.
+    FloatCompare { cc: FloatCC },
     FloatResize,
-    /// Rounds towards zero and saturates; a NaN gives zero.
-    FloatToWord {
-        signed: bool,
-    },
-    WordToFloat {
-        signed: bool,
-    },
-    /// Between a word and an `F32`.
+    FloatToWord { signed: bool },
+    WordToFloat { signed: bool },
     Bitcast,
-    /// `(low, high)`: the `F64` with these bits. The halves are both words or both `F32`s.
     Pair,
-    /// The halves of an `F64`, as a tuple of two words or two `F32`s.
     Unpair,
 
-    Vector {
-        op: VectorOp,
-        width: Width,
-        signed: bool,
-        imm: u8,
-    },
+    Vector { op: VectorOp, width: Width, signed: bool, imm: u8 },
 
-    /// `(address)`, which is aligned as the target needs. Narrow values are extended, except
-    /// that half a vector leaves the upper half unspecified.
-    Load {
-        access: Access,
-        signed: bool,
-    },
-    /// `(address, value)`.
-    Store {
-        access: Access,
-    },
-    /// `(register arguments.., the callee if indirect)`: the tuple of register results.
-    Call {
-        call: CallId,
-    },
-    /// A tuple, of however many results.
-    System {
-        op: System,
-    },
+    Load { access: Access, signed: bool },
+    Store { access: Access },
+    Call { call: CallId },
+    System { op: System },
 
     Jump,
-    /// `(condition)`: takes the first edge if it is nonzero, and else the second.
     Branch,
-    /// `(index)`, which is within the table.
-    Switch {
-        table: Table,
-    },
-    /// Takes the first edge if the block's call returned, and another if it threw. What stands
-    /// between that call and this runs either way.
+    Switch { table: Table },
     Catch,
-    /// `(register results..)`. Leaves the stack pointer `pop` bytes above where it was on entry,
-    /// before a return address on the stack is taken off.
-    Return {
-        pop: u32,
-    },
-    /// Takes what [`Op::Call`] takes. The callee finds the stack pointer `pop` bytes above where
-    /// this function found it.
-    TailCall {
-        call: CallId,
-        pop: i32,
-    },
-    Trap {
-        code: TrapCode,
-    },
+    Return { pop: u32 },
+    TailCall { call: CallId, pop: i32 },
+    Trap { code: TrapCode },
     Unreachable,
 }
 
@@ -338,48 +230,24 @@ impl Access {
 pub enum System {
     Fence,
     Breakpoint,
-    /// `(address) -> value..`.
-    LoadExclusive {
-        width: Width,
-    },
-    /// `(address, value) -> nonzero on failure`.
-    StoreExclusive {
-        width: Width,
-    },
+    LoadExclusive { width: Width },
+    StoreExclusive { width: Width },
     ClearExclusive,
-    /// `(address) -> low, high`: one volatile access to two words.
     LoadPair,
-    /// `(address, low, high)`.
     StorePair,
-    /// `(address, operand..) -> old value..`, with no barrier. A minimum's or maximum's operand is
-    /// extended as it compares.
-    AtomicUpdate {
-        op: AtomicRmwOp,
-        width: Width,
-    },
-    /// `(address, expected.., new..) -> old value..`, with no barrier. `expected` is zero-extended.
-    CompareExchange {
-        width: Width,
-    },
-    /// `() -> state`: masks interrupts.
+    AtomicUpdate { op: AtomicRmwOp, width: Width },
+    CompareExchange { width: Width },
     MaskInterrupts,
-    /// `(state)`: undoes [`Self::MaskInterrupts`].
     RestoreInterrupts,
-    /// `() -> bits`: MSP430's status register.
     GetStatus,
-    /// `(bits)`.
     SetStatusBits,
-    /// `(bits)`.
     ClearStatusBits,
     GetPinned,
     SetPinned,
     GetStackPointer,
     SetStackPointer,
     GetFramePointer,
-    /// Inline assembly, by its index in [`Function::assembly`](super::Function).
-    Assembly {
-        block: u32,
-    },
+    Assembly { block: u32 },
 }
 
 /// The number whose low `bits` bits are set.

@@ -1,4 +1,6 @@
-//! Gives every instruction its address: shortest branches and literal pools, to a fixed point.
+//! Branch relaxation and constant islands. Every branch starts in its shortest form, and each
+//! literal pool goes as late as its loads can reach. Branches that fall short grow, and pools are
+//! placed again, until all are in reach. Nothing shrinks, so this ends.
 
 mod pools;
 mod sink;

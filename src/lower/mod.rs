@@ -72,34 +72,19 @@ pub fn run<B: Backend>(
 
 /// Gives the allocator a place for the moves of each edge.
 fn split_critical_edges(func: &mut ir::Function) {
-    let mut preds = vec![0u32; func.blocks.len()];
-    let mut reached = vec![ir::Function::ENTRY];
-    let mut next = 0;
-    while let Some(&block) = reached.get(next) {
-        next += 1;
-        for edge in &func.blocks[block].edges {
-            preds[edge.to.index()] += 1;
-            reached.extend((preds[edge.to.index()] == 1).then_some(edge.to));
-        }
-    }
+    let (reached, preds) = func.pred_counts();
     for block in reached {
         let terminator = func.terminator(block);
         if func[terminator].op == Op::Jump {
             continue;
         }
         for index in 0..func.blocks[block].edges.len() {
-            let Edge { to, ref args } = func.blocks[block].edges[index];
-            if preds[to.index()] > 1 || !args.is_empty() {
-                let detour = Edge { to: func.blocks.next_key(), args: ir::Values::new() };
-                let edge = std::mem::replace(&mut func.blocks[block].edges[index], detour);
-                let jump = func.add_value(Op::Jump, Type::NONE, &[], func[terminator].location);
-                let cold = func.blocks[to].cold;
-                func.blocks.push(ir::BlockData {
-                    insts: vec![jump],
-                    edges: [edge].into_iter().collect(),
-                    cold,
-                    ..Default::default()
-                });
+            let edge = &func.blocks[block].edges[index];
+            if preds[edge.to] > 1 || !edge.args.is_empty() {
+                let to = func.add_jump_block(edge.clone());
+                let jump = func.terminator(to);
+                func[jump].location = func[terminator].location;
+                func.blocks[block].edges[index] = Edge { to, args: ir::Values::new() };
             }
         }
     }

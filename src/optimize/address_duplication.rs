@@ -1,5 +1,10 @@
-//! Gives accesses their own copy of a sum that other blocks need too, since they add for nothing.
-//! `sink` can then move the sum itself to those blocks.
+//! In a loop, gives a load its own copy of an address that only other blocks also need. The load
+//! adds two registers for nothing, and `sink` can then move the original out of the loop.
+//! ```text
+//! v2 = add v0, v1  =>  v2 = add v0, v1 ; used after the loop
+//! v3 = load b8 v2      v4 = add v0, v1
+//!                      v3 = load b8 v4
+//! ```
 
 use super::alias_analysis::is_word_load;
 use crate::ir::{Function, Op};

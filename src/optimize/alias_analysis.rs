@@ -9,7 +9,7 @@ pub(super) fn is_word_load(func: &Function, inst: Value) -> bool {
 }
 
 /// Which values are a word plus a constant, and used only as addresses.
-pub(super) fn addresses_only(func: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
+pub(super) fn folded_addresses(func: &Function, cfg: &Cfg) -> SecondaryMap<Value, bool> {
     let mut only = func.value_map();
     for &block in &cfg.order {
         let data = &func.blocks[block];
@@ -34,13 +34,13 @@ pub(super) enum Base {
 
 /// The bytes that a load or store touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Location {
+pub(super) struct MemoryLocation {
     pub base: Base,
     pub offset: i32,
     pub bytes: u32,
 }
 
-impl Location {
+impl MemoryLocation {
     pub fn of(func: &Function, inst: Value, target: &Description) -> Option<Self> {
         let (Op::Load { access, .. } | Op::Store { access }) = func[inst].op else { return None };
         let (address, added) = func.split_offset(func[inst].args[0]);
@@ -62,13 +62,13 @@ impl Location {
     }
 
     /// Whether a store here may change what is loaded from `read`.
-    pub fn may_change(self, read: Self, target: &Description) -> bool {
+    pub fn may_clobber(self, read: Self, target: &Description) -> bool {
         // Nothing reads the outgoing arguments through a pointer.
         (self.base != Base::Frame(Area::Outgoing) || read.base == self.base)
-            && self.may_overlap(read, target)
+            && self.may_alias(read, target)
     }
 
-    pub fn may_overlap(self, other: Self, target: &Description) -> bool {
+    pub fn may_alias(self, other: Self, target: &Description) -> bool {
         let ahead =
             |a: Self, b: Self| b.offset.wrapping_sub(a.offset).cast_unsigned() & target.word_mask();
         match (self.base, other.base) {

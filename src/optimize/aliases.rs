@@ -1,6 +1,6 @@
 //! Values that are to be replaced by others.
 
-use crate::ir::{Block, Function, Value};
+use crate::ir::{Block, Function, Value, Values};
 use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
 
 #[derive(Default)]
@@ -12,6 +12,10 @@ impl Aliases {
         if old != new {
             self.0[old] = new.into();
         }
+    }
+
+    pub fn set_all(&mut self, old: impl IntoIterator<Item = Value>, new: Values) {
+        old.into_iter().zip(new).for_each(|(old, new)| self.set(old, new));
     }
 
     pub fn resolve(&self, mut value: Value) -> Value {

@@ -1,18 +1,18 @@
 //! What a few places in memory are known to hold, so that they need not be loaded again.
 
-use super::alias_analysis::{Base, Location};
+use super::alias_analysis::{Base, MemoryLocation};
 use crate::ir::{Area, Block, Builder, Cfg, Function, Op, Type, Value, Width};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
 /// How many places are remembered. Each that is used again takes a register until then.
-const PLACES: usize = 8;
+const CAPACITY: usize = 8;
 
 #[derive(Default)]
 pub(super) struct AvailableLoads {
     /// A run for each block so far. The current block's is the last, with its oldest first.
-    known: Vec<(Location, Value)>,
+    known: Vec<(MemoryLocation, Value)>,
     runs: SecondaryMap<Block, Range<usize>>,
     start: usize,
 }
@@ -35,28 +35,28 @@ impl AvailableLoads {
     }
 
     /// What is in the bytes that `inst` accesses.
-    pub fn held(&self, func: &Function, inst: Value, target: &Description) -> Option<Value> {
-        let place = Location::of(func, inst, target)?;
-        self.known[self.start..].iter().find(|entry| entry.0 == place).map(|entry| entry.1)
+    pub fn value_at(&self, func: &Function, inst: Value, target: &Description) -> Option<Value> {
+        let location = MemoryLocation::of(func, inst, target)?;
+        self.known[self.start..].iter().find(|entry| entry.0 == location).map(|entry| entry.1)
     }
 
     /// The value of `inst`, if it is a load that is not needed.
     pub fn forward(&self, builder: &mut Builder, inst: Value) -> Option<Value> {
         let Op::Load { access, signed } = builder.func[inst].op else { return None };
-        let value = self.held(builder.func, inst, builder.target)?;
+        let value = self.value_at(builder.func, inst, builder.target)?;
         (!access.volatile && builder.func[value].ty == builder.func[inst].ty)
             .then(|| extend(builder, value, access.width, signed))
     }
 
     /// Takes in what `inst` shows of memory, and what it does to it.
     pub fn note(&mut self, func: &Function, inst: Value, target: &Description) {
-        let (place, value) = match (func[inst].op, Location::of(func, inst, target)) {
-            (Op::Load { access, .. }, Some(place)) if !access.volatile => (place, inst),
-            (Op::Store { access }, Some(place)) if !access.volatile => {
+        let (location, value) = match (func[inst].op, MemoryLocation::of(func, inst, target)) {
+            (Op::Load { access, .. }, Some(location)) if !access.volatile => (location, inst),
+            (Op::Store { access }, Some(location)) if !access.volatile => {
                 self.known
-                    .extract_if(self.start.., |entry| entry.0.may_overlap(place, target))
+                    .extract_if(self.start.., |entry| entry.0.may_alias(location, target))
                     .for_each(drop);
-                (place, func[inst].args[1])
+                (location, func[inst].args[1])
             }
             // What is kept across any call costs more than loading it again.
             (op, _) if op.has_effect() && !op.is_terminator() => {
@@ -64,11 +64,11 @@ impl AvailableLoads {
             }
             _ => return,
         };
-        if place.base != Base::Frame(Area::Outgoing) {
-            if self.known.len() == self.start + PLACES {
+        if location.base != Base::Frame(Area::Outgoing) {
+            if self.known.len() == self.start + CAPACITY {
                 self.known.remove(self.start);
             }
-            self.known.push((place, value));
+            self.known.push((location, value));
         }
     }
 }

@@ -1,4 +1,9 @@
-//! Branches on each half of an `and` or `or` of comparisons, so that neither becomes a word.
+//! Short-circuits a branch on an `and` or `or` of comparisons, so that neither becomes a word.
+//! ```text
+//! v3 = and v1, v2            =>      branch v1, block3, block2
+//! branch v3, block1, block2      block3:
+//!                                    branch v2, block1, block2
+//! ```
 
 use crate::ir::{Block, BlockData, Edge, Function, Op, Type, Value, Values};
 use crate::isa::Description;
@@ -8,45 +13,37 @@ const DEPTH: u32 = 6;
 
 pub fn run(func: &mut Function, _: &Description) {
     let cfg = func.cached_cfg();
-    let mut work: Vec<Block> = cfg
-        .order
-        .iter()
-        .copied()
-        .filter(|&block| joined_condition(func, block).is_some())
-        .collect();
+    let mut work = cfg.order.clone();
+    work.retain(|&block| compound_condition(func, block).is_some());
     if work.is_empty() {
         return;
     }
     let uses = func.use_counts(&cfg);
     while let Some(block) = work.pop() {
-        let Some(joined) = joined_condition(func, block).filter(|&joined| uses[joined] == 1) else {
+        let Some(compound) =
+            compound_condition(func, block).filter(|&compound| uses[compound] == 1)
+        else {
             continue;
         };
         let (terminator, first, second) =
-            (func.terminator(block), func[joined].args[0], func[joined].args[1]);
+            (func.terminator(block), func[compound].args[0], func[compound].args[1]);
         // The edge that the first half can settle alone is shared, and its copies with it.
-        let settled = usize::from(func[joined].op == Op::And);
-        if !func.blocks[block].edges[settled].args.is_empty() {
-            func.split_edge(block, settled);
+        let short_circuit = usize::from(func[compound].op == Op::And);
+        if !func.blocks[block].edges[short_circuit].args.is_empty() {
+            func.split_edge(block, short_circuit);
         }
         let branch = func.add_value(Op::Branch, Type::NONE, &[second], func[terminator].location);
-        let BlockData { edges, cold, .. } = &func.blocks[block];
-        let next = BlockData {
-            params: Values::new(),
-            insts: vec![branch],
-            edges: edges.clone(),
-            cold: *cold,
-        };
+        let (edges, cold) = (func.blocks[block].edges.clone(), func.blocks[block].cold);
+        let next = BlockData { params: Values::new(), insts: vec![branch], edges, cold };
         let next = func.blocks.push(next);
-        func.blocks[block].edges[1 - settled] = Edge { to: next, args: Values::new() };
+        func.blocks[block].edges[1 - short_circuit] = Edge { to: next, args: Values::new() };
         func[terminator].args[0] = first;
         work.extend([block, next]);
     }
 }
 
-fn joined_condition(func: &Function, block: Block) -> Option<Value> {
-    let terminator = &func[func.terminator(block)];
-    let &condition = terminator.args.first().filter(|_| terminator.op == Op::Branch)?;
+fn compound_condition(func: &Function, block: Block) -> Option<Value> {
+    let condition = func.branch_condition(block)?;
     let halves = func[condition].args.iter();
     let worthwhile = match func[condition].op {
         Op::And => {

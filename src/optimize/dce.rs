@@ -1,6 +1,5 @@
-//! Removes the instructions whose results nothing uses.
-//!
-//! It is quicker than `demanded_bits`, but keeps block parameters and whatever feeds them.
+//! Dead-code elimination in one backward walk. It is quicker than `demanded_bits`, but keeps block
+//! parameters and whatever feeds them.
 
 use crate::ir::Function;
 use crate::isa::Description;
@@ -8,11 +7,8 @@ use crate::isa::Description;
 pub fn run(func: &mut Function, _: &Description) {
     let mut used = func.value_map::<bool>();
     for block in func.cached_cfg().order.iter().copied().rev() {
-        func.blocks[block]
-            .edges
-            .iter()
-            .flat_map(|edge| &edge.args)
-            .for_each(|&arg| used[arg] = true);
+        let passed = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);
+        passed.for_each(|&arg| used[arg] = true);
         let mut insts = std::mem::take(&mut func.blocks[block].insts);
         for &inst in insts.iter().rev() {
             used[inst] = func.has_effect(inst) || func.results(inst).any(|result| used[result]);

@@ -1,7 +1,13 @@
-//! Makes one wide access of neighbouring narrow ones, on targets that allow any alignment.
+//! Load/store combining, on targets that allow any alignment: one wide access for adjacent narrow
+//! ones. Loads are matched from the `or` that joins them, or from two multiply-accumulates of
+//! halfwords. A store is matched against the last few stores that nothing has read or overlapped.
+//! ```text
+//! store b8 %a+0, 0x34  =>  store b16 %a+0, 0x1234
+//! store b8 %a+1, 0x12
+//! ```
 
-use super::alias_analysis::Location;
-use crate::ir::{Access, Function, Op, Type, Value, Width};
+use super::alias_analysis::MemoryLocation;
+use crate::ir::{Access, Function, Op, Value, Width};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
@@ -19,7 +25,7 @@ pub fn run(func: &mut Function, target: &Description) {
         func,
         target,
         loads: SecondaryMap::new(),
-        epoch: 1,
+        generation: 1,
         rank: 0,
     };
     for &block in &cfg.order {
@@ -27,7 +33,7 @@ pub fn run(func: &mut Function, target: &Description) {
         let (mut stores, mut dropped) = (Vec::new(), Vec::new());
         for &inst in &insts {
             match combiner.func[inst].op {
-                Op::Or => _ = combiner.gather(inst),
+                Op::Or => _ = combiner.combine_loads(inst),
                 Op::Add | Op::MulAddWide { signed: true } if target.multiply_pairs => {
                     _ = combiner.pair_products(inst)
                 }
@@ -40,9 +46,9 @@ pub fn run(func: &mut Function, target: &Description) {
             combiner.rank += 1;
             match combiner.func[inst].op {
                 Op::Load { access, .. } if is_plain(access) => {
-                    combiner.loads[inst] = (combiner.epoch, combiner.rank)
+                    combiner.loads[inst] = (combiner.generation, combiner.rank)
                 }
-                op => combiner.epoch += u32::from(op.has_effect()),
+                op => combiner.generation += u32::from(op.has_effect()),
             }
         }
         dropped.sort_unstable();
@@ -66,13 +72,13 @@ struct Combiner<'a> {
     uses: SecondaryMap<Value, u32>,
     /// For each plain load, how many effects and how many instructions come before it.
     loads: SecondaryMap<Value, (u32, u32)>,
-    epoch: u32,
+    generation: u32,
     rank: u32,
 }
 
 impl Combiner<'_> {
-    fn place(&self, access: Value) -> Option<Location> {
-        Location::of(self.func, access, self.target)
+    fn location(&self, access: Value) -> Option<MemoryLocation> {
+        MemoryLocation::of(self.func, access, self.target)
     }
 
     /// `value` as another that is shifted by a constant with `op`.
@@ -91,8 +97,8 @@ impl Combiner<'_> {
                 && matches!(self.func[load].op, Op::Load { signed: own, .. } if own == signed)
         };
         let follows = |pair: &[Value]| {
-            self.place(pair[0])
-                .zip(self.place(pair[1]))
+            self.location(pair[0])
+                .zip(self.location(pair[1]))
                 .is_some_and(|(low, high)| low.is_followed_by(high))
         };
         loads.iter().all(is_fit) && loads.windows(2).all(follows)
@@ -108,7 +114,7 @@ impl Combiner<'_> {
     }
 
     /// Replaces an `Or` of shifted loads with one load.
-    fn gather(&mut self, root: Value) -> Option<()> {
+    fn combine_loads(&mut self, root: Value) -> Option<()> {
         let mut parts = SmallVec::<[(u32, Value); 4]>::new();
         let mut work = self.func[root].args.clone();
         while let Some(value) = work.pop() {
@@ -123,12 +129,12 @@ impl Combiner<'_> {
         parts.sort_unstable();
         let lowest = parts[0].0;
         let end = parts.iter().try_fold(lowest, |at, &(count, load)| {
-            (count == at).then_some(at + 8 * self.place(load)?.bytes)
+            (count == at).then_some(at + 8 * self.location(load)?.bytes)
         })?;
         let access = unaligned((end - lowest) / 8)?;
         let mut loads: SmallVec<[Value; 4]> = parts.iter().map(|part| part.1).collect();
         let (op, mut args) = if self.are_adjacent(&loads, false) {
-            (Op::Shl, smallvec![self.func.constant(Op::Const { bits: lowest }, Type::Word)])
+            (Op::Shl, smallvec![self.func.word(lowest)])
         } else {
             loads.reverse();
             (loads.len() == 4 && lowest == 0 && self.are_adjacent(&loads, false))
@@ -156,7 +162,7 @@ impl Combiner<'_> {
         let ordered = |a: Value, b: Value| {
             let pair = [[a, b], [b, a]].into_iter().find(|pair| self.are_adjacent(pair, true))?;
             pair.iter()
-                .all(|&load| self.place(load).is_some_and(|place| place.bytes == 2))
+                .all(|&load| self.location(load).is_some_and(|it| it.bytes == 2))
                 .then_some(pair)
         };
         let (x, y, crossed, addend) = self.accumulation(inst).find_map(|([x1, y1], partial)| {
@@ -181,14 +187,16 @@ impl Combiner<'_> {
 
     /// Lets `inst` take over earlier stores of the bytes beside its own, as often as it can.
     fn store(&mut self, inst: Value, earlier: &mut Vec<Value>, dropped: &mut Vec<Value>) {
-        let is_in_the_way = |&other: &Value| {
-            self.place(other)
-                .zip(self.place(inst))
-                .is_none_or(|(a, b)| a.may_overlap(b, self.target))
+        let may_alias = |&other: &Value| {
+            self.location(other)
+                .zip(self.location(inst))
+                .is_none_or(|(a, b)| a.may_alias(b, self.target))
         };
-        earlier.retain(|other| !is_in_the_way(other));
+        earlier.retain(|other| !may_alias(other));
         while let Some(index) = earlier.iter().position(|&other| {
-            self.join(other, inst, inst).or_else(|| self.join(inst, other, inst)).is_some()
+            self.combine_stores(other, inst, inst)
+                .or_else(|| self.combine_stores(inst, other, inst))
+                .is_some()
         }) {
             dropped.push(earlier.remove(index));
         }
@@ -199,14 +207,14 @@ impl Combiner<'_> {
     }
 
     /// Makes `into` do the stores `low` and `high`.
-    fn join(&mut self, low: Value, high: Value, into: Value) -> Option<()> {
-        let (below, above) = (self.place(low)?, self.place(high)?);
+    fn combine_stores(&mut self, low: Value, high: Value, into: Value) -> Option<()> {
+        let (below, above) = (self.location(low)?, self.location(high)?);
         let access = unaligned(2 * below.bytes)
             .filter(|_| below.bytes == above.bytes && below.is_followed_by(above))?;
         let (bits, a, b) = (8 * below.bytes, self.func[low].args[1], self.func[high].args[1]);
         let value = if let (Some(a), Some(b)) = (self.func.as_word(a), self.func.as_word(b)) {
             let half = |number: u32| number & !(u32::MAX << bits);
-            self.func.constant(Op::Const { bits: half(a) | half(b) << bits }, Type::Word)
+            self.func.word(half(a) | half(b) << bits)
         } else {
             let (source, count) = self.shifted(a, Op::Lshr);
             Some(a).filter(|_| self.shifted(b, Op::Lshr) == (source, count + bits))?

@@ -1,7 +1,9 @@
-//! Keeps a loop's variable from being needed once it has taken its step.
-//!
-//! The old and the new value can then share a register. The builder would fold these sums away
-//! again, so it must not run after this.
+//! Rewrites the uses of an induction variable that follow its step, in terms of the stepped value.
+//! The old and the new value then do not interfere, and share a register.
+//! ```text
+//! v2 = add v1, 1          =>  v2 = add v1, 1
+//! v3 = compare ne v1, 99      v3 = compare ne v2, 100
+//! ```
 
 use crate::ir::{Block, Cfg, Function, Op, Type, Value};
 use crate::isa::{Description, Goal};
@@ -22,7 +24,7 @@ pub fn run(func: &mut Function, target: &Description) {
     }
     let mut def_blocks = func.defining_blocks(&cfg);
     if target.goal == Goal::Size && target.memory_operands {
-        lift_count_downs(func, &cfg, &mut def_blocks, target);
+        hoist_decrements(func, &cfg, &mut def_blocks, target);
     }
     let mut steps = func.value_map::<Option<Step>>();
     for &block in &cfg.order {
@@ -35,34 +37,32 @@ pub fn run(func: &mut Function, target: &Description) {
             }
         }
     }
-    let mut remade = Vec::new();
+    let mut rewritten = Vec::new();
     for &block in &cfg.order {
         test_next(func, &cfg, block, &steps, target);
         if target.memory_operands {
             compare_through_next(func, block, &steps, target);
         }
-        remade.clear();
-        let is_stale = |step: &Step| step.block != block && cfg.dominates(step.block, block);
+        rewritten.clear();
+        let has_stepped = |step: &Step| step.block != block && cfg.dominates(step.block, block);
         for operand in func.operands(block) {
             let (base, offset) = func.split_offset(operand);
-            if let Some(step) = steps[base].filter(|step| is_stale(step) && operand != step.next) {
-                remade.push((
-                    operand,
-                    step.next,
-                    offset.wrapping_sub(step.size) & target.word_mask(),
-                ));
+            if let Some(step) = steps[base].filter(|step| has_stepped(step) && operand != step.next)
+            {
+                let distance = offset.wrapping_sub(step.size) & target.word_mask();
+                rewritten.push((operand, step.next, distance));
             }
         }
-        remade.sort_unstable();
-        remade.dedup();
+        rewritten.sort_unstable();
+        rewritten.dedup();
         let mut sums = Vec::new();
-        for &(old, next, bits) in &remade {
-            let distance = func.constant(Op::Const { bits }, Type::Word);
+        for &(old, next, bits) in &rewritten {
+            let distance = func.word(bits);
             sums.push(func.add_value(Op::Add, Type::Word, &[next, distance], func[old].location));
         }
         if !sums.is_empty() {
             func.map_operands(block, |value| {
-                remade
+                rewritten
                     .binary_search_by_key(&value, |entry| entry.0)
                     .map_or(value, |index| sums[index])
             });
@@ -72,7 +72,7 @@ pub fn run(func: &mut Function, target: &Description) {
 }
 
 /// Moves a count's step up to the test at the top of its loop, which the borrow can then do.
-fn lift_count_downs(
+fn hoist_decrements(
     func: &mut Function,
     cfg: &Cfg,
     def_blocks: &mut SecondaryMap<Value, Block>,
@@ -80,10 +80,8 @@ fn lift_count_downs(
 ) {
     let uses = func.use_counts(cfg);
     for (lp, data) in &cfg.loops {
-        let (header, branch) = (data.header, &func[func.terminator(data.header)]);
-        let Some(&count) = branch.args.first().filter(|_| branch.op == Op::Branch) else {
-            continue;
-        };
+        let header = data.header;
+        let Some(count) = func.branch_condition(header) else { continue };
         let index = func.blocks[header].params.iter().position(|&param| param == count);
         let latch = cfg.preds(header).iter().find(|&&pred| cfg.in_loop(pred, lp));
         let back =
@@ -114,8 +112,7 @@ fn compare_through_next(
         let (Op::Load { .. }, &[address]) = (func[load].op, &func[load].args[..]) else { continue };
         let Some(step) = steps[address].filter(|step| step.block == block) else { continue };
         if func.blocks[block].insts.contains(&load) {
-            let bits = step.size.wrapping_neg() & target.word_mask();
-            let back = func.constant(Op::Const { bits }, Type::Word);
+            let back = func.word(step.size.wrapping_neg() & target.word_mask());
             let sum = func.add_value(Op::Add, Type::Word, &[step.next, back], func[load].location);
             func[load].args[0] = sum;
             let insts = &mut func.blocks[block].insts;
@@ -133,8 +130,7 @@ fn test_next(
     steps: &SecondaryMap<Value, Option<Step>>,
     target: &Description,
 ) -> Option<()> {
-    let terminator = func.terminator(block);
-    let condition = *func[terminator].args.first().filter(|_| func[terminator].op == Op::Branch)?;
+    let (terminator, condition) = (func.terminator(block), func.branch_condition(block)?);
     let (cc, tested, limit) = match (func[condition].op, &func[condition].args[..]) {
         (Op::Compare { cc: cc @ (IntCC::Equal | IntCC::NotEqual) }, &[a, b]) => {
             (cc, a, func.as_word(b)?)
@@ -144,7 +140,7 @@ fn test_next(
     let step = steps[tested].filter(|step| cfg.dominates(step.block, block))?;
     let (op, bits) = (Op::Compare { cc }, limit.wrapping_add(step.size) & target.word_mask());
     (target.operand_cost(op, bits) <= target.operand_cost(op, limit) + 2).then_some(())?;
-    let limit = func.constant(Op::Const { bits }, Type::Word);
+    let limit = func.word(bits);
     let test = func.add_value(op, Type::Word, &[step.next, limit], func[condition].location);
     func[terminator].args[0] = test;
     let insts = &mut func.blocks[block].insts;

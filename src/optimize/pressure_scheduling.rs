@@ -1,9 +1,13 @@
-//! Orders each block so that few values are live at once.
-//!
-//! Instructions keep their order, except that one which makes more values than it uses up waits
-//! until it is needed, or until it has become the last user of its operands.
+//! Schedules each block for low register pressure. Instructions keep their order, except that one
+//! which makes more values than it uses up waits until it is needed, or until it has become the
+//! last user of its operands. Of waiting operands the largest goes first, as Sethi and Ullman do.
+//! ```text
+//! v1 = load b32 %a+0  =>  v2 = mul v8, v9
+//! v2 = mul v8, v9         v1 = load b32 %a+0
+//! v3 = add v1, v2         v3 = add v1, v2
+//! ```
 
-use super::alias_analysis::{Location, addresses_only};
+use super::alias_analysis::{MemoryLocation, folded_addresses};
 use crate::ir::{Block, Function, Op, Value, Values};
 use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
@@ -44,7 +48,7 @@ pub fn run(func: &mut Function, target: &Description) {
     let def_blocks = func.defining_blocks(&cfg);
     let mut scheduler = Scheduler {
         target,
-        folded: addresses_only(func, &cfg),
+        folded: folded_addresses(func, &cfg),
         state: func.value_map(),
         order: Vec::new(),
         loads: Vec::new(),
@@ -58,11 +62,12 @@ pub fn run(func: &mut Function, target: &Description) {
     }
     for &block in &cfg.order {
         if func.blocks[block].insts.len() > 2 {
-            let is_carried = |value: Value| {
+            let is_live_through = |value: Value| {
                 cfg.innermost_loop(block).is_some_and(|lp| !cfg.in_loop(def_blocks[value], lp))
             };
-            scheduler
-                .count_uses(func, block, |value| last_used[value] != block || is_carried(value));
+            scheduler.count_uses(func, block, |value| {
+                last_used[value] != block || is_live_through(value)
+            });
             scheduler.schedule(func, block);
             std::mem::swap(&mut func.blocks[block].insts, &mut scheduler.order);
         }
@@ -95,12 +100,12 @@ impl Scheduler<'_> {
             .collect()
     }
 
-    fn count_uses(&mut self, func: &Function, block: Block, lives_on: impl Fn(Value) -> bool) {
+    fn count_uses(&mut self, func: &Function, block: Block, is_live_out: impl Fn(Value) -> bool) {
         let data = &func.blocks[block];
         let defined = data.insts.iter().flat_map(|&inst| func.results(inst));
         for value in func.operands(block).chain(defined) {
             let value = self.register(func, value);
-            self.state[value] = State { uses_left: lives_on(value).into(), ..State::default() };
+            self.state[value] = State { uses_left: is_live_out(value).into(), ..State::default() };
         }
         for &inst in &data.insts {
             for operand in self.reads(func, inst) {
@@ -215,7 +220,9 @@ impl Scheduler<'_> {
     fn place_loads_before(&mut self, func: &Function, effect: Value) {
         let written = match func[effect].op {
             Op::Load { access, .. } if !access.volatile => return,
-            Op::Store { access } if !access.volatile => Location::of(func, effect, self.target),
+            Op::Store { access } if !access.volatile => {
+                MemoryLocation::of(func, effect, self.target)
+            }
             _ => None,
         };
         // What is about to be used anyway goes first, and may use the loads up.
@@ -227,9 +234,9 @@ impl Scheduler<'_> {
         }
         let mut loads = std::mem::take(&mut self.loads);
         loads.retain(|&load| {
-            let read = || Location::of(func, load, self.target);
+            let read = || MemoryLocation::of(func, load, self.target);
             if self.state[load].status != Status::Placed
-                && written.zip(read()).is_none_or(|(a, b)| a.may_change(b, self.target))
+                && written.zip(read()).is_none_or(|(a, b)| a.may_clobber(b, self.target))
             {
                 self.place(func, load);
                 self.last_uses.push(load);

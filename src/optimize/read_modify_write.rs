@@ -1,4 +1,11 @@
-//! Lets a store change memory in place, by loading again a value that is known to be there.
+//! Where arithmetic can change memory in place, loads again a value that is known to be there. The
+//! load, the operation and the store then have no other users, and become one instruction.
+//! ```text
+//! v1 = load b16 v0 ; used later  =>  v1 = load b16 v0
+//! v2 = add v1, 1                     v3 = load b16 v0
+//! store b16 v0, v2                   v2 = add v3, 1
+//!                                    store b16 v0, v2
+//! ```
 
 use super::available_loads::AvailableLoads;
 use crate::ir::{Function, Op, Type, Value};
@@ -16,7 +23,7 @@ pub fn run(func: &mut Function, target: &Description) {
         available.enter(&cfg, block);
         insts.append(&mut func.blocks[block].insts);
         for inst in insts.drain(..) {
-            if let Some(old) = available.held(func, inst, target) {
+            if let Some(old) = available.value_at(func, inst, target) {
                 let added = reload(func, inst, old, &uses);
                 func.blocks[block].insts.extend(added.into_iter().flatten());
             }

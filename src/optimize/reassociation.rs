@@ -1,4 +1,10 @@
-//! Brings constants to the outside of addresses, where the access adds them for nothing.
+//! Reassociates addresses so that their constant part is added last, where the access adds it for
+//! nothing. It looks through single-use sums, shifts and products.
+//! ```text
+//! v2 = add v1, 3   =>  v2 = shl v1, 2
+//! v3 = shl v2, 2       v3 = add v0, v2
+//! v4 = add v0, v3      v4 = add v3, 12
+//! ```
 
 use crate::ir::{Builder, Function, Op, Value, Width};
 use crate::isa::Description;
@@ -28,14 +34,14 @@ pub fn run(func: &mut Function, target: &Description) {
                 width.filter(|_| count == uses[inst] && builder.func[inst].op == Op::Add)
             {
                 builder.location = builder.func[inst].location;
-                expose_offset(&mut builder, inst, width, &uses);
+                extract_offset(&mut builder, inst, width, &uses);
             }
             builder.func.blocks[block].insts.push(inst);
         }
     }
 }
 
-fn expose_offset(
+fn extract_offset(
     builder: &mut Builder,
     address: Value,
     width: Width,
@@ -43,17 +49,17 @@ fn expose_offset(
 ) {
     let (sum, outer) = builder.func.split_offset(address);
     let inner =
-        buried_offset(builder.func, sum, DEPTH, &|value| value == address || uses[value] == 1);
+        constant_part(builder.func, sum, DEPTH, &|value| value == address || uses[value] == 1);
     let offset = builder.target.signed(inner.wrapping_add(outer));
     if inner != 0 && builder.target.offset_fits(width, offset) {
         let base =
-            without_offset(builder, sum, DEPTH, &|value| value == address || uses[value] == 1);
+            variable_part(builder, sum, DEPTH, &|value| value == address || uses[value] == 1);
         builder.func[address].args = [base, builder.word(offset.cast_unsigned())].as_slice().into();
     }
 }
 
 /// The constant part of `value`. Only what `may_rebuild` allows is taken apart to get at it.
-fn buried_offset(
+fn constant_part(
     func: &Function,
     value: Value,
     depth: u32,
@@ -63,7 +69,7 @@ fn buried_offset(
     if base != value || depth == 0 || !may_rebuild(value) {
         return offset;
     }
-    let of = |index: usize| buried_offset(func, func[value].args[index], depth - 1, may_rebuild);
+    let of = |index: usize| constant_part(func, func[value].args[index], depth - 1, may_rebuild);
     match func[value].op {
         Op::Add => of(0).wrapping_add(of(1)),
         Op::Sub => of(0).wrapping_sub(of(1)),
@@ -77,21 +83,21 @@ fn buried_offset(
     }
 }
 
-/// `value` less its [`buried_offset`].
-fn without_offset(
+/// `value` less its [`constant_part`].
+fn variable_part(
     builder: &mut Builder,
     value: Value,
     depth: u32,
     may_rebuild: &dyn Fn(Value) -> bool,
 ) -> Value {
     let base = builder.func.split_offset(value).0;
-    if buried_offset(builder.func, value, depth, may_rebuild) == 0 {
+    if constant_part(builder.func, value, depth, may_rebuild) == 0 {
         return value;
     } else if base != value {
         return base;
     }
     let [a, b] = [0, 1].map(|index| {
-        without_offset(builder, builder.func[value].args[index], depth - 1, may_rebuild)
+        variable_part(builder, builder.func[value].args[index], depth - 1, may_rebuild)
     });
     builder.binary(builder.func[value].op, a, b)
 }

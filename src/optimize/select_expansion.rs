@@ -1,6 +1,5 @@
-//! Turns each `Select` into a branch with block parameters.
-//!
-//! Targets with conditional instructions get them back when short branches are predicated.
+//! Turns each `select` into a branch with block parameters. Nearby selects with one condition share
+//! a branch. Targets with conditional instructions get them back by if-conversion.
 
 use crate::ir::{Block, BlockData, Edge, Function, Op, Type, Value, Values};
 use crate::isa::Description;

@@ -1,4 +1,11 @@
-//! Gives each user of a shift a copy of its own, where all of them can shift an operand for nothing.
+//! Gives each user of a shift its own copy, if all of them can shift an operand for nothing.
+//! Selection folds only what has one use.
+//! ```text
+//! v3 = shl v2, 3   =>  v3 = shl v2, 3
+//! v4 = add v0, v3      v4 = add v0, v3
+//! v5 = xor v1, v3      v6 = shl v2, 3
+//!                      v5 = xor v1, v6
+//! ```
 
 use crate::ir::{Function, Op, Type, Value};
 use crate::isa::{Description, Goal};

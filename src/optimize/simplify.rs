@@ -1,8 +1,10 @@
-//! Sends every instruction through the [`Builder`] again, now that the whole graph is known.
+//! Value numbering and instruction simplification: in dominator order, sends every instruction
+//! through the [`Builder`] again, now that the whole graph is known. It also forwards stored and
+//! loaded values to later loads, and folds a branch whose condition a dominating branch has tested.
 
 use super::aliases::Aliases;
 use super::available_loads::AvailableLoads;
-use crate::ir::{Block, Builder, Function, Op, Type};
+use crate::ir::{Block, Builder, Function, Type};
 use crate::isa::Description;
 
 pub fn run(func: &mut Function, target: &Description) {
@@ -17,11 +19,10 @@ pub fn run(func: &mut Function, target: &Description) {
         builder.switch_to(block);
         available.enter(&cfg, block);
         if let &[pred] = cfg.preds(block)
-            && let branch = &builder.func[builder.func.terminator(pred)]
-            && branch.op == Op::Branch
+            && let Some(condition) = builder.func.branch_condition(pred)
         {
             let taken = builder.func.blocks[pred].edges[0].to == block;
-            let outcome = &mut outcomes[branch.args[0]];
+            let outcome = &mut outcomes[condition];
             *outcome =
                 outcome.filter(|&(from, _)| cfg.dominates(from, block)).or(Some((block, taken)));
         }
@@ -41,19 +42,15 @@ pub fn run(func: &mut Function, target: &Description) {
                 let edges = builder.func.blocks[block].edges.iter_mut();
                 edges.flat_map(|edge| &mut edge.args).for_each(|arg| *arg = aliases.resolve(*arg));
                 builder.place_terminator(inst);
-                if builder.func[inst].op == Op::Branch
-                    && let Some((from, taken)) = outcomes[builder.func[inst].args[0]]
+                if let Some(condition) = builder.func.branch_condition(block)
+                    && let Some((from, taken)) = outcomes[condition]
                     && cfg.dominates(from, block)
                 {
                     builder.func.keep_only_edge(block, usize::from(!taken));
                 }
             } else if let Type::Tuple(_) = ty {
                 let results = builder.place_tuple(inst);
-                builder
-                    .func
-                    .results(inst)
-                    .zip(results)
-                    .for_each(|(old, new)| aliases.set(old, new));
+                aliases.set_all(builder.func.results(inst), results);
             } else {
                 aliases.set(inst, builder.place(inst));
             }

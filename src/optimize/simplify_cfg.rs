@@ -1,4 +1,5 @@
-//! Tidies the control flow: needless parameters, empty blocks and straight lines.
+//! CFG simplification: removes redundant block parameters, skips empty blocks, folds branches with
+//! one possible edge, and merges each block into its only predecessor.
 
 use super::aliases::Aliases;
 use super::incoming_values::{IncomingValues, retain_params};
@@ -8,7 +9,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::{Hash, Hasher};
 
-/// Each round finds the needless parameters of one more level of loops.
+/// Each round finds the redundant parameters of one more level of loops.
 const PARAM_ROUNDS: usize = 4;
 
 pub fn run(func: &mut Function, _: &Description) {
@@ -16,16 +17,16 @@ pub fn run(func: &mut Function, _: &Description) {
         return;
     }
     let cfg = func.cached_cfg();
-    remove_needless_params(func, &cfg);
+    remove_redundant_params(func, &cfg);
     skip_empty_blocks(func, &cfg);
-    merge_straight_lines(func, &cfg);
+    merge_blocks(func, &cfg);
 }
 
 /// Removes the parameters that always get one value, or always the same as another parameter.
-fn remove_needless_params(func: &mut Function, cfg: &Cfg) {
-    let sources = IncomingValues::new(func, cfg);
+fn remove_redundant_params(func: &mut Function, cfg: &Cfg) {
+    let incoming = IncomingValues::new(func, cfg);
     let mut aliases = Aliases::default();
-    let mut twins = FxHashMap::default();
+    let mut congruent = FxHashMap::default();
     let mut rounds = 0;
     let mut changed = true;
     while rounds < PARAM_ROUNDS && std::mem::take(&mut changed) {
@@ -35,22 +36,22 @@ fn remove_needless_params(func: &mut Function, cfg: &Cfg) {
                 if aliases.resolve(param) != param {
                     continue;
                 }
-                let inflow = |param: Value| {
+                let incoming_of = |param: Value| {
                     let aliases = &aliases;
-                    sources.of(param).map(move |source| {
+                    incoming.of(param).map(move |source| {
                         Some(aliases.resolve(source)).filter(|&source| source != param)
                     })
                 };
-                let same = only_value(func, inflow(param).flatten()).or_else(|| {
+                let same = only_value(func, incoming_of(param).flatten()).or_else(|| {
                     func.blocks[block].params.get(1)?;
                     let mut hasher = FxHasher::default();
-                    inflow(param).for_each(|source| (block, source).hash(&mut hasher));
-                    let twin = *twins.entry(hasher.finish()).or_insert((block, param));
-                    let (def_block, twin) = (twin.0, aliases.resolve(twin.1));
+                    incoming_of(param).for_each(|source| (block, source).hash(&mut hasher));
+                    let leader = *congruent.entry(hasher.finish()).or_insert((block, param));
+                    let (def_block, leader) = (leader.0, aliases.resolve(leader.1));
                     let is_sibling = def_block == block
-                        && twin != param
-                        && func.blocks[block].params.contains(&twin);
-                    (is_sibling && inflow(twin).eq(inflow(param))).then_some(twin)
+                        && leader != param
+                        && func.blocks[block].params.contains(&leader);
+                    (is_sibling && incoming_of(leader).eq(incoming_of(param))).then_some(leader)
                 });
                 if let Some(same) = same {
                     aliases.set(param, same);
@@ -89,10 +90,8 @@ fn skip_empty_blocks(func: &mut Function, cfg: &Cfg) {
         }
         let edges = &func.blocks[block].edges;
         if !edges.is_empty() {
-            let impossible = edges
-                .iter()
-                .position(|edge| only(func, edge.to, Op::Unreachable))
-                .filter(|_| func[func.terminator(block)].op == Op::Branch);
+            let is_impossible = |edge: &Edge| only(func, edge.to, Op::Unreachable);
+            let impossible = func.branch_condition(block).and(edges.iter().position(is_impossible));
             if let Some(edge) = func.certain_edge(block).or(impossible.map(|edge| 1 - edge)) {
                 func.keep_only_edge(block, edge);
             }
@@ -120,27 +119,17 @@ fn onward_edge(func: &Function, edge: &Edge) -> Edge {
 }
 
 /// Appends each block to its only predecessor, if that has no other successor.
-fn merge_straight_lines(func: &mut Function, cfg: &Cfg) {
-    let mut entries = SecondaryMap::<Block, u32>::with_capacity(func.blocks.len());
-    let mut reached = vec![Function::ENTRY];
-    let mut next = 0;
-    while let Some(&block) = reached.get(next) {
-        next += 1;
-        for edge in &func.blocks[block].edges {
-            entries[edge.to] += 1;
-            reached.extend((entries[edge.to] == 1).then_some(edge.to));
-        }
-    }
+fn merge_blocks(func: &mut Function, cfg: &Cfg) {
+    let (reached, preds) = func.pred_counts();
     let mut aliases = Aliases::default();
-    for &block in cfg.order.iter().filter(|&&block| block == Function::ENTRY || entries[block] > 0)
-    {
+    for &block in cfg.order.iter().filter(|&&block| block == Function::ENTRY || preds[block] > 0) {
         while let [edge] = &func.blocks[block].edges[..]
-            && entries[edge.to] == 1
+            && preds[edge.to] == 1
             && func[func.terminator(block)].op == Op::Jump
         {
             let edge = edge.clone();
             let next = std::mem::take(&mut func.blocks[edge.to]);
-            next.params.iter().zip(edge.args).for_each(|(&param, arg)| aliases.set(param, arg));
+            aliases.set_all(next.params, edge.args);
             let data = &mut func.blocks[block];
             data.insts.pop();
             data.insts.extend(next.insts);

@@ -6,7 +6,7 @@ use crate::machine::{Class, RegSet};
 
 pub fn run(func: &mut Function, target: &Description) {
     let frame = &func.frame;
-    let has_duties = frame.dynamic
+    let needs_frame = frame.dynamic
         || frame.record
         || frame.return_address
         || frame.interrupt.is_some()
@@ -15,7 +15,7 @@ pub fn run(func: &mut Function, target: &Description) {
         || frame.calls_setjmp;
     if !target.far_jump
         || func.calls.is_empty()
-        || has_duties
+        || needs_frame
         || frame.limit.is_some()
         || frame.headroom > 0
         || !frame.slots.is_empty()

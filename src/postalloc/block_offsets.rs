@@ -1,8 +1,8 @@
-//! Guesses where ordered blocks will lie, and puts new ones between them. Layout corrects any
+//! Guesses where ordered blocks will lie, and puts islands between them. Layout corrects any
 //! guess that is wrong.
 
 use crate::ir::Block;
-use crate::machine::{Backend, Exit, Function, Inst};
+use crate::machine::{Backend, BlockData, Exit, Function, Inst};
 use cranelift_entity::SecondaryMap;
 use std::ops::{Range, RangeInclusive};
 
@@ -47,10 +47,37 @@ impl BlockOffsets {
     }
 }
 
-/// Puts each block in its gap.
-pub fn fill<I: Inst>(func: &mut Function<I>, blocks: Vec<(Gap, Block)>) {
-    let added = blocks.into_iter().map(|(gap, block)| (gap.position, block));
-    let mut placed: Vec<_> = func.order.iter().copied().enumerate().chain(added).collect();
+/// A branch that falls short: its target, its address and its block.
+pub type FarBranch = (Block, i32, Block);
+
+/// Leads runs of `far` branches to islands within their `reach`. For the first of a run, `site`
+/// gives a gap and how many branches make an island there worthwhile. `island` stands in for a target.
+pub fn add_islands<I: Inst>(
+    func: &mut Function<I>,
+    mut far: Vec<FarBranch>,
+    reach: i32,
+    site: impl Fn(FarBranch) -> Option<(Gap, usize)>,
+    island: impl Fn(&Function<I>, Block) -> BlockData<I>,
+) {
+    far.sort_unstable();
+    let mut placed: Vec<_> = func.order.iter().copied().enumerate().collect();
+    let mut rest = &far[..];
+    while let Some(&first @ (target, ..)) = rest.first() {
+        let reaching =
+            |gap: Gap| rest.partition_point(|it| (it.0, it.1) <= (target, gap.address + reach));
+        let Some((gap, _)) = site(first).filter(|&(gap, least)| reaching(gap) >= least) else {
+            rest = &rest[1..];
+            continue;
+        };
+        let island = func.blocks.push(island(func, target));
+        let (served, later) = rest.split_at(reaching(gap));
+        for &(.., block) in served {
+            let succs = func.blocks[block].succs.iter_mut();
+            succs.filter(|succ| **succ == target).for_each(|succ| *succ = island);
+        }
+        placed.push((gap.position, island));
+        rest = later;
+    }
     placed.sort_by_key(|&(position, _)| position);
     func.order = placed.into_iter().map(|(_, block)| block).collect();
 }

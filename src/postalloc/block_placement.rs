@@ -1,4 +1,7 @@
-//! Orders blocks so that the dearest jumps fall through, as Pettis and Hansen do.
+//! Block placement, as Pettis and Hansen do it. Edges are weighed by what falling through would
+//! save. From the heaviest, each joins two chains of blocks if it leads from the end of one to the
+//! start of the other. Chains keep their blocks' order, but for speed cold ones that end the
+//! function go last.
 
 use crate::ir::Block;
 use crate::isa::Goal;
@@ -19,7 +22,7 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
                 edges.push((base + 2.6 * data.frequency, from, data.succs[0]))
             }
             // What it seldom goes to ends the function, so it is as good as a jump to the other.
-            Exit::Branch(_) if let Some(to) = past_check(func, from) => {
+            Exit::Branch(_) if let Some(to) = likely_successor(func, from) => {
                 edges.push((base + 2.0 * data.frequency, from, to));
             }
             Exit::Branch(_) => {
@@ -79,7 +82,7 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
 }
 
 /// Where a branch goes on to, if its other way is to a trap or the like.
-fn past_check<I: Inst>(func: &Function<I>, from: Block) -> Option<Block> {
+fn likely_successor<I: Inst>(func: &Function<I>, from: Block) -> Option<Block> {
     let data = &func.blocks[from];
     let usual = usize::from(data.likelihood < 0.5);
     let rare = data.likelihood.min(1.0 - data.likelihood) < COLD;

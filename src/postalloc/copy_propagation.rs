@@ -1,4 +1,10 @@
-//! Follows which places hold the same value, to drop copies and to read registers for slots.
+//! Copy propagation by value numbering of registers and spill slots, forwards through the blocks.
+//! It drops a copy or constant whose value is in place, and reads a register instead of a slot.
+//! ```text
+//! mov spill0, r1  =>  mov spill0, r1
+//! mov r1, spill0      mov r2, r1
+//! mov r2, spill0
+//! ```
 
 use crate::machine::{Condition, Exit, Function, Inst, PhysReg, Reg, RegSet, Role};
 use cranelift_entity::EntityRef;
@@ -9,13 +15,13 @@ const SLOTS_KEPT: usize = 24;
 
 /// A number for the value in each place. Places with one number hold the same.
 #[derive(Clone)]
-struct Contents {
+struct ValueNumbers {
     regs: [u32; PhysReg::COUNT],
     slots: Vec<(Reg, u32)>,
 }
 
-impl Contents {
-    fn keep_common(&mut self, other: &Self) {
+impl ValueNumbers {
+    fn intersect(&mut self, other: &Self) {
         self.regs
             .iter_mut()
             .zip(other.regs)
@@ -26,7 +32,7 @@ impl Contents {
 }
 
 struct Numbering {
-    contents: Contents,
+    values: ValueNumbers,
     next: u32,
 }
 
@@ -38,9 +44,9 @@ impl Numbering {
 
     fn get(&mut self, place: Reg) -> u32 {
         let known = match place.as_real() {
-            Some(reg) => self.contents.regs[reg.index()],
+            Some(reg) => self.values.regs[reg.index()],
             None => self
-                .contents
+                .values
                 .slots
                 .iter()
                 .find(|&&(slot, _)| slot == place)
@@ -56,7 +62,7 @@ impl Numbering {
 
     /// Zero stands for a value that is in no other place.
     fn set(&mut self, place: Reg, value: u32) {
-        let Contents { regs, slots } = &mut self.contents;
+        let ValueNumbers { regs, slots } = &mut self.values;
         if let Some(reg) = place.as_real() {
             regs[reg.index()] = value;
             return;
@@ -74,7 +80,7 @@ impl Numbering {
     }
 
     fn holder_of(&self, value: u32, among: RegSet) -> Option<Reg> {
-        among.iter().find(|reg| self.contents.regs[reg.index()] == value).map(Reg::from)
+        among.iter().find(|reg| self.values.regs[reg.index()] == value).map(Reg::from)
     }
 }
 
@@ -83,18 +89,20 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     let ours = |reg: Reg| {
         reg.as_real().is_none_or(|reg| (allocatable | func.registers.parking).contains(reg))
     };
-    let mut waiting = func.pred_counts();
+    let mut unvisited_preds = func.pred_counts();
     let mut constants: FxHashMap<I, u32> = FxHashMap::default();
-    let mut inherited: Vec<Option<Box<Contents>>> = vec![None; func.blocks.len()];
-    let nothing = Contents { regs: [0; PhysReg::COUNT], slots: Vec::new() };
-    let mut numbering = Numbering { contents: nothing.clone(), next: 0 };
+    let mut at_entry: Vec<Option<Box<ValueNumbers>>> = vec![None; func.blocks.len()];
+    let nothing = ValueNumbers { regs: [0; PhysReg::COUNT], slots: Vec::new() };
+    let mut numbering = Numbering { values: nothing.clone(), next: 0 };
     for &block in &func.order {
-        let entering = inherited[block.index()].take().filter(|_| waiting[block.index()] == 0);
-        numbering.contents = entering.map_or_else(|| nothing.clone(), |contents| *contents);
+        let entering =
+            at_entry[block.index()].take().filter(|_| unvisited_preds[block.index()] == 0);
+        numbering.values = entering.map_or_else(|| nothing.clone(), |values| *values);
         let data = &mut func.blocks[block];
         data.items.retain_mut(|item| {
-            if let Some((dst, recipe)) = as_constant(&mut item.inst).filter(|&(dst, _)| ours(dst)) {
-                let value = *constants.entry(recipe).or_insert_with(|| numbering.fresh());
+            if let Some((dst, template)) = as_constant(&mut item.inst).filter(|&(dst, _)| ours(dst))
+            {
+                let value = *constants.entry(template).or_insert_with(|| numbering.fresh());
                 let holder = numbering.holder_of(value, allocatable & RegSet::all(dst.class()));
                 let is_there = numbering.get(dst) == value;
                 if let Some(src) = holder.filter(|_| !item.inst.is_cheap()) {
@@ -122,18 +130,18 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             true
         });
         for (index, succ) in data.succs.iter().enumerate() {
-            waiting[succ.index()] -= 1;
+            unvisited_preds[succ.index()] -= 1;
             let implied = match (&data.exit, data.items.last()) {
                 (Exit::Branch(cond), Some(test)) => {
                     test.inst.implied(if index == 0 { *cond } else { cond.invert() })
                 }
                 _ => None,
             };
-            let mut leaving = numbering.contents.clone();
-            if let Some((reg, recipe)) = implied.and_then(|mut inst| as_constant(&mut inst)) {
+            let mut leaving = numbering.values.clone();
+            if let Some((reg, template)) = implied.and_then(|mut inst| as_constant(&mut inst)) {
                 let (old, value) = (
                     leaving.regs[reg.allocated().index()],
-                    *constants.entry(recipe).or_insert_with(|| numbering.fresh()),
+                    *constants.entry(template).or_insert_with(|| numbering.fresh()),
                 );
                 leaving.regs[reg.allocated().index()] = value;
                 leaving
@@ -143,8 +151,8 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
                     .filter(|held| **held == old && old != 0)
                     .for_each(|held| *held = value);
             }
-            match &mut inherited[succ.index()] {
-                Some(contents) => contents.keep_common(&leaving),
+            match &mut at_entry[succ.index()] {
+                Some(values) => values.intersect(&leaving),
                 none => *none = Some(Box::new(leaving)),
             }
         }
@@ -167,7 +175,7 @@ fn as_constant<I: Inst>(inst: &mut I) -> Option<(Reg, I)> {
     {
         return None;
     }
-    let mut recipe = inst.clone();
-    recipe.for_operands(|reg, _| *reg = Reg::new_virtual(0, dst.class()));
-    Some((dst, recipe))
+    let mut template = inst.clone();
+    template.for_operands(|reg, _| *reg = Reg::new_virtual(0, dst.class()));
+    Some((dst, template))
 }

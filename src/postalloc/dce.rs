@@ -1,4 +1,4 @@
-//! Removes instructions whose results nothing reads. It must run before the frame is built.
+//! Dead-code elimination by the liveness of registers and flags.
 
 use crate::machine::{Function, Inst, Live, Liveness};
 

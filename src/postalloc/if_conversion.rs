@@ -1,4 +1,4 @@
-//! Replaces short branches with conditional instructions, where the target has them.
+//! If-conversion of triangles and diamonds. The target predicates the arms if that beats branching.
 
 use super::simplify_cfg;
 use crate::machine::{Backend, Condition, Exit, Function};

@@ -1,4 +1,4 @@
-//! Takes out empty blocks, and joins blocks that always run one after the other.
+//! CFG simplification: skips empty blocks, and merges each block into its only predecessor.
 
 use crate::ir::Block;
 use crate::machine::{BlockData, Exit, Function, Inst};

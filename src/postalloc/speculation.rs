@@ -1,4 +1,11 @@
-//! Does the work of a very short arm before the branch, which leaves the arm with no jump.
+//! Speculation: runs a short arm before its branch, if it has no effect and writes only registers
+//! that the other arm does not need. The arm is left empty, so its jump goes.
+//! ```text
+//!     cmp r1, r2   =>      movs r0, #1
+//!     beq 1f               cmp r1, r2
+//!     movs r0, #1          bne 2f
+//!     b 2f             1:
+//! ```
 
 use crate::isa::Goal;
 use crate::machine::{Backend, Exit, Function, Inst, Item, Live, Liveness, PhysReg, RegSet};
@@ -60,8 +67,8 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
             });
             if can_precede || keeps_flags {
                 let place = items.len() - usize::from(can_precede);
-                let lifted = std::mem::take(&mut func.blocks[arm].items);
-                func.blocks[block].items.splice(place..place, lifted);
+                let speculated = std::mem::take(&mut func.blocks[arm].items);
+                func.blocks[block].items.splice(place..place, speculated);
                 gained[arm.index()] = writes;
                 break;
             }

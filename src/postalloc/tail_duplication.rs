@@ -1,9 +1,11 @@
-//! Copies small blocks into the jumps to them.
+//! Tail duplication: replaces a jump with a copy of the small block that it leads to, where that is
+//! a return, or a test that a hot path jumps back to.
 
 use super::simplify_cfg;
+use crate::ir::Block;
 use crate::isa::Goal;
-use crate::machine::{Backend, Exit, Function, Inst};
-use cranelift_entity::EntityRef;
+use crate::machine::{Backend, BlockData, Exit, Function, Inst};
+use cranelift_entity::{EntityRef, PrimaryMap};
 
 /// For speed, a jump that runs more often than this is worth a copy of a longer return.
 const WARM: f32 = 0.3 / 3.0;
@@ -24,14 +26,9 @@ pub fn duplicate_returns<B: Backend>(backend: &B, func: &mut Function<B::Inst>) 
             Exit::Leave => jump,
             _ => continue,
         };
-        let is_small = target.items.len() <= 4
-            && target.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() <= allowance;
-        if is_small && preds[to.index()] > 1 {
+        if target.items.len() <= 4 && size(backend, target) <= allowance && preds[to.index()] > 1 {
             preds[to.index()] -= 1;
-            let target = target.clone();
-            let data = &mut func.blocks[block];
-            data.items.extend(target.items);
-            (data.exit, data.succs) = (target.exit, target.succs);
+            duplicate(&mut func.blocks, block, to);
         }
     }
     simplify_cfg::run(func);
@@ -44,20 +41,21 @@ pub fn duplicate_branches<B: Backend>(backend: &B, func: &mut Function<B::Inst>)
         let data = &func.blocks[block];
         let (Exit::Goto, &[to]) = (&data.exit, data.succs.as_slice()) else { continue };
         let (target, next) = (&func.blocks[to], func.order.get(position + 1));
-        let is_shared_test = matches!(target.exit, Exit::Branch(_))
-            && preds[to.index()] > 1
-            && target.items.len() <= 12;
-        if is_shared_test
-            && data.frequency >= HOT
-            && next != Some(&to)
-            && target.items.iter().map(|item| backend.size(&item.inst)).sum::<u32>() <= TEST_BYTES
-        {
-            let target = target.clone();
-            let data = &mut func.blocks[block];
-            data.items.extend(target.items);
-            (data.exit, data.succs, data.likelihood) =
-                (target.exit, target.succs, target.likelihood);
+        let is_shared_test = matches!(target.exit, Exit::Branch(_)) && preds[to.index()] > 1;
+        let is_short = || target.items.len() <= 12 && size(backend, target) <= TEST_BYTES;
+        if is_shared_test && data.frequency >= HOT && next != Some(&to) && is_short() {
+            duplicate(&mut func.blocks, block, to);
         }
     }
     simplify_cfg::drop_unreachable(func);
+}
+
+fn size<B: Backend>(backend: &B, block: &BlockData<B::Inst>) -> u32 {
+    block.items.iter().map(|item| backend.size(&item.inst)).sum()
+}
+
+fn duplicate<I: Inst>(blocks: &mut PrimaryMap<Block, BlockData<I>>, from: Block, to: Block) {
+    let (tail, data) = (blocks[to].clone(), &mut blocks[from]);
+    data.items.extend(tail.items);
+    (data.exit, data.succs, data.likelihood) = (tail.exit, tail.succs, tail.likelihood);
 }

@@ -1,4 +1,6 @@
-//! Shares the code that several blocks end with.
+//! Tail merging, or cross-jumping. Blocks with the same successors are grouped by their last
+//! instruction, once common ones have sunk to the end. Each group's common tail moves to a new
+//! block.
 
 use super::simplify_cfg;
 use crate::ir::Block;
@@ -20,14 +22,15 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         let data = &func.blocks[block];
         (!matches!(data.exit, Exit::Switch(_))).then_some((&data.exit, &data.succs))
     });
-    while let Some(mut peers) = work.pop() {
+    while let Some(mut siblings) = work.pop() {
         if func.goal == Goal::Speed {
-            peers.retain(|&block| {
+            siblings.retain(|&block| {
                 func.blocks[block].frequency <= WARM || func.blocks[block].exit == Exit::Leave
             });
         }
-        sink_common(func, &peers);
-        for blocks in group(peers.into_iter(), |block| func.blocks[block].items.last().map(essence))
+        sink_common(func, &siblings);
+        for blocks in
+            group(siblings.into_iter(), |block| func.blocks[block].items.last().map(merge_key))
         {
             share_tail(func, &blocks);
             work.push(blocks);
@@ -36,10 +39,10 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     simplify_cfg::run(func);
 }
 
-/// Ends each block with the instruction that most of its peers could end with too.
-fn sink_common<I: Inst>(func: &mut Function<I>, peers: &[Block]) {
+/// Ends each block with the instruction that most of its siblings could end with too.
+fn sink_common<I: Inst>(func: &mut Function<I>, siblings: &[Block]) {
     let mut movable: Vec<(Block, usize)> = Vec::new();
-    for &block in peers {
+    for &block in siblings {
         let data = &mut func.blocks[block];
         let mut later = Footprint::default();
         let depth = if data.exit == Exit::Goto { DEPTH } else { 0 };
@@ -49,7 +52,7 @@ fn sink_common<I: Inst>(func: &mut Function<I>, peers: &[Block]) {
             later = later.and(own);
         }
     }
-    let key = |&(block, index): &(Block, usize)| essence(&func.blocks[block].items[index]);
+    let key = |&(block, index): &(Block, usize)| merge_key(&func.blocks[block].items[index]);
     let mut counts: FxHashMap<_, (u32, Reverse<usize>)> = FxHashMap::default();
     for (rank, place) in movable.iter().enumerate() {
         counts.entry(key(place)).or_insert((0, Reverse(rank))).0 += 1;
@@ -66,7 +69,7 @@ fn sink_common<I: Inst>(func: &mut Function<I>, peers: &[Block]) {
 }
 
 /// What two instructions must agree on for one to do for both.
-fn essence<I: Inst>(item: &Item<I>) -> (&I, Origin) {
+fn merge_key<I: Inst>(item: &Item<I>) -> (&I, Origin) {
     (&item.inst, Origin { location: Default::default(), ..item.origin })
 }
 
@@ -92,7 +95,7 @@ fn group<K: std::hash::Hash + Eq>(
 
 /// Moves all that `blocks` end with into a new block, which they then go to.
 fn share_tail<I: Inst>(func: &mut Function<I>, blocks: &[Block]) {
-    let backwards = |block: Block| func.blocks[block].items.iter().rev().map(essence);
+    let backwards = |block: Block| func.blocks[block].items.iter().rev().map(merge_key);
     let common = |&other: &Block| {
         backwards(blocks[0]).zip(backwards(other)).take_while(|(a, b)| a == b).count()
     };

@@ -32,7 +32,6 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
     }
     let reach = (backend.short_branch_reach() / 10 * REACH_TENTHS) as i32;
     let offsets = BlockOffsets::estimate(backend, func);
-    // The branches that fall short of a handler: that, their address and their block.
     let mut users = Vec::new();
     for &block in func.order.iter().filter(|&&it| matches!(func.blocks[it].exit, Exit::Branch(_))) {
         let address = offsets.extents[block].end;
@@ -41,31 +40,8 @@ pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
             func.blocks[block].succs.iter().filter(|&&to| only_calls(func, to) && is_far(to));
         users.extend(handlers.map(|&handler| (handler, address, block)));
     }
-    users.sort_unstable();
-
-    let (mut rest, mut islands) = (&users[..], Vec::new());
-    while let Some(&(handler, first, _)) = rest.first() {
-        let gap = offsets.last_gap(first - reach..=first + reach);
-        let near = |&&(to, address, _): &&(Block, i32, Block)| {
-            to == handler && gap.is_some_and(|gap| address <= gap.address + reach)
-        };
-        let (served, later) = rest.split_at(rest.iter().take_while(near).count());
-        let Some(gap) = gap.filter(|_| served.len() >= LEAST_USERS) else {
-            rest = &rest[1..];
-            continue;
-        };
-        let island = func.blocks.push(func.blocks[handler].clone());
-        for &(.., user) in served {
-            func.blocks[user]
-                .succs
-                .iter_mut()
-                .filter(|to| **to == handler)
-                .for_each(|to| *to = island);
-        }
-        islands.push((gap, island));
-        rest = later;
-    }
-    block_offsets::fill(func, islands);
+    let site = |(_, from, _)| Some((offsets.last_gap(from - reach..=from + reach)?, LEAST_USERS));
+    block_offsets::add_islands(func, users, reach, site, |func, to| func.blocks[to].clone());
     super::simplify_cfg::drop_unreachable(func);
 }
 
