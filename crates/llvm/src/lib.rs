@@ -27,8 +27,8 @@ mod limits;
 mod offset;
 mod parse;
 mod signature;
+mod subtarget;
 mod symbols;
-mod target;
 mod vocabulary;
 
 pub use debug::{DebugInfo, DebugLocation};
@@ -40,8 +40,8 @@ use cranelift_mcu::{McuModule, Target};
 use cranelift_module::{FuncId, FuncOrDataId};
 use error::Fault;
 use rustc_hash::{FxHashMap, FxHashSet};
+use subtarget::{Subtargets, Triple};
 use symbols::{Symbol, Unit};
-use target::{Subtargets, Triple};
 
 /// The functions of a file of IR, ready for [`McuModule::define_functions`].
 ///

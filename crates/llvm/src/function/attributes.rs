@@ -4,7 +4,7 @@ use super::{Builder, Values};
 use crate::Warning;
 use crate::ast::{self, Call, Callee, CallingConvention, Operation};
 use crate::error::{Result, bail, ensure};
-use crate::target::stack_alignment;
+use crate::subtarget::stack_alignment;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_mcu::ext::Attribute;

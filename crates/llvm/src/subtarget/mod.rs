@@ -1,0 +1,204 @@
+//! The target that the IR asks for, joined with the one that the user asks for.
+//!
+//! The two must have one ABI. Beyond that, a restriction from either side holds.
+
+mod arm;
+mod triple;
+
+pub use triple::Triple;
+
+use crate::ast::{self, Attribute, Item, Located};
+use crate::error::{Fault, Result, bail, ensure};
+use crate::vocabulary::{CPUS, FEATURES, Feature, Treatment};
+use cranelift_mcu::Target;
+use cranelift_mcu::target::Isa;
+use cranelift_mcu::target::msp430::Multiplier;
+use rustc_hash::FxHashMap;
+
+/// What a function's attributes say of its processor.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Wishes<'a> {
+    cpu: Option<&'a str>,
+    features: Option<&'a str>,
+    soft_float: bool,
+}
+
+/// A feature that is turned on or off.
+#[derive(Clone, Copy)]
+struct Switch<'a> {
+    name: &'a str,
+    feature: Feature,
+    on: bool,
+}
+
+/// What a function is compiled for.
+#[derive(Clone)]
+pub struct Subtarget {
+    pub target: Target,
+    /// The features that make `target` of its CPU, whatever was set before them.
+    pub switches: Vec<(String, bool)>,
+    /// The ABI passes floats in registers that the function may not touch.
+    pub bans_floats: bool,
+    /// The IR's processor passes vectors in other registers than `target` does.
+    pub bans_passing_vectors: bool,
+}
+
+impl Subtarget {
+    fn new(asked: &Target, cpu: Option<&str>, switches: Vec<(String, bool)>) -> Result<Self> {
+        let target = asked.for_function(cpu, &switches).map_err(Fault::new)?;
+        Ok(Self { target, switches, bans_floats: false, bans_passing_vectors: false })
+    }
+}
+
+/// The subtarget of each function that a file defines.
+pub struct Subtargets<'a> {
+    ir: &'a ast::Module<'a>,
+    by_wishes: FxHashMap<Wishes<'a>, Subtarget>,
+    /// What most functions ask for, and so what the object as a whole is for.
+    usual: Wishes<'a>,
+}
+
+impl<'a> Subtargets<'a> {
+    pub fn new(ir: &'a ast::Module<'a>, asked: &Target) -> Result<Self> {
+        let triple = Triple::of(ir)?;
+        triple.iter().try_for_each(|triple| triple.check(asked))?;
+        if let Some(Located { value, offset }) = ir.flags.stack_alignment
+            && value != stack_alignment(asked)
+        {
+            let message = "the module flag `override-stack-alignment` must be the ABI's alignment";
+            return Err(Fault::new(message).at(offset));
+        }
+
+        let (mut by_wishes, mut counts) = (FxHashMap::default(), FxHashMap::<_, usize>::default());
+        let (mut usual, mut most) = (Wishes::default(), 0);
+        for global in ir.order.iter().map(|&id| &ir.globals[id]).filter(|it| it.is_defined()) {
+            let Item::Function(function) = &global.item else { continue };
+            let Some(Located { value: wishes, offset }) = Wishes::of(ir, function) else {
+                continue;
+            };
+            let count = counts.entry(wishes).or_default();
+            *count += 1;
+            if *count == 1 {
+                let subtarget = wishes.grant(triple.as_ref(), asked);
+                let locate = |fault: Fault| fault.at(offset).in_function(&global.name);
+                by_wishes.insert(wishes, subtarget.map_err(locate)?);
+            }
+            if *count > most {
+                (usual, most) = (wishes, *count);
+            }
+        }
+        if most == 0 {
+            let locate = |fault: Fault| fault.at(ir.triple.map_or(0, |triple| triple.offset));
+            by_wishes.insert(usual, usual.grant(triple.as_ref(), asked).map_err(locate)?);
+        }
+        Ok(Self { ir, by_wishes, usual })
+    }
+
+    /// The target of the module, with the settings that its flags ask for.
+    pub fn module_target(&self) -> Result<Target> {
+        let target = &self.by_wishes[&self.usual].target;
+        match self.ir.flags.pic.or(self.ir.flags.pie) {
+            Some(level) => target.with_setting("is_pic", "true").map_err(|error| {
+                Fault::new(format_args!("this IR is position-independent, and {error}"))
+                    .at(level.offset)
+            }),
+            None => Ok(target.clone()),
+        }
+    }
+
+    /// A function that says nothing, such as one that LLVM made, is like the others.
+    pub fn of(&self, function: &'a ast::Function<'a>) -> &Subtarget {
+        &self.by_wishes[&Wishes::of(self.ir, function).map_or(self.usual, |wishes| wishes.value)]
+    }
+}
+
+/// What the ABI aligns the stack to.
+pub fn stack_alignment(target: &Target) -> u32 {
+    match target.isa() {
+        Isa::Arm(_) => 8,
+        Isa::Msp430(_) => 2,
+    }
+}
+
+impl<'a> Wishes<'a> {
+    fn of(ir: &'a ast::Module<'a>, function: &'a ast::Function<'a>) -> Option<Located<Self>> {
+        let (mut wishes, mut offset) = (Self::default(), None);
+        for attribute in ir.located(&function.attributes) {
+            match &attribute.value {
+                Attribute::Cpu(name) => wishes.cpu = Some(name),
+                Attribute::Features(list) => wishes.features = Some(list),
+                Attribute::SoftFloat => wishes.soft_float = true,
+                _ => continue,
+            }
+            offset.get_or_insert(attribute.offset);
+        }
+        offset.map(|offset| Located { value: wishes, offset })
+    }
+
+    /// Our name for the CPU, unless it is generic.
+    fn cpu(&self) -> Result<Option<&'a str>> {
+        let Some(name) = self.cpu.filter(|name| !name.is_empty()) else { return Ok(None) };
+        Ok(CPUS.meaning(name)?.map(|stand_in| stand_in.unwrap_or(name)))
+    }
+
+    /// The features that are not harmless, in order.
+    fn switches(&self) -> Result<Vec<Switch<'a>>> {
+        let soft_float = self.soft_float.then_some("+soft-float");
+        let words = self.features.unwrap_or_default().split(',').chain(soft_float);
+        let mut switches = Vec::new();
+        for word in words.filter(|word| !word.is_empty()) {
+            let (name, on) = (word.trim_start_matches(['+', '-']), !word.starts_with('-'));
+            if on || !matches!(FEATURES.get(name), Some(Treatment::Refused(_))) {
+                switches.extend(FEATURES.meaning(name)?.map(|&feature| Switch {
+                    name,
+                    feature,
+                    on,
+                }));
+            }
+        }
+        Ok(switches)
+    }
+
+    fn grant(&self, triple: Option<&Triple<'_>>, asked: &Target) -> Result<Subtarget> {
+        let switches = self.switches()?;
+        let is_msp430 = matches!(asked.isa(), Isa::Msp430(_));
+        for Switch { name, feature, on } in &switches {
+            let suits = match feature {
+                Feature::SoftFloat => true,
+                feature => (*feature == Feature::Msp430) == is_msp430,
+            };
+            ensure!(suits || !on, "the feature `{name}` does not suit {}", asked.triple());
+        }
+        match asked.isa() {
+            Isa::Arm(_) => arm::grant(self, &switches, triple, asked),
+            Isa::Msp430(_) => self.grant_msp430(&switches, asked),
+        }
+    }
+
+    fn grant_msp430(&self, switches: &[Switch<'_>], asked: &Target) -> Result<Subtarget> {
+        let chosen = asked.chosen_features();
+        let is_multiplier = |name: &str| name.starts_with("hwmult");
+        let own = chosen.iter().rfind(|&&(name, on)| on && is_multiplier(name));
+        let mut list = Vec::new();
+        for &Switch { name, on, .. } in switches.iter().filter(|it| it.feature == Feature::Msp430) {
+            if let Some((own, _)) = own.filter(|(own, _)| on && is_multiplier(name) && *own != name)
+            {
+                bail!("this IR is for the multiplier `{name}`, and not for `{own}`");
+            }
+            let is_lacking = name == "ext" && asked.chosen_cpu() == Some("msp430");
+            list.push((name.to_owned(), on && !is_lacking && !chosen.contains(&(name, false))));
+        }
+        // The plain CPU is a restriction, whichever side names it.
+        let cpu = [self.cpu()?, asked.chosen_cpu()].into_iter().flatten().min();
+        let Subtarget { target, .. } = Subtarget::new(asked, cpu, list)?;
+        let Isa::Msp430(features) = target.isa() else { unreachable!("the ISA is the one asked") };
+        let multipliers = [
+            ("hwmult16", Multiplier::Bits16),
+            ("hwmult32", Multiplier::Bits32),
+            ("hwmultf5", Multiplier::F5),
+        ];
+        let all = multipliers.map(|(name, kind)| (name, features.multiplier == Some(kind)));
+        let all = all.into_iter().chain([("ext", features.extended)]);
+        Subtarget::new(asked, cpu, all.map(|(name, on)| (name.to_owned(), on)).collect())
+    }
+}

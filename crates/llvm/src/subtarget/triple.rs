@@ -1,0 +1,75 @@
+//! The IR's `target triple`.
+
+use crate::ast::{self, Quoted};
+use crate::error::{Fault, Result};
+use crate::vocabulary::{ARCHITECTURES, Treatment};
+use cranelift_mcu::Target;
+use cranelift_mcu::target::Isa;
+
+pub struct Triple<'a> {
+    written: Quoted<'a>,
+    /// The first word of our triple for the same processors.
+    architecture: &'static str,
+    pub thumb: bool,
+    /// `None` if it names no ABI.
+    hard_float: Option<bool>,
+    /// The C library, on Linux.
+    library: Option<&'static str>,
+}
+
+impl<'a> Triple<'a> {
+    pub fn of(ir: &ast::Module<'a>) -> Result<Option<Self>> {
+        let Some(written) = ir.triple.filter(|triple| !triple.text.is_empty()) else {
+            return Ok(None);
+        };
+        let refuse = |reason: &str| {
+            let message = format!("this IR is for `{}`, {reason}", written.text.escape_debug());
+            Err(Fault::new(message).at(written.offset))
+        };
+        let (first, rest) = written.text.split_once('-').unwrap_or((written.text, ""));
+        let version = first.strip_prefix("thumb").or(first.strip_prefix("arm"));
+        let architecture =
+            match ARCHITECTURES.get(version.filter(|it| !it.is_empty()).unwrap_or(first)) {
+                Some(Treatment::Honoured(architecture)) => architecture,
+                Some(Treatment::Refused(reason)) => return refuse(&format!("but {reason}")),
+                _ => return refuse("which is neither little-endian 32-bit Arm nor MSP430"),
+            };
+        let mentions = |word| rest.contains(word);
+        if ["apple", "darwin", "macho", "windows", "uefi"].into_iter().any(mentions) {
+            return refuse("whose objects are not ELF");
+        }
+        if ["android", "bsd", "ohos"].into_iter().any(mentions) {
+            return refuse("whose system has rules that are not followed here");
+        }
+        Ok(Some(Self {
+            written,
+            architecture,
+            thumb: first.starts_with("thumb"),
+            hard_float: mentions("eabi").then(|| mentions("eabihf")),
+            library: mentions("linux").then_some(if mentions("musl") { "musl" } else { "gnu" }),
+        }))
+    }
+
+    /// Our triple for the same processors and ABI.
+    pub fn name(&self) -> String {
+        let float = if self.hard_float == Some(true) { "hf" } else { "" };
+        match (self.architecture, self.library) {
+            ("msp430", _) => "msp430-none-elf".to_owned(),
+            (first, None) => format!("{first}-none-eabi{float}"),
+            (first, Some(library)) => format!("{first}-unknown-linux-{library}eabi{float}"),
+        }
+    }
+
+    /// Fails if code for `target` cannot be linked with code for this triple.
+    pub fn check(&self, target: &Target) -> Result<()> {
+        let difference = match (target.isa(), self.architecture == "msp430") {
+            (Isa::Msp430(_), true) => return Ok(()),
+            (Isa::Arm(arm), false) if self.hard_float != Some(!arm.hard_float) => return Ok(()),
+            (Isa::Arm(_), false) => ": the two pass floats in different registers",
+            _ => "",
+        };
+        let (text, triple) = (self.written.text.escape_debug(), target.triple());
+        let message = format!("this IR is for `{text}`, which does not suit {triple}{difference}");
+        Err(Fault::new(message).at(self.written.offset))
+    }
+}
