@@ -22,6 +22,10 @@ pub enum Intrinsic {
     PackedVolatileStore(u8),
     /// `(T) -> T`: the same value, of which the compiler then knows nothing. It is never dropped.
     Opaque,
+    /// `(base: P, address: P) -> P`: `address`, with a promise for the loads and stores that are
+    /// given the result itself. For as long as `base` keeps its value, each of them stays in one
+    /// object, which is smaller than half of the address space and does not wrap around its end.
+    InBounds,
     /// `() -> T`: a value that the program does not care about.
     Undefined,
     /// `() -> P`: the pinned register, which the program promises not to change while the function

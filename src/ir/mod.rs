@@ -163,6 +163,10 @@ pub struct Function {
     /// The register of each argument of [`Op::Return`].
     pub result_regs: SmallVec<[PhysReg; 4]>,
     pub frame: FrameNeeds,
+    /// Loads and stores, each with a value: for as long as that is the same, the access stays in one
+    /// object. It is no operand, and says nothing once it is unused. A copy of an access has no
+    /// entry, and a pass that copies a value must remove the entries that name it.
+    pub in_bounds: FxHashMap<Value, Value>,
     /// Parameters and calls' results that arrive extended: from how many bits, and if by the sign.
     extended: FxHashMap<Value, (u32, bool)>,
     vector_indices: FxHashMap<u128, u32>,
@@ -208,6 +212,14 @@ impl Function {
 
     pub fn symbol(&mut self, symbol: Symbol) -> SymbolId {
         *self.symbol_ids.entry(symbol).or_insert_with_key(|key| self.symbols.push(key.clone()))
+    }
+
+    /// Enters the accesses from `first` on in [`Self::in_bounds`].
+    pub fn promise_in_bounds(&mut self, first: Value, base: Value) {
+        let values = (first.0..self.values.len() as u32).map(Value);
+        let is_access =
+            |&it: &Value| matches!(self.values[it].op, Op::Load { .. } | Op::Store { .. });
+        self.in_bounds.extend(values.filter(is_access).map(|access| (access, base)));
     }
 
     /// What an instruction defines: itself, or its tuple's members.

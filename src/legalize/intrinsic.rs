@@ -6,7 +6,7 @@ use super::convert::Misfit;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
 use crate::ext::{Intrinsic, Unchecked};
-use crate::ir::{Op, System, Values};
+use crate::ir::{self, Op, System, Values};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{self as clif, InstructionData, Opcode, Signature, Type, types};
 use smallvec::{SmallVec, smallvec};
@@ -16,6 +16,24 @@ impl Legalizer<'_> {
     pub(super) fn is_unreachable(&self, inst: clif::Inst) -> bool {
         matches!(self.clif.dfg.insts[inst], InstructionData::Call { func_ref, .. }
             if self.declared.intrinsics[func_ref] == Some(Intrinsic::Unreachable))
+    }
+
+    /// The base that [`Intrinsic::InBounds`] gives a load or a store.
+    pub(super) fn promised_base(&self, inst: clif::Inst) -> Option<ir::Value> {
+        let dfg = &self.clif.dfg;
+        let (InstructionData::Load { arg: address, .. }
+        | InstructionData::Store { args: [_, address], .. }) = dfg.insts[inst]
+        else {
+            return None;
+        };
+        let mut promise = dfg.value_def(address).inst()?;
+        // A 16-bit address is extended for the verifier.
+        if let InstructionData::Unary { opcode: Opcode::Uextend, arg } = dfg.insts[promise] {
+            promise = dfg.value_def(arg).inst()?;
+        }
+        let InstructionData::Call { func_ref, .. } = dfg.insts[promise] else { return None };
+        (self.declared.intrinsics[func_ref] == Some(Intrinsic::InBounds))
+            .then(|| self.get(dfg.inst_args(promise)[0]).parts[0])
     }
 
     pub(super) fn intrinsic(
@@ -46,6 +64,10 @@ impl Legalizer<'_> {
                 None
             }
             (Intrinsic::Opaque, [x], &[ty]) if x.ty == ty => Some(self.opaque(x)?),
+            (Intrinsic::InBounds, [base, address], &[ty]) if address.ty == ty => {
+                self.address(base)?;
+                Some(address.clone())
+            }
             (Intrinsic::Pinned, [], &[ty]) => {
                 self.check_pinned()?;
                 let address = self.b.value(Op::Pinned, crate::ir::Type::Word, &[]);

@@ -152,7 +152,11 @@ impl<'a> Legalizer<'a> {
                 self.b.terminate(ir::Op::Unreachable, &[], []);
                 break;
             }
+            let first = self.b.func.values.next_key();
             self.instruction(inst).map_err(|error| error.at(location))?;
+            if let Some(base) = self.promised_base(inst) {
+                self.b.func.promise_in_bounds(first, base);
+            }
         }
         Ok(())
     }

@@ -59,6 +59,7 @@ pub fn run(func: &mut Function, target: &Description) {
             chosen.push(block);
         }
     }
+    func.in_bounds.retain(|_, base| !changed[def_blocks[*base]]);
     // Backwards, so that a copy gets the edges that were threaded beyond it.
     for &block in chosen.iter().rev() {
         edges[block].iter().for_each(|&(from, index)| copy_onto_edge(func, from, index, target));

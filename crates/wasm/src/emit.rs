@@ -12,7 +12,7 @@ use cranelift_codegen::ir::{
     AliasRegionData, Block, FuncRef, Function, Inst, InstBuilder, MemFlagsData, TrapCode, Type,
     Value,
 };
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_mcu::ext::Intrinsic;
 use cranelift_module::Module as _;
 use rustc_hash::FxHashMap;
@@ -73,6 +73,8 @@ pub(crate) struct Emitter<'a> {
     pub sites: SecondaryMap<Inst, Site>,
     callees: Vec<Routine>,
     references: FxHashMap<Routine, FuncRef>,
+    /// Those of the inlined bodies that have ended.
+    pub spare_variables: FxHashMap<Type, Vec<Variable>>,
     /// The routine's parameters.
     pub params: Values,
     /// The instance's context: the pinned register, unless the routine was given another.
@@ -95,8 +97,8 @@ impl<'a> Emitter<'a> {
         let pinned = Intrinsic::Pinned.import(b.func, &[], &[I32]);
         let pinned = b.ins().call(pinned, &[]);
         let context = b.inst_results(pinned)[0];
-        let (sites, callees, references) = Default::default();
-        Self { b, plan, program, sites, callees, references, params, context }
+        let (sites, callees, references, spare_variables) = Default::default();
+        Self { b, plan, program, sites, callees, references, spare_variables, params, context }
     }
 
     pub fn finish(mut self) -> (SecondaryMap<Inst, Site>, Vec<Routine>) {

@@ -89,6 +89,8 @@ pub(crate) enum Table {
     Constant {
         size: u32,
         functions: BTreeMap<u32, u32>,
+        /// For each type, its functions with their indices, sorted.
+        by_type: BTreeMap<u32, Vec<(u32, u32)>>,
     },
     Stored(Space),
 }
@@ -201,7 +203,15 @@ impl Layout {
         for (table, index) in module.tables.iter().zip(0..) {
             let (least, maximum) = (table.ty.initial, table.ty.maximum.unwrap_or(u64::MAX));
             tables.push(if let Some(functions) = constant[index as usize].take() {
-                Table::Constant { size: least as u32, functions }
+                let mut by_type = BTreeMap::<_, Vec<_>>::new();
+                for (&index, &function) in &functions {
+                    by_type
+                        .entry(module.functions[function as usize].ty)
+                        .or_default()
+                        .push((function, index));
+                }
+                by_type.values_mut().for_each(|entries| entries.sort_unstable());
+                Table::Constant { size: least as u32, functions, by_type }
             } else if let Some(index) = table.import {
                 let most = clamp(maximum);
                 Table::Stored(Space {

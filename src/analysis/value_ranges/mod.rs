@@ -15,9 +15,11 @@
 mod evaluate;
 mod folds;
 mod induction;
+mod tidy;
 
 pub use folds::{Folds, run};
 pub use induction::{Counter, Induction};
+pub use tidy::tidy;
 
 use super::ssa::destinations;
 use super::{Loop, Offset, Range, SsaGraph};

@@ -7,6 +7,7 @@
 use super::linear::Linear;
 use super::{LoopInfo, build_at_end};
 use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::isa::Description;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -81,22 +82,25 @@ impl<'a> InductionVariables<'a> {
         !self.info.contains(self.def_blocks[value])
     }
 
-    /// Whether each trip touches memory at a new address that is `least` or more from the last.
+    /// The longest stride by which the loop is promised to walk through an object, or zero.
     ///
-    /// Such a loop cannot go all the way around the address space: an access that cannot trap
-    /// stays within an object.
-    pub fn walks_memory(&self, func: &Function, least: u32) -> bool {
+    /// Such a loop is left before the stride has taken it around the address space.
+    pub fn promised_stride(
+        &self,
+        func: &Function,
+        uses: &SecondaryMap<Value, u32>,
+        target: &Description,
+    ) -> u32 {
+        let stride = |inst: &Value| {
+            let base = *func.in_bounds.get(inst)?;
+            let is_fixed = func[base].op.is_constant() || uses[base] > 0 && self.is_invariant(base);
+            let stride = self.get(func[*inst].args[0])?.step.as_constant()?.unsigned_abs();
+            // C compilers let an object be over half of a 16-bit address space. A long stride could
+            // leave such a one at its end, and come back at its start.
+            (is_fixed && stride <= target.word_mask() / 16).then_some(stride)
+        };
         let blocks = self.info.blocks().iter().filter(|&&block| self.info.runs_once(block));
-        blocks.flat_map(|&block| &func.blocks[block].insts).any(|&inst| {
-            let (Op::Load { access, .. } | Op::Store { access }) = func[inst].op else {
-                return false;
-            };
-            let stride =
-                self.get(func[inst].args[0]).and_then(|address| address.step.as_constant());
-            access.trap.is_none()
-                && !access.volatile
-                && stride.is_some_and(|stride| stride.unsigned_abs() >= least)
-        })
+        blocks.flat_map(|&block| &func.blocks[block].insts).filter_map(stride).max().unwrap_or(0)
     }
 
     fn insert(&mut self, value: Value, affine: Affine) {

@@ -20,14 +20,14 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
         return;
     }
     let Some(cfg) = with_preheaders(func) else { return };
-    let def_blocks = func.defining_blocks(&cfg);
+    let (def_blocks, uses) = (func.defining_blocks(&cfg), func.use_counts(&cfg));
     let mut builder = Builder::new(func, target);
     for lp in cfg.low_loops(HEIGHT) {
         let info = LoopInfo::new(&cfg, lp);
         for (block, exit) in info.tests(builder.func) {
             let terminator = builder.func.terminator(block);
             if let Some((leave, low)) =
-                narrow_test(&mut builder, &info, &def_blocks, terminator, exit)
+                narrow_test(&mut builder, &info, &def_blocks, &uses, terminator, exit)
             {
                 let op = Op::Compare { cc: if exit == 0 { leave } else { leave.complement() } };
                 builder.func[terminator].args[0] = build_at_end(&mut builder, block, |builder| {
@@ -43,6 +43,7 @@ fn narrow_test(
     builder: &mut Builder,
     info: &LoopInfo,
     def_blocks: &SecondaryMap<Value, Block>,
+    uses: &SecondaryMap<Value, u32>,
     branch: Value,
     exit: usize,
 ) -> Option<(IntCC, [Value; 2])> {
@@ -68,10 +69,17 @@ fn narrow_test(
         IntCC::UnsignedGreaterThanOrEqual => counter.step == 1 && counter.start == Some(0),
         _ => false,
     };
-    let is_short = counts_trips
+    let may_be_short = counts_trips
         && limit.iter().all(|&word| !info.contains(def_blocks[word]))
-        && info.has_one_exit(func)
-        && InductionVariables::new(builder, info, def_blocks).walks_memory(builder.func, 1);
+        && info.has_one_exit(func);
+    // Its inner loops must end too, or it might rightly never get to a far limit.
+    let mut loops = info.blocks().iter().filter_map(|&block| info.cfg.headed_loop(block));
+    let is_short = may_be_short
+        && loops.all(|lp| {
+            let info = LoopInfo::new(info.cfg, lp);
+            let ivs = InductionVariables::new(builder, &info, def_blocks);
+            ivs.promised_stride(builder.func, uses, target) > 0
+        });
     is_short.then_some((leave, [tested[0], limit[0]]))
 }
 

@@ -122,14 +122,16 @@ impl<'a> LoopInfo<'a> {
             .collect()
     }
 
-    /// Whether one edge is the only way for the loop to end.
+    /// Whether one edge is the only way to leave the loop, and only an inner loop could hold it up.
     fn has_one_exit(&self, func: &Function) -> bool {
         let may_leave = |inst: Value| match func[inst].op {
-            Op::Load { access, .. } | Op::Store { access } => access.trap.is_some(),
-            Op::Call { .. } => !func.is_pure(inst),
-            _ => false,
+            Op::Load { access, .. } => access.trap.is_some(),
+            // A store to a device may stop the processor.
+            Op::Store { access } => access.trap.is_some() || access.volatile,
+            op => func.has_effect(inst) && !op.is_terminator(),
         };
-        self.edges(func).filter(|edge| !self.contains(edge.to)).count() == 1
+        self.cfg.is_reducible
+            && self.edges(func).filter(|edge| !self.contains(edge.to)).count() == 1
             && !self.insts(func).any(may_leave)
     }
 

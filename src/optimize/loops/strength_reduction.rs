@@ -178,19 +178,11 @@ fn find_test(
     let trips = ExitTest { first, step: range(step), condition, bound, gap }.most_passes();
     let by_ranges =
         trips.map_or(1, |trips| target.word_mask() / (trips as u32 * stride.unsigned_abs()).max(1));
-    let by_accesses = match info.has_one_exit(builder.func) {
-        true => {
-            let reached = |ratio: &u32| {
-                ivs.walks_memory(builder.func, ratio.saturating_mul(stride.unsigned_abs()))
-            };
-            [1 << 12, 256, 64, 32, 16, 8, 4, 2]
-                .into_iter()
-                .find(reached)
-                .map_or(1, |ratio| 2 * ratio - 1)
-        }
-        false => 1,
-    };
-    let largest_ratio = by_ranges.max(by_accesses);
+    // Only a ratio's factors of two shorten the circle.
+    let walked = ivs.promised_stride(builder.func, uses, target);
+    let by_accesses =
+        if info.has_one_exit(builder.func) { walked / stride.unsigned_abs() } else { 0 };
+    let largest_ratio = by_ranges.max((2 << by_accesses.max(1).ilog2()) - 1);
     let after_step =
         block == info.bottom && builder.func.blocks[block].edges[1 - edge].to == info.header;
     Some(Test {

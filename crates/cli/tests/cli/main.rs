@@ -10,6 +10,7 @@ mod linux;
 mod manual;
 mod ordinary_input;
 mod stack;
+mod wasm_growth;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

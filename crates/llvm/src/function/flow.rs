@@ -1,10 +1,11 @@
 //! A function's control-flow graph, and which of its blocks seldom run.
 
 use super::Builtin;
-use crate::ast::{BlockId, Body, Exit, Operation, Place, Tail};
+use super::objects::{Derivation, derivations};
+use crate::ast::{BlockId, Body, Exit, LocalId, Operation, Place, Tail};
 use crate::error::{Fault, Result};
 use crate::symbols::Unit;
-use cranelift_codegen::entity::EntitySet;
+use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_mcu::analysis::Cfg;
 
 /// An edge is cold when its weight is below one part in this many.
@@ -12,6 +13,8 @@ const COLD_ODDS: u64 = 100;
 
 pub struct Flow {
     pub cfg: Cfg<BlockId>,
+    /// Only loops need these.
+    pub derivations: SecondaryMap<LocalId, Option<Derivation>>,
     /// Whether the function calls the like of `setjmp`.
     pub returns_twice: bool,
     /// Where a `musttail` call is, if there is one.
@@ -53,7 +56,9 @@ impl Flow {
             }
         }
         let cfg = Cfg::new(body.blocks.len(), |of| successors(body, &trapping, of).iter().copied());
-        let mut flow = Self { cfg, returns_twice, required_tail_call, trapping, cold };
+        let derivations =
+            if cfg.loops.is_empty() { SecondaryMap::new() } else { derivations(body) };
+        let mut flow = Self { cfg, derivations, returns_twice, required_tail_call, trapping, cold };
         flow.spread_cold(unit, body);
         Ok(flow)
     }

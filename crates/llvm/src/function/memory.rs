@@ -131,7 +131,8 @@ impl<'a> Builder<'a> {
     pub(super) fn accessed(&mut self, access: Access, ty: TypeId) -> Result<Location> {
         let align =
             access.align.map_or_else(|| self.unit.layouts.of(ty).map(|layout| layout.align), Ok)?;
-        self.location(access.pointer, align, access.volatile)
+        let location = self.location(access.pointer, align, access.volatile)?;
+        Ok(Location { address: self.in_bounds(access.pointer, location.address)?, ..location })
     }
 
     pub(super) fn load(&mut self, access: Access, ty: TypeId) -> Result<Values> {

@@ -20,6 +20,7 @@ mod frame;
 mod imports;
 mod integer;
 mod memory;
+mod objects;
 mod operand;
 mod switch;
 mod wide;

@@ -152,3 +152,48 @@ fn debug_locations_lead_to_the_c_source() {
         [(1, 0), (2, 3), (4, 20)]
     );
 }
+
+#[test]
+fn only_inbounds_lets_a_walk_bound_its_loop() {
+    // Whether the high word of the counter is gone, with its carry.
+    let is_narrowed = |address: &str, rest: &str| {
+        let ir = format!(
+            "define void @f(ptr %start, i32 %count) {{
+            entry:
+                br label %loop
+            loop:
+                %i = phi i32 [ 0, %entry ], [ %next, %latch ]
+                %p = phi ptr [ %start, %entry ], [ %step, %latch ]
+                %low = trunc i32 %i to i16
+                %q = {address}
+                store i8 0, ptr %q
+                {rest}
+            latch:
+                %step = getelementptr inbounds i8, ptr %p, i16 1
+                %next = add i32 %i, 1
+                %done = icmp eq i32 %next, %count
+                br i1 %done, label %end, label %loop
+            end:
+                ret void
+            }}"
+        );
+        let mut options = cranelift_mcu::code::Options::default();
+        options.listing = true;
+        let code = target(MSP430, "speed").compile_function(&function(MSP430, &ir), &options);
+        let listing = code.unwrap().listing.unwrap().render("", |_| String::new());
+        !listing.contains("adc") && !listing.contains("addc")
+    };
+    let (indexed, onward) = ("getelementptr inbounds i8, ptr %start, i16 %low", "br label %latch");
+    assert!(is_narrowed(indexed, onward));
+    assert!(is_narrowed("getelementptr inbounds i8, ptr %p, i16 2", onward));
+    assert!(!is_narrowed("getelementptr i8, ptr %start, i16 %low", onward));
+    assert!(!is_narrowed("getelementptr nusw i8, ptr %start, i16 %low", onward));
+    let from_integer = "inttoptr i16 %low to ptr
+        %r = getelementptr inbounds i8, ptr %q, i16 1  store i8 0, ptr %r";
+    assert!(!is_narrowed(from_integer, onward));
+    // These may never come back, and then the loop is not cut short by its object.
+    assert!(!is_narrowed(indexed, "store volatile i8 0, ptr %start  br label %latch"));
+    let wait = "br label %wait
+        wait: %ready = load volatile i1, ptr %start  br i1 %ready, label %latch, label %wait";
+    assert!(!is_narrowed(indexed, wait));
+}

@@ -51,6 +51,8 @@ pub(super) struct Access {
     /// The range of the index, before any check.
     pub range: Range,
     pub proved: bool,
+    /// Whether it is in a loop, and may be somewhere else in each trip.
+    pub moves: bool,
 }
 
 impl Access {
@@ -112,7 +114,20 @@ pub(super) fn analyze<'a>(
                 let proved = guarded
                     || range.most() as u64 + extent.length <= space.least.into()
                     || root.is_some_and(|root| !findings.add_check(graph, block, root, extent));
-                findings.accesses.push(Access { inst, index, root, extent, bytes, range, proved });
+                let moves = graph
+                    .cfg
+                    .innermost_loop(block)
+                    .is_some_and(|lp| !graph.is_invariant(index, lp));
+                findings.accesses.push(Access {
+                    inst,
+                    index,
+                    root,
+                    extent,
+                    bytes,
+                    range,
+                    proved,
+                    moves,
+                });
                 if !proved {
                     let last = u64::from(space.most).saturating_sub(extent.length);
                     ranges.narrow(index, Range::between(32, 0, last as i64));

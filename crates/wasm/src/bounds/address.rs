@@ -6,12 +6,12 @@ use super::accesses::Access;
 use super::checks::Writer;
 use crate::emit::memory_flags;
 use crate::layout::Space;
-use cranelift_codegen::ir::{InstBuilder, InstructionData};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Type};
 
 /// The most that the memory's base is known to be aligned to.
 const BASE_ALIGNMENT: u32 = crate::abi::ALIGNMENT as u32;
 
-pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space) {
+pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space, word: Type) {
     writer.go_before(access.inst);
     let displacement = access.displacement();
     let near = if displacement.wrapping_add(255) < 4096 + 255 {
@@ -23,6 +23,11 @@ pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space) {
     let mut address = writer.offset(Some(base), displacement.wrapping_sub(near));
     if let Some(root) = access.root {
         address = writer.cursor.ins().iadd(address, root);
+    }
+    // Once it is checked, the access stays in its memory, which bounds the trips of its loop.
+    if access.moves && space.most >> (word.bits() - 1) == 0 {
+        let object = if space.contents.is_some() { writer.context } else { base };
+        address = writer.in_bounds(object, address);
     }
 
     let func = &mut *writer.cursor.func;

@@ -10,8 +10,9 @@ use crate::layout::{Place, Space, region};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Function, Inst, InstBuilder, Opcode, Value};
+use cranelift_codegen::ir::{FuncRef, Function, Inst, InstBuilder, Opcode, Value};
 use cranelift_mcu::analysis::Range;
+use cranelift_mcu::ext::Intrinsic;
 use rustc_hash::FxHashMap;
 
 /// One comparison, which goes before `first`.
@@ -55,11 +56,12 @@ pub(super) fn plan(func: &Function, accesses: &[Access]) -> Vec<Check> {
 pub(super) struct Writer<'a> {
     pub cursor: FuncCursor<'a>,
     pub context: Value,
+    in_bounds: Option<FuncRef>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(func: &'a mut Function) -> Self {
-        Self { context: super::context(func), cursor: FuncCursor::new(func) }
+        Self { context: super::context(func), cursor: FuncCursor::new(func), in_bounds: None }
     }
 
     pub fn go_before(&mut self, inst: Inst) {
@@ -100,6 +102,13 @@ impl<'a> Writer<'a> {
             Some(size) => self.int(size),
             None => self.field(space, region::SIZE),
         }
+    }
+
+    pub fn in_bounds(&mut self, base: Value, address: Value) -> Value {
+        let import = || Intrinsic::InBounds.import(self.cursor.func, &[I32; 2], &[I32]);
+        let callee = *self.in_bounds.get_or_insert_with(import);
+        let call = self.cursor.ins().call(callee, &[base, address]);
+        self.cursor.func.dfg.first_result(call)
     }
 
     fn trap_if_above(&mut self, a: Value, b: Value) {

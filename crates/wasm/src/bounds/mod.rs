@@ -17,11 +17,9 @@ use crate::emit::trap_code;
 use crate::program::{Body, Plan, Routine};
 use accesses::{Extent, Findings, Given};
 use checks::Writer;
-use cranelift_codegen::Context;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
-use cranelift_codegen::settings::{self, Configurable, Flags};
-use cranelift_mcu::analysis::value_ranges::Folds;
+use cranelift_mcu::analysis::value_ranges::{Folds, tidy};
 use cranelift_mcu::analysis::{Range, SsaGraph};
 use smallvec::SmallVec;
 
@@ -36,8 +34,7 @@ pub struct Statistics {
 }
 
 pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
-    let mut tidier = Tidier::new();
-    bodies.iter_mut().for_each(|body| tidier.tidy(&mut body.func));
+    bodies.iter_mut().for_each(|body| tidy(&mut body.func));
     shadow_stack::mark(plan, bodies);
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
     let mut statistics = Statistics::default();
@@ -56,7 +53,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             continue;
         };
         let given = Given { memories: &plan.layout.memories, params: &params };
-        let (findings, folds) = improve(plan, body, given, &mut tidier);
+        let (findings, folds) = improve(plan, body, given);
         for call in &findings.calls {
             match graph.index(call.callee).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
@@ -75,7 +72,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
 }
 
 /// Analyses a function, and again after each change that the analysis suggests.
-fn improve(plan: &Plan, body: &mut Body, given: Given, tidier: &mut Tidier) -> (Findings, Folds) {
+fn improve(plan: &Plan, body: &mut Body, given: Given) -> (Findings, Folds) {
     if given.params.iter().any(|range| range.constant().is_some()) {
         fold::constant_params(body, given.params);
     }
@@ -85,7 +82,7 @@ fn improve(plan: &Plan, body: &mut Body, given: Given, tidier: &mut Tidier) -> (
         let (ranges, findings) = accesses::analyze(body, &graph, given);
         if std::mem::take(&mut may_refold) && !ranges.folds.decided.is_empty() {
             { ranges.folds }.apply_to_branches(&mut body.func);
-            tidier.tidy(&mut body.func);
+            tidy(&mut body.func);
         } else if std::mem::take(&mut may_version)
             && let loops = version::candidates(&ranges, &findings.accesses, given.memories)
             && !loops.is_empty()
@@ -103,7 +100,9 @@ fn protect(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> u
     let space = |extent: Extent| given.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
     checks.iter().for_each(|check| writer.check(check, space(check.extent)));
-    findings.accesses.iter().for_each(|it| address::relocate(&mut writer, it, space(it.extent)));
+    for access in &findings.accesses {
+        address::relocate(&mut writer, access, space(access.extent), plan.target.pointer_type());
+    }
     if plan.optimizes_for_speed() {
         findings.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, given.memories));
     }
@@ -124,26 +123,4 @@ fn abandon(body: &mut Body) {
 pub(crate) fn context(func: &Function) -> Value {
     let first = func.layout.entry_block().and_then(|entry| func.layout.first_inst(entry));
     func.dfg.first_result(first.expect("every function reads the pinned register"))
-}
-
-/// Removes unreachable blocks, and parameters with one value, which would hide that value's range.
-struct Tidier(Context, Flags);
-
-impl Tidier {
-    fn new() -> Self {
-        let mut settings = settings::builder();
-        settings.set("enable_verifier", "false").expect("Cranelift has this setting");
-        Self(Context::new(), Flags::new(settings))
-    }
-
-    fn tidy(&mut self, func: &mut Function) {
-        let Self(context, flags) = self;
-        std::mem::swap(&mut context.func, func);
-        context.flowgraph();
-        (context.eliminate_unreachable_code(&*flags))
-            .and_then(|()| context.remove_constant_phis(&*flags))
-            .expect("only the verifier can fail");
-        context.func.dfg.resolve_all_aliases();
-        std::mem::swap(&mut context.func, func);
-    }
 }

@@ -104,7 +104,7 @@ pub(super) fn table_fill(e: &mut Emitter, table: u32) {
 
 /// Raises the trap that tells why `call_indirect` found nothing at an index of a constant table.
 pub(super) fn miss(e: &mut Emitter, table: u32) {
-    let Table::Constant { size, functions } = &e.plan.layout.tables[table as usize] else {
+    let Table::Constant { size, functions, .. } = &e.plan.layout.tables[table as usize] else {
         unreachable!("only a constant table is dispatched")
     };
     let [index] = e.word_params();

@@ -11,20 +11,14 @@ use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
 use cranelift_codegen::settings::OptLevel;
 use cranelift_frontend::Switch;
-use std::collections::BTreeMap;
 use wasmparser::{FunctionBody, Operator};
 
-/// The functions of a type in a constant table, each with its indices.
-fn candidates(e: &Emitter, table: u32, ty: u32) -> BTreeMap<u32, Vec<u32>> {
-    let mut candidates = BTreeMap::<_, Vec<_>>::new();
-    if let Table::Constant { functions, .. } = &e.plan.layout.tables[table as usize] {
-        for (&index, &function) in functions {
-            if e.plan.module.functions[function as usize].ty == ty {
-                candidates.entry(function).or_default().push(index);
-            }
-        }
+/// The functions of a type in a constant table, in order, each with one of its indices.
+fn candidates<'a>(e: &Emitter<'a>, table: u32, ty: u32) -> &'a [(u32, u32)] {
+    match &e.plan.layout.tables[table as usize] {
+        Table::Constant { by_type, .. } => by_type.get(&ty).map_or(&[], Vec::as_slice),
+        Table::Stored(_) => &[],
     }
-    candidates
 }
 
 /// Calls the function at `index` of a constant table, as a `switch` over direct calls.
@@ -39,10 +33,10 @@ pub(crate) fn dispatch(
 ) {
     let mut switch = Switch::new();
     let mut arms = Vec::new();
-    for (function, indices) in candidates(e, table, ty) {
+    for entries in candidates(e, table, ty).chunk_by(|a, b| a.0 == b.0) {
         let arm = e.b.create_block();
-        indices.into_iter().for_each(|index| switch.set_entry(index.into(), arm));
-        arms.push((function, arm));
+        entries.iter().for_each(|&(_, index)| switch.set_entry(index.into(), arm));
+        arms.push((entries[0].0, arm));
     }
     let miss = e.b.create_block();
     e.b.set_cold_block(miss);
@@ -129,11 +123,8 @@ impl Translator<'_, '_> {
             OptLevel::Speed => (1000, 100),
         };
         let only_use = plan.survey.mentions[function as usize] == 1;
-        // A few bytes can declare thousands of locals, and each copy would have them all.
-        let locals = body.get_locals_reader().into_iter().flatten().flatten();
         self.depth < DEEPEST
             && bytes <= once
-            && locals.map(|(count, _)| count as usize).sum::<usize>() <= bytes
             && !plan.survey.tail_callers.contains(&function)
             && (only_use || !plan.survey.callers.contains(&function) && bytes <= leaf)
     }
@@ -152,10 +143,9 @@ impl Translator<'_, '_> {
             Table::Stored(table) => self.call_stored(*table, ty, count, next),
             Table::Constant { functions, .. } => {
                 let operands = self.pop_many(count + 1);
-                // Looking through a large table at each call would make compiling quadratic.
                 let few = plan.optimizes_for_speed()
                     && functions.len() <= 64
-                    && candidates(self.e, table, ty).values().flatten().count() <= 3;
+                    && candidates(self.e, table, ty).len() <= 3;
                 if few {
                     dispatch(self.e, (table, ty), operands[count], &operands[..count], next);
                 } else {

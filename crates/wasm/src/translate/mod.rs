@@ -5,6 +5,7 @@
 
 mod call;
 mod control;
+mod locals;
 mod memory;
 mod numeric;
 mod simd;
@@ -19,8 +20,8 @@ use crate::parse::{self, Origin};
 use crate::{Trap, emit, types};
 use cranelift_codegen::ir::types::{F32, F64, I32};
 use cranelift_codegen::ir::{InstBuilder, Opcode, SourceLoc, Type, Value};
-use cranelift_frontend::Variable;
 use cranelift_mcu::ext::Intrinsic;
+use rustc_hash::FxHashMap;
 use wasmparser::{ConstExpr, FunctionBody, Operator};
 
 const VALID: &str = "the module is valid";
@@ -28,7 +29,7 @@ const VALID: &str = "the module is valid";
 struct Translator<'e, 'a> {
     e: &'e mut Emitter<'a>,
     stack: Vec<Value>,
-    locals: Vec<Variable>,
+    locals: FxHashMap<u32, locals::Local>,
     frames: Vec<control::Frame>,
     /// In code that cannot be reached, how many blocks have been opened there.
     skipping: Option<u32>,
@@ -81,7 +82,7 @@ impl<'e, 'a> Translator<'e, 'a> {
         Self {
             e,
             stack: Vec::new(),
-            locals: Vec::new(),
+            locals: FxHashMap::default(),
             frames: Vec::new(),
             skipping: None,
             depth: 0,
@@ -91,12 +92,7 @@ impl<'e, 'a> Translator<'e, 'a> {
     /// Translates a function's body, and gives its results unless it never gets to its end.
     fn body(mut self, index: u32, body: &FunctionBody, arguments: &[Value]) -> Option<Vec<Value>> {
         let plan = self.e.plan;
-        arguments.iter().for_each(|&argument| self.declare_local(argument));
-        for locals in body.get_locals_reader().expect(VALID) {
-            let (count, ty) = locals.expect(VALID);
-            let zero = self.zero(types::clif(ty));
-            (0..count).for_each(|_| self.declare_local(zero));
-        }
+        self.declare_locals(body, arguments);
         if plan.survey.callers.contains(&index) {
             self.poll();
         }
@@ -106,13 +102,8 @@ impl<'e, 'a> Translator<'e, 'a> {
             self.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
             self.operator(&operators.read().expect(VALID));
         }
+        self.release_locals();
         self.skipping.is_none().then_some(self.stack)
-    }
-
-    fn declare_local(&mut self, value: Value) {
-        let local = self.e.b.declare_var(self.type_of(value));
-        self.e.b.def_var(local, value);
-        self.locals.push(local);
     }
 
     /// Translates an operator that does not end a block.
@@ -136,11 +127,12 @@ impl<'e, 'a> Translator<'e, 'a> {
                 self.stack.push(self.e.b.ins().select(condition, a, b));
             }
             Operator::LocalGet { local_index } => {
-                self.stack.push(self.e.b.use_var(self.locals[local_index as usize]));
+                let value = self.local(local_index);
+                self.stack.push(value);
             }
             Operator::LocalSet { local_index } | Operator::LocalTee { local_index } => {
                 let value = self.pop();
-                self.e.b.def_var(self.locals[local_index as usize], value);
+                self.set_local(local_index, value);
                 self.stack.extend(matches!(operator, Operator::LocalTee { .. }).then_some(value));
             }
             Operator::GlobalGet { global_index } => self.stack.push(global(self.e, global_index)),

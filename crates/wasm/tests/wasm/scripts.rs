@@ -71,3 +71,48 @@ fn a_wrong_assertion_fails_and_only_a_lack_of_ram_skips() {
     );
     assert!(matches!(skipped.verdict, Verdict::Skipped(_)), "{skipped:?}");
 }
+
+#[test]
+fn a_stride_that_wraps_in_a_large_memory_does_not_end_its_loop() {
+    let script = r#"(module (memory 32769 (pagesize 1))
+          (func (export "count") (param $left i32) (result i32) (local $i i32)
+            (loop
+              (i32.store8 (i32.and (i32.shl (local.get $i) (i32.const 15)) (i32.const 0xffff))
+                (i32.const 1))
+              (br_if 0 (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (local.get $left))))
+            (local.get $i)))
+        (assert_return (invoke "count" (i32.const 65541)) (i32.const 65541))"#;
+    pass("stride", script, &target(MSP430, SPEED));
+}
+
+/// There are more locals than may be variables, and as many that live within one block.
+#[test]
+fn locals_in_the_frame_keep_their_values() {
+    const COUNT: usize = 150;
+    let type_of = |index: usize| ["i32", "i64"][index % 2];
+    let (mut body, mut sum) = (String::new(), String::from("(i64.const 0)"));
+    for index in 0..COUNT {
+        let (ty, kept, passing) = (type_of(index), index + 1, COUNT + index + 1);
+        body += &format!(
+            "(if (i32.and (local.get 0) (i32.const {})) (then
+               (local.set {passing} ({ty}.add (local.get {kept}) ({ty}.const {index})))
+               (local.set {kept} (local.get {passing}))))",
+            1 << (index % 3)
+        );
+        let extension = if ty == "i32" { "i64.extend_i32_u" } else { "" };
+        sum += &format!("(i64.mul (i64.const 3)) (local.get {kept}) {extension} i64.add");
+    }
+    let expected = (0..COUNT as i64).fold(0i64, |sum, index| {
+        let updates = (1..=5).filter(|trip| trip >> (index % 3) & 1 == 1).count() as i64;
+        sum.wrapping_mul(3).wrapping_add(index * updates)
+    });
+    let locals = Vec::from_iter((0..2 * COUNT).map(type_of)).join(" ");
+    let script = format!(
+        r#"(module (func (export "f") (param i32) (result i64) (local {locals})
+          (loop {body} (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))) {sum}))
+        (assert_return (invoke "f" (i32.const 5)) (i64.const {expected}))"#
+    );
+    for (triple, level) in [(M4F, SPEED), (M0, SIZE), (MSP430, SIZE)] {
+        pass("locals", &script, &target(triple, level));
+    }
+}

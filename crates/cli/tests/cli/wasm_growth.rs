@@ -1,0 +1,78 @@
+//! Compiling a WebAssembly module costs in step with its size, whatever its shape.
+
+use crate::{Folder, M3};
+
+fn each(count: u32, text: impl Fn(u32) -> String) -> String {
+    (0..count).map(text).collect()
+}
+
+fn function(locals: u32, body: &str) -> String {
+    let locals = "i32 ".repeat(locals as usize);
+    format!(r#"(memory 1) (func (export "f") (param i32) (local {locals}) {body})"#)
+}
+
+/// The last number that `tool` reports of compiling a module.
+fn measure(tool: &str, module: &str) -> u64 {
+    let script = format!("RAYON_NUM_THREADS=1 {tool} clif-mcu compile in.wat {M3} -O speed 2>&1");
+    let report = Folder::with("in.wat", module).ok(&script);
+    report.split_whitespace().last().unwrap().replace(',', "").parse().unwrap()
+}
+
+#[test]
+fn nested_loops_take_a_linear_number_of_instructions() {
+    let [small, large] = [250, 500].map(|count| {
+        let heads = each(count, |i| {
+            let i = i + 1;
+            format!("(local.set {i} (i32.const 0)) loop (i32.store (local.get {i}) (local.get 0))")
+        });
+        let tails = each(count, |i| {
+            let next =
+                format!("(local.tee {0} (i32.add (local.get {0}) (i32.const 1)))", count - i);
+            format!("(br_if 0 (i32.lt_u {next} (local.get 0))) end ")
+        });
+        measure("valgrind --tool=cachegrind --cache-sim=no", &function(count, &(heads + &tails)))
+    });
+    assert!(large < small * 5 / 2, "{small} instructions, and then {large}");
+}
+
+/// The memory that a shape takes may grow as much as its count does.
+#[track_caller]
+fn assert_linear_memory(counts: [u32; 2], shape: impl Fn(u32) -> String) {
+    let [small, large] = counts.map(|count| measure("/usr/bin/time -f %M", &shape(count)));
+    assert!(large <= small * u64::from(counts[1] / counts[0]), "{small} KB, and then {large} KB");
+}
+
+#[test]
+fn many_locals_in_many_blocks_take_linear_memory() {
+    assert_linear_memory([200, 2000], |count| {
+        let updates = each(count, |i| {
+            let sum = format!("(i32.add (local.get {}) (i32.const 1))", (i + 7) % count + 1);
+            let (offset, local) = (4 * i, i + 1);
+            format!(
+                "(if (i32.load offset={offset} (local.get 0)) (then (local.set {local} {sum})))"
+            )
+        });
+        function(count, &format!("(loop {updates} (br_if 0 (local.get 1)))"))
+    });
+}
+
+#[test]
+fn many_inlined_calls_take_linear_memory() {
+    assert_linear_memory([1500, 6000], |count| {
+        function(0, &each(count, |_| "(call 1 (local.get 0))".into()))
+            + "(func (param i32) (if (local.get 0) (then (i32.store (i32.const 0) (local.get 0)))))"
+    });
+}
+
+#[test]
+fn a_local_that_is_never_mentioned_takes_no_memory() {
+    let [none, many] = [0, 20_000].map(|count| {
+        let locals = "i32 ".repeat(count);
+        let module = each(20, |i| format!(r#"(func (export "f{i}") (local {locals}))"#));
+        let folder = Folder::with("in.wat", format!("(module {module})"));
+        let script =
+            format!("wat2wasm in.wat; /usr/bin/time -f %M clif-mcu compile in.wasm {M3} 2>&1");
+        folder.ok(&script).trim().parse::<u32>().unwrap()
+    });
+    assert!(many <= none + 4000, "{none} KB, and then {many} KB");
+}

@@ -1,0 +1,73 @@
+//! Removes what would hide ranges: unreachable blocks, and parameters that have one value.
+
+use crate::analysis::SsaGraph;
+use cranelift_codegen::ir::{Function, Value};
+use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
+
+/// Cranelift's own pass goes on until nothing changes, which is quadratic in a nest of loops.
+const ROUNDS: usize = 8;
+
+type Replacements = SecondaryMap<Value, PackedOption<Value>>;
+
+fn resolve(same: &mut Replacements, mut value: Value) -> Value {
+    while let Some(next) = same[value].expand() {
+        let beyond = same[next].expand().unwrap_or(next);
+        (same[value], value) = (beyond.into(), beyond);
+    }
+    value
+}
+
+pub fn tidy(func: &mut Function) {
+    func.dfg.resolve_all_aliases();
+    let graph = SsaGraph::new(func);
+    let blocks = graph.cfg.order[1..].iter();
+    let mut params: Vec<_> = blocks.flat_map(|&it| func.dfg.block_params(it)).copied().collect();
+    let mut same = Replacements::new();
+    for _ in 0..ROUNDS {
+        // Going backwards clears inner loops for outer ones, and going forwards clears chains.
+        params.reverse();
+        let before = params.len();
+        params.retain(|&param| {
+            let sources = graph.sources(param, false).chain(graph.sources(param, true));
+            let mut others = sources.map(|it| resolve(&mut same, it)).filter(|&it| it != param);
+            let only = others.next().filter(|&first| others.all(|it| it == first));
+            same[param] = only.into();
+            only.is_none()
+        });
+        if params.len() == before {
+            break;
+        }
+    }
+
+    let cfg = graph.cfg;
+    let Function { stencil, .. } = func;
+    let (dfg, layout) = (&mut stencil.dfg, &mut stencil.layout);
+    for block in layout.blocks().collect::<Vec<_>>() {
+        if !cfg.is_reachable(block) {
+            while let Some(inst) = layout.first_inst(block) {
+                layout.remove_inst(inst);
+            }
+            layout.remove_block(block);
+        } else if let Some(last) = layout.last_inst(block) {
+            for call in dfg.insts[last]
+                .branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
+            {
+                let to = call.block(&dfg.value_lists);
+                for index in (0..call.len(&dfg.value_lists)).rev() {
+                    if same[dfg.blocks[to].params(&dfg.value_lists)[index]].is_some() {
+                        call.remove(index, &mut dfg.value_lists);
+                    }
+                }
+            }
+        }
+    }
+    for &block in &cfg.order {
+        for param in dfg.block_params(block).to_vec().into_iter().rev() {
+            if same[param].is_some() {
+                dfg.remove_block_param(param);
+                dfg.change_to_alias(param, resolve(&mut same, param));
+            }
+        }
+    }
+    dfg.resolve_all_aliases();
+}
