@@ -30,7 +30,7 @@ impl Regs {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Facts {
+struct ValueInfo {
     block: Block,
     uses: u32,
     /// How many of those are as the address of a load or store.
@@ -49,7 +49,7 @@ struct Facts {
 pub struct Lower<'a, I> {
     pub func: &'a Function,
     pub target: &'a Description,
-    facts: Vec<Facts>,
+    info: Vec<ValueInfo>,
     /// For each virtual register, the one that turned out to hold its value.
     aliases: Vec<Option<Reg>>,
     root: Value,
@@ -58,7 +58,7 @@ pub struct Lower<'a, I> {
     items: Vec<Item<I>>,
     root_start: usize,
     pending_constants: Vec<Value>,
-    recipes: FxHashMap<I, Reg>,
+    remats: FxHashMap<I, Reg>,
 }
 
 fn class_of(ty: Type) -> Class {
@@ -71,41 +71,41 @@ fn class_of(ty: Type) -> Class {
 
 impl<'a, I: Inst> Lower<'a, I> {
     pub(super) fn new(func: &'a Function, cfg: &Cfg, target: &'a Description) -> Self {
-        let mut facts = vec![Facts::default(); func.values.len()];
+        let mut info = vec![ValueInfo::default(); func.values.len()];
         for &block in &cfg.order {
             let data = &func.blocks[block];
             let mut epoch = 0;
             for (position, &inst) in data.insts.iter().enumerate() {
-                facts[inst.index()].position = position as u32;
-                (facts[inst.index()].block, facts[inst.index()].epoch) = (block, epoch);
+                info[inst.index()].position = position as u32;
+                (info[inst.index()].block, info[inst.index()].epoch) = (block, epoch);
                 epoch += u32::from(func[inst].op.has_effect());
-                func[inst].args.iter().for_each(|arg| facts[arg.index()].uses += 1);
+                func[inst].args.iter().for_each(|arg| info[arg.index()].uses += 1);
                 if matches!(func[inst].op, Op::Load { .. } | Op::Store { .. }) {
-                    facts[func[inst].args[0].index()].address_uses += 1;
+                    info[func[inst].args[0].index()].address_uses += 1;
                 }
             }
             for arg in data.edges.iter().flat_map(|edge| &edge.args) {
-                facts[arg.index()].uses += 1;
-                facts[arg.index()].passed_on = true;
+                info[arg.index()].uses += 1;
+                info[arg.index()].passed_on = true;
             }
         }
         Self {
             func,
             target,
-            aliases: vec![None; facts.len()],
-            facts,
+            aliases: vec![None; info.len()],
+            info,
             root: Value::default(),
             origin: Origin::default(),
             items: Vec::new(),
             root_start: 0,
             pending_constants: Vec::new(),
-            recipes: FxHashMap::default(),
+            remats: FxHashMap::default(),
         }
     }
 
     pub(super) fn is_needed(&self, inst: Value) -> bool {
-        let must_run = self.func[inst].op.has_effect() && !self.facts[inst.index()].folded;
-        must_run || self.func.results(inst).any(|result| self.facts[result.index()].needed)
+        let must_run = self.func[inst].op.has_effect() && !self.info[inst.index()].folded;
+        must_run || self.func.results(inst).any(|result| self.info[result.index()].needed)
     }
 
     pub(super) fn start(&mut self, root: Value) {
@@ -153,13 +153,13 @@ impl<'a, I: Inst> Lower<'a, I> {
 
     /// The number of virtual registers, and those that are rematerialised.
     pub(super) fn finish(self) -> (usize, Vec<(Reg, I)>) {
-        let mut recipes: Vec<_> = self.recipes.into_iter().map(|(inst, reg)| (reg, inst)).collect();
-        recipes.sort_unstable_by_key(|&(reg, _)| reg);
-        (self.aliases.len(), recipes)
+        let mut remats: Vec<_> = self.remats.into_iter().map(|(inst, reg)| (reg, inst)).collect();
+        remats.sort_unstable_by_key(|&(reg, _)| reg);
+        (self.aliases.len(), remats)
     }
 
     pub fn reg(&mut self, value: Value) -> Reg {
-        let first = !std::mem::replace(&mut self.facts[value.index()].needed, true);
+        let first = !std::mem::replace(&mut self.info[value.index()].needed, true);
         if first && self.func[value].op.is_constant() {
             self.pending_constants.push(value);
         }
@@ -177,22 +177,23 @@ impl<'a, I: Inst> Lower<'a, I> {
 
     pub fn emit(&mut self, inst: I) {
         let effects = inst.effects();
-        let origin = if effects.loads || effects.acts { self.origin } else { self.origin.beside() };
+        let origin =
+            if effects.loads || effects.side_effects { self.origin } else { self.origin.beside() };
         self.items.push(Item { inst, origin });
     }
 
     pub fn rematerialized(&mut self, inst: &I) -> Reg {
-        if let Some(&reg) = self.recipes.get(inst) {
+        if let Some(&reg) = self.remats.get(inst) {
             return reg;
         }
-        let (mut recipe, mut reg) = (inst.clone(), Reg::new_virtual(0, Class::Int));
-        recipe.for_operands(|operand, role| {
-            if role.is_def() {
+        let (mut remat, mut reg) = (inst.clone(), Reg::new_virtual(0, Class::Int));
+        remat.for_operands(|operand, constraint| {
+            if constraint.is_def() {
                 reg = Reg::new_virtual(self.aliases.len(), operand.class());
             }
         });
         self.aliases.push(None);
-        self.recipes.insert(recipe, reg);
+        self.remats.insert(remat, reg);
         reg
     }
 
@@ -203,38 +204,38 @@ impl<'a, I: Inst> Lower<'a, I> {
 
     /// The instructions of its block that come before the one being lowered.
     pub fn before_root(&self) -> &'a [Value] {
-        let facts = &self.facts[self.root.index()];
-        &self.func.blocks[facts.block].insts[..facts.position as usize]
+        let info = &self.info[self.root.index()];
+        &self.func.blocks[info.block].insts[..info.position as usize]
     }
 
     /// Whether something that was emitted already, and so comes later, reads the value's register.
     pub fn is_read_later(&self, value: Value) -> bool {
-        self.facts[value.index()].needed
+        self.info[value.index()].needed
     }
 
     pub fn use_count(&self, value: Value) -> u32 {
-        self.facts[value.index()].uses
+        self.info[value.index()].uses
     }
 
     /// Whether `value` is only ever an address, so that it need not be computed for itself.
     pub fn is_only_address(&self, value: Value) -> bool {
-        self.facts[value.index()].uses == self.facts[value.index()].address_uses
+        self.info[value.index()].uses == self.info[value.index()].address_uses
     }
 
     /// Whether `value` becomes a block's parameter, as a loop's next pointer does.
     pub fn is_passed_on(&self, value: Value) -> bool {
-        self.facts[value.index()].passed_on
+        self.info[value.index()].passed_on
     }
 
     /// Whether `value` is in the block being lowered.
     pub fn is_local(&self, value: Value) -> bool {
-        self.facts[value.index()].block == self.facts[self.root.index()].block
+        self.info[value.index()].block == self.info[self.root.index()].block
     }
 
     /// Whether `value` has one user, and is in the block being lowered.
     pub fn is_private(&self, value: Value) -> bool {
-        let facts = &self.facts[value.index()];
-        facts.uses == 1 && !facts.needed && self.is_local(value)
+        let info = &self.info[value.index()];
+        info.uses == 1 && !info.needed && self.is_local(value)
     }
 
     pub fn is_foldable(&self, value: Value) -> bool {
@@ -246,19 +247,19 @@ impl<'a, I: Inst> Lower<'a, I> {
         self.func
             .results(self.root)
             .nth(index)
-            .is_some_and(|result| self.facts[result.index()].needed)
+            .is_some_and(|result| self.info[result.index()].needed)
     }
 
     pub fn foldable_load(&self, value: Value) -> Option<(Access, bool, Value)> {
         let op @ Op::Load { access, signed } = self.func[value].op else { return None };
         let passed =
-            self.facts[self.root.index()].epoch.wrapping_sub(self.facts[value.index()].epoch);
+            self.info[self.root.index()].epoch.wrapping_sub(self.info[value.index()].epoch);
         let in_order = passed == u32::from(op.has_effect());
         (in_order && self.is_private(value)).then(|| (access, signed, self.func[value].args[0]))
     }
 
     pub fn fold_load(&mut self, load: Value) {
-        self.facts[load.index()].folded = true;
+        self.info[load.index()].folded = true;
         self.note_access(load);
     }
 

@@ -1,4 +1,4 @@
-//! Guesses how often each block runs.
+//! Static block frequencies: branch heuristics after Ball and Larus, and ten trips for each loop.
 
 use crate::ir::{Block, Cfg, Edge, Function, Op, Value};
 use cranelift_codegen::ir::condcodes::IntCC;

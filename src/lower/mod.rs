@@ -1,4 +1,5 @@
-//! Instruction selection: walks a function backwards, and lets the target's rules choose.
+//! Instruction selection. The walk goes backwards, so a value that each user has folded into its
+//! own instruction is never computed: `v1 = add v0, 4; v2 = load v1` gives only `ldr %2, [%0, #4]`.
 
 mod context;
 mod frequency;
@@ -8,7 +9,9 @@ pub use context::{Lower, Regs};
 
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::isa::Description;
-use crate::machine::{self, Backend, BlockData, Callee, Exit, Inst, PhysReg, Pseudo, Reg, Role};
+use crate::machine::{
+    self, Backend, BlockData, Callee, Constraint, Exit, Inst, PhysReg, Pseudo, Reg,
+};
 use crate::{Error, Result, assembler};
 use cranelift_entity::EntityRef;
 
@@ -17,7 +20,7 @@ pub struct Lowered<I: Inst> {
     pub func: machine::Function<I>,
     pub cfg: Cfg,
     /// Registers that no block defines, each with the instruction that gives its value anywhere.
-    pub rematerialized: Vec<(Reg, I)>,
+    pub remats: Vec<(Reg, I)>,
 }
 
 pub fn run<B: Backend>(
@@ -48,15 +51,15 @@ pub fn run<B: Backend>(
     for block in blocks.values_mut() {
         block.args.iter_mut().for_each(|reg| *reg = lower.resolve(*reg));
         for item in &mut block.items {
-            item.inst.for_operands(|reg, role| {
+            item.inst.for_operands(|reg, constraint| {
                 *reg = lower.resolve(*reg);
-                if Some(*reg) == copy && role == Role::Use {
+                if Some(*reg) == copy && constraint == Constraint::Use {
                     *reg = pinned.into();
                 }
             });
         }
     }
-    let (virtuals, rematerialized) = lower.finish();
+    let (virtuals, remats) = lower.finish();
     let func = machine::Function {
         blocks,
         order: cfg.order.clone(),
@@ -67,7 +70,7 @@ pub fn run<B: Backend>(
         virtuals,
         spill_slots: Vec::new(),
     };
-    Ok(Lowered { func, cfg, rematerialized })
+    Ok(Lowered { func, cfg, remats })
 }
 
 /// Gives the allocator a place for the moves of each edge.
@@ -140,9 +143,9 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
         Op::Entry => {
             Pseudo::Entry { params: fix(lower, func.results(inst), &func.param_regs).into() }
         }
-        Op::Call { call } => Pseudo::Call(lower_call(lower, inst, &func.calls[call])),
+        Op::Call { call } => Pseudo::Call(lower_call(backend, lower, inst, &func.calls[call])),
         Op::TailCall { call, pop } => {
-            Pseudo::TailCall { call: lower_call(lower, inst, &func.calls[call]), pop }
+            Pseudo::TailCall { call: lower_call(backend, lower, inst, &func.calls[call]), pop }
         }
         Op::Return { pop } => Pseudo::Return {
             results: fix(lower, data.args.iter().copied(), &func.result_regs).into(),
@@ -187,13 +190,14 @@ fn fix<I: Inst>(
     values.zip(places).map(|(value, &place)| (lower.reg(value), place)).collect()
 }
 
-fn lower_call<I: Inst>(
-    lower: &mut Lower<'_, I>,
+fn lower_call<B: Backend>(
+    backend: &B,
+    lower: &mut Lower<'_, B::Inst>,
     inst: Value,
     call: &ir::Call,
 ) -> Box<machine::Call> {
     let func = lower.func;
-    let args = &func[inst].args;
+    let (args, pinned) = (&func[inst].args, backend.pinned().0);
     Box::new(machine::Call {
         through: None,
         callee: match call.callee {
@@ -202,7 +206,10 @@ fn lower_call<I: Inst>(
         },
         args: fix(lower, args.iter().copied(), &call.arg_regs),
         results: fix(lower, func.results(inst), &call.result_regs),
-        clobbers: call.clobbers,
+        // No function preserves the pinned register.
+        clobbers: call
+            .clobbers
+            .with_if(pinned, backend.registers(&func.frame).reserved.contains(pinned)),
         popped: if call.callee_pops { call.stack_bytes } else { 0 },
         sees_frame: call.stack_bytes > 0
             || func.frame.calls_setjmp

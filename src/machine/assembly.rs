@@ -1,6 +1,6 @@
 //! Inline assembly as a machine instruction.
 
-use super::{Class, PhysReg, Reg, RegSet, Role, Visitor};
+use super::{Class, Constraint, PhysReg, Reg, RegSet, Visitor};
 use crate::assembler::{self, Bank, Block, Choice};
 use crate::layout::Sink;
 use std::sync::Arc;
@@ -55,16 +55,16 @@ impl Assembly {
             .into_iter()
             .chain((0..operands.len()).filter(|&index| !is_input(&index) && Some(index) != tied));
         for index in (0..operands.len()).filter(is_input).chain(outputs) {
-            let role = match (operands[index].role, self.fixed_place(&operands[index])) {
-                (assembler::Role::Input(_), Some(place)) => Role::FixedUse(place),
-                (assembler::Role::Input(_), None) if tied.is_some() => Role::TiedUse,
-                (assembler::Role::Input(_), None) => Role::Use,
-                (_, Some(place)) => Role::FixedDef(place),
-                _ if tied == Some(index) => Role::TiedDef,
-                (assembler::Role::Output { early: true, .. }, None) => Role::EarlyDef,
-                _ => Role::Def,
+            let constraint = match (operands[index].role, self.fixed_place(&operands[index])) {
+                (assembler::Role::Input(_), Some(place)) => Constraint::FixedUse(place),
+                (assembler::Role::Input(_), None) if tied.is_some() => Constraint::TiedUse,
+                (assembler::Role::Input(_), None) => Constraint::Use,
+                (_, Some(place)) => Constraint::FixedDef(place),
+                _ if tied == Some(index) => Constraint::TiedDef,
+                (assembler::Role::Output { early: true, .. }, None) => Constraint::EarlyDef,
+                _ => Constraint::Def,
             };
-            visitor.visit(&mut self.regs[index], role);
+            visitor.visit(&mut self.regs[index], constraint);
         }
     }
 

@@ -16,6 +16,15 @@ pub struct Registers {
     pub compact: RegSet,
     /// Those that are not allocated but can be copied to and from, and so can replace spill slots.
     pub parking: RegSet,
+    /// Those with a job of their own, such as the stack pointer. They are always live.
+    pub reserved: RegSet,
+}
+
+impl Registers {
+    /// Those that hold the function's values.
+    pub fn assignable(self) -> RegSet {
+        self.allocatable | self.parking
+    }
 }
 
 /// An instruction set. The methods are in the order in which the pipeline calls them.

@@ -8,21 +8,26 @@ pub struct Footprint {
     reads: Live,
     writes: Live,
     loads: bool,
-    acts: bool,
+    side_effects: bool,
 }
 
 impl Footprint {
     pub fn of<I: Inst>(item: &mut Item<I>) -> Self {
         let (effects, (reads, writes)) = (item.inst.effects(), Live::touched_by(&mut item.inst));
-        Self { reads, writes, loads: effects.loads, acts: effects.acts || !item.origin.is_plain() }
+        Self {
+            reads,
+            writes,
+            loads: effects.loads,
+            side_effects: effects.side_effects || !item.origin.is_plain(),
+        }
     }
 
-    pub fn and(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         Self {
-            reads: self.reads.and(other.reads),
-            writes: self.writes.and(other.writes),
+            reads: self.reads.union(other.reads),
+            writes: self.writes.union(other.writes),
             loads: self.loads || other.loads,
-            acts: self.acts || other.acts,
+            side_effects: self.side_effects || other.side_effects,
         }
     }
 
@@ -33,7 +38,8 @@ impl Footprint {
 
     pub fn commutes_with(self, other: Self) -> bool {
         let disturbs = |a: Self, b: Self| {
-            a.writes.intersects(b.reads.and(b.writes)) || a.acts && (b.loads || b.acts)
+            a.writes.intersects(b.reads.union(b.writes))
+                || a.side_effects && (b.loads || b.side_effects)
         };
         !disturbs(self, other) && !disturbs(other, self)
     }

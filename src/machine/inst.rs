@@ -5,9 +5,9 @@ use crate::ir::{Area, Block, SymbolId};
 use std::fmt::Debug;
 use std::hash::Hash;
 
-/// What an instruction does with an operand.
+/// An operand constraint: whether it is read or written, when, and in which register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Constraint {
     Use,
     /// Read from a register or straight from a spill slot.
     UseAnywhere,
@@ -21,7 +21,7 @@ pub enum Role {
     TiedDef,
 }
 
-impl Role {
+impl Constraint {
     pub fn is_def(self) -> bool {
         matches!(self, Self::Def | Self::EarlyDef | Self::FixedDef(_) | Self::TiedDef)
     }
@@ -36,61 +36,45 @@ impl Role {
 
 /// Sees each operand of an instruction.
 pub trait Visitor {
-    fn visit(&mut self, reg: &mut Reg, role: Role);
+    fn visit(&mut self, reg: &mut Reg, constraint: Constraint);
 
     fn read(&mut self, reg: &mut Reg) {
-        self.visit(reg, Role::Use);
+        self.visit(reg, Constraint::Use);
     }
 
     fn write(&mut self, reg: &mut Reg) {
-        self.visit(reg, Role::Def);
+        self.visit(reg, Constraint::Def);
     }
 
     /// An operand of a two-address instruction: `dst` replaces `src` in one register.
     fn modify(&mut self, dst: &mut Reg, src: &mut Reg) {
-        self.visit(src, Role::TiedUse);
-        self.visit(dst, Role::TiedDef);
+        self.visit(src, Constraint::TiedUse);
+        self.visit(dst, Constraint::TiedDef);
     }
 
     /// Registers that are named by number, as in a register list.
-    fn visit_set(&mut self, regs: RegSet, role: fn(PhysReg) -> Role) {
-        regs.iter().for_each(|reg| self.visit(&mut reg.into(), role(reg)));
+    fn visit_set(&mut self, regs: RegSet, constraint: fn(PhysReg) -> Constraint) {
+        regs.iter().for_each(|reg| self.visit(&mut reg.into(), constraint(reg)));
     }
 }
 
-impl<F: FnMut(&mut Reg, Role)> Visitor for F {
-    fn visit(&mut self, reg: &mut Reg, role: Role) {
-        self(reg, role);
+impl<F: FnMut(&mut Reg, Constraint)> Visitor for F {
+    fn visit(&mut self, reg: &mut Reg, constraint: Constraint) {
+        self(reg, constraint);
     }
 }
 
-/// A set of condition flags.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct FlagSet(u8);
-
-impl FlagSet {
-    pub const NONE: Self = Self(0);
-    pub const N: Self = Self(1);
-    pub const Z: Self = Self(2);
-    pub const C: Self = Self(4);
-    pub const V: Self = Self(8);
-    pub const NZ: Self = Self::N.and(Self::Z);
-    pub const ALL: Self = Self(15);
-
-    pub const fn and(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub const fn except(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    pub const fn intersects(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub const fn is_empty(self) -> bool {
-        self.0 == 0
+bitflags::bitflags! {
+    /// A set of condition flags.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct FlagSet: u8 {
+        const NONE = 0;
+        const N = 1;
+        const Z = 2;
+        const C = 4;
+        const V = 8;
+        const NZ = 3;
+        const ALL = 15;
     }
 }
 
@@ -102,7 +86,7 @@ pub struct Effects {
     /// It reads memory other than spill slots.
     pub loads: bool,
     /// It writes memory other than spill slots, or changes anything else that it does not name.
-    pub acts: bool,
+    pub side_effects: bool,
     pub clobbers: RegSet,
 }
 
@@ -194,7 +178,7 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
         }
     }
 
-    fn for_operands(&mut self, mut visit: impl FnMut(&mut Reg, Role)) {
+    fn for_operands(&mut self, mut visit: impl FnMut(&mut Reg, Constraint)) {
         self.operands(&mut visit);
     }
 

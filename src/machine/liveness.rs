@@ -24,31 +24,25 @@ impl From<PhysReg> for Live {
 }
 
 impl Live {
-    /// Moves the point from just after `inst` to just before it.
-    pub fn step_back(&mut self, inst: &mut impl Inst) {
-        let (reads, writes) = Self::touched_by(inst);
-        *self = self.except(writes).and(reads);
-    }
-
     /// What `inst` reads, and what it writes.
     pub fn touched_by(inst: &mut impl Inst) -> (Self, Self) {
         let effects = inst.effects();
         let mut reads = Self { regs: RegSet::EMPTY, flags: effects.reads_flags };
         let mut writes = Self { regs: effects.clobbers, flags: effects.writes_flags };
-        inst.for_operands(|reg, role| {
+        inst.for_operands(|reg, constraint| {
             if let Some(reg) = reg.as_real() {
-                if role.is_def() { writes.regs.insert(reg) } else { reads.regs.insert(reg) }
+                if constraint.is_def() { writes.regs.insert(reg) } else { reads.regs.insert(reg) }
             }
         });
         (reads, writes)
     }
 
-    pub fn and(self, other: Self) -> Self {
-        Self { regs: self.regs | other.regs, flags: self.flags.and(other.flags) }
+    pub fn union(self, other: Self) -> Self {
+        Self { regs: self.regs | other.regs, flags: self.flags.union(other.flags) }
     }
 
-    pub fn except(self, other: Self) -> Self {
-        Self { regs: self.regs - other.regs, flags: self.flags.except(other.flags) }
+    pub fn difference(self, other: Self) -> Self {
+        Self { regs: self.regs - other.regs, flags: self.flags.difference(other.flags) }
     }
 
     pub fn intersects(self, other: Self) -> bool {
@@ -58,10 +52,11 @@ impl Live {
 
 /// What is live at the borders of blocks.
 ///
-/// Only named operands count: the caller's values in callee-saved registers do not.
+/// Reserved registers always are. The caller's values in callee-saved registers do not count.
 pub struct Liveness {
     entry: Vec<Live>,
     exits: RegSet,
+    reserved: Live,
 }
 
 impl Liveness {
@@ -71,27 +66,29 @@ impl Liveness {
 
     /// With `exits` live too wherever control leaves the function.
     pub fn with_exits<I: Inst>(func: &mut Function<I>, exits: RegSet) -> Self {
-        let mut liveness = Self { entry: vec![Live::default(); func.blocks.len()], exits };
-        let mut written = liveness.entry.clone();
+        let reserved = Live::from(func.registers.reserved);
+        let mut liveness = Self { entry: vec![reserved; func.blocks.len()], exits, reserved };
+        let mut written = vec![Live::default(); func.blocks.len()];
         for &block in &func.order {
             let (reads, writes) = (&mut liveness.entry[block.index()], &mut written[block.index()]);
             for item in &mut func.blocks[block].items {
                 let (read, write) = Live::touched_by(&mut item.inst);
-                *reads = reads.and(read.except(*writes));
+                *reads = reads.union(read.difference(*writes));
                 // What the entry defines was there before the prologue.
                 match item.inst.as_pseudo() {
                     Some(Pseudo::Entry { .. }) => {}
-                    _ => *writes = writes.and(write),
+                    _ => *writes = writes.union(write),
                 }
             }
         }
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in func.order.iter().rev() {
-                let through = liveness.at_end(&func.blocks[block]).except(written[block.index()]);
+                let through =
+                    liveness.at_end(&func.blocks[block]).difference(written[block.index()]);
                 let entry = &mut liveness.entry[block.index()];
-                changed |= entry.and(through) != *entry;
-                *entry = entry.and(through);
+                changed |= entry.union(through) != *entry;
+                *entry = entry.union(through);
             }
         }
         liveness
@@ -103,18 +100,25 @@ impl Liveness {
 
     /// What the block's successors need.
     pub fn at_successors<I: Inst>(&self, block: &BlockData<I>) -> Live {
-        block.succs.iter().fold(Live::default(), |live, &succ| live.and(self.at_entry(succ)))
+        block.succs.iter().fold(self.reserved, |live, &succ| live.union(self.at_entry(succ)))
     }
 
     /// What is live after the block's last instruction, before its branch.
     pub fn at_end<I: Inst>(&self, block: &BlockData<I>) -> Live {
         let mut live = self.at_successors(block);
         match block.exit {
-            Exit::Branch(cond) => live = live.and(Live { regs: cond.regs(), flags: cond.reads() }),
+            Exit::Branch(cond) => {
+                live = live.union(Live { regs: cond.regs(), flags: cond.reads() })
+            }
             Exit::Leave => live.regs |= self.exits,
             _ => {}
         }
         live
+    }
+
+    /// What is live before an instruction, given what is after it and what it reads and writes.
+    pub fn before(&self, after: Live, (reads, writes): (Live, Live)) -> Live {
+        after.difference(writes).union(reads).union(self.reserved)
     }
 
     /// What is live after each of the block's instructions.
@@ -124,7 +128,7 @@ impl Liveness {
         after.resize(block.items.len(), live);
         for (item, place) in block.items.iter_mut().zip(after).rev() {
             *place = live;
-            live.step_back(&mut item.inst);
+            live = self.before(live, Live::touched_by(&mut item.inst));
         }
     }
 }

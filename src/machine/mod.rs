@@ -14,7 +14,7 @@ pub use assembly::Assembly;
 pub use backend::{Backend, Registers};
 pub use footprint::Footprint;
 pub use function::{BlockData, Exit, Function, Item, Origin};
-pub use inst::{Condition, Effects, FlagSet, Inst, Preference, Role, Visitor};
+pub use inst::{Condition, Constraint, Effects, FlagSet, Inst, Preference, Visitor};
 pub use liveness::{Live, Liveness};
 pub use pseudo::{Call, Callee, FixedRegs, Pseudo};
 pub use reg::{Class, PhysReg, Reg, RegSet};

@@ -1,6 +1,6 @@
 //! The instructions that every instruction set has.
 
-use super::{Assembly, Effects, FlagSet, PhysReg, Reg, RegSet, Role, Visitor};
+use super::{Assembly, Constraint, Effects, FlagSet, PhysReg, Reg, RegSet, Visitor};
 use crate::ir::{Handler, Slot, SymbolId};
 use cranelift_codegen::ir::{TrapCode, Type};
 
@@ -82,28 +82,32 @@ impl Call {
     }
 }
 
-fn visit_fixed(regs: &mut [(Reg, PhysReg)], role: fn(PhysReg) -> Role, visitor: &mut impl Visitor) {
-    regs.iter_mut().for_each(|(reg, place)| visitor.visit(reg, role(*place)));
+fn visit_fixed(
+    regs: &mut [(Reg, PhysReg)],
+    constraint: fn(PhysReg) -> Constraint,
+    visitor: &mut impl Visitor,
+) {
+    regs.iter_mut().for_each(|(reg, place)| visitor.visit(reg, constraint(*place)));
 }
 
 impl Pseudo {
     pub fn operands(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Copy { dst, src } => {
-                visitor.visit(src, Role::UseAnywhere);
+                visitor.visit(src, Constraint::UseAnywhere);
                 visitor.write(dst);
             }
-            Self::Entry { params } => visit_fixed(params, Role::FixedDef, visitor),
+            Self::Entry { params } => visit_fixed(params, Constraint::FixedDef, visitor),
             Self::Undefined { dst } => visitor.write(dst),
             Self::Call(call) | Self::TailCall { call, .. } => {
-                visit_fixed(&mut call.args, Role::FixedUse, visitor);
-                visitor.visit_set(call.through.into_iter().collect(), Role::FixedUse);
+                visit_fixed(&mut call.args, Constraint::FixedUse, visitor);
+                visitor.visit_set(call.through.into_iter().collect(), Constraint::FixedUse);
                 if let Callee::Indirect(address) = &mut call.callee {
                     visitor.read(address);
                 }
-                visit_fixed(&mut call.results, Role::FixedDef, visitor);
+                visit_fixed(&mut call.results, Constraint::FixedDef, visitor);
             }
-            Self::Return { results, .. } => visit_fixed(results, Role::FixedUse, visitor),
+            Self::Return { results, .. } => visit_fixed(results, Constraint::FixedUse, visitor),
             Self::Assembly(assembly) => assembly.operands(visitor),
             Self::Trap { .. } => {}
         }
@@ -119,16 +123,18 @@ impl Pseudo {
 
     #[inline]
     pub fn effects(&self) -> Effects {
-        let acts = Effects { loads: true, acts: true, ..Effects::default() };
+        let side_effects = Effects { loads: true, side_effects: true, ..Effects::default() };
         match self {
             Self::Copy { .. } | Self::Undefined { .. } => Effects::default(),
             Self::Call(call) => {
-                Effects { writes_flags: FlagSet::ALL, clobbers: call.clobbers, ..acts }
+                Effects { writes_flags: FlagSet::ALL, clobbers: call.clobbers, ..side_effects }
             }
-            Self::Assembly(assembly) => {
-                Effects { writes_flags: FlagSet::ALL, clobbers: assembly.clobbers(), ..acts }
-            }
-            _ => acts,
+            Self::Assembly(assembly) => Effects {
+                writes_flags: FlagSet::ALL,
+                clobbers: assembly.clobbers(),
+                ..side_effects
+            },
+            _ => side_effects,
         }
     }
 }

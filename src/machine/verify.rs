@@ -1,6 +1,6 @@
 //! Checks finished machine code.
 
-use super::{Exit, Function, Inst, Liveness, Pseudo, Reg, Role};
+use super::{Constraint, Exit, Function, Inst, Liveness, Pseudo, Reg};
 use crate::postalloc::landing_pads::has_handlers;
 
 /// Says what is wrong, if anything is.
@@ -19,11 +19,11 @@ pub fn verify<I: Inst>(func: &mut Function<I>) -> Result<(), String> {
         }
         for item in &mut data.items {
             let (mut sound, mut previous) = (true, None::<Reg>);
-            item.inst.for_operands(|reg, role| {
+            item.inst.for_operands(|reg, constraint| {
                 sound &= reg
                     .as_real()
-                    .is_some_and(|real| role.fixed().is_none_or(|place| place == real));
-                sound &= role != Role::TiedDef || previous == Some(*reg);
+                    .is_some_and(|real| constraint.fixed().is_none_or(|place| place == real));
+                sound &= constraint != Constraint::TiedDef || previous == Some(*reg);
                 previous = Some(*reg);
             });
             if !sound {

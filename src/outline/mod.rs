@@ -111,7 +111,7 @@ impl<I: Inst> Text<I> {
                             && !reads.regs.intersects(B::LINK)
                     }
                     None | Some(Pseudo::Copy { .. } | Pseudo::Undefined { .. }) => {
-                        (!reads.and(writes).regs.intersects(B::LINK)
+                        (!reads.union(writes).regs.intersects(B::LINK)
                             || item.inst.under_return_address().is_some())
                             && !writes.regs.contains(stack_pointer)
                     }
@@ -120,7 +120,7 @@ impl<I: Inst> Text<I> {
                 let id = (is_movable && item.origin.trap.is_none())
                     .then(|| self.letter(backend, item.inst.clone(), &func.symbols));
                 // A linker's veneer may overwrite the flags too.
-                let before = after.except(writes).and(reads);
+                let before = after.difference(writes).union(reads);
                 let needs_flags = !before.flags.is_empty();
                 let may_start = B::CALL_CLOBBERS.is_empty()
                     || !needs_flags && !before.regs.intersects(B::CALL_CLOBBERS);

@@ -15,6 +15,7 @@ use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
 use crate::lower::Lowered;
 use crate::machine::{self, Backend, RegSet};
+use crate::regalloc::Reference;
 use crate::target::Isa;
 use crate::{Error, Result, Target, ir, layout, legalize, lower};
 use cranelift_codegen::ir as clif;
@@ -97,7 +98,8 @@ impl Target {
 /// The name of every pass, in order. A pass that runs several times is listed once.
 pub fn pass_names() -> Vec<&'static str> {
     let mut seen = FxHashSet::default();
-    Pass::<Arm>::TABLE.iter().map(|pass| pass.name).filter(|name| seen.insert(*name)).collect()
+    let passes = Pass::<Arm>::TABLE.iter().filter(|pass| !matches!(pass.run, Run::Check));
+    passes.map(|pass| pass.name).filter(|name| seen.insert(*name)).collect()
 }
 
 struct Pipeline<'a, B> {
@@ -180,10 +182,12 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     ) -> Result<machine::Function<B::Inst>> {
         let checked = self.target.flags().regalloc_checker();
         trace.start("lower", &func)?;
-        let Lowered { mut func, cfg, rematerialized } =
-            lower::run(&self.backend, func, &self.description)?;
+        let Lowered { mut func, cfg, remats } = lower::run(&self.backend, func, &self.description)?;
         trace.done("lower", &func);
-        let allocation = Allocation { cfg, rematerialized, own_slots: 0, checked };
+        // So that no test can forget to ask, a debug build always checks the allocation.
+        let reference =
+            (checked || cfg!(debug_assertions)).then(|| Reference::new(&mut func, &remats));
+        let allocation = Allocation { cfg, remats, checked, reference };
         self.run_after("lower", &mut func, Some(allocation), trace)?;
         if checked {
             machine::verify(&mut func).map_err(Error::Internal)?;
@@ -201,6 +205,10 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         for pass in Pass::<B>::after(stage, func.goal) {
             trace.start(pass.name, func)?;
             match (&pass.run, &mut allocation) {
+                (Run::Check, Some(state)) => {
+                    state.reference.take().map_or(Ok(()), |reference| reference.check(func))?;
+                    continue;
+                }
                 (Run::Machine(run), _) => run(func),
                 (Run::Target(run), _) => run(&self.backend, func),
                 (Run::Allocate(run), Some(state)) => run(func, state),
@@ -238,8 +246,7 @@ fn narrow_clobbers<B: Backend>(
         if !call.handlers.is_empty() {
             // An unwinder may change any register, but for the frame's own and the reserved ones.
             let registers = backend.registers(&func.frame);
-            call.clobbers =
-                call.clobbers & (registers.allocatable | registers.parking | B::CALL_CLOBBERS);
+            call.clobbers = call.clobbers & (registers.assignable() | B::CALL_CLOBBERS);
         } else if let ir::Callee::Direct(symbol) = call.callee
             && let Some(known) = clobbers(&func.symbols[symbol])
         {

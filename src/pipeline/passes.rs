@@ -48,15 +48,16 @@ impl<B: Backend> Pass<B> {
         pass("tail-calls", Optimizing, Ir(tail_calls::run)),
         // Machine instructions on virtual registers
         pass("lower", Always, Stage),
-        pass("spill", Always, Allocate(spill)),
+        pass("spill", Always, Allocate(|func, it| regalloc::spill(func, &it.cfg, &it.remats))),
         pass("regalloc2", Always, Try(|_, func, it| regalloc::assign(func, &it.cfg, it.checked))),
         // Real registers and spill slots
         pass("copy-propagation", Optimizing, Machine(copy_propagation::run)),
-        pass("recolour", Optimizing, Allocate(|func, it| regalloc::recolour(func, it.own_slots))),
+        pass("recolour", Optimizing, Machine(regalloc::recolour)),
         pass("slot-sharing", Always, Allocate(|func, it| regalloc::share_slots(func, &it.cfg))),
         pass("landing-pads", Always, Machine(landing_pads::run)),
         pass("copy-propagation", Optimizing, Machine(copy_propagation::run)),
         pass("machine-dce", Optimizing, Machine(postalloc::dce::run)),
+        pass("allocation-check", Always, Check),
         pass("machine-simplify-cfg", Always, Machine(postalloc::simplify_cfg::run)),
         pass("peephole", Always, Target(B::peephole)),
         pass("frame", Always, Try(|backend, func, _| backend.build_frame(func))),
@@ -116,6 +117,8 @@ pub enum Run<B: Backend> {
     Allocate(fn(&mut Code<B>, &mut Allocation<B>)),
     /// As `Allocate`, but it may fail.
     Try(fn(&B, &mut Code<B>, &mut Allocation<B>) -> Result<()>),
+    /// Not a pass: it holds the code to [`Allocation::reference`], if there is one.
+    Check,
     Machine(fn(&mut Code<B>)),
     Target(fn(&B, &mut Code<B>)),
 }
@@ -123,13 +126,7 @@ pub enum Run<B: Backend> {
 /// What the passes of register allocation hand on to each other.
 pub struct Allocation<B: Backend> {
     pub cfg: Cfg,
-    pub rematerialized: Vec<(Reg, B::Inst)>,
-    /// How many of the spill slots are the spiller's.
-    pub own_slots: usize,
+    pub remats: Vec<(Reg, B::Inst)>,
     pub checked: bool,
-}
-
-fn spill<B: Backend>(func: &mut Code<B>, state: &mut Allocation<B>) {
-    regalloc::spill(func, &state.cfg, std::mem::take(&mut state.rematerialized));
-    state.own_slots = func.spill_slots.len();
+    pub reference: Option<regalloc::Reference<B::Inst>>,
 }

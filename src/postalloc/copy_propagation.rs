@@ -6,7 +6,7 @@
 //! mov r2, spill0
 //! ```
 
-use crate::machine::{Condition, Exit, Function, Inst, PhysReg, Reg, RegSet, Role};
+use crate::machine::{Condition, Constraint, Exit, Function, Inst, PhysReg, Reg, RegSet};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
@@ -86,9 +86,7 @@ impl Numbering {
 
 pub fn run<I: Inst>(func: &mut Function<I>) {
     let allocatable = func.registers.allocatable;
-    let ours = |reg: Reg| {
-        reg.as_real().is_none_or(|reg| (allocatable | func.registers.parking).contains(reg))
-    };
+    let ours = |reg: Reg| reg.as_real().is_none_or(|reg| func.registers.assignable().contains(reg));
     let mut unvisited_preds = func.pred_counts();
     let mut constants: FxHashMap<I, u32> = FxHashMap::default();
     let mut at_entry: Vec<Option<Box<ValueNumbers>>> = vec![None; func.blocks.len()];
@@ -115,10 +113,10 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             if copy.is_some_and(|(dst, src)| numbering.get(dst) == numbering.get(src)) {
                 return false;
             }
-            item.inst.for_operands(|reg, role| {
-                if role == Role::UseAnywhere && reg.as_slot().is_some() {
+            item.inst.for_operands(|reg, constraint| {
+                if constraint == Constraint::UseAnywhere && reg.as_slot().is_some() {
                     *reg = numbering.holder(*reg, allocatable).unwrap_or(*reg);
-                } else if role.is_def() {
+                } else if constraint.is_def() {
                     numbering.set(*reg, 0);
                 }
             });
@@ -162,15 +160,15 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
 /// For an instruction that makes a value from nothing: its register, and itself without that.
 fn as_constant<I: Inst>(inst: &mut I) -> Option<(Reg, I)> {
     let (mut operands, mut dst) = (0, None);
-    inst.for_operands(|reg, role| {
+    inst.for_operands(|reg, constraint| {
         operands += 1;
-        dst = (role == Role::Def && reg.as_real().is_some()).then_some(*reg);
+        dst = (constraint == Constraint::Def && reg.as_real().is_some()).then_some(*reg);
     });
     let dst = dst.filter(|_| operands == 1)?;
     let effects = inst.effects();
     if effects.loads
-        || effects.acts
-        || !effects.reads_flags.and(effects.writes_flags).is_empty()
+        || effects.side_effects
+        || !effects.reads_flags.union(effects.writes_flags).is_empty()
         || inst.as_pseudo().is_some()
     {
         return None;

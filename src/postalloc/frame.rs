@@ -52,9 +52,9 @@ impl Locals {
                     item.inst.as_pseudo(),
                     Some(Pseudo::Entry { .. } | Pseudo::Undefined { .. })
                 );
-                item.inst.for_operands(|reg, role| match (reg.as_slot(), reg.as_real()) {
+                item.inst.for_operands(|reg, constraint| match (reg.as_slot(), reg.as_real()) {
                     (Some(slot), _) => uses[program_slots + slot] += weight,
-                    (_, Some(reg)) if defines && role.is_def() => written.insert(reg),
+                    (_, Some(reg)) if defines && constraint.is_def() => written.insert(reg),
                     _ => {}
                 });
                 written |= item.inst.effects().clobbers;

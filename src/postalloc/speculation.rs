@@ -20,8 +20,7 @@ const LONGEST: usize = 4;
 pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
     let preds = func.pred_counts();
     let longest = if func.goal == Goal::Size { LONGEST } else { 1 };
-    let (ours, stack) =
-        (func.registers.allocatable | func.registers.parking, PhysReg::int(B::STACK_POINTER as u8));
+    let (ours, stack) = (func.registers.assignable(), PhysReg::int(B::STACK_POINTER as u8));
     let liveness = Liveness::new(func);
     // What each block now needs on entry beyond what it did.
     let mut gained = vec![Live::default(); func.blocks.len()];
@@ -44,8 +43,8 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
             let Some((reads, writes)) = touched(&mut data.items, func.goal, stack) else {
                 continue;
             };
-            let needed = liveness.at_entry(other).and(gained[other.index()]);
-            let live = liveness.at_entry(arm).and(liveness.at_entry(data.succs[0])).and(needed);
+            let needed = liveness.at_entry(other).union(gained[other.index()]);
+            let live = liveness.at_entry(arm).union(liveness.at_entry(data.succs[0])).union(needed);
             if !live.flags.is_empty()
                 || !(writes.regs - ours).is_empty()
                 || writes.regs.intersects(needed.regs)
@@ -61,8 +60,8 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
                 let (last_reads, last_writes) = Live::touched_by(&mut last.inst);
                 let sets_all = last_reads.flags.is_empty() && !last_writes.flags.is_empty();
                 sets_all
-                    && !last.inst.effects().acts
-                    && !last_reads.and(last_writes).regs.intersects(writes.regs)
+                    && !last.inst.effects().side_effects
+                    && !last_reads.union(last_writes).regs.intersects(writes.regs)
                     && !last_writes.regs.intersects(reads)
             });
             if can_precede || keeps_flags {
@@ -84,9 +83,9 @@ fn touched<I: Inst>(items: &mut [Item<I>], goal: Goal, stack: PhysReg) -> Option
         let is_simple = item.inst.is_cheap() || item.inst.as_copy().is_some() || goal == Goal::Size;
         let loads_safely = reads.regs == RegSet::EMPTY.with(stack) && item.origin.is_plain();
         let is_harmless = (!effects.loads || loads_safely)
-            && !effects.acts
+            && !effects.side_effects
             && reads.flags.is_empty()
             && !item.inst.may_fault();
-        (is_simple && is_harmless).then(|| (all_reads | reads.regs, all_writes.and(writes)))
+        (is_simple && is_harmless).then(|| (all_reads | reads.regs, all_writes.union(writes)))
     })
 }

@@ -49,7 +49,7 @@ fn sink_common<I: Inst>(func: &mut Function<I>, siblings: &[Block]) {
         for (index, item) in data.items.iter_mut().enumerate().rev().take(depth) {
             let own = Footprint::of(item);
             movable.extend(own.commutes_with(later).then_some((block, index)));
-            later = later.and(own);
+            later = later.union(own);
         }
     }
     let key = |&(block, index): &(Block, usize)| merge_key(&func.blocks[block].items[index]);

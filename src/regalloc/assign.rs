@@ -2,7 +2,7 @@
 
 use crate::ir::Cfg;
 use crate::isa::Goal;
-use crate::machine::{Class, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet, Role};
+use crate::machine::{Class, Constraint, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet};
 use crate::{Error, Result};
 use regalloc2::checker::Checker;
 use regalloc2::{
@@ -233,18 +233,20 @@ impl View {
     fn add(&mut self, inst: &mut impl Inst, allocatable: RegSet) {
         let mut clobbers = inst.effects().clobbers & allocatable;
         let start = self.operands.len();
-        inst.for_operands(|reg, role| {
+        inst.for_operands(|reg, constraint| {
             let Some(reg) = vreg(*reg) else { return };
-            self.operands.push(match role {
-                Role::Use | Role::UseAnywhere | Role::TiedUse => Operand::reg_use(reg),
-                Role::FixedUse(place) => Operand::reg_fixed_use(reg, preg(place)),
-                Role::Def => Operand::reg_def(reg),
-                Role::EarlyDef => Operand::reg_def_at_start(reg),
-                Role::FixedDef(place) => {
+            self.operands.push(match constraint {
+                Constraint::Use | Constraint::UseAnywhere | Constraint::TiedUse => {
+                    Operand::reg_use(reg)
+                }
+                Constraint::FixedUse(place) => Operand::reg_fixed_use(reg, preg(place)),
+                Constraint::Def => Operand::reg_def(reg),
+                Constraint::EarlyDef => Operand::reg_def_at_start(reg),
+                Constraint::FixedDef(place) => {
                     clobbers.remove(place);
                     Operand::reg_fixed_def(reg, preg(place))
                 }
-                Role::TiedDef => Operand::reg_reuse_def(reg, self.operands.len() - start - 1),
+                Constraint::TiedDef => Operand::reg_reuse_def(reg, self.operands.len() - start - 1),
             });
         });
         // regalloc2 keeps other inputs apart from reused registers, unless they are the same value

@@ -1,13 +1,15 @@
 //! Register allocation: spilling, regalloc2, and then better places for what it chose.
 
 mod assign;
-mod live_in;
+mod checker;
+mod liveness;
 mod recolour;
 mod slots;
 mod spill;
 mod webs;
 
 pub use assign::run as assign;
+pub use checker::Reference;
 pub use recolour::run as recolour;
 pub use slots::run as share_slots;
 pub use spill::run as spill;

@@ -1,7 +1,12 @@
-//! Exchanges registers to remove copies, shorten encodings and save fewer in the prologue.
+//! Recolouring: exchanges registers to remove copies, shorten encodings and save fewer of them.
 //!
-//! The colouring stays valid throughout: a web takes a register only if those in its way can be
-//! moved, recursively, and otherwise the attempt is undone.
+//! A web takes a register only if those in its way can be moved, recursively, and otherwise the
+//! attempt is undone, so the colouring stays valid throughout (after Hack and Goos).
+//!
+//! ```text
+//! r2 = load [r1]; r0 = add r1, r1; store r0; r0 = r2    before
+//! r0 = load [r1]; r2 = add r1, r1; store r2             after
+//! ```
 
 use super::webs::{Node, WebId, Webs};
 use crate::isa::Goal;
@@ -17,33 +22,32 @@ const PATIENCE: u8 = 12;
 struct Recolour {
     graph: Webs,
     registers: Registers,
-    /// The changes of the present attempt: each web, with its colour and pin before.
+    /// The changes of the present attempt: each web, with its colour and lock before.
     trail: Vec<(WebId, PhysReg, bool)>,
     effort: isize,
 }
 
-/// The slots from `first_new_slot` on are those that regalloc2 added.
-pub fn run<I: Inst>(func: &mut Function<I>, first_new_slot: usize) {
-    let guests = busiest_slots(func, first_new_slot);
+pub fn run<I: Inst>(func: &mut Function<I>) {
+    let guests = busiest_slots(func);
     exchange(func, guests.iter().copied());
     let graph = Webs::new(func);
     let has_floats = graph.nodes.iter().any(|node| node.colour.class() == Class::Float);
     let mut pass = Recolour { graph, registers: func.registers, trail: Vec::new(), effort: 0 };
     pass.coalesce();
-    pass.settle(if func.goal == Goal::Size { 0.4 } else { 2.5 });
+    pass.reassign(if func.goal == Goal::Size { 0.4 } else { 2.5 });
     if func.goal == Goal::Size {
-        pass.normalise(Class::Int);
+        pass.canonicalise(Class::Int);
     }
     if has_floats {
-        pass.normalise(Class::Float);
+        pass.canonicalise(Class::Float);
     }
     pass.graph.apply(func);
     exchange(func, guests.iter().map(|&(slot, stand_in)| (stand_in, slot)));
 }
 
-/// The slots that are tried in registers too, each with its stand-in. When regalloc2 has split a
-/// range twice it gives up and spills all of it, often where there is a register to be had.
-fn busiest_slots<I: Inst>(func: &mut Function<I>, first_new_slot: usize) -> Vec<(Reg, Reg)> {
+/// The slots that are tried in registers, each with its stand-in. The spiller only estimates the
+/// pressure in a loop, and regalloc2 spills all of a range that it has split twice.
+fn busiest_slots<I: Inst>(func: &mut Function<I>) -> Vec<(Reg, Reg)> {
     if func.spill_slots.is_empty() || func.frame.calls_setjmp {
         return Vec::new();
     }
@@ -59,7 +63,6 @@ fn busiest_slots<I: Inst>(func: &mut Function<I>, first_new_slot: usize) -> Vec<
     let mut slots: Vec<usize> =
         (0..weights.len()).filter(|&slot| func.spill_slots[slot] == Class::Int).collect();
     slots.sort_by(|&a, &b| f32::total_cmp(&weights[b], &weights[a]));
-    slots.sort_by_key(|&slot| slot < first_new_slot);
     slots
         .into_iter()
         .map(|slot| Reg::new_slot(slot, Class::Int))
@@ -96,13 +99,13 @@ impl Recolour {
     }
 
     /// The colours of a web's neighbours, and of those among them that cannot move.
-    fn surroundings(&mut self, web: WebId) -> (RegSet, RegSet) {
+    fn neighbour_colours(&mut self, web: WebId) -> (RegSet, RegSet) {
         let (mut taken, mut held) = (RegSet::EMPTY, RegSet::EMPTY);
         for place in self.graph.places(web) {
             let other = self.graph.neighbour(place);
-            let Node { colour, pinned, .. } = *self.node(other);
+            let Node { colour, locked, .. } = *self.node(other);
             taken.insert(colour);
-            held = held.with_if(colour, pinned);
+            held = held.with_if(colour, locked);
         }
         (taken, held)
     }
@@ -137,7 +140,7 @@ impl Recolour {
                 .any(|colour| shared.contains(colour) && self.attempt(&pair, colour));
             let others = shared - present.into_iter().collect();
             if !united && !others.is_empty() && self.degree(large) < EFFORT as usize {
-                let held = self.surroundings(small).1 | self.surroundings(large).1;
+                let held = self.neighbour_colours(small).1 | self.neighbour_colours(large).1;
                 united = (others - held).iter().take(4).any(|colour| self.attempt(&pair, colour));
             }
             if united {
@@ -148,14 +151,14 @@ impl Recolour {
 
     /// Gives each web in turn the cheapest register that it can get, and leaves it there.
     /// Saving one more register costs as much as `save_cost` bytes.
-    fn settle(&mut self, save_cost: f32) {
+    fn reassign(&mut self, save_cost: f32) {
         let mut order = self.start_afresh();
         let scratch = self.registers.allocatable - self.registers.callee_saved;
         let urgency = |web: WebId| {
-            let density =
-                (self.graph.webs[web as usize].wish + 0.1) / (self.degree(web) as f32 + 30.0);
+            let density = (self.graph.webs[web as usize].compact_gain + 0.1)
+                / (self.degree(web) as f32 + 30.0);
             (
-                self.graph.nodes[web as usize].pinned,
+                self.graph.nodes[web as usize].locked,
                 !self.allowed(web).intersects(scratch),
                 density.to_bits(),
             )
@@ -163,20 +166,23 @@ impl Recolour {
         order.sort_by_cached_key(|&web| std::cmp::Reverse(urgency(web)));
         let mut free_of_charge = scratch;
         for web in order {
-            let wish = self.graph.webs[web as usize].wish;
+            let compact_gain = self.graph.webs[web as usize].compact_gain;
             let compact = self.registers.compact;
-            if self.node(web).pinned || (compact & scratch).contains(self.colour(web)) {
-                self.node(web).pinned = true;
+            if self.node(web).locked || (compact & scratch).contains(self.colour(web)) {
+                self.node(web).locked = true;
                 free_of_charge.insert(self.colour(web));
                 continue;
             }
-            let (taken, held) = self.surroundings(web);
+            let (taken, held) = self.neighbour_colours(web);
             let mut tiers = [
                 (0.0, compact & scratch),
                 (0.01, compact & (free_of_charge - scratch)),
-                (wish + 0.02, free_of_charge - compact),
+                (compact_gain + 0.02, free_of_charge - compact),
                 (save_cost, compact - free_of_charge),
-                (wish + save_cost + 1.0, self.registers.allocatable - compact - free_of_charge),
+                (
+                    compact_gain + save_cost + 1.0,
+                    self.registers.allocatable - compact - free_of_charge,
+                ),
             ];
             tiers.sort_by(|a, b| a.0.total_cmp(&b.0));
             for (_, tier) in tiers {
@@ -194,26 +200,26 @@ impl Recolour {
                     break;
                 }
             }
-            self.node(web).pinned = true;
+            self.node(web).locked = true;
             free_of_charge.insert(self.colour(web));
         }
     }
 
     /// Hands out the scratch registers again in one order, so that code which is alike becomes
     /// the same and can be shared, and those that are spare lie side by side.
-    fn normalise(&mut self, class: Class) {
+    fn canonicalise(&mut self, class: Class) {
         let Registers { allocatable, callee_saved, compact, .. } = self.registers;
         let scratch = (allocatable - callee_saved) & compact & RegSet::all(class);
         let mut order = self.start_afresh();
         order.retain(|&web| scratch.contains(self.colour(web)) && !self.allowed(web).is_single());
         for &web in &order {
             self.graph.webs[web as usize].allowed = self.allowed(web) & scratch;
-            self.node(web).pinned = false;
+            self.node(web).locked = false;
         }
         for web in order.into_iter().rev() {
-            let choices = self.allowed(web) - self.surroundings(web).1;
+            let choices = self.allowed(web) - self.neighbour_colours(web).1;
             choices.descending().any(|colour| self.attempt(&[web], colour));
-            self.node(web).pinned = true;
+            self.node(web).locked = true;
         }
     }
 
@@ -222,8 +228,8 @@ impl Recolour {
         self.effort = EFFORT;
         let done = webs.iter().all(|&web| self.force(web, colour, DEPTH));
         if done {
-            while let Some((web, _, pinned)) = self.trail.pop() {
-                self.node(web).pinned = pinned;
+            while let Some((web, _, locked)) = self.trail.pop() {
+                self.node(web).locked = locked;
             }
         } else {
             self.undo(0);
@@ -232,16 +238,16 @@ impl Recolour {
     }
 
     fn undo(&mut self, mark: usize) {
-        for (web, colour, pinned) in self.trail.drain(mark..).rev() {
+        for (web, colour, locked) in self.trail.drain(mark..).rev() {
             let node = &mut self.graph.nodes[web as usize];
-            (node.colour, node.pinned) = (colour, pinned);
+            (node.colour, node.locked) = (colour, locked);
         }
     }
 
-    fn paint(&mut self, web: WebId, colour: PhysReg, pin: bool) {
+    fn set_colour(&mut self, web: WebId, colour: PhysReg, lock: bool) {
         let node = &mut self.graph.nodes[web as usize];
-        self.trail.push((web, node.colour, node.pinned));
-        (node.colour, node.pinned) = (colour, pin);
+        self.trail.push((web, node.colour, node.locked));
+        (node.colour, node.locked) = (colour, lock);
     }
 
     fn spend(&mut self, web: WebId) -> bool {
@@ -251,7 +257,7 @@ impl Recolour {
 
     fn force(&mut self, web: WebId, colour: PhysReg, depth: u32) -> bool {
         let unchanged = self.colour(web) == colour;
-        self.paint(web, colour, true);
+        self.set_colour(web, colour, true);
         unchanged
             || self.spend(web)
                 && self.graph.places(web).all(|place| {
@@ -262,13 +268,13 @@ impl Recolour {
 
     /// Moves a web to any other colour.
     fn displace(&mut self, web: WebId, depth: u32) -> bool {
-        let Node { pinned, refusals, .. } = *self.node(web);
-        if pinned || refusals >= PATIENCE || !self.spend(web) {
+        let Node { locked, refusals, .. } = *self.node(web);
+        if locked || refusals >= PATIENCE || !self.spend(web) {
             return false;
         }
-        let (taken, held) = self.surroundings(web);
+        let (taken, held) = self.neighbour_colours(web);
         if let Some(vacant) = (self.allowed(web) - taken).first() {
-            self.paint(web, vacant, false);
+            self.set_colour(web, vacant, false);
             return true;
         }
         // The colour that the attempt has just freed is the likeliest to do.

@@ -1,6 +1,12 @@
-//! Lets spill slots share space, and moves the busiest into registers that nothing else uses.
+//! Spill slot colouring. Slots that are copied to each other are coalesced, the busiest are parked
+//! in registers that cannot be allocated, and the rest share space by their live intervals.
+//!
+//! ```text
+//! spill0 = r0; call f; spill1 = spill0; r0 = spill1; spill2 = r1    before
+//! spill0 = r0; call f; r0 = spill0; spill0 = r1                     after
+//! ```
 
-use super::live_in::Borders;
+use super::liveness::BlockLiveness;
 use crate::analysis::{IntervalBuilder, LiveInterval, Packer};
 use crate::ir::Cfg;
 use crate::isa::Goal;
@@ -14,7 +20,7 @@ struct Slot {
     live: LiveInterval,
     weight: f32,
     /// What takes its place.
-    home: Option<Reg>,
+    location: Option<Reg>,
 }
 
 struct Slots {
@@ -30,7 +36,7 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg) {
     if func.spill_slots.is_empty() || func.frame.calls_setjmp {
         return;
     }
-    let mut slots = Slots::survey(func, cfg);
+    let mut slots = Slots::analyse(func, cfg);
     slots.coalesce();
     let mut order: Vec<usize> = (0..slots.slots.len())
         .filter(|&slot| slots.slots[slot].live.segments().next().is_some())
@@ -46,7 +52,7 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg) {
     slots.share(&order, &func.spill_slots);
     for block in func.blocks.values_mut() {
         block.items.retain_mut(|item| {
-            item.inst.for_operands(|reg, _| *reg = slots.home(*reg));
+            item.inst.for_operands(|reg, _| *reg = slots.location(*reg));
             item.inst.as_copy().is_none_or(|(dst, src)| dst != src)
         });
     }
@@ -54,10 +60,10 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg) {
 
 impl Slots {
     /// Finds where each slot is live, and drops the stores that nothing reads.
-    fn survey<I: Inst>(func: &mut Function<I>, cfg: &Cfg) -> Self {
+    fn analyse<I: Inst>(func: &mut Function<I>, cfg: &Cfg) -> Self {
         let count = func.spill_slots.len();
-        let borders = Borders::new(func, cfg, count, Reg::as_slot);
-        let mut survey =
+        let liveness = BlockLiveness::new(func, cfg, count, Reg::as_slot);
+        let mut analysis =
             Self { slots: vec![Slot::default(); count], copies: Vec::new(), clobbers: Vec::new() };
         // Positions count from the end. An instruction writes at one, and reads at the next.
         let mut position = 0;
@@ -65,7 +71,7 @@ impl Slots {
         for &block in cfg.order.iter().rev() {
             let data = &mut func.blocks[block];
             let weight = data.weight(func.goal);
-            intervals.enter(borders.live_out(block), position);
+            intervals.enter(liveness.live_out(block), position);
             let mut bound = Vec::new();
             for item in data.items.iter_mut().rev() {
                 position += 2;
@@ -75,24 +81,24 @@ impl Slots {
                         continue;
                     }
                     Some((_, dst, src)) if src.as_slot().is_some() => {
-                        survey.copies.push((weight, dst, src))
+                        analysis.copies.push((weight, dst, src))
                     }
                     _ => {}
                 }
                 let (reads, writes) = item.inst.reads_and_writes();
-                survey.note_update(&mut item.inst, writes - reads, weight, &mut bound);
+                analysis.note_update(&mut item.inst, writes - reads, weight, &mut bound);
                 let written = writes & func.registers.parking;
-                survey.clobbers.extend((!written.is_empty()).then_some((position, written)));
-                item.inst.for_operands(|reg, role| {
-                    if let Some(slot) = reg.as_slot().filter(|_| role.is_def()) {
+                analysis.clobbers.extend((!written.is_empty()).then_some((position, written)));
+                item.inst.for_operands(|reg, constraint| {
+                    if let Some(slot) = reg.as_slot().filter(|_| constraint.is_def()) {
                         intervals.set(slot, true, position);
                         intervals.set(slot, false, position + 1);
                     }
                 });
-                item.inst.for_operands(|reg, role| {
+                item.inst.for_operands(|reg, constraint| {
                     if let Some(slot) = reg.as_slot() {
-                        survey.slots[slot].weight += weight;
-                        if !role.is_def() {
+                        analysis.slots[slot].weight += weight;
+                        if !constraint.is_def() {
                             intervals.set(slot, true, position + 1);
                         }
                     }
@@ -100,12 +106,12 @@ impl Slots {
             }
             position += 2;
         }
-        survey
+        analysis
             .slots
             .iter_mut()
             .zip(intervals.finish(position))
             .for_each(|(slot, live)| slot.live = live);
-        survey
+        analysis
     }
 
     /// Pairs a slot that is loaded with the one that the changed value goes to, since an update in
@@ -119,11 +125,8 @@ impl Slots {
     ) {
         let copy = inst.as_copy();
         bound.retain(|&(reg, slot)| {
-            if let Some((_, src)) =
-                copy.filter(|&(dst, src)| dst == reg.into() && src.as_slot().is_some())
-            {
-                self.copies.push((weight / 4.0, slot, src));
-            }
+            let load = copy.filter(|&(dst, src)| dst == reg.into() && src.as_slot().is_some());
+            self.copies.extend(load.map(|(_, src)| (weight / 4.0, slot, src)));
             !defined.contains(reg)
         });
         bound.extend(
@@ -132,14 +135,14 @@ impl Slots {
         );
     }
 
-    fn home(&mut self, mut reg: Reg) -> Reg {
+    fn location(&mut self, mut reg: Reg) -> Reg {
         while let Some(slot) = reg.as_slot()
-            && let Some(home) = self.slots[slot].home
+            && let Some(location) = self.slots[slot].location
         {
             // Halving the path keeps a long chain of coalesced slots cheap to follow.
-            self.slots[slot].home =
-                home.as_slot().and_then(|it| self.slots[it].home).or(Some(home));
-            reg = home;
+            self.slots[slot].location =
+                location.as_slot().and_then(|it| self.slots[it].location).or(Some(location));
+            reg = location;
         }
         reg
     }
@@ -149,8 +152,8 @@ impl Slots {
         if host == guest || self.slots[host].live.overlaps(&self.slots[guest].live) {
             return false;
         }
-        let home = Some(Reg::new_slot(host, class));
-        let guest = std::mem::replace(&mut self.slots[guest], Slot { home, ..Slot::default() });
+        let location = Some(Reg::new_slot(host, class));
+        let guest = std::mem::replace(&mut self.slots[guest], Slot { location, ..Slot::default() });
         self.slots[host].weight += guest.weight;
         self.slots[host].live.merge(guest.live);
         true
@@ -159,7 +162,8 @@ impl Slots {
     fn coalesce(&mut self) {
         self.copies.sort_by(|a, b| b.0.total_cmp(&a.0));
         for (weight, dst, src) in std::mem::take(&mut self.copies) {
-            if let (Some(host), Some(guest)) = (self.home(dst).as_slot(), self.home(src).as_slot())
+            if let (Some(host), Some(guest)) =
+                (self.location(dst).as_slot(), self.location(src).as_slot())
                 && self.join(host, guest, dst.class())
             {
                 self.slots[host].weight -= 2.0 * weight;
@@ -180,8 +184,8 @@ impl Slots {
             }
         }
         if guests.iter().map(|&slot| self.slots[slot].weight).sum::<f32>() > cost {
-            guests.iter().for_each(|&slot| self.slots[slot].home = Some(reg.into()));
-            order.retain(|&slot| self.slots[slot].home.is_none());
+            guests.iter().for_each(|&slot| self.slots[slot].location = Some(reg.into()));
+            order.retain(|&slot| self.slots[slot].location.is_none());
         }
     }
 
@@ -191,7 +195,7 @@ impl Slots {
             let (mut packer, mut hosts) = (Packer::new(guests.clone().count()), Vec::new());
             for &slot in guests {
                 match hosts.get(packer.place(&self.slots[slot].live, 1, 1).0) {
-                    Some(&host) => self.slots[slot].home = Some(host),
+                    Some(&host) => self.slots[slot].location = Some(host),
                     None => hosts.push(Reg::new_slot(slot, class)),
                 }
             }

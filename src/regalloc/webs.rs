@@ -1,22 +1,19 @@
 //! The interference graph of allocated code. A *web* is a set of definitions and uses that must
 //! have one register.
 
-use crate::machine::{Class, Function, Inst, Item, Live, Liveness, PhysReg, Reg, RegSet, Role};
+use crate::machine::{
+    Class, Constraint, Function, Inst, Item, Live, Liveness, PhysReg, Reg, RegSet,
+};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use std::ops::Range;
 
 pub type WebId = u32;
 
-/// A slot that is crowded at this many points is not worth trying in a register.
-const HOPELESS: u32 = 12;
-
 pub struct Web {
     pub allowed: RegSet,
     /// The bytes that a compact register would save.
-    pub wish: f32,
-    /// At how many points it is a slot that no register could replace.
-    crowded: u32,
+    pub compact_gain: f32,
     /// Where its neighbours are in [`Webs::neighbours`], and where the room for more ends.
     start: u32,
     end: u32,
@@ -28,7 +25,7 @@ pub struct Web {
 pub struct Node {
     pub colour: PhysReg,
     /// It may not take another colour.
-    pub pinned: bool,
+    pub locked: bool,
     /// How many times in a row it could not be moved out of the way.
     pub refusals: u8,
     parent: WebId,
@@ -48,8 +45,6 @@ pub struct Webs {
     neighbours: Vec<WebId>,
     /// For each web, the last list of neighbours that it was seen in, by where that starts.
     listed: Vec<u32>,
-    /// The pairs of places that a copy in the current block has made equal.
-    twins: SmallVec<[(PhysReg, PhysReg); 8]>,
     pub affinities: Vec<Affinity>,
     /// The web of each operand that can be recoloured, in the order of the code.
     operands: Vec<WebId>,
@@ -74,7 +69,6 @@ impl Webs {
             });
             entering(block).zip(entry).for_each(|(reg, web)| current[reg.index()] = *web);
             liveness.after_each(data, &mut after);
-            graph.twins.clear();
             let weight = data.weight(func.goal);
             for (item, &live) in data.items.iter_mut().zip(&after) {
                 graph.add_inst(&mut item.inst, live, weight, tracked, &mut current, &mut conflicts);
@@ -94,8 +88,8 @@ impl Webs {
     fn add(&mut self, colour: PhysReg, tracked: RegSet) -> WebId {
         let id = self.webs.len() as WebId;
         let allowed = tracked & RegSet::all(colour.class());
-        self.webs.push(Web { allowed, wish: 0.0, crowded: 0, start: 0, end: 0, limit: 0 });
-        self.nodes.push(Node { colour, pinned: false, refusals: 0, parent: id });
+        self.webs.push(Web { allowed, compact_gain: 0.0, start: 0, end: 0, limit: 0 });
+        self.nodes.push(Node { colour, locked: false, refusals: 0, parent: id });
         id
     }
 
@@ -109,34 +103,35 @@ impl Webs {
         conflicts: &mut Vec<[WebId; 2]>,
     ) {
         let first = self.operands.len();
-        let mut operands: SmallVec<[(PhysReg, Role, WebId); 8]> = SmallVec::new();
+        let mut operands: SmallVec<[(PhysReg, Constraint, WebId); 8]> = SmallVec::new();
         let mut written = RegSet::EMPTY;
-        inst.for_operands(|reg, role| {
+        inst.for_operands(|reg, constraint| {
             let Some(reg) = reg.as_real().filter(|&reg| tracked.contains(reg)) else { return };
-            let web = if role.is_def() && role != Role::TiedDef {
+            let web = if constraint.is_def() && constraint != Constraint::TiedDef {
                 self.add(reg, tracked)
             } else {
                 current[reg.index()]
             };
-            if role.is_def() {
+            if constraint.is_def() {
                 written.insert(reg);
             }
-            if role.fixed().is_some() {
+            if constraint.fixed().is_some() {
                 self.restrict(web, RegSet::EMPTY.with(reg));
             }
-            operands.push((reg, role, web));
+            operands.push((reg, constraint, web));
             self.operands.push(web);
         });
         let through = (after.regs & tracked) - written;
         let copy = inst.as_copy().and_then(|(dst, src)| dst.as_real().zip(src.as_real()));
-        self.pin_crowded_slots(through, written, copy, tracked, current);
         let clobbers = inst.effects().clobbers;
         if !clobbers.is_empty() {
             through.iter().for_each(|reg| self.restrict(current[reg.index()], tracked - clobbers));
         }
         let copied = copy.map(|(_, src)| src).filter(|&src| tracked.contains(src));
         let preference = inst.preference();
-        for &(reg, role, web) in operands.iter().filter(|(_, role, _)| role.is_def()) {
+        for &(reg, constraint, web) in
+            operands.iter().filter(|(_, constraint, _)| constraint.is_def())
+        {
             let stand_ins =
                 if reg.class() == Class::Int { RegSet::STAND_INS } else { RegSet::EMPTY };
             let rivals = through & (RegSet::all(reg.class()) | stand_ins);
@@ -146,9 +141,9 @@ impl Webs {
                     .filter(|&other| Some(other) != copied)
                     .map(|other| [web, current[other.index()]]),
             );
-            let early = matches!(role, Role::EarlyDef | Role::TiedDef);
-            let clashes = operands.iter().filter(|&&(other, role, _)| {
-                other != reg && other.class() == reg.class() && (early || role.is_def())
+            let early = matches!(constraint, Constraint::EarlyDef | Constraint::TiedDef);
+            let clashes = operands.iter().filter(|&&(other, constraint, _)| {
+                other != reg && other.class() == reg.class() && (early || constraint.is_def())
             });
             conflicts.extend(clashes.map(|&(_, _, other)| [web, other]));
             self.affinities.extend(
@@ -169,38 +164,13 @@ impl Webs {
                 2.0 / operands.len().max(2) as f32 + if preference.faster { weight } else { 0.0 };
             for place in first..self.operands.len() {
                 let web = self.find(self.operands[place]);
-                self.webs[web as usize].wish += share;
+                self.webs[web as usize].compact_gain += share;
             }
         }
         operands
             .iter()
-            .filter(|(_, role, _)| role.is_def())
+            .filter(|(_, constraint, _)| constraint.is_def())
             .for_each(|&(reg, _, web)| current[reg.index()] = web);
-    }
-
-    /// Leaves in memory the slots that hold a value of their own while every register is taken.
-    fn pin_crowded_slots(
-        &mut self,
-        through: RegSet,
-        written: RegSet,
-        copy: Option<(PhysReg, PhysReg)>,
-        tracked: RegSet,
-        current: &[WebId; PhysReg::COUNT],
-    ) {
-        let slots = through & RegSet::STAND_INS;
-        if slots.is_empty() && !written.intersects(RegSet::STAND_INS) {
-            return;
-        }
-        self.twins.retain(|&mut (a, b)| !written.contains(a) && !written.contains(b));
-        self.twins.extend(copy.filter(|(dst, src)| dst != src));
-        let is_full = ((tracked & RegSet::all(Class::Int)) - through - written).is_empty();
-        if is_full && !written.is_empty() {
-            let twinned: RegSet = self.twins.iter().flat_map(|&(a, b)| [a, b]).collect();
-            for slot in (slots - twinned).iter() {
-                let web = self.find(current[slot.index()]);
-                self.webs[web as usize].crowded += 1;
-            }
-        }
     }
 
     fn restrict(&mut self, web: WebId, allowed: RegSet) {
@@ -218,10 +188,7 @@ impl Webs {
             (web.start, web.end) = (total, total);
             total += web.limit;
             web.limit = total;
-            if web.crowded >= HOPELESS {
-                web.allowed = RegSet::EMPTY;
-            }
-            node.pinned |= web.allowed.is_single() || web.allowed.is_empty();
+            node.locked |= web.allowed.is_single() || web.allowed.is_empty();
         }
         self.neighbours = vec![0; total as usize];
         for [web, other] in conflicts.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]) {
@@ -278,11 +245,10 @@ impl Webs {
             return;
         };
         large.allowed = large.allowed & small.allowed;
-        large.wish += small.wish;
-        large.crowded += small.crowded;
+        large.compact_gain += small.compact_gain;
         self.nodes[pair[1] as usize].parent = pair[0];
-        self.nodes[pair[0] as usize].pinned |=
-            large.allowed.is_single() || self.nodes[pair[1] as usize].pinned;
+        self.nodes[pair[0] as usize].locked |=
+            large.allowed.is_single() || self.nodes[pair[1] as usize].locked;
         let moves = own.end + added.len() > large.limit as usize;
         if moves {
             large.start = self.neighbours.len() as u32;
@@ -327,15 +293,15 @@ fn detach_fixed_operands<I: Inst>(func: &mut Function<I>, liveness: &Liveness) {
         let mut defined: SmallVec<[(usize, PhysReg); 4]> = SmallVec::new();
         let mut copies: SmallVec<[(usize, PhysReg); 4]> = SmallVec::new();
         for (index, item) in data.items.iter_mut().enumerate() {
-            item.inst.for_operands(|reg, role| {
+            item.inst.for_operands(|reg, constraint| {
                 let Some(reg) = reg.as_real() else { return };
-                if role == Role::FixedUse(reg) && arrived.contains(reg) {
+                if constraint == Constraint::FixedUse(reg) && arrived.contains(reg) {
                     copies.push((index, reg));
                     arrived.remove(reg);
-                } else if role.is_def() && role != Role::TiedDef {
+                } else if constraint.is_def() && constraint != Constraint::TiedDef {
                     arrived.remove(reg);
                     defined.retain(|&mut (_, other)| other != reg);
-                    defined.extend(role.fixed().map(|_| (index + 1, reg)));
+                    defined.extend(constraint.fixed().map(|_| (index + 1, reg)));
                 }
             });
         }

@@ -177,7 +177,7 @@ impl<'a> Frame<'a> {
         }
         let (needs, registers) = (&func.frame, func.registers);
         let preserved = match needs.preserve_all {
-            true => (registers.allocatable | registers.parking).with(LR) - results,
+            true => registers.assignable().with(LR) - results,
             false if needs.saves_floats => {
                 registers.callee_saved | (registers.allocatable - RegSet::all(Class::Int))
             }

@@ -22,7 +22,7 @@ use crate::target::arm::{Architecture, Features};
 use crate::{Result, Target};
 pub use inst::rotated;
 use inst::{Cond, Inst, Precision};
-use regs::{A32_FP, BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, ints};
+use regs::{A32_FP, BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, SP, ints};
 
 type Function = machine::Function<Inst>;
 
@@ -119,16 +119,12 @@ impl Backend for Arm {
     }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {
+        let reserved = (RegSet::EMPTY.with(SP).with_if(PINNED, self.reserves_r9))
+            .with_if(BASE, frame.dynamic)
+            .with_if(self.frame_pointer(), frame.record || frame.reserves_pointer);
         // Building a constant on execute-only Thumb-1 may keep the flags, or a part, in r12.
-        let constants_use_ip = self.features.execute_only && self.is_thumb1();
-        let reserved = [
-            (PINNED, self.reserves_r9),
-            (BASE, frame.dynamic),
-            (self.frame_pointer(), frame.record || frame.reserves_pointer),
-            (IP, constants_use_ip),
-        ];
         let core =
-            ints(0x1fff) - reserved.into_iter().filter_map(|(reg, is)| is.then_some(reg)).collect();
+            ints(0xfff).with_if(IP, !(self.features.execute_only && self.is_thumb1())) - reserved;
         let (floats, saved_floats) = match (self.features.fpu, self.precision) {
             (None, _) => (0, 0),
             (_, Precision::Single) => (u32::MAX, 0xffff_0000),
@@ -144,11 +140,13 @@ impl Backend for Arm {
             allocatable: core
                 | RegSet::from_mask(Class::Vector, vectors)
                 | RegSet::from_mask(Class::Float, floats),
-            callee_saved: CALLEE_SAVED | RegSet::from_mask(Class::Float, saved_floats),
+            callee_saved: CALLEE_SAVED.without(PINNED).with_if(PINNED, !self.reserves_r9)
+                | RegSet::from_mask(Class::Float, saved_floats),
             compact: (if self.is_a32() { core } else { LOW })
                 | RegSet::all(Class::Float)
                 | RegSet::all(Class::Vector),
             parking,
+            reserved,
         }
     }
 

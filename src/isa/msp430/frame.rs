@@ -121,9 +121,9 @@ fn pack_callee_saved(func: &mut Function<Inst>) {
     let (mut used, mut fixed) = (RegSet::EMPTY, RegSet::EMPTY);
     for item in func.items_mut() {
         fixed |= item.inst.effects().clobbers;
-        item.inst.for_operands(|reg, role| {
+        item.inst.for_operands(|reg, constraint| {
             used |= reg.as_real().into_iter().collect();
-            fixed |= role.fixed().into_iter().collect();
+            fixed |= constraint.fixed().into_iter().collect();
         });
     }
     let movable = (CALLEE_SAVED & func.registers.allocatable) - fixed;

@@ -4,7 +4,7 @@ use super::multiply::LongProduct;
 use super::operand::{Address, Anchor, Constant, Dst, SCRATCH, SP, Size, Src};
 use crate::ir::{Area, Block, Shift, SymbolId};
 use crate::machine::{
-    self, Callee, Condition, Effects, FlagSet, PhysReg, Pseudo, Reg, RegSet, Role, Visitor,
+    self, Callee, Condition, Constraint, Effects, FlagSet, PhysReg, Pseudo, Reg, RegSet, Visitor,
 };
 use cranelift_codegen::ir::TrapCode;
 
@@ -34,7 +34,7 @@ impl Condition for Cond {
             Self::Ne | Self::Eq => FlagSet::Z,
             Self::Lo | Self::Hs => FlagSet::C,
             Self::Negative | Self::NotNegative => FlagSet::N,
-            Self::Ge | Self::Lt => FlagSet::N.and(FlagSet::V),
+            Self::Ge | Self::Lt => FlagSet::N.union(FlagSet::V),
         }
     }
 }
@@ -286,10 +286,10 @@ impl machine::Inst for Inst {
             // The epilogue comes between this register's last change and the jump.
             Self::Pseudo(Pseudo::TailCall { call, .. }) => {
                 for (reg, place) in &mut call.args {
-                    visitor.visit(reg, Role::FixedUse(*place));
+                    visitor.visit(reg, Constraint::FixedUse(*place));
                 }
                 if let Callee::Indirect(address) = &mut call.callee {
-                    visitor.visit(address, Role::FixedUse(SCRATCH));
+                    visitor.visit(address, Constraint::FixedUse(SCRATCH));
                 }
             }
             Self::Pseudo(pseudo) => pseudo.operands(visitor),
@@ -305,13 +305,13 @@ impl machine::Inst for Inst {
             }
             Self::ShortProduct { product, factors } => {
                 factors.iter_mut().for_each(|(new, old)| visitor.modify(new, old));
-                visitor.visit(product, Role::EarlyDef);
+                visitor.visit(product, Constraint::EarlyDef);
             }
             Self::LongProduct(product) => product.operands(visitor),
             Self::SharedReturn { saved, results, .. } => {
-                visitor.visit_set(*results, Role::FixedUse);
+                visitor.visit_set(*results, Constraint::FixedUse);
                 visit_stack(stack, visitor);
-                visitor.visit_set(*saved, Role::FixedDef);
+                visitor.visit_set(*saved, Constraint::FixedDef);
             }
             Self::Borrow(dst) | Self::SetIf(_, dst) => visitor.write(dst),
             Self::LoadAddress(dst, address) => {
@@ -319,19 +319,19 @@ impl machine::Inst for Inst {
                 visitor.write(dst);
             }
             Self::StackAddress(dst, _) => {
-                visitor.visit_set(stack, Role::FixedUse);
+                visitor.visit_set(stack, Constraint::FixedUse);
                 visitor.write(dst);
             }
             // An interrupt may use the stack from here on. Saying so keeps the errata's NOPs in place.
             Self::WriteStatus(_, src) => {
                 src.operands(visitor);
-                visitor.visit_set(stack, Role::FixedUse);
+                visitor.visit_set(stack, Constraint::FixedUse);
             }
-            Self::Nop => visitor.visit_set(stack, Role::FixedUse),
+            Self::Nop => visitor.visit_set(stack, Constraint::FixedUse),
             Self::SaveAll { kept, .. } => {
-                visitor.visit_set(*kept, Role::FixedUse);
+                visitor.visit_set(*kept, Constraint::FixedUse);
                 visit_stack(stack, visitor);
-                visitor.visit_set(RegSet::EMPTY.with(SCRATCH), Role::FixedDef);
+                visitor.visit_set(RegSet::EMPTY.with(SCRATCH), Constraint::FixedDef);
             }
             Self::JumpTable(index) => visitor.read(index),
             Self::Push(src) => {
@@ -343,12 +343,12 @@ impl machine::Inst for Inst {
                 visitor.write(dst);
             }
             Self::Save(regs) => {
-                visitor.visit_set(*regs, Role::FixedUse);
+                visitor.visit_set(*regs, Constraint::FixedUse);
                 visit_stack(stack, visitor);
             }
             Self::Restore(regs) => {
                 visit_stack(stack, visitor);
-                visitor.visit_set(*regs, Role::FixedDef);
+                visitor.visit_set(*regs, Constraint::FixedDef);
             }
             Self::SetFramePointer | Self::ResetStack { .. } => {
                 visit_stack(stack.with(super::operand::FRAME_POINTER), visitor);
@@ -369,7 +369,7 @@ impl machine::Inst for Inst {
         let (none, all, carry) = (FlagSet::NONE, FlagSet::ALL, FlagSet::C);
         let flags =
             |reads_flags, writes_flags| Effects { reads_flags, writes_flags, ..Effects::default() };
-        let acting = |effects| Effects { loads: true, acts: true, ..effects };
+        let acting = |effects| Effects { loads: true, side_effects: true, ..effects };
         let in_memory = |dst| matches!(dst, Dst::Mem(_));
         match *self {
             Self::Pseudo(ref pseudo) => pseudo.effects(),
@@ -380,7 +380,7 @@ impl machine::Inst for Inst {
                 let sets_reserved = matches!(dst, Dst::Write(reg) if reserved(reg));
                 Effects {
                     loads: src.is_memory() || (in_memory(dst) && op != Binary::Mov),
-                    acts: (in_memory(dst) && !op.only_tests()) || status || sets_reserved,
+                    side_effects: (in_memory(dst) && !op.only_tests()) || status || sets_reserved,
                     ..flags(reads, if op.sets_flags() { all } else { none })
                 }
             }
@@ -483,6 +483,6 @@ impl machine::Inst for Inst {
 }
 
 fn visit_stack(regs: RegSet, visitor: &mut impl Visitor) {
-    let roles: [fn(PhysReg) -> Role; 2] = [Role::FixedUse, Role::FixedDef];
-    roles.into_iter().for_each(|role| visitor.visit_set(regs, role));
+    let roles: [fn(PhysReg) -> Constraint; 2] = [Constraint::FixedUse, Constraint::FixedDef];
+    roles.into_iter().for_each(|constraint| visitor.visit_set(regs, constraint));
 }

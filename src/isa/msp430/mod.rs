@@ -17,12 +17,12 @@ pub use routine::Routine;
 use crate::ir::{FrameNeeds, Value};
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
-use crate::machine::{Backend, Class, Function, PhysReg, Pseudo, RegSet, Registers};
+use crate::machine::{Backend, Class, Function, PhysReg, RegSet, Registers};
 use crate::target::Isa;
 use crate::target::msp430::Features;
 use crate::{Result, Target};
 use inst::{Cond, Inst};
-use operand::{FRAME_POINTER, PINNED};
+use operand::{FRAME_POINTER, PINNED, SP};
 
 /// R4 to R15.
 const GENERAL: RegSet = RegSet::from_mask(Class::Int, 0xfff0);
@@ -66,13 +66,9 @@ impl Backend for Msp430 {
     }
 
     fn registers(&self, frame: &FrameNeeds) -> Registers {
-        let mut allocatable = GENERAL;
-        if frame.dynamic || frame.record || frame.reserves_pointer {
-            allocatable.remove(FRAME_POINTER);
-        }
-        if self.pins_register {
-            allocatable.remove(PINNED);
-        }
+        let reserved = (RegSet::EMPTY.with(SP.allocated()).with_if(PINNED, self.pins_register))
+            .with_if(FRAME_POINTER, frame.dynamic || frame.record || frame.reserves_pointer);
+        let allocatable = GENERAL - reserved;
         let preserved =
             if frame.interrupt.is_some() || frame.preserve_all { GENERAL } else { CALLEE_SAVED };
         Registers {
@@ -80,6 +76,7 @@ impl Backend for Msp430 {
             callee_saved: allocatable & preserved,
             compact: allocatable,
             parking: RegSet::EMPTY,
+            reserved,
         }
     }
 
@@ -92,12 +89,6 @@ impl Backend for Msp430 {
     }
 
     fn peephole(&self, func: &mut Function<Inst>) {
-        // A callee may use or set the pinned register, so no mention of it may move past a call.
-        for item in func.items_mut().take_while(|_| self.pins_register) {
-            if let Inst::Pseudo(Pseudo::Call(call)) = &mut item.inst {
-                call.clobbers.insert(PINNED);
-            }
-        }
         peephole::before_frame(func);
     }
 

@@ -5,7 +5,7 @@ use super::encode;
 use super::inst::{Binary, Cond, Unary};
 use super::operand::{Dst, Size, Src};
 use crate::layout::Sink;
-use crate::machine::{PhysReg, Reg, Role, Visitor};
+use crate::machine::{Constraint, PhysReg, Reg, Visitor};
 use smallvec::SmallVec;
 
 type Words = SmallVec<[Reg; 4]>;
@@ -28,16 +28,16 @@ impl LongProduct {
         let result = |word: usize| PhysReg::int(12 + word as u8);
         let mut others = (12 + self.product.len() as u8..16).chain([11, 10, 9]).map(PhysReg::int);
         for (reg, place) in self.x.iter_mut().zip(&mut others) {
-            visitor.visit(reg, Role::FixedUse(place));
+            visitor.visit(reg, Constraint::FixedUse(place));
         }
         for (word, reg) in self.y.iter_mut().enumerate() {
-            visitor.visit(reg, Role::FixedUse(result(word)));
+            visitor.visit(reg, Constraint::FixedUse(result(word)));
         }
         for (word, reg) in self.product.iter_mut().enumerate() {
-            visitor.visit(reg, Role::FixedDef(result(word)));
+            visitor.visit(reg, Constraint::FixedDef(result(word)));
         }
         for (reg, place) in self.counter.iter_mut().zip(others) {
-            visitor.visit(reg, Role::FixedDef(place));
+            visitor.visit(reg, Constraint::FixedDef(place));
         }
     }
 

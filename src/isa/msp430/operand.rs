@@ -1,7 +1,7 @@
 //! Registers and addressing modes.
 
 use crate::ir::{Area, SymbolId};
-use crate::machine::{PhysReg, Reg, Role, Visitor};
+use crate::machine::{Constraint, PhysReg, Reg, Visitor};
 
 pub const PC: Reg = Reg::real(PhysReg::int(0));
 pub const SP: Reg = Reg::real(PhysReg::int(1));
@@ -112,7 +112,7 @@ impl Src {
     #[inline]
     pub fn operands(&mut self, visitor: &mut impl Visitor) {
         match self {
-            Self::Reg(reg) => visitor.visit(reg, Role::UseAnywhere),
+            Self::Reg(reg) => visitor.visit(reg, Constraint::UseAnywhere),
             Self::Imm(_) => {}
             Self::Mem(address) => address.operands(visitor),
             Self::Next(base) => {
@@ -160,7 +160,7 @@ impl Dst {
     pub fn operands(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Write(reg) => visitor.write(reg),
-            Self::Read(reg) => visitor.visit(reg, Role::UseAnywhere),
+            Self::Read(reg) => visitor.visit(reg, Constraint::UseAnywhere),
             Self::Modify(new, old) => visitor.modify(new, old),
             Self::Mem(address) => address.operands(visitor),
         }

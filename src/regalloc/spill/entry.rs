@@ -1,7 +1,7 @@
 //! Chooses what is in registers at the start of a block.
 
 use super::next_use::NESTING_SEEN;
-use super::{Merge, Point, Resident, Residents, Spiller, find, index};
+use super::{Phi, Point, Resident, Residents, Spiller, find, index};
 use crate::ir::{Block, Loop};
 use crate::isa::Goal;
 use crate::machine::{Class, Inst, Reg};
@@ -41,15 +41,15 @@ impl<I: Inst> Spiller<'_, I> {
         let mut residents = Residents::new();
         for (param, value) in self.func.blocks[block].params.clone().into_iter().enumerate() {
             let version = chosen.contains(&value).then(|| self.new_version(value.class()));
-            self.add_merge(Merge {
+            self.add_phi(Phi {
                 block,
                 value,
                 param: Some(param),
                 version,
                 in_memory: version.is_none(),
             });
-            self.facts(value).anchored = true;
-            self.facts(value).defined =
+            self.info(value).hinted = true;
+            self.info(value).defined =
                 version.map(|version| Point { block, index: 0, version, reserved });
             residents.extend(version.map(|version| Resident { value, version, saved: false }));
         }
@@ -85,7 +85,7 @@ impl<I: Inst> Spiller<'_, I> {
     }
 
     fn reaches(&self, block: Block, value: Reg) -> bool {
-        match self.recipe(value) {
+        match self.remat(value) {
             Some(_) => {
                 self.uses.is_live(self.cfg, block, self.uses.spans[block.index()].start, value)
             }
@@ -93,14 +93,14 @@ impl<I: Inst> Spiller<'_, I> {
         }
     }
 
-    fn add_merge(&mut self, merge: Merge) {
-        if let Some(version) = merge.version {
-            self.versions[index(version)].merge = Some(self.merges.len() as u32);
+    fn add_phi(&mut self, phi: Phi) {
+        if let Some(version) = phi.version {
+            self.versions[index(version)].phi = Some(self.phis.len() as u32);
         }
-        if merge.param.is_some() {
-            self.facts(merge.value).param = Some(self.merges.len() as u32);
+        if phi.param.is_some() {
+            self.info(phi.value).param = Some(self.phis.len() as u32);
         }
-        self.merges.push(merge);
+        self.phis.push(phi);
     }
 
     fn is_behind(&self, pred: Block, block: Block) -> bool {
@@ -115,20 +115,14 @@ impl<I: Inst> Spiller<'_, I> {
             true => find(&self.exits[pred.index()], value).is_none_or(|resident| resident.saved),
             false => self.cfg.dominates(block, pred),
         };
-        let saved = self.recipe(value).is_some() || preds.iter().all(is_saved);
+        let saved = self.remat(value).is_some() || preds.iter().all(is_saved);
         if let Some(Some(first)) = arrivals().next()
             && arrivals().all(|other| other.is_some_and(|other| other.version == first.version))
         {
             return Resident { saved, ..first };
         }
         let version = self.new_version(value.class());
-        self.add_merge(Merge {
-            block,
-            value,
-            param: None,
-            version: Some(version),
-            in_memory: false,
-        });
+        self.add_phi(Phi { block, value, param: None, version: Some(version), in_memory: false });
         Resident { value, version, saved }
     }
 
@@ -155,7 +149,7 @@ impl<I: Inst> Spiller<'_, I> {
             }
         }
         let is_worth_reloads = |&&(value, count, frequency): &&(Reg, usize, f32)| {
-            let share = if self.recipe(value).is_some() { 0.9 } else { 0.45 };
+            let share = if self.remat(value).is_some() { 0.9 } else { 0.45 };
             let few = count + 1 == preds || self.func.goal != Goal::Size;
             count == preds || (few && frequency >= share * total)
         };
@@ -198,28 +192,28 @@ impl<I: Inst> Spiller<'_, I> {
             }
             invariants.extend(&data.args);
             for item in &mut data.items {
-                item.inst.for_operands(|reg, role| match reg.as_virtual() {
-                    Some(value) if self.values[value].recipe.is_some() => {
+                item.inst.for_operands(|reg, constraint| match reg.as_virtual() {
+                    Some(value) if self.values[value].remat.is_some() => {
                         constants.extend(is_warm.then_some(*reg))
                     }
-                    Some(_) if !role.is_def() => invariants.push(*reg),
+                    Some(_) if !constraint.is_def() => invariants.push(*reg),
                     _ => {}
                 });
             }
         }
         invariants.retain(|&value| self.uses.is_live_in(header, value));
         invariants.extend(constants);
-        invariants.sort_unstable_by_key(|&value| (self.recipe(value).is_some(), value));
+        invariants.sort_unstable_by_key(|&value| (self.remat(value).is_some(), value));
         invariants.dedup();
         let mut room: [i32; 3] = std::array::from_fn(|class| room[class] - excess[class]);
 
         let worth = |value: Reg| {
             let uses = self.uses.within(value, span.clone()).take(USES_WEIGHED);
-            match self.recipe(value) {
-                Some(recipe) => {
+            match self.remat(value) {
+                Some(remat) => {
                     let gain: f32 =
                         uses.filter(|used| !used.copied).map(|used| used.frequency).sum();
-                    if recipe.is_cheap() { gain / 2.0 } else { gain }
+                    if remat.is_cheap() { gain / 2.0 } else { gain }
                 }
                 None => uses.map(|used| used.frequency).sum(),
             }
@@ -232,14 +226,14 @@ impl<I: Inst> Spiller<'_, I> {
         };
         let mut ranked: Vec<(f32, Reg)> =
             invariants.into_iter().map(|value| (worth(value), value)).collect();
-        ranked.retain(|&(worth, value)| match self.recipe(value) {
+        ranked.retain(|&(worth, value)| match self.remat(value) {
             Some(_) => self.func.goal != Goal::Size && worth >= 0.2 * frequency,
             None => worth > 0.0 || arrives(value),
         });
         // What the loop never uses costs a store and a load to put aside.
         ranked
             .iter_mut()
-            .filter(|(_, value)| self.recipe(*value).is_none() && arrives(*value))
+            .filter(|(_, value)| self.remat(*value).is_none() && arrives(*value))
             .for_each(|(worth, _)| {
                 *worth += IDLE_WORTH * frequency;
             });
@@ -249,21 +243,7 @@ impl<I: Inst> Spiller<'_, I> {
         chosen.sort_by_key(|&param| {
             self.uses.after(param, span.start).first().map_or(u32::MAX, |used| used.position)
         });
-        let is_used = |value| self.uses.within(value, span.clone()).next().is_some();
-        // What is used but left out needs a register to be loaded into, which no idle value may take.
-        let is_crowded = Class::ALL.map(|class| {
-            ranked
-                .iter()
-                .filter(|&&(_, value)| {
-                    value.class() == class && self.recipe(value).is_none() && is_used(value)
-                })
-                .count() as i32
-                > room[class as usize]
-        });
         for (_, value) in ranked {
-            if is_crowded[value.class() as usize] && !is_used(value) {
-                continue;
-            }
             room[value.class() as usize] -= 1;
             chosen.extend((room[value.class() as usize] >= 0).then_some(value));
         }

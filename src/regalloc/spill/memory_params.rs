@@ -11,26 +11,21 @@ use cranelift_entity::EntityRef;
 impl<I: Inst> Spiller<'_, I> {
     pub(super) fn choose_memory_params(&mut self) {
         if self.func.spill_slots.is_empty()
-            && self.values.iter().all(|facts| facts.evictions.is_empty())
+            && self.values.iter().all(|info| info.evictions.is_empty())
         {
             return;
         }
-        let read = self.read_merges();
+        let read = self.read_phis();
         // Each edge into a parameter: the parameter, its predecessor and the value passed.
         let mut edges: Vec<(usize, Block, Reg)> = Vec::new();
-        for (place, merge) in
-            self.merges.iter().enumerate().filter(|(_, merge)| merge.param.is_some())
-        {
+        for (place, phi) in self.phis.iter().enumerate().filter(|(_, phi)| phi.param.is_some()) {
             edges.extend(
-                self.cfg
-                    .preds(merge.block)
-                    .iter()
-                    .map(|&pred| (place, pred, self.source(merge, pred))),
+                self.cfg.preds(phi.block).iter().map(|&pred| (place, pred, self.source(phi, pred))),
             );
         }
         let param_of = |value: Reg| self.values[index(value)].param.map(|place| place as usize);
-        let is_idle = |place: usize| !read[place] && !self.merges[place].in_memory;
-        let mut families: Vec<usize> = (0..self.merges.len()).collect();
+        let is_idle = |place: usize| !read[place] && !self.phis[place].in_memory;
+        let mut families: Vec<usize> = (0..self.phis.len()).collect();
         for &(place, _, source) in &edges {
             if let Some(other) = param_of(source).filter(|&other| is_idle(place) && is_idle(other))
             {
@@ -40,16 +35,13 @@ impl<I: Inst> Spiller<'_, I> {
         }
 
         // What each family would save in memory.
-        let mut gains = vec![0.0; self.merges.len()];
+        let mut gains = vec![0.0; self.phis.len()];
         let weight = |block: Block| self.func.blocks[block].weight(self.func.goal);
-        for (place, merge) in
-            self.merges.iter().enumerate().filter(|(_, merge)| merge.param.is_some())
-        {
-            let facts = &self.values[index(merge.value)];
-            let store =
-                if facts.evictions.is_empty() { 0.0 } else { self.store_cost(merge.value).0 };
+        for (place, phi) in self.phis.iter().enumerate().filter(|(_, phi)| phi.param.is_some()) {
+            let info = &self.values[index(phi.value)];
+            let store = if info.evictions.is_empty() { 0.0 } else { self.store_cost(phi.value).0 };
             gains[head(&mut families, place)] +=
-                store - if read[place] { weight(merge.block) } else { 0.0 };
+                store - if read[place] { weight(phi.block) } else { 0.0 };
         }
         for &(place, pred, source) in &edges {
             let (family, resident) =
@@ -58,11 +50,11 @@ impl<I: Inst> Spiller<'_, I> {
                 .filter(|&other| is_idle(other))
                 .map(|other| head(&mut families, other));
             match resident {
-                _ if self.recipe(source).is_some() => gains[family] -= weight(pred),
+                _ if self.remat(source).is_some() => gains[family] -= weight(pred),
                 None => gains[family] += weight(pred),
                 Some(resident) if resident.saved || from == Some(family) => {}
                 Some(_) => {
-                    let wants_register = !self.merges[place].in_memory;
+                    let wants_register = !self.phis[place].in_memory;
                     gains[family] -= weight(pred);
                     from.into_iter().for_each(|from| {
                         gains[from] += if wants_register { -weight(pred) } else { weight(pred) }
@@ -70,31 +62,31 @@ impl<I: Inst> Spiller<'_, I> {
                 }
             }
         }
-        for place in 0..self.merges.len() {
-            self.merges[place].in_memory |=
-                self.merges[place].param.is_some() && gains[head(&mut families, place)] > 0.0;
+        for place in 0..self.phis.len() {
+            self.phis[place].in_memory |=
+                self.phis[place].param.is_some() && gains[head(&mut families, place)] > 0.0;
         }
     }
 
-    /// For each merge, whether an instruction reads the register that it gives.
-    fn read_merges(&self) -> Vec<bool> {
-        let mut read = vec![false; self.merges.len()];
+    /// For each phi, whether an instruction reads the register that it gives.
+    fn read_phis(&self) -> Vec<bool> {
+        let mut read = vec![false; self.phis.len()];
         let mut work: Vec<u32> = self
             .versions
             .iter()
             .filter(|version| version.used)
-            .filter_map(|version| version.merge)
+            .filter_map(|version| version.phi)
             .collect();
         while let Some(place) = work.pop() {
-            let merge = &self.merges[place as usize];
-            if !std::mem::replace(&mut read[place as usize], true) && merge.param.is_none() {
+            let phi = &self.phis[place as usize];
+            if !std::mem::replace(&mut read[place as usize], true) && phi.param.is_none() {
                 let arrivals = self
                     .cfg
-                    .preds(merge.block)
+                    .preds(phi.block)
                     .iter()
-                    .filter_map(|pred| find(&self.exits[pred.index()], merge.value));
+                    .filter_map(|pred| find(&self.exits[pred.index()], phi.value));
                 work.extend(
-                    arrivals.filter_map(|resident| self.versions[index(resident.version)].merge),
+                    arrivals.filter_map(|resident| self.versions[index(resident.version)].phi),
                 );
             }
         }

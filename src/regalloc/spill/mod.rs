@@ -4,6 +4,11 @@
 //! Braun and Hack: it walks the blocks keeping the set of values that are in registers, and when
 //! one more is needed drops the value whose next use is furthest. A constant is a value that
 //! starts out dropped. Each stay of a value in a register, a *version*, gets a new name.
+//!
+//! ```text
+//! %1 = load; call f; store %1, 7    before
+//! %1 = load; spill0 = %1; call f; %2 = spill0; %3 = 7; store %2, %3    after
+//! ```
 
 mod entry;
 mod memory_params;
@@ -39,30 +44,30 @@ struct Point {
 }
 
 #[derive(Clone, Default)]
-struct ValueFacts {
+struct ValueInfo {
     /// Its index among the rematerialised values.
-    recipe: Option<u32>,
+    remat: Option<u32>,
     slot: Option<Reg>,
-    /// Its merge, if it is a block parameter.
+    /// Its phi, if it is a block parameter.
     param: Option<u32>,
     /// Just after its definition.
     defined: Option<Point>,
     /// Where it left a register without being saved.
     evictions: Vec<Point>,
     /// It probably has its register already: that of a parameter, or of a chain that starts at one.
-    anchored: bool,
+    hinted: bool,
 }
 
 #[derive(Clone, Copy)]
 struct Version {
     used: bool,
-    /// The merge that defines it.
-    merge: Option<u32>,
+    /// The phi that defines it.
+    phi: Option<u32>,
 }
 
 /// Where a value is given a register, or a slot, at the start of a block that several lead to.
 #[derive(Clone, Copy)]
-struct Merge {
+struct Phi {
     block: Block,
     value: Reg,
     /// Which of the block's parameters the value is.
@@ -75,11 +80,11 @@ struct Merge {
 struct Spiller<'a, I: Inst> {
     func: &'a mut Function<I>,
     cfg: &'a Cfg,
-    recipes: Vec<I>,
+    remats: &'a [(Reg, I)],
     uses: Uses<'a>,
-    values: Vec<ValueFacts>,
+    values: Vec<ValueInfo>,
     versions: Vec<Version>,
-    merges: Vec<Merge>,
+    phis: Vec<Phi>,
     /// What is in registers at the end of each block.
     exits: Vec<Residents>,
     /// Whether each block ends between an exclusive load and its store.
@@ -89,25 +94,25 @@ struct Spiller<'a, I: Inst> {
     capacity: [usize; 3],
 }
 
-pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, rematerialized: Vec<(Reg, I)>) {
-    let mut values = vec![ValueFacts::default(); func.virtuals];
-    for (recipe, (reg, _)) in rematerialized.iter().enumerate() {
-        values[index(*reg)].recipe = Some(recipe as u32);
+pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, remats: &[(Reg, I)]) {
+    let mut values = vec![ValueInfo::default(); func.virtuals];
+    for (remat, (reg, _)) in remats.iter().enumerate() {
+        values[index(*reg)].remat = Some(remat as u32);
     }
-    let uses = Uses::new(func, cfg, |value| values[value].recipe.is_some());
+    let uses = Uses::new(func, cfg, |value| values[value].remat.is_some());
     let mut spiller = Spiller {
         capacity: Class::ALL
             .map(|class| func.registers.allocatable.mask(class).count_ones() as usize),
         exits: vec![Residents::new(); func.blocks.len()],
         reserved: vec![false; func.blocks.len()],
         loop_entries: vec![Vec::new(); func.blocks.len()],
-        recipes: rematerialized.into_iter().map(|(_, inst)| inst).collect(),
+        remats,
         func,
         cfg,
         uses,
         values,
         versions: Vec::new(),
-        merges: Vec::new(),
+        phis: Vec::new(),
     };
     for &block in &cfg.order {
         let residents = spiller.enter(block);
@@ -127,20 +132,20 @@ fn index(reg: Reg) -> usize {
 }
 
 impl<I: Inst> Spiller<'_, I> {
-    fn facts(&mut self, value: Reg) -> &mut ValueFacts {
+    fn info(&mut self, value: Reg) -> &mut ValueInfo {
         &mut self.values[index(value)]
     }
 
-    fn recipe(&self, value: Reg) -> Option<&I> {
-        self.values[index(value)].recipe.map(|recipe| &self.recipes[recipe as usize])
+    fn remat(&self, value: Reg) -> Option<&I> {
+        self.values[index(value)].remat.map(|remat| &self.remats[remat as usize].1)
     }
 
     fn is_cheap(&self, value: Reg) -> bool {
-        self.recipe(value).is_some_and(I::is_cheap)
+        self.remat(value).is_some_and(I::is_cheap)
     }
 
     fn new_version(&mut self, class: Class) -> Reg {
-        self.versions.push(Version { used: false, merge: None });
+        self.versions.push(Version { used: false, phi: None });
         Reg::new_virtual(self.versions.len() - 1, class)
     }
 
@@ -151,11 +156,11 @@ impl<I: Inst> Spiller<'_, I> {
     /// A new version of a value that is not in a register, and the instruction that makes it.
     fn reload(&mut self, value: Reg) -> (Reg, I) {
         let version = self.new_version(value.class());
-        let Some(mut inst) = self.recipe(value).cloned() else {
+        let Some(mut inst) = self.remat(value).cloned() else {
             return (version, I::copy(version, self.slot(value)));
         };
-        inst.for_operands(|reg, role| {
-            if role.is_def() {
+        inst.for_operands(|reg, constraint| {
+            if constraint.is_def() {
                 *reg = version;
             }
         });

@@ -3,8 +3,8 @@
 use super::index;
 use crate::analysis::SharedSet;
 use crate::ir::{Block, Cfg, Loop};
-use crate::machine::{Class, Function, Inst, Reg, RegSet, Role};
-use crate::regalloc::live_in::Borders;
+use crate::machine::{Class, Constraint, Function, Inst, Reg, RegSet};
+use crate::regalloc::liveness::BlockLiveness;
 use cranelift_entity::EntityRef;
 use std::ops::Range;
 
@@ -62,7 +62,7 @@ pub struct Uses<'a> {
     /// Each block's positions: one for its parameters, one for each item, one for its arguments.
     pub spans: Vec<Range<u32>>,
     /// By [`key`].
-    live: Borders<'a>,
+    live: BlockLiveness<'a>,
     pub excess: Vec<Excess>,
 }
 
@@ -91,10 +91,11 @@ impl<'a> Uses<'a> {
             data.params.iter().for_each(|&param| defined[index(param)] = position);
             for item in &mut data.items {
                 position += 1;
-                item.inst.for_operands(|reg, role| match reg.as_virtual() {
-                    Some(value) if role.is_def() => defined[value] = position,
+                item.inst.for_operands(|reg, constraint| match reg.as_virtual() {
+                    Some(value) if constraint.is_def() => defined[value] = position,
                     Some(value) => {
-                        let copied = matches!(role, Role::FixedUse(_) | Role::TiedUse);
+                        let copied =
+                            matches!(constraint, Constraint::FixedUse(_) | Constraint::TiedUse);
                         pairs.push((value as u32, Use { position, frequency, copied }));
                     }
                     None => {}
@@ -110,7 +111,7 @@ impl<'a> Uses<'a> {
             uses: Groups::new(count, &pairs),
             defined,
             spans,
-            live: Borders::new(func, cfg, Class::ALL.len() * count, variable),
+            live: BlockLiveness::new(func, cfg, Class::ALL.len() * count, variable),
             excess: vec![[i32::MIN; 3]; func.blocks.len()],
         };
         for &block in cfg.order.iter().filter(|&&block| cfg.innermost_loop(block).is_some()) {
@@ -146,8 +147,8 @@ impl<'a> Uses<'a> {
         }
         note(live, allocatable);
         for item in data.items.iter_mut().rev() {
-            item.inst.for_operands(|reg, role| {
-                if role.is_def() {
+            item.inst.for_operands(|reg, constraint| {
+                if constraint.is_def() {
                     set(&mut live, *reg, false);
                 }
             });
@@ -156,16 +157,16 @@ impl<'a> Uses<'a> {
                 note(live, allocatable - clobbers);
             }
             let mut early = [0; 3];
-            item.inst.for_operands(|reg, role| match role {
-                Role::EarlyDef => early[reg.class() as usize] += 1,
-                _ if role.is_def() => {}
+            item.inst.for_operands(|reg, constraint| match constraint {
+                Constraint::EarlyDef => early[reg.class() as usize] += 1,
+                _ if constraint.is_def() => {}
                 // A constant needs a register for a moment.
                 _ if variable(*reg).is_none() && reg.as_virtual().is_some() => {
                     early[reg.class() as usize] += 1
                 }
                 _ => {
                     early[reg.class() as usize] +=
-                        i32::from(set(&mut live, *reg, true) && role == Role::TiedUse)
+                        i32::from(set(&mut live, *reg, true) && constraint == Constraint::TiedUse)
                 }
             });
             note(std::array::from_fn(|class| live[class] + early[class]), allocatable);

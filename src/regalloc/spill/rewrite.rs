@@ -1,6 +1,6 @@
 //! Adds the stores, and the code and block parameters on edges, that turn out to be needed.
 
-use super::{Merge, Point, Resident, Spiller, find, index};
+use super::{Phi, Point, Resident, Spiller, find, index};
 use crate::ir::Block;
 use crate::machine::{Inst, Item, Origin, Reg};
 use cranelift_entity::EntityRef;
@@ -24,25 +24,22 @@ impl<I: Inst> Spiller<'_, I> {
         self.choose_memory_params();
         let mut insertions = Insertions::new();
         let stored = self.find_needs(&mut insertions);
-        let mut merges = self.merges.clone();
-        merges.retain(|merge| match merge.in_memory {
-            true => stored[index(merge.value)],
-            false => merge.version.is_some_and(|version| self.versions[index(version)].used),
+        let mut phis = self.phis.clone();
+        phis.retain(|phi| match phi.in_memory {
+            true => stored[index(phi.value)],
+            false => phi.version.is_some_and(|version| self.versions[index(version)].used),
         });
-        let mut aliases = self.remove_trivial(&mut merges);
+        let mut aliases = self.remove_trivial(&mut phis);
 
         let old_args: Vec<Vec<Reg>> =
             self.func.blocks.values_mut().map(|block| std::mem::take(&mut block.args)).collect();
         self.func.blocks.values_mut().for_each(|block| block.params.clear());
-        for merges in merges.chunk_by(|a, b| a.block == b.block) {
-            let block = merges[0].block;
-            self.func.blocks[block].params = merges
-                .iter()
-                .filter(|merge| !merge.in_memory)
-                .filter_map(|merge| merge.version)
-                .collect();
+        for phis in phis.chunk_by(|a, b| a.block == b.block) {
+            let block = phis[0].block;
+            self.func.blocks[block].params =
+                phis.iter().filter(|phi| !phi.in_memory).filter_map(|phi| phi.version).collect();
             for &pred in self.cfg.preds(block) {
-                self.couple(pred, &old_args[pred.index()], merges, &mut insertions);
+                self.couple(pred, &old_args[pred.index()], phis, &mut insertions);
             }
         }
         self.insert(insertions);
@@ -58,32 +55,32 @@ impl<I: Inst> Spiller<'_, I> {
         self.func.virtuals = self.versions.len();
     }
 
-    /// The value that `pred` passes to a merge.
-    pub(super) fn source(&self, merge: &Merge, pred: Block) -> Reg {
-        merge.param.map_or(merge.value, |param| self.func.blocks[pred].args[param])
+    /// The value that `pred` passes to a phi.
+    pub(super) fn source(&self, phi: &Phi, pred: Block) -> Reg {
+        phi.param.map_or(phi.value, |param| self.func.blocks[pred].args[param])
     }
 
     /// Where an edge finds `value` in a register, if that is the best place to take it from.
-    fn offered(&self, pred: Block, value: Reg, merge: &Merge) -> Option<Resident> {
+    fn offered(&self, pred: Block, value: Reg, phi: &Phi) -> Option<Resident> {
         let resident = find(&self.exits[pred.index()], value)?;
-        let better_remade = merge.param.is_some() && !merge.in_memory && self.is_cheap(value);
+        let better_rematerialized = phi.param.is_some() && !phi.in_memory && self.is_cheap(value);
         let is_saved = resident.saved
             || self.values[index(value)]
                 .param
-                .is_some_and(|place| self.merges[place as usize].in_memory);
-        let better_from_slot = merge.in_memory && is_saved && self.recipe(value).is_none();
-        (!better_remade && !better_from_slot).then_some(resident)
+                .is_some_and(|place| self.phis[place as usize].in_memory);
+        let better_from_slot = phi.in_memory && is_saved && self.remat(value).is_none();
+        (!better_rematerialized && !better_from_slot).then_some(resident)
     }
 
     /// The cost of saving a value, and whether that is done at its definition.
     pub(super) fn store_cost(&self, value: Reg) -> (f32, bool) {
-        let facts = &self.values[index(value)];
+        let info = &self.values[index(value)];
         let weight = |point: &Point| {
             let risk = if point.reserved { CLEARS_RESERVATION } else { 0.0 };
             self.func.blocks[point.block].weight(self.func.goal) + risk
         };
-        let at_evictions: f32 = facts.evictions.iter().map(weight).sum();
-        match facts.defined.as_ref().map(weight) {
+        let at_evictions: f32 = info.evictions.iter().map(weight).sum();
+        match info.defined.as_ref().map(weight) {
             Some(at_definition) if at_definition <= at_evictions => (at_definition, true),
             _ => (at_evictions, false),
         }
@@ -92,8 +89,8 @@ impl<I: Inst> Spiller<'_, I> {
     /// Marks the versions that are used, adds the stores, and says which values have one.
     fn find_needs(&mut self, insertions: &mut Insertions<I>) -> Vec<bool> {
         let mut work: Vec<Need> = Vec::new();
-        for merge in &self.merges {
-            let used = merge
+        for phi in &self.phis {
+            let used = phi
                 .version
                 .filter(|&version| std::mem::take(&mut self.versions[index(version)].used));
             work.extend(used.map(Need::Version));
@@ -102,41 +99,41 @@ impl<I: Inst> Spiller<'_, I> {
             .values
             .iter()
             .enumerate()
-            .filter_map(|(value, facts)| Some(Reg::new_virtual(value, facts.slot?.class())));
+            .filter_map(|(value, info)| Some(Reg::new_virtual(value, info.slot?.class())));
         work.extend(slotted.map(Need::Slot));
 
         let mut stored = vec![false; self.values.len()];
         while let Some(need) = work.pop() {
-            let merge = match need {
+            let phi = match need {
                 Need::Version(version) => {
                     let state = &mut self.versions[index(version)];
                     let Some(place) =
-                        state.merge.filter(|_| !std::mem::replace(&mut state.used, true))
+                        state.phi.filter(|_| !std::mem::replace(&mut state.used, true))
                     else {
                         continue;
                     };
-                    let merge = self.merges[place as usize];
-                    if merge.in_memory {
-                        insertions.push((merge.block, 0, I::copy(version, self.slot(merge.value))));
-                        work.push(Need::Slot(merge.value));
+                    let phi = self.phis[place as usize];
+                    if phi.in_memory {
+                        insertions.push((phi.block, 0, I::copy(version, self.slot(phi.value))));
+                        work.push(Need::Slot(phi.value));
                         continue;
                     }
-                    merge
+                    phi
                 }
                 Need::Slot(value)
-                    if self.recipe(value).is_some()
+                    if self.remat(value).is_some()
                         || std::mem::replace(&mut stored[index(value)], true) =>
                 {
                     continue;
                 }
                 Need::Slot(value) => {
                     let param =
-                        self.values[index(value)].param.map(|place| self.merges[place as usize]);
-                    let Some(merge) = param.filter(|merge| merge.in_memory) else {
+                        self.values[index(value)].param.map(|place| self.phis[place as usize]);
+                    let Some(phi) = param.filter(|phi| phi.in_memory) else {
                         let (slot, at_definition) = (self.slot(value), self.store_cost(value).1);
-                        let facts = &self.values[index(value)];
+                        let info = &self.values[index(value)];
                         for point in
-                            if at_definition { facts.defined.as_slice() } else { &facts.evictions }
+                            if at_definition { info.defined.as_slice() } else { &info.evictions }
                         {
                             insertions.push((
                                 point.block,
@@ -147,13 +144,13 @@ impl<I: Inst> Spiller<'_, I> {
                         }
                         continue;
                     };
-                    merge
+                    phi
                 }
             };
-            for &pred in self.cfg.preds(merge.block) {
-                let source = self.source(&merge, pred);
+            for &pred in self.cfg.preds(phi.block) {
+                let source = self.source(&phi, pred);
                 work.push(
-                    self.offered(pred, source, &merge)
+                    self.offered(pred, source, &phi)
                         .map_or(Need::Slot(source), |resident| Need::Version(resident.version)),
                 );
             }
@@ -161,20 +158,20 @@ impl<I: Inst> Spiller<'_, I> {
         stored
     }
 
-    /// Drops the merges that only ever see one version, and gives what each then stands for.
-    fn remove_trivial(&self, merges: &mut Vec<Merge>) -> Vec<Option<Reg>> {
+    /// Drops the phis that only ever see one version, and gives what each then stands for.
+    fn remove_trivial(&self, phis: &mut Vec<Phi>) -> Vec<Option<Reg>> {
         let mut aliases = vec![None; self.versions.len()];
         let mut before = usize::MAX;
-        // An outer loop's merge waits for the inner ones, and a join's for those before it.
+        // An outer loop's phi waits for the inner ones, and a join's for those before it.
         let mut is_reversed = false;
-        while merges.len() < std::mem::replace(&mut before, merges.len()) || is_reversed {
-            merges.reverse();
+        while phis.len() < std::mem::replace(&mut before, phis.len()) || is_reversed {
+            phis.reverse();
             is_reversed = !is_reversed;
-            merges.retain(|merge| {
-                let (None, Some(version)) = (merge.param, merge.version) else { return true };
+            phis.retain(|phi| {
+                let (None, Some(version)) = (phi.param, phi.version) else { return true };
                 let mut only = None;
-                for pred in self.cfg.preds(merge.block) {
-                    let Some(resident) = find(&self.exits[pred.index()], merge.value) else {
+                for pred in self.cfg.preds(phi.block) {
+                    let Some(resident) = find(&self.exits[pred.index()], phi.value) else {
                         return true;
                     };
                     let arrival = resolve(&mut aliases, resident.version);
@@ -189,34 +186,26 @@ impl<I: Inst> Spiller<'_, I> {
         aliases
     }
 
-    /// Ends `pred` with what its successor's merges need.
-    fn couple(
-        &mut self,
-        pred: Block,
-        args: &[Reg],
-        merges: &[Merge],
-        insertions: &mut Insertions<I>,
-    ) {
+    /// Ends `pred` with what its successor's phis need.
+    fn couple(&mut self, pred: Block, args: &[Reg], phis: &[Phi], insertions: &mut Insertions<I>) {
         let end = self.func.blocks[pred].items.len();
         let (mut rescues, mut stores, mut loads) = (Vec::new(), Vec::new(), Vec::new());
-        let mut overwritten: Vec<Reg> = merges
+        let mut overwritten: Vec<Reg> = phis
             .iter()
-            .filter(|merge| {
-                merge.in_memory && merge.param.is_some_and(|param| args[param] != merge.value)
-            })
-            .map(|merge| merge.value)
+            .filter(|phi| phi.in_memory && phi.param.is_some_and(|param| args[param] != phi.value))
+            .map(|phi| phi.value)
             .collect();
         overwritten.sort_unstable();
-        for merge in merges {
-            let source = merge.param.map_or(merge.value, |param| args[param]);
-            if merge.in_memory && source == merge.value {
+        for phi in phis {
+            let source = phi.param.map_or(phi.value, |param| args[param]);
+            if phi.in_memory && source == phi.value {
                 continue;
             }
-            let mut place = match self.offered(pred, source, merge) {
+            let mut place = match self.offered(pred, source, phi) {
                 Some(resident) => resident.version,
-                None if self.recipe(source).is_some() => {
+                None if self.remat(source).is_some() => {
                     let (version, inst) = self.reload(source);
-                    if merge.in_memory {
+                    if phi.in_memory {
                         stores.push(inst)
                     } else {
                         loads.push(inst)
@@ -230,8 +219,8 @@ impl<I: Inst> Spiller<'_, I> {
                 }
                 None => self.slot(source),
             };
-            if merge.in_memory {
-                stores.push(I::copy(self.slot(merge.value), place));
+            if phi.in_memory {
+                stores.push(I::copy(self.slot(phi.value), place));
                 continue;
             }
             if place.as_slot().is_some() {

@@ -2,11 +2,11 @@
 
 use super::{Point, Resident, Residents, Spiller, find, index};
 use crate::ir::Block;
-use crate::machine::{Class, Inst, Item, Reg, RegSet, Role};
+use crate::machine::{Class, Constraint, Inst, Item, Reg, RegSet};
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-type Operands = SmallVec<[(Reg, Role); 8]>;
+type Operands = SmallVec<[(Reg, Constraint); 8]>;
 
 /// Counts by class.
 type Counts = [usize; 3];
@@ -33,28 +33,37 @@ impl<I: Inst> Spiller<'_, I> {
         self.exits[block.index()] = residents;
         self.func.blocks[block].items = items;
     }
+
+    /// Whether a constant was given its register for the whole of a loop.
+    fn is_hoisted(&self, resident: Resident) -> bool {
+        let phi = self.versions[index(resident.version)].phi;
+        phi.is_some_and(|phi| self.cfg.headed_loop(self.phis[phi as usize].block).is_some())
+    }
 }
 
 fn virtual_operands(inst: &mut impl Inst) -> Operands {
     let mut operands = Operands::new();
-    inst.for_operands(|reg, role| {
+    inst.for_operands(|reg, constraint| {
         if reg.as_virtual().is_some() {
-            operands.push((*reg, role));
+            operands.push((*reg, constraint));
         }
     });
     operands
 }
 
-fn count(operands: &Operands, counts: impl Fn(Reg, Role) -> bool) -> Counts {
+fn count(operands: &Operands, counts: impl Fn(Reg, Constraint) -> bool) -> Counts {
     let mut total = Counts::default();
-    operands
-        .iter()
-        .for_each(|&(reg, role)| total[reg.class() as usize] += usize::from(counts(reg, role)));
+    operands.iter().for_each(|&(reg, constraint)| {
+        total[reg.class() as usize] += usize::from(counts(reg, constraint))
+    });
     total
 }
 
 fn tied_input(operands: &Operands) -> Option<Reg> {
-    operands.iter().find(|(_, role)| *role == Role::TiedUse).map(|&(value, _)| value)
+    operands
+        .iter()
+        .find(|(_, constraint)| *constraint == Constraint::TiedUse)
+        .map(|&(value, _)| value)
 }
 
 impl<I: Inst> Walk<'_, '_, I> {
@@ -75,31 +84,29 @@ impl<I: Inst> Walk<'_, '_, I> {
     fn step(&mut self, mut item: Item<I>) {
         let operands = self.choose_tied_input(&mut item.inst);
         let mut names: SmallVec<[Reg; 8]> = operands.iter().map(|&(value, _)| value).collect();
-        let is_input = |value| operands.iter().any(|&(reg, role)| reg == value && !role.is_def());
+        let is_input =
+            |value| operands.iter().any(|&(reg, constraint)| reg == value && !constraint.is_def());
         let capacity = self.spiller.capacity;
 
         // Registers that are taken while the inputs are read, but not by residents.
-        let mut extra = count(&operands, |_, role| role == Role::EarlyDef);
+        let mut extra = count(&operands, |_, constraint| constraint == Constraint::EarlyDef);
         let mut reloads: SmallVec<[I; 4]> = SmallVec::new();
-        for (name, &(value, role)) in
-            names.iter_mut().zip(&operands).filter(|(_, (_, role))| !role.is_def())
+        for (name, &(value, constraint)) in
+            names.iter_mut().zip(&operands).filter(|(_, (_, constraint))| !constraint.is_def())
         {
-            let consumed = matches!(role, Role::FixedUse(_) | Role::TiedUse);
+            let consumed = matches!(constraint, Constraint::FixedUse(_) | Constraint::TiedUse);
             let resident = find(&self.residents, value);
-            let remade = consumed && self.spiller.is_cheap(value);
-            if let Some(resident) = resident.filter(|_| !remade) {
+            let rematerialized = consumed && self.spiller.is_cheap(value);
+            if let Some(resident) = resident.filter(|_| !rematerialized) {
                 self.spiller.versions[index(resident.version)].used = true;
                 *name = resident.version;
-            } else if role == Role::UseAnywhere
-                && self.spiller.recipe(value).is_none()
-                && !self.is_worth_loading(value)
-            {
+            } else if constraint == Constraint::UseAnywhere && self.spiller.remat(value).is_none() {
                 *name = self.spiller.slot(value);
             } else {
                 let (version, reload) = self.spiller.reload(value);
                 reloads.push(reload);
                 *name = version;
-                if remade || role.fixed().is_some() {
+                if rematerialized || constraint.fixed().is_some() {
                     extra[value.class() as usize] += 1;
                 } else {
                     self.residents.push(Resident { value, version, saved: true });
@@ -107,11 +114,14 @@ impl<I: Inst> Walk<'_, '_, I> {
             }
         }
         // A tied input that stays in a register needs a copy.
-        let tied =
-            |value| operands.contains(&(value, Role::TiedUse)) && !self.spiller.is_cheap(value);
+        let tied = |value| {
+            operands.contains(&(value, Constraint::TiedUse)) && !self.spiller.is_cheap(value)
+        };
         let mut copied: SmallVec<[Reg; 2]> = operands
             .iter()
-            .filter(|&&(value, role)| role == Role::TiedUse && tied(value) && self.is_live(value))
+            .filter(|&&(value, constraint)| {
+                constraint == Constraint::TiedUse && tied(value) && self.is_live(value)
+            })
             .map(|op| op.0)
             .collect();
         for class in Class::ALL {
@@ -141,16 +151,17 @@ impl<I: Inst> Walk<'_, '_, I> {
             self.spiller.reserved[self.block.index()] = reserved;
         }
 
-        let mut anchored = false;
-        for (name, &(value, role)) in names.iter_mut().zip(&operands) {
-            if role == Role::TiedUse {
-                anchored = self.spiller.facts(value).anchored;
-            } else if role.is_def() {
+        let mut hinted = false;
+        for (name, &(value, constraint)) in names.iter_mut().zip(&operands) {
+            if constraint == Constraint::TiedUse {
+                hinted = self.spiller.info(value).hinted;
+            } else if constraint.is_def() {
                 *name = self.spiller.new_version(value.class());
                 let point = Point { index: self.items.len() + 1, ..self.point(*name) };
-                let facts = self.spiller.facts(value);
-                facts.defined = Some(point);
-                facts.anchored = role.fixed().is_some() || (role == Role::TiedDef && anchored);
+                let info = self.spiller.info(value);
+                info.defined = Some(point);
+                info.hinted =
+                    constraint.fixed().is_some() || (constraint == Constraint::TiedDef && hinted);
                 if self.is_live(value) {
                     self.residents.push(Resident { value, version: *name, saved: false });
                 }
@@ -172,7 +183,7 @@ impl<I: Inst> Walk<'_, '_, I> {
         let cost = |value: Reg| {
             let resident = find(&self.residents, value).is_some();
             let needs_copy = resident && self.is_live(value);
-            (needs_copy, !resident, !self.spiller.values[index(value)].anchored)
+            (needs_copy, !resident, !self.spiller.values[index(value)].hinted)
         };
         if inst.commute() {
             let swapped = virtual_operands(inst);
@@ -188,22 +199,8 @@ impl<I: Inst> Walk<'_, '_, I> {
         self.residents.iter().filter(|resident| resident.value.class() == class).count()
     }
 
-    /// Whether an input that could be read from its slot is better brought into a register.
-    fn is_worth_loading(&self, value: Reg) -> bool {
-        let end = self.spiller.uses.spans[self.block.index()].end;
-        let has_room =
-            self.count(value.class()) + 1 < self.spiller.capacity[value.class() as usize];
-        has_room
-            && self
-                .spiller
-                .uses
-                .within(value, self.position..end.min(self.position + 12))
-                .nth(1)
-                .is_some()
-    }
-
     fn make_room_for_results(&mut self, operands: &Operands, clobbers: RegSet) {
-        let results = count(operands, |_, role| role.is_def());
+        let results = count(operands, |_, constraint| constraint.is_def());
         let mut limits: Counts = std::array::from_fn(|class| {
             self.spiller.capacity[class].saturating_sub(results[class])
         });
@@ -213,8 +210,9 @@ impl<I: Inst> Walk<'_, '_, I> {
                 true => RegSet::EMPTY,
                 false => self.spiller.func.registers.allocatable,
             };
-            let fixed: RegSet = operands.iter().filter_map(|(_, role)| role.fixed()).collect();
-            let inputs = count(operands, |_, role| !role.is_def());
+            let fixed: RegSet =
+                operands.iter().filter_map(|(_, constraint)| constraint.fixed()).collect();
+            let inputs = count(operands, |_, constraint| !constraint.is_def());
             for class in Class::ALL {
                 let kept = (allocatable - clobbers - fixed).mask(class).count_ones() as usize;
                 let beside_inputs =
@@ -223,11 +221,11 @@ impl<I: Inst> Walk<'_, '_, I> {
             }
             // A constant is not worth a saved register if it would only be copied out of it.
             let (spiller, position) = (&*self.spiller, self.position);
-            self.residents.retain(|resident| match spiller.recipe(resident.value) {
+            self.residents.retain(|resident| match spiller.remat(resident.value) {
                 None => true,
                 Some(_) if spiller.is_hoisted(*resident) => true,
-                Some(recipe) => {
-                    !recipe.is_cheap()
+                Some(remat) => {
+                    !remat.is_cheap()
                         && spiller
                             .uses
                             .after(resident.value, position)
@@ -256,8 +254,8 @@ impl<I: Inst> Walk<'_, '_, I> {
             let store_is_free = resident.saved
                 || self.spiller.uses.is_defined_before(resident.value, loop_start)
                 || self.spiller.values[index(resident.value)].slot.is_some();
-            let factor = match self.spiller.recipe(resident.value) {
-                Some(recipe) if recipe.is_cheap() => 6.0,
+            let factor = match self.spiller.remat(resident.value) {
+                Some(remat) if remat.is_cheap() => 6.0,
                 _ if store_is_free => 2.0,
                 _ => 1.0,
             };
@@ -274,16 +272,8 @@ impl<I: Inst> Walk<'_, '_, I> {
         let Resident { value, version, saved } = self.residents.remove(place);
         if !saved {
             let point = self.point(version);
-            self.spiller.facts(value).evictions.push(point);
+            self.spiller.info(value).evictions.push(point);
         }
         Some(value)
-    }
-}
-
-impl<I: Inst> Spiller<'_, I> {
-    /// Whether a constant was given its register for the whole of a loop.
-    fn is_hoisted(&self, resident: Resident) -> bool {
-        let merge = self.versions[index(resident.version)].merge;
-        merge.is_some_and(|merge| self.cfg.headed_loop(self.merges[merge as usize].block).is_some())
     }
 }

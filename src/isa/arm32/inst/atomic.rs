@@ -6,7 +6,7 @@
 use super::super::regs::{IP, LOADED_PAIR, OPERAND_PAIR, STORED_PAIR};
 use super::{AluOp, Code, Operand};
 use crate::ir::Width;
-use crate::machine::{Reg, Role, Visitor};
+use crate::machine::{Constraint, Reg, Visitor};
 use smallvec::SmallVec;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,8 +48,9 @@ impl Atomic {
     /// Every input lasts through all trips, so none shares a register with a result.
     pub fn visit(&mut self, visitor: &mut impl Visitor) {
         let is_pair = self.words.len() > 1;
-        let input = |place| if is_pair { Role::FixedUse(place) } else { Role::Use };
-        let result = |place| if is_pair { Role::FixedDef(place) } else { Role::EarlyDef };
+        let input = |place| if is_pair { Constraint::FixedUse(place) } else { Constraint::Use };
+        let result =
+            |place| if is_pair { Constraint::FixedDef(place) } else { Constraint::EarlyDef };
         let is_given = matches!(self.op, AtomicOp::Swap | AtomicOp::CompareSwap);
         visitor.visit(&mut self.address, input(IP));
         for (index, word) in self.words.iter_mut().enumerate() {
@@ -66,6 +67,6 @@ impl Atomic {
                 visitor.visit(&mut word.new, result(STORED_PAIR[index]));
             }
         }
-        visitor.visit(&mut self.status, Role::EarlyDef);
+        visitor.visit(&mut self.status, Constraint::EarlyDef);
     }
 }

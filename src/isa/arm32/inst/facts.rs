@@ -2,7 +2,7 @@
 
 use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
 use super::*;
-use crate::machine::{self, Condition, Effects, FlagSet, Preference, Role, Visitor};
+use crate::machine::{self, Condition, Constraint, Effects, FlagSet, Preference, Visitor};
 
 fn result_and_input(tied: bool, dst: &mut Reg, lhs: &mut Reg, visitor: &mut impl Visitor) {
     if tied {
@@ -22,10 +22,10 @@ fn plain<const N: usize, const M: usize>(
     results.into_iter().for_each(|reg| visitor.write(reg));
 }
 
-fn transfer(direction: Direction) -> fn(PhysReg) -> Role {
+fn transfer(direction: Direction) -> fn(PhysReg) -> Constraint {
     match direction {
-        Direction::Store => Role::FixedUse,
-        Direction::Load => Role::FixedDef,
+        Direction::Store => Constraint::FixedUse,
+        Direction::Load => Constraint::FixedDef,
     }
 }
 
@@ -49,13 +49,13 @@ impl Inst {
     fn written_flags(&self) -> FlagSet {
         let logical = |operand: &Operand| match operand {
             Operand::Reg { .. } => FlagSet::NZ,
-            _ => FlagSet::NZ.and(FlagSet::C),
+            _ => FlagSet::NZ.union(FlagSet::C),
         };
         match self {
             Self::Alu { flags: Flags::Set, op, rhs, .. } if !op.is_arithmetic() => logical(rhs),
             Self::Move { flags: Flags::Set, src: rhs, .. }
             | Self::Compare { op: CompareOp::Tst, rhs, .. } => logical(rhs),
-            Self::Shift { flags: Flags::Set, .. } => FlagSet::NZ.and(FlagSet::C),
+            Self::Shift { flags: Flags::Set, .. } => FlagSet::NZ.union(FlagSet::C),
             Self::Mul { flags: Flags::Set, .. }
             | Self::Const { flags: Flags::Set, value: 0..256, .. }
             | Self::ZeroUnless { .. } => FlagSet::NZ,
@@ -186,48 +186,48 @@ impl machine::Inst for Inst {
             }
             Self::StoreExclusive { status, src, address, .. } => {
                 plain([src, address], [], visitor);
-                visitor.visit(status, Role::EarlyDef);
+                visitor.visit(status, Constraint::EarlyDef);
             }
             // Cortex-M3 erratum 602117: an interrupted load must not have overwritten its base.
             Self::LoadPair { fixed: false, low, high, address } => {
                 plain([address], [high], visitor);
-                visitor.visit(low, Role::EarlyDef);
+                visitor.visit(low, Constraint::EarlyDef);
             }
             Self::StorePair { fixed: false, low, high, address } => {
                 plain([low, high, address], [], visitor)
             }
             Self::StorePair { low, high, address, .. } => {
-                visitor.visit(low, Role::FixedUse(STORED_PAIR[0]));
-                visitor.visit(high, Role::FixedUse(STORED_PAIR[1]));
+                visitor.visit(low, Constraint::FixedUse(STORED_PAIR[0]));
+                visitor.visit(high, Constraint::FixedUse(STORED_PAIR[1]));
                 visitor.read(address);
             }
             Self::LoadPair { low, high, address, .. }
             | Self::LoadExclusivePair { low, high, address } => {
                 visitor.read(address);
-                visitor.visit(low, Role::FixedDef(LOADED_PAIR[0]));
-                visitor.visit(high, Role::FixedDef(LOADED_PAIR[1]));
+                visitor.visit(low, Constraint::FixedDef(LOADED_PAIR[0]));
+                visitor.visit(high, Constraint::FixedDef(LOADED_PAIR[1]));
             }
             Self::Atomic { inst } => inst.visit(visitor),
             Self::UpperDoubles { .. } => step(SP, visitor),
             Self::ExceptionReturn { .. } => visitor.read(&mut LR.into()),
             &mut Self::ReturnIf { regs, results, .. } => {
-                visitor.visit_set(results, Role::FixedUse);
+                visitor.visit_set(results, Constraint::FixedUse);
                 // These free stack space, so the caller finds them changed.
                 (regs & ARGUMENTS).iter().for_each(|reg| step(reg, visitor));
                 if regs.is_empty() { visitor.read(&mut LR.into()) } else { step(SP, visitor) }
             }
             &mut Self::Push { regs, .. } => {
-                visitor.visit_set(regs, Role::FixedUse);
+                visitor.visit_set(regs, Constraint::FixedUse);
                 step(SP, visitor);
             }
             &mut Self::Pop { regs, results } => {
-                visitor.visit_set(results, Role::FixedUse);
+                visitor.visit_set(results, Constraint::FixedUse);
                 step(SP, visitor);
-                visitor.visit_set(regs, Role::FixedDef);
+                visitor.visit_set(regs, Constraint::FixedDef);
             }
             &mut Self::LowerStack { temp, .. } => {
                 step(SP, visitor);
-                visitor.visit_set(temp.into_iter().collect(), Role::FixedDef);
+                visitor.visit_set(temp.into_iter().collect(), Constraint::FixedDef);
             }
             Self::Anchor { .. } => [SP, BASE].into_iter().for_each(|reg| step(reg, visitor)),
             Self::FloatAccumulate { dst, lhs, rhs, addend, .. } => {
@@ -242,15 +242,16 @@ impl machine::Inst for Inst {
             Self::WriteSpecial { special, src } => {
                 visitor.read(src);
                 if *special == Special::StackPointer {
-                    visitor.visit(&mut SP.into(), Role::FixedDef(SP));
+                    visitor.visit(&mut SP.into(), Constraint::FixedDef(SP));
                 }
             }
             Self::IfThen { insts, .. } => {
                 // What may be skipped may leave the old value, so each result is an input too.
-                let visit: &mut dyn FnMut(&mut Reg, Role) = &mut |reg, role| match role.is_def() {
-                    true => visitor.modify(&mut reg.clone(), reg),
-                    false => visitor.read(reg),
-                };
+                let visit: &mut dyn FnMut(&mut Reg, Constraint) =
+                    &mut |reg, constraint| match constraint.is_def() {
+                        true => visitor.modify(&mut reg.clone(), reg),
+                        false => visitor.read(reg),
+                    };
                 insts.iter_mut().for_each(|inst| inst.visit_dynamically(visit));
             }
             Self::Control { .. } | Self::TrapIf { .. } | Self::Jump { .. } => {}
@@ -266,9 +267,12 @@ impl machine::Inst for Inst {
         match self {
             Self::Pseudo(pseudo) => pseudo.effects(),
             // It returns without the link register, whose value is therefore of no use before.
-            Self::Pop { regs, .. } if regs.contains(PC) => {
-                Effects { loads: true, acts: true, clobbers: RegSet::EMPTY.with(LR), ..flags }
-            }
+            Self::Pop { regs, .. } if regs.contains(PC) => Effects {
+                loads: true,
+                side_effects: true,
+                clobbers: RegSet::EMPTY.with(LR),
+                ..flags
+            },
             Self::Load { .. }
             | Self::LoadSingles { .. }
             | Self::TransferPair { direction: Direction::Load, .. }
@@ -296,14 +300,14 @@ impl machine::Inst for Inst {
             | Self::WriteSpecial { .. }
             | Self::TrapIf { .. }
             | Self::Jump { .. }
-            | Self::TableJump { .. } => Effects { loads: true, acts: true, ..flags },
+            | Self::TableJump { .. } => Effects { loads: true, side_effects: true, ..flags },
             Self::IfThen { code, insts, .. } => insts.iter().map(Self::effects).fold(
                 Effects { reads_flags: code.reads(), ..flags },
                 |all, one| Effects {
-                    reads_flags: all.reads_flags.and(one.reads_flags).and(one.writes_flags),
-                    writes_flags: all.writes_flags.and(one.writes_flags),
+                    reads_flags: all.reads_flags.union(one.reads_flags).union(one.writes_flags),
+                    writes_flags: all.writes_flags.union(one.writes_flags),
                     loads: all.loads || one.loads,
-                    acts: all.acts || one.acts,
+                    side_effects: all.side_effects || one.side_effects,
                     clobbers: all.clobbers | one.clobbers,
                 },
             ),
@@ -431,7 +435,7 @@ impl machine::Inst for Inst {
 
 impl Inst {
     /// Ends the recursion of types that visiting an instruction within an instruction would start.
-    fn visit_dynamically(&mut self, mut visit: &mut dyn FnMut(&mut Reg, Role)) {
+    fn visit_dynamically(&mut self, mut visit: &mut dyn FnMut(&mut Reg, Constraint)) {
         machine::Inst::operands(self, &mut visit);
     }
 }

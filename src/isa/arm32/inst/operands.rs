@@ -34,7 +34,7 @@ impl Code {
 
     pub fn reads(self) -> FlagSet {
         let (n, z, c, v) = (FlagSet::N, FlagSet::Z, FlagSet::C, FlagSet::V);
-        [z, c, n, v, c.and(z), n.and(v), n.and(v).and(z)][self as usize / 2]
+        [z, c, n, v, c.union(z), n.union(v), n.union(v).union(z)][self as usize / 2]
     }
 }
 

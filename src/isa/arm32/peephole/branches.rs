@@ -21,7 +21,7 @@ pub fn is_predicable(arm: &Arm, item: &Item<Inst>) -> bool {
         Inst::FloatUnary { op, .. } => matches!(op, FloatUnaryOp::Vabs | FloatUnaryOp::Vneg),
         Inst::Store { .. } => true,
         Inst::SetIf { .. } | Inst::IfThen { .. } | Inst::Linked { .. } => false,
-        _ => !item.inst.effects().acts,
+        _ => !item.inst.effects().side_effects,
     };
     is_single && item.origin.trap.is_none() && item.inst.effects().writes_flags.is_empty()
 }

@@ -29,8 +29,7 @@ pub fn keep_in_registers(arm: &Arm, func: &mut Function) {
         let (reads, writes) = item.inst.reads_and_writes();
         used | reads | writes
     });
-    let spare =
-        ((func.registers.allocatable | func.registers.parking) & CALLEE_SAVED.without(LR)) - used;
+    let spare = (func.registers.assignable() & CALLEE_SAVED.without(LR)) - used;
     let mut saves_high = used.intersects(CALLEE_SAVED.without(LR) - LOW);
     let mut homes = BTreeMap::new();
     let mut loads = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::Code as Block;
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::regs::{PINNED, is_low};
+use crate::isa::arm32::regs::is_low;
 use crate::isa::arm32::{Arm, Function};
 use crate::machine::{Backend, Class, FlagSet, Inst as _, Item, Live, Reg};
 use cranelift_entity::EntityRef;
@@ -41,7 +41,6 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
         if let Some(&Inst::Compare { op: CompareOp::Cmn, lhs, rhs }) = code.inst(at)
             && rhs.as_imm().is_some_and(|value| value < 256)
             && !code.lines[at].after.regs.contains(lhs.allocated())
-            && !(arm.reserves_r9 && lhs == PINNED.into())
         {
             code.replace(
                 at,
@@ -60,7 +59,7 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
                 }
                 Some(inst) => {
                     rhs.as_imm() == Some(0)
-                        && needed.except(FlagSet::NZ).is_empty()
+                        && needed.difference(FlagSet::NZ).is_empty()
                         && holders(arm, inst).contains(&Some(lhs))
                 }
                 None => false,

@@ -17,7 +17,7 @@ pub use branches::is_predicable;
 pub use branches::predicate;
 
 use super::inst::{Inst, Precision};
-use super::regs::{ARGUMENTS, BASE, IP};
+use super::regs::{ARGUMENTS, IP};
 use super::{Arm, Encoding, Function};
 use crate::isa::Goal;
 use crate::machine::{Class, Item, Live, Liveness, RegSet};
@@ -64,8 +64,6 @@ pub fn finish(arm: &Arm, func: &mut Function) {
     let literals = flags::constants_to_load(arm, func);
     // The frame has saved only the arguments that were overwritten before it was built.
     let preserved = if func.frame.preserve_all { ARGUMENTS } else { RegSet::EMPTY };
-    // An unwinder finds the frame by its base, even from a call that does not return.
-    let preserved = preserved.with_if(BASE, func.frame.dynamic);
     let liveness = for_each_block(func, preserved, |code| {
         if pipelines {
             pipelining::gather(code, spare);
@@ -125,7 +123,7 @@ impl Code {
 
     /// Notes that `live` is now needed after each of these lines.
     fn keep_live(&mut self, lines: std::ops::Range<usize>, live: Live) {
-        self.lines[lines].iter_mut().for_each(|line| line.after = line.after.and(live));
+        self.lines[lines].iter_mut().for_each(|line| line.after = line.after.union(live));
     }
 
     fn following(&self, at: usize) -> impl Iterator<Item = usize> + use<> {
@@ -137,7 +135,7 @@ impl Code {
     }
 
     fn touches(&self, at: usize, live: Live) -> bool {
-        self.lines[at].reads.and(self.lines[at].writes).intersects(live)
+        self.lines[at].reads.union(self.lines[at].writes).intersects(live)
     }
 }
 
@@ -154,7 +152,7 @@ fn for_each_block(
         for mut item in block.items.drain(..).rev() {
             let (reads, writes) = Live::touched_by(&mut item.inst);
             code.lines.push(Line { item: Some(item), reads, writes, after });
-            after = after.except(writes).and(reads);
+            after = liveness.before(after, (reads, writes));
         }
         code.lines.reverse();
         improve(&mut code);

@@ -67,7 +67,7 @@ pub fn gather(code: &mut Code, spare: RegSet) {
         if let Some(result) = result {
             code.lines[to..=from].rotate_right(1);
             let next = &code.lines[to + 1];
-            code.lines[to].after = next.after.except(next.writes).and(next.reads);
+            code.lines[to].after = next.after.difference(next.writes).union(next.reads);
             code.keep_live(to..from + 1, result.into());
         }
     }
@@ -89,7 +89,7 @@ fn can_pass(load: &Line, other: &Line) -> bool {
     let is_ordered = !moved.origin.is_plain() || passed.origin.volatile;
     !is_ordered
         && !other.writes.regs.intersects(load.reads.regs)
-        && (is_independent || !passed.inst.effects().acts)
+        && (is_independent || !passed.inst.effects().side_effects)
 }
 
 /// Gives the load at `from`, and its readers, a register that is free from `to` onwards.

@@ -2,7 +2,7 @@
 
 use super::Code;
 use crate::isa::arm32::inst::Inst;
-use crate::machine::{Inst as _, PhysReg, RegSet, Role};
+use crate::machine::{Constraint, Inst as _, PhysReg, RegSet};
 use std::ops::RangeInclusive;
 
 impl Code {
@@ -30,9 +30,12 @@ impl Code {
         let from = *lines.start();
         let change = |(line, inst): (usize, &Inst)| {
             let (mut inst, mut is_free) = (inst.clone(), true);
-            inst.for_operands(|reg, role| {
-                if *reg == old.into() && role.is_def() == (line == from) {
-                    is_free &= matches!(role, Role::Use | Role::UseAnywhere | Role::Def);
+            inst.for_operands(|reg, constraint| {
+                if *reg == old.into() && constraint.is_def() == (line == from) {
+                    is_free &= matches!(
+                        constraint,
+                        Constraint::Use | Constraint::UseAnywhere | Constraint::Def
+                    );
                     *reg = new.into();
                 }
             });

@@ -45,7 +45,7 @@ fn single(code: &Code, line: usize) -> Option<Single> {
 fn gather(code: &Code, first: Single) -> SmallVec<[Single; 8]> {
     let can_pass = |&line: &usize| {
         let item = code.lines[line].item.as_ref();
-        item.is_none_or(|item| !item.inst.effects().acts && !item.origin.volatile)
+        item.is_none_or(|item| !item.inst.effects().side_effects && !item.origin.volatile)
             && !code.lines[line].writes.regs.contains(first.base)
     };
     let later =

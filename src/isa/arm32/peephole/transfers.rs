@@ -112,7 +112,7 @@ fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
                     group.push(word);
                 }
             }
-            _ if effects.acts
+            _ if effects.side_effects
                 || effects.loads
                     && (first.direction == Direction::Store
                         || code.lines[line]

@@ -123,7 +123,7 @@ impl Forms<'_> {
             let words = smallvec::smallvec![word; 1 + usize::from(width == Width::B64)];
             let mut inst =
                 Inst::Atomic { inst: Box::new(Atomic { op, width, address, words, status }) };
-            inst.for_operands(|reg, role| match role.fixed() {
+            inst.for_operands(|reg, constraint| match constraint.fixed() {
                 Some(place) => *reg = place.into(),
                 None if width == Width::B64 => *reg = self.pick(&[PhysReg::int(6), LR]).into(),
                 None => {}

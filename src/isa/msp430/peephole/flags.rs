@@ -70,7 +70,7 @@ fn drop_repeats(code: &mut Code, mut known: Option<Inst>) -> Option<Inst> {
 /// Drops the comparison before a branch, if the operation that made its operand set the flags.
 fn drop_last_test(code: &mut Code, cond: &mut Cond, can_test_sign: bool) -> Option<()> {
     let uses_flags =
-        |line: &Line| !line.effects.writes_flags.and(line.effects.reads_flags).is_empty();
+        |line: &Line| !line.effects.writes_flags.union(line.effects.reads_flags).is_empty();
     let mut lines = code
         .lines
         .iter()

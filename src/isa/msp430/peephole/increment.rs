@@ -86,7 +86,8 @@ fn shifted(line: &Line, base: Reg, ahead: &mut i16, may_step: bool) -> Option<(I
 fn step_through(code: &mut Code, first: usize, base: Reg, start: i16) -> Option<()> {
     code.is_allocatable(base).then_some(())?;
     let Line { live, effects, .. } = code.get(first)?;
-    let flags_matter = !live.flags.except(effects.writes_flags).and(effects.reads_flags).is_empty();
+    let flags_matter =
+        !live.flags.difference(effects.writes_flags).union(effects.reads_flags).is_empty();
     if start != 0 && flags_matter {
         return None;
     }

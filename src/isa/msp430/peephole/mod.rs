@@ -62,11 +62,9 @@ struct Line {
 impl Line {
     fn new(mut item: Item<Inst>, live: Live) -> Self {
         let effects = item.inst.effects();
-        let (mut reads, mut writes, mut slots) = (RegSet::EMPTY, effects.clobbers, SmallVec::new());
-        item.inst.for_operands(|reg, role| match reg.as_real() {
-            Some(real) if role.is_def() => writes.insert(real),
-            Some(real) => reads.insert(real),
-            None => slots.push((*reg, role.is_def())),
+        let ((reads, writes), mut slots) = (item.inst.reads_and_writes(), SmallVec::new());
+        item.inst.for_operands(|reg, constraint| {
+            slots.extend(reg.as_slot().map(|_| (*reg, constraint.is_def())))
         });
         Self { item, effects, reads, writes, slots, live }
     }
@@ -90,7 +88,7 @@ impl Line {
             Src::Imm(_) => false,
             Src::Reg(reg) => self.changes(reg),
             Src::Mem(address) => {
-                self.effects.acts || address.base.is_some_and(|base| self.changes(base))
+                self.effects.side_effects || address.base.is_some_and(|base| self.changes(base))
             }
             Src::Next(_) => true,
         }
@@ -120,8 +118,7 @@ impl Code {
         self.lines.extend(data.items.drain(..).map(|item| Some(Line::new(item, live))));
         for line in self.lines.iter_mut().rev().flatten() {
             line.live = live;
-            live.regs = (live.regs - line.writes) | line.reads;
-            live.flags = live.flags.except(line.effects.writes_flags).and(line.effects.reads_flags);
+            live = liveness.before(live, Live::touched_by(&mut line.item.inst));
         }
     }
 

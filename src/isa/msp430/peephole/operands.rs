@@ -174,7 +174,7 @@ fn narrow(code: &mut Code, index: usize) -> Option<()> {
         next.item.inst == Inst::Binary(Binary::Mov, Size::Byte, Src::Reg(reg), Dst::Write(reg));
     let unseen = (!op.sets_flags() || line.live.flags.is_empty())
         && line.item.origin.is_plain()
-        && !line.effects.acts
+        && !line.effects.side_effects
         && !matches!(src, Src::Next(_));
     let relocated = matches!(src, Src::Imm(constant) if constant.anchor.is_some());
     (clears && !relocated && (size == Size::Byte || unseen)).then(|| {

@@ -84,7 +84,7 @@ fn convert(code: &mut Code, last: usize, outgoing: i16, scratch: RegSet) -> Opti
 /// What the line becomes while the stack pointer is `raised` bytes higher.
 fn edit(at: usize, line: &Line, source: Option<Src>, raised: i16, scratch: RegSet) -> Option<Edit> {
     let inst = match source {
-        None if line.item.inst.as_pseudo().is_some() && line.effects.acts => return None,
+        None if line.item.inst.as_pseudo().is_some() && line.effects.side_effects => return None,
         None if !line.touches(SP) => line.item.inst.clone(),
         None => line.item.inst.with_stack_lowered(-raised)?,
         // Cores differ in whether `push` finds its operand before or after it moves the pointer.

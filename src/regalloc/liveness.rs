@@ -4,12 +4,12 @@ use crate::analysis::{LiveSets, SharedSet};
 use crate::ir::{Block, Cfg};
 use crate::machine::{Function, Inst, Reg};
 
-pub struct Borders<'a> {
+pub struct BlockLiveness<'a> {
     cfg: &'a Cfg,
     sets: LiveSets,
 }
 
-impl<'a> Borders<'a> {
+impl<'a> BlockLiveness<'a> {
     /// For the operands to which `number` gives a number, which is below `count`.
     pub fn new<I: Inst>(
         func: &mut Function<I>,
@@ -33,7 +33,7 @@ impl<'a> Borders<'a> {
             data.params.iter().for_each(|&param| note(param, false));
             for item in &mut data.items {
                 // No instruction writes an operand and then names it as an input.
-                item.inst.for_operands(|reg, role| note(*reg, !role.is_def()));
+                item.inst.for_operands(|reg, constraint| note(*reg, !constraint.is_def()));
             }
             data.args.iter().for_each(|&arg| note(arg, true));
             bounds.push(mentions.len());
