@@ -22,6 +22,8 @@ pub struct Features {
     pub hard_float: bool,
     /// Whether the thread pointer is read from TPIDRURO, and not by a call.
     pub thread_register: bool,
+    /// Whether position-independent code finds other modules' symbols through a global offset table.
+    pub offset_table: bool,
     /// Call through a register, so that a callee may be anywhere.
     pub long_calls: bool,
     /// Leave r9 alone.

@@ -179,6 +179,7 @@ impl TargetBuilder {
                     fpu: fpu.filter(|_| hard_float),
                     hard_float,
                     thread_register: matches!(architecture, V7A | V7R),
+                    offset_table: linux,
                     long_calls: false,
                     reserve_r9: false,
                     execute_only: false,

@@ -24,6 +24,7 @@ pub(super) const ARM: &[Feature<arm::Features>] = &[
     feature("read-tp-tpidruro", "read the thread pointer from its register", |f, on| {
         f.thread_register = on
     }),
+    feature("got", "under `is_pic`, use a global offset table", |f, on| f.offset_table = on),
     feature("execute-only", "keep data out of code sections", |f, on| f.execute_only = on),
     feature("mask-atomics", "mask interrupts for atomics that have no instruction", |f, on| {
         f.mask_atomics = on

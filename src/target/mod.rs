@@ -118,7 +118,7 @@ impl Target {
 
     /// Whether code finds other modules' symbols through a global offset table.
     pub(crate) fn has_offset_table(&self) -> bool {
-        self.flags().is_pic() && self.is_linux()
+        self.flags().is_pic() && matches!(self.isa(), Isa::Arm(arm) if arm.offset_table)
     }
 
     /// The type of an address in memory and in signatures.

@@ -30,9 +30,8 @@ fn level() -> impl TypedValueParser<Value = Level> {
 }
 
 impl TargetArguments {
-    /// These arguments, with `triple` if they name no target.
-    pub fn or_triple(&self, triple: Option<String>) -> Self {
-        Self { target: self.target.clone().or(triple), ..self.clone() }
+    pub fn with_triple(&self, target: Option<String>) -> Self {
+        Self { target, ..self.clone() }
     }
 
     /// Finds what is wrong with the CPU and the features before any input is read.

@@ -90,7 +90,8 @@ impl<'s> Ir<'s> {
 
     /// Our triple for the IR's `target triple`, if it has one.
     pub fn triple(&self) -> Result<Option<String>, Error> {
-        Ok(self.located(Triple::of(&self.module))?.map(|triple| triple.name()))
+        let triple = self.located(Triple::of(&self.module))?;
+        self.located(triple.as_ref().map(Triple::checked_name).transpose())
     }
 
     /// Whether the front end was asked for debugging information, which [`DebugInfo`] reads.

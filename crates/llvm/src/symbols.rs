@@ -130,16 +130,6 @@ impl<'a> Unit<'a> {
         lists.flat_map(|list| ir.attributes(list))
     }
 
-    pub fn call_traits(&self, call: &ast::Call<'_>) -> ast::Traits {
-        let own = self.ir.traits(&call.attributes);
-        match call.callee {
-            ast::Callee::Pointer(callee) if let Some(function) = self.ir.function(callee) => {
-                own.union(self.ir.traits(&function.attributes))
-            }
-            _ => own,
-        }
-    }
-
     fn declare_global(&self, global: &Global<'_>, module: &mut McuModule) -> Result<Symbol> {
         if let Some(name) = global.name.strip_prefix("llvm.") {
             return Ok(Builtin::named(name).map_or(Symbol::None, Symbol::Builtin));
@@ -285,6 +275,9 @@ impl<'a> Unit<'a> {
             }
             _ => &[],
         };
+        let known = ["used", "compiler.used", "global.annotations", "global_ctors", "global_dtors"];
+        let is_known = known.contains(&name.trim_start_matches("llvm."));
+        ensure!(is_known, "`@{name}` is not supported");
         let item = |operand| self.evaluate(operand)?.symbol.map(|id| self.item(id)).transpose();
         for &entry in list.initializer.map_or(&[][..], members) {
             match (name, members(entry)) {

@@ -28,7 +28,10 @@ pub fn parse<'s>(source: &'s Source, arguments: &TargetArguments) -> Result<Pars
         source.path.display()
     );
     let ir = Ir::parse(source.text()?).map_err(located)?;
-    let asked = arguments.or_triple(ir.triple().map_err(located)?).target()?;
+    let asked = match arguments.target {
+        Some(_) => arguments.target()?,
+        None => arguments.with_triple(ir.triple().map_err(located)?).target()?,
+    };
     let target = ir.target(&asked).map_err(located)?;
     Ok(Parsed { ir, asked, target })
 }

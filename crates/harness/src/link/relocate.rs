@@ -57,7 +57,7 @@ impl Field {
         let (size, runs, kind): (_, &[_], _) = match (numbering, r_type) {
             (Arm, elf::R_ARM_ABS32 | elf::R_ARM_TARGET1) => (4, &[(0, 0, 32)], Absolute(0)),
             (Arm, elf::R_ARM_ABS16) => (2, &[(0, 0, 16)], Absolute(0)),
-            (Arm, elf::R_ARM_REL32) => (4, &[(0, 0, 32)], Relative),
+            (Arm, elf::R_ARM_REL32 | elf::R_ARM_GOT_PREL) => (4, &[(0, 0, 32)], Relative),
             (Arm, elf::R_ARM_THM_PC22 | elf::R_ARM_THM_JUMP24) => (4, THUMB_BRANCH, ThumbBranch),
             (Arm, elf::R_ARM_THM_JUMP19) => (4, THUMB_CONDITIONAL, Relative),
             (Arm, elf::R_ARM_THM_PC11) => (2, &[(1, 0, 11)], Relative),
@@ -175,6 +175,8 @@ pub(super) fn section(inputs: &Inputs, layout: &mut Layout, id: SectionId) -> Re
             _ if let Some(load) = field.veneer(word, address).filter(|_| interwork) => {
                 layout.append([load, address]) | !address & 1
             }
+            // Each reference gets a table entry of its own.
+            _ if r_type == elf::R_ARM_GOT_PREL => layout.append([address, 0]),
             _ => address,
         };
         let word = field.apply(word, place, target.wrapping_add(addend), interwork)?;

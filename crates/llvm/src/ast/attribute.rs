@@ -108,38 +108,11 @@ impl<'s> Module<'s> {
         self.attributes(list).any(|attribute| attribute == wanted)
     }
 
-    pub fn traits(&self, list: &Attributes<'s>) -> Traits {
-        let vector = self.attributes(list).find_map(|attribute| match *attribute {
-            Attribute::InterruptVector(vector) => Some(vector),
-            _ => None,
-        });
-        let cold = self.has(list, &Attribute::Cold);
-        Traits { cold, returns_twice: self.has(list, &Attribute::ReturnsTwice), vector }
-    }
-
     /// Fails at the first attribute that is refused.
     pub fn check_attributes(&self, list: &Attributes<'s>) -> Result<()> {
         self.located(list).try_for_each(|attribute| match &attribute.value {
             Attribute::Refused(message) => Err(Fault::new(message).at(attribute.offset)),
             _ => Ok(()),
         })
-    }
-}
-
-/// The few attributes that are asked of every call.
-#[derive(Clone, Copy)]
-pub struct Traits {
-    pub cold: bool,
-    pub returns_twice: bool,
-    pub vector: Option<u16>,
-}
-
-impl Traits {
-    pub fn union(self, other: Self) -> Self {
-        Self {
-            cold: self.cold | other.cold,
-            returns_twice: self.returns_twice | other.returns_twice,
-            vector: self.vector.or(other.vector),
-        }
     }
 }

@@ -62,7 +62,7 @@ impl<'a> Builder<'a> {
                 Ir::RealignStack => Attribute::AlignStack(stack_alignment(&self.target)),
                 Ir::SaveFloats => Attribute::SaveFloats,
                 Ir::StrictFloat => Attribute::StrictFloat,
-                Ir::UnwindTable if !is_msp430 => Attribute::UnwindTable,
+                Ir::UnwindTable => Attribute::UnwindTable,
                 _ => continue,
             });
         }

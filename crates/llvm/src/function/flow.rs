@@ -2,7 +2,7 @@
 
 use super::Builtin;
 use super::objects::{Derivation, derivations};
-use crate::ast::{BlockId, Body, Exit, LocalId, Operation, Place, Tail};
+use crate::ast::{Attribute, BlockId, Body, Exit, LocalId, Operation, Place, Tail};
 use crate::error::{Fault, Result};
 use crate::symbols::Unit;
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
@@ -41,9 +41,10 @@ impl Flow {
             let mut is_cold = matches!(block.terminator.kind, Exit::Unreachable);
             for instruction in body.instructions(id) {
                 let Operation::Call(call) = &instruction.operation else { continue };
-                let traits = unit.call_traits(call);
-                is_cold |= traits.cold;
-                returns_twice |= traits.returns_twice;
+                for attribute in unit.call_attributes(call) {
+                    is_cold |= *attribute == Attribute::Cold;
+                    returns_twice |= *attribute == Attribute::ReturnsTwice;
+                }
                 if call.tail == Tail::Must {
                     required_tail_call = Some(instruction.place);
                 }

@@ -3,10 +3,9 @@
 //! The CPU is chosen first. The IR's features then apply as they do in LLVM, and what they add is
 //! cut back to what the user's choice of processor has.
 
-use super::{Subtarget, Switch, Triple, Wishes};
+use super::{Subtarget, Switch, Triple, Wishes, plain_target};
 use crate::error::{Fault, Result, bail, ensure};
 use crate::vocabulary::Feature;
-use cranelift_codegen::settings::{self, Flags};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::target::arm::{Architecture, Features, Fpu};
@@ -18,13 +17,6 @@ const RESTRICTIONS: [&str; 5] =
 fn features(target: &Target) -> Features {
     let Isa::Arm(features) = *target.isa() else { unreachable!("only Arm targets get here") };
     features
-}
-
-/// A triple's target, with its default CPU or another.
-fn plain_target(triple: &str, cpu: Option<&str>) -> Result<Target> {
-    let mut builder = cranelift_mcu::lookup_by_name(triple).map_err(Fault::new)?;
-    cpu.into_iter().try_for_each(|cpu| builder.set_cpu(cpu)).map_err(Fault::new)?;
-    builder.finish(Flags::new(settings::builder())).map_err(Fault::new)
 }
 
 /// A floating-point unit as LLVM sees it: each part has a switch of its own.

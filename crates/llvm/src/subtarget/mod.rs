@@ -10,6 +10,7 @@ pub use triple::Triple;
 use crate::ast::{self, Attribute, Item, Located};
 use crate::error::{Fault, Result, bail, ensure};
 use crate::vocabulary::{CPUS, FEATURES, Feature, Treatment};
+use cranelift_codegen::settings::{self, Flags};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::target::msp430::Multiplier;
@@ -69,6 +70,13 @@ impl<'a> Subtargets<'a> {
             return Err(Fault::new(message).at(offset));
         }
 
+        // On bare metal, `is_pic` from the user means code that needs no table.
+        let wants_table = ir.flags.pic.or(ir.flags.pie).is_some()
+            && !asked.flags().is_pic()
+            && matches!(asked.isa(), Isa::Arm(_));
+        let table = wants_table.then(|| ("got".to_owned(), true));
+        let asked = &asked.for_function(None, table.as_slice()).map_err(Fault::new)?;
+
         let (mut by_wishes, mut counts) = (FxHashMap::default(), FxHashMap::<_, usize>::default());
         let (mut usual, mut most) = (Wishes::default(), 0);
         for global in ir.order.iter().map(|&id| &ir.globals[id]).filter(|it| it.is_defined()) {
@@ -110,6 +118,13 @@ impl<'a> Subtargets<'a> {
     pub fn of(&self, function: &'a ast::Function<'a>) -> &Subtarget {
         &self.by_wishes[&Wishes::of(self.ir, function).map_or(self.usual, |wishes| wishes.value)]
     }
+}
+
+/// A triple's target, with its default CPU or another.
+fn plain_target(triple: &str, cpu: Option<&str>) -> Result<Target> {
+    let mut builder = cranelift_mcu::lookup_by_name(triple).map_err(Fault::new)?;
+    cpu.into_iter().try_for_each(|cpu| builder.set_cpu(cpu)).map_err(Fault::new)?;
+    builder.finish(Flags::new(settings::builder())).map_err(Fault::new)
 }
 
 /// What the ABI aligns the stack to.

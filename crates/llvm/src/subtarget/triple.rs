@@ -1,5 +1,6 @@
 //! The IR's `target triple`.
 
+use super::plain_target;
 use crate::ast::{self, Quoted};
 use crate::error::{Fault, Result};
 use crate::vocabulary::{ARCHITECTURES, Treatment};
@@ -46,7 +47,9 @@ impl<'a> Triple<'a> {
             architecture,
             thumb: first.starts_with("thumb"),
             hard_float: mentions("eabi").then(|| mentions("eabihf")),
-            library: mentions("linux").then_some(if mentions("musl") { "musl" } else { "gnu" }),
+            // Linux's toolchains can build for a Cortex-M, which does not run it.
+            library: (mentions("linux") && !architecture.starts_with("thumb"))
+                .then_some(if mentions("musl") { "musl" } else { "gnu" }),
         }))
     }
 
@@ -58,6 +61,12 @@ impl<'a> Triple<'a> {
             (first, None) => format!("{first}-none-eabi{float}"),
             (first, Some(library)) => format!("{first}-unknown-linux-{library}eabi{float}"),
         }
+    }
+
+    /// As [`Self::name`], if there is such a target.
+    pub fn checked_name(&self) -> Result<String> {
+        let name = self.name();
+        plain_target(&name, None).map(|_| name).map_err(|fault| fault.at(self.written.offset))
     }
 
     /// Fails if code for `target` cannot be linked with code for this triple.

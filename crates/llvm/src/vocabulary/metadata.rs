@@ -51,7 +51,7 @@ pub static MODULE_FLAGS: Table<ModuleFlag> = Table::new(
         ),
         ("Code Model, Large Data Threshold", Harmless("an address here reaches all of memory")),
         (
-            "arm-eabi-fp-* stack-protector-guard* kcfi-* MaxTLSAlign",
+            "arm-eabi-fp-* stack-protector-guard* kcfi-* MaxTLSAlign stack-probe-size",
             Harmless("it only sums up or adjusts what functions ask for themselves"),
         ),
         (

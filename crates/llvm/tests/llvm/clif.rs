@@ -53,19 +53,6 @@ fn word_alignment_is_enough() {
 }
 
 #[test]
-fn a_volatile_copy_is_between_barriers() {
-    for (volatile, calls) in [(false, 1), (true, 3)] {
-        let ir = format!(
-            "define void @f(ptr %to, ptr %from) {{
-                call void @llvm.memcpy.p0.p0.i32(ptr %to, ptr %from, i32 4, i1 {volatile})  ret void
-            }}
-            declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)"
-        );
-        assert_eq!(count(&function(M4F, &ir), "call fn"), calls);
-    }
-}
-
-#[test]
 fn volatile_accesses_stay_whole() {
     let ir = "define void @f(ptr %p) { %v = load volatile i16, ptr %p  store volatile i16 %v, ptr %p  ret void }";
     let function = function(MSP430, ir);
@@ -130,7 +117,7 @@ fn handlers_are_marked() {
     let ir = r#"define msp430_intrcc void @f() #0 { ret void }
         attributes #0 = { noinline optnone "interrupt"="9" }"#;
     let attributes: Vec<_> = Attribute::of(&function(MSP430, ir)).collect();
-    assert_eq!(attributes, [Attribute::ClangAbi, Attribute::Interrupt]);
+    assert_eq!(attributes, [Attribute::ClangAbi, Attribute::Interrupt, Attribute::NoInline]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod functions;
 mod msp430;
 mod reader;
 mod sections;
+mod sweep;
 mod weak;
 
 use crate::{Folder, repository};

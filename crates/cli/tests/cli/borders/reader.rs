@@ -67,6 +67,8 @@ fn the_ir_names_its_own_target() {
         ("arm-none-eabi", "-mcpu=cortex-m4 -mfloat-abi=softfp"),
         ("arm-none-eabi", "-mcpu=cortex-a7 -mthumb -mfloat-abi=hard"),
         ("arm-none-eabi", ""),
+        ("thumbv6m-none-eabi", "-fPIC"),
+        ("arm-linux-gnueabihf", "-mcpu=cortex-m4"),
         ("msp430", ""),
     ] {
         let project = Project::new(triple);
