@@ -3,20 +3,14 @@
 use super::{Block, BlockData, Cfg, Edge, Function, Op, Type, Value, Values};
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::SecondaryMap;
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 /// The graph that was last asked for, and the edges that it was made from.
 #[derive(Clone, Default)]
-pub(super) struct LatestCfg {
+pub(super) struct CfgCache {
     edges: Vec<(Block, Block)>,
     blocks: usize,
     cfg: Option<Arc<Cfg>>,
-}
-
-impl fmt::Debug for LatestCfg {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LatestCfg").finish_non_exhaustive()
-    }
 }
 
 impl Function {
@@ -34,17 +28,17 @@ impl Function {
                 .iter()
                 .flat_map(|(from, data)| data.edges.iter().map(move |edge| (from, edge.to)))
         };
-        let latest = &mut self.latest_cfg;
-        if let Some(cfg) = latest.cfg.as_ref().filter(|_| {
-            latest.blocks == self.blocks.len() && edges().eq(latest.edges.iter().copied())
+        let cache = &mut self.cfg_cache;
+        if let Some(cfg) = cache.cfg.as_ref().filter(|_| {
+            cache.blocks == self.blocks.len() && edges().eq(cache.edges.iter().copied())
         }) {
             return Arc::clone(cfg);
         }
-        latest.edges.clear();
-        latest.edges.extend(edges());
-        latest.blocks = self.blocks.len();
+        cache.edges.clear();
+        cache.edges.extend(edges());
+        cache.blocks = self.blocks.len();
         let cfg = Arc::new(self.cfg());
-        Arc::clone(self.latest_cfg.cfg.insert(cfg))
+        Arc::clone(self.cfg_cache.cfg.insert(cfg))
     }
 
     /// As [`Op::is_pure`], which cannot tell that of a call.

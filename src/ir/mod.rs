@@ -145,7 +145,7 @@ pub struct FrameNeeds {
     pub traps_to: Option<String>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Function {
     pub values: PrimaryMap<Value, ValueData>,
     /// The first is the entry, which has no parameters and no predecessors, and starts with
@@ -172,7 +172,7 @@ pub struct Function {
     vector_indices: FxHashMap<u128, u32>,
     symbol_ids: FxHashMap<Symbol, SymbolId>,
     constants: FxHashMap<(Op, Type), Value>,
-    latest_cfg: edit::LatestCfg,
+    cfg_cache: edit::CfgCache,
 }
 
 impl Function {

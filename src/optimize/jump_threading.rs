@@ -1,7 +1,12 @@
-//! Copies a small block that ends in a branch onto an edge that leads to it.
-//!
-//! Where the edge settles the branch, this threads the jump. Where it enters a loop, this moves
-//! the loop's test to the bottom.
+//! Jump threading and loop rotation: copies a small block that ends in a branch onto an edge into
+//! it. Where the edge decides the branch, the copy folds to a jump. Where it enters a loop, the
+//! loop's test is left at the bottom. The block's values then reach their users as block
+//! parameters.
+//! ```text
+//!     jump block1(1)             =>      jump block2
+//! block1(v1):                        block1(v1):
+//!     branch v1, block2, block3          branch v1, block2, block3
+//! ```
 
 use crate::ir::{Block, Builder, Cfg, Edge, Function, Op, Type, Value, Values};
 use crate::isa::{Description, Goal};
@@ -18,7 +23,7 @@ pub fn run(func: &mut Function, target: &Description) {
     let mut edges = SecondaryMap::<Block, SmallVec<[(Block, usize); 1]>>::new();
     for &block in &cfg.order {
         for (index, edge) in func.blocks[block].edges.iter().enumerate() {
-            if is_worth_copying(func, &cfg, block, index, target) {
+            if is_worth_duplicating(func, &cfg, block, index, target) {
                 edges[edge.to].push((block, index));
             }
         }
@@ -27,12 +32,12 @@ pub fn run(func: &mut Function, target: &Description) {
         return;
     }
     let def_blocks = func.defining_blocks(&cfg);
-    let mut escapes = SecondaryMap::<Block, Vec<(Block, Value)>>::new();
+    let mut outside_uses = SecondaryMap::<Block, Vec<(Block, Value)>>::new();
     for &block in &cfg.order {
         for operand in func.operands(block).filter(|&operand| {
             def_blocks[operand] != block && !edges[def_blocks[operand]].is_empty()
         }) {
-            escapes[def_blocks[operand]].push((block, operand));
+            outside_uses[def_blocks[operand]].push((block, operand));
         }
     }
     // A block with new parameters has uses that were not listed, so it is not copied as well.
@@ -41,20 +46,18 @@ pub fn run(func: &mut Function, target: &Description) {
     let mut chosen = Vec::new();
     for &block in cfg.order.iter().filter(|&&block| !edges[block].is_empty()) {
         let successors = [0, 1].map(|index| func.blocks[block].edges[index].to);
-        let escapes = &escapes[block];
-        let cost: usize = escapes
-            .chunk_by(|a, b| a.0 == b.0)
-            .map(|uses| func.blocks[uses[0].0].insts.len())
-            .sum();
+        let outside_uses = &outside_uses[block];
+        let users = outside_uses.chunk_by(|a, b| a.0 == b.0);
+        let cost: usize = users.map(|uses| func.blocks[uses[0].0].insts.len()).sum();
         if changed[block]
             || cost > budget
-            || !escapes.is_empty() && successors.iter().any(|&next| changed[next])
+            || !outside_uses.is_empty() && successors.iter().any(|&next| changed[next])
         {
             continue;
         }
         budget -= cost;
-        if pass_on(func, &cfg, block, escapes).is_some() {
-            successors.into_iter().for_each(|next| changed[next] |= !escapes.is_empty());
+        if repair_ssa(func, &cfg, block, outside_uses).is_some() {
+            successors.into_iter().for_each(|next| changed[next] |= !outside_uses.is_empty());
             changed[block] = true;
             chosen.push(block);
         }
@@ -62,11 +65,13 @@ pub fn run(func: &mut Function, target: &Description) {
     func.in_bounds.retain(|_, base| !changed[def_blocks[*base]]);
     // Backwards, so that a copy gets the edges that were threaded beyond it.
     for &block in chosen.iter().rev() {
-        edges[block].iter().for_each(|&(from, index)| copy_onto_edge(func, from, index, target));
+        edges[block]
+            .iter()
+            .for_each(|&(from, index)| duplicate_onto_edge(func, from, index, target));
     }
 }
 
-fn is_worth_copying(
+fn is_worth_duplicating(
     func: &Function,
     cfg: &Cfg,
     from: Block,
@@ -74,11 +79,11 @@ fn is_worth_copying(
     target: &Description,
 ) -> bool {
     let edge = &func.blocks[from].edges[index];
-    let (data, branch) = (&func.blocks[edge.to], &func[func.terminator(edge.to)]);
-    if branch.op != Op::Branch || cfg.preds(edge.to).len() < 2 || data.insts.len() > COPIED + 2 {
+    let data = &func.blocks[edge.to];
+    let Some(condition) = func.branch_condition(edge.to) else { return false };
+    if cfg.preds(edge.to).len() < 2 || data.insts.len() > COPIED + 2 {
         return false;
     }
-    let condition = branch.args[0];
     let is_test =
         matches!(func[condition].op, Op::Compare { .. }) && data.insts.contains(&condition);
     let others = data.insts.len() - 1 - usize::from(is_test);
@@ -91,14 +96,14 @@ fn is_worth_copying(
         let param = data.params.iter().position(|param| param == value);
         func.as_word(param.map_or(*value, |index| edge.args[index])).is_some()
     };
-    let settled = is_constant(&condition)
+    let is_decided = is_constant(&condition)
         || is_test && func[condition].args.iter().all(is_constant)
         || repeats_test(func, from, condition) && !data.params.contains(&condition);
     if !data.insts.iter().all(is_plain) || data.cold {
         return false;
     }
     match cfg.headed_loop(edge.to) {
-        None => settled && others <= if target.goal == Goal::Speed { 2 } else { 0 },
+        None => is_decided && others <= if target.goal == Goal::Speed { 2 } else { 0 },
         Some(lp) if cfg.in_loop(from, lp) => false,
         Some(lp) => {
             let leaves = |block: Block| {
@@ -107,24 +112,30 @@ fn is_worth_copying(
             let entries = cfg.preds(edge.to).iter().filter(|&&pred| !cfg.in_loop(pred, lp)).count();
             let tests_at_top = leaves(edge.to)
                 && !cfg.preds(edge.to).iter().any(|&pred| cfg.in_loop(pred, lp) && leaves(pred));
-            entries == 1 && tests_at_top && (target.goal == Goal::Speed || settled && others == 0)
+            entries == 1
+                && tests_at_top
+                && (target.goal == Goal::Speed || is_decided && others == 0)
         }
     }
 }
 
 fn repeats_test(func: &Function, block: Block, condition: Value) -> bool {
-    let terminator = &func[func.terminator(block)];
-    terminator.op == Op::Branch && terminator.args[0] == condition
+    func.branch_condition(block) == Some(condition)
 }
 
 /// Has the values of `block` reach their users through the parameters of its successors.
-fn pass_on(func: &mut Function, cfg: &Cfg, block: Block, escapes: &[(Block, Value)]) -> Option<()> {
+fn repair_ssa(
+    func: &mut Function,
+    cfg: &Cfg,
+    block: Block,
+    outside_uses: &[(Block, Value)],
+) -> Option<()> {
     let successors = [0, 1].map(|index| func.blocks[block].edges[index].to);
     let side_of = |user: Block| {
         successors.iter().position(|&next| cfg.idom(next) == block && cfg.dominates(next, user))
     };
     let mut wanted: [Values; 2] = Default::default();
-    for &(user, value) in escapes {
+    for &(user, value) in outside_uses {
         wanted[side_of(user)?].push(value);
     }
     // What one side needs, the other must have too if it leads there.
@@ -151,7 +162,7 @@ fn pass_on(func: &mut Function, cfg: &Cfg, block: Block, escapes: &[(Block, Valu
         let side = side_of(user).filter(|_| user != block)?;
         Some(params[side][wanted[side].iter().position(|&other| other == value)?])
     };
-    for uses in escapes.chunk_by(|a, b| a.0 == b.0) {
+    for uses in outside_uses.chunk_by(|a, b| a.0 == b.0) {
         func.map_operands(uses[0].0, |value| seen_from(uses[0].0, value).unwrap_or(value));
     }
     for (next, wanted) in successors.into_iter().zip(&wanted) {
@@ -166,7 +177,7 @@ fn pass_on(func: &mut Function, cfg: &Cfg, block: Block, escapes: &[(Block, Valu
     Some(())
 }
 
-fn copy_onto_edge(func: &mut Function, from: Block, index: usize, target: &Description) {
+fn duplicate_onto_edge(func: &mut Function, from: Block, index: usize, target: &Description) {
     let Edge { to, args } = func.blocks[from].edges[index].clone();
     let original = func.blocks[to].clone();
     let copy_of = |copies: &[(Value, Value)], value: Value| {

@@ -1,6 +1,7 @@
 //! Watching the compiler's passes.
 
 use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
 use cranelift_codegen::ir::UserFuncName;
 use cranelift_mcu::code::Observer;
 use std::fmt::{Display, Write};
@@ -12,11 +13,15 @@ use std::time::Duration;
 #[group(id = "passes")]
 pub struct Arguments {
     /// Print each function to standard error after this pass, or after `all`
-    #[arg(long, value_name = "PASS")]
+    #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(dump_points()))]
     dump_after: Vec<String>,
     /// Print the passes, and the time that each took, to standard error
     #[arg(long)]
     time_passes: bool,
+}
+
+fn dump_points() -> impl Iterator<Item = &'static str> {
+    cranelift_mcu::pass_names().into_iter().chain(["all"])
 }
 
 #[derive(Debug)]
@@ -55,7 +60,7 @@ impl Observer for Watcher {
 }
 
 impl Watcher {
-    /// Prints the times, and checks that each pass that was named exists.
+    /// Prints the times, and checks that each pass that was named has run.
     pub fn finish(&self) -> Result<()> {
         let times = self.times.lock().expect("nothing panics under the lock");
         let passes: Vec<_> = times.iter().map(|&(name, _)| name).collect();
@@ -70,10 +75,10 @@ impl Watcher {
         }
         if self.wanted.time_passes {
             let total: Duration = times.iter().map(|&(_, took)| took).sum();
-            let mut table = format!("{:<16} {:>10} {:>6}\n", "pass", "ms", "%");
+            let mut table = format!("{:<22} {:>10} {:>6}\n", "pass", "ms", "%");
             for &(name, took) in times.iter().chain(&[("total", total)]) {
                 let share = 100.0 * took.div_duration_f64(total.max(Duration::from_nanos(1)));
-                writeln!(table, "{name:<16} {:>10.3} {share:>6.1}", took.as_secs_f64() * 1e3)?;
+                writeln!(table, "{name:<22} {:>10.3} {share:>6.1}", took.as_secs_f64() * 1e3)?;
             }
             anstream::eprint!("{table}");
         }

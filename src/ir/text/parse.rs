@@ -238,6 +238,9 @@ impl<'a> Parser<'a> {
             }
             more = self.lexer.eat(",");
         }
+        let is_promised =
+            matches!(op, Op::Load { .. } | Op::Store { .. }) && self.lexer.eat("in_bounds");
+        let base = is_promised.then(|| self.parenthesized(Self::operand)).transpose()?;
         let location = self.lexer.eat("@").then(|| u32::parse(self)).transpose()?;
         let location = location.map(SourceLoc::new).unwrap_or_default();
         self.end_line()?;
@@ -259,6 +262,7 @@ impl<'a> Parser<'a> {
         for (definition, value) in results.into_iter().zip(self.func.results(inst)) {
             self.define(definition, value)?;
         }
+        self.func.in_bounds.extend(base.map(|base| (inst, base)));
         self.insts.insert(inst, at);
         self.func.blocks[block].insts.push(inst);
         self.func.blocks[block].edges.extend(edges);

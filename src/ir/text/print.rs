@@ -62,9 +62,14 @@ impl Printer<'_> {
             let edges =
                 self.list(data.edges.iter().filter(|_| func[inst].op.is_terminator()), Self::edge);
             let comma = if args.is_empty() || edges.is_empty() { "" } else { "," };
+            let is_named =
+                |base: &Value| func[*base].op.is_constant() || self.values.contains_key(base);
+            let base = func.in_bounds.get(&inst).copied().filter(is_named);
+            let promise =
+                base.map_or(String::new(), |it| format!("in_bounds({})", self.operand(it)));
             let location = Some(func[inst].location).filter(|location| !location.is_default());
             let location = location.map(|it| format!("@{}", it.bits())).unwrap_or_default();
-            writeln!(f, "    {}", join(&[results, op, args + comma, edges, location]))?;
+            writeln!(f, "    {}", join(&[results, op, args + comma, edges, promise, location]))?;
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ fn the_page_has_each_operation_once() {
 const RARE: &str = r#"function param_regs(r0, f0, q1) slots(size(8) align(4)) limit(r10 loads(+0, -4) offset(+8)) interrupt(fiq) traps_to("on \"trap\"\n\u{e9}") {
 block0:
     (v0: s8, v1: f32, v2: vector) = entry
-    store b32 aligned volatile trap(user7) %"a b"-4, linked tls_local_exec u1:2 @12
+    store b32 aligned volatile trap(user7) %"a b"-4, linked tls_local_exec u1:2 in_bounds(v0) @12
     (v3) = system assembly "adds $0, $1, #1\nnop" "=r,r" label0+1
     (v4: u1) = call indirect result_regs(r0) clobbers(r0..r3, r12, f0..f15) stack_map(i32 slot0 4) handlers(context 4, landing label0 tag(tag3) edge(1)) v3
     catch block1, block7(float 0x3f800000: f32, undefined: f64)
@@ -91,7 +91,7 @@ fn errors_have_a_line_and_a_column() {
         ),
     ] {
         let text = format!("function param_regs(r0) {{\nblock0:\n(v0) = entry\n{body}\n}}\n");
-        let error = parse(&text).unwrap_err().to_string();
+        let error = parse(&text).err().expect(body).to_string();
         assert!(error.starts_with(expected), "{body}: {error}");
     }
 }

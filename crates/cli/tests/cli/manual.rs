@@ -1,8 +1,10 @@
 //! The commands in the manual, and the example builds. Rust samples are run as doctests.
 
 use crate::{Folder, repository};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+const WALKTHROUGH: &str = "docs/walkthrough.md";
 
 /// A folder with the parts of the repository that samples use.
 fn checkout() -> Folder {
@@ -16,17 +18,27 @@ fn checkout() -> Folder {
 }
 
 /// Runs a page's `sh` blocks in order. A block such as `c file=main.c` is saved for them first.
+/// A block marked `text output` is what the one before it prints, and `BLESS=1` rewrites it.
 fn run_samples(page: &Path) -> usize {
     let (text, folder) = (fs::read_to_string(page).unwrap(), checkout());
-    let mut count = 0;
-    for block in text.split("\n```").skip(1).step_by(2) {
+    let mut parts = Vec::from_iter(text.split("\n```").map(String::from));
+    let (mut count, mut printed) = (0, String::new());
+    for block in parts.iter_mut().skip(1).step_by(2) {
         let (info, body) = block.split_once('\n').unwrap();
         if let Some((_, name)) = info.split_once(" file=") {
             folder.write(name, format!("{body}\n"));
         } else if info == "sh" {
-            folder.ok(&body.replace("cargo run --bin clif-mcu --", "clif-mcu"));
+            printed = folder.ok(&body.replace("cargo run --bin clif-mcu --", "clif-mcu"));
             count += 1;
+        } else if info == "text output" {
+            let is_right = body == printed.trim_end() || env::var_os("BLESS").is_some();
+            assert!(is_right, "{} has\n{body}\nand not (BLESS=1)\n{printed}", page.display());
+            *block = format!("{info}\n{}", printed.trim_end());
         }
+    }
+    let blessed = parts.join("\n```");
+    if blessed != text {
+        fs::write(page, blessed).unwrap();
     }
     count
 }
@@ -38,9 +50,15 @@ fn pages() -> impl Iterator<Item = PathBuf> {
 
 #[test]
 fn the_commands_in_the_manual_work() {
+    let others = pages().filter(|page| !page.ends_with(WALKTHROUGH));
     let count: usize =
-        pages().chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
+        others.chain([repository().join("README.md")]).map(|page| run_samples(&page)).sum();
     assert!(count > 0);
+}
+
+#[test]
+fn the_walkthrough_shows_what_the_compiler_does() {
+    assert!(run_samples(&repository().join(WALKTHROUGH)) > 0);
 }
 
 #[test]
