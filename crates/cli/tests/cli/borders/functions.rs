@@ -5,6 +5,7 @@ use cranelift_mcu_harness::End;
 use cranelift_mcu_harness::toolchain::Linker;
 
 const M0: &str = "thumbv6m-none-eabi";
+const M3: &str = "thumbv7m-none-eabi";
 const M4F: &str = "thumbv7em-none-eabihf";
 const A32: &str = "armv7a-none-eabi";
 const MSP430: &str = "msp430-none-elf";
@@ -122,6 +123,68 @@ fn volatile_aggregates_move_in_whole_words() {
             assert!(sizes.iter().all(|&size| size >= word), "{triple} {function}: {sizes:?}");
         }
     }
+}
+
+/// A Cortex-M3 before r2p0 does not align the stack when it takes an exception.
+#[test]
+fn a_handler_realigns_the_stack() {
+    let handler = "void report(int, ...); volatile int count;
+        __attribute__((interrupt)) void PendSV_Handler(void) { report(1, 2, 3, 4, 0x1100000022ll); count++; }";
+    let main = r#"static volatile long long seen;
+        void report(int first, ...) {
+            __builtin_va_list list;
+            __builtin_va_start(list, first);
+            for (int i = 0; i < 3; i++) __builtin_va_arg(list, int);
+            seen = __builtin_va_arg(list, long long);
+        }
+        int main(void) {
+            *(volatile unsigned *)0xe000ed14 &= ~(1 << 9);
+            if (*(volatile unsigned *)0xe000ed14 & 1 << 9) return 77;
+            __asm__ volatile("sub sp, #4\n str %1, [%0]\n dsb\n isb\n add sp, #4"
+                             : : "l"(0xe000ed04), "l"(1 << 28) : "memory");
+            return seen != 0x1100000022ll;
+        }"#;
+    let project = Project::new(M3);
+    project.ir("t.c", handler, "-O2");
+    project.clang("main.c", main, "-O1 -c");
+    project.exits_with(0, &["t"], "main.o t.o");
+}
+
+#[test]
+fn a_realigned_function_finds_its_arguments_and_aligns_its_variables() {
+    let function = "int check(long long *, int);
+        int f(int a, int b, int c, int d, int e) {
+            long long x = a; return check(&x, e);
+        }";
+    let main = r#"int f(int, int, int, int, int), misaligned(void);
+        __asm__(".global misaligned; .type misaligned, %function; misaligned: push {r4, lr};"
+                "movs r0, #9; push {r0}; bl f; add sp, #4; pop {r4, pc}");
+        int check(volatile long long *volatile p, int e) {
+            volatile long long own; volatile long long *volatile q = &own;
+            return ((unsigned)p | (unsigned)q) & 7 ? 1 : *p == 9 && e == 9 ? 0 : 2;
+        }
+        int main(void) { return misaligned(); }"#;
+    for triple in [M0, M3, A32] {
+        let project = Project::new(triple);
+        project.ir("t.c", function, "-O2 -mstackrealign");
+        project.clang("main.c", main, "-O1 -c");
+        project.ours_exits_with_zero("t", "main.o t.o");
+    }
+}
+
+#[test]
+fn a_handler_saves_the_float_state_if_asked() {
+    let project = Project::new(M4F);
+    let source = "void work(void); volatile float x;
+        __attribute__((interrupt_save_fp)) void leaf(void) { x = x * 3.0f; }
+        __attribute__((interrupt_save_fp)) void caller(void) { work(); }";
+    project.ir("t.c", source, "-O2");
+    project.compile(LEVELS[0], "t");
+    assert_has(&project.instructions("t.o", "leaf"), &["vmrs", "vpush", "vpop", "vmsr fpscr"]);
+    assert_has(
+        &project.instructions("t.o", "caller"),
+        &["vmrs", "vpush {s0,", "s15}", "vmsr fpscr"],
+    );
 }
 
 #[test]
@@ -246,4 +309,29 @@ fn clif_sets_options_by_function() {
 
     project.write("t.clif", function("f", "cpu_cortex_x9", leaf));
     project.refuses(&format!("clif-mcu compile --target {A32} t.clif -o t.o"), &["cortex-x9"]);
+}
+
+#[test]
+fn thumb_and_a32_functions_call_each_other() {
+    let source = r#"
+        #define IN(set) __attribute__((noinline, target(set)))
+        volatile int one = 1;
+        IN("arm") static int leaf(int x) { return x + 0x12345678; }
+        IN("thumb") static int jumps(int x) { return leaf(x + one); }
+        IN("arm") int calls(int x) { return jumps(x) + one; }
+        int (*volatile pointers[])(int) = { leaf, jumps };
+        IN("thumb") int main(void) { return calls(1) + pointers[0](1) - 2 * pointers[1](1); }"#;
+    let project = Project::new(A32);
+    project.ir("t.c", source, "-O2");
+    project.exits_with(0, &["t"], "t.o");
+    assert_has(&project.instructions("t.o", "jumps"), &["R_ARM_THM_JUMP24"]);
+}
+
+#[test]
+fn a_realigned_frame_has_a_known_size() {
+    let project = Project::new(M3);
+    let source = "volatile int x; __attribute__((interrupt)) void handler(void) { x++; }";
+    project.ir("t.c", source, "-O2");
+    project.compile(LEVELS[0], "t");
+    project.ok("clif-mcu stack --limit 100 t.o");
 }
