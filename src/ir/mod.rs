@@ -10,7 +10,7 @@ mod assembly;
 mod builder;
 mod call;
 mod edit;
-mod facts;
+mod known_bits;
 mod op;
 mod text;
 mod vector;
@@ -19,7 +19,7 @@ mod verify;
 pub use crate::analysis::Loop;
 pub use builder::Builder;
 pub use call::{Call, CallId, Callee, Handler};
-pub use facts::Facts;
+pub use known_bits::KnownBitsAnalysis;
 pub use op::{Access, Area, Op, Shift, System, Width, ones};
 pub use vector::VectorOp;
 

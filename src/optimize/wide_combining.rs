@@ -1,7 +1,7 @@
 //! Joins wide operations: products with their sums, and carries with the additions they came from.
 
 use super::aliases::Aliases;
-use crate::ir::{Facts, Function, Op, Type, Value, ValueData, Values};
+use crate::ir::{Function, KnownBitsAnalysis, Op, Type, Value, ValueData, Values};
 use crate::isa::Description;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
@@ -130,8 +130,8 @@ impl Combiner<'_> {
     fn extended_product(&self, words: &[Value]) -> Option<(Op, &[Value])> {
         let (low, high, func) = (words[0], &self.func[words[1]], &*self.func);
         let factors = Some(&func[low].args[..]).filter(|_| func[low].op == Op::Mul)?;
-        let [a, b] =
-            [factors[0], factors[1]].map(|factor| Facts::at_a_glance(func, factor, self.target));
+        let [a, b] = [factors[0], factors[1]]
+            .map(|factor| KnownBitsAnalysis::at_a_glance(func, factor, self.target));
         let width = self.target.word_bits;
         let signed = high.op == Op::Ashr
             && high.args[0] == low

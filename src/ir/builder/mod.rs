@@ -5,7 +5,9 @@ mod rules;
 mod vector;
 mod wide;
 
-use super::{Block, BlockData, Callee, Cfg, Edge, Facts, Function, Op, Type, Value, Values};
+use super::{
+    Block, BlockData, Callee, Cfg, Edge, Function, KnownBitsAnalysis, Op, Type, Value, Values,
+};
 use crate::isa::Description;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
@@ -24,7 +26,7 @@ pub struct Builder<'a> {
     /// Where new instructions came from.
     pub location: SourceLoc,
     block: Block,
-    facts: Facts,
+    known: KnownBitsAnalysis,
     /// Without it, only the values of the current block are reused.
     cfg: Option<&'a Cfg>,
     /// The latest computation with each hash.
@@ -35,7 +37,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(func: &'a mut Function, target: &'a Description) -> Self {
         Self {
-            facts: Facts::new(func.values.len(), target),
+            known: KnownBitsAnalysis::new(func.values.len(), target),
             func,
             target,
             location: SourceLoc::default(),
@@ -49,9 +51,9 @@ impl<'a> Builder<'a> {
 
     /// A builder that refills the blocks of `cfg` in order, and reuses values from dominators.
     pub fn refilling(func: &'a mut Function, target: &'a Description, cfg: &'a Cfg) -> Self {
-        let facts = Facts::of_params(func, cfg, target);
+        let known = KnownBitsAnalysis::of_params(func, cfg, target);
         let computed = FxHashMap::with_capacity_and_hasher(func.values.len() / 2, FxBuildHasher);
-        Self { facts, cfg: Some(cfg), computed, ..Self::new(func, target) }
+        Self { known, cfg: Some(cfg), computed, ..Self::new(func, target) }
     }
 
     pub fn new_block(&mut self) -> Block {
@@ -112,17 +114,17 @@ impl<'a> Builder<'a> {
     /// Records that a parameter or a call's result arrives extended from `bits` bits.
     pub fn assume_extended(&mut self, value: Value, bits: u32, signed: bool) {
         self.func.extended.insert(value, (bits, signed));
-        self.facts.learn(self.func, self.func.definition(value));
+        self.known.learn(self.func, self.func.definition(value));
     }
 
     /// The bits of a word that are certainly zero.
     pub fn known_zeros(&self, value: Value) -> u32 {
-        self.facts.get(self.func, value).zeros
+        self.known.get(self.func, value).zeros
     }
 
     /// How many of a word's top bits certainly equal its sign bit, that bit included.
     pub fn sign_bits(&self, value: Value) -> u32 {
-        self.facts.get(self.func, value).signs
+        self.known.get(self.func, value).signs
     }
 
     /// The bits of a word that may be one, which is also the most that it can be.
@@ -236,7 +238,7 @@ impl<'a> Builder<'a> {
 
     fn append(&mut self, inst: Value) -> Value {
         self.func.blocks[self.block].insts.push(inst);
-        self.facts.learn(self.func, inst);
+        self.known.learn(self.func, inst);
         inst
     }
 

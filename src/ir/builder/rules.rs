@@ -203,6 +203,7 @@ impl generated::Context for Builder<'_> {
         // MSP430 compares bytes as they are.
         let applies = self.target.barrel_shifter
             && (mask == 0xff || mask == 0xffff)
+            && mask < self.target.word_mask()
             && self.possible_ones(x) <= mask
             && limit <= mask;
         let (inside, count) = match cc {

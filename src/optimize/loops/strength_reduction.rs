@@ -15,7 +15,7 @@ use super::linear::{Linear, add_multiple};
 use super::plan::{Exit, Group, Memory, Plan, Problem, UseKind};
 use super::{LoopInfo, build_at_end, with_preheaders};
 use crate::analysis::{ExitTest, Range};
-use crate::ir::{Block, Builder, Facts, Function, Op, Type, Value};
+use crate::ir::{Block, Builder, Function, KnownBitsAnalysis, Op, Type, Value};
 use crate::isa::{Description, Goal};
 use crate::optimize::aliases::Aliases;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
@@ -195,7 +195,8 @@ fn find_test(
 
 /// What a word's own operation shows of it.
 fn known_range(func: &Function, value: Value, target: &Description) -> Range {
-    let (bits, zeros) = (target.word_bits, Facts::at_a_glance(func, value, target).zeros);
+    let (bits, zeros) =
+        (target.word_bits, KnownBitsAnalysis::at_a_glance(func, value, target).zeros);
     let most = Range::between(bits, 0, (!zeros & target.word_mask()).into());
     most.meet(Range::aligned(bits, zeros.trailing_ones()))
 }

@@ -1,4 +1,7 @@
-//! Which bits of each word are known: its zeros, and its copies of the sign.
+//! Known bits: which bits of each word are zero, and how many are copies of its sign.
+//!
+//! Each operation has a transfer function from its operands' known bits to its result's. If `x` is
+//! a loaded byte, then `x << 2` has zeros in all but bits 2 to 9, so `(x << 2) & 0x3fc` needs no mask.
 
 use super::{Area, Block, Cfg, Function, Op, Shift, Type, Value, VectorOp};
 use crate::isa::Description;
@@ -8,14 +11,14 @@ use cranelift_entity::EntityRef;
 const ROUNDS: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Known {
+pub struct KnownBits {
     /// The bits that are certainly zero.
     pub zeros: u32,
     /// How many top bits equal the sign bit, that bit included.
     pub signs: u32,
 }
 
-impl Known {
+impl KnownBits {
     const NOTHING: Self = Self { zeros: 0, signs: 1 };
 
     fn meet(self, other: Self) -> Self {
@@ -24,84 +27,85 @@ impl Known {
 }
 
 /// What is known of each value.
-pub struct Facts {
+pub struct KnownBitsAnalysis {
     width: u32,
     mask: u32,
     /// The number of the first value in `known`. Nothing is known of earlier ones.
     first: usize,
-    known: Vec<Known>,
+    known: Vec<KnownBits>,
 }
 
 fn low_bits(count: u32) -> u32 {
     !u32::MAX.unbounded_shl(count)
 }
 
-impl Facts {
-    /// Facts about the values from number `first` on, none of which are learnt yet.
+impl KnownBitsAnalysis {
+    /// An analysis of the values from number `first` on, none of which are learnt yet.
     pub fn new(first: usize, target: &Description) -> Self {
         Self { width: target.word_bits, mask: target.word_mask(), first, known: Vec::new() }
     }
 
     /// What a word's own operation shows, whatever its operands are.
-    pub fn at_a_glance(func: &Function, value: Value, target: &Description) -> Known {
-        let facts = Self::new(0, target);
+    pub fn at_a_glance(func: &Function, value: Value, target: &Description) -> KnownBits {
+        let analysis = Self::new(0, target);
         if func[value].op.is_constant() {
-            facts.get(func, value)
+            analysis.get(func, value)
         } else {
-            facts.of_word(func, value)
+            analysis.of_word(func, value)
         }
     }
 
-    /// Facts about the blocks' parameters, from which [`Self::learn`] can find the rest.
+    /// The known bits of the blocks' parameters, from which [`Self::learn`] can find the rest.
     ///
     /// It starts from the best case and weakens that until every edge agrees.
     pub fn of_params(func: &Function, cfg: &Cfg, target: &Description) -> Self {
-        let mut facts = Self::new(0, target);
-        facts.known = vec![Known::NOTHING; func.values.len()];
+        let mut analysis = Self::new(0, target);
+        analysis.known = vec![KnownBits::NOTHING; func.values.len()];
         let has_params = |&block: &Block| !func.blocks[block].params.is_empty();
         let Some(last) = cfg
             .order
             .iter()
             .rposition(|&block| func.blocks[block].edges.iter().any(|edge| has_params(&edge.to)))
         else {
-            return facts;
+            return analysis;
         };
         let params = || cfg.order.iter().flat_map(|&block| &func.blocks[block].params);
         params().for_each(|param| {
-            facts.known[param.index()] = Known { zeros: facts.mask, signs: facts.width }
+            analysis.known[param.index()] =
+                KnownBits { zeros: analysis.mask, signs: analysis.width }
         });
         let mut from = Some(0);
         for round in 0.. {
             let Some(start) = from.take() else { break };
             if round == ROUNDS {
-                params().for_each(|param| facts.known[param.index()] = Known::NOTHING);
+                params().for_each(|param| analysis.known[param.index()] = KnownBits::NOTHING);
                 break;
             }
             for (position, &block) in cfg.order.iter().enumerate().take(last + 1).skip(start) {
-                func.blocks[block].insts.iter().for_each(|&inst| facts.learn(func, inst));
+                func.blocks[block].insts.iter().for_each(|&inst| analysis.learn(func, inst));
                 for edge in &func.blocks[block].edges {
                     let target = cfg.position(edge.to);
                     for (&arg, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
-                        let old = facts.known[param.index()];
-                        let mut new = old.meet(facts.get(func, arg));
+                        let old = analysis.known[param.index()];
+                        let mut new = old.meet(analysis.get(func, arg));
                         if new != old && target <= position {
-                            new = facts
+                            new = analysis
                                 .widen(new, matches!(func[arg].op, Op::Add | Op::Sub) || round > 1);
                             from = Some(from.map_or(target, |from: usize| from.min(target)));
                         }
-                        facts.known[param.index()] = new;
+                        analysis.known[param.index()] = new;
                     }
                 }
             }
         }
-        facts
+        analysis
     }
 
     /// Keeps only what a loop is unlikely to wear away a bit at a time.
-    fn widen(&self, known: Known, growing: bool) -> Known {
+    fn widen(&self, known: KnownBits, growing: bool) -> KnownBits {
         let alignment = low_bits(known.zeros.trailing_ones().min(3));
         if growing {
-            return Known { zeros: alignment, signs: 1 };
+            return KnownBits { zeros: alignment, signs: 1 };
         }
         let sizes = || [1, 8, 16].into_iter().filter(|&size| size < self.width);
         let unsigned =
@@ -110,7 +114,7 @@ impl Facts {
         self.both(alignment | unsigned.unwrap_or(0), signs.unwrap_or(1))
     }
 
-    pub fn get(&self, func: &Function, value: Value) -> Known {
+    pub fn get(&self, func: &Function, value: Value) -> KnownBits {
         match func[value].op {
             Op::Const { bits } => {
                 let top = bits << (32 - self.width);
@@ -124,7 +128,7 @@ impl Facts {
                 .known
                 .get(value.index().wrapping_sub(self.first))
                 .copied()
-                .unwrap_or(Known::NOTHING),
+                .unwrap_or(KnownBits::NOTHING),
         }
     }
 
@@ -135,8 +139,7 @@ impl Facts {
             Type::Tuple(1..) => {
                 for (index, result) in func.results(inst).enumerate() {
                     let known = match func.extended.get(&result) {
-                        Some(&(bits, true)) => self.sign_extended(Known::NOTHING, bits),
-                        Some(&(bits, false)) => self.both(!low_bits(bits), 1),
+                        Some(&(bits, signed)) => self.extended(bits, signed),
                         None => self.of_member(func, inst, index),
                     };
                     self.set(result, known);
@@ -146,17 +149,17 @@ impl Facts {
         }
     }
 
-    fn set(&mut self, value: Value, known: Known) {
+    fn set(&mut self, value: Value, known: KnownBits) {
         let index = value.index() - self.first;
         if self.known.len() <= index {
-            self.known.resize(index + 16, Known::NOTHING);
+            self.known.resize(index + 16, KnownBits::NOTHING);
         }
         self.known[index] = known;
     }
 
-    fn both(&self, zeros: u32, signs: u32) -> Known {
+    fn both(&self, zeros: u32, signs: u32) -> KnownBits {
         let leading = (zeros << (32 - self.width)).leading_ones();
-        Known { zeros: zeros & self.mask, signs: signs.max(leading).clamp(1, self.width) }
+        KnownBits { zeros: zeros & self.mask, signs: signs.max(leading).clamp(1, self.width) }
     }
 
     /// The zeros of a word that is at most `most`.
@@ -164,11 +167,16 @@ impl Facts {
         !low_bits(u64::BITS - most.leading_zeros())
     }
 
-    fn most(&self, known: Known) -> u64 {
+    fn most(&self, known: KnownBits) -> u64 {
         (!known.zeros & self.mask).into()
     }
 
-    fn sign_extended(&self, known: Known, bits: u32) -> Known {
+    /// Any number of `bits` bits, extended to a word.
+    fn extended(&self, bits: u32, signed: bool) -> KnownBits {
+        if signed { self.both(0, self.width + 1 - bits) } else { self.both(!low_bits(bits), 1) }
+    }
+
+    fn sign_extended(&self, known: KnownBits, bits: u32) -> KnownBits {
         let high = if known.zeros >> (bits - 1) & 1 == 1 { !low_bits(bits) } else { 0 };
         let signs = self.width + 1 - bits;
         self.both(
@@ -177,11 +185,11 @@ impl Facts {
         )
     }
 
-    fn of_word(&self, func: &Function, inst: Value) -> Known {
+    fn of_word(&self, func: &Function, inst: Value) -> KnownBits {
         let (width, args) = (self.width, &func[inst].args);
         let arg = |index: usize| self.get(func, args[index]);
         let count = || func.as_word(args[1]).filter(|&count| count < width);
-        let aligned = |a: Known, b: Known| low_bits((a.zeros & b.zeros).trailing_ones());
+        let aligned = |a: KnownBits, b: KnownBits| low_bits((a.zeros & b.zeros).trailing_ones());
         match func[inst].op {
             Op::And => {
                 let (a, b) = (arg(0), arg(1));
@@ -242,21 +250,17 @@ impl Facts {
             Op::Sext16 => self.sign_extended(arg(0), 16),
             Op::Clz => self.both(self.at_most(width.into()), 1),
             Op::ReverseBytes => self.both(arg(0).zeros.swap_bytes() >> (32 - width), 1),
-            Op::Saturate { bits, signed: true } => self.sign_extended(Known::NOTHING, bits.into()),
-            Op::Saturate { bits, signed: false } => self.both(!low_bits(bits.into()), 1),
+            Op::Saturate { bits, signed } => self.extended(bits.into(), signed),
             Op::Compare { .. } | Op::FloatCompare { .. } => self.both(!1, 1),
-            Op::Vector { op: VectorOp::Extract, width, .. } => {
-                self.both(!low_bits(width.bits()), 1)
+            Op::Vector { op: VectorOp::Extract, width, .. } => self.extended(width.bits(), false),
+            Op::Load { access, signed } if access.width.bits() < width => {
+                self.extended(access.width.bits(), signed)
             }
-            Op::Load { access, signed } if access.width.bits() < width => match signed {
-                true => self.sign_extended(Known::NOTHING, access.width.bits()),
-                false => self.both(!low_bits(access.width.bits()), 1),
-            },
-            _ => Known::NOTHING,
+            _ => KnownBits::NOTHING,
         }
     }
 
-    fn of_member(&self, func: &Function, inst: Value, index: usize) -> Known {
+    fn of_member(&self, func: &Function, inst: Value, index: usize) -> KnownBits {
         let args = &func[inst].args;
         let most = |index: usize| self.most(self.get(func, args[index]));
         let shifted = |count: u32| {
