@@ -3,12 +3,7 @@
 use super::{Slot, SymbolId};
 use crate::machine::{PhysReg, RegSet};
 use cranelift_codegen::ir::{ExceptionTag, Type};
-use cranelift_entity::entity_impl;
 use smallvec::SmallVec;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct CallId(u32);
-entity_impl!(CallId, "call");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {

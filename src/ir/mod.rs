@@ -18,7 +18,7 @@ mod verify;
 
 pub use crate::analysis::Loop;
 pub use builder::Builder;
-pub use call::{Call, CallId, Callee, Handler};
+pub use call::{Call, Callee, Handler};
 pub use known_bits::KnownBitsAnalysis;
 pub use op::{Access, Area, Op, Shift, System, Width, ones};
 pub use vector::VectorOp;
@@ -43,6 +43,7 @@ entity!(/** An instruction, and its result. */ Value, "v");
 entity!(/** A basic block. */ Block, "block");
 entity!(/** A stack slot that the program asked for. */ Slot, "slot");
 entity!(/** An entry of the function's symbol table. */ SymbolId, "sym");
+entity!(/** A call's description. */ CallId, "call");
 entity!(/** A jump table. */ Table, "table");
 
 pub type Cfg = crate::analysis::Cfg<Block>;

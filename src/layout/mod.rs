@@ -155,7 +155,7 @@ impl<'a, B: Backend> Layout<'a, B> {
         }
         if let Some(output) = &mut self.sink.output {
             output.leaves = matches!(fragment.inst.as_pseudo(), Some(Pseudo::TailCall { .. }));
-            if crate::postalloc::landing_pads::has_handlers(&*fragment.inst) {
+            if fragment.inst.has_handlers() {
                 self.sink.table = data.succs.to_vec();
             }
         }

@@ -181,12 +181,8 @@ impl Sink<'_> {
     /// As [`Self::reloc`], for an address within this function.
     pub fn local_reloc(&mut self, ahead: u32, kind: RelocKind, address: u32) {
         if let Some(output) = &mut self.output {
-            output.code.relocs.push(Reloc {
-                offset: self.offset + ahead,
-                kind,
-                symbol: Symbol::Start,
-                addend: address as i32,
-            });
+            let (symbol, addend) = (Symbol::Start, address as i32);
+            output.code.relocs.push(Reloc { offset: self.offset + ahead, kind, symbol, addend });
         }
     }
 
@@ -256,8 +252,8 @@ impl Sink<'_> {
     }
 
     /// Notes that a register now equals the stack pointer and will stay so, or no longer does.
-    pub fn anchor_stack(&mut self, register: Option<u16>) {
-        self.stack.state.anchor = register.map(|register| (register, self.stack.state.depth));
+    pub fn set_frame_base(&mut self, register: Option<u16>) {
+        self.stack.state.frame_base = register.map(|register| (register, self.stack.state.depth));
         self.describe_stack();
     }
 

@@ -7,7 +7,7 @@ pub struct State {
     /// How far the stack pointer is below where it was on entry.
     pub depth: i32,
     /// A register that marks the frame while the stack pointer moves, and the depth it marks.
-    pub anchor: Option<(u16, i32)>,
+    pub frame_base: Option<(u16, i32)>,
 }
 
 #[derive(Default)]
@@ -32,7 +32,7 @@ impl Stack {
     /// Adds the steps from the last description to the present state.
     pub fn describe(&mut self, at: u32, steps: &mut Vec<(u32, UnwindStep)>) {
         let (old, new) = (std::mem::replace(&mut self.described, self.state), self.state);
-        let rule = |state: State| state.anchor.unwrap_or((self.pointer, state.depth));
+        let rule = |state: State| state.frame_base.unwrap_or((self.pointer, state.depth));
         if rule(old) != rule(new) {
             let (register, depth) = rule(new);
             steps.push((

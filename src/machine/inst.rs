@@ -125,6 +125,11 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
     fn as_pseudo(&self) -> Option<&Pseudo>;
     fn as_pseudo_mut(&mut self) -> Option<&mut Pseudo>;
 
+    /// Whether it is a call that has exception handlers.
+    fn has_handlers(&self) -> bool {
+        matches!(self.as_pseudo(), Some(Pseudo::Call(call)) if !call.handlers.is_empty())
+    }
+
     /// Real registers that cannot be allocated, such as the stack pointer, may be among them.
     fn operands(&mut self, visitor: &mut impl Visitor);
 

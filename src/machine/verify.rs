@@ -1,7 +1,6 @@
 //! Checks finished machine code.
 
 use super::{Constraint, Exit, Function, Inst, Liveness, Pseudo, Reg};
-use crate::postalloc::landing_pads::has_handlers;
 
 /// Says what is wrong, if anything is.
 pub fn verify<I: Inst>(func: &mut Function<I>) -> Result<(), String> {
@@ -11,7 +10,7 @@ pub fn verify<I: Inst>(func: &mut Function<I>) -> Result<(), String> {
             Exit::Goto => data.succs.len() == 1,
             Exit::Branch(_) => data.succs.len() == 2,
             Exit::Switch(table) => table.iter().all(|&succ| (succ as usize) < data.succs.len()),
-            Exit::Catch => data.items.last().is_some_and(|item| has_handlers(&item.inst)),
+            Exit::Catch => data.items.last().is_some_and(|item| item.inst.has_handlers()),
             Exit::Leave => data.succs.is_empty(),
         };
         if !shape_is_right {

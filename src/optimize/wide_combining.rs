@@ -1,4 +1,10 @@
-//! Joins wide operations: products with their sums, and carries with the additions they came from.
+//! Combines wide operations: a product with the sum that uses it, and an addition with the carry of
+//! an earlier one, which C finds by comparing. The two additions become one carry chain.
+//! ```text
+//! v3 = add v0, v2          =>  (v3, v5) = add_wide v0, v1, v2, 0
+//! v4 = compare ult v3, v0
+//! v5 = add v1, v4
+//! ```
 
 use super::aliases::Aliases;
 use crate::ir::{Function, KnownBitsAnalysis, Op, Type, Value, ValueData, Values};
@@ -13,24 +19,24 @@ const REACH: usize = 16;
 
 pub fn run(func: &mut Function, target: &Description) {
     let is_sum = |value: Value| func[value].op == Op::Add;
-    let may_join = |data: &ValueData| match data.op {
+    let may_combine = |data: &ValueData| match data.op {
         Op::Compare { cc: IntCC::UnsignedLessThan } => is_sum(data.args[0]),
         Op::Compare { cc: IntCC::UnsignedGreaterThan } => is_sum(data.args[1]),
         op => op == Op::AddWide,
     };
-    if !func.values.values().any(may_join) {
+    if !func.values.values().any(may_combine) {
         return;
     }
     let cfg = func.cached_cfg();
     let (uses, def_blocks) = (func.use_counts(&cfg), func.defining_blocks(&cfg));
-    let zero = func.constant(Op::Const { bits: 0 }, Type::Word);
+    let zero = func.word(0);
     let mut combiner = Combiner { func, target, uses, aliases: Aliases::default(), zero };
     for &block in &cfg.order {
         let mut done = Vec::with_capacity(combiner.func.blocks[block].insts.len());
         for inst in std::mem::take(&mut combiner.func.blocks[block].insts) {
             combiner.resolve(inst);
-            if combiner.extend_chain(inst, &mut done).is_none() {
-                combiner.accumulate(inst, |value| def_blocks[value] == block);
+            if combiner.extend_carry_chain(inst, &mut done).is_none() {
+                combiner.fuse_multiply_add(inst, |value| def_blocks[value] == block);
                 done.push(inst);
             }
         }
@@ -76,7 +82,7 @@ impl Combiner<'_> {
     }
 
     /// If `inst` adds the carry of an earlier addition, makes one longer addition of the two.
-    fn extend_chain(&mut self, inst: Value, done: &mut Vec<Value>) -> Option<()> {
+    fn extend_carry_chain(&mut self, inst: Value, done: &mut Vec<Value>) -> Option<()> {
         let (a, b) = self.addends(inst)?;
         let is_carry = |words: &[Value]| {
             self.carry_of(words[0]).filter(|_| words[1..].iter().all(|&word| word == self.zero))
@@ -93,8 +99,8 @@ impl Combiner<'_> {
         };
         // The whole goes where the second was, or else where the first was.
         let can_sink = !between().any(|other| from(&self.func[other].args, first));
-        let can_rise = !between().any(|other| from(upper, other));
-        if from(upper, first) || !(can_sink || can_rise) {
+        let can_hoist = !between().any(|other| from(upper, other));
+        if from(upper, first) || !(can_sink || can_hoist) {
             return None;
         }
         let args: Values = low_a
@@ -150,7 +156,7 @@ impl Combiner<'_> {
     }
 
     /// Makes a wide addition do the multiplication that feeds it.
-    fn accumulate(&mut self, inst: Value, is_local: impl Fn(Value) -> bool) -> Option<()> {
+    fn fuse_multiply_add(&mut self, inst: Value, is_local: impl Fn(Value) -> bool) -> Option<()> {
         let (a @ &[_, _], b) = self.addends(inst).filter(|_| self.target.multiply_wide)? else {
             return None;
         };

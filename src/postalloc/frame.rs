@@ -64,10 +64,7 @@ impl Locals {
                 }
             }
         }
-        apart
-            .iter()
-            .filter_map(|reg| reg.as_slot())
-            .for_each(|slot| uses[program_slots + slot] = 0.0);
+        apart.iter().filter_map(|it| it.as_slot()).for_each(|it| uses[program_slots + it] = 0.0);
         let shape = |index: usize| match index.checked_sub(program_slots) {
             Some(spill) => {
                 let bytes = backend.slot_bytes(func.spill_slots[spill]);

@@ -3,7 +3,7 @@
 //! Earlier passes see such a call return and then branch, and may put code between the two, such as
 //! a spill of its result. An unwinder enters a handler directly, so each successor gets a copy.
 
-use crate::machine::{Exit, Function, Inst, Pseudo};
+use crate::machine::{Exit, Function, Inst};
 
 /// Registers are allocated, and the successors of such a block have no other predecessor yet.
 pub fn run<I: Inst>(func: &mut Function<I>) {
@@ -12,14 +12,10 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         if data.exit != Exit::Catch {
             continue;
         }
-        let call = data.items.iter().rposition(|item| has_handlers(&item.inst));
+        let call = data.items.iter().rposition(|item| item.inst.has_handlers());
         let rest = data.items.split_off(call.expect("no pass parts a call from its handlers") + 1);
         for succ in data.succs.clone() {
             func.blocks[succ].items.splice(..0, rest.iter().cloned());
         }
     }
-}
-
-pub fn has_handlers(inst: &impl Inst) -> bool {
-    matches!(inst.as_pseudo(), Some(Pseudo::Call(call)) if !call.handlers.is_empty())
 }

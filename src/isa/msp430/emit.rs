@@ -130,7 +130,7 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
         },
         Inst::SetFramePointer => {
             word(sink, Binary::Mov, Src::Reg(SP), Dst::Write(FRAME_POINTER.into()));
-            sink.anchor_stack(Some(dwarf(FRAME_POINTER)));
+            sink.set_frame_base(Some(dwarf(FRAME_POINTER)));
         }
         // An interrupt may come at any time, so the stack pointer never passes a saved register.
         Inst::ResetStack { locals, saved } => {
@@ -139,9 +139,9 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
                 word(sink, Binary::Sub, Src::number(saved as i16), Dst::in_place(frame));
             }
             sink.lower_stack(-i32::from(locals));
-            sink.anchor_stack(Some(dwarf(FRAME_POINTER)));
+            sink.set_frame_base(Some(dwarf(FRAME_POINTER)));
             word(sink, Binary::Mov, Src::Reg(frame), Dst::Write(SP));
-            sink.anchor_stack(None);
+            sink.set_frame_base(None);
         }
         Inst::SharedReturn { routine, saved, .. } => {
             word(sink, Binary::Mov, symbol(routine), Dst::Write(PC));

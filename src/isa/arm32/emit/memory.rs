@@ -233,6 +233,6 @@ impl Emitter<'_, '_> {
             Direction::Store => self.copy(r(BASE), r(SP)),
             Direction::Load => self.copy(r(SP), r(BASE)),
         }
-        self.sink.anchor_stack((direction == Direction::Store).then_some(BASE.number().into()));
+        self.sink.set_frame_base((direction == Direction::Store).then_some(BASE.number().into()));
     }
 }
