@@ -166,6 +166,10 @@ pub trait Observer: Debug + Send + Sync {
         state: &dyn Display,
     );
 
+    /// Called when a front end or a driver ends a stage of its own, such as parsing. The stage is
+    /// all that has happened since the last, but for the passes.
+    fn after_stage(&self, _stage: &'static str) {}
+
     /// For testing a pass: whether to leave it out. [`Self::after_pass`] is called all the same.
     /// Compilation then ends with an error, unless the code is sure to be right without the pass.
     fn skips(&self, _pass: &str) -> bool {

@@ -51,8 +51,7 @@ impl Arguments {
         let paths: Vec<_> = self.wasm.outputs().chain([path.as_path()]).collect();
         output::check_apart(&paths, std::slice::from_ref(&self.file))?;
 
-        let source = Source::read(&self.file, self.format)?;
-        let watcher = self.passes.watcher();
+        let watcher = self.passes.watcher()?;
         let observer = watcher.clone().map(|watcher| watcher as _);
         let request = Request {
             target: &self.target,
@@ -62,11 +61,16 @@ impl Arguments {
             observer,
             wasm: &self.wasm,
         };
+        let source = Source::read(&self.file, self.format)?;
+        request.after_stage("read");
         let product = source.compile(&request)?;
-        watcher.iter().try_for_each(|watcher| watcher.finish())?;
+        request.after_stage("emit");
+        watcher.iter().try_for_each(|watcher| watcher.check())?;
         let mut outputs = vec![(path.as_path(), product.bytes.as_slice())];
         outputs
             .extend(product.extras.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())));
-        output::write_all(&outputs)
+        output::write_all(&outputs)?;
+        request.after_stage("write");
+        watcher.iter().try_for_each(|watcher| watcher.report())
     }
 }

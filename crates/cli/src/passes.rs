@@ -5,8 +5,8 @@ use clap::builder::PossibleValuesParser;
 use cranelift_codegen::ir::UserFuncName;
 use cranelift_mcu::code::Observer;
 use std::fmt::{Display, Write};
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Passes")]
@@ -15,7 +15,7 @@ pub struct Arguments {
     /// Print each function to standard error after this pass, or after `all`
     #[arg(long, value_name = "PASS", value_parser = PossibleValuesParser::new(dump_points()))]
     dump_after: Vec<String>,
-    /// Print the passes, and the time that each took, to standard error
+    /// Print the time that each pass and stage took, on one thread, to standard error
     #[arg(long)]
     time_passes: bool,
 }
@@ -27,15 +27,33 @@ fn dump_points() -> impl Iterator<Item = &'static str> {
 #[derive(Debug)]
 pub struct Watcher {
     wanted: Arguments,
-    /// The passes in the order in which they first ran.
-    times: Mutex<Vec<(&'static str, Duration)>>,
+    start: Instant,
+    times: Mutex<Times>,
+}
+
+/// The passes and stages, in the order in which they first ended.
+#[derive(Debug, Default)]
+struct Times(Vec<(&'static str, Duration)>);
+
+impl Times {
+    fn add(&mut self, name: &'static str, took: Duration) {
+        match self.0.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, total)) => *total += took,
+            None => self.0.push((name, took)),
+        }
+    }
 }
 
 impl Arguments {
     /// `None` if nothing was asked for, so that the compiler does not read the clock.
-    pub fn watcher(&self) -> Option<Arc<Watcher>> {
-        let watching = self.time_passes || !self.dump_after.is_empty();
-        watching.then(|| Arc::new(Watcher { wanted: self.clone(), times: Mutex::default() }))
+    pub fn watcher(&self) -> Result<Option<Arc<Watcher>>> {
+        if self.time_passes {
+            // Times on several threads would not add up to the whole.
+            rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
+        }
+        let watcher =
+            || Watcher { wanted: self.clone(), start: Instant::now(), times: Mutex::default() };
+        Ok((self.time_passes || !self.dump_after.is_empty()).then(|| Arc::new(watcher())))
     }
 }
 
@@ -51,19 +69,25 @@ impl Observer for Watcher {
             let dump = format!(";; {function} after {pass}\n{state}");
             anstream::eprintln!("{dump}");
         }
-        let mut times = self.times.lock().expect("nothing panics under the lock");
-        match times.iter_mut().find(|(name, _)| *name == pass) {
-            Some((_, total)) => *total += took,
-            None => times.push((pass, took)),
-        }
+        self.times().add(pass, took);
+    }
+
+    fn after_stage(&self, stage: &'static str) {
+        let mut times = self.times();
+        let counted = times.0.iter().map(|&(_, took)| took).sum();
+        times.add(stage, self.start.elapsed().saturating_sub(counted));
     }
 }
 
 impl Watcher {
-    /// Prints the times, and checks that each pass that was named has run.
-    pub fn finish(&self) -> Result<()> {
-        let times = self.times.lock().expect("nothing panics under the lock");
-        let passes: Vec<_> = times.iter().map(|&(name, _)| name).collect();
+    fn times(&self) -> MutexGuard<'_, Times> {
+        self.times.lock().expect("nothing panics under the lock")
+    }
+
+    /// Checks that each pass that was named has run.
+    pub fn check(&self) -> Result<()> {
+        let mut passes = cranelift_mcu::pass_names();
+        passes.retain(|pass| self.times().0.iter().any(|(name, _)| name == pass));
         for name in
             self.wanted.dump_after.iter().filter(|name| *name != "all" && !passes.is_empty())
         {
@@ -73,8 +97,13 @@ impl Watcher {
                 passes.join(", ")
             );
         }
+        Ok(())
+    }
+
+    /// Prints the times, if they were asked for.
+    pub fn report(&self) -> Result<()> {
         if self.wanted.time_passes {
-            let total: Duration = times.iter().map(|&(_, took)| took).sum();
+            let (total, Times(times)) = (self.start.elapsed(), &*self.times());
             let mut table = format!("{:<22} {:>10} {:>6}\n", "pass", "ms", "%");
             for &(name, took) in times.iter().chain(&[("total", total)]) {
                 let share = 100.0 * took.div_duration_f64(total.max(Duration::from_nanos(1)));

@@ -35,6 +35,12 @@ pub struct Options {
     pub observer: Option<Arc<dyn Observer>>,
 }
 
+impl Options {
+    pub(crate) fn after_stage(&self, stage: &'static str) {
+        self.observer.iter().for_each(|observer| observer.after_stage(stage));
+    }
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {

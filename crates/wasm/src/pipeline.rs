@@ -69,9 +69,11 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let target = target.with_setting("enable_pinned_reg", "true").map_err(Error::backend)?;
     let wasm = parse::binary(source)?;
     let module = Module::parse(&wasm, options)?;
+    options.after_stage("parse");
     let survey = Survey::of(&module)?;
     let layout = Layout::new(&module, &survey, &target, options)?;
     let interface = Interface::new(&module, &layout, options)?;
+    options.after_stage("survey");
     let mut builder = McuBuilder::new(target.clone(), &*options.name, default_libcall_names())?;
     builder.listing(options.listing).observer(options.observer.clone());
     let plan = Plan { module, survey, layout, interface, target, options };
@@ -81,11 +83,14 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
         program.routine(&plan, routine);
     }
     let mut bodies = program.build(&plan)?;
+    options.after_stage("translate");
     let graph = CallGraph::new(&plan, &bodies);
     let statistics = bounds::sandbox(&plan, &graph, &mut bodies);
+    options.after_stage("sandbox");
     params::drop_unused(&graph, &mut bodies);
     stack::insert_checks(&graph, &mut bodies);
     let frames = Frames::new(&graph, &bodies);
+    options.after_stage("stack-checks");
 
     let mut clif = String::new();
     define(&plan, &mut program, bodies, &mut clif)?;
@@ -95,6 +100,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     }
     let bodies = program.build(&plan)?;
     define(&plan, &mut program, bodies, &mut clif)?;
+    options.after_stage("module");
 
     let sizes = frames.sizes(&plan, &program.object);
     let constant = program.constant(&plan, Constant::StackMargin);

@@ -9,6 +9,7 @@ use cranelift_mcu_filetests::clif::{self, File};
 pub fn compile(source: &Source, request: &Request) -> Result<Vec<u8>> {
     let located = |error: clif::Error| source.error(error.line, None, error.message);
     let file = File::parse(source.text()?).map_err(located)?;
+    request.after_stage("parse");
     if file.is_empty() {
         return Err(source.error(1, None, "the file defines nothing"));
     }

@@ -39,6 +39,7 @@ pub fn parse<'s>(source: &'s Source, arguments: &TargetArguments) -> Result<Pars
 pub fn compile(source: &Source, request: &Request) -> Result<Vec<u8>> {
     let located = |error| locate(source, error);
     let Parsed { ir, asked, target } = parse(source, request.target)?;
+    request.after_stage("parse");
     let mut module = request.module(target)?;
     let translation = ir.translate(&asked, &mut module).map_err(located)?;
     translation.warnings.iter().for_each(|warning| source.warn(warning.line, &warning.message));

@@ -149,6 +149,10 @@ impl Source {
 }
 
 impl Request<'_> {
+    pub fn after_stage(&self, stage: &'static str) {
+        self.observer.iter().for_each(|observer| observer.after_stage(stage));
+    }
+
     /// An empty module. Its name is not the input's, so that a file's place does not change its object.
     fn module(&self, target: Target) -> Result<McuModule> {
         let mut builder =
@@ -170,7 +174,10 @@ impl Request<'_> {
             let name = module.declarations().get_function_decl(*id).linkage_name(*id);
             function.name = UserFuncName::testcase(&*name);
         }
-        module.define_functions(functions).map_err(explain)
+        self.after_stage("translate");
+        module.define_functions(functions).map_err(explain)?;
+        self.after_stage("module");
+        Ok(())
     }
 
     /// What was asked for, of a finished module.

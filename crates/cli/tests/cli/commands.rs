@@ -128,6 +128,18 @@ fn the_runtime_is_an_archive_of_helpers() {
 }
 
 #[test]
+fn the_times_account_for_the_whole_run() {
+    for (name, text) in SAMPLES {
+        let report = Folder::with(name, text)
+            .ok(&format!("clif-mcu compile {name} {M3} --time-passes 2>&1"));
+        let rows = Vec::from_iter(report.lines().filter_map(|line| line.split(' ').next()));
+        let stages = ["read", "parse", "translate", "layout", "module", "emit", "write", "total"];
+        assert!(rows.iter().filter(|row| stages.contains(row)).eq(&stages), "{report}");
+        assert_eq!(rows.contains(&"sandbox"), name.ends_with("wat"), "{report}");
+    }
+}
+
+#[test]
 fn passes_can_be_dumped_and_timed() {
     for (name, text) in SAMPLES {
         let folder = Folder::with(name, text);
