@@ -21,7 +21,7 @@ pub enum Attribute {
     /// The function is a runtime helper, so it takes its arguments as the compiler's calls to
     /// that helper give them: AEABI floats in core registers, MSP430's 64-bit pairs from R8.
     HelperAbi,
-    /// The front end has optimised the function already, so Cranelift's mid-end is skipped.
+    /// The front end has optimised the function already, so the passes over CLIF are skipped.
     Optimized,
     /// The function calls something that returns twice, such as `setjmp`.
     CallsSetjmp,

@@ -10,9 +10,9 @@ pub(crate) use batch::{Batch, Member};
 
 use crate::code::{CompiledFunction, Options, Symbol};
 use crate::ext::{Extensions, FramePointer};
-use crate::isa::Description;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
+use crate::isa::{Description, Goal};
 use crate::lower::Lowered;
 use crate::machine::{self, Backend, RegSet};
 use crate::regalloc::Reference;
@@ -139,8 +139,13 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         let mut trace = Trace::new(&func.name, self.options);
         let mut extensions = extensions.clone();
         trace.start("mid-end", func)?;
-        let func = legalize::prepare(func, &mut extensions, &self.target)?;
+        let mut func = legalize::prepare(func, &mut extensions, &self.target)?;
         trace.done("mid-end", &func);
+        if self.description.goal != Goal::None && !extensions.optimized {
+            trace.start("value-ranges", &func)?;
+            crate::analysis::value_ranges::run(func.to_mut(), &mut extensions);
+            trace.done("value-ranges", &func);
+        }
         trace.start("legalize", &func)?;
         let mut func = legalize::run(&func, &extensions, &self.target, &self.description)?;
         trace.done("legalize", &func);

@@ -14,6 +14,7 @@ impl<B: Backend> Pass<B> {
     pub const TABLE: &[Self] = &[
         // CLIF
         pass("mid-end", Always, Stage),
+        pass("value-ranges", Optimizing, Stage),
         pass("legalize", Always, Stage),
         // The word-level IR
         pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),

@@ -44,6 +44,11 @@ pub(super) fn comparisons(
     }
 }
 
+/// Whichever of two values compares so with the other.
+fn either(a: Range, condition: IntCC, b: Range) -> Range {
+    a.compared(condition, b).join(b.compared(condition, a))
+}
+
 impl ValueRanges<'_> {
     /// The ranges of a comparison's operands.
     pub fn operands(&self, a: Value, b: Option<Value>) -> (Range, Range) {
@@ -91,6 +96,10 @@ impl ValueRanges<'_> {
                     Bxor => a.xor(b),
                     Udiv | Sdiv => a.divide(b, opcode == Sdiv),
                     Urem | Srem => a.remainder(b, opcode == Srem),
+                    Umin => either(a, IntCC::UnsignedLessThanOrEqual, b),
+                    Umax => either(a, IntCC::UnsignedGreaterThanOrEqual, b),
+                    Smin => either(a, IntCC::SignedLessThanOrEqual, b),
+                    Smax => either(a, IntCC::SignedGreaterThanOrEqual, b),
                     _ => any,
                 }
             }
@@ -103,6 +112,12 @@ impl ValueRanges<'_> {
                     possible.then_some(range)
                 });
                 arms.reduce(Range::join).unwrap_or(any)
+            }
+            InstructionData::Load { opcode: opcode @ (Uload8 | Sload8), .. } => {
+                Range::full(8).resize(bits, opcode == Sload8)
+            }
+            InstructionData::Load { opcode: opcode @ (Uload16 | Sload16), .. } => {
+                Range::full(16).resize(bits, opcode == Sload16)
             }
             InstructionData::Unary { opcode: Clz | Ctz | Popcnt, .. } => {
                 Range::between(bits, 0, bits.into())

@@ -2,7 +2,7 @@
 
 use super::ValueRanges;
 use crate::analysis::SsaGraph;
-use crate::ext::{Intrinsic, Unchecked};
+use crate::ext::{Extensions, Intrinsic, Unchecked};
 use cranelift_codegen::ir::{BlockCall, Function, Inst, InstBuilder, InstructionData, Opcode};
 use rustc_hash::FxHashMap;
 
@@ -24,13 +24,19 @@ impl Folds {
     }
 
     pub fn apply(&self, func: &mut Function) {
+        self.apply_with(func, &mut Extensions::default());
+    }
+
+    /// Enters the intrinsics that it imports in `declared`.
+    fn apply_with(&self, func: &mut Function, declared: &mut Extensions) {
         self.apply_to_branches(func);
         self.idle_traps.iter().for_each(|&inst| func.layout.remove_inst(inst));
         let mut imports = FxHashMap::default();
         for &(inst, operation) in &self.unchecked {
             let arguments = [0, 1].map(|index| func.dfg.inst_args(inst)[index]);
             let types = arguments.map(|value| func.dfg.value_type(value));
-            let import = || Intrinsic::Unchecked(operation).import(func, &types, &types[..1]);
+            let import =
+                || declared.import(func, Intrinsic::Unchecked(operation), &types, &types[..1]);
             let callee = *imports.entry((operation, types)).or_insert_with(import);
             func.replace(inst).call(callee, &arguments);
         }
@@ -38,11 +44,14 @@ impl Folds {
 }
 
 /// Simplifies a function by its ranges, unless its control flow is beyond the analysis.
-pub fn run(func: &mut Function) {
+pub(crate) fn run(func: &mut Function, declared: &mut Extensions) {
+    if func.layout.entry_block().is_none() || !func.dfg.exception_tables.is_empty() {
+        return;
+    }
     func.dfg.resolve_all_aliases();
-    let graph = func.dfg.exception_tables.is_empty().then(|| SsaGraph::new(func));
-    if let Some(graph) = graph.filter(|graph| graph.cfg.is_reducible) {
+    let graph = SsaGraph::new(func);
+    if graph.cfg.is_reducible {
         let folds = ValueRanges::compute(&graph, &[], |_, (), _, _| {}).0.folds;
-        folds.apply(func);
+        folds.apply_with(func, declared);
     }
 }

@@ -17,7 +17,8 @@ mod folds;
 mod induction;
 mod tidy;
 
-pub use folds::{Folds, run};
+pub use folds::Folds;
+pub(crate) use folds::run;
 pub use induction::{Counter, Induction};
 pub use tidy::tidy;
 
