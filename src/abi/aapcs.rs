@@ -41,7 +41,7 @@ impl Aapcs {
     }
 
     /// Whether values of this type go in the floating-point unit's registers.
-    fn is_candidate(&self, ty: Type) -> bool {
+    fn is_vfp_candidate(&self, ty: Type) -> bool {
         self.vfp
             && (matches!(ty, types::F16 | types::F32 | types::F64)
                 || ty.is_vector() && matches!(ty.bits(), 64 | 128))
@@ -50,7 +50,7 @@ impl Aapcs {
     /// The members' size in words, if they are one to four candidates of one kind.
     fn homogeneous(&self, members: &[Member]) -> Option<u32> {
         let Member::Value(first) = members[0] else { return None };
-        let alike = |member: &Member| matches!(member, Member::Value(ty) if ty.bits() == first.bits() && ty.is_vector() == first.is_vector() && self.is_candidate(*ty));
+        let alike = |member: &Member| matches!(member, Member::Value(ty) if ty.bits() == first.bits() && ty.is_vector() == first.is_vector() && self.is_vfp_candidate(*ty));
         (members.len() <= 4 && members.iter().all(alike)).then(|| words(members[0]))
     }
 
@@ -120,7 +120,7 @@ impl Assigner for Aapcs {
 
     fn result(&mut self, ty: Type) -> Option<Location> {
         let size = words(Member::Value(ty));
-        if self.is_candidate(ty) {
+        if self.is_vfp_candidate(ty) {
             return self.take_singles(size, 1).map(|first| Location::Float { first: first as u8 });
         }
         let first = self.next_register as u8;

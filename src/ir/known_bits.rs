@@ -4,7 +4,7 @@
 //! a loaded byte, then `x << 2` has zeros in all but bits 2 to 9, so `(x << 2) & 0x3fc` needs no mask.
 
 use super::{Area, Block, Cfg, Function, Op, Shift, Type, Value, VectorOp};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::EntityRef;
 
 /// How many times the loops are gone through before their parameters are given up on.
@@ -41,12 +41,12 @@ fn low_bits(count: u32) -> u32 {
 
 impl KnownBitsAnalysis {
     /// An analysis of the values from number `first` on, none of which are learnt yet.
-    pub fn new(first: usize, target: &Description) -> Self {
+    pub fn new(first: usize, target: &TargetModel) -> Self {
         Self { width: target.word_bits, mask: target.word_mask(), first, known: Vec::new() }
     }
 
     /// What a word's own operation shows, whatever its operands are.
-    pub fn at_a_glance(func: &Function, value: Value, target: &Description) -> KnownBits {
+    pub fn at_a_glance(func: &Function, value: Value, target: &TargetModel) -> KnownBits {
         let analysis = Self::new(0, target);
         if func[value].op.is_constant() {
             analysis.get(func, value)
@@ -58,7 +58,7 @@ impl KnownBitsAnalysis {
     /// The known bits of the blocks' parameters, from which [`Self::learn`] can find the rest.
     ///
     /// It starts from the best case and weakens that until every edge agrees.
-    pub fn of_params(func: &Function, cfg: &Cfg, target: &Description) -> Self {
+    pub fn of_params(func: &Function, cfg: &Cfg, target: &TargetModel) -> Self {
         let mut analysis = Self::new(0, target);
         analysis.known = vec![KnownBits::NOTHING; func.values.len()];
         let has_params = |&block: &Block| !func.blocks[block].params.is_empty();

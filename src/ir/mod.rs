@@ -17,10 +17,11 @@ mod vector;
 mod verify;
 
 pub use crate::analysis::Loop;
+pub use crate::target::model::Width;
 pub use builder::Builder;
 pub use call::{Call, Callee, Handler};
 pub use known_bits::KnownBitsAnalysis;
-pub use op::{Access, Area, Op, Shift, System, Width, ones};
+pub use op::{Access, Area, Op, Shift, System, ones};
 pub use vector::VectorOp;
 
 use crate::code::Symbol;

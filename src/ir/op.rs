@@ -2,6 +2,7 @@
 
 use super::{CallId, Slot, SymbolId, Table, VectorOp};
 use crate::code::RelocKind;
+use crate::target::model::{ImmediateUse, Width};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{AtomicRmwOp, TrapCode};
 
@@ -181,27 +182,16 @@ pub enum Area {
     ReturnAddress,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Width {
-    B8,
-    B16,
-    B32,
-    B64,
-    B128,
-}
-
-impl Width {
-    /// `bytes` is a power of two.
-    pub fn of_bytes(bytes: u32) -> Self {
-        [Self::B8, Self::B16, Self::B32, Self::B64, Self::B128][bytes.ilog2() as usize]
-    }
-
-    pub fn bytes(self) -> u32 {
-        1 << self as u32
-    }
-
-    pub fn bits(self) -> u32 {
-        8 * self.bytes()
+impl From<Op> for ImmediateUse {
+    fn from(op: Op) -> Self {
+        match op {
+            Op::Add => Self::Add,
+            Op::Compare { .. } => Self::Compare,
+            Op::And => Self::And,
+            Op::Xor => Self::Xor,
+            Op::Shl | Op::Lshr | Op::Ashr | Op::Rotr => Self::Shift,
+            _ => Self::Other,
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use super::Legalizer;
 use super::control::edge;
 use super::memory::Place;
+use super::multiword::join;
 use super::operand::Operand;
-use super::words::join;
 use crate::abi::helpers::Routine;
 use crate::ir::{self, Op, System, Value, Width};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -14,7 +14,7 @@ use cranelift_codegen::ir::{AtomicRmwOp, Type};
 const SEQUENTIAL: u32 = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Means {
+enum AtomicStrategy {
     Exclusives(Width),
     Masking,
     Helpers,
@@ -38,16 +38,16 @@ impl Legalizer<'_> {
         self.b.effect(Op::System { op }, args);
     }
 
-    fn means(&self, ty: Type) -> Means {
-        match self.machine.exclusives.iter().find(|width| width.bits() == ty.bits()) {
-            Some(&width) => Means::Exclusives(width),
-            _ if self.machine.mask_atomics => Means::Masking,
-            _ => Means::Helpers,
+    fn strategy(&self, ty: Type) -> AtomicStrategy {
+        match self.model.exclusives.iter().find(|width| width.bits() == ty.bits()) {
+            Some(&width) => AtomicStrategy::Exclusives(width),
+            _ if self.model.mask_atomics => AtomicStrategy::Masking,
+            _ => AtomicStrategy::Helpers,
         }
     }
 
     pub(super) fn fence(&mut self) {
-        match self.machine.fence {
+        match self.model.fence {
             true => self.system_effect(System::Fence, &[]),
             false => _ = self.call_helper(Routine::Fence, &[]),
         }
@@ -69,7 +69,7 @@ impl Legalizer<'_> {
     fn ordered<T>(&mut self, masked: bool, body: impl FnOnce(&mut Self) -> T) -> T {
         // Masking is for one core, where it orders enough to do without a call.
         let fence = |this: &mut Self| {
-            if this.machine.fence || !masked {
+            if this.model.fence || !masked {
                 this.fence();
             }
         };
@@ -97,13 +97,13 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn atomic_load(&mut self, ty: Type, place: Place) -> Operand {
-        let wide = ty.bits() > self.machine.word_bits;
-        if wide && self.means(ty) == Means::Helpers {
+        let wide = ty.bits() > self.model.word_bits;
+        if wide && self.strategy(ty) == AtomicStrategy::Helpers {
             return self
                 .atomic_helper(Routine::AtomicLoad(ty), place, &[], 1)
                 .expect("it gives the value");
         }
-        if let (true, Means::Exclusives(width)) = (wide, self.means(ty)) {
+        if let (true, AtomicStrategy::Exclusives(width)) = (wide, self.strategy(ty)) {
             let op = System::LoadExclusive { width };
             return self.ordered(false, |this| this.exclusive(op, ty, place, &[]));
         }
@@ -111,10 +111,10 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn atomic_store(&mut self, place: Place, x: Operand) {
-        let wide = x.bits() > self.machine.word_bits;
-        if wide && self.means(x.ty) == Means::Helpers {
+        let wide = x.bits() > self.model.word_bits;
+        if wide && self.strategy(x.ty) == AtomicStrategy::Helpers {
             self.atomic_helper(Routine::AtomicStore(x.ty), place, &[x], 1);
-        } else if wide && self.means(x.ty) != Means::Masking {
+        } else if wide && self.strategy(x.ty) != AtomicStrategy::Masking {
             self.atomic_update(AtomicRmwOp::Xchg, place, &x, false);
         } else {
             self.ordered(wide, |this| this.store(place, &x));
@@ -130,12 +130,12 @@ impl Legalizer<'_> {
         big: bool,
     ) -> Operand {
         let (ty, routine) = (x.ty, Routine::AtomicUpdate(op, x.ty));
-        if self.means(ty) == Means::Helpers && !big && self.has_helper(routine) {
+        if self.strategy(ty) == AtomicStrategy::Helpers && !big && self.has_helper(routine) {
             return self
                 .atomic_helper(routine, place, std::slice::from_ref(x), 1)
                 .expect("it gives the old value");
         }
-        if let (Means::Exclusives(width), false) = (self.means(ty), big) {
+        if let (AtomicStrategy::Exclusives(width), false) = (self.strategy(ty), big) {
             let words = match op {
                 AtomicRmwOp::Umin | AtomicRmwOp::Umax => self.extended(x, false),
                 AtomicRmwOp::Smin | AtomicRmwOp::Smax => self.extended(x, true),
@@ -145,11 +145,11 @@ impl Legalizer<'_> {
             return self.ordered(false, |this| this.exclusive(op, ty, place, &words));
         }
         let old = self.replace(ty, place, |this, old| {
-            let old = this.reorder(old.clone(), big);
+            let old = this.swap_bytes_if(old.clone(), big);
             let new = this.combine(op, &old, x);
-            (this.reorder(new, big), None)
+            (this.swap_bytes_if(new, big), None)
         });
-        self.reorder(old, big)
+        self.swap_bytes_if(old, big)
     }
 
     /// Gives the old value.
@@ -159,12 +159,12 @@ impl Legalizer<'_> {
         expected: &Operand,
         new: Operand,
     ) -> Operand {
-        match self.means(new.ty) {
-            Means::Helpers => self.try_exchange(place, expected, new).0,
-            Means::Exclusives(_) => {
+        match self.strategy(new.ty) {
+            AtomicStrategy::Helpers => self.try_exchange(place, expected, new).0,
+            AtomicStrategy::Exclusives(_) => {
                 self.ordered(false, |this| this.try_exchange(place, expected, new).0)
             }
-            Means::Masking => self.replace(new.ty, place, |this, old| {
+            AtomicStrategy::Masking => self.replace(new.ty, place, |this, old| {
                 (new, Some(this.compare_integers(IntCC::Equal, old, expected)))
             }),
         }
@@ -172,7 +172,7 @@ impl Legalizer<'_> {
 
     /// Gives the old value, and a word that is nonzero if it was replaced.
     fn try_exchange(&mut self, place: Place, expected: &Operand, new: Operand) -> (Operand, Value) {
-        if let Means::Exclusives(width) = self.means(new.ty) {
+        if let AtomicStrategy::Exclusives(width) = self.strategy(new.ty) {
             let words = join(&self.extended(expected, false), &new.parts);
             let old = self.exclusive(System::CompareExchange { width }, new.ty, place, &words);
             let stored = self.compare_integers(IntCC::Equal, &old, expected);
@@ -184,7 +184,7 @@ impl Legalizer<'_> {
         let stored = self
             .atomic_helper(Routine::AtomicCompareExchange(ty), place, &args, 2)
             .expect("it gives a flag");
-        (self.load(ty, Place::aligned(found)), self.truth(&stored))
+        (self.load(ty, Place::aligned(found)), self.is_nonzero(&stored))
     }
 
     /// Reads a value and writes what `change` makes of it, in one step, and gives what it read.
@@ -195,7 +195,7 @@ impl Legalizer<'_> {
         place: Place,
         change: impl FnOnce(&mut Self, &Operand) -> (Operand, Option<Value>),
     ) -> Operand {
-        let masked = self.means(ty) == Means::Masking;
+        let masked = self.strategy(ty) == AtomicStrategy::Masking;
         self.ordered(masked, |this| {
             let [retry, done] = [(); 2].map(|()| this.new_block());
             this.jump(retry, &[]);
@@ -233,10 +233,10 @@ impl Legalizer<'_> {
             AtomicRmwOp::Or => self.bitwise(Op::Or, &old.parts, &x.parts),
             AtomicRmwOp::Xor => self.bitwise(Op::Xor, &old.parts, &x.parts),
             AtomicRmwOp::Xchg => x.parts.clone(),
-            AtomicRmwOp::Umin => self.extreme(IntCC::UnsignedLessThan, old, x),
-            AtomicRmwOp::Umax => self.extreme(IntCC::UnsignedGreaterThan, old, x),
-            AtomicRmwOp::Smin => self.extreme(IntCC::SignedLessThan, old, x),
-            AtomicRmwOp::Smax => self.extreme(IntCC::SignedGreaterThan, old, x),
+            AtomicRmwOp::Umin => self.min_max(IntCC::UnsignedLessThan, old, x),
+            AtomicRmwOp::Umax => self.min_max(IntCC::UnsignedGreaterThan, old, x),
+            AtomicRmwOp::Smin => self.min_max(IntCC::SignedLessThan, old, x),
+            AtomicRmwOp::Smax => self.min_max(IntCC::SignedGreaterThan, old, x),
         };
         Operand { ty: x.ty, parts }
     }

@@ -15,7 +15,7 @@ const FIELDS: [(u32, u32); 3] = [(1, 0x5555_5555), (2, 0x3333_3333), (4, 0x0f0f_
 impl Legalizer<'_> {
     /// `clz`, `cls`, `ctz` or `popcnt`. What zero gives matters only if it is `checked`.
     pub(super) fn count_bits(&mut self, opcode: Opcode, x: &Operand, checked: bool) -> Values {
-        let padding = self.machine.word_bits.saturating_sub(x.bits());
+        let padding = self.model.word_bits.saturating_sub(x.bits());
         let count = match opcode {
             Opcode::Clz => {
                 let words = self.extended(x, false);
@@ -39,7 +39,7 @@ impl Legalizer<'_> {
             _ => {
                 let mut total = self.b.word(0);
                 for word in self.extended(x, false) {
-                    let count = self.population(word, x.bits());
+                    let count = self.popcount(word, x.bits());
                     total = self.op(Op::Add, total, count);
                 }
                 total
@@ -62,36 +62,36 @@ impl Legalizer<'_> {
 
     /// `clz` or `ctz`.
     fn count_in_word(&mut self, opcode: Opcode, word: Value, checked: bool) -> Value {
-        let (machine, leading) = (self.machine, opcode == Opcode::Clz);
+        let (model, leading) = (self.model, opcode == Opcode::Clz);
         let routine = Routine::Instruction(opcode, types::I32);
-        if machine.count_zeros && (leading || machine.reverse_bits) {
+        if model.count_zeros && (leading || model.reverse_bits) {
             let word = if leading { word } else { self.unary(Op::ReverseBits, word) };
             self.unary(Op::Clz, word)
-        } else if machine.count_zeros {
+        } else if model.count_zeros {
             let less = self.op_constant(Op::Sub, word, 1);
             let complement = self.op_constant(Op::Xor, word, u32::MAX);
             let below_lowest = self.op(Op::And, less, complement);
             let zeros = self.unary(Op::Clz, below_lowest);
-            self.subtract_from(machine.word_bits, zeros)
+            self.subtract_from(model.word_bits, zeros)
         } else if self.may_call(routine) {
             // Libraries differ on what zero gives.
             let call = |this: &mut Self| this.helper(routine, &[this.word_operand(word)]).parts;
-            let all = self.b.word(machine.word_bits);
-            (if checked { self.when(word, &[all], call) } else { call(self) })[0]
+            let all = self.b.word(model.word_bits);
+            (if checked { self.if_then(word, &[all], call) } else { call(self) })[0]
         } else {
             let outwards = if leading { Op::Lshr } else { Op::Shl };
-            self.count_steps(word, machine.word_bits, u32::MAX, |this, word| {
+            self.count_steps(word, model.word_bits, u32::MAX, |this, word| {
                 this.op_constant(outwards, word, 1)
             })
         }
     }
 
     /// How many of a word's bits are set. None is above the low `bits`.
-    fn population(&mut self, word: Value, bits: u32) -> Value {
+    fn popcount(&mut self, word: Value, bits: u32) -> Value {
         if self.is_zero(word) {
             return word;
         }
-        if !self.wants_speed() && !self.machine.shifted_operands {
+        if !self.wants_speed() && !self.model.shifted_operands {
             return self.count_steps(word, 0, 1, |this, word| {
                 let less = this.op_constant(Op::Sub, word, 1);
                 this.op(Op::And, word, less)
@@ -102,8 +102,7 @@ impl Legalizer<'_> {
         let sums = self.op(Op::Sub, word, odd);
         let (even, odd) = (self.field(sums, 0, pairs), self.field(sums, 2, pairs));
         let mut sums = self.op(Op::Add, even, odd);
-        for width in
-            [4, 8, 16].into_iter().filter(|&width| width < bits.min(self.machine.word_bits))
+        for width in [4, 8, 16].into_iter().filter(|&width| width < bits.min(self.model.word_bits))
         {
             let upper = self.op_constant(Op::Lshr, sums, width);
             sums = self.op(Op::Add, sums, upper);
@@ -149,7 +148,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn reverse_bits(&mut self, x: &Operand) -> Values {
-        if self.machine.reverse_bits {
+        if self.model.reverse_bits {
             return self
                 .reverse_with(&x.parts, x.bits(), |this, word| this.unary(Op::ReverseBits, word));
         }
@@ -173,7 +172,7 @@ impl Legalizer<'_> {
         bits: u32,
         reverse: fn(&mut Self, Value) -> Value,
     ) -> Values {
-        let padding = self.machine.word_bits.saturating_sub(bits);
+        let padding = self.model.word_bits.saturating_sub(bits);
         let one = |&word| {
             let reversed = reverse(self, word);
             self.op_constant(Op::Lshr, reversed, padding)

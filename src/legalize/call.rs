@@ -1,9 +1,9 @@
 //! Calls, to the program's functions and to helpers.
 
 use super::Legalizer;
-use super::bulk::Mode;
+use super::arguments::{Incoming, Outgoing};
 use super::exceptions::PAYLOAD_WORDS;
-use super::marshal::{Inbound, Outbound};
+use super::mem_intrinsics::CopyKind;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
 use crate::abi::helpers::{Helper, Routine};
@@ -18,7 +18,7 @@ use cranelift_codegen::ir::{
 use std::cmp::Reverse;
 
 /// A call whose arguments have their places but are not in them yet.
-pub(super) struct Site<'s> {
+pub(super) struct CallSite<'s> {
     /// The callee's address.
     address: Value,
     signature: &'s Signature,
@@ -33,7 +33,7 @@ pub(super) struct Site<'s> {
     table: Option<clif::ExceptionTable>,
 }
 
-impl<'s> Site<'s> {
+impl<'s> CallSite<'s> {
     /// A call that the program did not write.
     fn implicit(address: Value, signature: &'s Signature, abi: Abi, pure: bool) -> Self {
         let layout =
@@ -74,13 +74,13 @@ impl Legalizer<'_> {
     }
 
     /// Plans the call that `inst` makes to `address`.
-    pub(super) fn site<'s>(
+    pub(super) fn call_site<'s>(
         &mut self,
         inst: clif::Inst,
         address: Value,
         signature: &'s Signature,
         convention: &Convention,
-    ) -> Result<Site<'s>> {
+    ) -> Result<CallSite<'s>> {
         let address = self.callee(address);
         // A helper that is called by name keeps its own convention.
         let helper = match self.b.func[address].op {
@@ -92,13 +92,13 @@ impl Legalizer<'_> {
         };
         let abi = Abi::new(
             self.target,
-            self.declared.clang_abi,
+            self.extensions.clang_abi,
             helper.is_some_and(|helper| helper.helper_abi),
         );
         let (layout, stack_map) = (abi.layout(signature, convention)?, self.stack_map(inst)?);
         let (handlers, table) =
             (self.handlers(inst, layout.stack_bytes)?, self.handler_table(inst));
-        Ok(Site {
+        Ok(CallSite {
             address,
             signature,
             abi,
@@ -119,7 +119,7 @@ impl Legalizer<'_> {
     /// must not call itself, and a library's routines for blocks of memory lead to each other.
     pub(super) fn may_call(&self, routine: Routine) -> bool {
         let may_recur = |&own: &Routine| own == routine || own.is_bulk() && routine.is_bulk();
-        !self.declared.own_section
+        !self.extensions.own_section
             && !self.implements.iter().any(may_recur)
             && self.has_helper(routine)
     }
@@ -139,7 +139,7 @@ impl Legalizer<'_> {
         let (signature, abi) =
             (helper.signature(), Abi::new(self.target, false, helper.helper_abi));
         let address = self.symbol_address(Symbol::Helper(helper.name), 0);
-        self.call(Site::implicit(address, &signature, abi, routine.is_pure()), args)
+        self.call(CallSite::implicit(address, &signature, abi, routine.is_pure()), args)
     }
 
     /// Calls a function of the C library that gives a word for words, and does nothing else.
@@ -148,32 +148,33 @@ impl Legalizer<'_> {
         let mut signature = Signature::new(self.target.default_call_conv());
         (signature.params, signature.returns) = (vec![word; args.len()], vec![word]);
         let address = self.symbol_address(Symbol::Helper(name), 0);
-        let site = Site::implicit(address, &signature, Abi::new(self.target, false, false), true);
+        let site =
+            CallSite::implicit(address, &signature, Abi::new(self.target, false, false), true);
         let args: Operands = args.iter().map(|&arg| self.word_operand(arg)).collect();
         self.call(site, &args)[0].parts[0]
     }
 
-    pub(super) fn call(&mut self, site: Site, args: &[Operand]) -> Operands {
+    pub(super) fn call(&mut self, site: CallSite, args: &[Operand]) -> Operands {
         let (abi, signature, results) = (site.abi, site.signature, site.layout.results.clone());
         self.b.func.frame.outgoing = self.b.func.frame.outgoing.max(site.layout.stack_bytes);
         let stack = Place::aligned(self.frame_address(Area::Outgoing, 0));
-        let mut inbound = Inbound::default();
+        let mut incoming = Incoming::default();
         let area = match &results {
             Results::Memory { size, .. } => Some(self.temporary(*size)),
             Results::Registers(locations) => {
                 for (result, &location) in signature.returns.iter().zip(locations) {
-                    self.expect(result.value_type, location, &mut inbound);
+                    self.expect(result.value_type, location, &mut incoming);
                 }
                 None
             }
         };
         let table = site.table;
         if table.is_some() {
-            inbound.expect_words(abi.first_payload_register(), PAYLOAD_WORDS);
+            incoming.expect_words(abi.first_payload_register(), PAYLOAD_WORDS);
         }
-        let (call, args) = self.pass_arguments(site, args, area, stack, &inbound);
-        inbound.values = self.b.tuple(Op::Call { call }, &inbound.types, &args.values);
-        table.into_iter().for_each(|it| self.catch(it, abi.first_payload_register(), &inbound));
+        let (call, args) = self.pass_arguments(site, args, area, stack, &incoming);
+        incoming.values = self.b.tuple(Op::Call { call }, &incoming.types, &args.values);
+        table.into_iter().for_each(|it| self.catch(it, abi.first_payload_register(), &incoming));
         // A register that may hold a payload instead is not known to be extended.
         let returns = signature.returns.iter().map(|&result| match table {
             Some(_) => AbiParam::new(result.value_type),
@@ -182,7 +183,7 @@ impl Legalizer<'_> {
         match results {
             Results::Registers(locations) => returns
                 .zip(locations)
-                .map(|(result, at)| self.receive(abi, &result, at, stack, &inbound))
+                .map(|(result, at)| self.receive(abi, &result, at, stack, &incoming))
                 .collect(),
             Results::Memory { offsets, .. } => {
                 let area = Place::aligned(area.expect("it was made above"));
@@ -194,8 +195,8 @@ impl Legalizer<'_> {
         }
     }
 
-    pub(super) fn tail_call(&mut self, site: Site, args: &[Operand]) -> Result<()> {
-        if self.declared.interrupt.is_some() || self.declared.critical {
+    pub(super) fn tail_call(&mut self, site: CallSite, args: &[Operand]) -> Result<()> {
+        if self.extensions.interrupt.is_some() || self.extensions.critical {
             return Err(Error::unsupported(
                 "an interrupt handler or a critical function cannot make a tail call",
             ));
@@ -212,8 +213,13 @@ impl Legalizer<'_> {
         self.reserve_headroom(pop.min(0).unsigned_abs());
         let return_address = self.take_return_address(pop);
         let stack = self.incoming_arguments(pop);
-        let (call, args) =
-            self.pass_arguments(site, args, self.interface.result_area, stack, &Inbound::default());
+        let (call, args) = self.pass_arguments(
+            site,
+            args,
+            self.interface.result_area,
+            stack,
+            &Incoming::default(),
+        );
         self.put_return_address(return_address, pop);
         self.b.terminate(Op::TailCall { call, pop }, &args.values, []);
         Ok(())
@@ -232,14 +238,15 @@ impl Legalizer<'_> {
     /// Stores the stack arguments, and gives the call with its register arguments.
     fn pass_arguments(
         &mut self,
-        site: Site,
+        site: CallSite,
         args: &[Operand],
         result_area: Option<Value>,
         stack: Place,
-        results: &Inbound,
-    ) -> (CallId, Outbound) {
-        let Site { address, signature, abi, layout, pure, kept, stack_map, handlers, .. } = site;
-        let mut out = Outbound::default();
+        results: &Incoming,
+    ) -> (CallId, Outgoing) {
+        let CallSite { address, signature, abi, layout, pure, kept, stack_map, handlers, .. } =
+            site;
+        let mut out = Outgoing::default();
         let word = AbiParam::new(self.target.pointer_type());
         let placed = || signature.params.iter().zip(args).zip(layout.params.iter().copied());
         let by_value = |param: &AbiParam| match param.purpose {
@@ -252,14 +259,14 @@ impl Legalizer<'_> {
                 (by_value(param), location)
             {
                 let source = self.aligned_place(x.parts[0], 1);
-                let bytes = size.min(u32::from(registers) * self.machine.word_bytes());
+                let bytes = size.min(u32::from(registers) * self.model.word_bytes());
                 let rest = self.b.word(size - bytes);
                 // A frame address in a register would not follow the stack pointer.
                 let stack = match self.b.func.frame.dynamic && size > bytes {
                     true => Place::aligned(self.system(System::GetStackPointer, &[])),
                     false => stack,
                 };
-                self.copy(stack.after(offset), source.after(bytes), rest, Mode::Plain);
+                self.copy(stack.after(offset), source.after(bytes), rest, CopyKind::Plain);
                 out.push_words(first, &self.load_words(source, bytes));
             }
         }
@@ -283,7 +290,7 @@ impl Legalizer<'_> {
             }
         }
         self.finish_sending(&mut out);
-        if self.machine.memory_operands {
+        if self.model.pushes_arguments {
             self.reverse_stores(first);
         }
         let callee = match self.b.func[address].op {
@@ -295,7 +302,7 @@ impl Legalizer<'_> {
         };
         // A linker makes nothing of a plain call to an absent function. Of others it promises nothing.
         let kept = kept
-            || matches!(callee, Callee::Direct(it) if self.declared.weak.contains(&self.b.func.symbols[it]));
+            || matches!(callee, Callee::Direct(it) if self.extensions.weak.contains(&self.b.func.symbols[it]));
         let call = Call {
             callee,
             arg_regs: out.regs.clone(),

@@ -1,10 +1,10 @@
 //! Blocks, branches and traps.
 
 use super::Legalizer;
+use super::multiword::join;
 use super::operand::Operand;
-use super::words::join;
 use crate::ir::{Block, Edge, Op, Value, Values};
-use crate::isa::Goal;
+use crate::target::model::Goal;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, SourceLoc, TrapCode};
 use rustc_hash::FxHashMap;
@@ -42,7 +42,7 @@ impl Legalizer<'_> {
     }
 
     /// What `nonzero` or `zero` gives. Only the one that `condition` picks is run.
-    pub(super) fn either(
+    pub(super) fn if_else(
         &mut self,
         condition: Value,
         nonzero: impl FnOnce(&mut Self) -> Values,
@@ -62,17 +62,17 @@ impl Legalizer<'_> {
     }
 
     /// What `change` gives if `condition` is nonzero, and else `unchanged`.
-    pub(super) fn when(
+    pub(super) fn if_then(
         &mut self,
         condition: Value,
         unchanged: &[Value],
         change: impl FnOnce(&mut Self) -> Values,
     ) -> Values {
-        self.either(condition, change, |_| unchanged.into())
+        self.if_else(condition, change, |_| unchanged.into())
     }
 
     /// Applies `step` to `state` a number of times that is not zero.
-    pub(super) fn repeat(
+    pub(super) fn do_times(
         &mut self,
         times: Value,
         state: &[Value],
@@ -145,7 +145,7 @@ impl Legalizer<'_> {
             })
         };
         let entries: Vec<u32> = targets.iter().map(number).collect();
-        if self.declared.no_jump_tables {
+        if self.extensions.no_jump_tables {
             let changes = |&(at, _): &(usize, _)| at == 0 || entries[at - 1] != entries[at];
             let runs = entries.iter().map(|&number| &edges[number as usize]).enumerate();
             return self.binary_search(index.parts[0], &runs.filter(changes).collect::<Vec<_>>());
@@ -199,7 +199,7 @@ impl Legalizer<'_> {
         let trap = self.b.func.add_tuple(Op::Trap { code }, &[], &[], self.b.location);
         self.b.func.blocks[block].insts.push(trap);
         self.b.func.blocks[block].cold = true;
-        if self.machine.goal != Goal::None && !self.declared.no_merge {
+        if self.model.goal != Goal::None && !self.extensions.no_merge {
             self.traps.push((code, block));
         }
         block

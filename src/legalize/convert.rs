@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{Opcode, TrapCode, Type, types};
 
 /// What a float that does not fit an integer type does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Misfit {
+pub(super) enum OutOfRange {
     Traps,
     Saturates,
     GivesLowest,
@@ -56,12 +56,13 @@ impl Legalizer<'_> {
         x: &Operand,
         ty: Type,
         signed: bool,
-        misfit: Misfit,
+        misfit: OutOfRange,
     ) -> Operand {
         let x = &self.resize_float(x, if x.ty == types::F16 { types::F32 } else { x.ty });
-        let in_hardware =
-            self.hardware_float(x.ty).is_some() && ty.bits() <= 32 && misfit != Misfit::GivesLowest;
-        if misfit == Misfit::Traps {
+        let in_hardware = self.hardware_float(x.ty).is_some()
+            && ty.bits() <= 32
+            && misfit != OutOfRange::GivesLowest;
+        if misfit == OutOfRange::Traps {
             let is_nan = self.is_nan(x);
             self.trap_if(is_nan, TrapCode::BAD_CONVERSION_TO_INTEGER);
             for negative in [true, false] {
@@ -71,7 +72,7 @@ impl Legalizer<'_> {
         }
         if in_hardware {
             let word = self.unary(Op::FloatToWord { signed }, x.parts[0]);
-            return match misfit == Misfit::Saturates && ty.bits() < 32 {
+            return match misfit == OutOfRange::Saturates && ty.bits() < 32 {
                 true => self.clamp(&[word], signed, ty, signed),
                 false => Operand::single(ty, word),
             };
@@ -85,9 +86,9 @@ impl Legalizer<'_> {
         let highest = ones(ty.bits() - u32::from(signed));
         let lowest = if signed { !highest } else { 0 };
         let limits = match misfit {
-            Misfit::Saturates => [lowest, highest, 0],
-            Misfit::GivesLowest => [lowest; 3],
-            Misfit::Traps | Misfit::GivesAnything => return result,
+            OutOfRange::Saturates => [lowest, highest, 0],
+            OutOfRange::GivesLowest => [lowest; 3],
+            OutOfRange::Traps | OutOfRange::GivesAnything => return result,
         };
         let cases = [
             self.is_beyond(x, ty, signed, true),

@@ -1,8 +1,8 @@
 //! Division and remainder.
 
 use super::Legalizer;
+use super::multiword::join;
 use super::operand::{Operand, int_type};
-use super::words::join;
 use crate::abi::helpers::Routine;
 use crate::ir::{Op, Shift, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -13,17 +13,17 @@ use smallvec::smallvec;
 pub(super) struct Division {
     operands: [Operand; 2],
     signed: bool,
-    outcome: Outcome,
+    outcome: DivRem,
 }
 
 /// At least one of the two is there.
 #[derive(Clone, Default)]
-struct Outcome {
+struct DivRem {
     quotient: Option<Values>,
     remainder: Option<Values>,
 }
 
-impl Outcome {
+impl DivRem {
     fn quotient(quotient: Values) -> Self {
         Self { quotient: Some(quotient), remainder: None }
     }
@@ -62,7 +62,7 @@ impl Legalizer<'_> {
                     self.trap_if_both(minus_one, lowest, TrapCode::INTEGER_OVERFLOW);
                 } else if earlier.is_none()
                     && x.bits() == self.width(&a)
-                    && !(self.machine.divide && a.len() == 1)
+                    && !(self.model.divide && a.len() == 1)
                 {
                     // A helper may do anything when the quotient does not fit. 1 gives the same remainder.
                     let one = self.constant_words(1, b.len());
@@ -73,8 +73,8 @@ impl Legalizer<'_> {
         }
 
         // Without a multiplier a second call is shorter than a multiplication and a subtraction.
-        let can_multiply = self.machine.multiply || self.wants_speed();
-        let usable = |Outcome { quotient, remainder }: &Outcome| match wants_remainder {
+        let can_multiply = self.model.multiply || self.wants_speed();
+        let usable = |DivRem { quotient, remainder }: &DivRem| match wants_remainder {
             true => remainder.is_some() || can_multiply,
             false => quotient.is_some(),
         };
@@ -88,7 +88,7 @@ impl Legalizer<'_> {
 
     fn wanted(
         &mut self,
-        outcome: Outcome,
+        outcome: DivRem,
         a: &[Value],
         b: &[Value],
         wants_remainder: bool,
@@ -103,7 +103,7 @@ impl Legalizer<'_> {
     }
 
     /// Gives the quotient unless it `wants_remainder`, and whatever else comes with no more work.
-    fn divide(&mut self, a: &[Value], b: &[Value], signed: bool, wants_remainder: bool) -> Outcome {
+    fn divide(&mut self, a: &[Value], b: &[Value], signed: bool, wants_remainder: bool) -> DivRem {
         let (count, width) = (a.len(), self.width(a));
         let signed = signed && [a, b].iter().any(|x| self.unsigned_bits(x) == width);
         let divisor = self.as_constant(b).filter(|&divisor| divisor != 0);
@@ -120,7 +120,7 @@ impl Legalizer<'_> {
             }
             let [quotient, remainder] = [outcome.quotient, outcome.remainder]
                 .map(|part| part.map(|part| self.resize(&part, count, signed)));
-            return Outcome { quotient, remainder };
+            return DivRem { quotient, remainder };
         }
 
         if let Some(outcome) =
@@ -128,14 +128,14 @@ impl Legalizer<'_> {
         {
             return outcome;
         }
-        if count == 1 && self.machine.divide {
-            return Outcome::quotient(smallvec![self.op(
+        if count == 1 && self.model.divide {
+            return DivRem::quotient(smallvec![self.op(
                 if signed { Op::Sdiv } else { Op::Udiv },
                 a[0],
                 b[0]
             )]);
         }
-        if divisor.is_none() && self.wants_speed() && !self.declared.helper_abi {
+        if divisor.is_none() && self.wants_speed() && !self.extensions.helper_abi {
             return self.divide_with_shortcuts(a, b, signed, wants_remainder);
         }
         self.divide_by_helper(a, b, signed, wants_remainder)
@@ -149,9 +149,9 @@ impl Legalizer<'_> {
         b: &[Value],
         signed: bool,
         wants_remainder: bool,
-    ) -> Outcome {
+    ) -> DivRem {
         let count = a.len();
-        let wanted = |this: &mut Self, outcome: Outcome, a: &[Value], b: &[Value]| {
+        let wanted = |this: &mut Self, outcome: DivRem, a: &[Value], b: &[Value]| {
             let part = this.wanted(outcome, a, b, wants_remainder);
             this.resize(&part, count, false)
         };
@@ -164,9 +164,9 @@ impl Legalizer<'_> {
                 return by_helper(this);
             }
             let is_wide = this.op(Op::Or, a[1], b[1]);
-            this.either(is_wide, by_helper, |this| {
+            this.if_else(is_wide, by_helper, |this| {
                 let (a, b) = (&a[..1], &b[..1]);
-                let outcome = match this.machine.divide {
+                let outcome = match this.model.divide {
                     true => this.divide(a, b, false, wants_remainder),
                     false => this.divide_by_helper(a, b, false, wants_remainder),
                 };
@@ -174,17 +174,17 @@ impl Legalizer<'_> {
             })
         };
         if !wants_remainder {
-            return Outcome::quotient(by_width(self));
+            return DivRem::quotient(by_width(self));
         }
         if signed || self.width(a) > 32 {
-            return Outcome::remainder(by_width(self));
+            return DivRem::remainder(by_width(self));
         }
         let one = self.constant_words(1, count);
         let mask = self.subtract(b, &one);
         let other_bits = self.bitwise(Op::And, b, &mask);
         let other_bits = self.any(&other_bits);
-        Outcome::remainder(
-            self.either(other_bits, by_width, |this| this.bitwise(Op::And, a, &mask)),
+        DivRem::remainder(
+            self.if_else(other_bits, by_width, |this| this.bitwise(Op::And, a, &mask)),
         )
     }
 
@@ -194,7 +194,7 @@ impl Legalizer<'_> {
         b: &[Value],
         signed: bool,
         wants_remainder: bool,
-    ) -> Outcome {
+    ) -> DivRem {
         let ty = int_type(self.width(a));
         let args = [a, b].map(|x| self.operand(ty, x));
         let (divide, remainder) =
@@ -204,9 +204,9 @@ impl Legalizer<'_> {
         if self.may_call(routine) {
             let result = self.helper(routine, &args).parts;
             return if wants_remainder {
-                Outcome::remainder(result)
+                DivRem::remainder(result)
             } else {
-                Outcome::quotient(result)
+                DivRem::quotient(result)
             };
         }
         // In a library, the routine for both results is often made of those for one.
@@ -214,27 +214,27 @@ impl Legalizer<'_> {
             return self.long_divide(a, b, signed);
         }
         let mut both = self.call_helper(both, &args).into_iter().map(|x| x.parts);
-        Outcome { quotient: both.next(), remainder: both.next() }
+        DivRem { quotient: both.next(), remainder: both.next() }
     }
 
     /// Restoring division: a loop that finds one bit of the quotient in each round.
-    fn long_divide(&mut self, a: &[Value], b: &[Value], signed: bool) -> Outcome {
+    fn long_divide(&mut self, a: &[Value], b: &[Value], signed: bool) -> DivRem {
         let (count, zero) = (a.len(), self.b.word(0));
         let [a_sign, b_sign] = [a, b].map(|x| if signed { self.sign(x) } else { zero });
         let (a, b) = (self.negate_if(a_sign, a), self.negate_if(b_sign, b));
         let (rounds, start) = (self.b.word(self.width(&a)), self.resize(&a, 2 * count, false));
-        let end = self.repeat(rounds, &start, |this, state| {
+        let end = self.do_times(rounds, &start, |this, state| {
             let doubled = this.add(state, state);
             let (quotient, remainder) = doubled.split_at(count);
             let fits = this.compare(IntCC::UnsignedGreaterThanOrEqual, remainder, &b);
-            this.when(fits, &doubled, |this| {
+            this.if_then(fits, &doubled, |this| {
                 let mut next = join(quotient, &this.subtract(remainder, &b));
                 next[0] = this.op_constant(Op::Or, next[0], 1);
                 next
             })
         });
         let signs_differ = self.op(Op::Xor, a_sign, b_sign);
-        Outcome {
+        DivRem {
             quotient: Some(self.negate_if(signs_differ, &end[..count])),
             remainder: Some(self.negate_if(a_sign, &end[count..])),
         }
@@ -253,14 +253,14 @@ impl Legalizer<'_> {
         divisor: u128,
         signed: bool,
         wants_remainder: bool,
-    ) -> Option<Outcome> {
-        let (machine, width) = (self.machine, self.width(a));
+    ) -> Option<DivRem> {
+        let (model, width) = (self.model, self.width(a));
         let magnitude = |x: u128| match signed && x >> (width - 1) != 0 {
             true => (x.wrapping_neg() & ones(width), true),
             false => (x, false),
         };
         let (divisor, negative) = magnitude(divisor);
-        let in_hardware = machine.divide && a.len() == 1;
+        let in_hardware = model.divide && a.len() == 1;
         let quotient = if let Some((dividend, below_zero)) = self.as_constant(a).map(magnitude) {
             let quotient = dividend / divisor;
             self.constant_words(
@@ -280,7 +280,7 @@ impl Legalizer<'_> {
                 let mask =
                     self.constant_words(if signed { !ones(log) } else { ones(log) }, a.len());
                 let masked = self.bitwise(Op::And, &biased, &mask);
-                return Some(Outcome::remainder(if signed {
+                return Some(DivRem::remainder(if signed {
                     self.subtract(a, &masked)
                 } else {
                     masked
@@ -297,18 +297,18 @@ impl Legalizer<'_> {
         } else if a.len() > 2 || !self.wants_speed() {
             return None;
         } else if signed {
-            self.signed_reciprocal(a, divisor)
+            self.magic_sdiv(a, divisor)
         } else {
-            self.unsigned_reciprocal(a, divisor)
+            self.magic_udiv(a, divisor)
         };
-        Some(Outcome::quotient(if negative { self.negate(&quotient) } else { quotient }))
+        Some(DivRem::quotient(if negative { self.negate(&quotient) } else { quotient }))
     }
 
     /// Adds `log` ones to a negative number, so that a shift by `log` rounds it towards zero.
     fn bias_towards_zero(&mut self, a: &[Value], log: u32) -> Values {
-        let (word_bits, top) = (self.machine.word_bits, a[a.len() - 1]);
+        let (word_bits, top) = (self.model.word_bits, a[a.len() - 1]);
         let bias = self.constant_words(ones(log), a.len());
-        if !self.machine.barrel_shifter {
+        if !self.model.barrel_shifter {
             let negative = self.compare_constant(IntCC::SignedLessThan, &[top], 0);
             let biased = self.add(a, &bias);
             return self.select(negative, &biased, a);
@@ -322,7 +322,7 @@ impl Legalizer<'_> {
         self.add(a, &bias)
     }
 
-    fn unsigned_reciprocal(&mut self, a: &[Value], divisor: u128) -> Values {
+    fn magic_udiv(&mut self, a: &[Value], divisor: u128) -> Values {
         let (width, bits) = (self.width(a), self.unsigned_bits(a));
         let (factor, shift) = reciprocal(divisor, bits);
         if factor <= ones(width) {
@@ -342,7 +342,7 @@ impl Legalizer<'_> {
         self.shift_constant(Shift::Logical, &average, shift - width - 1)
     }
 
-    fn signed_reciprocal(&mut self, a: &[Value], divisor: u128) -> Values {
+    fn magic_sdiv(&mut self, a: &[Value], divisor: u128) -> Values {
         let bits = self.signed_bits(a).min(self.width(a));
         let (factor, shift) = reciprocal(divisor, bits - 1);
         let floor = self.scaled_product(a, bits, factor, shift, true);
@@ -368,7 +368,7 @@ impl Legalizer<'_> {
         }
         let factor = factor << width.saturating_sub(shift);
         // A signed multiplier takes the factor's top bit as negative, which adding `a` makes good.
-        let wraps = signed && self.machine.multiply && factor >> (width - 1) != 0;
+        let wraps = signed && self.model.multiply && factor >> (width - 1) != 0;
         let factor =
             self.constant_words(if wraps { factor | !ones(width) } else { factor }, 2 * count);
         let wide = self.resize(a, 2 * count, signed);

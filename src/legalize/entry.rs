@@ -1,8 +1,8 @@
 //! The function's own interface: its attributes, its parameters and its returns.
 
 use super::Legalizer;
-use super::bulk::Mode;
-use super::marshal::{Inbound, Outbound};
+use super::arguments::{Incoming, Outgoing};
+use super::mem_intrinsics::CopyKind;
 use super::memory::Place;
 use super::operand::Operand;
 use super::processor::cannot_mask;
@@ -14,7 +14,7 @@ use crate::{Error, Result, Target};
 use cranelift_codegen::ir::{self as clif, AbiParam, ArgumentPurpose};
 
 /// How the function is called, and what its entry leaves for its exits.
-pub(super) struct Interface {
+pub(super) struct FunctionAbi {
     pub abi: Abi,
     pub layout: Layout,
     /// Where the results go, if not in registers.
@@ -23,42 +23,42 @@ pub(super) struct Interface {
     interrupt_state: Option<Value>,
 }
 
-impl Interface {
-    pub fn new(func: &clif::Function, declared: &Extensions, target: &Target) -> Result<Self> {
+impl FunctionAbi {
+    pub fn new(func: &clif::Function, extensions: &Extensions, target: &Target) -> Result<Self> {
         let signature = &func.signature;
-        if declared.interrupt.is_some()
+        if extensions.interrupt.is_some()
             && !(signature.params.is_empty() && signature.returns.is_empty())
         {
             return Err(Error::unsupported(
                 "an interrupt handler cannot have parameters or results",
             ));
         }
-        if (declared.interrupt.is_some() || declared.critical) && target.is_linux() {
+        if (extensions.interrupt.is_some() || extensions.critical) && target.is_linux() {
             return Err(cannot_mask());
         }
-        if declared.saves_floats && declared.interrupt.is_none() {
+        if extensions.saves_floats && extensions.interrupt.is_none() {
             return Err(Error::unsupported(
                 "only an interrupt handler can save the float registers",
             ));
         }
-        if declared.unwind_table && !matches!(target.isa(), Isa::Arm(_)) {
+        if extensions.unwind_table && !matches!(target.isa(), Isa::Arm(_)) {
             return Err(Error::unsupported("unwind tables are for Arm"));
         }
-        if declared.traps_to.is_some() && func.stack_limit.is_some() {
+        if extensions.traps_to.is_some() && func.stack_limit.is_some() {
             return Err(Error::unsupported("a `stack_limit` cannot trap to a handler"));
         }
         if func.dfg.dynamic_types.len() + func.dynamic_stack_slots.len() > 0 {
             return Err(Error::unsupported("dynamic vectors are not supported"));
         }
-        let abi = Abi::new(target, declared.clang_abi, declared.helper_abi);
-        let layout = abi.layout(signature, &declared.params)?;
+        let abi = Abi::new(target, extensions.clang_abi, extensions.helper_abi);
+        let layout = abi.layout(signature, &extensions.params)?;
         Ok(Self { abi, layout, result_area: None, interrupt_state: None })
     }
 }
 
 impl Legalizer<'_> {
     /// Starts the entry block, and gives the CLIF block that continues it.
-    pub(super) fn enter(&mut self) -> Result<clif::Block> {
+    pub(super) fn lower_entry(&mut self) -> Result<clif::Block> {
         let entry = self
             .clif
             .layout
@@ -69,17 +69,17 @@ impl Legalizer<'_> {
         let limit = self.clif.stack_limit.map(|global| self.stack_limit(global)).transpose()?;
         let frame = &mut self.b.func.frame;
         frame.limit = limit;
-        frame.interrupt = self.declared.interrupt;
-        frame.traps_to = self.declared.traps_to.clone();
-        frame.keeps_calls = self.declared.keeps_calls;
-        frame.calls_setjmp = self.declared.calls_setjmp;
-        frame.no_merge = self.declared.no_merge;
-        frame.saves_floats = self.declared.saves_floats;
-        frame.unwound = self.declared.unwind_table;
+        frame.interrupt = self.extensions.interrupt;
+        frame.traps_to = self.extensions.traps_to.clone();
+        frame.keeps_calls = self.extensions.keeps_calls;
+        frame.calls_setjmp = self.extensions.calls_setjmp;
+        frame.no_merge = self.extensions.no_merge;
+        frame.saves_floats = self.extensions.saves_floats;
+        frame.unwound = self.extensions.unwind_table;
         frame.record = self.target.flags().preserve_frame_pointers()
-            || self.declared.frame_pointer == Some(FramePointer::All);
+            || self.extensions.frame_pointer == Some(FramePointer::All);
         frame.reserves_pointer = matches!(
-            self.declared.frame_pointer,
+            self.extensions.frame_pointer,
             Some(FramePointer::NonLeaf | FramePointer::Reserved)
         );
         frame.preserve_all =
@@ -87,7 +87,7 @@ impl Legalizer<'_> {
 
         let (abi, layout, params) =
             (self.interface.abi, self.interface.layout.clone(), &self.clif.signature.params);
-        let mut inbound = Inbound::default();
+        let mut incoming = Incoming::default();
         let word = AbiParam::new(self.target.pointer_type());
         let result_pointer = match layout.results {
             Results::Memory { pointer, .. } => Some(pointer),
@@ -95,20 +95,20 @@ impl Legalizer<'_> {
         };
         let hidden = result_pointer.iter().chain(&layout.unnamed).map(|location| (&word, location));
         for (param, &location) in hidden.chain(params.iter().zip(&layout.params)) {
-            self.expect(param.value_type, location, &mut inbound);
+            self.expect(param.value_type, location, &mut incoming);
         }
-        inbound.values = self.b.tuple(Op::Entry, &inbound.types, &[]);
-        self.b.func.param_regs = inbound.regs.clone();
+        incoming.values = self.b.tuple(Op::Entry, &incoming.types, &[]);
+        self.b.func.param_regs = incoming.regs.clone();
         self.realign_stack()?;
-        self.interface.interrupt_state = self.declared.critical.then(|| self.mask_interrupts());
+        self.interface.interrupt_state = self.extensions.critical.then(|| self.mask_interrupts());
 
         let mut stack = self.incoming_arguments(0);
         // Only tail calls and moved return addresses write over the stack arguments.
         stack.readonly = !layout.callee_pops;
         self.interface.result_area =
-            result_pointer.map(|at| self.receive(abi, &word, at, stack, &inbound).parts[0]);
+            result_pointer.map(|at| self.receive(abi, &word, at, stack, &incoming).parts[0]);
         if let Some(Location::Words { first, registers, .. }) = layout.unnamed {
-            self.push_below_arguments(&inbound.words(first, registers));
+            self.push_below_arguments(&incoming.words(first, registers));
         }
         let mut copies = Vec::new();
         for ((param, &location), &value) in
@@ -116,26 +116,28 @@ impl Legalizer<'_> {
         {
             let operand = match param.purpose {
                 ArgumentPurpose::StructArgument(size) if abi.structs_by_reference() => {
-                    let (original, copy) =
-                        (self.receive(abi, &word, location, stack, &inbound), self.temporary(size));
+                    let (original, copy) = (
+                        self.receive(abi, &word, location, stack, &incoming),
+                        self.temporary(size),
+                    );
                     copies.push((copy, original.parts[0], size));
                     self.address_operand(param.value_type, copy)?
                 }
                 ArgumentPurpose::StructArgument(size) => {
-                    let address = self.receive_struct(size, location, &inbound);
+                    let address = self.receive_struct(size, location, &incoming);
                     self.address_operand(param.value_type, address)?
                 }
                 ArgumentPurpose::StructReturn => {
-                    let address = self.receive(abi, &word, location, stack, &inbound);
+                    let address = self.receive(abi, &word, location, stack, &incoming);
                     self.address_operand(param.value_type, address.parts[0])?
                 }
-                _ => self.receive(abi, param, location, stack, &inbound),
+                _ => self.receive(abi, param, location, stack, &incoming),
             };
             self.set(value, &operand.parts);
         }
         for (copy, original, size) in copies {
             let size = self.b.word(size);
-            self.copy(self.aligned_place(copy, 1), Place::new(original, 1), size, Mode::Plain);
+            self.copy(self.aligned_place(copy, 1), Place::new(original, 1), size, CopyKind::Plain);
         }
         Ok(entry)
     }
@@ -160,11 +162,11 @@ impl Legalizer<'_> {
     }
 
     /// Gives the address of a struct that was passed by value.
-    fn receive_struct(&mut self, size: u32, location: Location, inbound: &Inbound) -> Value {
+    fn receive_struct(&mut self, size: u32, location: Location, incoming: &Incoming) -> Value {
         let Location::Words { first, registers, offset } = location else {
             unreachable!("a struct is passed in words")
         };
-        let words = inbound.words(first, registers);
+        let words = incoming.words(first, registers);
         let bytes = self.width(&words) / 8;
         if bytes == 0 {
             let place = self.incoming_arguments(0).after(offset);
@@ -179,19 +181,19 @@ impl Legalizer<'_> {
     }
 
     /// The address of a variadic function's first unnamed argument.
-    pub(super) fn unnamed_arguments(&mut self) -> Result<Value> {
+    pub(super) fn va_start(&mut self) -> Result<Value> {
         let Some(Location::Words { registers, offset, .. }) = self.interface.layout.unnamed else {
             return Err(Error::unsupported("`mcu_va_start` is in a function that is not variadic"));
         };
-        let saved = u32::from(registers) * self.machine.word_bytes();
+        let saved = u32::from(registers) * self.model.word_bytes();
         let place = self.incoming_arguments(offset as i32 - saved as i32);
         Ok(self.address_of(place))
     }
 
-    pub(super) fn leave(&mut self, results: &[Operand]) {
+    pub(super) fn lower_return(&mut self, results: &[Operand]) {
         let (abi, layout) = (self.interface.abi, &self.interface.layout);
         let pop = if layout.callee_pops { layout.stack_bytes } else { 0 };
-        let mut out = Outbound::default();
+        let mut out = Outgoing::default();
         match layout.results.clone() {
             Results::Registers(locations) => {
                 let unused = self.incoming_arguments(0);

@@ -1,8 +1,8 @@
 //! `try_call`: a call, and then a choice between its normal return and its handlers.
 
 use super::Legalizer;
+use super::arguments::Incoming;
 use super::control::edge;
-use super::marshal::Inbound;
 use super::memory::Place;
 use crate::Result;
 use crate::code::Symbol;
@@ -24,7 +24,7 @@ impl Legalizer<'_> {
     pub(super) fn handlers(&mut self, inst: clif::Inst, stack_bytes: u32) -> Result<Vec<Handler>> {
         let Some(table) = self.handler_table(inst) else { return Ok(Vec::new()) };
         let block = self.clif.layout.inst_block(inst).expect("it is being translated");
-        let (word, mut offset) = (self.machine.word_bytes(), stack_bytes);
+        let (word, mut offset) = (self.model.word_bytes(), stack_bytes);
         let (mut handlers, mut edge) = (Vec::new(), 0);
         for item in self.clif.dfg.exception_tables[table].items() {
             let tag = match item {
@@ -44,12 +44,12 @@ impl Legalizer<'_> {
             handlers.push(Handler::Landing { tag, edge, label });
         }
         let outgoing = &mut self.b.func.frame.outgoing;
-        *outgoing = offset.next_multiple_of(self.machine.stack_align).max(*outgoing);
+        *outgoing = offset.next_multiple_of(self.model.stack_align).max(*outgoing);
         Ok(handlers)
     }
 
     /// Ends the block of a call that has handlers, and starts the one for its normal return.
-    pub(super) fn catch(&mut self, table: ExceptionTable, first_register: u8, results: &Inbound) {
+    pub(super) fn catch(&mut self, table: ExceptionTable, first_register: u8, results: &Incoming) {
         // Cranelift knows no 16-bit payload.
         let payload = results.words(first_register, PAYLOAD_WORDS).into_iter();
         let payload: Vec<_> =

@@ -78,7 +78,7 @@ pub(super) fn uses_float_environment(opcode: Opcode) -> bool {
 impl Legalizer<'_> {
     /// An instruction whose operands and result are floats of one type, and which rounds.
     pub(super) fn float_arithmetic(&mut self, opcode: Opcode, args: &[Operand]) -> Operand {
-        let (machine, ty) = (self.machine, args[0].ty);
+        let (model, ty) = (self.model, args[0].ty);
         if ty == types::F16 {
             // These are wide enough that rounding twice gives what rounding once would.
             let wide = if opcode == Opcode::Fma { types::F64 } else { types::F32 };
@@ -92,11 +92,11 @@ impl Legalizer<'_> {
             Opcode::Fmul => (Op::Fmul, true),
             Opcode::Fdiv => (Op::Fdiv, true),
             Opcode::Sqrt => (Op::Fsqrt, true),
-            Opcode::Fma => (Op::Fma, machine.fma),
-            Opcode::Ceil => (Op::Ceil, machine.float_rounding),
-            Opcode::Floor => (Op::Floor, machine.float_rounding),
-            Opcode::Trunc => (Op::Trunc, machine.float_rounding),
-            _ => (Op::Nearest, machine.float_rounding),
+            Opcode::Fma => (Op::Fma, model.fma),
+            Opcode::Ceil => (Op::Ceil, model.float_rounding),
+            Opcode::Floor => (Op::Floor, model.float_rounding),
+            Opcode::Trunc => (Op::Trunc, model.float_rounding),
+            _ => (Op::Nearest, model.float_rounding),
         };
         match self.hardware_float(ty).filter(|_| available) {
             Some(float) => {
@@ -125,7 +125,7 @@ impl Legalizer<'_> {
             return Operand::single(x.ty, self.b.value(op, float, &x.parts));
         }
         let mut words = self.words(x);
-        let (top, sign) = (words.len() - 1, 1 << ((x.bits() - 1) % self.machine.word_bits));
+        let (top, sign) = (words.len() - 1, 1 << ((x.bits() - 1) % self.model.word_bits));
         words[top] = match opcode {
             Opcode::Fneg => self.op_constant(Op::Xor, words[top], sign),
             Opcode::Fabs => self.op_constant(Op::And, words[top], sign - 1),
@@ -155,7 +155,7 @@ impl Legalizer<'_> {
 
     /// `fmin` or `fmax`. As integers, floats are in order unless both are negative, and the two
     /// zeros differ as they must.
-    pub(super) fn float_extreme(&mut self, a: &Operand, b: &Operand, least: bool) -> Operand {
+    pub(super) fn float_min_max(&mut self, a: &Operand, b: &Operand, least: bool) -> Operand {
         let unordered = self.compare_floats(FloatCC::Unordered, a, b);
         let [x, y] = [a, b].map(|x| {
             let bits = Operand { ty: x.ty.as_int(), parts: self.words(x) };
@@ -170,7 +170,7 @@ impl Legalizer<'_> {
         // A sum passes a NaN on, quiet and with its payload.
         let sum =
             |this: &mut Self| this.float_arithmetic(Opcode::Fadd, &[a.clone(), b.clone()]).parts;
-        let parts = self.when(unordered, &chosen, sum);
+        let parts = self.if_then(unordered, &chosen, sum);
         self.canonical(Operand { ty: a.ty, parts })
     }
 

@@ -5,7 +5,6 @@ use super::memory::Place;
 use crate::abi::Location;
 use crate::ir::{self, Area, Op, Slot, SlotData, StackLimit, System, Value};
 use crate::machine::PhysReg;
-use crate::target::Isa;
 use crate::{Error, Result};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, ArgumentPurpose, GlobalValueData, TrapCode};
@@ -19,15 +18,14 @@ impl Legalizer<'_> {
 
     /// What the function must align the stack to, unless its prologue sees to that.
     fn realignment(&self) -> Option<u32> {
-        let by_prologue = self.declared.interrupt.is_some()
-            && matches!(self.target.isa(), Isa::Arm(arm) if !arm.architecture.is_m_profile());
-        let given = if by_prologue { self.machine.stack_align } else { self.machine.word_bytes() };
-        self.declared.align_stack.filter(|&align| align > given)
+        let by_prologue = self.extensions.interrupt.is_some() && self.model.handlers_align_stack;
+        let given = if by_prologue { self.model.stack_align } else { self.model.word_bytes() };
+        self.extensions.align_stack.filter(|&align| align > given)
     }
 
     /// What the address of the frame is a multiple of.
     fn frame_align(&self) -> u32 {
-        self.realignment().map_or(self.machine.stack_align, |_| self.machine.word_bytes())
+        self.realignment().map_or(self.model.stack_align, |_| self.model.word_bytes())
     }
 
     /// Aligns the stack below the frame, as a dynamic allocation would. The frame itself stays
@@ -42,7 +40,7 @@ impl Legalizer<'_> {
         let old = self.system(System::GetStackPointer, &[]);
         let new = self.op_constant(Op::And, old, align.wrapping_neg());
         self.set_stack_pointer(new);
-        let (frame, padding) = (&mut self.b.func.frame, align - self.machine.word_bytes());
+        let (frame, padding) = (&mut self.b.func.frame, align - self.model.word_bytes());
         frame.padding = Some(padding);
         if let Some(limit) = &mut frame.limit {
             limit.offset = limit.offset.wrapping_add_unsigned(padding);
@@ -59,19 +57,19 @@ impl Legalizer<'_> {
 
     /// The slot for a CLIF one, and how much more it must be aligned than the stack is.
     fn slot(&mut self, original: clif::StackSlot) -> Result<(Slot, u32)> {
-        let (machine, data) = (self.machine, &self.clif.sized_stack_slots[original]);
+        let (model, data) = (self.model, &self.clif.sized_stack_slots[original]);
         let frame_align = self.frame_align();
         let align = 1u64 << data.align_shift.min(32);
         let slack = align.saturating_sub(frame_align.into());
         let size = u64::from(data.size) + slack;
-        if size > u64::from(machine.word_mask().min(i32::MAX as u32)) {
+        if size > u64::from(model.word_mask().min(i32::MAX as u32)) {
             return Err(Error::unsupported(format!(
                 "{original} does not fit in the address space"
             )));
         }
         let slot = self.slots[original].expand().unwrap_or_else(|| {
             // Aligning a slot for its widest access saves taking those accesses apart.
-            let natural = 1 << data.size.clamp(1, machine.word_bytes()).ilog2();
+            let natural = 1 << data.size.clamp(1, model.word_bytes()).ilog2();
             let align = (align as u32).clamp(natural, frame_align);
             self.b.func.frame.slots.push(SlotData { size: size as u32, align })
         });
@@ -106,14 +104,14 @@ impl Legalizer<'_> {
     }
 
     /// Takes `size` bytes from the stack. They lie above the space for outgoing arguments.
-    pub(super) fn allocate(&mut self, size: Value) -> Result<Value> {
+    pub(super) fn alloca(&mut self, size: Value) -> Result<Value> {
         if self.target.flags().enable_probestack() {
             return Err(Error::unsupported(
                 "`mcu_alloca` does not probe the stack, as `enable_probestack` asks",
             ));
         }
         let old = self.system(System::GetStackPointer, &[]);
-        let align = self.machine.stack_align.max(self.realignment().unwrap_or(0));
+        let align = self.model.stack_align.max(self.realignment().unwrap_or(0));
         let lowered = self.op(Op::Sub, old, size);
         let new = self.op_constant(Op::And, lowered, align.wrapping_neg());
         if let Some(limit) = self.stack_limit_value() {
@@ -173,7 +171,7 @@ impl Legalizer<'_> {
         let context = self.get(self.clif.special_param(ArgumentPurpose::VMContext)?).parts[0];
         let loaded = loads.into_iter().fold(context, |base, offset| {
             let address = self.op_constant(Op::Add, base, offset as u32);
-            self.load_piece(Place::aligned(address), self.machine.word_bytes())
+            self.load_piece(Place::aligned(address), self.model.word_bytes())
         });
         Some(self.op_constant(Op::Add, loaded, offset as u32))
     }

@@ -1,11 +1,11 @@
 //! One CLIF instruction: which expansion it gets.
 
 use super::Legalizer;
-use super::convert::Misfit;
+use super::convert::OutOfRange;
 use super::float::uses_float_environment;
 use super::memory::Place;
+use super::multiword::join;
 use super::operand::{Operand, Operands};
-use super::words::join;
 use crate::ext::Convention;
 use crate::ir::{Area, Op, System, Values, ones};
 use crate::{Error, Result};
@@ -37,7 +37,7 @@ impl Legalizer<'_> {
                 let (result, overflow) = self.overflowing(opcode, &args);
                 smallvec![result, Operand::single(types::I8, overflow)]
             }
-            opcode if self.declared.strict_float && uses_float_environment(opcode) => {
+            opcode if self.extensions.strict_float && uses_float_environment(opcode) => {
                 let args = args.iter().map(|arg| self.opaque(arg)).collect::<Result<Operands>>()?;
                 let result = self.value(data, ty, &args)?;
                 smallvec![self.opaque(&result)?]
@@ -54,7 +54,7 @@ impl Legalizer<'_> {
         let signature = &dfg.signatures[dfg.call_signature(inst).expect("it is a call")];
         let (address, args) = match *data {
             Data::Call { opcode: Opcode::Call, func_ref, .. }
-                if let Some(intrinsic) = &self.declared.intrinsics[func_ref] =>
+                if let Some(intrinsic) = &self.extensions.intrinsics[func_ref] =>
             {
                 return self.intrinsic(inst, intrinsic, signature, args);
             }
@@ -66,7 +66,7 @@ impl Legalizer<'_> {
             }
             _ => (self.address(&args[0])?, &args[1..]),
         };
-        let site = self.site(inst, address, signature, &Convention::default())?;
+        let site = self.call_site(inst, address, signature, &Convention::default())?;
         if data.opcode().is_return() {
             return self.tail_call(site, args).map(|()| Operands::new());
         }
@@ -85,13 +85,13 @@ impl Legalizer<'_> {
                 self.b.terminate(Op::Jump, &[], [edge]);
             }
             Data::Brif { blocks, .. } => {
-                let condition = self.truth(&args[0]);
+                let condition = self.is_nonzero(&args[0]);
                 let [nonzero, zero] = blocks.map(|target| self.edge_to(target, &[]));
                 self.branch(condition, nonzero, zero);
             }
             Data::BranchTable { table, .. } => self.branch_table(&args[0], table),
             Data::Trap { code, .. } => self.b.terminate(Op::Trap { code }, &[], []),
-            Data::MultiAry { opcode: Opcode::Return, .. } => self.leave(args),
+            Data::MultiAry { opcode: Opcode::Return, .. } => self.lower_return(args),
             _ => return Err(refuse(data.opcode())),
         }
         Ok(())
@@ -106,17 +106,17 @@ impl Legalizer<'_> {
                     Some((ty, _)) => self.cast(&args[0], ty, false),
                     None => args[0].clone(),
                 };
-                let x = self.reorder(x, big);
+                let x = self.swap_bytes_if(x, big);
                 self.store(place, &x);
             }
             (Data::StoreNoOffset { args: [_, address], flags, .. }, _) => {
                 let (place, big) = self.atomic_place(address, flags)?;
-                let x = self.reorder(args[0].clone(), big);
+                let x = self.swap_bytes_if(args[0].clone(), big);
                 self.atomic_store(place, x);
             }
             (Data::CondTrap { code, .. }, opcode) => {
                 let cc = if opcode == Opcode::Trapz { IntCC::Equal } else { IntCC::NotEqual };
-                let truth = self.truth(&args[0]);
+                let truth = self.is_nonzero(&args[0]);
                 let condition = self.compare_constant(cc, &[truth], 0);
                 self.trap_if(condition, code);
             }
@@ -164,7 +164,7 @@ impl Legalizer<'_> {
                 let (place, big) = self.place(arg, offset.into(), flags)?;
                 let (stored, signed) = memory_type(opcode).unwrap_or((ty, false));
                 let x = self.load(stored, place);
-                let x = self.reorder(x, big);
+                let x = self.swap_bytes_if(x, big);
                 if stored == ty {
                     x
                 } else if self.is_simd(ty) {
@@ -175,7 +175,7 @@ impl Legalizer<'_> {
                     })
                 }
             }
-            _ if self.machine.vectors
+            _ if self.model.vectors
                 && let Some(result) = self.simd(data, ty, args) =>
             {
                 result
@@ -183,15 +183,15 @@ impl Legalizer<'_> {
             Data::LoadNoOffset { opcode: Opcode::Bitcast, flags, .. } => {
                 let big = dfg.mem_flags[flags].explicit_endianness() == Some(Endianness::Big)
                     && ty.lane_count() != args[0].ty.lane_count();
-                let x = self.reorder(args[0].clone(), big);
+                let x = self.swap_bytes_if(args[0].clone(), big);
                 let words = self.words(&x);
                 let x = self.operand(ty, &words);
-                self.reorder(x, big)
+                self.swap_bytes_if(x, big)
             }
             Data::LoadNoOffset { arg, flags, .. } => {
                 let (place, big) = self.atomic_place(arg, flags)?;
                 let x = self.atomic_load(ty, place);
-                self.reorder(x, big)
+                self.swap_bytes_if(x, big)
             }
             Data::AtomicRmw { args: [address, _], flags, op, .. } => {
                 let (place, big) = self.atomic_place(address, flags)?;
@@ -199,9 +199,10 @@ impl Legalizer<'_> {
             }
             Data::AtomicCas { args: [address, ..], flags, .. } => {
                 let (place, big) = self.atomic_place(address, flags)?;
-                let [expected, new] = [1, 2].map(|index| self.reorder(args[index].clone(), big));
+                let [expected, new] =
+                    [1, 2].map(|index| self.swap_bytes_if(args[index].clone(), big));
                 let old = self.compare_exchange(place, &expected, new);
-                self.reorder(old, big)
+                self.swap_bytes_if(old, big)
             }
             Data::IntAddTrap { code, .. } => {
                 let (sum, overflow) = self.overflowing(Opcode::UaddOverflow, args);
@@ -266,7 +267,7 @@ impl Legalizer<'_> {
             (_, Opcode::GetReturnAddress) => {
                 self.b.func.frame.return_address = true;
                 let address = self.frame_address(Area::ReturnAddress, 0);
-                self.load_piece(Place::aligned(address), self.machine.word_bytes())
+                self.load_piece(Place::aligned(address), self.model.word_bytes())
             }
             (_, opcode) => return Err(refuse(opcode)),
         })
@@ -295,7 +296,7 @@ impl Legalizer<'_> {
                 self.bitwise_each(Op::Xor, &words, all)
             }
             (Opcode::Select, [condition, a, b]) => {
-                let condition = self.truth(condition);
+                let condition = self.is_nonzero(condition);
                 return Some(Operand { ty, parts: self.select(condition, &a.parts, &b.parts) });
             }
             (Opcode::Bitselect | Opcode::SelectSpectreGuard, [control, a, b]) => {
@@ -334,10 +335,10 @@ impl Legalizer<'_> {
             (Imul, [a, b]) => self.multiply_integers(a, b),
             (Umulhi | Smulhi, [a, b]) => self.multiply_high(a, b, opcode == Smulhi),
             (Udiv | Sdiv | Urem | Srem, [a, b]) => self.divide_integers(opcode, a, b, true),
-            (Smin, [a, b]) => self.extreme(IntCC::SignedLessThan, a, b),
-            (Smax, [a, b]) => self.extreme(IntCC::SignedGreaterThan, a, b),
-            (Umin, [a, b]) => self.extreme(IntCC::UnsignedLessThan, a, b),
-            (Umax, [a, b]) => self.extreme(IntCC::UnsignedGreaterThan, a, b),
+            (Smin, [a, b]) => self.min_max(IntCC::SignedLessThan, a, b),
+            (Smax, [a, b]) => self.min_max(IntCC::SignedGreaterThan, a, b),
+            (Umin, [a, b]) => self.min_max(IntCC::UnsignedLessThan, a, b),
+            (Umax, [a, b]) => self.min_max(IntCC::UnsignedGreaterThan, a, b),
             (Icmp, [a, b]) => smallvec![self.compare_integers(data.cond_code()?, a, b)],
             (Ishl | Ushr | Sshr, [x, count]) => self.shift_integer(opcode, x, count, true),
             (Rotl | Rotr, [x, count]) => self.rotate(x, count, opcode == Rotl),
@@ -349,7 +350,7 @@ impl Legalizer<'_> {
                 self.mask(ty, flag).parts
             }
             (Ireduce | Uextend | Sextend, [x]) => self.cast(x, ty, opcode == Sextend).parts,
-            (Iconcat, [low, high]) if ty.bits() > self.machine.word_bits => {
+            (Iconcat, [low, high]) if ty.bits() > self.model.word_bits => {
                 join(&low.parts, &high.parts)
             }
             (Iconcat, _) => self.pack(ty, args).parts,
@@ -366,7 +367,7 @@ impl Legalizer<'_> {
                 self.canonical(result).parts
             }
             (Fneg | Fabs | Fcopysign, _) => self.change_sign(opcode, args).parts,
-            (Fmin | Fmax, [a, b]) => self.float_extreme(a, b, opcode == Fmin).parts,
+            (Fmin | Fmax, [a, b]) => self.float_min_max(a, b, opcode == Fmin).parts,
             (Fpromote | Fdemote | FvpromoteLow | Fvdemote, [x]) => {
                 let result = self.resize_float(x, ty);
                 self.canonical(result).parts
@@ -375,12 +376,12 @@ impl Legalizer<'_> {
                 self.integer_to_float(x, ty, opcode == FcvtFromSint).parts
             }
             (FcvtToUint | FcvtToSint, [x]) => {
-                self.float_to_integer(x, ty, opcode == FcvtToSint, Misfit::Traps).parts
+                self.float_to_integer(x, ty, opcode == FcvtToSint, OutOfRange::Traps).parts
             }
             (FcvtToUintSat | FcvtToSintSat, [x]) => {
-                self.float_to_integer(x, ty, opcode == FcvtToSintSat, Misfit::Saturates).parts
+                self.float_to_integer(x, ty, opcode == FcvtToSintSat, OutOfRange::Saturates).parts
             }
-            (X86Cvtt2dq, [x]) => self.float_to_integer(x, ty, true, Misfit::GivesLowest).parts,
+            (X86Cvtt2dq, [x]) => self.float_to_integer(x, ty, true, OutOfRange::GivesLowest).parts,
             _ => return None,
         };
         Some(Operand { ty, parts })

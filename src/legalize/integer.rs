@@ -22,13 +22,13 @@ impl Legalizer<'_> {
         };
         let both = |signed| is_extended(a, signed) && is_extended(b, signed);
         let signed =
-            cc != cc.unsigned() || a.bits() < self.machine.word_bits && !both(false) && both(true);
+            cc != cc.unsigned() || a.bits() < self.model.word_bits && !both(false) && both(true);
         let (a, b) = (self.extended(a, signed), self.extended(b, signed));
         self.compare(cc, &a, &b)
     }
 
     /// `a` if it compares to `b` as `cc` says, and else `b`.
-    pub(super) fn extreme(&mut self, cc: IntCC, a: &Operand, b: &Operand) -> Values {
+    pub(super) fn min_max(&mut self, cc: IntCC, a: &Operand, b: &Operand) -> Values {
         let signed = cc != cc.unsigned();
         let (a, b) = (self.extended(a, signed), self.extended(b, signed));
         let first = self.compare(cc, &a, &b);
@@ -37,7 +37,7 @@ impl Legalizer<'_> {
 
     pub(super) fn absolute(&mut self, x: &Operand) -> Values {
         let x = self.extended(x, true);
-        if self.machine.barrel_shifter && (x.len() > 1 || !self.machine.predication) {
+        if self.model.barrel_shifter && (x.len() > 1 || !self.model.predication) {
             let sign = self.sign(&x);
             let flipped = self.bitwise_each(Op::Xor, &x, sign);
             return self.subtract(&flipped, &Values::from_elem(sign, x.len()));
@@ -55,7 +55,7 @@ impl Legalizer<'_> {
 
     /// 1 if an integer is not zero, and else 0.
     pub(super) fn flag(&mut self, x: &Operand) -> Value {
-        let truth = self.truth(x);
+        let truth = self.is_nonzero(x);
         self.compare_constant(IntCC::NotEqual, &[truth], 0)
     }
 
@@ -72,7 +72,7 @@ impl Legalizer<'_> {
         let multiplies = matches!(opcode, UmulOverflow | SmulOverflow);
         let step = if subtracts { Self::subtract } else { Self::add };
 
-        if !multiplies && args.len() == 2 && ty.bits() >= self.machine.word_bits {
+        if !multiplies && args.len() == 2 && ty.bits() >= self.model.word_bits {
             let result = Operand { ty, parts: step(self, &a.parts, &b.parts) };
             let overflow = match (signed, subtracts) {
                 (false, false) => self.compare(IntCC::UnsignedLessThan, &result.parts, &a.parts),
@@ -93,7 +93,7 @@ impl Legalizer<'_> {
         }
         let result = self.operand(ty, &exact);
         let kept = self.extended_to(&result, bits, signed);
-        let from = ty.bits() as usize / self.machine.word_bits as usize;
+        let from = ty.bits() as usize / self.model.word_bits as usize;
         (result, self.compare(IntCC::NotEqual, &exact[from..], &kept[from..]))
     }
 
@@ -129,7 +129,7 @@ impl Legalizer<'_> {
         signed: bool,
     ) -> Operand {
         let bits = ty.bits();
-        if let ([word], true) = (words, from_signed && self.machine.saturate) {
+        if let ([word], true) = (words, from_signed && self.model.saturate) {
             return Operand::single(
                 ty,
                 self.unary(Op::Saturate { bits: bits as u8, signed }, *word),

@@ -1,8 +1,8 @@
 //! Calls to reserved names, expanded in place.
 
 use super::Legalizer;
-use super::bulk::Mode;
-use super::convert::Misfit;
+use super::convert::OutOfRange;
+use super::mem_intrinsics::CopyKind;
 use super::memory::Place;
 use super::operand::{Operand, Operands};
 use crate::ext::{Intrinsic, Unchecked};
@@ -15,7 +15,7 @@ impl Legalizer<'_> {
     /// Whether `inst` says that control never gets to it.
     pub(super) fn is_unreachable(&self, inst: clif::Inst) -> bool {
         matches!(self.clif.dfg.insts[inst], InstructionData::Call { func_ref, .. }
-            if self.declared.intrinsics[func_ref] == Some(Intrinsic::Unreachable))
+            if self.extensions.intrinsics[func_ref] == Some(Intrinsic::Unreachable))
     }
 
     /// The base that [`Intrinsic::InBounds`] gives a load or a store.
@@ -32,7 +32,7 @@ impl Legalizer<'_> {
             promise = dfg.value_def(arg).inst()?;
         }
         let InstructionData::Call { func_ref, .. } = dfg.insts[promise] else { return None };
-        (self.declared.intrinsics[func_ref] == Some(Intrinsic::InBounds))
+        (self.extensions.intrinsics[func_ref] == Some(Intrinsic::InBounds))
             .then(|| self.get(dfg.inst_args(promise)[0]).parts[0])
     }
 
@@ -94,17 +94,18 @@ impl Legalizer<'_> {
             ) => {
                 let signature =
                     Signature { params: signature.params[1..].to_vec(), ..signature.clone() };
-                let mut site = self.site(inst, self.address(callee)?, &signature, convention)?;
+                let mut site =
+                    self.call_site(inst, self.address(callee)?, &signature, convention)?;
                 site.kept = matches!(intrinsic, Intrinsic::KeptCall(_));
                 return Ok(self.call(site, args));
             }
             (Intrinsic::VaStart, [], &[ty]) => {
-                let address = self.unnamed_arguments()?;
+                let address = self.va_start()?;
                 Some(self.address_operand(ty, address)?)
             }
             (Intrinsic::Alloca, [size], &[ty]) if size.ty.is_int() => {
                 let size = self.extended(size, false)[0];
-                let address = self.allocate(size)?;
+                let address = self.alloca(size)?;
                 Some(self.address_operand(ty, address)?)
             }
             (Intrinsic::StackSave, [], &[ty]) => {
@@ -150,10 +151,10 @@ impl Legalizer<'_> {
     ) -> Result<Option<()>> {
         use Intrinsic::*;
         let (align, mode) = match *intrinsic {
-            Memcpy(align) | Memset(align) => (align, Mode::Plain),
-            VolatileMemcpy(align) | VolatileMemset(align) => (align, Mode::Inline),
-            InlineMemcpy(align) | InlineMemset(align) => (align, Mode::Inline),
-            Memmove(align) | VolatileMemmove(align) => (align, Mode::Overlapping),
+            Memcpy(align) | Memset(align) => (align, CopyKind::Plain),
+            VolatileMemcpy(align) | VolatileMemset(align) => (align, CopyKind::Inline),
+            InlineMemcpy(align) | InlineMemset(align) => (align, CopyKind::Inline),
+            Memmove(align) | VolatileMemmove(align) => (align, CopyKind::Overlapping),
             _ => return Ok(None),
         };
         let place = |this: &Self, address| -> Result<Place> {
@@ -201,8 +202,13 @@ impl Legalizer<'_> {
             }
             (Opcode::Clz | Opcode::Ctz, [x]) if x.ty == ty => self.count_bits(opcode, x, false),
             (Opcode::FcvtToUint | Opcode::FcvtToSint, [x]) if x.ty.is_float() => {
-                self.float_to_integer(x, ty, opcode == Opcode::FcvtToSint, Misfit::GivesAnything)
-                    .parts
+                self.float_to_integer(
+                    x,
+                    ty,
+                    opcode == Opcode::FcvtToSint,
+                    OutOfRange::GivesAnything,
+                )
+                .parts
             }
             _ => return None,
         };

@@ -19,7 +19,7 @@ impl Legalizer<'_> {
         let symbol = self.symbol(name)?;
         let address = if self.target.has_offset_table() && !colocated {
             self.linked(RelocKind::GotEntry, symbol)
-        } else if self.target.flags().is_pic() && self.declared.weak.contains(&symbol) {
+        } else if self.target.flags().is_pic() && self.extensions.weak.contains(&symbol) {
             // No distance from the pc leads to null. The table tells null from the rest even if
             // nobody has relocated it.
             let entry = self.linked(RelocKind::GotEntry, symbol.clone());
@@ -82,7 +82,7 @@ impl Legalizer<'_> {
     fn thread_local_model(&self, colocated: bool) -> RelocKind {
         let shared = self.target.has_offset_table();
         let asked = self.target.flags().tls_model() == TlsModel::ElfGd;
-        if (shared || asked) && !self.declared.static_tls {
+        if (shared || asked) && !self.extensions.static_tls {
             RelocKind::TlsGeneralDynamic
         } else if shared || self.target.is_linux() && !colocated {
             RelocKind::TlsInitialExec

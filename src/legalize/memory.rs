@@ -5,7 +5,7 @@ use super::operand::Operand;
 use crate::Result;
 use crate::abi::helpers::Routine;
 use crate::ir::{self, Access, Area, Op, System, Value, Values, Width};
-use crate::isa::Goal;
+use crate::target::model::Goal;
 use cranelift_codegen::ir::{self as clif, Endianness, MemFlags, TrapCode, Type};
 
 /// An alignment that is enough for any access.
@@ -86,7 +86,7 @@ impl Legalizer<'_> {
             Op::Frame { area, offset: start } => {
                 let align = match area {
                     Area::Slot(slot) => self.b.func.frame.slots[slot].align,
-                    _ => self.machine.word_bytes(),
+                    _ => self.model.word_bytes(),
                 };
                 align | start.wrapping_add(offset) as u32
             }
@@ -150,7 +150,7 @@ impl Legalizer<'_> {
 
     /// Whether this is a volatile access that must move two words at once, as other compilers' do.
     fn goes_in_pairs(&self, ty: Type, place: Place) -> bool {
-        let is_aligned = self.machine.pair_align.is_some_and(|align| place.align >= align);
+        let is_aligned = self.model.pair_align.is_some_and(|align| place.align >= align);
         place.volatile && place.trap.is_none() && ty.bytes() >= 8 && is_aligned
     }
 
@@ -160,8 +160,8 @@ impl Legalizer<'_> {
         align: u32,
         bytes: u32,
     ) -> impl Iterator<Item = (u32, u32)> + Clone + use<> {
-        let word = self.machine.word_bytes();
-        let widest = if self.machine.unaligned { word } else { word.min(align) };
+        let word = self.model.word_bytes();
+        let widest = if self.model.unaligned { word } else { word.min(align) };
         let piece = move |offset: u32| {
             (offset < bytes).then(|| (offset, widest.min(1 << (bytes - offset).ilog2())))
         };
@@ -182,7 +182,7 @@ impl Legalizer<'_> {
         }
         for (offset, size) in self.pieces(place.align, bytes) {
             let piece = self.load_piece(place.after(offset), size);
-            match (offset % self.machine.word_bytes(), words.last_mut()) {
+            match (offset % self.model.word_bytes(), words.last_mut()) {
                 (within @ 1.., Some(word)) => {
                     let piece = self.op_constant(Op::Shl, piece, 8 * within);
                     *word = self.op(Op::Or, *word, piece);
@@ -201,7 +201,7 @@ impl Legalizer<'_> {
             }
             return;
         }
-        let word_bytes = self.machine.word_bytes();
+        let word_bytes = self.model.word_bytes();
         for (offset, size) in self.pieces(place.align, bytes) {
             let mut piece = words[(offset / word_bytes) as usize];
             if offset % word_bytes != 0 {
@@ -219,10 +219,10 @@ impl Legalizer<'_> {
         place: Place,
         bytes: u32,
     ) -> Option<impl Iterator<Item = Place> + use<>> {
-        let (machine, word) = (self.machine, self.machine.word_bytes());
-        let by_bytes = !machine.unaligned && place.align == 1 && bytes.is_multiple_of(word);
+        let (model, word) = (self.model, self.model.word_bytes());
+        let by_bytes = !model.unaligned && place.align == 1 && bytes.is_multiple_of(word);
         let is_plain = place.trap.is_none() && !place.volatile;
-        let pays = by_bytes && machine.goal == Goal::Size && !self.declared.helper_abi;
+        let pays = by_bytes && model.goal == Goal::Size && !self.extensions.helper_abi;
         (is_plain && pays && self.may_call(routine))
             .then(|| (0..bytes / word).map(move |index| place.after(index * word)))
     }
@@ -242,7 +242,7 @@ impl Legalizer<'_> {
     }
 
     /// Converts between the target's byte order and big-endian, lane by lane, if `big`.
-    pub(super) fn reorder(&mut self, x: Operand, big: bool) -> Operand {
+    pub(super) fn swap_bytes_if(&mut self, x: Operand, big: bool) -> Operand {
         if !big {
             return x;
         }

@@ -1,13 +1,13 @@
 //! From CLIF to the word-level form: wide integers become words, vectors become lanes, what the
 //! hardware lacks becomes helper calls, and arguments get their registers.
 //!
-//! It is written once for every word size, and asks the target's [`Description`] what to choose.
+//! It is written once for every word size, and asks the target's [`TargetModel`] what to choose.
 //! Expansions are plain, since [`Builder`] folds what is constant or redundant.
 
+mod arguments;
 mod assembly;
 mod atomic;
 mod bits;
-mod bulk;
 mod call;
 mod control;
 mod convert;
@@ -20,32 +20,32 @@ mod instruction;
 mod integer;
 mod intrinsic;
 mod linkage;
-mod marshal;
+mod mem_intrinsics;
 mod memory;
+mod mid_end;
 mod multiply;
+mod multiword;
 mod operand;
-mod prepare;
 mod processor;
+mod scalarize;
 mod shift;
 mod shift_add;
 mod simd;
 mod status;
 #[cfg(test)]
 pub(crate) mod tests;
-mod vector;
-mod words;
 
-pub use prepare::prepare;
+pub use mid_end::prepare;
 
 use crate::abi::helpers::{Helper, Routine};
 use crate::ext::Extensions;
 use crate::ir::{self, Block, Builder, Value};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 use crate::{Result, Target};
 use cranelift_codegen::ir as clif;
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use entry::Interface;
+use entry::FunctionAbi;
 use operand::Operand;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
@@ -53,14 +53,14 @@ use std::cell::OnceCell;
 /// Translates a function that has passed the verifier.
 pub fn run(
     func: &clif::Function,
-    declared: &Extensions,
+    extensions: &Extensions,
     target: &Target,
-    machine: &Description,
 ) -> Result<ir::Function> {
     let translate = |outgoing| {
         let mut result = ir::Function::default();
         (result.frame.outgoing, result.frame.dynamic) = (outgoing, outgoing > 0);
-        Legalizer::new(func, declared, target, Builder::new(&mut result, machine))?.translate()?;
+        Legalizer::new(func, extensions, target, Builder::new(&mut result, target.model()))?
+            .translate()?;
         Ok(result)
     };
     let result: ir::Function = translate(0)?;
@@ -78,11 +78,11 @@ fn instructions(func: &clif::Function) -> impl Iterator<Item = clif::Inst> {
 
 struct Legalizer<'a> {
     clif: &'a clif::Function,
-    declared: &'a Extensions,
+    extensions: &'a Extensions,
     target: &'a Target,
-    machine: &'a Description,
+    model: &'a TargetModel,
     b: Builder<'a>,
-    interface: Interface,
+    interface: FunctionAbi,
     /// The routines whose helper is this very function.
     implements: Vec<Routine>,
     /// Where each CLIF value's parts start in `parts`.
@@ -105,18 +105,18 @@ struct Legalizer<'a> {
 impl<'a> Legalizer<'a> {
     fn new(
         clif: &'a clif::Function,
-        declared: &'a Extensions,
+        extensions: &'a Extensions,
         target: &'a Target,
         b: Builder<'a>,
     ) -> Result<Self> {
         Ok(Self {
             clif,
-            declared,
+            extensions,
             target,
-            machine: b.target,
+            model: b.target,
             b,
-            interface: Interface::new(clif, declared, target)?,
-            implements: (declared.names.iter())
+            interface: FunctionAbi::new(clif, extensions, target)?,
+            implements: (extensions.names.iter())
                 .filter_map(|name| Some(Helper::named(target, name)?.routine))
                 .collect(),
             starts: SecondaryMap::with_capacity(clif.dfg.num_values()),
@@ -134,7 +134,7 @@ impl<'a> Legalizer<'a> {
 
     /// A block is translated after a block that leads to it, and so after all that dominate it.
     fn translate(mut self) -> Result<()> {
-        let entry = self.enter()?;
+        let entry = self.lower_entry()?;
         self.translate_block(entry)?;
         while let Some(block) = self.pending.pop() {
             self.b.switch_to(self.blocks[block].expect("an edge made the block"));
@@ -176,6 +176,6 @@ impl<'a> Legalizer<'a> {
 
     /// Whether cycles matter more than bytes in the current block.
     fn wants_speed(&self) -> bool {
-        self.machine.goal == Goal::Speed && !self.b.func.blocks[self.b.block()].cold
+        self.model.goal == Goal::Speed && !self.b.func.blocks[self.b.block()].cold
     }
 }

@@ -1,13 +1,13 @@
 //! Multiplication, by the narrowest and cheapest means that the operands allow.
 
 use super::memory::Place;
+use super::multiword::join;
 use super::operand::{Operand, int_type};
 use super::shift_add::NARROW_FACTOR;
-use super::words::join;
 use super::{Legalizer, instructions};
 use crate::abi::helpers::{Helper, Routine};
 use crate::ir::{Op, Value, Values};
-use crate::isa::MappedMultiplier;
+use crate::target::model::MappedMultiplier;
 use cranelift_codegen::ir::{Inst, Opcode, Type};
 use smallvec::smallvec;
 
@@ -41,13 +41,13 @@ impl Legalizer<'_> {
             let source = self.b.func.definition(words[0]);
             (self.unsigned_bits(words), self.b.func[source].op != Op::Entry)
         };
-        let swap = !self.machine.multiply && length(a) < length(b);
+        let swap = !self.model.multiply && length(a) < length(b);
         if swap { self.multiply_variables(b, a) } else { self.multiply_variables(a, b) }
     }
 
     fn multiply_variables(&mut self, a: &[Value], b: &[Value]) -> Values {
         let (count, width) = (a.len(), self.width(a));
-        if count == 1 && self.machine.multiply {
+        if count == 1 && self.model.multiply {
             return smallvec![self.op(Op::Mul, a[0], b[0])];
         }
         // Whether both operands are extended from half the width, and how.
@@ -58,11 +58,11 @@ impl Legalizer<'_> {
         let helper = self.product_helper(a, b, halves);
         let inline = self.multiplies_inline(width)
             || helper.is_some_and(|(routine, _)| !self.may_call(routine));
-        let (signed, by_loop) = (halves == Some(true), !self.machine.multiply);
+        let (signed, by_loop) = (halves == Some(true), !self.model.multiply);
         if inline {
             let operands = if halves.is_some() { half } else { count };
             let (a, b) = (&a[..operands], &b[..operands]);
-            match self.machine.mapped_multiplier {
+            match self.model.mapped_multiplier {
                 Some(unit) if operands <= unit.operand_words => {
                     return self.mapped_product(unit, a, b, signed, count);
                 }
@@ -78,7 +78,7 @@ impl Legalizer<'_> {
         if signed {
             return self.signed_from_unsigned(&a[..half], &b[..half]);
         }
-        let limb = match self.machine.mapped_multiplier {
+        let limb = match self.model.mapped_multiplier {
             Some(unit) if inline => unit.operand_words,
             None if inline => 1,
             _ => self.word_count(32),
@@ -118,37 +118,37 @@ impl Legalizer<'_> {
         let is_wide_product = |&inst: &Inst| {
             let dfg = &self.clif.dfg;
             dfg.insts[inst].opcode() == Opcode::Imul
-                && dfg.ctrl_typevar(inst).bits() > self.machine.word_bits
+                && dfg.ctrl_typevar(inst).bits() > self.model.word_bits
         };
         let has_many = || instructions(self.clif).filter(is_wide_product).count() >= MANY_PRODUCTS;
         Helper::find(self.target, routine).is_some_and(|helper| {
             !helper.is_bundled()
                 || self.wants_speed()
-                || !self.declared.helper_abi && matches!(routine, Routine::SignedProduct(_))
+                || !self.extensions.helper_abi && matches!(routine, Routine::SignedProduct(_))
                 || *self.has_many_products.get_or_init(has_many)
         })
     }
 
     /// Whether a product of this many bits is made here, and not by a helper.
     fn multiplies_inline(&self, bits: u32) -> bool {
-        let (machine, in_helper) = (self.machine, self.declared.helper_abi);
-        match machine.mapped_multiplier {
+        let (model, in_helper) = (self.model, self.extensions.helper_abi);
+        match model.mapped_multiplier {
             Some(unit) => {
                 in_helper || self.wants_speed() && self.word_count(bits) <= 2 * unit.operand_words
             }
             None => {
-                machine.multiply_wide
-                    || machine.multiply && bits <= 64 && (in_helper || self.wants_speed())
+                model.multiply_wide
+                    || model.multiply && bits <= 64 && (in_helper || self.wants_speed())
             }
         }
     }
 
     /// Both words of the product of two words.
     fn word_product(&mut self, a: Value, b: Value, signed: bool) -> Values {
-        if self.machine.multiply_wide {
+        if self.model.multiply_wide {
             return self.wide(Op::MulWide { signed }, 2, &[a], &[b]);
         }
-        let half = self.machine.word_bits / 2;
+        let half = self.model.word_bits / 2;
         let down = if signed { Op::Ashr } else { Op::Lshr };
         let [(a_low, a_high), (b_low, b_high)] =
             [a, b].map(|x| (self.extend_word(x, half, false), self.op_constant(down, x, half)));
@@ -175,11 +175,11 @@ impl Legalizer<'_> {
         let registers = unit.registers(a.len(), signed);
         let [first, second, result] =
             registers.map(|address| Place::volatile(self.b.word(address)));
-        let is_masked = self.declared.helper_abi && self.declared.critical;
+        let is_masked = self.extensions.helper_abi && self.extensions.critical;
         let state = (unit.guard && !is_masked).then(|| self.mask_interrupts());
         self.store_words(first, a, self.width(a) / 8);
         self.store_words(second, b, self.width(b) / 8);
-        let product = self.load_words(result, count as u32 * self.machine.word_bytes());
+        let product = self.load_words(result, count as u32 * self.model.word_bytes());
         state.into_iter().for_each(|state| self.restore_interrupts(state));
         product
     }
@@ -225,7 +225,7 @@ impl Legalizer<'_> {
         let is_zero = |x: &[Value]| self.as_constant(x) == Some(0);
         let trivial =
             [a, b].iter().any(|x| self.as_constant(x).is_some_and(|x| x.count_ones() <= 1));
-        if self.machine.multiply_add_add
+        if self.model.multiply_add_add
             && size == 2
             && !trivial
             && !addends.iter().all(|x| is_zero(x))
@@ -243,7 +243,7 @@ impl Legalizer<'_> {
     pub(super) fn multiply_integers(&mut self, a: &Operand, b: &Operand) -> Values {
         let variable = |x: &Operand| self.as_constant(&x.parts).is_none();
         // A narrow operand with clear upper bits ends a helper's loop sooner.
-        let clear = !self.machine.multiply && self.wants_speed() && variable(a) && variable(b);
+        let clear = !self.model.multiply && self.wants_speed() && variable(a) && variable(b);
         let (a, b) =
             (self.modular(a), if clear { self.extended(b, false) } else { self.modular(b) });
         self.multiply(&a, &b)

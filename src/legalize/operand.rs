@@ -35,8 +35,8 @@ impl Legalizer<'_> {
     /// The type and number of the parts of a value.
     pub(super) fn shape(&self, ty: Type) -> (ir::Type, usize) {
         match ty {
-            types::F32 if self.machine.f32 => (ir::Type::F32, 1),
-            types::F64 if self.machine.f64 => (ir::Type::F64, 1),
+            types::F32 if self.model.f32 => (ir::Type::F32, 1),
+            types::F64 if self.model.f64 => (ir::Type::F64, 1),
             _ if self.is_simd(ty) => (ir::Type::Vector, 1),
             _ => (ir::Type::Word, self.word_count(ty.bits())),
         }
@@ -48,11 +48,11 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn word_count(&self, bits: u32) -> usize {
-        bits.div_ceil(self.machine.word_bits) as usize
+        bits.div_ceil(self.model.word_bits) as usize
     }
 
     pub(super) fn word_operand(&self, word: Value) -> Operand {
-        Operand::single(int_type(self.machine.word_bits), word)
+        Operand::single(int_type(self.model.word_bits), word)
     }
 
     /// A value's bits.
@@ -99,14 +99,14 @@ impl Legalizer<'_> {
         let word = |bytes: &[u8]| {
             self.b.word(bytes.iter().rfold(0, |word, &byte| word << 8 | u32::from(byte)))
         };
-        let words: Values = bytes.chunks(self.machine.word_bytes() as usize).map(word).collect();
+        let words: Values = bytes.chunks(self.model.word_bytes() as usize).map(word).collect();
         Ok(self.operand(ty, &words))
     }
 
     /// A word that equals the low `bits` bits of `word`.
     pub(super) fn extend_word(&mut self, word: Value, bits: u32, signed: bool) -> Value {
         match (bits, signed) {
-            _ if bits >= self.machine.word_bits => word,
+            _ if bits >= self.model.word_bits => word,
             (_, false) => self.op_constant(Op::And, word, ones(bits) as u32),
             (8, true) => self.unary(Op::Sext8, word),
             (_, true) => self.unary(Op::Sext16, word),
@@ -136,7 +136,7 @@ impl Legalizer<'_> {
     }
 
     /// A word that is zero just when the integer is.
-    pub(super) fn truth(&mut self, x: &Operand) -> Value {
+    pub(super) fn is_nonzero(&mut self, x: &Operand) -> Value {
         let words = self.extended(x, false);
         self.any(&words)
     }

@@ -34,7 +34,7 @@ impl Legalizer<'_> {
         results: &[Type],
     ) -> Result<Option<Operands>> {
         use Processor::*;
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let is_word = |ty: Type| ty.is_int() && ty.bits() <= word_bits;
         if !args.iter().map(|arg| arg.ty).chain(results.iter().copied()).all(is_word) {
             return Ok(None);
@@ -51,12 +51,12 @@ impl Legalizer<'_> {
 
         let result = match (operation, args, results) {
             (LoadExclusive | StoreExclusive | ClearExclusive, ..)
-                if self.machine.exclusives.is_empty() =>
+                if self.model.exclusives.is_empty() =>
             {
                 return Err(lacking);
             }
             (LoadExclusive, _, &[ty]) | (StoreExclusive, &[_, Operand { ty, .. }], _)
-                if !self.machine.exclusives.contains(&width(ty)) =>
+                if !self.model.exclusives.contains(&width(ty)) =>
             {
                 return Err(lacking);
             }

@@ -1,8 +1,8 @@
 //! Shifts and rotations.
 
 use super::Legalizer;
+use super::multiword::join;
 use super::operand::{Operand, int_type};
-use super::words::join;
 use crate::abi::helpers::Routine;
 use crate::ir::{Op, Shift, Value, Values};
 use cranelift_codegen::ir::Opcode;
@@ -42,7 +42,7 @@ impl Legalizer<'_> {
 
     /// A shift by less than the number's width.
     pub(super) fn shift_constant(&mut self, shift: Shift, words: &[Value], count: u32) -> Values {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let (whole, count) = ((count / word_bits) as usize, count % word_bits);
         if shift == Shift::Left {
             let skipped = self.low_zeros(words).min(words.len() - whole - 1);
@@ -59,17 +59,17 @@ impl Legalizer<'_> {
     }
 
     fn shift_within_word(&mut self, shift: Shift, words: &[Value], count: u32) -> Values {
-        let (word_bits, top) = (self.machine.word_bits, words.len() - 1);
+        let (word_bits, top) = (self.model.word_bits, words.len() - 1);
         if count == 0 {
             return Values::from_slice(words);
         }
         if top > 0 && count == 1 && shift == Shift::Left {
             return self.add(words, words);
         }
-        if top == 1 && count == 1 && self.machine.shift_through_carry {
+        if top == 1 && count == 1 && self.model.shift_through_carry {
             return self.shift_wide(shift, words, count);
         }
-        if top == 0 || self.machine.barrel_shifter {
+        if top == 0 || self.model.barrel_shifter {
             let [count, rest] = [count, word_bits - count].map(|count| self.b.word(count));
             return self.shift_by_funnels(shift, words, count, rest);
         }
@@ -150,11 +150,11 @@ impl Legalizer<'_> {
     }
 
     fn shift_variable(&mut self, shift: Shift, words: &[Value], count: Value) -> Values {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let within_word = self.unsigned_bits(&[count]) <= word_bits.ilog2();
         match *words {
             [word] => smallvec![self.op(shift.op(), word, count)],
-            _ if !self.machine.barrel_shifter && words.len() == 2 => {
+            _ if !self.model.barrel_shifter && words.len() == 2 => {
                 self.wide(Op::ShiftWide { shift }, 2, words, &[count])
             }
             [low, high] if !within_word && shift != Shift::Arithmetic => {
@@ -165,7 +165,7 @@ impl Legalizer<'_> {
                     this.shift_constant(shift, words, bits)
                 });
                 let count = self.op_constant(Op::And, count, word_bits - 1);
-                if !self.machine.barrel_shifter {
+                if !self.model.barrel_shifter {
                     return self.wide(Op::ShiftWide { shift }, words.len(), &words, &[count]);
                 }
                 let rest = self.subtract_from(word_bits, count);
@@ -182,7 +182,7 @@ impl Legalizer<'_> {
         by: impl Fn(&mut Self, &[Value], u32) -> Values,
     ) -> Values {
         let mut words = Values::from_slice(words);
-        for bit in self.machine.word_bits.ilog2()..self.width(&words).ilog2() {
+        for bit in self.model.word_bits.ilog2()..self.width(&words).ilog2() {
             let set = self.op_constant(Op::And, count, 1 << bit);
             let set = self.compare_constant(IntCC::NotEqual, &[set], 0);
             let moved = by(self, &words, 1 << bit);
@@ -194,7 +194,7 @@ impl Legalizer<'_> {
     /// Needs no choice: of the two ways that bits cross over, the wrong one has a negative count,
     /// whose low byte shifts everything out.
     fn shift_pair(&mut self, shift: Shift, low: Value, high: Value, count: Value) -> Values {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let (forwards, backwards, from, to) = match shift {
             Shift::Left => (Op::Shl, Op::Lshr, low, high),
             _ => (Op::Lshr, Op::Shl, high, low),
@@ -212,7 +212,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn rotate(&mut self, x: &Operand, count: &Operand, left: bool) -> Values {
-        let (bits, word_bits, count) = (x.bits(), self.machine.word_bits, count.parts[0]);
+        let (bits, word_bits, count) = (x.bits(), self.model.word_bits, count.parts[0]);
         let opposite = self.subtract_from(0, count);
         let (leftwards, rightwards) = if left { (count, opposite) } else { (opposite, count) };
         let [leftwards, masked_rightwards] =
@@ -224,12 +224,12 @@ impl Legalizer<'_> {
             .map(|count| if left { count } else { count.wrapping_neg() } % bits);
         match constant {
             Some(8) if bits == 16 => self.reverse_bytes(x),
-            _ if bits == word_bits && self.machine.barrel_shifter => {
+            _ if bits == word_bits && self.model.barrel_shifter => {
                 let count = if constant.is_some() { masked_rightwards } else { rightwards };
                 smallvec![self.op(Op::Rotr, x.parts[0], count)]
             }
             Some(count) if bits >= word_bits => self.rotate_constant(&x.parts, count),
-            _ if bits > word_bits && self.machine.barrel_shifter => {
+            _ if bits > word_bits && self.model.barrel_shifter => {
                 let words = self.move_words(&x.parts, leftwards, Self::rotate_constant);
                 let count = self.op_constant(Op::And, leftwards, word_bits - 1);
                 let rest = self.subtract_from(word_bits, count);
@@ -251,14 +251,14 @@ impl Legalizer<'_> {
 
     /// Rotates whole words to the left.
     fn rotate_constant(&mut self, words: &[Value], count: u32) -> Values {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let mut words = Values::from_slice(words);
         // With no barrel shifter, go to the nearest whole byte and take single steps from there.
-        let coarse = if self.machine.barrel_shifter { count } else { (count + 3) & !7 };
+        let coarse = if self.model.barrel_shifter { count } else { (count + 3) & !7 };
         let whole = (coarse / word_bits) as usize % words.len();
         words.rotate_right(whole);
         let within = coarse % word_bits;
-        if within != 0 && self.machine.barrel_shifter {
+        if within != 0 && self.model.barrel_shifter {
             let [left, right] = [within, word_bits - within].map(|count| self.b.word(count));
             words = self.funnels(&ring(&words), left, right);
         } else if within != 0 {

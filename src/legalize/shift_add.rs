@@ -1,7 +1,7 @@
 //! Multiplication by shifts and additions, for a factor that is constant or known to be narrow.
 
 use super::Legalizer;
-use super::words::join;
+use super::multiword::join;
 use crate::ir::{Op, Shift, Value, Values, ones};
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::{SmallVec, smallvec};
@@ -22,17 +22,14 @@ type Digits = SmallVec<[Digit; 8]>;
 impl Legalizer<'_> {
     /// The low words of a product, if this way serves the goal. Only `b` may be a constant.
     pub(super) fn multiply_by_shifts(&mut self, a: &[Value], b: &[Value]) -> Option<Values> {
-        let (machine, width) = (self.machine, self.width(a));
+        let (model, width) = (self.model, self.width(a));
         if let (Some(factor), ..=128) = (self.as_constant(b), width) {
             let digits = self.digits(factor, width);
             let pays = self.cost_of_digits(&digits, a.len()) <= self.cost_of_multiplying(a.len());
             return pays.then(|| self.multiply_by_digits(a, &digits));
         }
-        let in_helper = self.declared.helper_abi;
-        if machine.multiply
-            || machine.mapped_multiplier.is_some()
-            || !(self.wants_speed() || in_helper)
-        {
+        let in_helper = self.extensions.helper_abi;
+        if model.has_multiplier() || !(self.wants_speed() || in_helper) {
             return None;
         }
         let choices = [(a, b, false), (b, a, false), (a, b, true), (b, a, true)];
@@ -61,7 +58,7 @@ impl Legalizer<'_> {
         for (x, other) in [(a, b), (b, a)].into_iter().filter(|_| signed) {
             let negative =
                 self.compare_constant(IntCC::SignedLessThan, &other[other.len() - 1..], 0);
-            high = self.when(negative, &high, |this| this.subtract(&high, x));
+            high = self.if_then(negative, &high, |this| this.subtract(&high, x));
         }
         join(low, &high)
     }
@@ -72,14 +69,14 @@ impl Legalizer<'_> {
             let set = self.op_constant(Op::And, factor, 1 << bit);
             let step = if signed && bit + 1 == bits { Self::subtract } else { Self::add };
             let total = self.shift_constant(Shift::Left, &total, 1);
-            self.when(set, &total, |this| step(this, &total, x))
+            self.if_then(set, &total, |this| step(this, &total, x))
         })
     }
 
     /// Few powers of two whose sum is `factor`, modulo two to the `bits`. Those that are
     /// highest within their word come first.
     fn digits(&self, mut factor: u128, bits: u32) -> Digits {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let mut digits = Digits::new();
         while factor != 0 {
             let position = factor.trailing_zeros();
@@ -123,13 +120,13 @@ impl Legalizer<'_> {
 
     /// Roughly how many instructions [`Self::multiply_by_digits`] takes.
     fn cost_of_digits(&self, digits: &[Digit], count: usize) -> u32 {
-        let (machine, words) = (self.machine, count as u32);
+        let (model, words) = (self.model, count as u32);
         let shift = |by: u32, feeds_sum: bool| match by {
             0 => 0,
-            _ if !machine.barrel_shifter => {
+            _ if !model.barrel_shifter => {
                 words * by.min(by.abs_diff(8) + if by < 8 { 8 } else { 2 })
             }
-            _ if machine.shifted_operands => 2 * words - 1 - u32::from(feeds_sum),
+            _ if model.shifted_operands => 2 * words - 1 - u32::from(feeds_sum),
             _ => 3 * words - 2,
         };
         let [_, .., last] = digits else { return 0 };
@@ -142,12 +139,12 @@ impl Legalizer<'_> {
 
     /// What multiplying by a constant costs otherwise, in the same unit.
     fn cost_of_multiplying(&self, count: usize) -> u32 {
-        let (machine, words) = (self.machine, count as u32);
-        match (self.wants_speed(), machine.mapped_multiplier) {
-            (false, _) if machine.shifted_operands => words,
-            _ if machine.multiply_wide || machine.multiply && words == 1 => words + 1,
+        let (model, words) = (self.model, count as u32);
+        match (self.wants_speed(), model.mapped_multiplier) {
+            (false, _) if model.multiply_wide => words,
+            _ if model.multiply_wide || model.multiply && words == 1 => words + 1,
             (false, _) => 3 + 3 * words,
-            (true, None) if !machine.multiply => 160,
+            (true, None) if !model.multiply => 160,
             (true, _) => 8 + 6 * words * words,
         }
     }

@@ -35,7 +35,7 @@ impl Legalizer<'_> {
             Status::ClearStatus | Status::Dint => {
                 self.system_effect(System::ClearStatusBits, &[bits]);
             }
-            _ if self.declared.interrupt.is_none() => {
+            _ if self.extensions.interrupt.is_none() => {
                 let message = format!("`mcu_msp430_{operation}` is outside an interrupt handler");
                 return Err(Error::unsupported(message));
             }

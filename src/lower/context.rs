@@ -1,8 +1,8 @@
 //! What the rules see while a function is lowered: the Rust side of `isle/lower.isle`.
 
 use crate::ir::{Access, Area, Block, Cfg, Function, Op, Type, Value, Width};
-use crate::isa::{Description, Goal};
 use crate::machine::{Class, Inst, Item, Origin, Reg};
+use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
@@ -48,7 +48,7 @@ struct ValueInfo {
 
 pub struct Lower<'a, I> {
     pub func: &'a Function,
-    pub target: &'a Description,
+    pub target: &'a TargetModel,
     info: Vec<ValueInfo>,
     /// For each virtual register, the one that turned out to hold its value.
     aliases: Vec<Option<Reg>>,
@@ -70,7 +70,7 @@ fn class_of(ty: Type) -> Class {
 }
 
 impl<'a, I: Inst> Lower<'a, I> {
-    pub(super) fn new(func: &'a Function, cfg: &Cfg, target: &'a Description) -> Self {
+    pub(super) fn new(func: &'a Function, cfg: &Cfg, target: &'a TargetModel) -> Self {
         let mut info = vec![ValueInfo::default(); func.values.len()];
         for &block in &cfg.order {
             let data = &func.blocks[block];

@@ -8,10 +8,10 @@ pub(crate) use context::lower_prelude;
 pub use context::{Lower, Regs};
 
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
-use crate::isa::Description;
 use crate::machine::{
     self, Backend, BlockData, Callee, Constraint, Exit, Inst, PhysReg, Pseudo, Reg,
 };
+use crate::target::model::TargetModel;
 use crate::{Error, Result, assembler};
 use cranelift_entity::EntityRef;
 
@@ -26,7 +26,7 @@ pub struct Lowered<I: Inst> {
 pub fn run<B: Backend>(
     backend: &B,
     mut func: ir::Function,
-    target: &Description,
+    target: &TargetModel,
 ) -> Result<Lowered<B::Inst>> {
     split_critical_edges(&mut func);
     let cfg = func.cfg();

@@ -3,7 +3,7 @@
 use super::{Class, Inst, Reg, Registers};
 use crate::code::Symbol;
 use crate::ir::{Block, Cfg, FrameNeeds, SymbolId};
-use crate::isa::Goal;
+use crate::target::model::Goal;
 use cranelift_codegen::ir::{SourceLoc, TrapCode};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;

@@ -8,10 +8,10 @@
 
 use super::alias_analysis::is_word_load;
 use crate::ir::{Function, Op};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 
-pub fn run(func: &mut Function, target: &Description) {
-    if target.index_shift.is_none() || target.goal != Goal::Speed {
+pub fn run(func: &mut Function, target: &TargetModel) {
+    if !target.encoding.is_legal_index(1) || target.goal != Goal::Speed {
         return;
     }
     let cfg = func.cached_cfg();

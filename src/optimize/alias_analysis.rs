@@ -1,7 +1,7 @@
 //! Which accesses can touch the same bytes.
 
 use crate::ir::{Area, Cfg, Function, Op, SymbolId, Type, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 
 pub(super) fn is_word_load(func: &Function, inst: Value) -> bool {
@@ -41,7 +41,7 @@ pub(super) struct MemoryLocation {
 }
 
 impl MemoryLocation {
-    pub fn of(func: &Function, inst: Value, target: &Description) -> Option<Self> {
+    pub fn of(func: &Function, inst: Value, target: &TargetModel) -> Option<Self> {
         let (Op::Load { access, .. } | Op::Store { access }) = func[inst].op else { return None };
         let (address, added) = func.split_offset(func[inst].args[0]);
         let (base, offset) = match func[address].op {
@@ -62,13 +62,13 @@ impl MemoryLocation {
     }
 
     /// Whether a store here may change what is loaded from `read`.
-    pub fn may_clobber(self, read: Self, target: &Description) -> bool {
+    pub fn may_clobber(self, read: Self, target: &TargetModel) -> bool {
         // Nothing reads the outgoing arguments through a pointer.
         (self.base != Base::Frame(Area::Outgoing) || read.base == self.base)
             && self.may_alias(read, target)
     }
 
-    pub fn may_alias(self, other: Self, target: &Description) -> bool {
+    pub fn may_alias(self, other: Self, target: &TargetModel) -> bool {
         let ahead =
             |a: Self, b: Self| b.offset.wrapping_sub(a.offset).cast_unsigned() & target.word_mask();
         match (self.base, other.base) {

@@ -9,7 +9,7 @@
 
 use super::alias_analysis::{Base, MemoryLocation};
 use crate::ir::{Block, Function, Op, Type, Value, Width};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 
 /// An access whose address could be made from an anchor.
@@ -26,8 +26,8 @@ struct Use {
     rank: u32,
 }
 
-pub fn run(func: &mut Function, target: &Description) {
-    if target.memory_operands {
+pub fn run(func: &mut Function, target: &TargetModel) {
+    if target.word_immediates {
         return;
     }
     let cfg = func.cached_cfg();
@@ -53,7 +53,7 @@ pub fn run(func: &mut Function, target: &Description) {
                     (0, func.constant(Op::Symbol { symbol, offset: 0 }, Type::Word))
                 }
                 Base::Absolute => (0, func.word(0)),
-                Base::Value(_) if target.offset_fits(width, offset) => continue,
+                Base::Value(_) if target.encoding.is_legal_offset(width, offset) => continue,
                 // An anchor that has to be reloaded is no dearer than such an offset.
                 Base::Value(base) if offset.unsigned_abs() > 255 => (0, base),
                 Base::Value(base) => (region, base),
@@ -76,7 +76,7 @@ pub fn run(func: &mut Function, target: &Description) {
             let distance = used.offset.wrapping_sub(from);
             (used.region, used.base) == (first.region, first.base)
                 && distance >= 0
-                && target.offset_fits(used.width, distance)
+                && target.encoding.is_legal_offset(used.width, distance)
         };
         let count = |from: i32| rest.iter().take_while(|used| reaches(from, used)).count();
         // The symbol itself is likely to be wanted anyway.
@@ -91,7 +91,7 @@ pub fn run(func: &mut Function, target: &Description) {
         let location = func[first.inst].location;
         let word =
             |func: &mut Function, it: i32| func.word(it.cast_unsigned() & target.word_mask());
-        let is_free = target.operand_cost(Op::Add, start.cast_unsigned()) == 0;
+        let is_free = target.immediate_cost(Op::Add, start.cast_unsigned()) == 0;
         let anchor = match func[first.base].op {
             Op::Symbol { symbol, .. } => {
                 func.constant(Op::Symbol { symbol, offset: start }, Type::Word)

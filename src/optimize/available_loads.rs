@@ -2,7 +2,7 @@
 
 use super::alias_analysis::{Base, MemoryLocation};
 use crate::ir::{Area, Block, Builder, Cfg, Function, Op, Type, Value, Width};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
@@ -35,7 +35,7 @@ impl AvailableLoads {
     }
 
     /// What is in the bytes that `inst` accesses.
-    pub fn value_at(&self, func: &Function, inst: Value, target: &Description) -> Option<Value> {
+    pub fn value_at(&self, func: &Function, inst: Value, target: &TargetModel) -> Option<Value> {
         let location = MemoryLocation::of(func, inst, target)?;
         self.known[self.start..].iter().find(|entry| entry.0 == location).map(|entry| entry.1)
     }
@@ -49,7 +49,7 @@ impl AvailableLoads {
     }
 
     /// Takes in what `inst` shows of memory, and what it does to it.
-    pub fn note(&mut self, func: &Function, inst: Value, target: &Description) {
+    pub fn note(&mut self, func: &Function, inst: Value, target: &TargetModel) {
         let (location, value) = match (func[inst].op, MemoryLocation::of(func, inst, target)) {
             (Op::Load { access, .. }, Some(location)) if !access.volatile => (location, inst),
             (Op::Store { access }, Some(location)) if !access.volatile => {

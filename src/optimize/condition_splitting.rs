@@ -6,12 +6,12 @@
 //! ```
 
 use crate::ir::{Block, BlockData, Edge, Function, Op, Type, Value, Values};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 
 /// How deep a tree of conditions is looked into.
 const DEPTH: u32 = 6;
 
-pub fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &TargetModel) {
     let cfg = func.cached_cfg();
     let mut work = cfg.order.clone();
     work.retain(|&block| compound_condition(func, block).is_some());

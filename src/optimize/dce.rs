@@ -2,9 +2,9 @@
 //! parameters and whatever feeds them.
 
 use crate::ir::Function;
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 
-pub fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &TargetModel) {
     let mut used = func.value_map::<bool>();
     for block in func.cached_cfg().order.iter().copied().rev() {
         let passed = func.blocks[block].edges.iter().flat_map(|edge| &edge.args);

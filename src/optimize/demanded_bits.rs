@@ -5,11 +5,11 @@
 use super::aliases::Aliases;
 use super::incoming_values::{IncomingValues, retain_params};
 use crate::ir::{Cfg, Function, Op, Shift, Type, Value, Values, Width};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     let mut demand = DemandedBits { bits: func.value_map(), work: Vec::new(), target };
     demand.propagate(func, &cfg);
@@ -44,7 +44,7 @@ struct DemandedBits<'a> {
     /// For a tuple, whether it is needed at all.
     bits: SecondaryMap<Value, u32>,
     work: Vec<Value>,
-    target: &'a Description,
+    target: &'a TargetModel,
 }
 
 impl DemandedBits<'_> {
@@ -201,7 +201,7 @@ impl DemandedBits<'_> {
                 constant & cared | unused & 0xff,
                 constant & cared | unused & 0xffff,
             ];
-            let bits = choices.into_iter().min_by_key(|&bits| target.operand_cost(op, bits))?;
+            let bits = choices.into_iter().min_by_key(|&bits| target.immediate_cost(op, bits))?;
             func[inst].args[1] = func.constant(Op::Const { bits }, Type::Word);
         }
         None

@@ -9,7 +9,7 @@
 //! ```
 
 use crate::ir::{Block, Builder, Cfg, Edge, Function, Op, Type, Value, Values};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
@@ -18,7 +18,7 @@ const COPIED: usize = 4;
 /// How many times over the function may be searched for uses of copied values.
 const SEARCHES: usize = 8;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     let mut edges = SecondaryMap::<Block, SmallVec<[(Block, usize); 1]>>::new();
     for &block in &cfg.order {
@@ -76,7 +76,7 @@ fn is_worth_duplicating(
     cfg: &Cfg,
     from: Block,
     index: usize,
-    target: &Description,
+    target: &TargetModel,
 ) -> bool {
     let edge = &func.blocks[from].edges[index];
     let data = &func.blocks[edge.to];
@@ -177,7 +177,7 @@ fn repair_ssa(
     Some(())
 }
 
-fn duplicate_onto_edge(func: &mut Function, from: Block, index: usize, target: &Description) {
+fn duplicate_onto_edge(func: &mut Function, from: Block, index: usize, target: &TargetModel) {
     let Edge { to, args } = func.blocks[from].edges[index].clone();
     let original = func.blocks[to].clone();
     let copy_of = |copies: &[(Value, Value)], value: Value| {

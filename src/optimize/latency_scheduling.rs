@@ -9,7 +9,7 @@
 
 use super::alias_analysis::{MemoryLocation, folded_addresses, is_word_load};
 use crate::ir::{Block, Function, Op, Type, Value};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::SecondaryMap;
 
 /// How far an instruction is moved.
@@ -19,7 +19,7 @@ const RUN: usize = 4;
 /// How many floats can be live before some must be saved.
 const FLOATS: u32 = 14;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     if !target.pipelined || target.goal != Goal::Speed {
         return;
     }
@@ -111,7 +111,7 @@ struct Node {
 
 struct Scheduler<'a> {
     func: &'a Function,
-    target: &'a Description,
+    target: &'a TargetModel,
     folded: &'a SecondaryMap<Value, bool>,
     nodes: &'a mut [Node],
 }

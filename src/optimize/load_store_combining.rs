@@ -8,14 +8,14 @@
 
 use super::alias_analysis::MemoryLocation;
 use crate::ir::{Access, Function, Op, Value, Width};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 
 /// How many stores are kept in mind.
 const STORES: usize = 8;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     if !target.unaligned {
         return;
     }
@@ -68,7 +68,7 @@ fn unaligned(bytes: u32) -> Option<Access> {
 
 struct Combiner<'a> {
     func: &'a mut Function,
-    target: &'a Description,
+    target: &'a TargetModel,
     uses: SecondaryMap<Value, u32>,
     /// For each plain load, how many effects and how many instructions come before it.
     loads: SecondaryMap<Value, (u32, u32)>,

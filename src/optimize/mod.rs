@@ -1,4 +1,4 @@
-//! Passes over the word-level IR. They name no instruction set: a `Description` steers them.
+//! Passes over the word-level IR. They name no instruction set: a `TargetModel` steers them.
 
 pub mod address_duplication;
 mod alias_analysis;

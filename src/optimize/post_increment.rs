@@ -6,7 +6,7 @@
 //! ```
 
 use crate::ir::{Block, Cfg, Function, Op, Type, Value};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
 
@@ -17,13 +17,13 @@ struct Step {
     block: Block,
 }
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     if cfg.loops.is_empty() {
         return;
     }
     let mut def_blocks = func.defining_blocks(&cfg);
-    if target.goal == Goal::Size && target.memory_operands {
+    if target.goal == Goal::Size && target.tests_borrow {
         hoist_decrements(func, &cfg, &mut def_blocks, target);
     }
     let mut steps = func.value_map::<Option<Step>>();
@@ -31,7 +31,7 @@ pub fn run(func: &mut Function, target: &Description) {
         for edge in func.blocks[block].edges.iter().filter(|edge| cfg.dominates(edge.to, block)) {
             for (&next, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
                 let (base, size) = func.split_offset(next);
-                if base == param && size != 0 && target.operand_cost(Op::Add, size) <= 2 {
+                if base == param && size != 0 && target.immediate_cost(Op::Add, size) <= 2 {
                     steps[param] = Some(Step { next, size, block: def_blocks[next] });
                 }
             }
@@ -76,7 +76,7 @@ fn hoist_decrements(
     func: &mut Function,
     cfg: &Cfg,
     def_blocks: &mut SecondaryMap<Value, Block>,
-    target: &Description,
+    target: &TargetModel,
 ) {
     let uses = func.use_counts(cfg);
     for (lp, data) in &cfg.loops {
@@ -105,7 +105,7 @@ fn compare_through_next(
     func: &mut Function,
     block: Block,
     steps: &SecondaryMap<Value, Option<Step>>,
-    target: &Description,
+    target: &TargetModel,
 ) {
     let Some(&condition) = func[func.terminator(block)].args.first() else { return };
     for load in func[condition].args.clone() {
@@ -128,7 +128,7 @@ fn test_next(
     cfg: &Cfg,
     block: Block,
     steps: &SecondaryMap<Value, Option<Step>>,
-    target: &Description,
+    target: &TargetModel,
 ) -> Option<()> {
     let (terminator, condition) = (func.terminator(block), func.branch_condition(block)?);
     let (cc, tested, limit) = match (func[condition].op, &func[condition].args[..]) {
@@ -139,7 +139,7 @@ fn test_next(
     };
     let step = steps[tested].filter(|step| cfg.dominates(step.block, block))?;
     let (op, bits) = (Op::Compare { cc }, limit.wrapping_add(step.size) & target.word_mask());
-    (target.operand_cost(op, bits) <= target.operand_cost(op, limit) + 2).then_some(())?;
+    (target.immediate_cost(op, bits) <= target.immediate_cost(op, limit) + 2).then_some(())?;
     let limit = func.word(bits);
     let test = func.add_value(op, Type::Word, &[step.next, limit], func[condition].location);
     func[terminator].args[0] = test;

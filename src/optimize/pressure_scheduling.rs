@@ -9,7 +9,7 @@
 
 use super::alias_analysis::{MemoryLocation, folded_addresses};
 use crate::ir::{Block, Function, Op, Value, Values};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 
 /// How many loads can wait at once. Each is checked against every store.
@@ -43,7 +43,7 @@ struct State {
     is_part: bool,
 }
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     let def_blocks = func.defining_blocks(&cfg);
     let mut scheduler = Scheduler {
@@ -75,7 +75,7 @@ pub fn run(func: &mut Function, target: &Description) {
 }
 
 struct Scheduler<'a> {
-    target: &'a Description,
+    target: &'a TargetModel,
     /// The sums that accesses do for themselves.
     folded: SecondaryMap<Value, bool>,
     state: SecondaryMap<Value, State>,

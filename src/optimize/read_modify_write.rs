@@ -9,10 +9,10 @@
 
 use super::available_loads::AvailableLoads;
 use crate::ir::{Function, Op, Type, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     if !target.memory_operands {
         return;
     }

@@ -7,13 +7,13 @@
 //! ```
 
 use crate::ir::{Builder, Function, Op, Value, Width};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 
 /// How deep in an address a constant is looked for.
 const DEPTH: u32 = 3;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     let uses = func.use_counts(&cfg);
     let mut accesses = func.value_map::<(u32, Option<Width>)>();
@@ -51,7 +51,7 @@ fn extract_offset(
     let inner =
         constant_part(builder.func, sum, DEPTH, &|value| value == address || uses[value] == 1);
     let offset = builder.target.signed(inner.wrapping_add(outer));
-    if inner != 0 && builder.target.offset_fits(width, offset) {
+    if inner != 0 && builder.target.encoding.is_legal_offset(width, offset) {
         let base =
             variable_part(builder, sum, DEPTH, &|value| value == address || uses[value] == 1);
         builder.func[address].args = [base, builder.word(offset.cast_unsigned())].as_slice().into();

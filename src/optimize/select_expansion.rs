@@ -2,12 +2,12 @@
 //! a branch. Targets with conditional instructions get them back by if-conversion.
 
 use crate::ir::{Block, BlockData, Edge, Function, Op, Type, Value, Values};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 
 /// How many other instructions may stand between two selects that share a branch.
 const REACH: usize = 8;
 
-pub fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &TargetModel) {
     for mut block in func.blocks.keys() {
         if !func.blocks[block].insts.iter().any(|&inst| func[inst].op == Op::Select) {
             continue;

@@ -8,11 +8,11 @@
 //! ```
 
 use crate::ir::{Function, Op, Type, Value};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     if !target.shifted_operands {
         return;
     }

@@ -5,9 +5,9 @@
 use super::aliases::Aliases;
 use super::available_loads::AvailableLoads;
 use crate::ir::{Block, Builder, Function, Type};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     let mut builder = Builder::refilling(func, target, &cfg);
     let mut aliases = Aliases::default();

@@ -4,7 +4,7 @@
 use super::aliases::Aliases;
 use super::incoming_values::{IncomingValues, retain_params};
 use crate::ir::{Block, Cfg, Edge, Function, Op, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHasher};
 use std::hash::{Hash, Hasher};
@@ -12,7 +12,7 @@ use std::hash::{Hash, Hasher};
 /// Each round finds the redundant parameters of one more level of loops.
 const PARAM_ROUNDS: usize = 4;
 
-pub fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &TargetModel) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }

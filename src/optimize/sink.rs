@@ -3,7 +3,7 @@
 //! values live than it frees goes only along paths that nothing joins.
 
 use crate::ir::{Block, Cfg, Function, Op, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 
 /// How many blocks an instruction can be moved past.
@@ -16,7 +16,7 @@ struct InsertionPoint {
     edge: Option<usize>,
 }
 
-pub fn run(func: &mut Function, _: &Description) {
+pub fn run(func: &mut Function, _: &TargetModel) {
     if func.blocks[Function::ENTRY].edges.is_empty() {
         return;
     }

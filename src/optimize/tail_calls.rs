@@ -1,10 +1,10 @@
 //! Turns a call whose results are returned at once into a jump.
 
 use crate::ir::{Block, Function, Op, Type, Value};
-use crate::isa::{Description, Goal};
-use crate::machine::{Class, RegSet};
+use crate::machine::Class;
+use crate::target::model::{Goal, TargetModel};
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let frame = &func.frame;
     let needs_frame = frame.dynamic
         || frame.record
@@ -13,7 +13,7 @@ pub fn run(func: &mut Function, target: &Description) {
         || frame.preserve_all
         || frame.keeps_calls
         || frame.calls_setjmp;
-    if !target.far_jump
+    if !target.tail_calls
         || func.calls.is_empty()
         || needs_frame
         || frame.limit.is_some()
@@ -39,7 +39,7 @@ pub fn run(func: &mut Function, target: &Description) {
 }
 
 /// The terminator that can replace the last two instructions of `block`.
-fn tail_call(func: &Function, block: Block, target: &Description) -> Option<Op> {
+fn tail_call(func: &Function, block: Block, target: &TargetModel) -> Option<Op> {
     let &[.., inst, terminator] = &func.blocks[block].insts[..] else { return None };
     let Op::Call { call } = func[inst].op else { return None };
     let edge = func.blocks[block].edges.first().filter(|_| func[terminator].op == Op::Jump);
@@ -55,13 +55,12 @@ fn tail_call(func: &Function, block: Block, target: &Description) -> Option<Op> 
             .zip(&data.result_regs)
             .any(|(result, &from)| result == passed(value) && from == reg)
     };
-    let touched =
-        (data.clobbers | data.arg_regs.iter().copied().collect()) & RegSet::all(Class::Int);
+    let touched = (data.clobbers | data.arg_regs.iter().copied().collect()).mask(Class::Int);
     let possible = func[exit].op == Op::Return { pop: 0 }
         && func[exit].args.iter().zip(&func.result_regs).all(in_place)
         && !data.kept
         && data.stack_bytes == 0
         && data.stack_map.is_empty()
-        && (touched - target.caller_saved).is_empty();
+        && touched & !target.caller_saved == 0;
     possible.then_some(Op::TailCall { call, pop: 0 })
 }

@@ -2,9 +2,9 @@
 
 use crate::Target;
 use crate::ir::{Access, Block, Edge, Function, Op, Shift, Type, Value, Width};
-use crate::isa::Description;
 use crate::legalize::tests::{machine::Machine, targets};
 use crate::pipeline::tests::ir_passes;
+use crate::target::model::TargetModel;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use fastrand::Rng;
@@ -16,7 +16,7 @@ const ARRAYS: u32 = 0x400;
 /// Writes instructions as they come, without the builder's help.
 struct Generator<'a> {
     func: Function,
-    target: &'a Description,
+    target: &'a TargetModel,
     rng: Rng,
     block: Block,
     variables: Vec<Value>,
@@ -315,7 +315,7 @@ impl Generator<'_> {
     }
 }
 
-fn generate(seed: u64, target: &Description) -> Function {
+fn generate(seed: u64, target: &TargetModel) -> Function {
     let mut func = Function::default();
     let block = func.blocks.push(Default::default());
     let mut this = Generator {
@@ -345,8 +345,8 @@ fn generate(seed: u64, target: &Description) -> Function {
     this.func
 }
 
-fn memory_after(func: &Function, target: &Target, description: &Description, seed: u64) -> Vec<u8> {
-    let mut machine = Machine::new(func, target, description);
+fn memory_after(func: &Function, target: &Target, model: &TargetModel, seed: u64) -> Vec<u8> {
+    let mut machine = Machine::new(func, target, model);
     Rng::with_seed(seed).fill(&mut machine.memory);
     machine.run().expect("nothing traps");
     machine.memory
@@ -355,21 +355,20 @@ fn memory_after(func: &Function, target: &Target, description: &Description, see
 #[test]
 fn passes_keep_what_random_programs_do() {
     for (target, seeds) in targets().iter().zip((0..).step_by(1_000_000)) {
-        let description = Description::of(target);
+        let model = *target.model();
         for seed in seeds..seeds + 100 {
-            let original = generate(seed, &description);
-            let outcome = |func: &Function| {
-                func.verify().map(|()| memory_after(func, target, &description, seed))
-            };
+            let original = generate(seed, &model);
+            let outcome =
+                |func: &Function| func.verify().map(|()| memory_after(func, target, &model, seed));
             let (mut func, expected) = (original.clone(), outcome(&original));
-            ir_passes().for_each(|(_, run)| run(&mut func, &description));
+            ir_passes().for_each(|(_, run)| run(&mut func, &model));
             if expected.is_ok() && outcome(&func) == expected {
                 continue;
             }
             func = original;
             for (name, run) in ir_passes() {
                 let before = func.to_string();
-                run(&mut func, &description);
+                run(&mut func, &model);
                 let same = outcome(&func).map(|memory| Ok(memory) == expected);
                 assert_eq!(same, Ok(true), "{name} on seed {seed} turns\n{before}into\n{func}");
             }

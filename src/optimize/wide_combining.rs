@@ -8,7 +8,7 @@
 
 use super::aliases::Aliases;
 use crate::ir::{Function, KnownBitsAnalysis, Op, Type, Value, ValueData, Values};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_entity::SecondaryMap;
 
@@ -17,7 +17,7 @@ const LONGEST: usize = 8;
 /// How far back in a block an addition is looked for.
 const REACH: usize = 16;
 
-pub fn run(func: &mut Function, target: &Description) {
+pub fn run(func: &mut Function, target: &TargetModel) {
     let is_sum = |value: Value| func[value].op == Op::Add;
     let may_combine = |data: &ValueData| match data.op {
         Op::Compare { cc: IntCC::UnsignedLessThan } => is_sum(data.args[0]),
@@ -48,7 +48,7 @@ pub fn run(func: &mut Function, target: &Description) {
 
 struct Combiner<'a> {
     func: &'a mut Function,
-    target: &'a Description,
+    target: &'a TargetModel,
     uses: SecondaryMap<Value, u32>,
     aliases: Aliases,
     zero: Value,

@@ -3,8 +3,8 @@
 use super::{Pipeline, Trace};
 use crate::code::{CompiledFunction, Symbol};
 use crate::ext::Extensions;
-use crate::isa::Goal;
 use crate::machine::{self, Backend, Inst, Pseudo, RegSet};
+use crate::target::model::Goal;
 use crate::{Error, Result, outline};
 use cranelift_codegen::ir::{Function, UserExternalName, UserFuncName};
 use rayon::prelude::*;
@@ -54,7 +54,7 @@ impl<B: Backend> Pipeline<'_, B> {
         let is_known = |&(index, member): &(usize, &Member)| {
             !member.replaceable
                 && !pipelines[index].has_own_target
-                && self.description.goal != Goal::None
+                && self.target.model().goal != Goal::None
         };
         let by_name: FxHashMap<_, _> = members
             .iter()

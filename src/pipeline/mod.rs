@@ -105,7 +105,6 @@ pub fn pass_names() -> Vec<&'static str> {
 struct Pipeline<'a, B> {
     backend: B,
     target: Target,
-    description: Description,
     /// Whether code may jump to routines that the module supplies.
     shares_code: bool,
     /// Whether the target is one function's, and not the module's.
@@ -115,8 +114,8 @@ struct Pipeline<'a, B> {
 
 impl<'a, B: Backend> Pipeline<'a, B> {
     fn new(target: Target, options: &'a Options, shares_code: bool) -> Self {
-        let (backend, description) = (B::new(&target, shares_code), Description::of(&target));
-        Self { backend, target, description, shares_code, has_own_target: false, options }
+        let backend = B::new(&target, shares_code);
+        Self { backend, target, shares_code, has_own_target: false, options }
     }
 
     /// The pipeline for one of the module's functions.
@@ -147,9 +146,9 @@ impl<'a, B: Backend> Pipeline<'a, B> {
             trace.done("value-ranges", &func);
         }
         trace.start("legalize", &func)?;
-        let mut func = legalize::run(&func, &extensions, &self.target, &self.description)?;
+        let mut func = legalize::run(&func, &extensions, &self.target)?;
         trace.done("legalize", &func);
-        self.optimize(&mut func, Pass::after("legalize", self.description.goal), &mut trace)?;
+        self.optimize(&mut func, Pass::after("legalize", self.target.model().goal), &mut trace)?;
         if let Some(FramePointer::NonLeaf | FramePointer::NonLeafNoReserve) =
             extensions.frame_pointer
         {
@@ -169,7 +168,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         for pass in passes {
             let Run::Ir(run) = pass.run else { unreachable!("{} takes no IR", pass.name) };
             trace.start(pass.name, func)?;
-            run(func, &self.description);
+            run(func, self.target.model());
             trace.done(pass.name, func);
             if self.target.flags().regalloc_checker() {
                 func.verify()
@@ -187,7 +186,8 @@ impl<'a, B: Backend> Pipeline<'a, B> {
     ) -> Result<machine::Function<B::Inst>> {
         let checked = self.target.flags().regalloc_checker();
         trace.start("lower", &func)?;
-        let Lowered { mut func, cfg, remats } = lower::run(&self.backend, func, &self.description)?;
+        let Lowered { mut func, cfg, remats } =
+            lower::run(&self.backend, func, self.target.model())?;
         trace.done("lower", &func);
         // So that no test can forget to ask, a debug build always checks the allocation.
         let reference =

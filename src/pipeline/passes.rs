@@ -1,10 +1,10 @@
 //! The whole compiler, on one page. `ORDER` in `tests.rs` says why the passes come in this order.
 
 use crate::ir::{self, Cfg};
-use crate::isa::{Description, Goal};
 use crate::machine::{Backend, Function, Reg};
 use crate::optimize::{self, *};
 use crate::postalloc::{self, *};
+use crate::target::model::{Goal, TargetModel};
 use crate::{Result, regalloc};
 use Run::*;
 use When::*;
@@ -114,7 +114,7 @@ type Code<B> = Function<<B as Backend>::Inst>;
 pub enum Run<B: Backend> {
     /// It changes the code's form or sees many functions, so the pipeline calls it itself.
     Stage,
-    Ir(fn(&mut ir::Function, &Description)),
+    Ir(fn(&mut ir::Function, &TargetModel)),
     Allocate(fn(&mut Code<B>, &mut Allocation<B>)),
     /// As `Allocate`, but it may fail.
     Try(fn(&B, &mut Code<B>, &mut Allocation<B>) -> Result<()>),

@@ -2,8 +2,8 @@
 
 use super::passes::{Pass, Run};
 use crate::ir::Function;
-use crate::isa::Description;
 use crate::isa::arm32::Arm;
+use crate::target::model::TargetModel;
 use Constraint::{Before, FollowedBy};
 
 enum Constraint {
@@ -91,7 +91,7 @@ fn a_table_in_the_wrong_order_is_found_out() {
     assert!(violations(&names).iter().any(|text| text.starts_with("simplify must come before")));
 }
 
-type IrPass = fn(&mut Function, &Description);
+type IrPass = fn(&mut Function, &TargetModel);
 
 /// The passes over the word-level IR, in order.
 pub(crate) fn ir_passes() -> impl Iterator<Item = (&'static str, IrPass)> {

@@ -4,8 +4,8 @@
 //! function go last.
 
 use crate::ir::Block;
-use crate::isa::Goal;
 use crate::machine::{Exit, Function, Inst};
+use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
 /// Below this frequency, code is kept out of the way when the goal is speed.

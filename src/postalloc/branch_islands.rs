@@ -8,8 +8,8 @@
 //! ```
 
 use super::block_offsets::{BlockOffsets, FarBranch, add_islands};
-use crate::isa::Goal;
 use crate::machine::{Backend, BlockData, Exit, Function};
+use crate::target::model::Goal;
 use smallvec::smallvec;
 
 /// Blocks are in their final order.

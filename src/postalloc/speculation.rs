@@ -7,8 +7,8 @@
 //!     b 2f             1:
 //! ```
 
-use crate::isa::Goal;
 use crate::machine::{Backend, Exit, Function, Inst, Item, Live, Liveness, PhysReg, RegSet};
+use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
 /// The least share of a branch's runs that the arm must have: for speed, or in warm code.

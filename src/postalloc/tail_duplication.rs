@@ -3,8 +3,8 @@
 
 use super::simplify_cfg;
 use crate::ir::Block;
-use crate::isa::Goal;
 use crate::machine::{Backend, BlockData, Exit, Function, Inst};
+use crate::target::model::Goal;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
 /// For speed, a jump that runs more often than this is worth a copy of a longer return.

@@ -4,8 +4,8 @@
 
 use super::simplify_cfg;
 use crate::ir::Block;
-use crate::isa::Goal;
 use crate::machine::{BlockData, Exit, Footprint, Function, Inst, Item, Origin};
+use crate::target::model::Goal;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 

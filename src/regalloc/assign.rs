@@ -1,8 +1,8 @@
 //! Runs regalloc2, and applies its answer.
 
 use crate::ir::Cfg;
-use crate::isa::Goal;
 use crate::machine::{Class, Constraint, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet};
+use crate::target::model::Goal;
 use crate::{Error, Result};
 use regalloc2::checker::Checker;
 use regalloc2::{

@@ -9,8 +9,8 @@
 //! ```
 
 use super::webs::{Node, WebId, Webs};
-use crate::isa::Goal;
 use crate::machine::{Class, Function, Inst, PhysReg, Reg, RegSet, Registers};
+use crate::target::model::Goal;
 
 /// How many webs may push one another aside in a row.
 const DEPTH: u32 = 3;

@@ -9,8 +9,8 @@
 use super::liveness::BlockLiveness;
 use crate::analysis::{IntervalBuilder, LiveInterval, Packer};
 use crate::ir::Cfg;
-use crate::isa::Goal;
 use crate::machine::{Class, Function, Inst, PhysReg, Reg, RegSet};
+use crate::target::model::Goal;
 
 /// How many accesses pay for saving and restoring a register to park in.
 const SAVE_COST: f32 = 7.0;

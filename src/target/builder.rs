@@ -117,7 +117,8 @@ impl TargetBuilder {
         let cpu = settled.cpu.expect("it has one now");
         let isa = settled.checked_isa(cpu)?;
         shared::check(&flags, &isa)?;
-        Ok(Target(Arc::new(Settings { builder: self.clone(), cpu: cpu.name, isa, flags })))
+        let model = super::model::TargetModel::new(&isa, &flags);
+        Ok(Target(Arc::new(Settings { model, builder: self.clone(), cpu: cpu.name, isa, flags })))
     }
 
     fn checked_isa(&self, cpu: &Cpu) -> Result<Isa, TargetError> {

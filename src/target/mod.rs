@@ -5,6 +5,9 @@ mod builder;
 mod cpus;
 mod error;
 mod features;
+/// Shared with the front ends and the runtime, but no part of the API.
+#[doc(hidden)]
+pub mod model;
 pub mod msp430;
 mod shared;
 mod stand_in;
@@ -15,7 +18,7 @@ pub use error::TargetError;
 pub(crate) use stand_in::{StandIn, stand_in};
 pub use triples::triples;
 
-use cranelift_codegen::ir::{Type, types};
+use cranelift_codegen::ir::Type;
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use std::sync::Arc;
@@ -32,6 +35,7 @@ struct Settings {
     cpu: &'static str,
     isa: Isa,
     flags: Flags,
+    model: model::TargetModel,
 }
 
 /// An instruction set, with the options that belong to it.
@@ -83,7 +87,8 @@ impl Target {
         builder.set(name, value).map_err(|error| TargetError::Conflict(error.to_string()))?;
         let flags = Flags::new(builder);
         shared::check(&flags, self.isa())?;
-        Ok(Self(Arc::new(Settings { flags, ..Settings::clone(&self.0) })))
+        let model = model::TargetModel::new(self.isa(), &flags);
+        Ok(Self(Arc::new(Settings { flags, model, ..Settings::clone(&self.0) })))
     }
 
     /// The target of a function that has a CPU or features of its own. Its ABI stays the same.
@@ -123,10 +128,7 @@ impl Target {
 
     /// The type of an address in memory and in signatures.
     pub fn pointer_type(&self) -> Type {
-        match self.isa() {
-            Isa::Arm(_) => types::I32,
-            Isa::Msp430(_) => types::I16,
-        }
+        self.model().word_type()
     }
 
     /// The convention that C code uses.

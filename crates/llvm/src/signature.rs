@@ -8,6 +8,7 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_mcu::Target;
 use cranelift_mcu::ext::Convention;
 use cranelift_mcu::target::Isa;
+use cranelift_mcu::target::model::TargetModel;
 use smallvec::{SmallVec, smallvec};
 
 /// A function's type, as its definition or one call gives it.
@@ -24,7 +25,7 @@ pub struct Prototype<'a> {
 ///
 /// Without Advanced SIMD, LLVM passes a vector lane by lane.
 pub fn whole_vector(layouts: &Layouts<'_>, target: &Target, ty: TypeId) -> Option<ir::Type> {
-    layouts.vector(ty).filter(|vector| has_neon(target) && matches!(vector.bits(), 64 | 128))
+    layouts.vector(ty).filter(|vector| target.model().vectors && matches!(vector.bits(), 64 | 128))
 }
 
 /// Changes a signature to CLIF's `tail` convention, which is C's while nothing is on the stack.
@@ -35,16 +36,15 @@ pub fn allow_tail_calls(
 ) -> Result<()> {
     const ARGUMENT_REGISTERS: u32 = 4;
     const FLOAT_REGISTERS: u32 = 16;
-    let word = target.pointer_type().bytes();
+    let (model, word) = (target.model(), target.model().word_bytes());
     let words = |param: &AbiParam| param.value_type.bytes().div_ceil(word);
     let has_result_pointer = signature.returns.iter().map(words).sum::<u32>() > ARGUMENT_REGISTERS;
     let (mut core, mut float) = (u32::from(has_result_pointer), 0);
     for param in &signature.params {
-        let (used, is_paired) = match target.isa() {
-            Isa::Arm(arm) if arm.hard_float && !param.value_type.is_int() => (&mut float, true),
-            isa => (&mut core, matches!(isa, Isa::Arm(_))),
-        };
-        *used = used.next_multiple_of(if is_paired { words(param) } else { 1 }) + words(param);
+        let is_float = model.hard_float && !param.value_type.is_int();
+        let used = if is_float { &mut float } else { &mut core };
+        *used = used.next_multiple_of(if model.stack_align > word { words(param) } else { 1 })
+            + words(param);
     }
     let has_struct = signature
         .params
@@ -61,15 +61,11 @@ pub fn allow_tail_calls(
     Ok(())
 }
 
-fn has_neon(target: &Target) -> bool {
-    matches!(target.isa(), Isa::Arm(arm) if arm.fpu.is_some_and(|fpu| fpu.neon))
-}
-
 /// The values that pass an argument or a result.
 fn passed(layouts: &Layouts<'_>, target: &Target, ty: TypeId) -> Result<SmallVec<[Scalar; 2]>> {
     Ok(match whole_vector(layouts, target, ty) {
         Some(vector) => smallvec![Scalar::of(vector)],
-        None if has_neon(target) && layouts.of(ty).is_ok_and(|layout| layout.has_vector) => {
+        None if target.model().vectors && layouts.of(ty).is_ok_and(|layout| layout.has_vector) => {
             bail!(
                 "with Advanced SIMD, only a lone vector of 64 or 128 bits can be an argument or a result"
             )
@@ -96,8 +92,7 @@ impl<'a> Prototype<'a> {
         target: &Target,
         signature: &mut Signature,
     ) -> Result<Convention> {
-        let is_arm = matches!(target.isa(), Isa::Arm(_));
-        let hard_float = matches!(target.isa(), Isa::Arm(arm) if arm.hard_float);
+        let &TargetModel { hard_float, stack_align, .. } = target.model();
         let is_fast = self.convention == CallingConvention::Fast && self.named.is_none();
         signature.clear(if is_fast { CallConv::Fast } else { target.default_call_conv() });
 
@@ -128,7 +123,7 @@ impl<'a> Prototype<'a> {
             if let Some(ty) = param.attributes.by_value {
                 ensure!(param.ty == TypeId::POINTER, "only a pointer can be `byval`");
                 let size = layouts.object_size(ty, 1)?;
-                if is_arm
+                if stack_align >= 8
                     && param
                         .attributes
                         .stack_align
@@ -192,7 +187,7 @@ impl<'a> Prototype<'a> {
             CallingConvention::ArmVfp if has_floats && !hard_float => {
                 bail!("`arm_aapcs_vfpcc` passes floats in registers, and needs a hard-float target")
             }
-            CallingConvention::Msp430Interrupt if is_arm => {
+            CallingConvention::Msp430Interrupt if !matches!(target.isa(), Isa::Msp430(_)) => {
                 bail!("`msp430_intrcc` needs an MSP430 target")
             }
             _ => Ok(convention),

@@ -14,11 +14,11 @@ pub(crate) fn divide<'c>(dividend: Int<'c>, divisor: Int<'c>) -> [Int<'c>; 2] {
 pub(crate) fn divide_here<'c>(dividend: Int<'c>, divisor: Int<'c>) -> [Int<'c>; 2] {
     let code = dividend.code;
     code.return_if((divisor - 1).ge(dividend), || [dividend.like(0), dividend]);
-    if code.machine.divide && dividend.bits() == 2 * code.machine.word.bits() {
+    if code.model.divide && dividend.bits() == 2 * code.model.word_bits {
         return_short_division(dividend, divisor);
     }
     // Line the divisor up under the dividend, so that the time goes by the quotient's length.
-    let [divisor, count] = if code.machine.count_zeros {
+    let [divisor, count] = if code.model.count_zeros {
         let gap = divisor.leading_zeros() - dividend.leading_zeros();
         [divisor << gap, gap + 1]
     } else {
@@ -31,7 +31,7 @@ pub(crate) fn divide_here<'c>(dividend: Int<'c>, divisor: Int<'c>) -> [Int<'c>; 
             )
         };
         let start = [divisor, code.word(1)];
-        raise(if code.machine.barrel_shifter { raise(start, 4) } else { start }, 1)
+        raise(if code.model.barrel_shifter { raise(start, 4) } else { start }, 1)
     };
     let step = |[quotient, rest, divisor, count]: [Int<'c>; 4]| {
         let quotient = quotient << 1;
@@ -82,7 +82,7 @@ pub(crate) fn signed_divide<'c>(dividend: Int<'c>, divisor: Int<'c>) -> [Int<'c>
 pub(crate) fn shift<'c>(opcode: Opcode, value: Int<'c>, count: Int<'c>) -> Int<'c> {
     let code = value.code;
     let count = count.to_word();
-    if !code.machine.barrel_shifter {
+    if !code.model.barrel_shifter {
         let by = |start, places: u32| {
             let step = |[value, n]: [Int<'c>; 2]| {
                 let places = code.word(places as i32);
@@ -94,7 +94,7 @@ pub(crate) fn shift<'c>(opcode: Opcode, value: Int<'c>, count: Int<'c>) -> Int<'
             };
             code.repeat_while(start, |[_, n]| n.ge(places), step)
         };
-        let word = code.machine.word.bits();
+        let word = code.model.word_bits;
         return by(
             if value.bits() > 2 * word { by([value, count], word) } else { [value, count] },
             1,

@@ -8,7 +8,6 @@ mod builder;
 mod float;
 mod integer;
 mod library;
-mod machine;
 mod memory;
 mod multiply;
 mod routines;

@@ -1,7 +1,6 @@
 //! Compiling routines on demand, and packing them for a linker.
 
 use crate::Error;
-use crate::machine::Machine;
 use crate::routines::{self, Body};
 use ar_archive_writer::{
     ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream,
@@ -56,7 +55,7 @@ impl Library {
 
     /// The CLIF of the routine that defines `name`.
     pub fn function(&self, name: &str) -> Option<Function> {
-        Some(self.routines[*self.symbols.get(name)?].0.function(Machine::of(&self.target)))
+        Some(self.routines[*self.symbols.get(name)?].0.function(*self.target.model()))
     }
 
     /// The members that define `names`, and those that they call. Other names are ignored.
@@ -109,7 +108,7 @@ impl Library {
     /// The symbols are weak, so that they never clash with another library's.
     fn compile(&self, index: usize) -> Result<Member, Box<dyn std::error::Error>> {
         let body = self.routines[index].0;
-        let (name, func) = (body.name(), body.function(Machine::of(&self.target)));
+        let (name, func) = (body.name(), body.function(*self.target.model()));
         let mut module =
             McuModule::new(McuBuilder::new(self.target.clone(), &*name, default_libcall_names())?);
         let id = module.declare_function(&name, Linkage::Preemptible, &func.signature)?;

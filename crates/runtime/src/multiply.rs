@@ -1,16 +1,14 @@
 //! Multiplication at any width, on any multiplier or none.
 
 use crate::builder::Int;
-use crate::machine::Multiply;
 use crate::shared::Shared;
 use cranelift_codegen::ir::Type;
 use cranelift_codegen::ir::types::{I16, I32};
 use cranelift_mcu::ext::Attribute;
-use cranelift_mcu::target::msp430::Multiplier;
 
 /// The low half of a product.
 pub(crate) fn multiply<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
-    if a.code.machine.multiply == Multiply::Nothing && a.bits() <= 64 {
+    if !a.code.model.has_multiplier() && a.bits() <= 64 {
         return shift_and_add(a, b);
     }
     by_peripheral(a, b, false, a.ty).unwrap_or_else(|| {
@@ -28,13 +26,9 @@ pub(crate) fn widening_multiply<'c>(a: Int<'c>, b: Int<'c>) -> [Int<'c>; 2] {
 
 /// The whole product, in a value of twice the width.
 fn product<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
-    let machine = a.code.machine;
-    let widest = match machine.multiply {
-        Multiply::LowWord => machine.word.bits() / 2,
-        Multiply::BothWords => machine.word.bits(),
-        Multiply::Nothing | Multiply::Peripheral { .. } => 0,
-    };
-    if a.bits() <= widest {
+    let model = a.code.model;
+    let widest = if model.multiply_wide { model.word_bits } else { model.word_bits / 2 };
+    if model.multiply && a.bits() <= widest {
         return a.resize(doubled(a.ty)) * b.resize(doubled(a.ty));
     }
     a.code.call::<1>(Shared::Product(a.ty), &[a, b])[0]
@@ -42,7 +36,7 @@ fn product<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
 
 /// The body of the routine that [`product`] calls.
 pub(crate) fn product_here<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
-    if a.code.machine.multiply == Multiply::Nothing && a.bits() <= 32 {
+    if !a.code.model.has_multiplier() && a.bits() <= 32 {
         return shift_and_add(a.resize(doubled(a.ty)), b);
     }
     by_peripheral(a, b, false, doubled(a.ty)).unwrap_or_else(|| {
@@ -87,13 +81,13 @@ fn by_halves<'c>(a: Int<'c>, b: Int<'c>) -> [Int<'c>; 2] {
 /// The low bits of a product from MSP430's multiplier, if there is one that takes such operands.
 fn by_peripheral<'c>(a: Int<'c>, b: Int<'c>, signed: bool, result: Type) -> Option<Int<'c>> {
     let code = a.code;
-    let Multiply::Peripheral { unit, guarded } = code.machine.multiply else { return None };
-    if a.ty != I16 && (a.ty != I32 || unit == Multiplier::Bits16) {
+    let unit = code.model.mapped_multiplier?;
+    if a.ty != I16 && (a.ty != I32 || unit.operand_words < 2) {
         return None;
     }
     // In a helper, the compiler drives the unit in place.
     code.set(Attribute::HelperAbi);
-    if guarded {
+    if unit.guard {
         code.set(Attribute::Critical);
     }
     let [a, b] = [a, b].map(|x| if signed { x.signed_resize(result) } else { x.resize(result) });

@@ -3,7 +3,6 @@
 use crate::builder::{Code, Int};
 use crate::float::convert::{self, Direction};
 use crate::float::{Format, arithmetic, compare};
-use crate::machine::Machine;
 use crate::shared::Shared;
 use crate::{atomic, integer, memory, multiply};
 use cranelift_codegen::ir::condcodes::FloatCC;
@@ -11,7 +10,7 @@ use cranelift_codegen::ir::{Function, Opcode};
 use cranelift_mcu::Target;
 use cranelift_mcu::ext::Attribute;
 use cranelift_mcu::helpers::{Helper, Routine};
-use cranelift_mcu::target::Isa;
+use cranelift_mcu::target::model::TargetModel;
 use target_lexicon::OperatingSystem;
 
 /// A piece of code, which may have several names.
@@ -29,7 +28,7 @@ pub(crate) fn symbols(target: &Target) -> impl Iterator<Item = (String, Body)> {
         |helper: &Helper| helper.name.starts_with("__atomic_") || helper.routine == Routine::Fence;
     let helpers = Helper::all(target).filter(move |helper| !(hosted && is_atomic(helper)));
     let shared =
-        Shared::all(Machine::of(target)).map(|shared| (shared.to_string(), Body::Shared(shared)));
+        Shared::all(*target.model()).map(|shared| (shared.to_string(), Body::Shared(shared)));
     helpers.map(|helper| (helper.name.into(), Body::of(target, helper))).chain(shared)
 }
 
@@ -38,7 +37,7 @@ impl Body {
     fn of(target: &Target, helper: Helper) -> Self {
         use FloatCC::{Equal, LessThan, LessThanOrEqual};
         let instead = |routine| Self::Helper(Helper::find(target, routine).unwrap_or(helper));
-        let passes_in_fpu = matches!(target.isa(), Isa::Arm(arm) if arm.hard_float);
+        let passes_in_fpu = target.model().hard_float;
         match helper.routine {
             Routine::Instruction(Opcode::Udiv, ty)
             | Routine::DivideWithRemainder(Opcode::Udiv, ty)
@@ -71,15 +70,15 @@ impl Body {
         }
     }
 
-    pub fn function(self, machine: Machine) -> Function {
+    pub fn function(self, model: TargetModel) -> Function {
         match self {
             Self::Shared(shared) => {
-                Code::define(&self.name(), shared.signature(machine), machine, |_, args| {
+                Code::define(&self.name(), shared.signature(model), model, |_, args| {
                     shared.body(args[0], args[1])
                 })
             }
             Self::Helper(helper) => {
-                Code::define(helper.name, helper.signature(), machine, |code, args| {
+                Code::define(helper.name, helper.signature(), model, |code, args| {
                     if helper.helper_abi {
                         code.set(Attribute::HelperAbi);
                     }

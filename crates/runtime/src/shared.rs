@@ -2,11 +2,11 @@
 
 use crate::builder::Int;
 use crate::float::{Format, Unpacked, compare};
-use crate::machine::Machine;
 use crate::{integer, multiply};
 use cranelift_codegen::ir::types::{I16, I32, I64, I128};
 use cranelift_codegen::ir::{AbiParam, Signature, Type};
 use cranelift_codegen::isa::CallConv;
+use cranelift_mcu::target::model::TargetModel;
 use std::fmt;
 
 /// A routine that has no standard name, at an integer type. Its text is its symbol.
@@ -23,11 +23,11 @@ pub(crate) enum Shared {
 }
 
 impl Shared {
-    pub fn all(machine: Machine) -> impl Iterator<Item = Self> {
+    pub fn all(model: TargetModel) -> impl Iterator<Item = Self> {
         let from_word = move |widest: Type| {
             [I16, I32, I64, I128]
                 .into_iter()
-                .filter(move |ty| (machine.word.bits()..=widest.bits()).contains(&ty.bits()))
+                .filter(move |ty| (model.word_bits..=widest.bits()).contains(&ty.bits()))
         };
         ([I16, I32, I64, I128].map(Self::Round).into_iter())
             .chain([I32, I64, I128].map(Self::Order))
@@ -35,10 +35,10 @@ impl Shared {
             .chain(from_word(I64).map(Self::Product))
     }
 
-    pub fn signature(self, machine: Machine) -> Signature {
+    pub fn signature(self, model: TargetModel) -> Signature {
         let (params, returns) = match self {
-            Self::Round(ty) => ([ty, Format { ty }.exponent_type(machine.word)], vec![ty]),
-            Self::Order(ty) => ([ty; 2], vec![machine.word]),
+            Self::Round(ty) => ([ty, Format { ty }.exponent_type(model.word_type())], vec![ty]),
+            Self::Order(ty) => ([ty; 2], vec![model.word_type()]),
             Self::Divide(ty) => ([ty; 2], vec![ty; 2]),
             Self::Product(ty) => ([ty; 2], vec![multiply::doubled(ty)]),
         };

@@ -4,6 +4,7 @@ use super::thumb::SPECIAL_REGISTERS;
 use crate::assembler::template::Argument;
 use crate::assembler::{Bank, Block, Choice, Register, Run};
 use crate::target::arm::Features;
+use crate::target::model::arm::{rotated, thumb_modified};
 
 /// An operand, with the bits of the instruction that it goes into.
 #[derive(Clone, Copy)]
@@ -84,11 +85,11 @@ impl Slot {
                 format!("c{number}")
             }
             (Self::Modified, Argument::Immediate(value)) if !features.thumb => {
-                out.bits |= crate::isa::arm32::rotated(value as u32)?;
+                out.bits |= rotated(value as u32)?;
                 format!("#{:#x}", value as u32)
             }
             (Self::Modified, Argument::Immediate(value)) => {
-                let code = (0..1 << 12).find(|&code| expand(code) == value as u32)?;
+                let code = thumb_modified(value as u32)?;
                 out.bits |= code & 0xff | (code >> 8 & 7) << 12 | (code >> 11) << 26;
                 format!("#{:#x}", value as u32)
             }
@@ -190,14 +191,4 @@ fn status_register(name: &str, write: bool) -> Option<(bool, u32)> {
     };
     let add = |mask: u32, field| Some(mask | 1 << "cxsf".find(field)?).filter(|&new| new != mask);
     Some((register == "spsr", fields.chars().try_fold(0, add)?))
-}
-
-/// The constant that a 12-bit code stands for.
-fn expand(code: u32) -> u32 {
-    match code >> 8 {
-        pattern @ 0..4 => {
-            (code & 0xff) * [1, 0x0001_0001, 0x0100_0100, 0x0101_0101][pattern as usize]
-        }
-        _ => (0x80 | code & 0x7f).rotate_right(code >> 7),
-    }
 }

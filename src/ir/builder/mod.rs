@@ -8,7 +8,7 @@ mod wide;
 use super::{
     Block, BlockData, Callee, Cfg, Edge, Function, KnownBitsAnalysis, Op, Type, Value, Values,
 };
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -22,7 +22,7 @@ const REWRITE_DEPTH: u32 = 12;
 /// It folds constants, applies the rules of `isle/simplify`, and makes no computation twice.
 pub struct Builder<'a> {
     pub func: &'a mut Function,
-    pub target: &'a Description,
+    pub target: &'a TargetModel,
     /// Where new instructions came from.
     pub location: SourceLoc,
     block: Block,
@@ -35,7 +35,7 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(func: &'a mut Function, target: &'a Description) -> Self {
+    pub fn new(func: &'a mut Function, target: &'a TargetModel) -> Self {
         Self {
             known: KnownBitsAnalysis::new(func.values.len(), target),
             func,
@@ -50,7 +50,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A builder that refills the blocks of `cfg` in order, and reuses values from dominators.
-    pub fn refilling(func: &'a mut Function, target: &'a Description, cfg: &'a Cfg) -> Self {
+    pub fn refilling(func: &'a mut Function, target: &'a TargetModel, cfg: &'a Cfg) -> Self {
         let known = KnownBitsAnalysis::of_params(func, cfg, target);
         let computed = FxHashMap::with_capacity_and_hasher(func.values.len() / 2, FxBuildHasher);
         Self { known, cfg: Some(cfg), computed, ..Self::new(func, target) }

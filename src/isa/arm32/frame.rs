@@ -6,9 +6,9 @@ use super::regs::{ARGUMENTS, BASE, IP, LOW, LR, PC, SP, ints};
 use super::slots::{self, Offsets};
 use super::{Arm, Encoding, Function};
 use crate::ir::StackLimit;
-use crate::isa::Goal;
 use crate::machine::{Backend, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
 use crate::postalloc::Locals;
+use crate::target::model::Goal;
 use crate::{Error, Result};
 use cranelift_codegen::ir::TrapCode;
 

@@ -4,11 +4,11 @@ use super::inst::*;
 use super::neon::NeonOp;
 use super::neon::select::*;
 use super::{Arm, Encoding};
-use crate::isa::Goal;
 use crate::isle::prelude::*;
 use crate::lower::{Lower, Regs, lower_prelude};
 use crate::machine::Reg;
 use crate::target::arm::Architecture;
+use crate::target::model::Goal;
 use generated::{Nudged, Opposite, Parts};
 use std::ops::{Deref, DerefMut};
 

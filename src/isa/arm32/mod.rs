@@ -13,27 +13,18 @@ mod slots;
 mod tests;
 
 use crate::ir::{FrameNeeds, Value};
-use crate::isa::Goal;
 use crate::layout::Sink;
 use crate::lower::{Lower, Regs};
 use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Registers};
 use crate::target::Isa;
 use crate::target::arm::{Architecture, Features};
+use crate::target::model::Goal;
+use crate::target::model::arm::InstructionSet as Encoding;
 use crate::{Result, Target};
-pub use inst::rotated;
 use inst::{Cond, Inst, Precision};
 use regs::{A32_FP, BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, SP, ints};
 
 type Function = machine::Function<Inst>;
-
-/// Which instructions there are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Encoding {
-    /// The 16-bit instructions of Armv6-M and Armv8-M Baseline.
-    Thumb1,
-    Thumb2,
-    A32,
-}
 
 pub struct Arm {
     features: Features,
@@ -85,13 +76,7 @@ impl Backend for Arm {
         let flags = target.flags();
         Self {
             features,
-            encoding: if !features.thumb {
-                Encoding::A32
-            } else if features.architecture.has_thumb2() {
-                Encoding::Thumb2
-            } else {
-                Encoding::Thumb1
-            },
+            encoding: *Encoding::of(&features),
             has_movw: features.architecture.has_thumb2()
                 || features.architecture == Architecture::V8MBase,
             precision: if features.fpu.is_some_and(|fpu| fpu.double) {
@@ -99,7 +84,7 @@ impl Backend for Arm {
             } else {
                 Precision::Single
             },
-            goal: Goal::of(target),
+            goal: target.model().goal,
             reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
             position_independent: flags.is_pic(),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),

@@ -17,12 +17,12 @@ use super::{CALLEE_SAVED, Msp430};
 use crate::Result;
 use crate::code::Symbol;
 use crate::ir::{Area, StackLimit, SymbolId};
-use crate::isa::Goal;
 use crate::machine::{
     Backend, Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg,
     RegSet,
 };
 use crate::postalloc::Locals;
+use crate::target::model::Goal;
 use cranelift_codegen::ir::TrapCode;
 
 /// Leaves room in the address space for the rest of the frame and for some code.

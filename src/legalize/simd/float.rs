@@ -39,7 +39,7 @@ impl Legalizer<'_> {
             (Fcopysign, &[x, source]) => self.with_signs_of(lanes, x, source),
 
             // The unit has one rounding mode, and raises exceptions in its own way.
-            _ if !are_singles || self.declared.strict_float => return None,
+            _ if !are_singles || self.extensions.strict_float => return None,
             (FcvtFromSint | FcvtFromUint, _) => {
                 self.lanewise(VectorOp::IntToFloat, lanes.with_sign(opcode == FcvtFromSint), args)
             }

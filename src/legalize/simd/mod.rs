@@ -73,7 +73,7 @@ fn counterpart(opcode: Opcode) -> Option<(VectorOp, bool, Width)> {
 impl Legalizer<'_> {
     /// Whether values of this type are held in the vector unit.
     pub(super) fn is_simd(&self, ty: Type) -> bool {
-        self.machine.vectors && ty.is_vector() && matches!(ty.bits(), 64 | 128)
+        self.model.vectors && ty.is_vector() && matches!(ty.bits(), 64 | 128)
     }
 
     /// An instruction with one result, if the vector unit has a way to do it.
@@ -111,8 +111,8 @@ impl Legalizer<'_> {
             (Data::LoadNoOffset { flags, .. }, Opcode::Bitcast) if x.ty.is_vector() => {
                 let order = self.clif.dfg.mem_flags[flags].explicit_endianness();
                 let big = order == Some(Endianness::Big) && Lanes::of(x.ty) != lanes;
-                let bits = self.reorder(x.clone(), big).parts[0];
-                self.reorder(Operand::single(ty, bits), big).parts[0]
+                let bits = self.swap_bytes_if(x.clone(), big).parts[0];
+                self.swap_bytes_if(Operand::single(ty, bits), big).parts[0]
             }
             (_, Opcode::Splat) => self.splat(x),
             (_, Opcode::ScalarToVector) => {

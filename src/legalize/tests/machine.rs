@@ -5,7 +5,7 @@ use crate::Target;
 use crate::abi::helpers::{Helper, Routine};
 use crate::code::Symbol;
 use crate::ir::{Area, Call, Callee, Function, Op, Shift, System, Value, ones};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_codegen::ir::{Opcode, TrapCode};
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -17,14 +17,14 @@ const SLOT_SIZE: u32 = 0x20;
 pub struct Machine<'a> {
     func: &'a Function,
     target: &'a Target,
-    description: &'a Description,
+    model: &'a TargetModel,
     values: SecondaryMap<Value, u32>,
     pub memory: Vec<u8>,
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(func: &'a Function, target: &'a Target, description: &'a Description) -> Self {
-        Self { func, target, description, values: SecondaryMap::new(), memory: vec![0xa5; 0x800] }
+    pub fn new(func: &'a Function, target: &'a Target, model: &'a TargetModel) -> Self {
+        Self { func, target, model, values: SecondaryMap::new(), memory: vec![0xa5; 0x800] }
     }
 
     pub fn read(&self, address: u32, bytes: u32) -> u128 {
@@ -46,7 +46,7 @@ impl<'a> Machine<'a> {
             for &inst in body {
                 let results = self.execute(self.func[inst].op, &self.words(&self.func[inst].args));
                 for (result, word) in self.func.results(inst).zip(results) {
-                    self.values[result] = word & self.description.word_mask();
+                    self.values[result] = word & self.model.word_mask();
                 }
             }
             let edge = match self.func[terminator].op {
@@ -85,17 +85,17 @@ impl<'a> Machine<'a> {
     }
 
     fn join(&self, words: &[u32]) -> u128 {
-        words.iter().rfold(0, |high, &word| high << self.description.word_bits | u128::from(word))
+        words.iter().rfold(0, |high, &word| high << self.model.word_bits | u128::from(word))
     }
 
     fn split(&self, bits: u128, count: usize) -> Vec<u32> {
         (0..count as u32)
-            .map(|index| bits.unbounded_shr(index * self.description.word_bits) as u32)
+            .map(|index| bits.unbounded_shr(index * self.model.word_bits) as u32)
             .collect()
     }
 
     fn execute(&mut self, op: Op, args: &[u32]) -> Vec<u32> {
-        let has = self.description;
+        let has = self.model;
         let bits = has.word_bits;
         let [a, b] = [0, 1].map(|index| args.get(index).copied().unwrap_or(0));
         let number =
@@ -196,7 +196,7 @@ impl<'a> Machine<'a> {
     fn shift_wide(&self, shift: Shift, args: &[u32]) -> Vec<u32> {
         let (&count, words) = args.split_last().unwrap();
         let (bits, width) =
-            (self.description.word_bits as usize, self.description.word_bits * words.len() as u32);
+            (self.model.word_bits as usize, self.model.word_bits * words.len() as u32);
         assert!(count < width);
         let bit = |index: usize| words[index / bits] >> (index % bits) & 1;
         let shifted = |index: usize| match shift {
@@ -227,7 +227,7 @@ impl<'a> Machine<'a> {
         let Callee::Direct(symbol) = call.callee else { panic!("an indirect call") };
         let Symbol::Helper(name) = self.func.symbols[symbol] else { panic!("not a helper") };
         let helper = Helper::named(self.target, name).unwrap();
-        let (signature, size) = (helper.signature(), self.description.word_bytes());
+        let (signature, size) = (helper.signature(), self.model.word_bytes());
         let stack = (0..call.stack_bytes / size)
             .map(|index| self.read(OUTGOING + index * size, size) as u32);
         let mut words = registers.iter().copied().chain(stack).collect::<Vec<_>>().into_iter();

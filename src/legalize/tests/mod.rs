@@ -6,8 +6,8 @@ mod model;
 
 use super::operand::int_type;
 use crate::ir::{Function, ones};
-use crate::isa::Description;
 use crate::pipeline::tests::ir_passes;
+use crate::target::model::TargetModel;
 use crate::{Target, lookup_by_name};
 use cranelift_codegen::ir::Opcode::{self, *};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -108,11 +108,11 @@ pub fn targets() -> Vec<Target> {
 }
 
 /// Legalizes a function, and sometimes optimises it too.
-fn compile(rng: &mut Rng, text: &str, target: &Target, description: &Description) -> Function {
+fn compile(rng: &mut Rng, text: &str, target: &Target, model: &TargetModel) -> Function {
     let clif = cranelift_reader::parse_functions(text).expect(text).remove(0);
-    let mut func = super::run(&clif, &Default::default(), target, description).unwrap();
+    let mut func = super::run(&clif, &Default::default(), target).unwrap();
     if rng.u8(..3) == 0 {
-        ir_passes().for_each(|(_, run)| run(&mut func, description));
+        ir_passes().for_each(|(_, run)| run(&mut func, model));
     }
     func.verify().unwrap();
     func
@@ -144,13 +144,13 @@ fn check(rng: &mut Rng, target: &Target, opcodes: &[Opcode]) {
     };
     text += &format!("store notrap v4, v0+{}\nstore v5, v0+{}\nreturn\n}}", RESULTS[0], RESULTS[1]);
 
-    let description = Description::of(target);
-    let func = compile(rng, &text, target, &description);
+    let model = *target.model();
+    let func = compile(rng, &text, target, &model);
 
     let sizes =
         [if opcode == Icmp { 1 } else { bits / 8 }, if opcodes.len() == 2 { bits / 8 } else { 1 }];
     for _ in 0..12 {
-        let mut machine = Machine::new(&func, target, &description);
+        let mut machine = Machine::new(&func, target, &model);
         let mut args = Vec::new();
         for ((shape, address), bits) in shapes.iter().zip(OPERANDS).zip(widths) {
             let stored = number(rng, bits) | rng.u128(..) & !ones(bits);
@@ -166,11 +166,7 @@ fn check(rng: &mut Rng, target: &Target, opcodes: &[Opcode]) {
         };
         let found =
             machine.run().map(|()| [0, 1].map(|index| machine.read(RESULTS[index], sizes[index])));
-        assert_eq!(
-            found, expected,
-            "{target:?} {:?} with {args:x?}\n{text}\n{func}",
-            description.goal
-        );
+        assert_eq!(found, expected, "{target:?} {:?} with {args:x?}\n{text}\n{func}", model.goal);
     }
 }
 
@@ -251,9 +247,9 @@ fn copies_and_fills() {
                 return
             }}"
         );
-        let description = Description::of(target);
-        let func = compile(&mut rng, &text, target, &description);
-        let mut machine = Machine::new(&func, target, &description);
+        let model = *target.model();
+        let func = compile(&mut rng, &text, target, &model);
+        let mut machine = Machine::new(&func, target, &model);
         machine.memory.fill_with(|| rng.u8(..));
         let mut expected = machine.memory.clone();
         match name {

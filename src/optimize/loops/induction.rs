@@ -7,7 +7,7 @@
 use super::linear::Linear;
 use super::{LoopInfo, build_at_end};
 use crate::ir::{Block, Builder, Function, Op, Type, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -89,7 +89,7 @@ impl<'a> InductionVariables<'a> {
         &self,
         func: &Function,
         uses: &SecondaryMap<Value, u32>,
-        target: &Description,
+        target: &TargetModel,
     ) -> u32 {
         let stride = |inst: &Value| {
             let base = *func.in_bounds.get(inst)?;

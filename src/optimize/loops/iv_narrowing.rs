@@ -11,11 +11,11 @@ use super::induction::InductionVariables;
 use super::{HEIGHT, LoopInfo, build_at_end, with_preheaders};
 use crate::analysis::ExitTest;
 use crate::ir::{Block, Builder, Function, Op, Type, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_entity::SecondaryMap;
 
-pub(crate) fn run(func: &mut Function, target: &Description) {
+pub(crate) fn run(func: &mut Function, target: &TargetModel) {
     if !func.values.values().any(|data| matches!(data.op, Op::AddWide | Op::SubWide)) {
         return;
     }
@@ -91,7 +91,7 @@ struct Counter {
     step: i64,
 }
 
-fn wide_constant(func: &Function, words: [Value; 2], target: &Description) -> Option<i64> {
+fn wide_constant(func: &Function, words: [Value; 2], target: &TargetModel) -> Option<i64> {
     Some(
         i64::from(target.signed(func.as_word(words[1])?)) << target.word_bits
             | i64::from(func.as_word(words[0])?),
@@ -104,7 +104,7 @@ impl Counter {
         func: &Function,
         info: &LoopInfo,
         tested: [Value; 2],
-        target: &Description,
+        target: &TargetModel,
     ) -> Option<Self> {
         let index =
             |word: Value| func.blocks[info.header].params.iter().position(|&param| param == word);
@@ -139,7 +139,7 @@ impl Counter {
         func: &Function,
         leave: IntCC,
         limit: [Value; 2],
-        target: &Description,
+        target: &TargetModel,
     ) -> Option<u32> {
         let in_word =
             |number: i64| (0..=i64::from(target.word_mask())).contains(&number).then_some(number);

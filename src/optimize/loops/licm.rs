@@ -11,10 +11,10 @@
 
 use super::{HEIGHT, LoopInfo, with_preheaders};
 use crate::ir::{Function, Op, Value};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, TargetModel};
 use rustc_hash::FxHashMap;
 
-pub(crate) fn run(func: &mut Function, target: &Description) {
+pub(crate) fn run(func: &mut Function, target: &TargetModel) {
     let Some(cfg) = with_preheaders(func) else { return };
     let mut def_blocks = func.defining_blocks(&cfg);
     let mut uses = FxHashMap::<Value, u32>::default();
@@ -77,7 +77,7 @@ pub(crate) fn run(func: &mut Function, target: &Description) {
     }
 }
 
-fn may_hoist(func: &Function, inst: Value, every_trip: bool, target: &Description) -> bool {
+fn may_hoist(func: &Function, inst: Value, every_trip: bool, target: &TargetModel) -> bool {
     match func[inst].op {
         // Its branch would repeat it.
         Op::Compare { .. } | Op::FloatCompare { .. } => false,

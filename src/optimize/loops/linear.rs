@@ -2,12 +2,12 @@
 
 use crate::analysis::LinearExpr;
 use crate::ir::{Builder, Function, Op, Type, Value};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 
 pub(super) type Linear = LinearExpr<Value>;
 
 impl Linear {
-    pub(super) fn of(func: &mut Function, value: Value, target: &Description) -> Self {
+    pub(super) fn of(func: &mut Function, value: Value, target: &TargetModel) -> Self {
         let (value, offset) = func.split_offset(value);
         let (base, more) = match func[value].op {
             Op::Const { bits } => {
@@ -25,7 +25,7 @@ impl Linear {
     }
 
     /// About how many instructions compute it.
-    pub(super) fn instructions(&self, func: &Function, target: &Description) -> u32 {
+    pub(super) fn instructions(&self, func: &Function, target: &TargetModel) -> u32 {
         let fixed = self.terms.iter().any(|term| func[term.0].op.is_constant());
         let scaling: u32 =
             self.terms.iter().map(|term| scaling_cost(term.1, self.terms.len() > 1, target)).sum();
@@ -57,7 +57,7 @@ impl Linear {
 }
 
 /// How many instructions multiply by `factor`. `added` says that the product goes into a sum.
-pub(super) fn scaling_cost(factor: i32, added: bool, target: &Description) -> u32 {
+pub(super) fn scaling_cost(factor: i32, added: bool, target: &TargetModel) -> u32 {
     let size = factor.unsigned_abs();
     let negation = u32::from(factor < 0 && !added);
     negation

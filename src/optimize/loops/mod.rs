@@ -8,7 +8,7 @@ mod plan;
 pub mod strength_reduction;
 
 use crate::ir::{Block, Builder, Cfg, Edge, Function, Loop, Op, Value, Values};
-use crate::isa::Description;
+use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 const HEIGHT: u32 = 3;
 
 /// Simplifies what the loop passes have made.
-pub fn clean_up(func: &mut Function, target: &Description) {
+pub fn clean_up(func: &mut Function, target: &TargetModel) {
     if !func.cached_cfg().loops.is_empty() {
         super::simplify::run(func, target);
         super::dce::run(func, target);
@@ -140,7 +140,7 @@ impl<'a> LoopInfo<'a> {
         &self,
         func: &Function,
         def_blocks: &SecondaryMap<Value, Block>,
-        target: &Description,
+        target: &TargetModel,
     ) -> i32 {
         const TEMPORARIES: usize = 3;
         let mut outside = FxHashSet::default();
@@ -151,7 +151,7 @@ impl<'a> LoopInfo<'a> {
         }
         let calls = self.insts(func).any(|inst| matches!(func[inst].op, Op::Call { .. }));
         let taken = if calls {
-            target.caller_saved.len().min(target.registers / 2) as usize
+            target.caller_saved.count_ones().min(target.registers / 2) as usize
         } else {
             TEMPORARIES
         };

@@ -3,7 +3,7 @@
 use super::induction::Affine;
 use super::linear::{Linear, scaling_cost};
 use crate::ir::{Function, Op, Type, Value, Width};
-use crate::isa::{Description, Goal};
+use crate::target::model::{Goal, MemoryAccess, TargetModel};
 use cranelift_codegen::ir::condcodes::IntCC;
 use smallvec::SmallVec;
 
@@ -13,10 +13,8 @@ const CANDIDATES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Memory {
-    pub width: Width,
+    pub access: MemoryAccess,
     pub ty: Type,
-    pub load: bool,
-    pub signed: bool,
     pub every_trip: bool,
 }
 
@@ -79,7 +77,7 @@ struct Cost {
 
 pub(super) struct Problem<'a> {
     pub func: &'a Function,
-    pub target: &'a Description,
+    pub target: &'a TargetModel,
     pub groups: &'a [Group],
     pub exit: Option<&'a Exit>,
     /// For the variables, and for the values that they are added to and compared with.
@@ -157,7 +155,7 @@ impl Problem<'_> {
         let wide_step = variable
             .step
             .as_constant()
-            .is_none_or(|step| self.target.operand_cost(Op::Add, step.cast_unsigned()) > 2);
+            .is_none_or(|step| self.target.immediate_cost(Op::Add, step.cast_unsigned()) > 2);
         let step_setup =
             if variable.step.terms.is_empty() { 0 } else { self.setup(&variable.step) };
         let once = self.setup(&variable.start).max(INSTRUCTION / 2) + step_setup;
@@ -169,7 +167,7 @@ impl Problem<'_> {
         let compare = Op::Compare { cc: IntCC::Equal };
         Some(match limit.as_constant() {
             Some(0) if exit.after_step => Cost::default(),
-            Some(bits) if self.target.operand_cost(compare, bits.cast_unsigned()) == 0 => {
+            Some(bits) if self.target.immediate_cost(compare, bits.cast_unsigned()) == 0 => {
                 Cost { each_trip: INSTRUCTION, ..Cost::default() }
             }
             _ if self.is_immediate(&limit) => {
@@ -187,9 +185,9 @@ impl Problem<'_> {
     /// Whether an instruction can hold all of `sum`.
     fn is_immediate(&self, sum: &Linear) -> bool {
         match sum.terms[..] {
-            [] => self.target.memory_operands,
+            [] => self.target.word_immediates,
             [(base, 1)] => {
-                self.target.memory_operands && matches!(self.func[base].op, Op::Symbol { .. })
+                self.target.word_immediates && matches!(self.func[base].op, Op::Symbol { .. })
             }
             _ => false,
         }
@@ -207,18 +205,16 @@ impl Problem<'_> {
             && added
             && group.members.len() == 1
             && memory.ty == Type::Word
-            && target.index_shift.is_some_and(|most| (0..=most).any(|shift| ratio == 1 << shift))
+            && target.encoding.is_legal_index(ratio)
         {
-            // Where there is a choice of addressing modes, this one is the longer or the slower.
-            let dearer = target.shifted_operands
-                && if target.goal == Goal::Size { ratio > 1 } else { !memory.load };
-            return Some(Cost { each_trip: INSTRUCTION * u32::from(dearer), ..cost });
+            let extra = target.encoding.index_cost(memory.access, ratio, target.goal);
+            return Some(Cost { each_trip: INSTRUCTION * extra, ..cost });
         }
         let in_operand =
             self.is_immediate(&rest) && matches!(group.members[0].2, UseKind::Address(_));
         let sum = u32::from(added && !in_operand);
         let computed = scaling_cost(ratio, added && !in_operand, target) + sum;
-        let copy = u32::from(computed > 0 && target.memory_operands);
+        let copy = u32::from(computed > 0 && target.two_address);
         let mut work = INSTRUCTION * (computed + copy);
         for &(_, distance, kind) in &group.members {
             let offset = if added { distance } else { rest.constant.wrapping_add(distance) };
@@ -229,21 +225,18 @@ impl Problem<'_> {
                         .step
                         .as_constant()
                         .filter(|_| direct && offset == 0 && memory.every_trip);
-                    cost.steps |= (memory.ty == Type::Word || memory.width == Width::B128)
+                    cost.steps |= (memory.ty == Type::Word || memory.access.width == Width::B128)
                         && step.is_some_and(|step| {
-                            target.steps_after(memory.width, memory.load, step)
+                            target.encoding.is_legal_post_increment(memory.access, step)
                         });
-                    let extended = memory.signed && target.index_shift == Some(0);
-                    let displaced = target.memory_operands
-                        && memory.load
-                        && (offset != 0 || added && in_operand);
+                    let is_legal = target.encoding.is_legal_offset(memory.access.width, offset);
+                    let displaced = offset != 0 || added && in_operand;
                     INSTRUCTION
-                        * (u32::from(!target.offset_fits(memory.width, offset))
-                            + u32::from(extended)
-                            + u32::from(displaced))
+                        * (u32::from(!is_legal)
+                            + target.encoding.base_cost(memory.access, displaced))
                 }
                 _ if offset == 0 || direct && variable.step.as_constant() == Some(offset) => 0,
-                _ => INSTRUCTION * (1 + u32::from(direct && target.memory_operands)),
+                _ => INSTRUCTION * (1 + u32::from(direct && target.two_address)),
             };
         }
         *(if group.members[0].2 == UseKind::AfterLoop {
@@ -296,9 +289,8 @@ impl Search<'_> {
             add(cost);
         }
         members(set).for_each(|index| add(self.upkeep[index]));
-        // On Thumb-2 the form that steps is as long as the two instructions that it replaces.
         let target = self.problem.target;
-        let saving = if target.goal == Goal::Size && target.shifted_operands {
+        let saving = if target.goal == Goal::Size && !target.short_post_increment {
             INSTRUCTION / 4
         } else {
             INSTRUCTION

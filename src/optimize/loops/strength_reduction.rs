@@ -16,8 +16,8 @@ use super::plan::{Exit, Group, Memory, Plan, Problem, UseKind};
 use super::{LoopInfo, build_at_end, with_preheaders};
 use crate::analysis::{ExitTest, Range};
 use crate::ir::{Block, Builder, Function, KnownBitsAnalysis, Op, Type, Value};
-use crate::isa::{Description, Goal};
 use crate::optimize::aliases::Aliases;
+use crate::target::model::{Goal, MemoryAccess, TargetModel};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_entity::SecondaryMap;
 use std::mem::discriminant;
@@ -25,7 +25,7 @@ use std::mem::discriminant;
 /// A loop with more groups of affine values than this is left alone.
 const GROUPS: usize = 16;
 
-pub(crate) fn run(func: &mut Function, target: &Description) {
+pub(crate) fn run(func: &mut Function, target: &TargetModel) {
     let Some(cfg) = with_preheaders(func) else { return };
     let (def_blocks, uses) = (func.defining_blocks(&cfg), func.use_counts(&cfg));
     let mut aliases = Aliases::default();
@@ -194,7 +194,7 @@ fn find_test(
 }
 
 /// What a word's own operation shows of it.
-fn known_range(func: &Function, value: Value, target: &Description) -> Range {
+fn known_range(func: &Function, value: Value, target: &TargetModel) -> Range {
     let (bits, zeros) =
         (target.word_bits, KnownBitsAnalysis::at_a_glance(func, value, target).zeros);
     let most = Range::between(bits, 0, (!zeros & target.word_mask()).into());
@@ -229,17 +229,13 @@ fn find_groups(
                         None
                     }
                     Op::Load { access, signed } => Some(UseKind::Address(Memory {
-                        width: access.width,
+                        access: MemoryAccess { width: access.width, load: true, signed },
                         ty: func[inst].ty,
-                        load: true,
-                        signed,
                         every_trip,
                     })),
                     Op::Store { access } if index == 0 => Some(UseKind::Address(Memory {
-                        width: access.width,
+                        access: MemoryAccess { width: access.width, load: false, signed: false },
                         ty: func[args[1]].ty,
-                        load: false,
-                        signed: false,
                         every_trip,
                     })),
                     _ => Some(UseKind::Operand),

@@ -2,7 +2,6 @@
 
 use super::Reference;
 use crate::ext::Extensions;
-use crate::isa::Description;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
 use crate::machine::{Backend, Constraint, Function, Inst, Reg};
@@ -42,12 +41,13 @@ fn verdict<B: Backend>(
     flags.set("opt_level", "speed").unwrap();
     let target =
         crate::lookup_by_name(triple).unwrap().finish(settings::Flags::new(flags)).unwrap();
-    let (backend, description) = (B::new(&target, false), Description::of(&target));
+    let backend = B::new(&target, false);
     let clif = cranelift_reader::parse_functions(&source(ty)).unwrap().remove(0);
     let mut extensions = Extensions::decode(&clif).unwrap();
     let clif = legalize::prepare(&clif, &mut extensions, &target).unwrap();
-    let ir = legalize::run(&clif, &extensions, &target, &description).unwrap();
-    let lower::Lowered { mut func, cfg, remats } = lower::run(&backend, ir, &description).unwrap();
+    let ir = legalize::run(&clif, &extensions, &target).unwrap();
+    let lower::Lowered { mut func, cfg, remats } =
+        lower::run(&backend, ir, target.model()).unwrap();
 
     let reference = Reference::new(&mut func, &remats);
     regalloc::spill(&mut func, &cfg, &remats);

@@ -3,8 +3,8 @@
 use super::next_use::NESTING_SEEN;
 use super::{Phi, Point, Resident, Residents, Spiller, find, index};
 use crate::ir::{Block, Loop};
-use crate::isa::Goal;
 use crate::machine::{Class, Inst, Reg};
+use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
 /// What a value that a loop never uses is worth in a register, for each trip.

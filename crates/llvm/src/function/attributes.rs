@@ -4,7 +4,6 @@ use super::{Builder, Values};
 use crate::Warning;
 use crate::ast::{self, Call, Callee, CallingConvention, Operation};
 use crate::error::{Result, bail, ensure};
-use crate::subtarget::stack_alignment;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_mcu::ext::Attribute;
@@ -59,7 +58,7 @@ impl<'a> Builder<'a> {
                 Ir::NoJumpTables => Attribute::NoJumpTables,
                 Ir::NoMerge => Attribute::NoMerge,
                 Ir::NoTailCalls => Attribute::KeepCalls,
-                Ir::RealignStack => Attribute::AlignStack(stack_alignment(&self.target)),
+                Ir::RealignStack => Attribute::AlignStack(self.target.model().stack_align),
                 Ir::SaveFloats => Attribute::SaveFloats,
                 Ir::StrictFloat => Attribute::StrictFloat,
                 Ir::UnwindTable => Attribute::UnwindTable,

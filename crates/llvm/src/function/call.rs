@@ -11,7 +11,6 @@ use cranelift_codegen::ir::{
     AbiParam, ArgumentExtension, InstBuilder, MemFlagsData, Opcode, Signature, Value,
 };
 use cranelift_mcu::ext::{Convention, Intrinsic};
-use cranelift_mcu::target::Isa;
 use smallvec::SmallVec;
 
 impl<'a> Builder<'a> {
@@ -203,7 +202,7 @@ impl<'a> Builder<'a> {
         let (list, layout, word) =
             (self.pointer(list)?, self.unit.layouts.of(ty)?, self.word.bytes());
         let mut address = self.cursor.ins().load(self.word, MemFlagsData::trusted(), list, 0);
-        if layout.align >= 8 && matches!(self.target.isa(), Isa::Arm(_)) {
+        if layout.align.min(self.target.model().stack_align) >= 8 {
             address = self.add_constant(address, 7);
             address = self.binary_with(Opcode::Band, address, !7);
         }

@@ -8,7 +8,6 @@ use cranelift_codegen::entity::EntityRef;
 use cranelift_codegen::ir::{self, Opcode, StackSlot, StackSlotData, StackSlotKind};
 use cranelift_mcu::analysis::{IntervalBuilder, LiveInterval, LiveSets, Packer};
 use cranelift_mcu::ext::Intrinsic;
-use cranelift_mcu::target::Isa;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 use std::cmp::Reverse;
@@ -147,7 +146,7 @@ impl Builder<'_> {
             }
             None => self.int(self.word, element.into()),
         };
-        let stack_align = if matches!(self.target.isa(), Isa::Arm(_)) { 8 } else { 2 };
+        let stack_align = self.target.model().stack_align;
         let slack = align.saturating_sub(stack_align).into();
         let size = self.add_constant(size, slack);
         let mut address: ir::Value = self.intrinsic_value(Intrinsic::Alloca, &[size], self.word);

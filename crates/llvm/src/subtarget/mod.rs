@@ -64,7 +64,7 @@ impl<'a> Subtargets<'a> {
         let triple = Triple::of(ir)?;
         triple.iter().try_for_each(|triple| triple.check(asked))?;
         if let Some(Located { value, offset }) = ir.flags.stack_alignment
-            && value != stack_alignment(asked)
+            && value != asked.model().stack_align
         {
             let message = "the module flag `override-stack-alignment` must be the ABI's alignment";
             return Err(Fault::new(message).at(offset));
@@ -125,14 +125,6 @@ fn plain_target(triple: &str, cpu: Option<&str>) -> Result<Target> {
     let mut builder = cranelift_mcu::lookup_by_name(triple).map_err(Fault::new)?;
     cpu.into_iter().try_for_each(|cpu| builder.set_cpu(cpu)).map_err(Fault::new)?;
     builder.finish(Flags::new(settings::builder())).map_err(Fault::new)
-}
-
-/// What the ABI aligns the stack to.
-pub fn stack_alignment(target: &Target) -> u32 {
-    match target.isa() {
-        Isa::Arm(_) => 8,
-        Isa::Msp430(_) => 2,
-    }
 }
 
 impl<'a> Wishes<'a> {

@@ -168,12 +168,12 @@ impl<'c> Int<'c> {
     }
 
     pub fn to_word(self) -> Self {
-        self.resize(self.code.machine.word)
+        self.resize(self.code.model.word_type())
     }
 
     /// Whether this value takes more than one register.
     pub fn is_wide(self) -> bool {
-        self.bits() > self.code.machine.word.bits()
+        self.bits() > self.code.model.word_bits
     }
 
     /// The least significant register of this value.

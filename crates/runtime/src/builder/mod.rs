@@ -7,7 +7,6 @@ mod int;
 
 pub(crate) use int::Int;
 
-use crate::machine::Machine;
 use crate::shared::Shared;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
@@ -15,11 +14,12 @@ use cranelift_codegen::ir::{
     UserFuncName, Value, types,
 };
 use cranelift_mcu::ext::{Attribute, Intrinsic};
+use cranelift_mcu::target::model::TargetModel;
 use std::cell::{Cell, RefCell};
 
 /// A routine that is being written.
 pub(crate) struct Code {
-    pub machine: Machine,
+    pub model: TargetModel,
     func: RefCell<Function>,
     block: Cell<Block>,
 }
@@ -29,7 +29,7 @@ impl Code {
     pub fn define(
         name: &str,
         signature: Signature,
-        machine: Machine,
+        model: TargetModel,
         body: impl for<'c> FnOnce(&'c Code, &[Int<'c>]) -> Vec<Int<'c>>,
     ) -> Function {
         let mut func =
@@ -41,7 +41,7 @@ impl Code {
             .iter()
             .map(|p| func.dfg.append_block_param(entry, p.value_type))
             .collect();
-        let code = Code { machine, func: RefCell::new(func), block: Cell::new(entry) };
+        let code = Code { model, func: RefCell::new(func), block: Cell::new(entry) };
         let params: Vec<_> = params.into_iter().map(|param| code.bits_of(param)).collect();
         code.leave(&body(&code, &params));
         code.func.into_inner()
@@ -83,13 +83,13 @@ impl Code {
 
     /// A constant that is as wide as a register.
     pub fn word(&self, value: i32) -> Int<'_> {
-        self.constant(self.machine.word, value as u128)
+        self.constant(self.model.word_type(), value as u128)
     }
 
     /// Calls a routine that exists only for other routines.
     pub fn call<'c, const N: usize>(&'c self, callee: Shared, args: &[Int<'c>]) -> [Int<'c>; N] {
         let callee = self.emit(|at| {
-            let signature = at.func.import_signature(callee.signature(self.machine));
+            let signature = at.func.import_signature(callee.signature(self.model));
             let name = ExternalName::testcase(callee.to_string());
             at.func.import_function(ExtFuncData {
                 name,

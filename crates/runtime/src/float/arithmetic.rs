@@ -2,7 +2,6 @@
 
 use super::format::{Format, Unpacked};
 use crate::builder::Int;
-use crate::machine::Multiply;
 use crate::multiply::widening_multiply;
 use cranelift_codegen::ir::InstBuilder;
 use cranelift_mcu::ext::Unchecked;
@@ -63,7 +62,7 @@ pub(crate) fn multiply<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
     });
     let (x, y) = (x.unpack(), y.unpack());
     let exponent = x.exponent + y.exponent - (format.bias() - 1);
-    let significand = if code.machine.multiply == Multiply::Nothing {
+    let significand = if !code.model.has_multiplier() {
         let addend = x.significand >> 1;
         let step = |[sum, bits]: [Int<'c>; 2]| {
             let sum = sum.halve_sticky();
@@ -88,7 +87,7 @@ pub(crate) fn divide<'c>(a: Int<'c>, b: Int<'c>) -> Int<'c> {
     let (x, y) = (x.unpack(), y.unpack());
     let exponent = x.exponent - y.exponent + format.bias();
     // The quotient gets `places` bits after the point: two more than the format has, or over.
-    let (places, [quotient, rest, _]) = if code.machine.divide && !a.is_wide() {
+    let (places, [quotient, rest, _]) = if code.model.divide && !a.is_wide() {
         let (spare, digit) = (format.spare_bits(), format.spare_bits() - 1);
         let steps = (format.fraction_bits() + 2).div_ceil(digit);
         let divisor = y.significand >> spare;

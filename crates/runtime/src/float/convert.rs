@@ -25,7 +25,7 @@ pub(crate) fn change_format(a: Int, to: Format) -> Int {
     let significand = realign(significand, to.ty);
     // Even the widest format's exponents fit in 16 bits.
     let exponent =
-        exponent.signed_resize(to.exponent_type(code.machine.word)) + to.bias() - from.bias();
+        exponent.signed_resize(to.exponent_type(code.model.word_type())) + to.bias() - from.bias();
     if to.ty.bits() < from.ty.bits() {
         return Unpacked { significand, exponent }.round() | sign;
     }
@@ -35,7 +35,7 @@ pub(crate) fn change_format(a: Int, to: Format) -> Int {
 pub(crate) fn from_unsigned(value: Int, to: Format) -> Int {
     let (code, width) = (value.code, to.ty.bits());
     let top_place = to.bias() + value.bits().min(width) - 1;
-    let exponent = code.constant(to.exponent_type(code.machine.word), top_place.into());
+    let exponent = code.constant(to.exponent_type(code.model.word_type()), top_place.into());
     if value.bits() <= width {
         return Unpacked { significand: realign(value, to.ty), exponent }.round();
     }

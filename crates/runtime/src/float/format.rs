@@ -105,7 +105,7 @@ impl<'c> Int<'c> {
     pub fn stored_exponent(self) -> Self {
         let (format, top) = (Format::of(self), self.top());
         (top >> (top.bits() - 1 - format.spare_bits()))
-            .resize(format.exponent_type(self.code.machine.word))
+            .resize(format.exponent_type(self.code.model.word_type()))
     }
 
     /// Takes apart a magnitude that is finite and not zero, and sets the significand's top bit.
@@ -136,7 +136,7 @@ impl<'c> Int<'c> {
     pub fn shr_sticky(self, count: Self) -> Self {
         let code = self.code;
         let count = count.lt(self.bits()).select(count, self.bits() - 1).to_word();
-        if code.machine.barrel_shifter {
+        if code.model.barrel_shifter {
             let kept = self >> count;
             return kept.sticky(kept << count ^ self);
         }
@@ -181,7 +181,7 @@ impl<'c> Unpacked<'c> {
     fn normalize(self) -> Self {
         let Self { significand, exponent } = self;
         let code = significand.code;
-        if code.machine.count_zeros && !significand.is_wide() {
+        if code.model.count_zeros && !significand.is_wide() {
             code.return_if(significand.eq(0), || [significand]);
             let zeros = significand.leading_zeros();
             return Self { significand: significand << zeros, exponent: exponent - zeros };

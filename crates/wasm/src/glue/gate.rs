@@ -134,7 +134,7 @@ impl FloatSave {
         let imports_can_throw = plan.options.linking == Linking::Static
             && plan.interface.imported_functions().next().is_some();
         match plan.target.isa() {
-            Isa::Arm(Features { fpu: Some(_), .. }) => Self::Always,
+            _ if plan.target.model().f32 => Self::Always,
             Isa::Arm(_) if imports_can_throw => Self::IfHostHasFpu,
             _ => Self::Never,
         }

@@ -2,6 +2,7 @@
 
 use super::{AluOp, Datum, Flags, Operand, Precision};
 use crate::isa::arm32::Encoding;
+use crate::target::model::arm::{rotated, thumb_modified};
 
 /// A constant that has been found to fit the instruction that holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,25 +17,6 @@ impl Imm {
     pub fn value(self) -> u32 {
         self.0
     }
-}
-
-/// The twelve bits of a Thumb-2 modified immediate.
-pub fn thumb_modified(value: u32) -> Option<u32> {
-    let byte = if value & 0xff != 0 { value & 0xff } else { value >> 8 & 0xff };
-    if let Some(pattern) =
-        [1, 0x0001_0001, 0x0100_0100, 0x0101_0101].iter().position(|spread| byte * spread == value)
-    {
-        return Some((pattern as u32) << 8 | byte);
-    }
-    let rotation = value.leading_zeros() + 8;
-    let rotated = value.rotate_left(rotation);
-    (rotated < 256).then_some(rotation << 7 | rotated & 0x7f)
-}
-
-/// The twelve bits of an A32 immediate: a byte, rotated by an even count.
-pub fn rotated(value: u32) -> Option<u32> {
-    let rotation = (0..16).find(|rotation| value.rotate_left(2 * rotation) < 256)?;
-    Some(rotation << 8 | value.rotate_left(2 * rotation))
 }
 
 /// A32 immediates with no bit in common that make up `value`, the highest first.

@@ -5,10 +5,9 @@ mod facts;
 mod immediates;
 mod operands;
 
+pub use crate::target::model::arm::{rotated, thumb_modified};
 pub use atomic::{Atomic, AtomicOp, AtomicWord};
-pub use immediates::{
-    Imm, float_immediate, narrow_offset_fits, rotated, rotated_parts, thumb_modified,
-};
+pub use immediates::{Imm, float_immediate, narrow_offset_fits, rotated_parts};
 pub use operands::*;
 
 use super::neon::Neon;

@@ -1,10 +1,10 @@
 //! Conditional execution, `cbz`, and the targets of table jumps.
 
-use crate::isa::Goal;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::isa::arm32::{Arm, Function};
 use crate::machine::{BlockData, Exit, Inst as _, Item, Liveness, Origin, PhysReg, Pseudo};
+use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
 const IT_BLOCK: usize = 4;

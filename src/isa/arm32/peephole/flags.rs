@@ -5,6 +5,7 @@ use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::isa::arm32::{Arm, Function};
 use crate::machine::{Backend, Class, FlagSet, Inst as _, Item, Live, Reg};
+use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
 /// A block with one predecessor need not repeat the comparison that led to it.
@@ -75,7 +76,7 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
             let lengthens = matches!(
                 code.inst(earlier),
                 Some(Inst::Const { .. } | Inst::Alu { .. } | Inst::Move { .. })
-            ) && arm.goal == crate::isa::Goal::Size
+            ) && arm.goal == Goal::Size
                 && !arm.is_a32();
             if code.touches(earlier, all_flags)
                 || code.lines[earlier].writes.intersects(inputs)

@@ -19,8 +19,8 @@ pub use branches::predicate;
 use super::inst::{Inst, Precision};
 use super::regs::{ARGUMENTS, IP};
 use super::{Arm, Encoding, Function};
-use crate::isa::Goal;
 use crate::machine::{Class, Item, Live, Liveness, RegSet};
+use crate::target::model::Goal;
 
 /// How many instructions are searched for a partner.
 const WINDOW: usize = 16;

@@ -1,11 +1,11 @@
 //! Replaces a branch to a short return with conditional instructions, which cost A32 nothing extra.
 
 use super::branches::is_predicable;
-use crate::isa::Goal;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::PC;
 use crate::isa::arm32::{Arm, Function};
 use crate::machine::{BlockData, Exit, Inst as _, Item, Pseudo, RegSet};
+use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
 /// The block's instructions under a condition, if it returns after at most `most` others.

@@ -1,11 +1,11 @@
 //! Folds the addition that moves a pointer into an access through that pointer.
 
 use super::Code;
-use crate::isa::Goal;
 use crate::isa::arm32::Arm;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::machine::{Live, PhysReg, Reg, RegSet};
+use crate::target::model::Goal;
 
 pub fn fold(arm: &Arm, code: &mut Code) {
     for at in 0..code.lines.len() {

@@ -1,11 +1,11 @@
 //! Merges loads, and stores, of neighbouring words.
 
 use super::Code;
-use crate::isa::Goal;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{LOW, SP};
 use crate::isa::arm32::{Arm, Encoding};
 use crate::machine::{Backend, Inst as _, PhysReg, Reg, RegSet};
+use crate::target::model::Goal;
 use smallvec::SmallVec;
 
 pub fn as_transfer(inst: &Inst) -> Option<(Direction, Datum, Reg, Address)> {

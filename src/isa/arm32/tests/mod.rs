@@ -11,11 +11,11 @@ use super::regs::{LOADED_PAIR, LR, PC, SP, ints};
 use super::{Arm, Encoding, Function};
 use crate::code::Symbol;
 use crate::ir::{Block, FrameNeeds, SymbolId, Width};
-use crate::isa::{Description, Goal};
 use crate::machine::{
     Backend, BlockData, Call, Callee, Class, Exit, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet,
 };
 use crate::target::arm::{Architecture, Features};
+use crate::target::model::Goal;
 use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_entity::PrimaryMap;
@@ -189,7 +189,7 @@ fn every_encoding_agrees_with_llvm_mc() {
         setting.into_iter().for_each(|name| builder.enable(name).unwrap());
         let target = builder.finish(settings::Flags::new(settings::builder())).unwrap();
         let arm = Arm::new(&target, false);
-        let func = function(&arm, Description::of(&target).exclusives);
+        let func = function(&arm, target.model().exclusives);
         kinds.extend(func.items().map(|item| std::mem::discriminant(&item.inst)));
 
         let mut code = crate::layout::run(&arm, &func, true).unwrap();

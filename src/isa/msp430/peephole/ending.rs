@@ -2,8 +2,8 @@
 //! data after a function may. So no function ends in a jump.
 
 use super::super::inst::Inst;
-use crate::isa::Goal;
 use crate::machine::{BlockData, Exit, Function};
+use crate::target::model::Goal;
 
 pub fn run(func: &mut Function<Inst>) {
     move_exit_last(func);

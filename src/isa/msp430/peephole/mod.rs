@@ -9,8 +9,8 @@ mod values;
 
 use super::inst::Inst;
 use super::operand::{Dst, Src};
-use crate::isa::Goal;
 use crate::machine::{BlockData, Effects, Function, Inst as _, Item, Live, Liveness, Reg, RegSet};
+use crate::target::model::Goal;
 use smallvec::SmallVec;
 
 /// How many instructions apart the parts of a pattern may be.

@@ -5,9 +5,9 @@ use super::super::operand::{Dst, Size, Src};
 use super::Selector;
 use super::generated::constructor_stripped;
 use crate::ir::{Op, Shift, Type, Value};
-use crate::isa::Goal;
 use crate::lower::Regs;
 use crate::machine::Reg;
+use crate::target::model::Goal;
 use smallvec::SmallVec;
 
 type Words = SmallVec<[Reg; 4]>;

@@ -83,7 +83,7 @@ impl Graph {
     pub fn target(&self) -> Val {
         let feature = |name| (name, Val::Bool(Term::variable(name, Sort::Bool)));
         let word = ("word_bits", Val::u32(self.width));
-        Val::record("Description", [word, feature("barrel_shifter"), feature("saturate")])
+        Val::record("TargetModel", [word, feature("barrel_shifter"), feature("saturate")])
     }
 
     pub fn analysis(&self) -> Val {

@@ -11,14 +11,14 @@ use smallvec::SmallVec;
 
 /// Values that are on their way out in registers.
 #[derive(Default)]
-pub(super) struct Outbound {
+pub(super) struct Outgoing {
     pub regs: SmallVec<[PhysReg; 8]>,
     pub values: SmallVec<[Value; 8]>,
     /// Singles that share a double-precision register, by their numbers.
     singles: Vec<(u8, Value)>,
 }
 
-impl Outbound {
+impl Outgoing {
     fn push(&mut self, reg: PhysReg, value: Value) {
         self.regs.push(reg);
         self.values.push(value);
@@ -32,13 +32,13 @@ impl Outbound {
 
 /// The registers that values arrive in, and then what those hold.
 #[derive(Default)]
-pub(super) struct Inbound {
+pub(super) struct Incoming {
     pub regs: SmallVec<[PhysReg; 8]>,
     pub types: SmallVec<[ir::Type; 8]>,
     pub values: Values,
 }
 
-impl Inbound {
+impl Incoming {
     fn expect(&mut self, reg: PhysReg, ty: ir::Type) {
         match self.regs.iter().position(|&other| other == reg) {
             // Two singles share it.
@@ -71,7 +71,7 @@ impl Legalizer<'_> {
     fn extend_for(&mut self, param: &AbiParam, x: &Operand) -> Operand {
         if param.extension == ArgumentExtension::None
             || !x.ty.is_int()
-            || x.bits() >= self.machine.word_bits
+            || x.bits() >= self.model.word_bits
         {
             return x.clone();
         }
@@ -88,7 +88,7 @@ impl Legalizer<'_> {
         x: &Operand,
         location: Location,
         stack: Place,
-        out: &mut Outbound,
+        out: &mut Outgoing,
     ) {
         match location {
             Location::Words { registers: 0, offset, .. } => {
@@ -102,7 +102,7 @@ impl Legalizer<'_> {
                 out.push_words(first, in_registers);
                 self.store_words(stack.after(offset), rest, self.width(rest) / 8);
             }
-            Location::Float { first } if self.machine.f64 && x.bits() >= 64 => {
+            Location::Float { first } if self.model.f64 && x.bits() >= 64 => {
                 let doubles = match self.hardware_float(x.ty) {
                     Some(_) => x.parts.clone(),
                     None if self.is_simd(x.ty) => self.halves(x),
@@ -119,7 +119,7 @@ impl Legalizer<'_> {
             Location::Float { first } => {
                 for (number, &part) in (first..).zip(&x.parts) {
                     let single = self.bitcast_to(ir::Type::F32, part);
-                    match self.machine.f64 {
+                    match self.model.f64 {
                         true => out.singles.push((number, single)),
                         false => out.push(PhysReg::float(number), single),
                     }
@@ -129,7 +129,7 @@ impl Legalizer<'_> {
     }
 
     /// Joins the singles that share a register. It must follow the last [`Self::send`].
-    pub(super) fn finish_sending(&mut self, out: &mut Outbound) {
+    pub(super) fn finish_sending(&mut self, out: &mut Outgoing) {
         let mut singles = std::mem::take(&mut out.singles);
         singles.sort_unstable();
         for pair in singles.chunk_by(|a, b| a.0 / 2 == b.0 / 2) {
@@ -143,19 +143,19 @@ impl Legalizer<'_> {
     }
 
     /// Notes the registers that a value will arrive in.
-    pub(super) fn expect(&self, ty: Type, location: Location, inbound: &mut Inbound) {
+    pub(super) fn expect(&self, ty: Type, location: Location, incoming: &mut Incoming) {
         match location {
-            Location::Words { first, registers, .. } => inbound.expect_words(first, registers),
+            Location::Words { first, registers, .. } => incoming.expect_words(first, registers),
             Location::Float { first } => {
                 let (numbers, part) = self.float_registers(ty, first);
-                numbers.for_each(|number| inbound.expect(PhysReg::float(number), part));
+                numbers.for_each(|number| incoming.expect(PhysReg::float(number), part));
             }
         }
     }
 
     fn float_registers(&self, ty: Type, first: u8) -> (std::ops::Range<u8>, ir::Type) {
         let singles = self.word_count(ty.bits()) as u8;
-        match self.machine.f64 {
+        match self.model.f64 {
             true => (
                 first / 2..(first + singles).div_ceil(2),
                 if singles > 1 { ir::Type::F64 } else { ir::Type::F32 },
@@ -171,15 +171,15 @@ impl Legalizer<'_> {
         param: &AbiParam,
         location: Location,
         stack: Place,
-        inbound: &Inbound,
+        incoming: &Incoming,
     ) -> Operand {
         let ty = param.value_type;
         match location {
             Location::Words { registers: 0, offset, .. } => self.load(ty, stack.after(offset)),
             Location::Words { first, registers, offset } => {
-                let mut words = inbound.words(first, registers);
+                let mut words = incoming.words(first, registers);
                 if ty.is_int()
-                    && ty.bits() < self.machine.word_bits
+                    && ty.bits() < self.model.word_bits
                     && param.extension != ArgumentExtension::None
                     && abi.trusts_extension()
                 {
@@ -195,14 +195,14 @@ impl Legalizer<'_> {
             }
             Location::Float { first } if self.is_simd(ty) => {
                 let numbers = self.float_registers(ty, first).0;
-                let halves: Values = numbers.map(|at| inbound.get(PhysReg::float(at))).collect();
+                let halves: Values = numbers.map(|at| incoming.get(PhysReg::float(at))).collect();
                 Operand::single(ty, self.join_halves(&halves))
             }
             Location::Float { first } => {
                 let (wanted, _) = self.shape(ty);
                 let mut parts = Values::new();
                 for number in self.float_registers(ty, first).0 {
-                    let value = inbound.get(PhysReg::float(number));
+                    let value = incoming.get(PhysReg::float(number));
                     if self.b.func[value].ty != ir::Type::F64 || wanted == ir::Type::F64 {
                         parts.push(self.bitcast_to(wanted, value));
                         continue;

@@ -19,7 +19,7 @@ impl Legalizer<'_> {
         if self.is_simd(x.ty) {
             return self.extract_lane(x, index);
         }
-        let (ty, word_bits) = (x.ty.lane_type(), self.machine.word_bits);
+        let (ty, word_bits) = (x.ty.lane_type(), self.model.word_bits);
         let (word, within) = (index * ty.bits() / word_bits, index * ty.bits() % word_bits);
         match within {
             0 => self.operand(ty, &x.parts[word as usize..]),
@@ -33,7 +33,7 @@ impl Legalizer<'_> {
 
     /// Appends the lane at `index` to the words of those before it.
     fn append_lane(&mut self, words: &mut Values, lane: &Operand, index: u32) {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         if lane.bits() >= word_bits {
             return words.extend(self.words(lane));
         }
@@ -114,7 +114,7 @@ impl Legalizer<'_> {
                     |this, index| if index == 0 { x.clone() } else { this.constant(lane_ty, 0) },
                 )
             }
-            (_, Swizzle | X86Pshufb) => self.look_up(x, &args[1], opcode == Swizzle),
+            (_, Swizzle | X86Pshufb) => self.swizzle(x, &args[1], opcode == Swizzle),
             (_, VanyTrue) => Operand::single(ty, self.flag(x)),
             (_, VallTrue) => {
                 let flags: Values = self.lanes(x).iter().map(|lane| self.lane_flag(lane)).collect();
@@ -183,7 +183,7 @@ impl Legalizer<'_> {
     }
 
     fn insert_lane(&mut self, x: &Operand, lane: &Operand, index: u32) -> Operand {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let (word, within) =
             ((index * lane.bits() / word_bits) as usize, index * lane.bits() % word_bits);
         let (mut result, mut words) = (x.clone(), self.words(lane));
@@ -201,7 +201,7 @@ impl Legalizer<'_> {
     }
 
     /// `swizzle`, or `x86_pshufb` if the index is not `checked`: the table goes through memory.
-    fn look_up(&mut self, table: &Operand, indices: &Operand, checked: bool) -> Operand {
+    fn swizzle(&mut self, table: &Operand, indices: &Operand, checked: bool) -> Operand {
         let start = self.temporary(table.ty.bytes());
         self.store(Place::aligned(start), table);
         self.map_lanes(table.ty, std::slice::from_ref(indices), |this, lanes| {
@@ -214,7 +214,7 @@ impl Legalizer<'_> {
     }
 
     fn high_bits(&mut self, ty: Type, x: &Operand) -> Operand {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         let mut result = self.constant(ty, 0);
         for index in 0..x.ty.lane_count().min(ty.bits()) {
             let position = (index + 1) * x.ty.lane_bits() - 1;

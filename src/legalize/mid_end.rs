@@ -18,7 +18,7 @@ use target_lexicon::{Architecture, ArmArchitecture, Triple};
 /// Verifies and optimises a function, as the target's settings ask.
 pub fn prepare<'f>(
     func: &'f Function,
-    declared: &mut Extensions,
+    extensions: &mut Extensions,
     target: &Target,
 ) -> Result<Cow<'f, Function>> {
     let flags = target.flags();
@@ -30,12 +30,12 @@ pub fn prepare<'f>(
         verify(&func, flags)?;
     }
     // The mid-end merges and moves float operations, even across calls.
-    let unwanted = declared.optimized || declared.strict_float;
+    let unwanted = extensions.optimized || extensions.strict_float;
     if flags.opt_level() == OptLevel::None || unwanted || !suits_mid_end(&func) {
         return Ok(func);
     }
     let mut context = Context::for_function(func.into_owned());
-    run_mid_end(&mut context, declared, flags)
+    run_mid_end(&mut context, extensions, flags)
         .map_err(|error| Error::Internal(error.to_string()))?;
     Ok(Cow::Owned(context.func))
 }
@@ -80,7 +80,7 @@ fn suits_mid_end(func: &Function) -> bool {
 
 fn run_mid_end(
     context: &mut Context,
-    declared: &mut Extensions,
+    extensions: &mut Extensions,
     flags: &Flags,
 ) -> CodegenResult<()> {
     // With the verifier on, each of these passes would run it again.
@@ -89,7 +89,7 @@ fn run_mid_end(
     context.eliminate_unreachable_code(flags)?;
     context.remove_constant_phis(flags)?;
     context.func.dfg.resolve_all_aliases();
-    hide_constant_divisions(&mut context.func, declared);
+    hide_constant_divisions(&mut context.func, extensions);
     context.egraph_pass(flags, &mut ControlPlane::default())
 }
 
@@ -153,7 +153,7 @@ fn address_position(opcode: Opcode) -> Option<Position> {
 
 /// The mid-end turns every division by a constant into a multiplication, whatever that costs on
 /// the target. As a call to an intrinsic, the division is left for legalization to weigh.
-fn hide_constant_divisions(func: &mut Function, declared: &mut Extensions) {
+fn hide_constant_divisions(func: &mut Function, extensions: &mut Extensions) {
     let dfg = &func.dfg;
     let site = |inst| {
         let InstructionData::Binary { opcode, args } = dfg.insts[inst] else { return None };
@@ -178,7 +178,7 @@ fn hide_constant_divisions(func: &mut Function, declared: &mut Extensions) {
     let sites: Vec<_> = instructions(func).filter_map(site).collect();
     let mut imports = FxHashMap::default();
     for (inst, operation, ty, args) in sites {
-        let import = || declared.import(func, Intrinsic::Unchecked(operation), &[ty, ty], &[ty]);
+        let import = || extensions.import(func, Intrinsic::Unchecked(operation), &[ty, ty], &[ty]);
         let callee = *imports.entry((operation, ty)).or_insert_with(import);
         func.replace(inst).call(callee, &args);
     }

@@ -18,7 +18,7 @@ const SHORT_LOOP: u32 = 256;
 
 /// What a copy or a fill must allow for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
+pub(super) enum CopyKind {
     Plain,
     /// The ranges may overlap.
     Overlapping,
@@ -37,13 +37,13 @@ impl Legalizer<'_> {
     }
 
     /// Copies as cheaply as the goal allows. That is never by a call if the places are volatile.
-    pub(super) fn copy(&mut self, to: Place, from: Place, length: Value, mode: Mode) {
-        let (align, may_overlap) = (to.align.min(from.align), mode == Mode::Overlapping);
+    pub(super) fn copy(&mut self, to: Place, from: Place, length: Value, mode: CopyKind) {
+        let (align, may_overlap) = (to.align.min(from.align), mode == CopyKind::Overlapping);
         let mut limit = INLINE_COPY[usize::from(self.wants_speed() || to.volatile)];
         // Neighbouring loads and stores can be paired, unless a move takes two memory operands.
-        let mut batch = if self.machine.memory_operands { 1 } else { 2 };
+        let mut batch = if self.model.memory_operands { 1 } else { 2 };
         if may_overlap {
-            limit = limit.min(self.machine.registers as usize / 2);
+            limit = limit.min(self.model.registers as usize / 2);
             batch = limit;
         }
         let copy = move |this: &mut Self, places: &[Place], pieces: &[Piece]| {
@@ -59,34 +59,34 @@ impl Legalizer<'_> {
             return copy(self, &[to, from], &pieces);
         }
         if let Some(bytes) = self.worth_a_loop(align, length).filter(|_| !may_overlap) {
-            return self.in_loop(&[to, from], bytes, copy);
+            return self.unrolled_loop(&[to, from], bytes, copy);
         }
         let routines = match may_overlap {
             true => [Routine::AlignedMove(promise(align)), Routine::Memmove],
             false => [Routine::AlignedCopy(promise(align)), Routine::Memcpy],
         };
         let routine = routines[usize::from(!self.has_helper(routines[0]))];
-        if mode != Mode::Inline && !to.volatile && self.may_call(routine) {
+        if mode != CopyKind::Inline && !to.volatile && self.may_call(routine) {
             let args = [self.address_of(to), self.address_of(from), length];
             return self.call_with_words(routine, &args);
         }
         if !may_overlap {
-            return self.sweep(&[to, from], length, false, copy);
+            return self.tight_loop(&[to, from], length, false, copy);
         }
         let [high, low] = [to, from].map(|place| self.address_of(place));
         let distance = self.op(Op::Sub, high, low);
         let overtakes = self.compare(IntCC::UnsignedLessThan, &[distance], &[length]);
         let sweep = |downwards| {
             move |this: &mut Self| {
-                this.sweep(&[to, from], length, downwards, copy);
+                this.tight_loop(&[to, from], length, downwards, copy);
                 Values::new()
             }
         };
-        self.either(overtakes, sweep(true), sweep(false));
+        self.if_else(overtakes, sweep(true), sweep(false));
     }
 
     /// Fills with the low byte of `value`.
-    pub(super) fn fill(&mut self, to: Place, value: Value, length: Value, mode: Mode) {
+    pub(super) fn fill(&mut self, to: Place, value: Value, length: Value, mode: CopyKind) {
         let fill = |pattern| {
             move |this: &mut Self, places: &[Place], pieces: &[Piece]| {
                 pieces.iter().for_each(|&(offset, size)| {
@@ -99,16 +99,16 @@ impl Legalizer<'_> {
             length,
             INLINE_FILL[usize::from(self.wants_speed() || to.volatile)],
         ) {
-            let pattern = self.spread_byte(value, pieces.first().map_or(1, |&(_, size)| size));
+            let pattern = self.splat_byte(value, pieces.first().map_or(1, |&(_, size)| size));
             return fill(pattern)(self, &[to], &pieces);
         }
         if let Some(bytes) = self.worth_a_loop(to.align, length) {
-            let pattern = self.spread_byte(value, self.machine.word_bytes());
-            return self.in_loop(&[to], bytes, fill(pattern));
+            let pattern = self.splat_byte(value, self.model.word_bytes());
+            return self.unrolled_loop(&[to], bytes, fill(pattern));
         }
-        if mode == Mode::Inline || to.volatile || !self.may_call(Routine::Memset) {
-            let pattern = self.spread_byte(value, self.widest_unit(&[to]));
-            return self.sweep(&[to], length, false, fill(pattern));
+        if mode == CopyKind::Inline || to.volatile || !self.may_call(Routine::Memset) {
+            let pattern = self.splat_byte(value, self.widest_unit(&[to]));
+            return self.tight_loop(&[to], length, false, fill(pattern));
         }
         let (address, align) = (self.address_of(to), promise(to.align));
         if !self.has_helper(Routine::AlignedFill(align)) {
@@ -121,7 +121,7 @@ impl Legalizer<'_> {
     }
 
     /// A word whose low `bytes` bytes each equal the low byte of `value`.
-    fn spread_byte(&mut self, value: Value, bytes: u32) -> Value {
+    fn splat_byte(&mut self, value: Value, bytes: u32) -> Value {
         let byte = if bytes > 1 { self.extend_word(value, 8, false) } else { value };
         [8, 16].into_iter().filter(|&bits| bits < 8 * bytes).fold(byte, |pattern, bits| {
             let raised = self.op_constant(Op::Shl, pattern, bits);
@@ -132,7 +132,7 @@ impl Legalizer<'_> {
     /// The length, if a loop over whole words is sure to beat a library that knows neither the
     /// length nor the alignment.
     fn worth_a_loop(&self, align: u32, length: Value) -> Option<u32> {
-        let word = self.machine.word_bytes();
+        let word = self.model.word_bytes();
         let longest = if self.has_helper(Routine::AlignedCopy(4)) { SHORT_LOOP } else { u32::MAX };
         let bytes = self.b.func.as_word(length)?;
         (self.wants_speed() && align >= word && (LOOP_WORDS * word..=longest).contains(&bytes))
@@ -140,13 +140,13 @@ impl Legalizer<'_> {
     }
 
     /// Has `body` cover `bytes` bytes at each of the places, several words at a time.
-    fn in_loop(
+    fn unrolled_loop(
         &mut self,
         places: &[Place],
         bytes: u32,
         body: impl Fn(&mut Self, &[Place], &[Piece]),
     ) {
-        let word = self.machine.word_bytes();
+        let word = self.model.word_bytes();
         let stride = LOOP_WORDS * word;
         let cover = |this: &mut Self, addresses: &[Value], bytes| {
             body(
@@ -157,7 +157,7 @@ impl Legalizer<'_> {
         };
         let starts: Values = places.iter().map(|&place| self.address_of(place)).collect();
         let rounds = self.b.word(bytes / stride);
-        let ends = self.repeat(rounds, &starts, |this, addresses| {
+        let ends = self.do_times(rounds, &starts, |this, addresses| {
             cover(this, addresses, stride);
             addresses.iter().map(|&address| this.op_constant(Op::Add, address, stride)).collect()
         });
@@ -166,13 +166,13 @@ impl Legalizer<'_> {
 
     /// The size of the accesses with which a loop covers these places.
     fn widest_unit(&self, places: &[Place]) -> u32 {
-        let needs_alignment = |place: &&Place| place.volatile || !self.machine.unaligned;
+        let needs_alignment = |place: &&Place| place.volatile || !self.model.unaligned;
         let alignments = places.iter().filter(needs_alignment).map(|place| place.align);
-        alignments.fold(self.machine.word_bytes(), u32::min)
+        alignments.fold(self.model.word_bytes(), u32::min)
     }
 
     /// Has `body` cover any length in the least code: a loop of whole units, and then what is left.
-    fn sweep(
+    fn tight_loop(
         &mut self,
         places: &[Place],
         length: Value,
@@ -206,8 +206,10 @@ impl Legalizer<'_> {
                     let pieces: Pieces = self.pieces(unit, bytes).collect();
                     return body(self, &moved(places, &cursors, unit), &pieces);
                 }
-                Some(_) => self.repeat(rounds, &cursors, round),
-                None => self.when(rounds, &cursors, |this| this.repeat(rounds, &cursors, round)),
+                Some(_) => self.do_times(rounds, &cursors, round),
+                None => {
+                    self.if_then(rounds, &cursors, |this| this.do_times(rounds, &cursors, round))
+                }
             };
         }
     }

@@ -31,7 +31,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn constant_words(&mut self, bits: u128, count: usize) -> Values {
-        let word_bits = self.machine.word_bits;
+        let word_bits = self.model.word_bits;
         (0..count as u32)
             .map(|index| self.b.word(bits.unbounded_shr(index * word_bits) as u32))
             .collect()
@@ -41,7 +41,7 @@ impl Legalizer<'_> {
     pub(super) fn as_constant(&self, words: &[Value]) -> Option<u128> {
         words.iter().try_rfold(0u128, |high, &word| {
             Some(
-                high.checked_mul(1 << self.machine.word_bits)?
+                high.checked_mul(1 << self.model.word_bits)?
                     | u128::from(self.b.func.as_word(word)?),
             )
         })
@@ -57,14 +57,14 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn width(&self, words: &[Value]) -> u32 {
-        words.len() as u32 * self.machine.word_bits
+        words.len() as u32 * self.model.word_bits
     }
 
     /// How many bits certainly hold the number, taken as unsigned.
     pub(super) fn unsigned_bits(&self, words: &[Value]) -> u32 {
         let bits_up_to = |index: usize| {
             let highest =
-                (!self.b.known_zeros(words[index]) & self.machine.word_mask()).checked_ilog2()?;
+                (!self.b.known_zeros(words[index]) & self.model.word_mask()).checked_ilog2()?;
             Some(self.width(&words[..index]) + highest + 1)
         };
         (0..words.len()).rev().find_map(bits_up_to).unwrap_or(0)
@@ -72,7 +72,7 @@ impl Legalizer<'_> {
 
     /// How many bits certainly hold the number, taken as signed.
     pub(super) fn signed_bits(&self, words: &[Value]) -> u32 {
-        let (word_bits, mask) = (self.machine.word_bits, self.machine.word_mask());
+        let (word_bits, mask) = (self.model.word_bits, self.model.word_mask());
         let known = |word| self.b.func.as_word(word);
         let mut rest = words;
         while let [.., low, high] = *rest
@@ -93,7 +93,7 @@ impl Legalizer<'_> {
     /// A word filled with the number's sign.
     pub(super) fn sign(&mut self, words: &[Value]) -> Value {
         let top = words[words.len() - 1];
-        let sign = self.op_constant(Op::Ashr, top, self.machine.word_bits - 1);
+        let sign = self.op_constant(Op::Ashr, top, self.model.word_bits - 1);
         self.signs.extend([(top, sign), (sign, sign)]);
         sign
     }
