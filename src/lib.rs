@@ -25,6 +25,7 @@ mod optimize;
 mod outline;
 mod pipeline;
 mod postalloc;
+pub mod program;
 mod regalloc;
 pub mod target;
 

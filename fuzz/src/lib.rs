@@ -24,7 +24,7 @@ pub fn compile(input: &str, fill: impl FnOnce(&mut McuModule) -> Option<Vec<(Fun
     let mut module = McuModule::new(builder.unwrap());
     let Some(functions) = fill(&mut module) else { return };
     match module.define_functions(functions) {
-        Ok(()) if module.check().is_ok() => _ = module.finish().emit().unwrap(),
+        Ok(()) if module.check().is_ok() => _ = module.emit().unwrap(),
         Ok(()) => {}
         Err(failure) => assert!(!matches!(failure.error, Error::Internal(_)), "{failure}"),
     }

@@ -62,6 +62,9 @@ pub enum Attribute {
     NoJumpTables,
     /// The function is never inlined into a caller.
     NoInline,
+    /// Passes across functions leave this one and its parameters alone, so that code which they do
+    /// not see may call it.
+    NoIpa,
     /// Equal calls and traps stay apart, and nothing is outlined, so each keeps its own address.
     NoMerge,
     /// The function may run while the rest of the program cannot be read. It shares no code, and

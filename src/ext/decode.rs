@@ -25,7 +25,6 @@ pub struct Extensions {
     pub critical: bool,
     pub helper_abi: bool,
     pub keeps_calls: bool,
-    pub no_inline: bool,
     pub no_jump_tables: bool,
     pub no_merge: bool,
     pub optimized: bool,
@@ -72,7 +71,8 @@ impl Extensions {
             Attribute::HelperAbi => self.helper_abi = true,
             Attribute::Interrupt => _ = self.interrupt.get_or_insert_default(),
             Attribute::KeepCalls => self.keeps_calls = true,
-            Attribute::NoInline => self.no_inline = true,
+            // The program stage has heeded these.
+            Attribute::NoInline | Attribute::NoIpa => {}
             Attribute::NoJumpTables => self.no_jump_tables = true,
             Attribute::NoMerge => self.no_merge = true,
             Attribute::Optimized => self.optimized = true,

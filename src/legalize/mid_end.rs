@@ -22,13 +22,7 @@ pub fn prepare<'f>(
     target: &Target,
 ) -> Result<Cow<'f, Function>> {
     let flags = target.flags();
-    let mut func = Cow::Borrowed(func);
-    if flags.enable_verifier() {
-        if target.pointer_type() == types::I16 {
-            widen_addresses(&mut func);
-        }
-        verify(&func, flags)?;
-    }
+    let func = verified(func, target)?;
     // The mid-end merges and moves float operations, even across calls.
     let unwanted = extensions.optimized || extensions.strict_float;
     if flags.opt_level() == OptLevel::None || unwanted || !suits_mid_end(&func) {
@@ -38,6 +32,18 @@ pub fn prepare<'f>(
     run_mid_end(&mut context, extensions, flags)
         .map_err(|error| Error::Internal(error.to_string()))?;
     Ok(Cow::Owned(context.func))
+}
+
+/// Runs the verifier if the settings ask for it, and gives the function in the form that it accepts.
+pub fn verified<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Function>> {
+    let mut func = Cow::Borrowed(func);
+    if target.flags().enable_verifier() {
+        if target.pointer_type() == types::I16 {
+            widen_addresses(&mut func);
+        }
+        verify(&func, target.flags())?;
+    }
+    Ok(func)
 }
 
 fn verify(func: &Function, flags: &Flags) -> VerifierResult<()> {

@@ -35,7 +35,7 @@ mod status;
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use mid_end::prepare;
+pub use mid_end::{prepare, verified};
 
 use crate::abi::helpers::{Helper, Routine};
 use crate::ext::Extensions;

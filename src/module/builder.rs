@@ -4,7 +4,7 @@ use crate::Target;
 use crate::code::{Observer, Options};
 use crate::target::Isa;
 use cranelift_codegen::ir::LibCall;
-use cranelift_module::ModuleResult;
+use cranelift_module::{Linkage, ModuleResult};
 use std::sync::Arc;
 
 /// The settings of an [`super::McuModule`], in the shape of `cranelift_object::ObjectBuilder`.
@@ -15,6 +15,7 @@ pub struct McuBuilder {
     pub(super) per_function_section: bool,
     pub(super) per_data_object_section: bool,
     pub(super) unwind_info: bool,
+    pub(super) routine_linkage: Linkage,
     pub(super) options: Options,
 }
 
@@ -40,6 +41,7 @@ impl McuBuilder {
             libcall_names,
             per_function_section: true,
             per_data_object_section: true,
+            routine_linkage: Linkage::Preemptible,
             options: Options::default(),
         })
     }
@@ -71,6 +73,13 @@ impl McuBuilder {
         }
         self.options.unwind_tables = on;
         Ok(self)
+    }
+
+    /// Whether the routines that the module adds by itself are local. By default they are weak, so
+    /// that the linker keeps one copy.
+    pub fn local_routines(&mut self, on: bool) -> &mut Self {
+        self.routine_linkage = if on { Linkage::Local } else { Linkage::Preemptible };
+        self
     }
 
     /// Whether to keep the text that [`super::McuModule::assembly`] needs.

@@ -61,7 +61,7 @@ impl McuModule {
             let extensions = self.extensions(id, &func).map_err(|error| self.blame(id, error))?;
             heads.push((id, extensions.interrupt.is_some()));
             members.push(Member {
-                name: UserExternalName::new(0, id.as_u32()),
+                id,
                 func,
                 extensions,
                 replaceable: self.is_replaceable(id),
@@ -119,7 +119,7 @@ impl McuModule {
 
     /// Whether the code that runs under this name may be another object's. That can be arranged for
     /// any global symbol, with `--wrap` or by weakening it.
-    fn is_replaceable(&self, id: FuncId) -> bool {
+    pub(super) fn is_replaceable(&self, id: FuncId) -> bool {
         self.items.linkage(Func(id)) != Linkage::Local || self.items[Func(id)].has_alias
     }
 
@@ -190,12 +190,12 @@ impl McuModule {
         helpers.into_iter().try_for_each(|name| self.bundle(name))
     }
 
-    /// Defines a helper that no standard library has. It is weak, so the linker keeps one copy.
+    /// Defines a helper that no standard library has.
     fn bundle(&mut self, name: &str) -> Result<()> {
         if self.get_name(name).is_none()
             && let Some(func) = Helper::bundled_definition(self.target(), name)
         {
-            let id = self.declare_function(name, Linkage::Preemptible, &func.signature)?;
+            let id = self.declare_function(name, self.settings.routine_linkage, &func.signature)?;
             self.define_functions(vec![(id, func)]).map_err(|failure| failure.error)?;
         }
         Ok(())
@@ -241,7 +241,7 @@ impl McuModule {
         Ok(())
     }
 
-    fn blame(&self, function: FuncId, error: Error) -> FunctionError {
+    pub(super) fn blame(&self, function: FuncId, error: Error) -> FunctionError {
         let name = self
             .items
             .get(Func(function))

@@ -28,6 +28,7 @@ pub(super) struct Item {
     /// The most that anyone has asked for, or 0.
     pub alignment: u32,
     pub retained: bool,
+    pub used: bool,
     pub mergeable: bool,
     /// Whether its definition has arrived, though it may not be compiled yet.
     pub arrived: bool,
@@ -50,6 +51,8 @@ pub(super) enum Body {
     Undefined,
     /// The contents, and what the compiler knows of them if it made them.
     Defined(Contents, Option<Box<Code>>),
+    /// A function that has been inlined wherever it was called. It has no symbol.
+    Removed,
     /// This many zeros, which the linker places.
     Common(u32),
     Alias {
@@ -166,13 +169,17 @@ impl Items {
             .keys()
             .map(FuncOrDataId::Func)
             .chain(self.data.keys().map(FuncOrDataId::Data))
+            .filter(|&id| !matches!(self[id].body, Body::Removed))
     }
 
     pub fn get(&self, id: FuncOrDataId) -> ModuleResult<&Item> {
         match id {
-            FuncOrDataId::Func(id) => {
-                self.functions.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string()))
-            }
+            FuncOrDataId::Func(id) => match self.functions.get(id) {
+                Some(Item { name, body: Body::Removed, .. }) => Err(super::misuse(format!(
+                    "`{name}` is gone: `optimize_program` has inlined it"
+                ))),
+                item => item.ok_or_else(|| ModuleError::Undeclared(id.to_string())),
+            },
             FuncOrDataId::Data(id) => {
                 self.data.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string()))
             }
@@ -236,9 +243,10 @@ impl Items {
         matches!(id, FuncOrDataId::Data(id) if self.declarations.get_data_decl(id).tls)
     }
 
-    /// Refuses to take a thread-local variable for an ordinary one, or the reverse.
+    /// Refuses what is gone, and to take a thread-local variable for an ordinary one or the reverse.
     pub fn check_reference(&self, reference: &Reference) -> Result<()> {
         match self.resolve(&reference.to) {
+            Some(id) if let Err(error) = self.get(id) => Err(error.into()),
             Some(id) if self.is_thread_local(id) != reference.kind.is_thread_local() => {
                 let problem = match self.is_thread_local(id) {
                     true => "is thread-local, so only `tls_value` gives its address",

@@ -19,6 +19,7 @@ mod item;
 mod msp430;
 mod own_code;
 mod placement;
+mod program;
 mod sections;
 mod source;
 mod stack;
@@ -34,7 +35,7 @@ pub use symbol::{SectionGroup, Temperature, Visibility};
 use crate::{Error, Target};
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::Signature;
+use cranelift_codegen::ir::{ExternalName, Function, GlobalValueData, Signature};
 use cranelift_codegen::isa::{TargetFrontendConfig, TargetIsa};
 use cranelift_module::{
     DataDescription, DataId, FuncId, FuncOrDataId, Linkage, Module, ModuleDeclarations,
@@ -194,6 +195,15 @@ impl McuModule {
 
 fn misuse(message: impl Into<String>) -> ModuleError {
     ModuleError::Backend(Error::unsupported(message).into())
+}
+
+/// The functions and variables that `func` has imported.
+fn names_in(func: &Function) -> impl Iterator<Item = &ExternalName> {
+    let variables = func.global_values.values().filter_map(|data| match data {
+        GlobalValueData::Symbol { name, .. } => Some(name),
+        _ => None,
+    });
+    func.dfg.ext_funcs.values().map(|data| &data.name).chain(variables)
 }
 
 /// Refuses a name that ELF cannot hold.

@@ -47,7 +47,7 @@ impl McuModule {
         }
     }
 
-    /// Defines, weakly, each small routine that code refers to and the front end has not declared.
+    /// Defines each small routine that code refers to and the front end has not declared.
     fn supply_routines(&mut self) -> Result<()> {
         let references = self.items.compiled().flat_map(|(_, item, _)| match &item.body {
             Body::Defined(contents, _) => &contents.references[..],
@@ -62,7 +62,8 @@ impl McuModule {
             .collect();
         for (name, routine) in wanted {
             let compiled = routine.compile()?;
-            let id = self.declare_function(name, Linkage::Preemptible, &self.make_signature())?;
+            let id =
+                self.declare_function(name, self.settings.routine_linkage, &self.make_signature())?;
             self.add_code(id, Code { compiled, handler: false, first_outlined: id })?;
         }
         Ok(())

@@ -111,6 +111,11 @@ impl McuModule {
         Ok(())
     }
 
+    /// Has [`Self::optimize_program`] keep a local definition as it is, as C's `used` asks.
+    pub fn mark_used(&mut self, item: FuncOrDataId) -> ModuleResult<()> {
+        self.items.get_mut(item).map(|item| item.used = true)
+    }
+
     /// Says that a constant's address does not matter, so that the linker may merge equal strings.
     pub fn allow_merging(&mut self, data: DataId) -> ModuleResult<()> {
         self.items.get_mut(Data(data))?.mergeable = true;

@@ -2,8 +2,9 @@
 
 use super::item::Body;
 use super::{McuModule, check_name};
+use cranelift_codegen::ir::Signature;
 use cranelift_module::FuncOrDataId::{self, Data, Func};
-use cranelift_module::{DataId, FuncId, Linkage, ModuleResult};
+use cranelift_module::{DataId, FuncId, Linkage, Module, ModuleResult};
 
 /// Who sees a global symbol beyond the program or shared library that it is linked into.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +48,20 @@ pub enum Temperature {
 }
 
 impl McuModule {
+    /// As `declare_function`, but as with a linker, an earlier declaration may have another signature.
+    pub fn redeclare_function(
+        &mut self,
+        name: &str,
+        linkage: Linkage,
+        signature: &Signature,
+    ) -> ModuleResult<FuncId> {
+        let Some(Func(id)) = self.get_name(name) else {
+            return self.declare_function(name, linkage, signature);
+        };
+        let signature = self.declarations().get_function_decl(id).signature.clone();
+        self.declare_function(name, linkage, &signature)
+    }
+
     /// Narrows the visibility of a definition or of an import. It never widens it.
     pub fn set_visibility(
         &mut self,
@@ -99,10 +114,13 @@ impl McuModule {
     }
 
     /// Defines a variable as a common symbol: zeros, which the linker makes as large and as aligned
-    /// as any object asks, and which give way to a real definition.
+    /// as anyone asks, and which give way to a real definition. It may be done more than once.
     pub fn define_common(&mut self, data: DataId, size: u32, alignment: u32) -> ModuleResult<()> {
         let id = Data(data);
-        self.items.check_definable(id)?;
+        let earlier = match self.items.get(id)?.body {
+            Body::Common(size) => size,
+            _ => self.items.check_definable(id).map(|()| 0)?,
+        };
         if !matches!(self.items.linkage(id), Linkage::Export | Linkage::Hidden)
             || self.items.is_thread_local(id)
         {
@@ -111,7 +129,8 @@ impl McuModule {
         self.check_size("its", size.into()).map_err(|error| self.about(id, error))?;
         let alignment = self.checked_alignment(id, alignment.into())?;
         let item = self.items.get_mut(id)?;
-        (item.alignment, item.body) = (alignment, Body::Common(size));
+        (item.alignment, item.body) =
+            (item.alignment.max(alignment), Body::Common(size.max(earlier)));
         Ok(())
     }
 }

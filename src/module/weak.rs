@@ -10,18 +10,13 @@ use super::item::{Code, Referent};
 use crate::Result;
 use crate::code::{RelocKind, Symbol};
 use crate::target::Isa;
-use cranelift_codegen::ir::{ExternalName, Function, GlobalValueData};
+use cranelift_codegen::ir::{ExternalName, Function};
 use cranelift_module::{FuncId, FuncOrDataId, ModuleResult};
 
 impl McuModule {
     /// The symbols that `func` names and that may be absent.
     pub(super) fn weak_symbols(&self, func: &Function) -> Vec<Symbol> {
-        let variables = func.global_values.values().filter_map(|data| match data {
-            GlobalValueData::Symbol { name, .. } => Some(name),
-            _ => None,
-        });
-        let names = func.dfg.ext_funcs.values().map(|data| &data.name).chain(variables);
-        let weak = names.filter_map(|name| {
+        let weak = super::names_in(func).filter_map(|name| {
             self.items.named(&func.params, name).filter(|&id| self.items.is_weak_import(id))?;
             Some(match name {
                 ExternalName::User(name) => {

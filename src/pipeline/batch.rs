@@ -1,22 +1,23 @@
 //! Compiles a module's functions together: in parallel, and callees before their callers.
 
-use super::{Pipeline, Trace};
-use crate::code::{CompiledFunction, Symbol};
+use super::{Pass, Pipeline, Run, Trace};
+use crate::code::{CompiledFunction, Options, Symbol};
 use crate::ext::Extensions;
+use crate::isa::arm32::Arm;
 use crate::machine::{self, Backend, Inst, Pseudo, RegSet};
+use crate::program::{CallGraph, Program};
 use crate::target::model::Goal;
-use crate::{Error, Result, outline};
-use cranelift_codegen::ir::{Function, UserExternalName, UserFuncName};
+use crate::{Error, Result, Target, legalize, outline};
+use cranelift_codegen::ir::{Function, UserFuncName};
+use cranelift_module::FuncId;
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 /// Below this many CLIF instructions, threads cost more than they save.
 const PARALLEL_FROM: usize = 20_000;
 
 /// One function of a batch that is compiled together.
 pub(crate) struct Member {
-    /// How the other members refer to it.
-    pub name: UserExternalName,
+    pub id: FuncId,
     pub func: Function,
     pub extensions: Extensions,
     /// Whether the linker may put another definition in its place.
@@ -44,6 +45,33 @@ fn for_each<S: Send, T: Send>(
     }
 }
 
+impl Target {
+    /// Runs the program stage. An error comes with the index of the function at fault.
+    pub(crate) fn optimize_program(
+        &self,
+        program: &mut Program,
+        options: &Options,
+    ) -> Result<(), (usize, Error)> {
+        let name = UserFuncName::default();
+        let mut trace = Trace::new(&name, options);
+        let has_work = program.functions.iter().any(|function| function.is_exact());
+        for (index, function) in program.functions.iter().enumerate().filter(|_| has_work) {
+            legalize::verified(&function.func, self).map_err(|error| (index, error))?;
+        }
+        for pass in Pass::<Arm>::TABLE {
+            let Run::Program(run) = pass.run else { break };
+            if has_work && !trace.skips(pass.name) {
+                run(program);
+            }
+            program
+                .functions
+                .iter()
+                .for_each(|it| trace.done_to(&it.func.name, pass.name, &it.func));
+        }
+        Ok(())
+    }
+}
+
 impl<B: Backend> Pipeline<'_, B> {
     pub(super) fn compile_batch(&self, members: Vec<Member>) -> Result<Batch, (usize, Error)> {
         let parallel = members.iter().map(|member| member.func.dfg.num_insts()).sum::<usize>()
@@ -51,24 +79,21 @@ impl<B: Backend> Pipeline<'_, B> {
         let inputs = members.iter().map(|member| &member.extensions).enumerate().collect();
         let pipelines = for_each(inputs, false, |_, extensions| self.for_function(extensions))?;
         // Another target may number the float registers in another way.
-        let is_known = |&(index, member): &(usize, &Member)| {
-            !member.replaceable
+        let is_known = |index: usize| {
+            !members[index].replaceable
                 && !pipelines[index].has_own_target
                 && self.target.model().goal != Goal::None
         };
-        let by_name: FxHashMap<_, _> = members
-            .iter()
-            .enumerate()
-            .filter(is_known)
-            .map(|(index, member)| (&member.name, index))
-            .collect();
+        let graph = CallGraph::of(members.iter().map(|member| (member.id, &member.func)));
 
         let mut code: Vec<Option<(machine::Function<B::Inst>, RegSet)>> =
             members.iter().map(|_| None).collect();
-        for wave in waves(&members, &by_name) {
+        for wave in waves(&graph, is_known) {
             let clobbers = |symbol: &Symbol| match symbol {
-                Symbol::User(name) => {
-                    code[*by_name.get(name)?].as_ref().map(|&(_, clobbers)| clobbers)
+                Symbol::User(name) if name.namespace == 0 => {
+                    let index =
+                        graph.index(FuncId::from_u32(name.index)).filter(|&it| is_known(it));
+                    code[index?].as_ref().map(|&(_, clobbers)| clobbers)
                 }
                 _ => None,
             };
@@ -102,8 +127,7 @@ impl<B: Backend> Pipeline<'_, B> {
         sharing.retain(|_| !trace.skips("outline"));
         let outlined = outline::run(&self.backend, &mut sharing);
         for (member, func) in members.iter().zip(&code) {
-            trace.function = &member.func.name;
-            trace.done("outline", func);
+            trace.done_to(&member.func.name, "outline", func);
         }
         let outlined = outlined
             .into_iter()
@@ -119,37 +143,17 @@ impl<B: Backend> Pipeline<'_, B> {
     }
 }
 
-/// The members in groups, each of which refers only to earlier groups, but for recursion.
-fn waves(members: &[Member], by_name: &FxHashMap<&UserExternalName, usize>) -> Vec<Vec<usize>> {
-    let callees = |index: usize| {
-        members[index]
-            .func
-            .params
-            .user_named_funcs()
-            .values()
-            .filter_map(|name| by_name.get(name).copied())
-    };
+/// The members in groups, each of which calls only earlier groups' known members, but for recursion.
+fn waves(graph: &CallGraph, is_known: impl Fn(usize) -> bool) -> Vec<Vec<usize>> {
     let mut waves: Vec<Vec<usize>> = Vec::new();
-    // How many waves it takes to finish each member; zero until its callees are done.
-    let mut heights: Vec<Option<usize>> = vec![None; members.len()];
-    for root in 0..members.len() {
-        let mut stack = Vec::new();
-        let mut next = Some(root).filter(|&root| heights[root].is_none());
-        loop {
-            if let Some(index) = next {
-                heights[index] = Some(0);
-                stack.push((index, callees(index)));
-            }
-            let Some((index, rest)) = stack.last_mut() else { break };
-            next = rest.find(|&callee| heights[callee].is_none());
-            if next.is_none() {
-                let wave = callees(*index).filter_map(|callee| heights[callee]).max().unwrap_or(0);
-                heights[*index] = Some(wave + 1);
-                waves.resize(waves.len().max(wave + 1), Vec::new());
-                waves[wave].push(*index);
-                stack.pop();
-            }
-        }
+    // How many waves it takes to finish each member.
+    let mut heights = vec![0; graph.bottom_up().len()];
+    for &index in graph.bottom_up() {
+        let known = graph.callees(index).iter().filter(|&&callee| is_known(callee));
+        let wave = known.map(|&callee| heights[callee]).max().unwrap_or(0);
+        heights[index] = wave + 1;
+        waves.resize(waves.len().max(wave + 1), Vec::new());
+        waves[wave].push(index);
     }
     waves
 }

@@ -12,11 +12,11 @@ use crate::code::{CompiledFunction, Options, Symbol};
 use crate::ext::{Extensions, FramePointer};
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
-use crate::isa::{Description, Goal};
 use crate::lower::Lowered;
 use crate::machine::{self, Backend, RegSet};
 use crate::regalloc::Reference;
 use crate::target::Isa;
+use crate::target::model::Goal;
 use crate::{Error, Result, Target, ir, layout, legalize, lower};
 use cranelift_codegen::ir as clif;
 use passes::{Allocation, Pass, Run};
@@ -140,7 +140,7 @@ impl<'a, B: Backend> Pipeline<'a, B> {
         trace.start("mid-end", func)?;
         let mut func = legalize::prepare(func, &mut extensions, &self.target)?;
         trace.done("mid-end", &func);
-        if self.description.goal != Goal::None && !extensions.optimized {
+        if self.target.model().goal != Goal::None && !extensions.optimized {
             trace.start("value-ranges", &func)?;
             crate::analysis::value_ranges::run(func.to_mut(), &mut extensions);
             trace.done("value-ranges", &func);

@@ -5,14 +5,17 @@ use crate::machine::{Backend, Function, Reg};
 use crate::optimize::{self, *};
 use crate::postalloc::{self, *};
 use crate::target::model::{Goal, TargetModel};
-use crate::{Result, regalloc};
+use crate::{Result, program, regalloc};
 use Run::*;
 use When::*;
 
 impl<B: Backend> Pass<B> {
     /// Every pass, in the order in which they run.
     pub const TABLE: &[Self] = &[
-        // CLIF
+        // The CLIF of a whole module
+        pass("inline", Optimizing, Program(program::inline::run)),
+        pass("dead-arguments", Optimizing, Program(program::dead_arguments::run)),
+        // One function's CLIF
         pass("mid-end", Always, Stage),
         pass("value-ranges", Optimizing, Stage),
         pass("legalize", Always, Stage),
@@ -114,6 +117,7 @@ type Code<B> = Function<<B as Backend>::Inst>;
 pub enum Run<B: Backend> {
     /// It changes the code's form or sees many functions, so the pipeline calls it itself.
     Stage,
+    Program(fn(&mut program::Program)),
     Ir(fn(&mut ir::Function, &TargetModel)),
     Allocate(fn(&mut Code<B>, &mut Allocation<B>)),
     /// As `Allocate`, but it may fail.

@@ -14,6 +14,7 @@ enum Constraint {
 }
 
 const ORDER: &[(Constraint, &str)] = &[
+    (Before("inline", "dead-arguments"), "an inlined callee may not use what it is passed"),
     (Before("jump-threading", "licm"), "it rotates loops, and only a header's loads are hoisted"),
     (Before("iv-narrowing", "strength-reduction"), "only one-word variables are reduced"),
     (Before("reassociation", "licm"), "it uncovers the invariant part of an address"),

@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::time::Instant;
 
 pub struct Trace<'a> {
-    pub function: &'a UserFuncName,
+    function: &'a UserFuncName,
     /// With the time at which the last pass ended.
     observer: Option<(&'a dyn Observer, Instant)>,
 }
@@ -21,8 +21,13 @@ impl<'a> Trace<'a> {
     }
 
     pub fn done(&mut self, pass: &'static str, state: &dyn Display) {
+        self.done_to(self.function, pass, state);
+    }
+
+    /// For a pass over many functions.
+    pub fn done_to(&mut self, function: &UserFuncName, pass: &'static str, state: &dyn Display) {
         if let Some((observer, start)) = &mut self.observer {
-            observer.after_pass(self.function, pass, start.elapsed(), state);
+            observer.after_pass(function, pass, start.elapsed(), state);
             *start = Instant::now();
         }
     }

@@ -9,12 +9,13 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The input, or - for standard input
-    file: PathBuf,
-    /// The output, or - for standard output [default: FILE's name with .o; text is printed]
+    /// The inputs, or - for standard input; several .clif and .ll files make one object
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The output, or - for standard output [default: the first FILE's name with .o; text is printed]
     #[arg(short, long)]
     output: Option<PathBuf>,
-    /// The input's language [default: by its extension]
+    /// The inputs' language [default: by their extensions]
     #[arg(short = 'x', long)]
     format: Option<Format>,
     /// What to write
@@ -37,7 +38,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(&self) -> Result<()> {
         self.target.check()?;
-        let path = match (&self.output, self.file.file_name()) {
+        let path = match (&self.output, self.files[0].file_name()) {
             (Some(path), _) => path.clone(),
             (None, Some(name)) if self.emit == Emit::Obj && name != "-" => {
                 PathBuf::from(name).with_extension("o")
@@ -49,7 +50,7 @@ impl Arguments {
             "an object is not written to a terminal: name a file with -o"
         );
         let paths: Vec<_> = self.wasm.outputs().chain([path.as_path()]).collect();
-        output::check_apart(&paths, std::slice::from_ref(&self.file))?;
+        output::check_apart(&paths, &self.files)?;
 
         let watcher = self.passes.watcher()?;
         let observer = watcher.clone().map(|watcher| watcher as _);
@@ -61,9 +62,10 @@ impl Arguments {
             observer,
             wasm: &self.wasm,
         };
-        let source = Source::read(&self.file, self.format)?;
+        let sources = self.files.iter().map(|path| Source::read(path, self.format));
+        let sources = sources.collect::<Result<Vec<_>>>()?;
         request.after_stage("read");
-        let product = source.compile(&request)?;
+        let product = request.compile(&sources)?;
         request.after_stage("emit");
         watcher.iter().try_for_each(|watcher| watcher.check())?;
         let mut outputs = vec![(path.as_path(), product.bytes.as_slice())];

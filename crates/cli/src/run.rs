@@ -2,10 +2,8 @@
 
 use crate::input::{self, Emit, Format, Request, Source, wasm};
 use crate::output;
-use crate::target::TargetArguments;
+use crate::target::{TargetArguments, more_capable};
 use anyhow::{Result, bail};
-use cranelift_mcu::Target;
-use cranelift_mcu::target::{Isa, arm};
 use cranelift_mcu_harness::{End, Program};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -48,9 +46,9 @@ impl Arguments {
                 Some(extension) if extension == "o" || extension == "a" => input::read(path)?,
                 _ => {
                     let source = Source::read(path, self.format)?;
-                    let own = source.target(&self.target)?;
+                    let own = source.target(&request)?;
                     target = target.into_iter().chain(own).reduce(more_capable);
-                    source.compile(&request)?.bytes
+                    request.compile(&[source])?.bytes
                 }
             });
         }
@@ -70,28 +68,4 @@ impl Arguments {
             end => bail!("the program {end}"),
         }
     }
-}
-
-/// The target whose machine runs code for both, if there is one, and otherwise the first.
-fn more_capable(first: Target, second: Target) -> Target {
-    let is_more = match (first.isa(), second.isa()) {
-        (Isa::Arm(old), Isa::Arm(new)) => {
-            let rank = |arm: &arm::Features| {
-                (
-                    arm.fpu.map(|fpu| (fpu.version, fpu.double, fpu.d32, fpu.neon)),
-                    arm.divide,
-                    arm.dsp,
-                )
-            };
-            match old.architecture == new.architecture {
-                true => rank(new) > rank(old),
-                false => new.architecture.includes(old.architecture),
-            }
-        }
-        (Isa::Msp430(old), Isa::Msp430(new)) => {
-            (new.extended, new.multiplier.is_some()) > (old.extended, old.multiplier.is_some())
-        }
-        _ => false,
-    };
-    if is_more { second } else { first }
 }

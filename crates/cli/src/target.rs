@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use cranelift_mcu::target::{Isa, arm};
 use cranelift_mcu::{Target, TargetBuilder};
 use cranelift_mcu_filetests::{Level, Settings};
 
@@ -78,4 +79,28 @@ impl TargetArguments {
         self.settings.iter().try_for_each(|word| apply(&mut settings, word))?;
         Ok(settings.finish()?)
     }
+}
+
+/// The target whose machine runs code for both, if there is one, and otherwise the first.
+pub fn more_capable(first: Target, second: Target) -> Target {
+    let is_more = match (first.isa(), second.isa()) {
+        (Isa::Arm(old), Isa::Arm(new)) => {
+            let rank = |arm: &arm::Features| {
+                (
+                    arm.fpu.map(|fpu| (fpu.version, fpu.double, fpu.d32, fpu.neon)),
+                    arm.divide,
+                    arm.dsp,
+                )
+            };
+            match old.architecture == new.architecture {
+                true => rank(new) > rank(old),
+                false => new.architecture.includes(old.architecture),
+            }
+        }
+        (Isa::Msp430(old), Isa::Msp430(new)) => {
+            (new.extended, new.multiplier.is_some()) > (old.extended, old.multiplier.is_some())
+        }
+        _ => false,
+    };
+    if is_more { second } else { first }
 }

@@ -106,5 +106,6 @@ fn compile_module(file: &File, target: &Target, options: Options) -> Result<(), 
     let mut functions =
         clif::declare(file, &Vec::from_iter(&file.functions), str::to_owned, &mut module)?;
     functions.iter_mut().for_each(|(_, clif)| clif.srclocs.clear());
+    module.optimize_program(&mut functions).map_err(|error| Error::new(1, error))?;
     module.define_functions(functions).map_err(|error| Error::new(1, error))
 }

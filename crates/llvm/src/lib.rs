@@ -24,6 +24,7 @@ mod error;
 mod function;
 mod layout;
 mod limits;
+mod linking;
 mod offset;
 mod parse;
 mod signature;
@@ -31,8 +32,10 @@ mod subtarget;
 mod symbols;
 mod vocabulary;
 
+pub use ast::Linkage;
 pub use debug::{DebugInfo, DebugLocation};
 pub use error::Error;
+pub use linking::Symbol;
 
 use cranelift_codegen::ir::Function;
 use cranelift_mcu::ext::Attribute;
@@ -41,7 +44,7 @@ use cranelift_module::{FuncId, FuncOrDataId};
 use error::Fault;
 use rustc_hash::{FxHashMap, FxHashSet};
 use subtarget::{Subtargets, Triple};
-use symbols::{Symbol, Unit};
+use symbols::Unit;
 
 /// The functions of a file of IR, ready for [`McuModule::define_functions`].
 ///
@@ -133,7 +136,7 @@ fn lower(
     let (mut translation, mut notes) = (Translation::default(), function::Notes::default());
     for &global in &ir.order {
         let definition = &ir.globals[global];
-        if let (ast::Item::Function(function), Symbol::Function(id)) =
+        if let (ast::Item::Function(function), symbols::Symbol::Function(id)) =
             (&definition.item, unit.symbols[global])
             && let Some(body) = function.body.as_ref().filter(|_| definition.is_defined())
         {

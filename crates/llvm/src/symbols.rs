@@ -151,24 +151,11 @@ impl<'a> Unit<'a> {
             _ if global.properties.visibility == Visibility::Hidden => Linkage::Hidden,
             _ => Linkage::Export,
         };
-        let item = match global.item {
-            Item::Alias(original) => &self.ir.globals[self.aliased(original)?.0].item,
-            ref item => item,
+        // Another input may know better what kind of thing an import is.
+        let symbol = match module.get_name(&global.name) {
+            Some(known) if linkage == Linkage::Import => known,
+            _ => self.declare_as(global, linkage, module)?,
         };
-        let symbol = match item {
-            Item::Function(function) => {
-                let mut signature = Signature::new(module.target().default_call_conv());
-                Prototype::of(function).lower(&self.layouts, module.target(), &mut signature)?;
-                module.declare_function(&global.name, linkage, &signature).map(FuncOrDataId::Func)
-            }
-            _ => {
-                let constant = matches!(item, Item::Variable(variable) if variable.constant);
-                module
-                    .declare_data(&global.name, linkage, !constant, thread_local)
-                    .map(FuncOrDataId::Data)
-            }
-        }
-        .map_err(Fault::new)?;
         module.set_visibility(symbol, global.properties.visibility).map_err(Fault::new)?;
         // Other IR says `dso_local` of what may yet be compiled for a shared library.
         if global.properties.dso_local && self.ir.flags.pie.is_some() {
@@ -178,6 +165,30 @@ impl<'a> Unit<'a> {
             FuncOrDataId::Func(function) => Symbol::Function(function),
             FuncOrDataId::Data(data) => Symbol::Data(data),
         })
+    }
+
+    fn declare_as(
+        &self,
+        global: &Global<'_>,
+        linkage: Linkage,
+        module: &mut McuModule,
+    ) -> Result<FuncOrDataId> {
+        let item = match global.item {
+            Item::Alias(original) => &self.ir.globals[self.aliased(original)?.0].item,
+            ref item => item,
+        };
+        let declared = if let Item::Function(function) = item {
+            let mut signature = Signature::new(module.target().default_call_conv());
+            Prototype::of(function).lower(&self.layouts, module.target(), &mut signature)?;
+            module.redeclare_function(&global.name, linkage, &signature).map(FuncOrDataId::Func)
+        } else {
+            let constant = matches!(item, Item::Variable(variable) if variable.constant);
+            let thread_local = global.properties.thread_local.is_some();
+            module
+                .declare_data(&global.name, linkage, !constant, thread_local)
+                .map(FuncOrDataId::Data)
+        };
+        declared.map_err(Fault::new)
     }
 
     /// Defines all but a function's code.
@@ -245,6 +256,7 @@ impl<'a> Unit<'a> {
         }
         // The node holds a null once an optimiser has removed the owner.
         if let Some(&owner) = properties.associated.and_then(|it| self.ir.global_nodes.get(&it)) {
+            let owner = *self.ir.moved.get(&owner).unwrap_or(&owner);
             ensure!(self.ir.globals[owner].is_defined(), "`!associated` must name a definition");
             module.set_associated(item, self.item(owner)?).map_err(Fault::new)?;
         }
@@ -257,6 +269,7 @@ impl<'a> Unit<'a> {
         for _ in 0..crate::limits::NESTING {
             let value = self.evaluate(original)?;
             let Some(id) = value.symbol else { break };
+            let id = *self.ir.moved.get(&id).unwrap_or(&id);
             offset = offset.wrapping_add(value.number as u32);
             match self.ir.globals[id].item {
                 Item::Alias(next) => original = next,
@@ -281,11 +294,13 @@ impl<'a> Unit<'a> {
         let item = |operand| self.evaluate(operand)?.symbol.map(|id| self.item(id)).transpose();
         for &entry in list.initializer.map_or(&[][..], members) {
             match (name, members(entry)) {
-                ("llvm.used", _) => match self.evaluate(entry)?.symbol {
-                    Some(id) if self.ir.globals[id].is_defined() => module.retain(self.item(id)?),
-                    _ => Ok(()),
+                ("llvm.used" | "llvm.compiler.used", _) => match self.evaluate(entry)?.symbol {
+                    Some(id) if !self.ir.globals[id].is_defined() => Ok(()),
+                    Some(id) if name == "llvm.used" => module.retain(self.item(id)?),
+                    Some(id) => module.mark_used(self.item(id)?),
+                    None => Ok(()),
                 },
-                ("llvm.compiler.used" | "llvm.global.annotations", _) => Ok(()),
+                ("llvm.global.annotations", _) => Ok(()),
                 (
                     "llvm.global_ctors" | "llvm.global_dtors",
                     &[priority, function, ref rest @ ..],

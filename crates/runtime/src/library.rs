@@ -119,7 +119,7 @@ impl Library {
             module.define_alias(FuncOrDataId::Func(alias), FuncOrDataId::Func(id), 0)?;
         }
         module.define_functions(vec![(id, func)]).map_err(|failed| failed.error)?;
-        let object = module.finish().emit()?;
+        let object = module.emit()?;
         let file = object::File::parse(&*object)?;
         let needs = file
             .symbols()

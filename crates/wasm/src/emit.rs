@@ -12,7 +12,7 @@ use cranelift_codegen::ir::{
     AliasRegionData, Block, FuncRef, Function, Inst, InstBuilder, MemFlagsData, TrapCode, Type,
     Value,
 };
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_mcu::ext::Intrinsic;
 use cranelift_module::Module as _;
 use rustc_hash::FxHashMap;
@@ -71,10 +71,7 @@ pub(crate) struct Emitter<'a> {
     pub plan: &'a Plan<'a>,
     program: &'a mut Program,
     pub sites: SecondaryMap<Inst, Site>,
-    callees: Vec<Routine>,
     references: FxHashMap<Routine, FuncRef>,
-    /// Those of the inlined bodies that have ended.
-    pub spare_variables: FxHashMap<Type, Vec<Variable>>,
     /// The routine's parameters.
     pub params: Values,
     /// The instance's context: the pinned register, unless the routine was given another.
@@ -97,14 +94,14 @@ impl<'a> Emitter<'a> {
         let pinned = Intrinsic::Pinned.import(b.func, &[], &[I32]);
         let pinned = b.ins().call(pinned, &[]);
         let context = b.inst_results(pinned)[0];
-        let (sites, callees, references, spare_variables) = Default::default();
-        Self { b, plan, program, sites, callees, references, spare_variables, params, context }
+        let (sites, references) = Default::default();
+        Self { b, plan, program, sites, references, params, context }
     }
 
-    pub fn finish(mut self) -> (SecondaryMap<Inst, Site>, Vec<Routine>) {
+    pub fn finish(mut self) -> SecondaryMap<Inst, Site> {
         self.b.seal_all_blocks();
         self.b.finalize(self.plan.target.frontend_config());
-        (self.sites, self.callees)
+        self.sites
     }
 
     pub fn int(&mut self, value: u32) -> Value {
@@ -213,7 +210,6 @@ impl<'a> Emitter<'a> {
     }
 
     fn callee(&mut self, routine: Routine, arguments: &[Value]) -> (FuncRef, Values) {
-        self.callees.push(routine);
         let callee = self.reference(routine);
         let signature = self.b.func.dfg.ext_funcs[callee].signature;
         let fitted = (arguments.iter().enumerate())

@@ -23,7 +23,6 @@
 
 mod bindings;
 mod bounds;
-mod calls;
 mod emit;
 mod error;
 mod glue;
@@ -31,7 +30,6 @@ mod image;
 mod interface;
 mod layout;
 mod options;
-mod params;
 mod parse;
 mod pipeline;
 mod program;

@@ -1,22 +1,23 @@
 //! The way from a module to an object.
 
-use crate::calls::CallGraph;
-use crate::emit::trap_code;
+use crate::emit::{Site, trap_code};
 use crate::layout::Layout;
 use crate::parse::{self, Module};
 use crate::program::{Body, Constant, Plan, Program, Routine};
-use crate::stack::{self, Frames};
+use crate::stack::Frames;
 use crate::survey::Survey;
 use crate::{
     Error, ExternType, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds,
-    params,
 };
+use cranelift_codegen::ir::Function;
 use cranelift_mcu::code::Symbol;
 use cranelift_mcu::ext::Attribute;
+use cranelift_mcu::program::CallGraph;
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::{McuBuilder, McuModule, Target};
 use cranelift_mcu_runtime::Library;
 use cranelift_module::{Linkage, Module as _, default_libcall_names};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
@@ -75,7 +76,8 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let interface = Interface::new(&module, &layout, options)?;
     options.after_stage("survey");
     let mut builder = McuBuilder::new(target.clone(), &*options.name, default_libcall_names())?;
-    builder.listing(options.listing).observer(options.observer.clone());
+    // The routines are measured, so the linker must not put others in their place.
+    builder.local_routines(true).listing(options.listing).observer(options.observer.clone());
     let plan = Plan { module, survey, layout, interface, target, options };
 
     let mut program = Program::new(McuModule::new(builder));
@@ -84,12 +86,12 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     }
     let mut bodies = program.build(&plan)?;
     options.after_stage("translate");
-    let graph = CallGraph::new(&plan, &bodies);
+    let graph = optimize(&mut program.object, &mut bodies)?;
     let statistics = bounds::sandbox(&plan, &graph, &mut bodies);
     options.after_stage("sandbox");
-    params::drop_unused(&graph, &mut bodies);
-    stack::insert_checks(&graph, &mut bodies);
-    let frames = Frames::new(&graph, &bodies);
+    // The sandbox has folded constant arguments and dead branches away.
+    let graph = optimize(&mut program.object, &mut bodies)?;
+    let frames = Frames::insert_checks(&plan, &graph, &mut bodies);
     options.after_stage("stack-checks");
 
     let mut clif = String::new();
@@ -106,7 +108,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let constant = program.constant(&plan, Constant::StackMargin);
     program.define_constant(constant, sizes.margin.to_le_bytes().into(), 4);
     let assembly = if options.listing { program.object.assembly()? } else { String::new() };
-    let object = finish(program.object)?;
+    let object = program.object.emit()?;
     let interface = Interface { least_stack_size: sizes.without_recursion, ..plan.interface };
     Ok(Compiled { object, interface, statistics, clif, assembly })
 }
@@ -124,18 +126,24 @@ fn entry_points(plan: &Plan) -> Vec<Routine> {
     routines
 }
 
-/// Writes the object. Its helpers were measured, so the linker must not put others in their place.
-fn finish(object: McuModule) -> Result<Vec<u8>> {
-    let functions = object.declarations().get_functions();
-    let weak = functions.filter(|(_, declared)| declared.linkage == Linkage::Preemptible);
-    let weak: Vec<_> = weak.map(|(id, _)| id).collect();
-    let mut product = object.finish();
-    for id in weak {
-        let symbol = product.object.symbol_mut(product.function_symbol(id));
-        (symbol.weak, symbol.scope) = (false, object::SymbolScope::Compilation);
-        symbol.flags = object::SymbolFlags::None;
+/// Runs the program stage, and gives the graph of the bodies that are left.
+fn optimize(object: &mut McuModule, bodies: &mut Vec<Body>) -> Result<CallGraph> {
+    let places: FxHashMap<_, _> = bodies.iter().map(|body| body.id).zip(0..).collect();
+    let take = |body: &mut Body| (body.id, std::mem::replace(&mut body.func, Function::new()));
+    let mut functions = bodies.iter_mut().map(take).collect();
+    for [(to, copy), (from, inst)] in
+        object.optimize_program(&mut functions).map_err(Error::backend)?
+    {
+        bodies[places[&to]].sites[copy] = bodies[places[&from]].sites[inst];
     }
-    product.emit().map_err(Error::backend)
+    let mut functions: FxHashMap<_, _> = functions.into_iter().collect();
+    bodies.retain_mut(|body| functions.remove(&body.id).map(|func| body.func = func).is_some());
+    // An inlined call has become a jump.
+    for Body { func, sites, .. } in &mut *bodies {
+        let jumps = sites.iter_mut().filter(|&(inst, _)| func.dfg.insts[inst].opcode().is_branch());
+        jumps.for_each(|(_, site)| *site = Site::Other);
+    }
+    Ok(CallGraph::of(bodies.iter().map(|body| (body.id, &body.func))))
 }
 
 fn define(plan: &Plan, program: &mut Program, bodies: Vec<Body>, clif: &mut String) -> Result<()> {

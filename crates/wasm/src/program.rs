@@ -12,6 +12,7 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::OptLevel;
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_mcu::ext::Attribute;
+use cranelift_mcu::program::CallGraph;
 use cranelift_mcu::{McuModule, Target};
 use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module as _};
 use rustc_hash::FxHashMap;
@@ -88,8 +89,6 @@ pub(crate) struct Body {
     pub func: Function,
     /// What the bounds pass needs to know about its instructions.
     pub sites: SecondaryMap<Inst, Site>,
-    /// The routines that it calls directly.
-    pub callees: Vec<Routine>,
 }
 
 /// All that is known about a module before any code is made.
@@ -121,13 +120,15 @@ impl Plan<'_> {
         }
     }
 
+    /// Whether a body is called through a reference, or by something that it calls.
+    pub fn is_reentered(&self, graph: &CallGraph, index: usize, routine: Routine) -> bool {
+        graph.is_cycle_entry(index)
+            || matches!(routine, Routine::Function(index) if self.layout.records.contains_key(&index))
+    }
+
     /// The convention of the module's own functions.
     pub fn convention(&self) -> CallConv {
-        if self.survey.tail_callers.is_empty() {
-            self.target.default_call_conv()
-        } else {
-            CallConv::Tail
-        }
+        if self.survey.has_tail_calls { CallConv::Tail } else { self.target.default_call_conv() }
     }
 
     /// The signature of the module's own functions of a type.
@@ -301,8 +302,12 @@ impl Program {
                 }
                 _ => glue::build(&mut emitter, routine),
             }
-            let (sites, callees) = emitter.finish();
-            bodies.push(Body { routine, id, func, sites, callees });
+            let sites = emitter.finish();
+            // The sandbox knows glue by its routine, and trap handlers come to call it later.
+            if !matches!(routine, Routine::Function(_)) {
+                Attribute::NoIpa.apply(&mut func);
+            }
+            bodies.push(Body { routine, id, func, sites });
         }
         Ok(bodies)
     }

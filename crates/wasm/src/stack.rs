@@ -9,7 +9,6 @@
 //!        '--- entry ---' '--- up to a check ---'        a "|" is a check
 //! ```
 
-use crate::calls::CallGraph;
 use crate::emit::{state_flags, trap_code};
 use crate::glue::gate;
 use crate::layout::control::STACK_LIMIT;
@@ -23,13 +22,9 @@ use cranelift_mcu::McuModule;
 use cranelift_mcu::code::Symbol;
 use cranelift_mcu::ext::Attribute;
 use cranelift_mcu::helpers::Helper;
+use cranelift_mcu::program::CallGraph;
 use cranelift_module::{FuncId, FuncOrDataId, Module as _};
 use rustc_hash::{FxHashMap, FxHashSet};
-
-pub(crate) fn insert_checks(graph: &CallGraph, bodies: &mut [Body]) {
-    let reentered = bodies.iter_mut().enumerate().filter(|&(index, _)| graph.is_reentered(index));
-    reentered.for_each(|(_, body)| insert_check(&mut body.func));
-}
 
 fn insert_check(func: &mut Function) {
     Attribute::KeepCalls.apply(func);
@@ -57,13 +52,18 @@ pub(crate) struct Frames {
 }
 
 impl Frames {
-    pub fn new(graph: &CallGraph, bodies: &[Body]) -> Self {
-        let post_order = || graph.top_down().iter().rev().copied();
-        let checked = post_order().filter(|&index| graph.is_reentered(index));
-        Self {
-            routines: post_order().map(|index| (bodies[index].routine, bodies[index].id)).collect(),
-            checked: checked.map(|index| bodies[index].id).collect(),
+    /// Gives each function that may be reentered its check.
+    pub fn insert_checks(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Self {
+        let (mut routines, mut checked) = (Vec::new(), FxHashSet::default());
+        for &index in graph.bottom_up() {
+            let Body { routine, id, ref mut func, .. } = bodies[index];
+            routines.push((routine, id));
+            if plan.is_reentered(graph, index, routine) {
+                insert_check(func);
+                checked.insert(id);
+            }
         }
+        Self { routines, checked }
     }
 
     /// Needs the object's functions, helpers and trap handlers to be compiled.

@@ -1,9 +1,9 @@
 //! What a module's code does with its memories, tables and functions.
 
 use crate::Result;
-use crate::parse::{self, Item, Module, Origin};
+use crate::parse::{self, Module, Origin};
 use std::collections::BTreeSet;
-use wasmparser::{ExternalKind, Operator};
+use wasmparser::Operator;
 
 /// What the function bodies do, which decides how an instance is laid out.
 #[derive(Default)]
@@ -16,23 +16,12 @@ pub(crate) struct Survey {
     pub referenced: BTreeSet<u32>,
     /// Functions that call one that the module defines, or might.
     pub callers: BTreeSet<u32>,
-    /// Functions that make a tail call.
-    pub tail_callers: BTreeSet<u32>,
-    /// How often each function is named: by a call, an export, a reference or as the start.
-    pub mentions: Vec<u32>,
+    pub has_tail_calls: bool,
 }
 
 impl Survey {
     pub fn of(module: &Module<'_>) -> Result<Self> {
-        let mut survey = Self { mentions: vec![0; module.functions.len()], ..Self::default() };
-        let exports = module.exports.iter().filter(|export| export.kind == ExternalKind::Func);
-        let items = module.elements.iter().flat_map(parse::items).filter_map(|item| match item {
-            Item::Function(function) => Some(function),
-            _ => None,
-        });
-        for function in exports.map(|export| export.index).chain(items).chain(module.start) {
-            survey.mentions[function as usize] += 1;
-        }
+        let mut survey = Self::default();
         for global in &module.globals {
             if let Origin::Defined(expr) = &global.origin {
                 parse::operators(expr).for_each(|operator| survey.note(0, &operator));
@@ -50,12 +39,6 @@ impl Survey {
 
     fn note(&mut self, function: u32, operator: &Operator<'_>) {
         use Operator::*;
-        if let Call { function_index }
-        | ReturnCall { function_index }
-        | RefFunc { function_index } = *operator
-        {
-            self.mentions[function_index as usize] += 1;
-        }
         match *operator {
             MemoryGrow { mem } => self.grown_memories.extend([mem]),
             TableGrow { table } => {
@@ -73,7 +56,7 @@ impl Survey {
             Call { .. } | CallIndirect { .. } => self.callers.extend([function]),
             ReturnCall { .. } | ReturnCallIndirect { .. } => {
                 self.callers.insert(function);
-                self.tail_callers.insert(function);
+                self.has_tail_calls = true;
             }
             _ => {}
         }

@@ -74,7 +74,7 @@ pub(crate) fn object(target: &Target, plan: &Plan) -> Result<Vec<u8>> {
     zeros.define_zeroinit(plan.arena_size as usize);
     zeros.set_align(8);
     driver.module.define_data(arena, &zeros)?;
-    Ok(driver.module.finish().emit()?)
+    Ok(driver.module.emit()?)
 }
 
 impl Driver {

@@ -1,18 +1,22 @@
 //! `.ll` input.
 
-use super::{Emit, Request, Source, describe};
-use crate::target::TargetArguments;
+use super::program::{Input, Translation};
+use super::resolve::{Fate, Strength, Symbol};
+use super::{Request, Source};
 use anyhow::{Result, ensure};
 use cranelift_codegen::ir::SourceLoc;
-use cranelift_mcu::{Error, SourcePosition, Target};
-use cranelift_mcu_llvm::{DebugInfo, Ir};
+use cranelift_mcu::{FunctionError, McuModule, SourcePosition, Target};
+use cranelift_mcu_llvm::{DebugInfo, Ir, Linkage};
 use cranelift_module::Module;
 
 /// A file of IR, the target that the user asks for, and the one that comes of the two.
-pub struct Parsed<'s> {
+pub struct Llvm<'s> {
+    source: &'s Source,
     ir: Ir<'s>,
     asked: Target,
     pub target: Target,
+    /// What is left of the translation once its functions are taken.
+    notes: cranelift_mcu_llvm::Translation,
 }
 
 fn locate(source: &Source, error: cranelift_mcu_llvm::Error) -> anyhow::Error {
@@ -20,74 +24,103 @@ fn locate(source: &Source, error: cranelift_mcu_llvm::Error) -> anyhow::Error {
     source.error(error.line as usize, Some(error.column as usize), function + &error.message)
 }
 
-pub fn parse<'s>(source: &'s Source, arguments: &TargetArguments) -> Result<Parsed<'s>> {
-    let located = |error| locate(source, error);
+pub fn parse(source: &Source) -> Result<Ir<'_>> {
     ensure!(
         !source.bytes.starts_with(b"BC\xc0\xde"),
         "`{}` is LLVM bitcode: give clang -S, or turn it into text with llvm-dis",
         source.path.display()
     );
-    let ir = Ir::parse(source.text()?).map_err(located)?;
-    let asked = match arguments.target {
-        Some(_) => arguments.target()?,
-        None => arguments.with_triple(ir.triple().map_err(located)?).target()?,
-    };
-    let target = ir.target(&asked).map_err(located)?;
-    Ok(Parsed { ir, asked, target })
+    Ir::parse(source.text()?).map_err(|error| locate(source, error))
 }
 
-pub fn compile(source: &Source, request: &Request) -> Result<Vec<u8>> {
-    let located = |error| locate(source, error);
-    let Parsed { ir, asked, target } = parse(source, request.target)?;
-    request.after_stage("parse");
-    let mut module = request.module(target)?;
-    let translation = ir.translate(&asked, &mut module).map_err(located)?;
-    translation.warnings.iter().for_each(|warning| source.warn(warning.line, &warning.message));
-    if request.emit == Emit::Clif {
-        let texts: Vec<_> =
-            translation.functions.iter().map(|(_, function)| function.to_string()).collect();
-        return Ok(texts.join("\n").into());
+pub fn triple(source: &Source, ir: &Ir) -> Result<Option<String>> {
+    ir.triple().map_err(|error| locate(source, error))
+}
+
+impl<'s> Llvm<'s> {
+    pub fn new(source: &'s Source, ir: Ir<'s>, asked: &Target) -> Result<Self> {
+        let target = ir.target(asked).map_err(|error| locate(source, error))?;
+        Ok(Self { source, ir, asked: asked.clone(), target, notes: Default::default() })
+    }
+}
+
+impl Input for Llvm<'_> {
+    fn symbols(&self) -> Vec<Symbol> {
+        let symbol = |it: cranelift_mcu_llvm::Symbol| Symbol {
+            name: it.name.into(),
+            strength: match it.linkage {
+                Linkage::Imported | Linkage::Appending => Strength::Reference,
+                Linkage::WeakImport => Strength::WeakReference,
+                Linkage::Local => Strength::Local,
+                Linkage::Weak => Strength::Weak,
+                Linkage::Common => Strength::Common,
+                Linkage::Public => Strength::Strong,
+            },
+            is_function: it.is_function,
+            is_thread_local: it.is_thread_local,
+            comdat: it.comdat.map(Into::into),
+        };
+        self.ir.symbols().map(symbol).collect()
     }
 
-    if request.debug || ir.has_debug_info() {
+    fn line_of(&self, symbol: usize) -> usize {
+        self.source.line_at(self.ir.symbols().nth(symbol).map_or(0, |it| it.offset))
+    }
+
+    fn apply(&mut self, fates: Vec<Fate>) {
+        let numbers: Vec<_> = self.ir.symbols().map(|symbol| symbol.number).collect();
+        for (number, fate) in numbers.into_iter().zip(fates) {
+            match fate {
+                Fate::Keep => {}
+                Fate::Rename(new) => self.ir.rename(number, new),
+                Fate::Yield(spare) => self.ir.import(number, spare),
+            }
+        }
+    }
+
+    fn translate(&mut self, module: &mut McuModule, request: &Request) -> Result<Translation> {
+        let (source, located) = (self.source, |error| locate(self.source, error));
+        self.notes = self.ir.translate(&self.asked, module).map_err(located)?;
+        self.notes.warnings.iter().for_each(|warning| source.warn(warning.line, &warning.message));
+        let functions = std::mem::take(&mut self.notes.functions).into_iter();
+        let functions = functions.map(|(id, func)| (id, func, self.notes.lines[&id])).collect();
+        if !request.debug && !self.ir.has_debug_info() {
+            return Ok(Translation { functions, position: None });
+        }
         let info = DebugInfo::read(source.text()?).map_err(located)?;
         let files: Vec<_> =
             info.files.iter().map(|path| module.add_source_file(path.as_ref())).collect();
         // IR without debug locations is its own source.
         let own = files.is_empty().then(|| module.add_source_file(&source.path));
-        let position = |location: SourceLoc| match own {
-            Some(file) => Some(SourcePosition { file, line: location.bits(), column: 0 }),
-            None => (info.location(location)).map(|place| SourcePosition {
+        let position = move |line| match own {
+            Some(file) => Some(SourcePosition { file, line, column: 0 }),
+            None => info.location(SourceLoc::new(line)).map(|place| SourcePosition {
                 file: files[place.file],
                 line: place.line,
                 column: place.column,
             }),
         };
-        for function in &translation.functions {
-            describe(
-                &mut module,
-                function,
-                SourceLoc::new(translation.lines[&function.0]),
-                position,
-            )?;
+        Ok(Translation { functions, position: Some(Box::new(position)) })
+    }
+
+    fn clif(&self, translation: &Translation) -> Vec<String> {
+        translation.functions.iter().map(|(_, func, _)| func.to_string()).collect()
+    }
+
+    fn explain(&self, failure: &FunctionError) -> anyhow::Error {
+        self.source.error(self.notes.lines[&failure.function] as usize, None, failure)
+    }
+
+    fn review(&self, module: &McuModule) {
+        for &(id, limit) in &self.notes.frame_limits {
+            if let Some(size) =
+                module.compiled(id).map(|code| code.frame_size).filter(|&size| size > limit)
+            {
+                let name = module.declarations().get_function_decl(id).linkage_name(id);
+                let message =
+                    format!("the frame of `{name}` has {size} bytes, and its limit is {limit}");
+                self.source.warn(self.notes.lines[&id], &message);
+            }
         }
     }
-    request.define(&mut module, translation.functions, |failure| {
-        let line = match failure.error {
-            Error::Unsupported { location, .. } if !location.is_default() => location.bits(),
-            _ => translation.lines.get(&failure.function).copied().unwrap_or(1),
-        };
-        source.error(line as usize, None, failure)
-    })?;
-    for (id, limit) in translation.frame_limits {
-        if let Some(size) =
-            module.compiled(id).map(|code| code.frame_size).filter(|&size| size > limit)
-        {
-            let name = module.declarations().get_function_decl(id).linkage_name(id);
-            let message =
-                format!("the frame of `{name}` has {size} bytes, and its limit is {limit}");
-            source.warn(translation.lines[&id], &message);
-        }
-    }
-    request.output(module)
 }

@@ -1,17 +1,17 @@
-//! From an input file to an object or to text.
+//! From input files to an object or to text.
 
 mod clif;
 mod llvm;
+mod program;
+mod resolve;
 pub mod wasm;
 
 use crate::diagnostic::{self, Diagnostic};
 use crate::target::TargetArguments;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use cranelift_codegen::ir::{Function, SourceLoc, UserFuncName};
+use cranelift_mcu::Target;
 use cranelift_mcu::code::Observer;
-use cranelift_mcu::{FunctionError, McuBuilder, McuModule, SourcePosition, Target};
-use cranelift_module::{FuncId, Module};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -99,33 +99,20 @@ impl Source {
         Ok(Self { path: name.into(), bytes, format })
     }
 
-    pub fn compile(&self, request: &Request) -> Result<Product> {
-        let alone = |bytes| Product { bytes, extras: Vec::new() };
-        ensure!(
-            self.format == Format::Wasm || *request.wasm == wasm::Arguments::default(),
-            "`{}` is not WebAssembly, so the options for that do not apply",
-            self.path.display()
-        );
-        ensure!(
-            self.format != Format::Wasm || !request.unwind_tables,
-            "an exception must not pass through WebAssembly, so it has no unwind tables"
-        );
-        match self.format {
-            Format::Clif => clif::compile(self, request).map(alone),
-            Format::Ll => llvm::compile(self, request).map(alone),
-            Format::Wasm => wasm::compile(self, request),
-        }
+    /// The target that this is compiled for, if it has a say in that.
+    pub fn target(&self, request: &Request) -> Result<Option<Target>> {
+        let target = || Ok(program::parse(std::slice::from_ref(self), request)?.1);
+        (self.format == Format::Ll).then(target).transpose()
     }
 
-    /// The target that this is compiled for, if it has a say in that.
-    pub fn target(&self, arguments: &TargetArguments) -> Result<Option<Target>> {
-        (self.format == Format::Ll).then(|| Ok(llvm::parse(self, arguments)?.target)).transpose()
+    /// The line that holds a byte, counted from 1.
+    fn line_at(&self, offset: usize) -> usize {
+        self.bytes[..offset].split(|&byte| byte == b'\n').count()
     }
 
     fn text(&self) -> Result<&str> {
         str::from_utf8(&self.bytes).map_err(|error| {
-            let line = self.bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            self.error(line, None, "this is not UTF-8 text")
+            self.error(self.line_at(error.valid_up_to()), None, "this is not UTF-8 text")
         })
     }
 
@@ -153,62 +140,26 @@ impl Request<'_> {
         self.observer.iter().for_each(|observer| observer.after_stage(stage));
     }
 
-    /// An empty module. Its name is not the input's, so that a file's place does not change its object.
-    fn module(&self, target: Target) -> Result<McuModule> {
-        let mut builder =
-            McuBuilder::new(target, "clif-mcu", cranelift_module::default_libcall_names())?;
-        builder.listing(self.emit == Emit::Asm).observer(self.observer.clone());
-        builder.unwind_tables(self.unwind_tables)?;
-        Ok(McuModule::new(builder))
+    /// Compiles `sources`, of which there is at least one, into one object.
+    pub fn compile(&self, sources: &[Source]) -> Result<Product> {
+        let Some(module) = sources.iter().find(|source| source.format == Format::Wasm) else {
+            ensure!(
+                *self.wasm == wasm::Arguments::default(),
+                "`{}` is not WebAssembly, so the options for that do not apply",
+                sources[0].path.display()
+            );
+            return Ok(Product { bytes: program::compile(sources, self)?, extras: Vec::new() });
+        };
+        // Its code has a register and a stack limit of its own, and its frames are measured.
+        ensure!(
+            sources.len() == 1,
+            "`{}` is WebAssembly, which cannot share an object: compile it alone, and link the objects",
+            module.path.display()
+        );
+        ensure!(
+            !self.unwind_tables,
+            "an exception must not pass through WebAssembly, so it has no unwind tables"
+        );
+        wasm::compile(module, self)
     }
-
-    /// Compiles `functions` into `module`.
-    fn define(
-        &self,
-        module: &mut McuModule,
-        mut functions: Vec<(FuncId, Function)>,
-        explain: impl FnOnce(FunctionError) -> anyhow::Error,
-    ) -> Result<()> {
-        // A dump is easier to read with symbols than with numbers.
-        for (id, function) in functions.iter_mut().filter(|_| self.observer.is_some()) {
-            let name = module.declarations().get_function_decl(*id).linkage_name(*id);
-            function.name = UserFuncName::testcase(&*name);
-        }
-        self.after_stage("translate");
-        module.define_functions(functions).map_err(explain)?;
-        self.after_stage("module");
-        Ok(())
-    }
-
-    /// What was asked for, of a finished module.
-    fn output(&self, mut module: McuModule) -> Result<Vec<u8>> {
-        module.check()?;
-        if self.emit == Emit::Asm {
-            return Ok(module.assembly()?.into());
-        }
-        Ok(module.emit()?)
-    }
-}
-
-/// Tells `module` where a function starts and where each of its instructions came from.
-fn describe(
-    module: &mut McuModule,
-    (id, function): &(FuncId, Function),
-    start: SourceLoc,
-    position: impl Fn(SourceLoc) -> Option<SourcePosition>,
-) -> Result<()> {
-    if let Some(start) = position(start) {
-        module.describe_function(*id, start)?;
-    }
-    let instructions =
-        function.layout.blocks().flat_map(|block| function.layout.block_insts(block));
-    for location in instructions
-        .map(|instruction| function.srcloc(instruction))
-        .filter(|location| !location.is_default())
-    {
-        position(location)
-            .into_iter()
-            .for_each(|position| module.describe_location(location, position));
-    }
-    Ok(())
 }

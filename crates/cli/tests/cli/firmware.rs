@@ -55,12 +55,17 @@ fn gdb_stops_at_a_line_and_walks_the_stack() {
                 -ex 'target remote | exec {QEMU} -machine mps2-an385 -serial null -monitor none -gdb stdio -S' \
                 -ex 'break mps2.clif:{stop}' -ex continue -ex backtrace -ex detach"
         ));
-        let frames = [
+        let mut frames = vec![
             format!("uart_put () at mps2.clif:{stop}"),
             format!("print () at firmware.clif:{}", line(SOURCE, "call fn0(v2)")),
             format!("main () at firmware.clif:{}", line(SOURCE, "call fn1(v20)")),
             format!("reset () at firmware.clif:{}", line(SOURCE, "call fn0()")),
         ];
+        // `print` has one call, so it is inlined, and keeps its lines.
+        if options.ends_with("size") {
+            frames[2] = frames[1].replace("print", "main");
+            frames.remove(1);
+        }
         let shown: Vec<_> = output.lines().filter(|line| line.starts_with('#')).collect();
         assert!(
             shown.len() >= frames.len()

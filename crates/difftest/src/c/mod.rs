@@ -38,7 +38,8 @@ impl Ir {
         let compile = || {
             let ir = cranelift_mcu_llvm::Ir::parse(&self.text)?;
             let mut module = setup::module(&ir.target(target)?)?;
-            let translation = ir.translate(target, &mut module)?;
+            let mut translation = ir.translate(target, &mut module)?;
+            module.optimize_program(&mut translation.functions)?;
             module.define_functions(translation.functions)?;
             Ok(module.emit()?)
         };

@@ -135,8 +135,9 @@ fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
     table.set_align(WIDEST as u64);
     let id = module.declare_data("records", Linkage::Local, false, false)?;
     module.define_data(id, &table)?;
+    module.optimize_program(&mut functions)?;
     module.define_functions(functions)?;
-    Ok(module.finish().emit()?)
+    Ok(module.emit()?)
 }
 
 /// Refers to the module's own functions as a front end does, so that calls can be optimised.

@@ -78,7 +78,8 @@ fn compare(target: &Target, llc: &Llc, sources: &Sources) -> Result<usize> {
 
 fn compile(target: &Target, text: &str) -> Result<Vec<u8>> {
     let mut module = setup::module(target)?;
-    let translation = cranelift_mcu_llvm::translate(text, &mut module)?;
+    let mut translation = cranelift_mcu_llvm::translate(text, &mut module)?;
+    module.optimize_program(&mut translation.functions)?;
     module.define_functions(translation.functions)?;
     module.check()?;
     Ok(module.emit()?)

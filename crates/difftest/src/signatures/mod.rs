@@ -109,8 +109,7 @@ impl Bench<'_> {
             &source,
             &["-fno-strict-aliasing", "-fno-common", "-w"],
         )?;
-        let program =
-            Program::new(self.target).object(module.finish().emit()?).object(c).object(self.shim);
+        let program = Program::new(self.target).object(module.emit()?).object(c).object(self.shim);
 
         let outcomes = program.link()?.run_cases(2 * prototypes.len())?;
         Ok(outcomes.iter().enumerate().find_map(|(case, outcome)| {

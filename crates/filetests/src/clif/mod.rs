@@ -13,8 +13,10 @@ use crate::expectations::Case;
 use cranelift_codegen::ir::entities::AnyEntity;
 use cranelift_codegen::ir::{self, ExternalName, GlobalValueData, SourceLoc, UserFuncName};
 use cranelift_codegen::isa::CallConv;
+use cranelift_module::Linkage;
 use cranelift_reader::{Details, ParseOptions};
-use directives::{Data, Placement};
+use directives::{Data, Item, Placement};
+use std::collections::HashSet;
 use std::fmt;
 
 /// A fault in a file.
@@ -91,7 +93,61 @@ impl Comment {
     }
 }
 
+/// A name that a file defines or refers to.
+pub struct Symbol<'a> {
+    /// The name, without its `%`.
+    pub name: &'a str,
+    /// The line of its definition, or of the first definition that refers to it.
+    pub line: usize,
+    /// `Import` if the file does not define it.
+    pub linkage: Linkage,
+    /// Whether it is defined as a function.
+    pub is_function: bool,
+    /// Whether it is defined as a thread-local variable.
+    pub is_thread_local: bool,
+}
+
 impl File {
+    /// Its definitions, and then each other name that they use.
+    pub fn symbols(&self) -> Vec<Symbol<'_>> {
+        let functions = self.functions.iter().map(|it| (&it.name, it.line, &it.placement, true));
+        let data = self.data.iter().map(|it| (&it.name, it.line, &it.placement, false));
+        let mut symbols =
+            Vec::from_iter(functions.chain(data).map(|(name, line, placement, is_function)| {
+                let &Placement { linkage, thread_local, .. } = placement;
+                Symbol { name, line, linkage, is_function, is_thread_local: thread_local }
+            }));
+        let in_code = self.functions.iter().flat_map(|function| {
+            function
+                .references()
+                .filter_map(|name| Some((str::from_utf8(name).ok()?, function.line)))
+        });
+        let in_data = self.data.iter().flat_map(|data| {
+            data.items.iter().filter_map(|item| match item {
+                Item::Address(name, _) => Some((&**name, data.line)),
+                _ => None,
+            })
+        });
+        let mut seen: HashSet<_> = symbols.iter().map(|symbol| symbol.name).collect();
+        for (name, line) in in_code.chain(in_data).filter(|&(name, _)| seen.insert(name)) {
+            let linkage = Linkage::Import;
+            symbols.push(Symbol {
+                name,
+                line,
+                linkage,
+                is_function: false,
+                is_thread_local: false,
+            });
+        }
+        symbols
+    }
+
+    /// Keeps only the definitions whose names pass a test.
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.functions.retain(|function| keep(&function.name));
+        self.data.retain(|data| keep(&data.name));
+    }
+
     /// Whether it defines neither functions nor data.
     pub fn is_empty(&self) -> bool {
         self.functions.is_empty() && self.data.is_empty()

@@ -14,20 +14,21 @@ pub fn declare(
     symbol: impl Fn(&str) -> String,
     module: &mut McuModule,
 ) -> Result<Vec<(FuncId, ir::Function)>, Error> {
-    let fresh = |module: &McuModule, name: &str, line| match module.get_name(&symbol(name)) {
-        Some(_) => Err(Error::new(line, format!("`{name}` is defined twice"))),
-        None => Ok(symbol(name)),
+    let mut seen = std::collections::HashSet::new();
+    let mut fresh = |name: &str, line| match seen.insert(name.to_owned()) {
+        true => Ok(symbol(name)),
+        false => Err(Error::new(line, format!("`{name}` is defined twice"))),
     };
     let mut declared = Vec::new();
     for function in functions {
-        let name = fresh(module, &function.name, function.line)?;
+        let name = fresh(&function.name, function.line)?;
         let id = declare_function(&name, function, module);
         declared
             .push((id.map_err(|error| Error::new(function.line, error))?, function.clif.clone()));
     }
     let mut data_ids = Vec::new();
     for data in &file.data {
-        let name = fresh(module, &data.name, data.line)?;
+        let name = fresh(&data.name, data.line)?;
         let Placement { linkage, writable, thread_local, .. } = data.placement;
         let id = module.declare_data(&name, linkage, writable || thread_local, thread_local);
         data_ids.push(id.map_err(|error| Error::new(data.line, error))?);
@@ -59,7 +60,7 @@ fn declare_function(
     module: &mut McuModule,
 ) -> anyhow::Result<FuncId> {
     let placement = &function.placement;
-    let id = module.declare_function(name, placement.linkage, &function.clif.signature)?;
+    let id = module.redeclare_function(name, placement.linkage, &function.clif.signature)?;
     if let Some(section) = &placement.section {
         module.set_section(id, section)?;
     }

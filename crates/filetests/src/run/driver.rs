@@ -47,7 +47,7 @@ pub(super) fn object(target: &Target, cases: &[Case]) -> Result<Vec<u8>> {
     driver.module.define_data(table, &description)?;
     driver.main(table)?;
     driver.module.define_functions(driver.functions)?;
-    Ok(driver.module.finish().emit()?)
+    Ok(driver.module.emit()?)
 }
 
 /// The most bytes that the table for `cases` takes.

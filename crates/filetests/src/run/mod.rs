@@ -147,7 +147,7 @@ fn compile(file: &File, target: &Target, obstacles: &Obstacles) -> Result<Vec<u8
         if functions.iter().flat_map(|it| it.references()).any(|it| it == throw::NAME.as_bytes()) {
             throw::define(&mut module, &ids).map_err(|error| Error::new(1, error))?;
         }
-        module.finish().emit().map_err(|error| Error::new(1, error))
+        module.emit().map_err(|error| Error::new(1, error))
     })
 }
 

@@ -49,7 +49,7 @@ pub fn module(target: &Target, text: &str) -> McuModule {
 }
 
 pub fn object(target: &Target, text: &str) -> Vec<u8> {
-    module(target, text).finish().emit().unwrap()
+    module(target, text).emit().unwrap()
 }
 
 /// A program of CLIF and of C that GCC compiles.

@@ -27,7 +27,7 @@ impl Global<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Properties<'s> {
     pub linkage: Linkage,
     pub visibility: Visibility,
@@ -50,16 +50,23 @@ pub enum ThreadLocal {
     Anywhere,
 }
 
+/// How a symbol is linked.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Linkage {
+    /// `external`
     #[default]
     Public,
+    /// `internal` or `private`
     Local,
+    /// `weak`, `linkonce` and their `_odr` kin
     Weak,
+    /// `common`
     Common,
     /// Defined in another file, whatever this one says of its contents.
     Imported,
+    /// `extern_weak`
     WeakImport,
+    /// `appending`
     Appending,
 }
 

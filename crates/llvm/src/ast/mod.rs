@@ -38,6 +38,8 @@ pub struct Module<'s> {
     pub attribute_groups: FxHashMap<u32, Vec<Located<Attribute<'s>>>>,
     pub flags: ModuleFlags,
     pub comdats: FxHashMap<Cow<'s, str>, cranelift_mcu::SectionGroup>,
+    /// Where each definition has gone whose name another input's has taken.
+    pub moved: FxHashMap<GlobalId, GlobalId>,
     /// The metadata nodes that begin with a global, by number.
     pub global_nodes: FxHashMap<u32, GlobalId>,
     pub has_debug_info: bool,

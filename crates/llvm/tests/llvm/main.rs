@@ -35,7 +35,8 @@ fn module(target: &Target) -> McuModule {
 
 fn compile(target: &Target, ir: &str) -> Vec<u8> {
     let mut module = module(target);
-    let translation = cranelift_mcu_llvm::translate(ir, &mut module).unwrap();
+    let mut translation = cranelift_mcu_llvm::translate(ir, &mut module).unwrap();
+    module.optimize_program(&mut translation.functions).unwrap();
     module.define_functions(translation.functions).unwrap_or_else(|error| panic!("{error}"));
     module.emit().unwrap()
 }

@@ -128,7 +128,7 @@ fn program(target: &Target, tables: &[(Helper, Vec<Case>)]) -> Vec<u8> {
     b.seal_all_blocks();
     b.finalize(target.frontend_config());
     module.define_functions(vec![(main, func)]).unwrap();
-    module.finish().emit().unwrap()
+    module.emit().unwrap()
 }
 
 fn check(target: &Target, wanted: impl Fn(&Helper) -> bool) {

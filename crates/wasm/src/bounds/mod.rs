@@ -12,7 +12,6 @@ mod shadow_stack;
 mod version;
 
 use crate::Trap;
-use crate::calls::CallGraph;
 use crate::emit::trap_code;
 use crate::program::{Body, Plan, Routine};
 use accesses::{Extent, Findings, Given};
@@ -21,6 +20,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
 use cranelift_mcu::analysis::value_ranges::{Folds, tidy};
 use cranelift_mcu::analysis::{Range, SsaGraph};
+use cranelift_mcu::program::CallGraph;
 use smallvec::SmallVec;
 
 /// How a module's accesses were made safe.
@@ -38,11 +38,11 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
     shadow_stack::mark(plan, bodies);
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
     let mut statistics = Statistics::default();
-    for &index in graph.top_down() {
+    for &index in graph.bottom_up().iter().rev() {
         let body = &mut bodies[index];
         let params = match (body.routine, arguments[index].take()) {
             (Routine::Function(_) | Routine::Dispatch { .. }, seen)
-                if !graph.is_reentered(index) =>
+                if !plan.is_reentered(graph, index, body.routine) =>
             {
                 seen
             }
@@ -55,7 +55,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
         let given = Given { memories: &plan.layout.memories, params: &params };
         let (findings, folds) = improve(plan, body, given);
         for call in &findings.calls {
-            match graph.index(call.callee).map(|callee| &mut arguments[callee]) {
+            match graph.named_by(&body.func, call.inst).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
                     seen.iter_mut().zip(&call.arguments).for_each(|(a, b)| *a = a.join(*b))
                 }

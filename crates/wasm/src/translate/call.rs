@@ -9,9 +9,8 @@ use crate::{Linking, Trap, glue, types};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
-use cranelift_codegen::settings::OptLevel;
 use cranelift_frontend::Switch;
-use wasmparser::{FunctionBody, Operator};
+use wasmparser::Operator;
 
 /// The functions of a type in a constant table, in order, each with one of its indices.
 fn candidates<'a>(e: &Emitter<'a>, table: u32, ty: u32) -> &'a [(u32, u32)] {
@@ -74,14 +73,6 @@ impl Translator<'_, '_> {
                     &Origin::Import(import) if plan.options.linking == Linking::Static => {
                         self.stack.extend(glue::call_import(self.e, import, &arguments));
                     }
-                    Origin::Defined(body) if self.inlines(function_index, body) => {
-                        let callee =
-                            Translator { depth: self.depth + 1, ..Translator::new(self.e) };
-                        match callee.body(function_index, body, &arguments) {
-                            Some(results) => self.stack.extend(results),
-                            None => self.skipping = Some(0),
-                        }
-                    }
                     _ => self
                         .stack
                         .extend(self.e.call(Routine::Function(function_index), &arguments)),
@@ -110,23 +101,6 @@ impl Translator<'_, '_> {
             _ => return false,
         }
         true
-    }
-
-    /// Whether to translate a callee in place. A linker leaves many small or once-used functions.
-    fn inlines(&self, function: u32, body: &FunctionBody) -> bool {
-        const DEEPEST: u32 = 4;
-        let (plan, bytes) = (self.e.plan, body.as_bytes().len());
-        // The longest body that is inlined if it has one caller, and if it calls nothing.
-        let (once, leaf) = match plan.target.flags().opt_level() {
-            OptLevel::None => (0, 0),
-            OptLevel::SpeedAndSize => (1000, 12),
-            OptLevel::Speed => (1000, 100),
-        };
-        let only_use = plan.survey.mentions[function as usize] == 1;
-        self.depth < DEEPEST
-            && bytes <= once
-            && !plan.survey.tail_callers.contains(&function)
-            && (only_use || !plan.survey.callers.contains(&function) && bytes <= leaf)
     }
 
     /// Calls a routine with operands from the stack.

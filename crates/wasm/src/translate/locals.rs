@@ -21,7 +21,7 @@ const PAIRS_PER_BYTE: usize = 2;
 
 #[derive(Clone, Copy)]
 pub(super) enum Local {
-    Variable(Variable, Type),
+    Variable(Variable),
     /// The latest value, of a local that is always set between a join and a use.
     Temporary(Value),
     Slot(StackSlot, Type),
@@ -89,8 +89,7 @@ impl Translator<'_, '_> {
     fn declare(&mut self, index: u32, value: Value, is_variable: bool) {
         let ty = self.type_of(value);
         let local = if is_variable {
-            let spare = self.e.spare_variables.entry(ty).or_default().pop();
-            Local::Variable(spare.unwrap_or_else(|| self.e.b.declare_var(ty)), ty)
+            Local::Variable(self.e.b.declare_var(ty))
         } else {
             let most = if self.e.plan.target.pointer_type() == I32 { 8 } else { 2 };
             let alignment = ty.bytes().min(most).ilog2() as u8;
@@ -101,18 +100,9 @@ impl Translator<'_, '_> {
         self.set_local(index, value);
     }
 
-    /// Leaves the variables to the next body that is inlined.
-    pub(super) fn release_locals(&mut self) {
-        for (_, local) in self.locals.drain() {
-            if let Local::Variable(variable, ty) = local {
-                self.e.spare_variables.entry(ty).or_default().push(variable);
-            }
-        }
-    }
-
     pub(super) fn local(&mut self, index: u32) -> Value {
         match self.locals[&index] {
-            Local::Variable(variable, _) => self.e.b.use_var(variable),
+            Local::Variable(variable) => self.e.b.use_var(variable),
             Local::Temporary(value) => value,
             Local::Slot(slot, ty) => {
                 let address = self.e.b.ins().stack_addr(I32, slot, 0);
@@ -123,7 +113,7 @@ impl Translator<'_, '_> {
 
     pub(super) fn set_local(&mut self, index: u32, value: Value) {
         match self.locals[&index] {
-            Local::Variable(variable, _) => self.e.b.def_var(variable, value),
+            Local::Variable(variable) => self.e.b.def_var(variable, value),
             Local::Temporary(_) => drop(self.locals.insert(index, Local::Temporary(value))),
             Local::Slot(slot, _) => {
                 let address = self.e.b.ins().stack_addr(I32, slot, 0);

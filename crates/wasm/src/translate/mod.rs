@@ -33,15 +33,24 @@ struct Translator<'e, 'a> {
     frames: Vec<control::Frame>,
     /// In code that cannot be reached, how many blocks have been opened there.
     skipping: Option<u32>,
-    /// How many calls deep this body is inlined.
-    depth: u32,
 }
 
 /// Translates a function. The bits of each `SourceLoc` are an offset in the module.
 pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) {
-    let arguments = e.params.clone();
-    if let Some(results) = Translator::new(e).body(index, body, &arguments) {
-        e.b.ins().return_(&results);
+    let (plan, arguments) = (e.plan, e.params.clone());
+    let mut translator = Translator::new(e);
+    translator.declare_locals(body, &arguments);
+    if plan.survey.callers.contains(&index) {
+        translator.poll();
+    }
+    translator.begin_body(plan.module.function_type(index));
+    let mut operators = body.get_operators_reader().expect(VALID);
+    while !operators.eof() {
+        translator.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
+        translator.operator(&operators.read().expect(VALID));
+    }
+    if translator.skipping.is_none() {
+        translator.e.b.ins().return_(&translator.stack);
     }
 }
 
@@ -85,25 +94,7 @@ impl<'e, 'a> Translator<'e, 'a> {
             locals: FxHashMap::default(),
             frames: Vec::new(),
             skipping: None,
-            depth: 0,
         }
-    }
-
-    /// Translates a function's body, and gives its results unless it never gets to its end.
-    fn body(mut self, index: u32, body: &FunctionBody, arguments: &[Value]) -> Option<Vec<Value>> {
-        let plan = self.e.plan;
-        self.declare_locals(body, arguments);
-        if plan.survey.callers.contains(&index) {
-            self.poll();
-        }
-        self.begin_body(plan.module.function_type(index));
-        let mut operators = body.get_operators_reader().expect(VALID);
-        while !operators.eof() {
-            self.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
-            self.operator(&operators.read().expect(VALID));
-        }
-        self.release_locals();
-        self.skipping.is_none().then_some(self.stack)
     }
 
     /// Translates an operator that does not end a block.

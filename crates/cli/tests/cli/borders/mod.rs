@@ -5,6 +5,7 @@
 
 mod functions;
 mod msp430;
+mod program;
 mod reader;
 mod sections;
 mod sweep;

@@ -1,0 +1,88 @@
+//! Gives the program stage a module's functions, with the attributes of their symbols.
+
+use super::item::Body;
+use super::{FunctionError, McuModule};
+use crate::ext::Attribute;
+use crate::helpers::Helper;
+use crate::program::{Definition, Inlined, Program};
+use cranelift_codegen::ir::{ExternalName, Function};
+use cranelift_codegen::settings::OptLevel;
+use cranelift_module::FuncId;
+use cranelift_module::FuncOrDataId::{self, Func};
+use rustc_hash::FxHashSet;
+
+impl McuModule {
+    /// Runs the passes across functions, before [`Self::define_functions`]: a local function may be
+    /// inlined, lose parameters, or be taken out of `functions` and of the module.
+    ///
+    /// So data, aliases and sections must be in place, and `functions` must hold all the remaining
+    /// code that names a local function, unless that has [`Attribute::NoIpa`]. The result says where
+    /// each inlined instruction came from, in order. After an error `functions` is empty.
+    pub fn optimize_program(
+        &mut self,
+        functions: &mut Vec<(FuncId, Function)>,
+    ) -> Result<Vec<Inlined>, FunctionError> {
+        let level = self.target().flags().opt_level();
+        if level == OptLevel::None {
+            return Ok(Vec::new());
+        }
+        let (escaping, ids) =
+            (self.escaping(functions), Vec::from_iter(functions.iter().map(|it| it.0)));
+        let definitions = functions.drain(..).map(|(id, func)| {
+            self.items.check_definable(Func(id)).map_err(|error| self.blame(id, error.into()))?;
+            let (item, mut attributes) =
+                (&self.items[Func(id)], Vec::from_iter(Attribute::of(&func)));
+            let mut seen = FxHashSet::default();
+            attributes.retain(|attribute| seen.insert(attribute.clone()));
+            attributes.extend(item.section.as_ref().map(|_| Attribute::OwnSection));
+            let escapes = escaping.contains(&Func(id))
+                || item.retained
+                || item.used
+                || item.section.is_some()
+                || Helper::named(self.target(), &item.name).is_some();
+            Ok(Definition { id, func, attributes, replaceable: self.is_replaceable(id), escapes })
+        });
+        let mut program = Program {
+            functions: definitions.collect::<Result<_, _>>()?,
+            level,
+            inlined: Vec::new(),
+        };
+        (self.target().optimize_program(&mut program, &self.settings.options))
+            .map_err(|(index, error)| self.blame(ids[index], error))?;
+
+        let left: FxHashSet<_> = program.functions.iter().map(|it| it.id).collect();
+        for &id in ids.iter().filter(|id| !left.contains(id)) {
+            self.items.get_mut(Func(id)).expect("it was checked above").body = Body::Removed;
+        }
+        functions.extend(program.functions.into_iter().map(|it| (it.id, it.func)));
+        Ok(program.inlined)
+    }
+
+    /// What is named in a way that the call graph does not show.
+    fn escaping(&self, functions: &[(FuncId, Function)]) -> FxHashSet<FuncOrDataId> {
+        let (items, mut found) = (&self.items, FxHashSet::default());
+        let mut contents = Vec::from_iter(self.table_entries.iter().map(|entry| &entry.contents));
+        for (id, item) in items.ids().map(|id| (id, &items[id])) {
+            contents.extend(items.definition(id).map(|(.., contents)| contents));
+            contents.extend(item.personality.as_ref().map(|it| &it.data));
+            found.extend(item.personality.as_ref().map(|it| Func(it.routine)));
+            found.extend(item.associated.into_iter().flat_map(|owner| [id, owner]));
+        }
+        let references = contents.into_iter().flat_map(|it| &it.references).map(|it| &it.to);
+        found.extend(references.filter_map(|to| items.resolve(to)));
+        let mut trap_prefixes = FxHashSet::default();
+        for (_, func) in functions {
+            let by_text =
+                super::names_in(func).filter(|name| !matches!(name, ExternalName::User(_)));
+            found.extend(by_text.filter_map(|name| items.named(&func.params, name)));
+            trap_prefixes.extend(Attribute::of(func).filter_map(|attribute| match attribute {
+                Attribute::TrapsTo(prefix) => Some(prefix),
+                _ => None,
+            }));
+        }
+        let is_handler =
+            |&id: &_| trap_prefixes.iter().any(|prefix| items[id].name.starts_with(prefix));
+        found.extend(items.ids().filter(is_handler));
+        found
+    }
+}

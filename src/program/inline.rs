@@ -1,0 +1,204 @@
+//! Inlines a local function that has one call, or that is tiny and calls nothing, and drops it if
+//! nothing else leads to it. Callees come first. Cranelift's inliner does the copying.
+//!
+//! ```text
+//! f(a) = g(a) * 2
+//! g(x) = x + 1       =>    f(a) = (a + 1) * 2
+//! ```
+
+use super::{CallGraph, Definition, Program, instructions};
+use crate::ext::{self, Attribute, Intrinsic};
+use cranelift_codegen::Context;
+use cranelift_codegen::inline::{Inline, InlineCommand};
+use cranelift_codegen::ir::{
+    ArgumentPurpose, DebugTag, ExternalName, FuncRef, Function, GlobalValue, GlobalValueData, Inst,
+    InstructionData, Opcode, Value,
+};
+use cranelift_codegen::settings::OptLevel;
+use cranelift_entity::EntityRef;
+use std::borrow::Cow;
+
+/// Calls are inlined this many deep, which bounds how often an instruction is copied.
+const DEEPEST: u32 = 4;
+
+pub fn run(program: &mut Program) {
+    let graph = program.call_graph();
+    // The most operations in a function that has one call, and in one that calls nothing.
+    let (largest, tiny) = if program.level == OptLevel::Speed { (350, 16) } else { (150, 3) };
+    let count = program.functions.len();
+    let (mut is_worthy, mut depths, mut copies) =
+        (vec![false; count], vec![0; count], vec![0; count]);
+    for &index in graph.bottom_up() {
+        let function = &program.functions[index];
+        let is_candidate = function.is_exact() && !graph.is_cycle_entry(index);
+        let has_one_call = graph.calls_to(index) == 1 && program.is_private(&graph, index);
+        let limit = if has_one_call { largest } else { tiny };
+        let is_small = is_candidate && fits(&function.func, limit, has_one_call);
+        if graph.callees(index).iter().any(|&callee| is_worthy[callee]) && takes_callees(function) {
+            for callee in inline_into(program, &graph, &is_worthy, index) {
+                depths[index] = depths[index].max(depths[callee] + 1);
+                copies[callee] += 1;
+            }
+        }
+        is_worthy[index] = is_small && depths[index] < DEEPEST;
+    }
+    let is_dead =
+        |it| copies[it] > 0 && copies[it] == graph.calls_to(it) && program.is_private(&graph, it);
+    let mut dead = Vec::from_iter((0..count).map(is_dead)).into_iter();
+    program.functions.retain(|_| dead.next() == Some(false));
+}
+
+/// Whether a function has at most `limit` operations, and needs no frame of its own.
+fn fits(func: &Function, limit: usize, may_call: bool) -> bool {
+    use {Intrinsic::*, Opcode::*};
+    // What makes no code takes time to copy all the same.
+    let targets: usize = func.dfg.jump_tables.values().map(|it| it.all_branches().len()).sum();
+    if func.dfg.num_insts() + func.dfg.num_values() + targets > 16 * limit {
+        return false;
+    }
+    let mut size = targets;
+    for inst in instructions(func) {
+        let reserved = match func.dfg.insts[inst] {
+            InstructionData::Call { func_ref, .. } => {
+                ext::reserved(&func.dfg.ext_funcs[func_ref].name)
+            }
+            _ => None,
+        };
+        match (func.dfg.insts[inst].opcode(), reserved.and_then(Intrinsic::parse)) {
+            (
+                _,
+                Some(
+                    VaStart | Alloca | StackSave | StackRestore | Status(_) | Processor(_)
+                    | Assembly(_),
+                ),
+            )
+            | (GetFramePointer | GetStackPointer | GetReturnAddress | SetPinnedReg, _)
+            | (ReturnCall | ReturnCallIndirect | TryCall | TryCallIndirect, _) => return false,
+            (Iconst | Jump | Return, _) | (_, Some(Pinned | InBounds)) => {}
+            (opcode, None | Some(Intrinsic::Call(_) | KeptCall(_)))
+                if opcode.is_call() && !may_call =>
+            {
+                return false;
+            }
+            _ => size += 1,
+        }
+    }
+    size <= limit
+        && func.layout.entry_block().is_some()
+        && func.sized_stack_slots.is_empty()
+        && func.dynamic_stack_slots.is_empty()
+        && func.stack_limit.is_none()
+        && func.signature.params.iter().all(|param| param.purpose == ArgumentPurpose::Normal)
+}
+
+/// A callee may take the pinned register for a constant.
+fn takes_callees(Definition { func, attributes, .. }: &Definition) -> bool {
+    !attributes.contains(&Attribute::NoIpa)
+        && instructions(func).all(|inst| func.dfg.insts[inst].opcode() != Opcode::SetPinnedReg)
+}
+
+/// Whether two functions are compiled alike, leaving aside how the caller is entered and placed.
+fn are_compatible(caller: &Definition, callee: &Definition) -> bool {
+    use Attribute::*;
+    let is_of_body = |attribute: &&Attribute| {
+        !matches!(
+            attribute,
+            NoInline
+                | OwnSection
+                | Params(_)
+                | HelperAbi
+                | Interrupt
+                | Handler(_)
+                | Critical
+                | AlignStack(_)
+                | SaveFloats
+                | CallsSetjmp
+        )
+    };
+    caller.attributes.iter().filter(is_of_body).eq(&callee.attributes)
+}
+
+/// Gives the callee of each call that it has replaced.
+fn inline_into(
+    program: &mut Program,
+    graph: &CallGraph,
+    is_worthy: &[bool],
+    index: usize,
+) -> Vec<usize> {
+    let mut context = Context::for_function(std::mem::replace(
+        &mut program.functions[index].func,
+        Function::new(),
+    ));
+    context.func.debug_tags.clear();
+    let (functions, first_copy) = (&program.functions, context.func.dfg.num_insts());
+    let mut chooser = Chooser { functions, graph, is_worthy, caller: index, chosen: Vec::new() };
+    context.inline(&mut chooser).expect("the functions are valid");
+
+    // Cranelift drops the source locations, and does not renumber the names of variables.
+    let mut func = context.func;
+    for copy in (first_copy..func.dfg.num_insts()).map(Inst::new) {
+        let &[DebugTag::User(callee), DebugTag::User(inst)] = func.debug_tags.get(copy) else {
+            continue;
+        };
+        let (callee, inst) = (&functions[callee as usize], Inst::from_u32(inst));
+        if !callee.func.srcloc(inst).is_default() {
+            func.set_srcloc(copy, callee.func.srcloc(inst));
+        }
+        program.inlined.push([(functions[index].id, copy), (callee.id, inst)]);
+    }
+    func.debug_tags.clear();
+    for &(callee, first) in &chooser.chosen {
+        let callee = &functions[callee].func;
+        for value in (first..first + callee.global_values.len()).map(GlobalValue::new) {
+            if let GlobalValueData::Symbol { name: ExternalName::User(name), .. } =
+                &mut func.stencil.global_values[value]
+            {
+                *name = func
+                    .params
+                    .ensure_user_func_name(callee.params.user_named_funcs()[*name].clone());
+            }
+        }
+    }
+    func.dfg.resolve_all_aliases();
+    let callees = chooser.chosen.into_iter().map(|(callee, _)| callee).collect();
+    program.functions[index].func = func;
+    callees
+}
+
+struct Chooser<'a> {
+    functions: &'a [Definition],
+    graph: &'a CallGraph,
+    is_worthy: &'a [bool],
+    caller: usize,
+    /// Each callee, and where its global values start among the caller's.
+    chosen: Vec<(usize, usize)>,
+}
+
+impl Inline for Chooser<'_> {
+    fn inline(
+        &mut self,
+        caller: &Function,
+        call: Inst,
+        opcode: Opcode,
+        reference: FuncRef,
+        _: &[Value],
+    ) -> InlineCommand<'_> {
+        let signature = &caller.dfg.signatures[caller.dfg.ext_funcs[reference].signature];
+        let Some(index) = self.graph.named_by(caller, call).filter(|&it| {
+            self.is_worthy[it]
+                && opcode == Opcode::Call
+                && self.functions[it].func.signature == *signature
+                && are_compatible(&self.functions[self.caller], &self.functions[it])
+        }) else {
+            return InlineCommand::KeepCall;
+        };
+        self.chosen.push((index, caller.global_values.len()));
+        // Tags are all that Cranelift carries over from an instruction to its copy.
+        let original = &self.functions[index].func;
+        let mut callee = original.clone();
+        for inst in instructions(original) {
+            callee.debug_tags.set(inst, [index as u32, inst.as_u32()].map(DebugTag::User));
+        }
+        InlineCommand::Inline { callee: Cow::Owned(callee), visit_callee: false }
+    }
+}
