@@ -49,12 +49,12 @@ fn every_attribute_has_a_row() {
 #[test]
 fn every_linkage_and_visibility_has_a_row() {
     let text = reference("Linkage Types", "Calling Conventions")
-        + &reference("Visibility Styles", "Thread Local Storage Models")
+        + &reference("DLL Storage Classes", "Thread Local Storage Models")
         + &reference("Runtime Preemption Specifiers", "Structure Types");
-    let terms = text.lines().filter(|line| line.starts_with("``") && !line.contains(". "));
-    let words = terms.flat_map(|line| line.split("``").skip(1).step_by(2));
-    let words = words.map(|word| word.trim_matches('"')).filter(|word| !word.contains([' ', '.']));
-    assert_covers(&QUALIFIERS, 17, words);
+    let terms = text.lines().filter(|line| line.starts_with("``") && line.ends_with("``"));
+    assert_covers(&QUALIFIERS, 15, terms.flat_map(|line| line.split("``").skip(1).step_by(2)));
+    let text = reference("Visibility Styles", "DLL Storage Classes");
+    assert_covers(&QUALIFIERS, 3, between(&text, "\"``", &['`']));
     let text = reference("Thread Local Storage Models", "Runtime Preemption Specifiers");
     assert_covers(
         &TLS_MODELS,
@@ -81,7 +81,7 @@ fn every_kind_of_metadata_and_bundle_has_a_row() {
 #[test]
 fn every_intrinsic_has_a_row_of_its_own() {
     let lists = header("IR/IntrinsicEnums.inc") + &header("IR/IntrinsicsARM.h");
-    let names = || between(&lists, "// llvm.", &['\n']);
+    let names = || between(&lists, "// llvm.", &[' ', '\n']);
     assert_covers(&INTRINSICS, 900, names().map(intrinsic_name));
     for name in names().filter(|&name| crate::function::Builtin::named(name).is_some()) {
         assert_eq!(INTRINSICS.entry(name).map(|(word, _)| word), Some(name));

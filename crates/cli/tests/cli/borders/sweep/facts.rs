@@ -38,7 +38,7 @@ pub fn of(folder: &Folder, name: &str) -> Facts {
         facts.extend(instruction(is_arm(&file), mnemonic, operands).map(String::from));
     }
     // These two are choices, unless something asks for them.
-    if facts.contains("aligns its stack") {
+    if facts.contains("aligns its stack") || facts.contains("returns from an exception") {
         facts.remove("sets a frame pointer");
     }
     let is_pure = |section: ElfSection32<_>| {
@@ -141,6 +141,7 @@ fn references(kind: u32) -> &'static [&'static str] {
 
 /// The build attributes that a linker compares between objects.
 fn attributes(section: &ElfSection32<LittleEndian>, facts: &mut Facts) {
+    const SINGLE_PRECISION: &str = "needs only single precision";
     let data = section.data().unwrap();
     let all = object::read::elf::AttributesSection::<FileHeader32<_>>::new(LittleEndian, data);
     let vendor = all.unwrap().subsections().unwrap().next().unwrap().unwrap();
@@ -152,19 +153,25 @@ fn attributes(section: &ElfSection32<LittleEndian>, facts: &mut Facts) {
         }
         facts.insert(match (tag, reader.read_integer().unwrap()) {
             (_, 0) => continue,
+            // Armv8-A and -R run Armv7's code, and Armv8.1-M that of Armv8-M.
+            (6, 14 | 15) => "may need architecture 10".into(),
+            (6, 21) => "may need architecture 17".into(),
             (6, version) => format!("may need architecture {version}"),
             (7, profile) => format!("is for the profile {}", char::from(profile as u8)),
-            (10, _) => "needs a floating-point unit".into(),
+            (10, _) => "may need a floating-point unit".into(),
             (12, _) => "may need Advanced SIMD".into(),
             (14, r9) => format!("uses r9 as {r9}"),
             (18, bytes) => format!("wchar_t has {bytes} bytes"),
             (26, kind) => format!("enums are of kind {kind}"),
-            (27, _) => "needs only single precision".into(),
+            (27, _) => SINGLE_PRECISION.into(),
             (28, _) => "passes floats in VFP registers".into(),
             (34, _) => "may access unaligned data".into(),
             (50 | 52 | 74 | 76, _) => "has branch protection".into(),
             _ => continue,
         });
+    }
+    if !facts.remove(SINGLE_PRECISION) && facts.contains("may need a floating-point unit") {
+        facts.insert("may need double precision".into());
     }
 }
 

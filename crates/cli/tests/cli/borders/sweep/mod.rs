@@ -120,8 +120,11 @@ impl Plain {
     fn judge(&self, line: &str) -> Option<Verdict> {
         let case = line.trim_start_matches('!');
         let wrong = |what: &str| Some(Verdict::Wrong(format!("{} {case}: {what}", self.triple)));
-        // For MSP430, clang passes Arm's features on unread.
-        if self.triple.starts_with("msp430") && case.contains("target(") {
+        // For MSP430, clang passes Arm's features on unread. A Linux process has no interrupts.
+        let is_for = |system| self.triple.contains(system);
+        if is_for("msp430") && case.contains("target(")
+            || is_for("linux") && case.contains(" interrupt")
+        {
             return None;
         }
         let ir = self.front_end.ir(self.triple, case).filter(|ir| *ir != self.ir)?;
@@ -133,7 +136,9 @@ impl Plain {
         let theirs = by_llc(&ir)?;
         let gained = theirs.difference(&self.facts).filter(|fact| !facts::is_optional(fact));
         // Where llc does not optimise, what it does without says nothing.
-        let is_asked = |fact: &&String| !(facts::is_optional(fact) && ir.contains(" optnone "));
+        let is_unoptimised =
+            ir.contains(" optnone ") || case.contains("level=0") || case.contains("no-prepopulate");
+        let is_asked = |fact: &&String| !(facts::is_optional(fact) && is_unoptimised);
         let changed: Vec<_> =
             gained.chain(self.facts.difference(&theirs).filter(is_asked)).collect();
         let missed = changed.iter().filter_map(|&fact| match (theirs.get(fact), ours.get(fact)) {
@@ -189,11 +194,11 @@ fn rustcs_options() {
 #[test]
 #[ignore = "it takes two minutes"]
 fn every_clang_case_on_every_instruction_set() {
-    sweep(FrontEnd::Clang, TRIPLES.len(), 1);
+    sweep(FrontEnd::Clang, TRIPLES.len(), 300);
 }
 
 #[test]
 #[ignore = "it takes half a minute"]
 fn every_rustc_case_on_every_instruction_set() {
-    sweep(FrontEnd::Rustc, TRIPLES.len(), 1);
+    sweep(FrontEnd::Rustc, TRIPLES.len(), 35);
 }
