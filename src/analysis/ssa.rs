@@ -36,13 +36,19 @@ pub(super) fn destinations(func: &Function, inst: Inst) -> &[BlockCall] {
     func.dfg.insts[inst].branch_destination(&func.dfg.jump_tables, &func.dfg.exception_tables)
 }
 
-impl<'a> SsaGraph<'a> {
-    pub fn new(func: &'a Function) -> Self {
+impl Cfg<Block> {
+    pub fn of(func: &Function) -> Self {
         let entry = func.layout.entry_block().expect("a function has an entry");
-        let cfg = Cfg::with_entry(entry, func.dfg.num_blocks(), |block| {
+        Self::with_entry(entry, func.dfg.num_blocks(), |block| {
             let calls = func.layout.last_inst(block).map_or(&[][..], |it| destinations(func, it));
             calls.iter().map(|call| call.block(&func.dfg.value_lists))
-        });
+        })
+    }
+}
+
+impl<'a> SsaGraph<'a> {
+    pub fn new(func: &'a Function) -> Self {
+        let cfg = Cfg::of(func);
         let mut graph =
             Self { func, cfg, sources: SecondaryMap::new(), offsets: SecondaryMap::new() };
         for position in 0..graph.cfg.order.len() {

@@ -76,3 +76,17 @@ fn a_local_that_is_never_mentioned_takes_no_memory() {
     });
     assert!(many <= none + 4000, "{none} KB, and then {many} KB");
 }
+
+#[test]
+fn values_from_a_guarded_loop_cross_many_joins_in_linear_memory() {
+    assert_linear_memory([250, 1000], |count| {
+        let loads = each(count, |i| format!("(i32.load offset={} (local.get 0))", 4 * i));
+        let results = "i32 ".repeat(count as usize);
+        let joins = each(count, |i| format!("(if (i32.load (i32.const {i})) (then (call 1)))"));
+        let again = "(br_if 0 (i32.load (i32.const 0)))";
+        let stores =
+            each(count, |_| "(local.set 0) (i32.store (i32.const 0) (local.get 0))".into());
+        function(0, &format!("(loop (result {results}) {loads} {again}) {joins} {stores}"))
+            + "(func (call 1))"
+    });
+}

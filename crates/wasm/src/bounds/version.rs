@@ -11,14 +11,14 @@ use super::guard::Guard;
 use crate::emit::Site;
 use crate::layout::Space;
 use crate::program::Body;
-use cranelift_codegen::flowgraph::ControlFlowGraph;
+use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{
-    Block, BlockArg, Function, Inst, InstBuilder, InstructionData, Opcode, Value,
+    Block, DataFlowGraph, Function, Inst, InstBuilder, InstructionData, Opcode, Value,
 };
-use cranelift_mcu::analysis::Loop;
 use cranelift_mcu::analysis::value_ranges::ValueRanges;
+use cranelift_mcu::analysis::{Cfg, Loop};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use smallvec::SmallVec;
 
 /// Each copy costs a pass over its function.
 const MOST_LOOPS: usize = 48;
@@ -89,7 +89,7 @@ pub(super) fn apply(body: &mut Body, candidates: &[Candidate], memories: &[Space
 /// Makes `entry` jump to a cold copy of a loop.
 fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
     let func = &mut body.func.stencil;
-    let (mut copies, mut values) = (FxHashMap::default(), BTreeMap::new());
+    let (mut copies, mut values) = (FxHashMap::default(), FxHashMap::default());
     let mut branches = vec![entry];
     for &block in blocks {
         let copy = func.dfg.make_block();
@@ -134,88 +134,67 @@ fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
         }
     }
 
-    let mut versions: FxHashMap<_, _> = copies.keys().map(|&block| (block, false)).collect();
-    versions.extend(copies.values().map(|&copy| (copy, true)));
-    let mut uses = BTreeMap::<Value, Vec<Inst>>::new();
-    for inst in func
-        .layout
-        .blocks()
-        .filter(|block| !versions.contains_key(block))
-        .flat_map(|block| func.layout.block_insts(block))
-    {
-        func.dfg
-            .inst_values(inst)
-            .filter(|value| values.contains_key(value))
-            .for_each(|value| uses.entry(value).or_default().push(inst));
-    }
-    let cfg = ControlFlowGraph::with_function(&body.func);
-    for (value, users) in uses {
-        let (func, copy) = (&mut body.func, values[&value]);
-        let (known, unfilled) = Default::default();
-        Joiner { func, cfg: &cfg, versions: &versions, value, copy, known, unfilled }
-            .rewrite(&users);
-    }
+    rejoin(&mut body.func, blocks[0], &copies, &values);
 }
 
-/// Gives the code after the two loops one name for a value that each of them defines.
-struct Joiner<'a> {
-    func: &'a mut Function,
-    cfg: &'a ControlFlowGraph,
-    /// The blocks of both loops, and whether each is the copy's.
-    versions: &'a FxHashMap<Block, bool>,
-    value: Value,
-    /// Its name in the copy.
-    copy: Value,
-    /// Its name in each other block.
-    known: FxHashMap<Block, Value>,
-    /// The blocks with a new parameter that their predecessors do not give yet.
-    unfilled: Vec<Block>,
-}
-
-impl Joiner<'_> {
-    fn rewrite(mut self, users: &[Inst]) {
-        for &user in users {
-            let name =
-                self.name_in(self.func.layout.inst_block(user).expect("a user is in the layout"));
-            self.func
-                .dfg
-                .map_inst_values(user, |value| if value == self.value { name } else { value });
+/// Gives the code after the two loops one name for each value that both of them define.
+///
+/// A block has the names of its immediate dominator, unless that comes before the loops. Then both
+/// lead to it, and it takes a parameter.
+fn rejoin(
+    func: &mut Function,
+    header: Block,
+    copies: &FxHashMap<Block, Block>,
+    values: &FxHashMap<Value, Value>,
+) {
+    let cfg = Cfg::of(func);
+    let mut is_copy = SecondaryMap::<Block, Option<bool>>::new();
+    for (&block, &copy) in copies {
+        (is_copy[block], is_copy[copy]) = (Some(false), Some(true));
+    }
+    let mut namers = SecondaryMap::with_default(header);
+    for &block in &cfg.order {
+        let idom = cfg.idom(block);
+        let is_own = is_copy[block].is_some() || idom != header && cfg.dominates(idom, header);
+        namers[block] = if is_own { block } else { namers[idom] };
+    }
+    // The new parameters, in the order in which branches must give them.
+    let (mut params, mut added) = (FxHashMap::default(), Vec::new());
+    let mut name_in = |dfg: &mut DataFlowGraph, added: &mut Vec<_>, block: Block, value| {
+        let block = namers[block];
+        match is_copy[block] {
+            Some(false) => value,
+            Some(true) => values[&value],
+            None => *params.entry((block, value)).or_insert_with(|| {
+                added.push((block, value));
+                dfg.append_block_param(block, dfg.value_type(value))
+            }),
         }
-        while let Some(block) = self.unfilled.pop() {
-            for predecessor in self.cfg.pred_iter(block) {
-                let name = self.name_in(predecessor.block);
-                let dfg = &mut self.func.dfg;
-                for call in dfg.insts[predecessor.inst]
-                    .branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
-                {
-                    if call.block(&dfg.value_lists) == block {
-                        call.append_argument(BlockArg::Value(name), &mut dfg.value_lists);
-                    }
+    };
+    let (dfg, layout) = (&mut func.stencil.dfg, &func.stencil.layout);
+    for &block in cfg.order.iter().filter(|&&block| is_copy[block].is_none()) {
+        for inst in layout.block_insts(block) {
+            let old: SmallVec<[_; 4]> = dfg.inst_values(inst).collect();
+            let rename = |it| {
+                if values.contains_key(&it) { name_in(dfg, &mut added, block, it) } else { it }
+            };
+            let new: SmallVec<[_; 4]> = old.into_iter().map(rename).collect();
+            dfg.overwrite_inst_values(inst, new.into_iter());
+        }
+    }
+    let mut next = 0;
+    while let Some(&(block, value)) = added.get(next) {
+        next += 1;
+        for edges in cfg.preds(block).chunk_by(|a, b| a == b) {
+            let name = name_in(dfg, &mut added, edges[0], value);
+            let branch = &mut dfg.insts[layout.last_inst(edges[0]).expect("it branches")];
+            for call in
+                branch.branch_destination_mut(&mut dfg.jump_tables, &mut dfg.exception_tables)
+            {
+                if call.block(&dfg.value_lists) == block {
+                    call.append_argument(name, &mut dfg.value_lists);
                 }
             }
         }
-    }
-
-    fn name_in(&mut self, mut block: Block) -> Value {
-        let mut passed = Vec::new();
-        let name = loop {
-            if let Some(&copied) = self.versions.get(&block) {
-                break if copied { self.copy } else { self.value };
-            }
-            if let Some(&name) = self.known.get(&block) {
-                break name;
-            }
-            passed.push(block);
-            let mut predecessors = self.cfg.pred_iter(block);
-            if let (Some(only), None) = (predecessors.next(), predecessors.next()) {
-                block = only.block;
-            } else {
-                self.unfilled.push(block);
-                let ty = self.func.dfg.value_type(self.value);
-                break self.func.dfg.append_block_param(block, ty);
-            }
-        };
-        self.known.extend(passed.into_iter().map(|block| (block, name)));
-        name
     }
 }
