@@ -28,8 +28,8 @@ use crate::postalloc::landing_pads;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
-use state::{Location, State, Tracker, Value};
+use smallvec::SmallVec;
+use state::{Location, State, Value};
 
 type Operands = SmallVec<[(Reg, Constraint); 8]>;
 type Verdict = Result<(), String>;
@@ -89,7 +89,7 @@ impl<I: Inst> Reference<I> {
             }
         }
         let locations = std::mem::take(&mut self.locations);
-        let verdict = Checker { reference: self, func, tracker: Tracker::default() }.run();
+        let verdict = Checker { reference: self, func }.run();
         verdict.map_err(|fault| Error::Internal(format!("the allocation checker: {fault}")))?;
         for data in func.blocks.values_mut() {
             let items = data.items.iter_mut().map(|item| &mut item.origin.location);
@@ -133,35 +133,46 @@ impl<I: Inst> Reference<I> {
 struct Checker<'a, I: Inst> {
     reference: Reference<I>,
     func: &'a Function<I>,
-    tracker: Tracker,
 }
 
 impl<I: Inst> Checker<'_, I> {
     fn run(&mut self) -> Verdict {
         let func = self.func;
         let mut start = State::default();
-        for constant in self.reference.constants.values().copied().collect::<Vec<_>>() {
-            let home = self.home(constant);
-            self.tracker.write(&mut start, home, smallvec![constant]);
+        self.reference.constants.values().for_each(|&it| start.add(self.home(it), &[it]));
+        // What is known where a later block leads back only shrinks, so a fault on any round is real.
+        let mut loop_entries: Vec<Option<State>> = vec![None; func.blocks.len()];
+        let mut positions = vec![0; func.blocks.len()];
+        func.order
+            .iter()
+            .enumerate()
+            .for_each(|(position, block)| positions[block.index()] = position);
+        let leads_back = |from: Block, to: Block| positions[to.index()] <= positions[from.index()];
+        let mut is_header = vec![false; func.blocks.len()];
+        for &from in &func.order {
+            func.blocks[from]
+                .succs
+                .iter()
+                .for_each(|&to| is_header[to.index()] |= leads_back(from, to));
         }
-        let mut entries = vec![None; func.blocks.len()];
-        let mut is_due = vec![false; func.blocks.len()];
-        (entries[0], is_due[0]) = (Some(start), true);
-        // States only shrink, so what is missing on one round is missing for good.
-        while is_due.contains(&true) {
+        let mut changed = true;
+        while std::mem::take(&mut changed) {
+            let mut entries = vec![None; func.blocks.len()];
+            entries[0] = Some(start.clone());
             for &block in &func.order {
-                let is_taken = std::mem::take(&mut is_due[block.index()]);
-                let Some(mut state) = entries[block.index()].as_ref().filter(|_| is_taken).cloned()
-                else {
-                    continue;
-                };
+                let mut state = entries[block.index()].take().expect("a predecessor comes first");
+                if is_header[block.index()] {
+                    meet(&mut loop_entries[block.index()], state);
+                    state = loop_entries[block.index()].clone().expect("it has just been set");
+                }
                 self.block(block, &mut state).map_err(|fault| format!("in {block}, {fault}"))?;
-                for (edge, succ) in func.blocks[block].succs.iter().enumerate() {
-                    let state = self.follow(block, edge, state.clone());
-                    is_due[succ.index()] |= match &mut entries[succ.index()] {
-                        Some(known) => known.meet(&state),
-                        unknown => unknown.replace(state).is_none(),
-                    };
+                let succs = &func.blocks[block].succs;
+                for (edge, state) in std::iter::repeat_n(state, succs.len()).enumerate() {
+                    let (to, state) = (succs[edge], self.follow(block, edge, state));
+                    match leads_back(block, to) {
+                        true => changed |= meet(&mut loop_entries[to.index()], state),
+                        false => _ = meet(&mut entries[to.index()], state),
+                    }
                 }
             }
         }
@@ -201,8 +212,8 @@ impl<I: Inst> Checker<'_, I> {
                 (_, constant) => constant.map(|(dst, constant)| (dst, self.home(constant))),
             };
             if let Some((dst, src)) = source {
-                let (dst, values) = (self.location(dst)?, state.get(src));
-                self.tracker.write(state, dst, values);
+                let (dst, values) = (self.location(dst)?, state.values(src));
+                state.overwrite(dst, &values);
                 continue;
             }
             let mut model = loop {
@@ -276,7 +287,7 @@ impl<I: Inst> Checker<'_, I> {
                 return Err(format!("{value:?}, a {constraint:?}, cannot be in {reg:?}"));
             }
             written.extend(result);
-            let held = state.get(self.location(reg)?);
+            let held = state.values(self.location(reg)?);
             if !constraint.is_def() && !held.contains(&self.reference.values[value_index]) {
                 return Err(format!("{reg:?} does not hold {value:?}"));
             }
@@ -284,16 +295,16 @@ impl<I: Inst> Checker<'_, I> {
         Ok(())
     }
 
-    fn results(&mut self, inst: &I, model: &I, state: &mut State) -> Verdict {
+    fn results(&self, inst: &I, model: &I, state: &mut State) -> Verdict {
         for reg in inst.effects().clobbers.iter() {
-            self.tracker.write(state, reg.index() as Location, smallvec![]);
+            state.overwrite(reg.index() as Location, &[]);
         }
         for ((reg, constraint), (value, _)) in operands(inst).into_iter().zip(operands(model)) {
             if constraint.is_def() {
                 let (place, value) =
                     (self.location(reg)?, value.as_virtual().map(|it| it as Value));
-                value.into_iter().for_each(|value| self.tracker.forget(state, value));
-                self.tracker.write(state, place, value.into_iter().collect());
+                value.into_iter().for_each(|value| state.forget(value));
+                state.overwrite(place, value.as_slice());
             }
         }
         Ok(())
@@ -305,26 +316,33 @@ impl<I: Inst> Checker<'_, I> {
         if let Some((reg, constant)) = implied.and_then(|inst| self.reference.as_constant(&inst))
             && let Ok(tested) = self.location(reg)
         {
-            let mut equal = state.get(tested);
-            equal.extend(state.get(self.home(constant)));
+            let mut equal = state.values(tested);
+            equal.extend(state.values(self.home(constant)));
             for value in [equal[0], constant] {
-                for place in self.tracker.holders(&state, value) {
-                    self.tracker.add(&mut state, place, &equal);
+                for place in state.holders(value) {
+                    state.add(place, &equal);
                 }
             }
         }
         let (blocks, values) = (&self.reference.func.blocks, &self.reference.values);
         let (args, params) = (&blocks[block].args, &blocks[blocks[block].succs[edge]].params);
         // All parameters are assigned at once.
-        let places: Vec<_> =
-            args.iter().map(|&arg| self.tracker.holders(&state, values[index(arg)])).collect();
-        params.iter().for_each(|&param| self.tracker.forget(&mut state, index(param) as Value));
+        let places: Vec<_> = args.iter().map(|&arg| state.holders(values[index(arg)])).collect();
+        params.iter().for_each(|&param| state.forget(index(param) as Value));
         for (&param, places) in params.iter().zip(places) {
             for place in places {
-                self.tracker.add(&mut state, place, &[index(param) as Value]);
+                state.add(place, &[index(param) as Value]);
             }
         }
         state
+    }
+}
+
+/// Says whether that changed what is known.
+fn meet(known: &mut Option<State>, arriving: State) -> bool {
+    match known {
+        Some(known) => known.meet(&arriving),
+        None => known.replace(arriving).is_none(),
     }
 }
 
