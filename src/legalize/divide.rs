@@ -241,7 +241,7 @@ impl Legalizer<'_> {
     }
 
     /// `sign` is all ones or all zeros.
-    fn negate_if(&mut self, sign: Value, x: &[Value]) -> Values {
+    pub(super) fn negate_if(&mut self, sign: Value, x: &[Value]) -> Values {
         let flipped = self.bitwise_each(Op::Xor, x, sign);
         self.subtract(&flipped, &Values::from_elem(sign, x.len()))
     }

@@ -39,8 +39,7 @@ impl Legalizer<'_> {
         let x = self.extended(x, true);
         if self.model.barrel_shifter && (x.len() > 1 || !self.model.predication) {
             let sign = self.sign(&x);
-            let flipped = self.bitwise_each(Op::Xor, &x, sign);
-            return self.subtract(&flipped, &Values::from_elem(sign, x.len()));
+            return self.negate_if(sign, &x);
         }
         let negative = self.compare_constant(IntCC::SignedLessThan, &x[x.len() - 1..], 0);
         let negated = self.negate(&x);

@@ -58,8 +58,8 @@ impl Legalizer<'_> {
         if let Some(pieces) = self.few_pieces(align, length, limit) {
             return copy(self, &[to, from], &pieces);
         }
-        if let Some(bytes) = self.worth_a_loop(align, length).filter(|_| !may_overlap) {
-            return self.unrolled_loop(&[to, from], bytes, copy);
+        if !may_overlap && self.worth_a_loop(align, length) {
+            return self.in_loop(&[to, from], length, (LOOP_WORDS, false), copy);
         }
         let routines = match may_overlap {
             true => [Routine::AlignedMove(promise(align)), Routine::Memmove],
@@ -71,14 +71,14 @@ impl Legalizer<'_> {
             return self.call_with_words(routine, &args);
         }
         if !may_overlap {
-            return self.tight_loop(&[to, from], length, false, copy);
+            return self.in_loop(&[to, from], length, (1, false), copy);
         }
         let [high, low] = [to, from].map(|place| self.address_of(place));
         let distance = self.op(Op::Sub, high, low);
         let overtakes = self.compare(IntCC::UnsignedLessThan, &[distance], &[length]);
         let sweep = |downwards| {
             move |this: &mut Self| {
-                this.tight_loop(&[to, from], length, downwards, copy);
+                this.in_loop(&[to, from], length, (1, downwards), copy);
                 Values::new()
             }
         };
@@ -102,13 +102,11 @@ impl Legalizer<'_> {
             let pattern = self.splat_byte(value, pieces.first().map_or(1, |&(_, size)| size));
             return fill(pattern)(self, &[to], &pieces);
         }
-        if let Some(bytes) = self.worth_a_loop(to.align, length) {
-            let pattern = self.splat_byte(value, self.model.word_bytes());
-            return self.unrolled_loop(&[to], bytes, fill(pattern));
-        }
-        if mode == CopyKind::Inline || to.volatile || !self.may_call(Routine::Memset) {
+        let pays = self.worth_a_loop(to.align, length);
+        if pays || mode == CopyKind::Inline || to.volatile || !self.may_call(Routine::Memset) {
             let pattern = self.splat_byte(value, self.widest_unit(&[to]));
-            return self.tight_loop(&[to], length, false, fill(pattern));
+            let unroll = if pays { LOOP_WORDS } else { 1 };
+            return self.in_loop(&[to], length, (unroll, false), fill(pattern));
         }
         let (address, align) = (self.address_of(to), promise(to.align));
         if !self.has_helper(Routine::AlignedFill(align)) {
@@ -129,39 +127,13 @@ impl Legalizer<'_> {
         })
     }
 
-    /// The length, if a loop over whole words is sure to beat a library that knows neither the
-    /// length nor the alignment.
-    fn worth_a_loop(&self, align: u32, length: Value) -> Option<u32> {
+    /// Whether a loop over whole words is sure to beat a library that knows neither the length
+    /// nor the alignment.
+    fn worth_a_loop(&self, align: u32, length: Value) -> bool {
         let word = self.model.word_bytes();
         let longest = if self.has_helper(Routine::AlignedCopy(4)) { SHORT_LOOP } else { u32::MAX };
-        let bytes = self.b.func.as_word(length)?;
-        (self.wants_speed() && align >= word && (LOOP_WORDS * word..=longest).contains(&bytes))
-            .then_some(bytes)
-    }
-
-    /// Has `body` cover `bytes` bytes at each of the places, several words at a time.
-    fn unrolled_loop(
-        &mut self,
-        places: &[Place],
-        bytes: u32,
-        body: impl Fn(&mut Self, &[Place], &[Piece]),
-    ) {
-        let word = self.model.word_bytes();
-        let stride = LOOP_WORDS * word;
-        let cover = |this: &mut Self, addresses: &[Value], bytes| {
-            body(
-                this,
-                &moved(places, addresses, word),
-                &this.pieces(word, bytes).collect::<Pieces>(),
-            );
-        };
-        let starts: Values = places.iter().map(|&place| self.address_of(place)).collect();
-        let rounds = self.b.word(bytes / stride);
-        let ends = self.do_times(rounds, &starts, |this, addresses| {
-            cover(this, addresses, stride);
-            addresses.iter().map(|&address| this.op_constant(Op::Add, address, stride)).collect()
-        });
-        cover(self, &ends, bytes % stride);
+        let suits = |bytes| (LOOP_WORDS * word..=longest).contains(&bytes);
+        self.wants_speed() && align >= word && self.b.func.as_word(length).is_some_and(suits)
     }
 
     /// The size of the accesses with which a loop covers these places.
@@ -171,45 +143,46 @@ impl Legalizer<'_> {
         alignments.fold(self.model.word_bytes(), u32::min)
     }
 
-    /// Has `body` cover any length in the least code: a loop of whole units, and then what is left.
-    fn tight_loop(
+    /// Has `body` cover any length: a loop of `unroll` whole units a round, and then what is left.
+    fn in_loop(
         &mut self,
         places: &[Place],
         length: Value,
-        downwards: bool,
+        (unroll, downwards): (u32, bool),
         body: impl Fn(&mut Self, &[Place], &[Piece]),
     ) {
         let unit = self.widest_unit(places);
+        let stride = unroll * unit;
+        let cover = |this: &mut Self, at: &[Value], align, bytes| {
+            body(this, &moved(places, at, align), &this.pieces(align, bytes).collect::<Pieces>())
+        };
+        let advance = |this: &mut Self, cursors: &[Value], bytes| -> Values {
+            cursors.iter().map(|&cursor| this.op(Op::Add, cursor, bytes)).collect()
+        };
         let mut cursors: Values = places.iter().map(|&place| self.address_of(place)).collect();
         let mut stages = [
-            (unit, self.op_constant(Op::Lshr, length, unit.ilog2())),
-            (1, self.op_constant(Op::And, length, unit - 1)),
+            (stride, self.op_constant(Op::Lshr, length, stride.ilog2())),
+            (1, self.op_constant(Op::And, length, stride - 1)),
         ];
-        let advance = |this: &mut Self, op, cursors: &[Value], bytes| -> Values {
-            cursors.iter().map(|&cursor| this.op(op, cursor, bytes)).collect()
-        };
         if downwards {
-            cursors = advance(self, Op::Add, &cursors, length);
+            cursors = advance(self, &cursors, length);
             stages.reverse();
         }
         for (size, rounds) in stages {
-            let step = self.b.word(size);
             let round = |this: &mut Self, at: &[Value]| {
-                let next = advance(this, if downwards { Op::Sub } else { Op::Add }, at, step);
-                let places = moved(places, if downwards { &next } else { at }, size);
-                body(this, &places, &[(0, size)]);
-                next
+                let step = this.b.word(if downwards { size.wrapping_neg() } else { size });
+                let below = downwards.then(|| advance(this, at, step));
+                cover(this, below.as_deref().unwrap_or(at), size.min(unit), size);
+                below.unwrap_or_else(|| advance(this, at, step))
             };
+            let run = |this: &mut Self| this.do_times(rounds, &cursors, round);
             cursors = match self.b.func.as_word(rounds) {
                 Some(0) => continue,
-                Some(bytes) if size < unit && !downwards => {
-                    let pieces: Pieces = self.pieces(unit, bytes).collect();
-                    return body(self, &moved(places, &cursors, unit), &pieces);
+                Some(bytes) if size < stride && !downwards => {
+                    return cover(self, &cursors, unit, bytes);
                 }
-                Some(_) => self.do_times(rounds, &cursors, round),
-                None => {
-                    self.if_then(rounds, &cursors, |this| this.do_times(rounds, &cursors, round))
-                }
+                Some(_) => run(self),
+                None => self.if_then(rounds, &cursors, run),
             };
         }
     }

@@ -19,7 +19,7 @@ use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Reg
 use crate::target::Isa;
 use crate::target::arm::{Architecture, Features};
 use crate::target::model::Goal;
-use crate::target::model::arm::InstructionSet as Encoding;
+use crate::target::model::arm::Encoding;
 use crate::{Result, Target};
 use inst::{Cond, Inst, Precision};
 use regs::{A32_FP, BASE, CALLEE_SAVED, FP, IP, LOW, LR, PINNED, SP, ints};

@@ -1,19 +1,19 @@
 //! The model of Arm, in its three instruction sets.
 
-use super::{Encoding, Goal, ImmediateUse, MemoryAccess, TargetModel, Width};
+use super::{EncodingRules, Goal, ImmediateUse, MemoryAccess, TargetModel, Width};
 use crate::target::arm::{Architecture::*, Features};
-use InstructionSet::*;
+use Encoding::*;
 
 /// Which instructions there are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InstructionSet {
+pub enum Encoding {
     /// The 16-bit instructions of Armv6-M and Armv8-M Baseline.
     Thumb1,
     Thumb2,
     A32,
 }
 
-impl InstructionSet {
+impl Encoding {
     pub fn of(features: &Features) -> &'static Self {
         match features.thumb {
             true if features.architecture.has_thumb2() => &Thumb2,
@@ -24,7 +24,7 @@ impl InstructionSet {
 }
 
 pub(super) fn model(arm: &Features, goal: Goal) -> TargetModel {
-    let (architecture, set) = (arm.architecture, InstructionSet::of(arm));
+    let (architecture, set) = (arm.architecture, Encoding::of(arm));
     let (full, v6) = (*set != Thumb1, architecture.has_v6());
     let fpu_version = arm.fpu.map_or(0, |fpu| fpu.version);
     TargetModel {
@@ -73,7 +73,7 @@ pub(super) fn model(arm: &Features, goal: Goal) -> TargetModel {
     }
 }
 
-impl Encoding for InstructionSet {
+impl EncodingRules for Encoding {
     fn immediate_cost(&self, usage: ImmediateUse, bits: u32) -> u32 {
         use ImmediateUse::{Add, And, Compare};
         let (opposite, inverted) = (usage.opposite(bits), !bits);

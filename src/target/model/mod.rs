@@ -74,7 +74,7 @@ pub struct MemoryAccess {
 }
 
 /// Which immediates and addressing modes an instruction set has, and what they cost.
-pub trait Encoding: Sync + std::fmt::Debug {
+pub trait EncodingRules: Sync + std::fmt::Debug {
     /// Roughly how many bytes it adds to an instruction that an operand is this constant.
     fn immediate_cost(&self, usage: ImmediateUse, bits: u32) -> u32;
 
@@ -114,7 +114,7 @@ pub struct MappedMultiplier {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TargetModel {
     pub goal: Goal,
-    pub encoding: &'static dyn Encoding,
+    pub encoding: &'static dyn EncodingRules,
     pub word_bits: u32,
     /// What the stack pointer is a multiple of at a call.
     pub stack_align: u32,
@@ -233,7 +233,7 @@ impl TargetModel {
         self.multiply || self.mapped_multiplier.is_some()
     }
 
-    /// See [`Encoding::immediate_cost`].
+    /// See [`EncodingRules::immediate_cost`].
     pub fn immediate_cost(&self, usage: impl Into<ImmediateUse>, bits: u32) -> u32 {
         match usage.into() {
             // These are shifts, extensions and complements, with no constant left.

@@ -1,6 +1,8 @@
 //! The model of MSP430.
 
-use super::{Encoding, Goal, ImmediateUse, MappedMultiplier, MemoryAccess, TargetModel, Width};
+use super::{
+    EncodingRules, Goal, ImmediateUse, MappedMultiplier, MemoryAccess, TargetModel, Width,
+};
 use crate::target::msp430::{Features, Multiplier};
 
 pub(super) fn model(features: &Features, goal: Goal) -> TargetModel {
@@ -37,13 +39,13 @@ pub(super) fn model(features: &Features, goal: Goal) -> TargetModel {
 struct Msp430;
 
 /// That of the least target, from which the others' tables start too.
-impl Default for &dyn Encoding {
+impl Default for &dyn EncodingRules {
     fn default() -> Self {
         &Msp430
     }
 }
 
-impl Encoding for Msp430 {
+impl EncodingRules for Msp430 {
     fn immediate_cost(&self, usage: ImmediateUse, bits: u32) -> u32 {
         let is_generated = |bits: u32| matches!(bits as i16, -1 | 0 | 1 | 2 | 4 | 8);
         if is_generated(bits) || is_generated(usage.opposite(bits)) { 0 } else { 2 }
