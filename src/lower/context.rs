@@ -6,26 +6,41 @@ use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-/// The results of one instruction: up to the eight words of an `i128` on MSP430, and a carry.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Regs {
-    regs: [Option<Reg>; 10],
-    len: usize,
-}
+/// Up to the eight words of an `i128` on MSP430, and a carry. ISLE needs it to be `Copy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct List<T>([Option<T>; 10]);
 
-impl Regs {
-    pub fn one(reg: Reg) -> Self {
-        Self::default().then(reg)
+/// The results of one instruction.
+pub type Regs = List<Reg>;
+
+impl<T: Copy> List<T> {
+    pub fn one(item: T) -> Self {
+        Self::default().then(item)
     }
 
-    pub fn then(mut self, reg: Reg) -> Self {
-        self.regs[self.len] = Some(reg);
-        self.len += 1;
+    pub fn then(mut self, item: T) -> Self {
+        self.0[self.len()] = Some(item);
         self
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Reg> {
-        self.regs[..self.len].iter().flatten().copied()
+    pub fn len(&self) -> usize {
+        self.iter().count()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = T> {
+        self.0.iter().map_while(|&item| item)
+    }
+}
+
+impl<T: Copy> Default for List<T> {
+    fn default() -> Self {
+        Self([None; 10])
+    }
+}
+
+impl<T: Copy> FromIterator<T> for List<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        items.into_iter().fold(Self::default(), Self::then)
     }
 }
 
@@ -318,18 +333,6 @@ macro_rules! lower_prelude {
 
         fn anywhere(&mut self, ty: &Type) -> Reg {
             Lower::anywhere(self, *ty)
-        }
-
-        fn result_needed(&mut self, index: usize) -> bool {
-            Lower::result_needed(self, index)
-        }
-
-        fn foldable_load(&mut self, value: Value) -> Option<(Access, bool, Value)> {
-            Lower::foldable_load(self, value)
-        }
-
-        fn fold_load(&mut self, load: Value) {
-            Lower::fold_load(self, load);
         }
 
         fn stack_argument(&mut self, value: Value) -> Option<(Width, bool, Area, i32)> {

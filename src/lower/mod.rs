@@ -5,7 +5,7 @@ mod context;
 mod frequency;
 
 pub(crate) use context::lower_prelude;
-pub use context::{Lower, Regs};
+pub use context::{List, Lower, Regs};
 
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::machine::{

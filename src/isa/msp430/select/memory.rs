@@ -3,6 +3,7 @@
 use super::super::inst::Binary;
 use super::super::operand::{Address, Anchor, Constant, FRAME_POINTER, SP, Size, Src};
 use super::Selector;
+use super::generated::constructor_alu;
 use crate::ir::{Area, Op, Value, Width};
 
 /// How many instructions a load may move down by.
@@ -79,7 +80,9 @@ impl Selector<'_, '_> {
         };
         let frame = self.in_frame(area, 0).base;
         let base = match (index, frame) {
-            (Some(index), Some(frame)) => Some(self.alu(Binary::Add, index, Src::Reg(frame))),
+            (Some(index), Some(frame)) => {
+                Some(constructor_alu(self, &Binary::Add, &Size::Word, index, &Src::Reg(frame)))
+            }
             _ => frame,
         };
         Address { base, offset }

@@ -1,25 +1,28 @@
 //! The Rust side of the rules in `isle/msp430`.
 
 mod memory;
-mod shift;
 mod wide;
 
 use super::inst::{Binary, Cond, Inst, Unary};
 use super::multiply::LongProduct;
 use super::operand::{Address, Constant, Dst, Size, Src};
+use crate::ir::ones;
 use crate::isle::prelude::*;
-use crate::lower::{Lower, Regs, lower_prelude};
+use crate::lower::{List, Lower, Regs, lower_prelude};
 use crate::machine::{Condition, PhysReg, Reg};
 use crate::target::model::Goal;
 use crate::target::msp430::Features;
 use cranelift_codegen::ir::condcodes::CondCode;
 use std::ops::{Deref, DerefMut};
-use wide::WideUpdate;
 
 crate::isle::include_rules!("msp430");
 
-/// How far the search for a zero high byte goes.
-const BYTE_DEPTH: u32 = 3;
+/// The words of code that a loop adds to one step, and one more for the register that it takes.
+const LOOP_WORDS: i32 = 6;
+
+type Words = List<Value>;
+type Sources = List<Src>;
+type Places = List<Dst>;
 
 pub fn lower(features: Features, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
     generated::constructor_lower(&mut Selector { features, lower, takes_loads: true }, value)
@@ -50,45 +53,58 @@ impl DerefMut for Selector<'_, '_> {
     }
 }
 
-impl Selector<'_, '_> {
-    fn source(&mut self, value: Value) -> Src {
-        generated::constructor_source(self, &Size::Word, value)
-    }
-
-    fn alu(&mut self, op: Binary, x: Reg, y: Src) -> Reg {
-        generated::constructor_alu(self, &op, &Size::Word, x, &y)
-    }
-
-    fn unary(&mut self, op: Unary, x: Reg) -> Reg {
-        generated::constructor_unary(self, &op, &Size::Word, x)
-    }
-
-    fn has_zero_high_byte(&self, value: Value, depth: u32) -> bool {
-        let data = &self.func[value];
-        let is_byte = |&arg: &Value| depth > 0 && self.has_zero_high_byte(arg, depth - 1);
-        match data.op {
-            Op::Const { bits } => bits < 0x100,
-            Op::Load { access, signed } => access.width == Width::B8 && !signed,
-            Op::Compare { .. } => true,
-            Op::And => data.args.iter().any(is_byte),
-            Op::Or | Op::Xor => data.args.iter().all(is_byte),
-            Op::Lshr => self.func.as_word(data.args[1]) >= Some(8) || is_byte(&data.args[0]),
-            _ => false,
+/// The terms that put an item before a list, and that take one off either end.
+macro_rules! list_terms {
+    ($item:ty, $argument:ty: $prepend:ident, $first:ident, $last:ident) => {
+        fn $prepend(&mut self, item: $argument, rest: List<$item>) -> List<$item> {
+            [item.to_owned()].into_iter().chain(rest.iter()).collect()
         }
-    }
 
-    /// Whether the high byte is known to repeat bit 7.
-    fn is_signed_byte(&self, value: Value) -> bool {
-        match self.func[value].op {
-            Op::Const { bits } => i8::try_from(bits as i16).is_ok(),
-            Op::Load { access, signed } => access.width == Width::B8 && signed,
-            op => op == Op::Sext8,
+        fn $first(&mut self, list: List<$item>) -> Option<($item, List<$item>)> {
+            Some((list.iter().next()?, list.iter().skip(1).collect()))
         }
-    }
+
+        fn $last(&mut self, list: List<$item>) -> Option<(List<$item>, $item)> {
+            let last = list.iter().last()?;
+            Some((list.iter().take(list.len() - 1).collect(), last))
+        }
+    };
+    ($item:ty, $argument:ty: $prepend:ident, $first:ident, $last:ident, $append:ident, $none:ident) => {
+        list_terms!($item, $argument: $prepend, $first, $last);
+
+        fn $append(&mut self, list: List<$item>, item: $argument) -> List<$item> {
+            list.then(item.to_owned())
+        }
+
+        fn $none(&mut self) -> List<$item> {
+            List::default()
+        }
+    };
 }
 
 impl generated::Context for Selector<'_, '_> {
     lower_prelude!();
+    list_terms!(Reg, Reg: reg_then, first_reg, last_reg);
+    list_terms!(Value, Value: word_then, first_word, last_word, then_word, no_words);
+    list_terms!(Src, &Src: source_then, first_source, last_source, then_source, no_sources);
+    list_terms!(Dst, &Dst: place_then, first_place, last_place, then_place, no_places);
+
+    fn word_count(&mut self, words: Words) -> i32 {
+        words.len() as i32
+    }
+
+    fn arguments(&mut self, value: Value) -> Words {
+        self.func[value].args.iter().copied().collect()
+    }
+
+    fn halves(&mut self, value: Value) -> (Words, Words) {
+        let (x, y) = self.func[value].args.split_at(self.func[value].args.len() / 2);
+        (x.iter().copied().collect(), y.iter().copied().collect())
+    }
+
+    fn needs(&mut self, word: i32) -> bool {
+        self.lower.result_needed(word as usize)
+    }
 
     fn extended(&mut self) -> bool {
         self.features.extended
@@ -106,6 +122,10 @@ impl generated::Context for Selector<'_, '_> {
 
     fn number(&mut self, value: i32) -> Constant {
         Constant::number(value as i16)
+    }
+
+    fn as_number(&mut self, src: &Src) -> Option<i32> {
+        src.as_number().map(i32::from)
     }
 
     fn plus(&mut self, a: i32, b: i32) -> i32 {
@@ -141,10 +161,6 @@ impl generated::Context for Selector<'_, '_> {
         !self.is_read_later(value) && !self.func[value].op.is_constant()
     }
 
-    fn is_byte(&mut self, value: Value) -> bool {
-        self.has_zero_high_byte(value, BYTE_DEPTH)
-    }
-
     fn constant(&mut self, value: Value) -> Option<Constant> {
         self.as_constant(value)
     }
@@ -153,9 +169,8 @@ impl generated::Context for Selector<'_, '_> {
         self.in_frame(area, offset)
     }
 
-    fn add_frame(&mut self, index: Reg, at: Address) -> Reg {
-        let based = at.base.map_or(index, |base| self.alu(Binary::Add, index, Src::Reg(base)));
-        self.alu(Binary::Add, based, Src::Imm(at.offset))
+    fn based(&mut self, at: Address) -> Option<(Reg, Constant)> {
+        Some((at.base?, at.offset))
     }
 
     fn address(&mut self, value: Value) -> Address {
@@ -171,10 +186,6 @@ impl generated::Context for Selector<'_, '_> {
         self.addressing_mode(self.func[load].args[0])
     }
 
-    fn is_old(&mut self, size: &Size, address: Value, value: Value) -> bool {
-        self.can_take_load(*size, value) && self.func[value].args[0] == address
-    }
-
     fn is_current(&mut self, size: &Size, address: Value, value: Value) -> bool {
         self.is_unchanged_at(*size, address, value)
     }
@@ -183,16 +194,22 @@ impl generated::Context for Selector<'_, '_> {
         (!self.func[value].op.has_effect()).then_some(())
     }
 
-    fn wide_update(&mut self, store: Value) -> Option<WideUpdate> {
-        self.find_wide_update(store)
+    fn stored_words(&mut self, store: Value) -> Option<Value> {
+        let value = self.func[store].args[1];
+        Some(self.func.definition(value))
+            .filter(|&tuple| tuple != value && self.stores_results(tuple))
     }
 
-    fn update_words(&mut self, update: WideUpdate) {
-        self.emit_wide_update(update);
+    fn are_old(&mut self, loads: Words) -> bool {
+        self.are_stored_over(loads)
     }
 
-    fn carry_chain(&mut self, op: &Binary, value: Value) -> Regs {
-        self.emit_carry_chain(*op, value)
+    fn take_update(&mut self, loads: Words) -> Places {
+        self.last_stores(loads.len())
+            .into_iter()
+            .flatten()
+            .for_each(|store| self.lower.fold_load(store));
+        loads.iter().map(|load| Dst::Mem(self.take_load(load))).collect()
     }
 
     fn short_product(&mut self, x: Reg, y: Reg) -> Reg {
@@ -210,17 +227,26 @@ impl generated::Context for Selector<'_, '_> {
             product: x.iter().chain(y).map(|_| lower.temp(Type::Word)).collect(),
             counter: (lower.goal() != Goal::Speed).then(|| lower.temp(Type::Word)),
         };
-        let results = product.product.iter().copied().fold(Regs::default(), Regs::then);
+        let results = product.product.iter().copied().collect();
         lower.emit(Inst::LongProduct(Box::new(product)));
         results
     }
 
-    fn shift_words(&mut self, shift: &Shift, value: Value) -> Regs {
-        self.emit_shift(*shift, value)
+    fn shift_loop(&mut self, shift: &Shift, x: Regs, count: Reg, may_be_zero: bool) -> Regs {
+        self.emit_loop(*shift, x, count, may_be_zero)
     }
 
-    fn wide_comparison(&mut self, cc: &IntCC, value: Value) -> Cond {
-        self.emit_wide_comparison(*cc, value)
+    fn shift_repeat(&mut self, &shift: &Shift, x: Regs, count: Reg) -> Regs {
+        self.in_place(x, count, |regs| Inst::ShiftRepeatBy { shift, regs })
+    }
+
+    fn loop_is_shorter(&mut self, steps: i32, words: i32) -> bool {
+        self.goal() == Goal::Size && (steps - 1) * words > LOOP_WORDS
+    }
+
+    fn leave_loads_with_effects(&mut self, value: Value) {
+        self.takes_loads &=
+            !self.func[value].args.iter().any(|&arg| self.func[arg].op.has_effect());
     }
 
     fn repeat_comparison(&mut self, comparison: Value) {
@@ -235,53 +261,21 @@ impl generated::Context for Selector<'_, '_> {
         cc.swap_args()
     }
 
-    fn jump_for(&mut self, cc: &IntCC) -> Option<Cond> {
-        jump_for(*cc)
+    fn unsigned(&mut self, cc: &IntCC) -> IntCC {
+        cc.unsigned()
     }
 
-    fn compares_bytes(&mut self, x: Value, y: Value) -> bool {
-        let gains = [x, y].into_iter().any(|side| {
-            let bare = generated::constructor_stripped(self, &Size::Byte, side);
-            bare != side
-                || (self.can_take_load(Size::Byte, side) && !self.can_take_load(Size::Word, side))
-        });
-        let alike = |is: &dyn Fn(Value) -> bool| is(x) && is(y);
-        gains
-            && (alike(&|side| self.has_zero_high_byte(side, BYTE_DEPTH))
-                || alike(&|side| self.is_signed_byte(side)))
+    fn is_greatest(&mut self, size: &Size, unsigned: bool, value: i32) -> bool {
+        let ones = (1 << (8 * size.bytes())) - 1;
+        value & ones == ones >> i32::from(!unsigned)
     }
 
-    fn order_for(&mut self, size: &Size, cc: &IntCC, x: Value, y: Value) -> IntCC {
-        let unsigned = *size == Size::Byte && self.is_byte(x) && self.is_byte(y);
-        if unsigned { cc.unsigned() } else { *cc }
+    fn successor(&mut self, cond: &Cond, words: Words) -> Option<Sources> {
+        let word = |(index, word)| Some(u128::from(self.func.as_word(word)?) << (16 * index));
+        let number: u128 = words.iter().enumerate().map(word).sum::<Option<_>>()?;
+        let greatest =
+            ones(16 * words.len() as u32) >> u32::from(matches!(cond, Cond::Lt | Cond::Ge));
+        let next = |index| Src::number(((number + 1) >> (16 * index)) as i16);
+        (number != greatest).then(|| (0..words.len()).map(next).collect())
     }
-
-    fn with_next(&mut self, size: &Size, cc: &IntCC, value: i32) -> Option<IntCC> {
-        let bits = 8 * size.bytes() as u32;
-        with_next(*cc, value as u128 & ((1 << bits) - 1), bits)
-    }
-}
-
-fn jump_for(cc: IntCC) -> Option<Cond> {
-    Some(match cc {
-        IntCC::Equal => Cond::Eq,
-        IntCC::NotEqual => Cond::Ne,
-        IntCC::UnsignedLessThan => Cond::Lo,
-        IntCC::UnsignedGreaterThanOrEqual => Cond::Hs,
-        IntCC::SignedLessThan => Cond::Lt,
-        IntCC::SignedGreaterThanOrEqual => Cond::Ge,
-        _ => return None,
-    })
-}
-
-/// For an order that no jump tests, the one that says the same of `value + 1`.
-fn with_next(cc: IntCC, value: u128, bits: u32) -> Option<IntCC> {
-    let (next, signed) = match cc {
-        IntCC::UnsignedLessThanOrEqual => (IntCC::UnsignedLessThan, false),
-        IntCC::UnsignedGreaterThan => (IntCC::UnsignedGreaterThanOrEqual, false),
-        IntCC::SignedLessThanOrEqual => (IntCC::SignedLessThan, true),
-        IntCC::SignedGreaterThan => (IntCC::SignedGreaterThanOrEqual, true),
-        _ => return None,
-    };
-    (value != u128::MAX >> (128 - bits + u32::from(signed))).then_some(next)
 }
