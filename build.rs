@@ -8,7 +8,10 @@ use std::{env, fs};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=isle");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let options = CodegenOptions { exclude_global_allow_pragmas: true, ..Default::default() };
+    // A debug build logs each rule that applies, from which a test finds those that never do.
+    let emit_logging = env::var("PROFILE")? == "debug";
+    let options =
+        CodegenOptions { exclude_global_allow_pragmas: true, emit_logging, ..Default::default() };
     for folder in entries(Path::new("isle"))?.into_iter().filter(|path| path.is_dir()) {
         let name = folder.strip_prefix("isle")?;
         let mut files = vec![PathBuf::from("isle/prelude.isle")];

@@ -8,6 +8,9 @@ mod interrupts;
 mod msp430;
 mod passes;
 mod pitfalls;
+// Only a debug build logs its rules.
+#[cfg(debug_assertions)]
+mod rules;
 mod runner;
 mod support;
 
