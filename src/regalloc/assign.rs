@@ -1,4 +1,6 @@
-//! Runs regalloc2, and applies its answer.
+//! Runs regalloc2, and applies its answer. The spiller has left it only to colour, but it merges
+//! ranges across block parameters and may then spill them. If that costs much, it runs again
+//! with each block argument copied.
 
 use crate::ir::Cfg;
 use crate::machine::{Class, Constraint, Exit, Function, Inst, Item, Origin, PhysReg, Reg, RegSet};
@@ -9,8 +11,8 @@ use regalloc2::{
     Allocation, Block, Ctx, Edit, InstOrEdit, InstRange, MachineEnv, Operand, OperandConstraint,
     Output, PReg, PRegSet, ProgPoint, RegClass, RegallocOptions, VReg,
 };
+use smallvec::SmallVec;
 use std::cell::RefCell;
-use std::ops::Range;
 
 thread_local! {
     /// regalloc2's buffers, which are worth keeping from one function to the next.
@@ -168,10 +170,10 @@ fn reused_input(operand: &Operand) -> Option<usize> {
 
 struct BlockView {
     insts: InstRange,
-    succs: Range<usize>,
-    preds: Range<usize>,
-    params: Range<usize>,
-    args: Range<usize>,
+    succs: SmallVec<[Block; 4]>,
+    preds: SmallVec<[Block; 4]>,
+    params: SmallVec<[VReg; 4]>,
+    args: SmallVec<[VReg; 4]>,
     cold: bool,
 }
 
@@ -189,15 +191,7 @@ struct View {
     blocks: Vec<BlockView>,
     insts: Vec<InstView>,
     operands: Vec<Operand>,
-    block_lists: Vec<Block>,
-    vreg_lists: Vec<VReg>,
     vregs: usize,
-}
-
-fn append<T>(list: &mut Vec<T>, values: impl Iterator<Item = T>) -> Range<usize> {
-    let start = list.len();
-    list.extend(values);
-    start..list.len()
 }
 
 impl View {
@@ -220,10 +214,10 @@ impl View {
             view.insts[end - 1].branches = Some(data.exit != Exit::Leave);
             view.blocks.push(BlockView {
                 insts: InstRange::new(first, regalloc2::Inst::new(end)),
-                succs: append(&mut view.block_lists, data.succs.iter().map(number)),
-                preds: append(&mut view.block_lists, cfg.preds(block).iter().map(number)),
-                params: append(&mut view.vreg_lists, data.params.iter().copied().filter_map(vreg)),
-                args: append(&mut view.vreg_lists, data.args.iter().copied().filter_map(vreg)),
+                succs: data.succs.iter().map(number).collect(),
+                preds: cfg.preds(block).iter().map(number).collect(),
+                params: data.params.iter().copied().filter_map(vreg).collect(),
+                args: data.args.iter().copied().filter_map(vreg).collect(),
                 cold: data.frequency < 0.01,
             });
         }
@@ -286,15 +280,15 @@ impl regalloc2::Function for View {
     }
 
     fn block_succs(&self, block: Block) -> &[Block] {
-        &self.block_lists[self.blocks[block.index()].succs.clone()]
+        &self.blocks[block.index()].succs
     }
 
     fn block_preds(&self, block: Block) -> &[Block] {
-        &self.block_lists[self.blocks[block.index()].preds.clone()]
+        &self.blocks[block.index()].preds
     }
 
     fn block_params(&self, block: Block) -> &[VReg] {
-        &self.vreg_lists[self.blocks[block.index()].params.clone()]
+        &self.blocks[block.index()].params
     }
 
     fn is_ret(&self, inst: regalloc2::Inst) -> bool {
@@ -306,7 +300,7 @@ impl regalloc2::Function for View {
     }
 
     fn branch_blockparams(&self, block: Block, _: regalloc2::Inst, _: usize) -> &[VReg] {
-        &self.vreg_lists[self.blocks[block.index()].args.clone()]
+        &self.blocks[block.index()].args
     }
 
     fn inst_operands(&self, inst: regalloc2::Inst) -> &[Operand] {

@@ -6,7 +6,7 @@
 //! starts out dropped. Each stay of a value in a register, a *version*, gets a new name.
 //!
 //! ```text
-//! %1 = load; call f; store %1, 7    before
+//! %1 = load; call f; store %1, 7                                       before
 //! %1 = load; spill0 = %1; call f; %2 = spill0; %3 = 7; store %2, %3    after
 //! ```
 

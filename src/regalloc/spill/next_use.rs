@@ -6,6 +6,7 @@ use crate::ir::{Block, Cfg, Loop};
 use crate::machine::{Class, Constraint, Function, Inst, Reg, RegSet};
 use crate::regalloc::liveness::BlockLiveness;
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// What leaving a loop adds to a distance.
@@ -26,37 +27,9 @@ pub struct Use {
 /// The most registers, by class, that a block needs beyond those that it can have.
 pub type Excess = [i32; 3];
 
-/// Lists of values under dense keys, in one allocation.
-struct Groups<T> {
-    starts: Vec<u32>,
-    values: Vec<T>,
-}
-
-impl<T: Copy> Groups<T> {
-    /// Each key's values keep their order.
-    fn new(keys: usize, pairs: &[(u32, T)]) -> Self {
-        let mut starts = vec![0; keys + 1];
-        pairs.iter().for_each(|&(key, _)| starts[key as usize] += 1);
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
-        }
-        let mut values = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
-        for &(key, value) in pairs.iter().rev() {
-            starts[key as usize] -= 1;
-            values[starts[key as usize] as usize] = value;
-        }
-        Self { starts, values }
-    }
-
-    fn get(&self, key: usize) -> &[T] {
-        &self.values[self.starts[key] as usize..self.starts[key + 1] as usize]
-    }
-}
-
 pub struct Uses<'a> {
-    uses: Groups<Use>,
+    /// Each value's uses, in order.
+    uses: Vec<SmallVec<[Use; 2]>>,
     /// The position of each definition. Constants have position zero.
     defined: Vec<u32>,
     /// Each block's positions: one for its parameters, one for each item, one for its arguments.
@@ -81,7 +54,7 @@ impl<'a> Uses<'a> {
         let variable = |reg: Reg| {
             reg.as_virtual().filter(|&value| !is_constant(value)).map(|_| key(reg, count))
         };
-        let mut pairs = Vec::new();
+        let mut uses = vec![SmallVec::new(); count];
         let mut defined = vec![0; count];
         let mut spans = vec![0..0; func.blocks.len()];
         let mut position = 1;
@@ -96,19 +69,18 @@ impl<'a> Uses<'a> {
                     Some(value) => {
                         let copied =
                             matches!(constraint, Constraint::FixedUse(_) | Constraint::TiedUse);
-                        pairs.push((value as u32, Use { position, frequency, copied }));
+                        uses[value].push(Use { position, frequency, copied });
                     }
                     None => {}
                 });
             }
             position += 2;
-            pairs.extend(data.args.iter().map(|&arg| {
-                (index(arg) as u32, Use { position: position - 1, frequency, copied: true })
-            }));
+            let passed = Use { position: position - 1, frequency, copied: true };
+            data.args.iter().for_each(|&arg| uses[index(arg)].push(passed));
             spans[block.index()] = start..position;
         }
         let mut uses = Self {
-            uses: Groups::new(count, &pairs),
+            uses,
             defined,
             spans,
             live: BlockLiveness::new(func, cfg, Class::ALL.len() * count, variable),
@@ -188,7 +160,7 @@ impl<'a> Uses<'a> {
 
     /// The uses after `position`.
     pub fn after(&self, value: Reg, position: u32) -> &[Use] {
-        let uses = self.uses.get(index(value));
+        let uses = &self.uses[index(value)];
         &uses[uses.partition_point(|used| used.position <= position)..]
     }
 
