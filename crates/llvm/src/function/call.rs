@@ -27,7 +27,11 @@ impl<'a> Builder<'a> {
                     let name = self.unit.ir.globals[id].name.trim_start_matches("llvm.");
                     bail!("{}", INTRINSICS.refusal(intrinsic_name(name)))
                 }
-                Symbol::Function(id) => Some(id),
+                Symbol::Function(function) => {
+                    // Its result may be `undef`, which only the call makes one value of.
+                    self.notes.not_inlined.extend(self.freezes.then_some(id));
+                    Some(function)
+                }
                 Symbol::Data(_) => None,
             },
             _ => None,

@@ -23,7 +23,10 @@ fn a_frozen_value_is_the_same_at_every_use() {
         "%f = freeze i32 %p",
         "%s = alloca i32  store i32 %p, ptr %s  %l = load i32, ptr %s  %f = freeze i32 %l",
     );
-    for ir in [input("freeze.ll"), through_memory] {
+    let from_a_callee = input("freeze.ll")
+        .replace("%f = freeze i32 %p", "%c1 = call i32 @any()  %f = freeze i32 %c1")
+        + "define internal i32 @any() { ret i32 undef }";
+    for ir in [input("freeze.ll"), through_memory, from_a_callee] {
         let folder = Folder::with("t.ll", ir);
         for triple in ["thumbv6m-none-eabi", M4F, A32, MSP430] {
             folder.ok(&format!("clif-mcu run t.ll --target {triple}"));
