@@ -2,7 +2,7 @@
 
 use crate::ast::{
     Cast, Constant, Global, GlobalId, IntegerOp, Linkage, Operand, Operation, SectionKind, Type,
-    Value, Variable, low_bits,
+    TypeId, Value, Variable, low_bits,
 };
 use crate::error::{Fault, Result, bail, ensure};
 use crate::layout::Scalar;
@@ -10,6 +10,9 @@ use crate::limits;
 use crate::symbols::Unit;
 use cranelift_mcu::McuModule;
 use cranelift_module::{DataDescription, DataId, FuncOrDataId, Module};
+
+const PART_OF_ADDRESS: &str = "part of an address cannot be a variable's initial value";
+const UNLINKABLE: &str = "a linker cannot compute this constant expression";
 
 /// A constant as the linker sees it: a number, plus perhaps a symbol's address.
 #[derive(Clone, Copy)]
@@ -139,10 +142,8 @@ impl<'a> Unit<'a> {
             image.write(offset, scalar.bits, |index| (number >> (index * 8)) as u8);
             return Ok(());
         };
-        ensure!(
-            scalar.bits >= image.pointer.bits,
-            "part of an address cannot be a variable's initial value"
-        );
+        ensure!(scalar.bits >= image.pointer.bits, "{PART_OF_ADDRESS}");
+        ensure!(scalar.signed(number) == image.pointer.signed(number), "{UNLINKABLE}");
         // The list for functions has no addends, and this one takes both kinds.
         let target = image.description.import_global_value(match self.item(symbol)? {
             FuncOrDataId::Func(id) => id.into(),
@@ -174,7 +175,7 @@ impl<'a> Unit<'a> {
                 number(low_bits(limbs))
             }
             Value::Constant(id) if let Constant::Expression(operation) = &self.ir.constants[id] => {
-                self.fold(operation)?
+                self.fold(operation, operand)?
             }
             Value::Constant(_) | Value::Local(_) => bail!("expected a scalar constant"),
         };
@@ -189,11 +190,16 @@ impl<'a> Unit<'a> {
         self.evaluate(operand).ok().filter(|value| value.symbol.is_none()).map(|value| value.number)
     }
 
-    fn fold(&self, operation: &Operation<'_>) -> Result<Linked> {
-        let unlinkable = || Fault::new("a linker cannot compute this constant expression");
+    fn fold(&self, operation: &Operation<'_>, result: Operand) -> Result<Linked> {
         match *operation {
             Operation::Cast(Cast::Bits | Cast::Resize { signed: false }, value) => {
-                self.evaluate(value)
+                let (from, linked) = (self.constant_scalar(value)?, self.evaluate(value)?);
+                if linked.symbol.is_none() || self.constant_scalar(result)?.bits <= from.bits {
+                    return Ok(linked);
+                }
+                ensure!(Some(from) == self.layouts.scalar(TypeId::POINTER), "{PART_OF_ADDRESS}");
+                // An address that lies before its symbol still does when it is wider.
+                Ok(Linked { number: from.signed(linked.number) as u128, ..linked })
             }
             Operation::Address(pointee, base, ref indices) => {
                 let (base, offset) = (self.evaluate(base)?, self.address_offset(pointee, indices)?);
@@ -217,11 +223,11 @@ impl<'a> Unit<'a> {
                     }
                     (IntegerOp::Mul, None, None) => (None, left.number.wrapping_mul(right.number)),
                     (IntegerOp::Xor, None, None) => (None, left.number ^ right.number),
-                    _ => return Err(unlinkable()),
+                    _ => bail!("{UNLINKABLE}"),
                 };
                 Ok(Linked { symbol, number })
             }
-            _ => Err(unlinkable()),
+            _ => bail!("{UNLINKABLE}"),
         }
     }
 }

@@ -101,6 +101,8 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         ("@a = global i8^* null", "typed pointers"),
         ("@a = global [2 x i8] ^[i8 1]", "wrong number of members"),
         ("@a = global i8 0  ^@b = global i8 ptrtoint (ptr @a to i8)", "part of an address"),
+        ("^@a = global ptr inttoptr (i16 ptrtoint (ptr @a to i16) to ptr)", "part of an address"),
+        ("^@a = global i64 add (i64 ptrtoint (ptr @a to i64), i64 4294967296)", "cannot compute"),
         ("^@a = alias i8, ptr @a", "an alias must lead"),
         ("%t = type { %t }  ^@a = global %t zeroinitializer", "has no size"),
         ("^@a = constant [1000000000 x i8] zeroinitializer", "initial data"),
