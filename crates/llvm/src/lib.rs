@@ -83,12 +83,14 @@ pub fn translate(source: &str, module: &mut McuModule) -> Result<Translation, Er
 pub struct Ir<'s> {
     source: &'s str,
     module: ast::Module<'s>,
+    anchors: FxHashSet<ast::GlobalId>,
 }
 
 impl<'s> Ir<'s> {
     /// Parses the text of a `.ll` file.
     pub fn parse(source: &'s str) -> Result<Self, Error> {
-        Ok(Self { source, module: parse::parse(source).map_err(|fault| fault.locate(source))? })
+        let module = parse::parse(source).map_err(|fault| fault.locate(source))?;
+        Ok(Self { source, anchors: module.anchors(), module })
     }
 
     /// Our triple for the IR's `target triple`, if it has one.

@@ -2,9 +2,10 @@
 
 use crate::Ir;
 use crate::ast::{
-    Constant, Global, GlobalId, Item, Linkage, Operand, Operation, Properties, Value,
+    Constant, Global, GlobalId, Item, Linkage, Module, Operand, Operation, Properties, Value,
 };
 use cranelift_mcu::SectionGroup;
+use rustc_hash::FxHashSet;
 
 /// A name that a file defines or refers to.
 #[non_exhaustive]
@@ -31,7 +32,9 @@ impl<'s> Ir<'s> {
         let globals = self.module.order.iter().map(|&id| (id, &self.module.globals[id]));
         globals.filter(|(_, global)| global.used || global.is_defined()).map(|(id, global)| {
             let chain = std::iter::successors(Some(global), |global| match global.item {
-                Item::Alias(original) => self.base(original).map(|it| &self.module.globals[it]),
+                Item::Alias(original) => {
+                    self.module.base(original).map(|it| &self.module.globals[it])
+                }
                 _ => None,
             });
             let holder = chain.take(crate::limits::NESTING as usize).last().unwrap_or(global);
@@ -63,14 +66,12 @@ impl<'s> Ir<'s> {
     /// `!associated` needs the definition, that stays, as a local one called `spare_name`.
     pub fn import(&mut self, number: u32, spare_name: String) {
         let id = GlobalId::from_u32(number);
-        let is_alias =
-            |it: &Global| matches!(it.item, Item::Alias(to) if self.base(to) == Some(id));
+
         let global = &self.module.globals[id];
         if global.is_defined()
             && global.properties.comdat.is_none()
             && !matches!(global.item, Item::Alias(_))
-            && (self.module.globals.values().any(is_alias)
-                || self.module.global_nodes.values().any(|&it| it == id))
+            && self.anchors.contains(&id)
         {
             let global = &mut self.module.globals[id];
             let item = std::mem::replace(&mut global.item, Item::Missing);
@@ -84,12 +85,23 @@ impl<'s> Ir<'s> {
         global.used &= global.properties.linkage != Linkage::Local;
         global.properties.linkage = Linkage::Imported;
     }
+}
+
+impl Module<'_> {
+    /// The globals that an alias or `!associated` refers to.
+    pub fn anchors(&self) -> FxHashSet<GlobalId> {
+        let aliased = self.globals.values().filter_map(|global| match global.item {
+            Item::Alias(original) => self.base(original),
+            _ => None,
+        });
+        aliased.chain(self.global_nodes.values().copied()).collect()
+    }
 
     /// The global that an alias's address is counted from.
     fn base(&self, address: Operand) -> Option<GlobalId> {
         match address.value {
             Value::Global(id) => Some(id),
-            Value::Constant(id) => match self.module.constants[id] {
+            Value::Constant(id) => match self.constants[id] {
                 Constant::Expression(Operation::Address(_, base, _) | Operation::Cast(_, base)) => {
                     self.base(base)
                 }
