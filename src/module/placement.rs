@@ -100,8 +100,9 @@ impl McuModule {
         }
         self.note_alias(alias, original).map_err(|error| self.about(original, error))?;
         self.items.get_mut(original)?.has_alias = true;
-        self.items.get_mut(alias)?.body = Body::Alias { original, offset };
-        Ok(())
+        let item = self.items.get_mut(alias)?;
+        item.body = Body::Alias { original, offset };
+        if item.retained { self.retain(original) } else { Ok(()) }
     }
 
     /// Keeps a definition through `--gc-sections`, even if nothing refers to it.

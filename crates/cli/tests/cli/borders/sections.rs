@@ -119,3 +119,13 @@ fn what_elf_cannot_say_is_refused() {
         project.refuses(&format!("clif-mcu compile t.ll --target {}", TRIPLES[0]), &[message]);
     }
 }
+
+#[test]
+fn a_retained_alias_keeps_its_original() {
+    let ir = "@original = global i32 1
+        @llvm.used = appending global [1 x ptr] [ptr @alias]
+        @alias = alias i32, ptr @original";
+    let text = crate::Folder::with("t.ll", ir)
+        .ok("clif-mcu compile t.ll --target thumbv7m-none-eabi --emit asm");
+    assert!(text.contains(".data.original,\"awR\""), "{text}");
+}
