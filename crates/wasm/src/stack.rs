@@ -61,6 +61,10 @@ impl Frames {
             if plan.is_reentered(graph, index, routine) {
                 insert_check(func);
                 checked.insert(id);
+                // Its calls are counted, as each arm may be active once without any recursion.
+                if matches!(routine, Routine::Dispatch { .. }) {
+                    Attribute::NoMerge.apply(func);
+                }
             }
         }
         Self { routines, checked }

@@ -45,20 +45,17 @@ fn a_wide_signature_keeps_to_the_size_given() {
 fn the_least_size_suffices_for_a_chain_of_indirect_calls() {
     let host = "int main(void) {
         int32_t result;
-        return app_init(&app, sizeof app, APP_LEAST_STACK_SIZE) || app_call_f(&app, &result) || result != 10;
+        return app_init(&app, sizeof app, APP_LEAST_STACK_SIZE) || app_call_f(&app, 39, &result) || result != 46;
     }";
-    let link = |next| {
-        format!(
-            "(func (result i32) (i32.add (call_indirect (result i32) (i32.const {next})) (i32.const 1)))"
-        )
-    };
+    // The links are alike, so that their calls could be merged once they are inlined.
+    let link = "(func (param i32) (result i32) (local.tee 0 (i32.sub (local.get 0) (i32.const 1)))
+        (i32.add (call_indirect (param i32) (result i32) (local.get 0)) (i32.const 1)))";
+    let (links, all) = (link.repeat(39), (0..40).map(|it| format!(" {it}")).collect::<String>());
     for export in [r#"(export "table")"#, ""] {
         let module = format!(
-            r#"(table {export} funcref (elem 0 1 2 3)) (func (result i32) (i32.const 7)) {} {} {}
-               (func (export "f") (result i32) (call_indirect (result i32) (i32.const 3)))"#,
-            link(0),
-            link(1),
-            link(2),
+            r#"(table {export} funcref (elem{all})) (func (param i32) (result i32) (i32.const 7)) {links}
+               (func (export "f") (param i32) (result i32)
+                 (call_indirect (param i32) (result i32) (local.get 0) (local.get 0)))"#
         );
         run(&module, &options(), host);
     }
