@@ -26,6 +26,9 @@ pub enum Intrinsic {
     /// given the result itself. For as long as `base` keeps its value, each of them stays in one
     /// object, which is smaller than half of the address space and does not wrap around its end.
     InBounds,
+    /// `(T, cases: T...) -> i32`: a sparse switch. The result's one use is the `br_table` that ends
+    /// the block, whose entries then stand for these constants, which must all differ.
+    Cases,
     /// `() -> T`: a value that the program does not care about.
     Undefined,
     /// `() -> P`: the pinned register, which the program promises not to change while the function

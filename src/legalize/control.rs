@@ -5,9 +5,7 @@ use super::multiword::join;
 use super::operand::Operand;
 use crate::ir::{Block, Edge, Op, Value, Values};
 use crate::target::model::Goal;
-use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, SourceLoc, TrapCode};
-use rustc_hash::FxHashMap;
 
 pub(super) fn edge(to: Block, args: &[Value]) -> Edge {
     Edge { to, args: Values::from_slice(args) }
@@ -120,53 +118,10 @@ impl Legalizer<'_> {
         block
     }
 
-    pub(super) fn branch_table(&mut self, index: &Operand, table: clif::JumpTable) {
-        let (layout, dfg) = (&self.clif.layout, &self.clif.dfg);
-        let (default, targets) =
-            (dfg.jump_tables[table].default_block(), dfg.jump_tables[table].as_slice());
-        if targets.is_empty() {
-            let default = self.edge_to(default, &[]);
-            return self.b.terminate(Op::Jump, &[], [default]);
-        }
-        let first = layout.first_inst(default.block(&dfg.value_lists));
-        if !first.is_some_and(|first| self.is_unreachable(first)) {
-            let within =
-                self.compare_constant(IntCC::UnsignedLessThan, &index.parts, targets.len() as u128);
-            let (dispatch, default) = (self.new_block(), self.edge_to(default, &[]));
-            self.branch(within, edge(dispatch, &[]), default);
-            self.b.switch_to(dispatch);
-        }
-        let (mut edges, mut numbers) = (Vec::new(), FxHashMap::default());
-        let number = |&target| {
-            let edge = self.edge_to(target, &[]);
-            *numbers.entry((edge.to, edge.args.clone())).or_insert_with(|| {
-                edges.push(edge);
-                edges.len() as u32 - 1
-            })
-        };
-        let entries: Vec<u32> = targets.iter().map(number).collect();
-        if self.extensions.no_jump_tables {
-            let changes = |&(at, _): &(usize, _)| at == 0 || entries[at - 1] != entries[at];
-            let runs = entries.iter().map(|&number| &edges[number as usize]).enumerate();
-            return self.binary_search(index.parts[0], &runs.filter(changes).collect::<Vec<_>>());
-        }
-        let table = self.b.func.tables.push(entries);
-        self.b.terminate(Op::Switch { table }, &index.parts[..1], edges);
-    }
-
-    /// Takes the edge of the last run that starts at or below `index`.
-    fn binary_search(&mut self, index: Value, runs: &[(usize, &Edge)]) {
-        if let [(_, only)] = runs {
-            return self.jump(only.to, &only.args);
-        }
-        let (below, above) = runs.split_at(runs.len() / 2);
-        let is_below = self.compare_constant(IntCC::UnsignedLessThan, &[index], above[0].0 as u128);
-        let blocks = [(); 2].map(|()| self.new_block());
-        self.branch(is_below, edge(blocks[0], &[]), edge(blocks[1], &[]));
-        for (block, runs) in blocks.into_iter().zip([below, above]) {
-            self.b.switch_to(block);
-            self.binary_search(index, runs);
-        }
+    /// Jumps along one of CLIF's edges.
+    pub(super) fn take(&mut self, target: BlockCall) {
+        let edge = self.edge_to(target, &[]);
+        self.b.terminate(Op::Jump, &[], [edge]);
     }
 
     pub(super) fn trap_if(&mut self, condition: Value, code: TrapCode) {

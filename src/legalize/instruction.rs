@@ -80,16 +80,13 @@ impl Legalizer<'_> {
 
     fn terminator(&mut self, data: &Data, args: &[Operand]) -> Result<()> {
         match *data {
-            Data::Jump { destination, .. } => {
-                let edge = self.edge_to(destination, &[]);
-                self.b.terminate(Op::Jump, &[], [edge]);
-            }
+            Data::Jump { destination, .. } => self.take(destination),
             Data::Brif { blocks, .. } => {
                 let condition = self.is_nonzero(&args[0]);
                 let [nonzero, zero] = blocks.map(|target| self.edge_to(target, &[]));
                 self.branch(condition, nonzero, zero);
             }
-            Data::BranchTable { table, .. } => self.branch_table(&args[0], table),
+            Data::BranchTable { arg, table, .. } => self.switch(arg, table)?,
             Data::Trap { code, .. } => self.b.terminate(Op::Trap { code }, &[], []),
             Data::MultiAry { opcode: Opcode::Return, .. } => self.lower_return(args),
             _ => return Err(refuse(data.opcode())),

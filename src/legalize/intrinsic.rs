@@ -14,8 +14,20 @@ use smallvec::{SmallVec, smallvec};
 impl Legalizer<'_> {
     /// Whether `inst` says that control never gets to it.
     pub(super) fn is_unreachable(&self, inst: clif::Inst) -> bool {
+        self.calls(inst, &Intrinsic::Unreachable)
+    }
+
+    pub(super) fn calls(&self, inst: clif::Inst, intrinsic: &Intrinsic) -> bool {
         matches!(self.clif.dfg.insts[inst], InstructionData::Call { func_ref, .. }
-            if self.extensions.intrinsics[func_ref] == Some(Intrinsic::Unreachable))
+            if self.extensions.intrinsics[func_ref].as_ref() == Some(intrinsic))
+    }
+
+    /// Whether the block of `inst` ends in a `br_table` on its result.
+    fn is_switched_on(&self, inst: clif::Inst) -> bool {
+        let (dfg, layout) = (&self.clif.dfg, &self.clif.layout);
+        let last = layout.inst_block(inst).and_then(|block| layout.last_inst(block));
+        matches!(last.map(|last| dfg.insts[last]), Some(InstructionData::BranchTable { arg, .. })
+            if dfg.value_def(arg).inst() == Some(inst))
     }
 
     /// The base that [`Intrinsic::InBounds`] gives a load or a store.
@@ -31,8 +43,7 @@ impl Legalizer<'_> {
         if let InstructionData::Unary { opcode: Opcode::Uextend, arg } = dfg.insts[promise] {
             promise = dfg.value_def(arg).inst()?;
         }
-        let InstructionData::Call { func_ref, .. } = dfg.insts[promise] else { return None };
-        (self.extensions.intrinsics[func_ref] == Some(Intrinsic::InBounds))
+        self.calls(promise, &Intrinsic::InBounds)
             .then(|| self.get(dfg.inst_args(promise)[0]).parts[0])
     }
 
@@ -67,6 +78,14 @@ impl Legalizer<'_> {
             (Intrinsic::InBounds, [base, address], &[ty]) if address.ty == ty => {
                 self.address(base)?;
                 Some(address.clone())
+            }
+            // The `br_table` reads the arguments itself.
+            (Intrinsic::Cases, [x, ..], &[types::I32])
+                if args.iter().all(|case| case.ty == x.ty)
+                    && x.ty.is_int()
+                    && self.is_switched_on(inst) =>
+            {
+                Some(self.constant(types::I32, 0))
             }
             (Intrinsic::Pinned, [], &[ty]) => {
                 self.check_pinned()?;

@@ -32,6 +32,7 @@ mod shift;
 mod shift_add;
 mod simd;
 mod status;
+mod switch;
 #[cfg(test)]
 pub(crate) mod tests;
 

@@ -1,6 +1,6 @@
 //! The model of Arm, in its three instruction sets.
 
-use super::{EncodingRules, Goal, ImmediateUse, MemoryAccess, TargetModel, Width};
+use super::{EncodingRules, Goal, ImmediateUse, MemoryAccess, SwitchCosts, TargetModel, Width};
 use crate::target::arm::{Architecture::*, Features};
 use Encoding::*;
 
@@ -27,8 +27,14 @@ pub(super) fn model(arm: &Features, goal: Goal) -> TargetModel {
     let (architecture, set) = (arm.architecture, Encoding::of(arm));
     let (full, v6) = (*set != Thumb1, architecture.has_v6());
     let fpu_version = arm.fpu.map_or(0, |fpu| fpu.version);
+    let (single, range, table, entry, bit_tests) = match set {
+        Thumb1 => (4, 6, 16, 1, (6, 12)),
+        Thumb2 => (4, 6, 10, 1, (6, 10)),
+        A32 => (8, 12, 12, 4, (12, 12)),
+    };
     TargetModel {
         goal,
+        switch: SwitchCosts { single, range, table, entry, bit_tests: Some(bit_tests) },
         encoding: set,
         word_bits: 32,
         stack_align: 8,

@@ -107,6 +107,27 @@ pub struct MappedMultiplier {
     base: u32,
 }
 
+/// The bytes of each way to test a switch's cases.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SwitchCosts {
+    pub single: u64,
+    pub range: u64,
+    pub table: u64,
+    /// One of a table's entries.
+    pub entry: u64,
+    /// The range check and each mask of a test by bits, if a 32-bit shift is quick.
+    pub bit_tests: Option<(u64, u64)>,
+}
+
+impl SwitchCosts {
+    /// Weighs instructions above entries, so that a table replaces about four comparisons.
+    pub fn for_speed(self) -> Self {
+        let Self { single, range, table, entry, bit_tests } = self;
+        let bit_tests = bit_tests.map(|(check, each)| (check * 3, each * 2));
+        Self { single: single * 3, range: range * 3, table: table * 3 + single, entry, bit_tests }
+    }
+}
+
 /// Which operations of the word-level IR a target has, and how its instructions take operands.
 ///
 /// Every target adds, subtracts, compares (all three wide too), has the bitwise operations,
@@ -115,6 +136,7 @@ pub struct MappedMultiplier {
 pub struct TargetModel {
     pub goal: Goal,
     pub encoding: &'static dyn EncodingRules,
+    pub switch: SwitchCosts,
     pub word_bits: u32,
     /// What the stack pointer is a multiple of at a call.
     pub stack_align: u32,

@@ -1,7 +1,8 @@
 //! The model of MSP430.
 
 use super::{
-    EncodingRules, Goal, ImmediateUse, MappedMultiplier, MemoryAccess, TargetModel, Width,
+    EncodingRules, Goal, ImmediateUse, MappedMultiplier, MemoryAccess, SwitchCosts, TargetModel,
+    Width,
 };
 use crate::target::msp430::{Features, Multiplier};
 
@@ -17,6 +18,7 @@ pub(super) fn model(features: &Features, goal: Goal) -> TargetModel {
     TargetModel {
         goal,
         encoding: &Msp430,
+        switch: SwitchCosts { single: 6, range: 10, table: 16, entry: 2, bit_tests: None },
         word_bits: 16,
         stack_align: 2,
         registers: 12,

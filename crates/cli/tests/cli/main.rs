@@ -10,6 +10,7 @@ mod linux;
 mod manual;
 mod ordinary_input;
 mod stack;
+mod switches;
 mod wasm_growth;
 
 use std::path::{Path, PathBuf};

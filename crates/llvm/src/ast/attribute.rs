@@ -39,7 +39,6 @@ pub enum Attribute<'s> {
     NoTailCalls,
     NoUnwind,
     OptimizeNone,
-    OptimizeSize,
     /// The stack may be less aligned on entry than the ABI says.
     RealignStack,
     /// One that cannot be honoured, which matters only where code is made for it.

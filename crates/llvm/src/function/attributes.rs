@@ -110,7 +110,8 @@ impl<'a> Builder<'a> {
                 _ => {}
             }
         }
-        if ir.has(&call.attributes, &ast::Attribute::NoInline) {
+        // What a callee returns may be `undef`.
+        if self.freezes || ir.has(&call.attributes, &ast::Attribute::NoInline) {
             self.notes.not_inlined.extend(global);
         }
         // An exception must be able to pass, where the triple's ABI has tables for that.

@@ -5,10 +5,11 @@ use super::{Builder, Builtin};
 use crate::ast::{
     self, Block, BlockId, Exit, Instruction, IntegerOp, Operand, Operation, Tail, TypeId,
 };
-use crate::error::{Fault, Result};
+use crate::error::{Fault, Result, ensure};
 use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::{self, BlockArg, InstBuilder, TrapCode};
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, TrapCode};
 use cranelift_mcu::ext::Intrinsic;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use std::collections::BTreeSet;
 
@@ -121,6 +122,43 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
+    /// Without a default, some case always matches.
+    fn switch(
+        &mut self,
+        operand: Operand,
+        cases: impl Iterator<Item = (ast::Value, BlockId)>,
+        default: Option<BlockId>,
+    ) -> Result<()> {
+        let (scalar, mut arguments) = (self.integer_lane(operand.ty)?, vec![self.value(operand)?]);
+        let (mut landings, mut numbers, mut edges) =
+            (FxHashMap::default(), FxHashSet::default(), Vec::new());
+        let mut targets = Vec::from_iter(default);
+        for (case, target) in cases {
+            let number = self.unit.number(Operand { value: case, ..operand });
+            let number = number.ok_or_else(|| Fault::new("a case must be a number"))?;
+            ensure!(numbers.insert(number), "two cases have the same value");
+            arguments.push(self.constant(scalar, number));
+            targets.push(target);
+        }
+        if default.is_none() {
+            let (current, never) = (self.block(), self.new_block());
+            self.cursor.goto_bottom(never);
+            self.unreachable();
+            self.cursor.goto_bottom(current);
+            edges.push(self.cursor.func.dfg.block_call(never, &[]));
+        }
+        for target in targets {
+            let landing =
+                landings.get(&target).map_or_else(|| self.landing(target), |&it| Ok(it))?;
+            landings.insert(target, landing);
+            edges.push(self.cursor.func.dfg.block_call(landing, &[]));
+        }
+        let index = self.intrinsic_value(Intrinsic::Cases, &arguments, ir::types::I32);
+        let table = self.cursor.func.create_jump_table(JumpTableData::new(edges[0], &edges[1..]));
+        self.cursor.ins().br_table(index, table);
+        Ok(())
+    }
+
     pub(super) fn unreachable(&mut self) {
         self.intrinsic(Intrinsic::Unreachable, &[], None);
         self.cursor.ins().trap(TRAP);
@@ -177,7 +215,7 @@ impl<'a> Builder<'a> {
     }
 
     /// A block without parameters that leads to a successor, for several branches to share.
-    pub(super) fn landing(&mut self, target: BlockId) -> Result<ir::Block> {
+    fn landing(&mut self, target: BlockId) -> Result<ir::Block> {
         if self.source.body.blocks[target].phis.is_empty() {
             return Ok(self.edge(target)?.0);
         }

@@ -22,7 +22,6 @@ mod integer;
 mod memory;
 mod objects;
 mod operand;
-mod switch;
 mod wide;
 
 pub use attributes::Notes;
@@ -37,7 +36,6 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::{EntityRef, EntitySet, SecondaryMap};
 use cranelift_codegen::ir::{self, Function, SourceLoc, UserFuncName};
 use cranelift_codegen::packed_option::PackedOption;
-use cranelift_codegen::settings::OptLevel;
 use cranelift_mcu::ext::{Attribute, Convention};
 use cranelift_mcu::{McuModule, Target};
 use cranelift_module::FuncId;
@@ -65,8 +63,6 @@ struct Builder<'a> {
     target: Target,
     /// The type of an address, which is also that of a register.
     word: ir::Type,
-    /// Whether size counts for more than speed.
-    small: bool,
     flow: &'a Flow,
     cursor: FuncCursor<'a>,
     /// The block that is being translated.
@@ -110,8 +106,6 @@ pub fn translate<'a>(
         source,
         module,
         word: target.pointer_type(),
-        small: unit.ir.has(&source.function.attributes, &ast::Attribute::OptimizeSize)
-            || target.flags().opt_level() == OptLevel::SpeedAndSize,
         imports: imports::Imports::new(&target),
         target,
         flow: &flow,

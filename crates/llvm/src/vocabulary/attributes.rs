@@ -31,14 +31,13 @@ pub static KEYWORD_ATTRIBUTES: Table<Form> = Table::new(
         ("returns_twice", Honoured(Flag(Attribute::ReturnsTwice))),
         ("strictfp", Honoured(Flag(Attribute::StrictFloat))),
         ("uwtable", Honoured(Flag(Attribute::UnwindTable))),
-        ("minsize optsize", Honoured(Flag(Attribute::OptimizeSize))),
         (
             "allockind allocsize argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly memory \
          mustprogress nocallback nocreateundeforpoison nofree norecurse noreturn nosync readnone \
          readonly speculatable vscale_range willreturn writeonly",
             Harmless(FACT),
         ),
-        ("inlinehint optdebug optforfuzzing", Harmless(HINT)),
+        ("inlinehint minsize optdebug optforfuzzing optsize", Harmless(HINT)),
         (
             "alwaysinline coro_elide_safe coro_only_destroy_when_complete \
          disable_sanitizer_instrumentation noprofile nosanitize_bounds nosanitize_coverage \

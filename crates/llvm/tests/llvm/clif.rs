@@ -60,19 +60,6 @@ fn volatile_accesses_stay_whole() {
 }
 
 #[test]
-fn dense_switches_become_tables() {
-    let tables = |step: usize| {
-        let cases: String =
-            (0..8).map(|case| format!("i32 {}, label %to{case}\n", case * step)).collect();
-        let blocks: String = (0..9).map(|case| format!("to{case}: ret i32 {case}\n")).collect();
-        let ir =
-            format!("define i32 @f(i32 %x) {{ switch i32 %x, label %to8 [{cases}] {blocks} }}");
-        count(&function(M4F, &ir), "br_table")
-    };
-    assert_eq!([tables(1), tables(1000)], [1, 0]);
-}
-
-#[test]
 fn unlikely_blocks_are_cold() {
     let ir = r#"
         define void @f(i1 %a, i1 %b) {

@@ -8,8 +8,8 @@ use crate::program::{Constant, Routine};
 use crate::{Linking, Trap, glue, types};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value};
-use cranelift_frontend::Switch;
+use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, JumpTableData, Value};
+use cranelift_mcu::ext::Intrinsic;
 use wasmparser::Operator;
 
 /// The functions of a type in a constant table, in order, each with one of its indices.
@@ -30,16 +30,21 @@ pub(crate) fn dispatch(
     arguments: &[Value],
     next: Option<Block>,
 ) {
-    let mut switch = Switch::new();
-    let mut arms = Vec::new();
+    let (mut cases, mut edges, mut arms) = (vec![index], Vec::new(), Vec::new());
     for entries in candidates(e, table, ty).chunk_by(|a, b| a.0 == b.0) {
         let arm = e.b.create_block();
-        entries.iter().for_each(|&(_, index)| switch.set_entry(index.into(), arm));
+        for &(_, index) in entries {
+            cases.push(e.b.ins().iconst(I32, i64::from(index)));
+            edges.push(e.b.func.dfg.block_call(arm, &[]));
+        }
         arms.push((entries[0].0, arm));
     }
     let miss = e.b.create_block();
     e.b.set_cold_block(miss);
-    switch.emit(&mut e.b, index, miss);
+    let (case, default) =
+        (e.intrinsic(Intrinsic::Cases, &cases, &[I32])[0], e.b.func.dfg.block_call(miss, &[]));
+    let jumps = e.b.create_jump_table(JumpTableData::new(default, &edges));
+    e.b.ins().br_table(case, jumps);
     for (function, arm) in arms {
         e.b.switch_to_block(arm);
         finish_with(e, Routine::Function(function), arguments, next);

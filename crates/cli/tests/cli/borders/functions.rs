@@ -274,7 +274,15 @@ fn clif_sets_options_by_function() {
         )
     };
     let (leaf, call) = ("v1 = udiv v0, v0", "v1 = call fn1(v0)");
-    let table = "br_table v0, block1, [block2, block1, block2, block2, block1, block2]
+    let table = "br_table v0, block1, [block2, block3, block4, block5, block2, block3]
+        block3:
+            return v0
+        block4:
+            v4 = ineg v0
+            return v4
+        block5:
+            v5 = imul v0, v0
+            return v5
         block1:
             v2 = call fn1(v0)
             return v2

@@ -120,7 +120,15 @@ fn addresses_built_from_immediates_link_with_any_offset() {
 fn position_independent_code_runs_at_two_addresses() {
     let clif = "function %f(i32, i64) -> i64 {
         block0(v0: i32, v1: i64):
-            br_table v0, block1, [block1, block2, block3, block1, block3, block2]
+            br_table v0, block1, [block4, block2, block3, block5, block6, block7]
+        block4:
+            jump block1
+        block5:
+            jump block1
+        block6:
+            jump block3
+        block7:
+            jump block2
         block1:
             return v1
         block2:
