@@ -6,28 +6,43 @@
 
 #![forbid(unsafe_code)]
 
-mod abi;
+// Each module may use only those before it. The blank lines keep rustfmt from sorting them.
+
+// What is compiled, and for what.
+mod error;
+pub mod target;
+
 #[doc(hidden)]
 pub mod analysis;
+pub mod ext;
+
+mod abi;
 mod assembler;
 pub mod code;
-mod error;
-pub mod ext;
 mod ir;
-mod isa;
-mod isle;
-mod layout;
-mod legalize;
-mod lower;
-mod machine;
-mod module;
-mod optimize;
-mod outline;
-mod pipeline;
-mod postalloc;
+
+// The stages that all instruction sets share.
 pub mod program;
+
+mod legalize;
+mod optimize;
+
+mod machine;
+
+mod lower;
 mod regalloc;
-pub mod target;
+
+mod layout;
+mod postalloc;
+
+mod outline;
+
+// The instruction sets, and what drives the stages.
+mod isa;
+
+mod pipeline;
+
+mod module;
 
 pub use abi::helpers;
 pub use error::{Error, Result};

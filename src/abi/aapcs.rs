@@ -1,8 +1,8 @@
 //! The Procedure Call Standard for the Arm Architecture: the base standard and its VFP variant.
 
 use super::layout::{Assigner, Location, Locations, Member};
-use crate::machine::{Class, RegSet};
 use crate::target::arm::Fpu;
+use crate::target::registers::{Class, RegSet};
 use cranelift_codegen::ir::{Type, types};
 
 /// The link register, and ip, which a linker's veneer may use.

@@ -12,8 +12,8 @@ mod tests;
 pub use layout::{Layout, Location, Results};
 
 use crate::Target;
-use crate::machine::{Class, PhysReg, RegSet};
 use crate::target::Isa;
+use crate::target::registers::{Class, PhysReg, RegSet};
 use cranelift_codegen::isa::CallConv;
 
 /// The rules for a call on one target.

@@ -1,7 +1,7 @@
 //! A call, once its arguments have been given their places.
 
 use super::{Slot, SymbolId};
-use crate::machine::{PhysReg, RegSet};
+use crate::target::registers::{PhysReg, RegSet};
 use cranelift_codegen::ir::{ExceptionTag, Type};
 use smallvec::SmallVec;
 

@@ -10,6 +10,7 @@ mod assembly;
 mod builder;
 mod call;
 mod edit;
+pub mod isle;
 mod known_bits;
 mod op;
 mod text;
@@ -25,7 +26,7 @@ pub use op::{Access, Area, Op, Shift, System, ones};
 pub use vector::VectorOp;
 
 use crate::code::Symbol;
-use crate::machine::PhysReg;
+use crate::target::registers::PhysReg;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;

@@ -27,6 +27,31 @@ const EXACT_ROUNDS: u32 = 5;
 /// How often a block must be jumped to, for each call, to be worth padding.
 const WORTH_ALIGNING: f32 = 0.2;
 
+/// An instruction set's encoder.
+pub trait Emit: Backend {
+    /// Gives an instruction's bytes and text.
+    ///
+    /// One that names a block has forms of growing reach, numbered from zero, and calls
+    /// [`Sink::out_of_reach`] to be given the next. Its size depends on the form alone.
+    fn emit(&self, inst: &Self::Inst, form: u8, sink: &mut Sink<'_>);
+
+    /// Two bytes that do nothing, where a jump to an instruction that straddles two words is
+    /// slow enough to pad for.
+    fn padding(&self) -> Option<Self::Inst> {
+        None
+    }
+
+    /// Whether the first machine instruction of `inst` is four bytes long.
+    fn starts_wide(&self, inst: &Self::Inst) -> bool {
+        Sink::first_size(|sink| self.emit(inst, 0, sink)) == 4
+    }
+
+    /// An instruction's size in its shortest form.
+    fn size(&self, inst: &Self::Inst) -> u32 {
+        Sink::measure(|sink| self.emit(inst, 0, sink))
+    }
+}
+
 /// An instruction on its way to an address.
 struct Fragment<'a, I: Clone> {
     inst: Cow<'a, I>,
@@ -43,7 +68,7 @@ struct Fragment<'a, I: Clone> {
     aligned: bool,
 }
 
-struct Layout<'a, B: Backend> {
+struct Layout<'a, B: Emit> {
     backend: &'a B,
     func: &'a Function<B::Inst>,
     fragments: Vec<Fragment<'a, B::Inst>>,
@@ -56,7 +81,7 @@ struct Layout<'a, B: Backend> {
     sink: Sink<'a>,
 }
 
-pub fn run<B: Backend>(
+pub fn run<B: Emit>(
     backend: &B,
     func: &Function<B::Inst>,
     listing: bool,
@@ -87,14 +112,14 @@ pub fn run<B: Backend>(
 }
 
 /// The function's assembly text, which is made only if it is shown.
-pub fn listing<B: Backend>(backend: &B, func: &Function<B::Inst>) -> impl fmt::Display {
+pub fn listing<B: Emit>(backend: &B, func: &Function<B::Inst>) -> impl fmt::Display {
     let listing = || run(backend, func, true).ok().and_then(|code| code.listing);
     fmt::from_fn(move |f| {
         f.write_str(&listing().unwrap_or_default().render(".L", Symbol::to_string))
     })
 }
 
-impl<'a, B: Backend> Layout<'a, B> {
+impl<'a, B: Emit> Layout<'a, B> {
     /// Lists the instructions in order, with the jumps that this order needs.
     fn flatten(&mut self) {
         let func = self.func;

@@ -6,7 +6,7 @@ use crate::code::{
     self, CallSite, CompiledFunction, ListingPiece, Reloc, RelocKind, StackMap, Symbol, TrapSite,
 };
 use crate::ir::{Block, Handler, SymbolId};
-use crate::machine::{Call, Callee};
+use crate::machine::{Assembly, Call, Callee};
 use cranelift_codegen::ir::TrapCode;
 use cranelift_codegen::{ExceptionContextLoc, FinalizedMachExceptionHandler as Finalized};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
@@ -112,6 +112,17 @@ impl Sink<'_> {
         if let Some(output) = &mut self.output {
             halfwords.iter().for_each(|half| output.code.bytes.extend(half.to_le_bytes()));
             output.line(text);
+        }
+    }
+
+    pub fn put_assembly(&mut self, assembly: &Assembly) {
+        let (block, numbers) = (&assembly.block, assembly.numbers());
+        let text = block.text(&numbers).collect::<Vec<_>>().join("\n    ");
+        if block.escapes {
+            self.unknown_jump();
+        }
+        if !text.is_empty() {
+            self.put(&block.encode(&numbers), format_args!("{text}"));
         }
     }
 

@@ -5,7 +5,7 @@ use super::memory::Place;
 use super::operand::Operand;
 use crate::abi::{self, Abi, Location};
 use crate::ir::{self, Op, Value, Values};
-use crate::machine::PhysReg;
+use crate::target::registers::PhysReg;
 use cranelift_codegen::ir::{AbiParam, ArgumentExtension, Type};
 use smallvec::SmallVec;
 

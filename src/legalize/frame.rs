@@ -4,7 +4,7 @@ use super::Legalizer;
 use super::memory::Place;
 use crate::abi::Location;
 use crate::ir::{self, Area, Op, Slot, SlotData, StackLimit, System, Value};
-use crate::machine::PhysReg;
+use crate::target::registers::PhysReg;
 use crate::{Error, Result};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, ArgumentPurpose, GlobalValueData, TrapCode};

@@ -297,7 +297,7 @@ impl<'a, I: Inst> Lower<'a, I> {
 /// dereference to [`Lower`].
 macro_rules! lower_prelude {
     () => {
-        $crate::isle::word_extractors!();
+        $crate::ir::isle::word_extractors!();
 
         fn def(&mut self, value: Value) -> Option<(Op, Value, Value, Value)> {
             self.is_foldable(value).then(|| self.any_def(value))

@@ -15,6 +15,19 @@ use crate::target::model::TargetModel;
 use crate::{Error, Result, assembler};
 use cranelift_entity::EntityRef;
 
+/// An instruction set's selection rules.
+pub trait Select: Backend {
+    /// Runs the `lower` rules.
+    fn select(&self, lower: &mut Lower<'_, Self::Inst>, value: Value) -> Option<Regs>;
+
+    /// Runs the `condition` rules.
+    fn select_condition(
+        &self,
+        lower: &mut Lower<'_, Self::Inst>,
+        value: Value,
+    ) -> <Self::Inst as Inst>::Cond;
+}
+
 /// Machine code in SSA form, in which only a `Goto` leads to a block with several predecessors.
 pub struct Lowered<I: Inst> {
     pub func: machine::Function<I>,
@@ -23,7 +36,7 @@ pub struct Lowered<I: Inst> {
     pub remats: Vec<(Reg, I)>,
 }
 
-pub fn run<B: Backend>(
+pub fn run<B: Select>(
     backend: &B,
     mut func: ir::Function,
     target: &TargetModel,
@@ -93,7 +106,7 @@ fn split_critical_edges(func: &mut ir::Function) {
     }
 }
 
-fn lower_block<B: Backend>(
+fn lower_block<B: Select>(
     backend: &B,
     lower: &mut Lower<'_, B::Inst>,
     block: Block,
@@ -135,7 +148,7 @@ fn lower_block<B: Backend>(
     })
 }
 
-fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Value) -> Result<()> {
+fn lower_inst<B: Select>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Value) -> Result<()> {
     let func = lower.func;
     let data = &func[inst];
     lower.start(inst);
@@ -178,7 +191,7 @@ fn lower_inst<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>, inst: Val
     Ok(())
 }
 
-fn copy_of_pinned<B: Backend>(backend: &B, lower: &mut Lower<'_, B::Inst>) -> Reg {
+fn copy_of_pinned<B: Select>(backend: &B, lower: &mut Lower<'_, B::Inst>) -> Reg {
     lower.rematerialized(&B::Inst::copy(lower.anywhere(Type::Word), backend.pinned().0.into()))
 }
 
@@ -190,7 +203,7 @@ fn fix<I: Inst>(
     values.zip(places).map(|(value, &place)| (lower.reg(value), place)).collect()
 }
 
-fn lower_call<B: Backend>(
+fn lower_call<B: Select>(
     backend: &B,
     lower: &mut Lower<'_, B::Inst>,
     inst: Value,
@@ -221,7 +234,7 @@ fn lower_call<B: Backend>(
     })
 }
 
-fn lower_assembly<B: Backend>(
+fn lower_assembly<B: Select>(
     backend: &B,
     lower: &mut Lower<'_, B::Inst>,
     inst: Value,

@@ -2,7 +2,6 @@
 
 use super::{Class, Constraint, PhysReg, Reg, RegSet, Visitor};
 use crate::assembler::{self, Bank, Block, Choice};
-use crate::layout::Sink;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,19 +67,12 @@ impl Assembly {
         }
     }
 
-    pub fn emit(&self, sink: &mut Sink<'_>) {
-        // Before allocation only the size is asked for.
+    /// Each operand's register, as the template counts. Before allocation they are all zero.
+    pub fn numbers(&self) -> Vec<u8> {
         let number = |(operand, reg): (&assembler::Operand, &Reg)| {
             reg.as_real().map_or(0, PhysReg::number)
                 << u8::from(self.paired && operand.bank == Bank::Single)
         };
-        let numbers: Vec<_> = self.block.operands.iter().zip(&self.regs).map(number).collect();
-        let text = self.block.text(&numbers).collect::<Vec<_>>().join("\n    ");
-        if self.block.escapes {
-            sink.unknown_jump();
-        }
-        if !text.is_empty() {
-            sink.put(&self.block.encode(&numbers), format_args!("{text}"));
-        }
+        self.block.operands.iter().zip(&self.regs).map(number).collect()
     }
 }

@@ -1,9 +1,7 @@
 //! What an instruction set gives the shared pipeline.
 
 use super::{BlockData, Class, Function, Inst, Item, PhysReg, RegSet};
-use crate::ir::{FrameNeeds, Value};
-use crate::layout::Sink;
-use crate::lower::{Lower, Regs};
+use crate::ir::FrameNeeds;
 use crate::{Result, Target};
 
 /// The registers that one function may use.
@@ -27,7 +25,8 @@ impl Registers {
     }
 }
 
-/// An instruction set. The methods are in the order in which the pipeline calls them.
+/// An instruction set's registers, frames and peepholes. With `lower::Select` and `layout::Emit`,
+/// it is a whole back end.
 pub trait Backend: Send + Sync + 'static {
     type Inst: Inst;
 
@@ -61,16 +60,6 @@ pub trait Backend: Send + Sync + 'static {
 
     fn registers(&self, frame: &FrameNeeds) -> Registers;
 
-    /// Runs the `lower` rules.
-    fn select(&self, lower: &mut Lower<'_, Self::Inst>, value: Value) -> Option<Regs>;
-
-    /// Runs the `condition` rules.
-    fn select_condition(
-        &self,
-        lower: &mut Lower<'_, Self::Inst>,
-        value: Value,
-    ) -> <Self::Inst as Inst>::Cond;
-
     /// Improves allocated code, in which spill slots are still operands.
     fn peephole(&self, func: &mut Function<Self::Inst>);
 
@@ -97,26 +86,4 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Makes the last changes, once blocks are in their final order.
     fn finish(&self, func: &mut Function<Self::Inst>);
-
-    /// Gives an instruction's bytes and text.
-    ///
-    /// One that names a block has forms of growing reach, numbered from zero, and calls
-    /// [`Sink::out_of_reach`] to be given the next. Its size depends on the form alone.
-    fn emit(&self, inst: &Self::Inst, form: u8, sink: &mut Sink<'_>);
-
-    /// Two bytes that do nothing, where a jump to an instruction that straddles two words is
-    /// slow enough to pad for.
-    fn padding(&self) -> Option<Self::Inst> {
-        None
-    }
-
-    /// Whether the first machine instruction of `inst` is four bytes long.
-    fn starts_wide(&self, inst: &Self::Inst) -> bool {
-        Sink::first_size(|sink| self.emit(inst, 0, sink)) == 4
-    }
-
-    /// An instruction's size in its shortest form.
-    fn size(&self, inst: &Self::Inst) -> u32 {
-        Sink::measure(|sink| self.emit(inst, 0, sink))
-    }
 }

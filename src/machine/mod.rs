@@ -10,6 +10,7 @@ mod pseudo;
 mod reg;
 mod verify;
 
+pub(crate) use crate::target::registers::{Class, PhysReg, RegSet};
 pub use assembly::Assembly;
 pub use backend::{Backend, Registers};
 pub use footprint::Footprint;
@@ -17,5 +18,5 @@ pub use function::{BlockData, Exit, Function, Item, Origin};
 pub use inst::{Condition, Constraint, Effects, FlagSet, Inst, Preference, Visitor};
 pub use liveness::{Live, Liveness};
 pub use pseudo::{Call, Callee, FixedRegs, Pseudo};
-pub use reg::{Class, PhysReg, Reg, RegSet};
+pub use reg::Reg;
 pub use verify::verify;

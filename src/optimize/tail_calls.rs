@@ -1,8 +1,8 @@
 //! Turns a call whose results are returned at once into a jump.
 
 use crate::ir::{Block, Function, Op, Type, Value};
-use crate::machine::Class;
 use crate::target::model::{Goal, TargetModel};
+use crate::target::registers::Class;
 
 pub fn run(func: &mut Function, target: &TargetModel) {
     let frame = &func.frame;

@@ -5,9 +5,9 @@ mod repeats;
 
 use crate::code::Symbol;
 use crate::ir::{Block, FrameNeeds, SymbolId};
-use crate::layout::Sink;
+use crate::layout::{Emit, Sink};
 use crate::machine::{
-    Backend, BlockData, Call, Callee, Exit, Function, Inst, Item, Live, Liveness, PhysReg, Pseudo,
+    BlockData, Call, Callee, Exit, Function, Inst, Item, Live, Liveness, PhysReg, Pseudo,
 };
 use cranelift_entity::PrimaryMap;
 use repeats::{Kind, Letter, Repeat};
@@ -33,10 +33,7 @@ struct Text<I> {
 }
 
 /// Rewrites finished functions, and gives the new ones, which `Symbol::Outlined` numbers.
-pub fn run<B: Backend>(
-    backend: &B,
-    funcs: &mut [&mut Function<B::Inst>],
-) -> Vec<Function<B::Inst>> {
+pub fn run<B: Emit>(backend: &B, funcs: &mut [&mut Function<B::Inst>]) -> Vec<Function<B::Inst>> {
     let mut text = Text {
         letters: Vec::new(),
         places: Vec::new(),
@@ -89,7 +86,7 @@ fn ending<I: Inst>(last: &I) -> (I, bool) {
 }
 
 impl<I: Inst> Text<I> {
-    fn add<B: Backend<Inst = I>>(&mut self, backend: &B, number: usize, func: &mut Function<I>) {
+    fn add<B: Emit<Inst = I>>(&mut self, backend: &B, number: usize, func: &mut Function<I>) {
         let liveness = Liveness::with_exits(func, B::LINK);
         let stack_pointer = PhysReg::int(B::STACK_POINTER as u8);
         let mut after = Vec::new();
@@ -138,7 +135,7 @@ impl<I: Inst> Text<I> {
         }
     }
 
-    fn letter<B: Backend<Inst = I>>(
+    fn letter<B: Emit<Inst = I>>(
         &mut self,
         backend: &B,
         mut inst: I,

@@ -4,7 +4,9 @@ use super::{Pass, Pipeline, Run, Trace};
 use crate::code::{CompiledFunction, Options, Symbol};
 use crate::ext::Extensions;
 use crate::isa::arm32::Arm;
-use crate::machine::{self, Backend, Inst, Pseudo, RegSet};
+use crate::layout::Emit;
+use crate::lower::Select;
+use crate::machine::{self, Inst, Pseudo, RegSet};
 use crate::program::{CallGraph, Program};
 use crate::target::model::Goal;
 use crate::{Error, Result, Target, legalize, outline};
@@ -72,7 +74,7 @@ impl Target {
     }
 }
 
-impl<B: Backend> Pipeline<'_, B> {
+impl<B: Select + Emit> Pipeline<'_, B> {
     pub(super) fn compile_batch(&self, members: Vec<Member>) -> Result<Batch, (usize, Error)> {
         let parallel = members.iter().map(|member| member.func.dfg.num_insts()).sum::<usize>()
             >= PARALLEL_FROM;

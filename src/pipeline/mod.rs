@@ -12,7 +12,8 @@ use crate::code::{CompiledFunction, Options, Symbol};
 use crate::ext::{Extensions, FramePointer};
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
-use crate::lower::Lowered;
+use crate::layout::Emit;
+use crate::lower::{Lowered, Select};
 use crate::machine::{self, Backend, RegSet};
 use crate::regalloc::Reference;
 use crate::target::Isa;
@@ -112,7 +113,7 @@ struct Pipeline<'a, B> {
     options: &'a Options,
 }
 
-impl<'a, B: Backend> Pipeline<'a, B> {
+impl<'a, B: Select + Emit> Pipeline<'a, B> {
     fn new(target: Target, options: &'a Options, shares_code: bool) -> Self {
         let backend = B::new(&target, shares_code);
         Self { backend, target, shares_code, has_own_target: false, options }

@@ -1,6 +1,8 @@
 //! The whole compiler, on one page. `ORDER` in `tests.rs` says why the passes come in this order.
 
 use crate::ir::{self, Cfg};
+use crate::layout::Emit;
+use crate::lower::Select;
 use crate::machine::{Backend, Function, Reg};
 use crate::optimize::{self, *};
 use crate::postalloc::{self, *};
@@ -9,7 +11,7 @@ use crate::{Result, program, regalloc};
 use Run::*;
 use When::*;
 
-impl<B: Backend> Pass<B> {
+impl<B: Select + Emit> Pass<B> {
     /// Every pass, in the order in which they run.
     pub const TABLE: &[Self] = &[
         // The CLIF of a whole module

@@ -2,7 +2,8 @@
 //! guess that is wrong.
 
 use crate::ir::Block;
-use crate::machine::{Backend, BlockData, Exit, Function, Inst};
+use crate::layout::Emit;
+use crate::machine::{BlockData, Exit, Function, Inst};
 use cranelift_entity::SecondaryMap;
 use std::ops::{Range, RangeInclusive};
 
@@ -20,7 +21,7 @@ pub struct BlockOffsets {
 }
 
 impl BlockOffsets {
-    pub fn estimate<B: Backend>(backend: &B, func: &Function<B::Inst>) -> Self {
+    pub fn estimate<B: Emit>(backend: &B, func: &Function<B::Inst>) -> Self {
         let mut offsets = Self { extents: SecondaryMap::new(), gaps: Vec::new() };
         let mut address = 0;
         for (position, &block) in func.order.iter().enumerate() {

@@ -8,12 +8,13 @@
 //! ```
 
 use super::block_offsets::{BlockOffsets, FarBranch, add_islands};
-use crate::machine::{Backend, BlockData, Exit, Function};
+use crate::layout::Emit;
+use crate::machine::{BlockData, Exit, Function};
 use crate::target::model::Goal;
 use smallvec::smallvec;
 
 /// Blocks are in their final order.
-pub fn run<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+pub fn run<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
     if func.items().count() < backend.short_branch_reach() as usize / 8 {
         return;
     }

@@ -3,7 +3,8 @@
 
 use super::simplify_cfg;
 use crate::ir::Block;
-use crate::machine::{Backend, BlockData, Exit, Function, Inst};
+use crate::layout::Emit;
+use crate::machine::{BlockData, Exit, Function, Inst};
 use crate::target::model::Goal;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
@@ -14,7 +15,7 @@ const HOT: f32 = 1.0;
 const TEST_BYTES: u32 = 14;
 
 /// Replaces a jump with the block that it leads to, if that is as small, or for speed nearly so.
-pub fn duplicate_returns<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+pub fn duplicate_returns<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
     let mut preds = func.pred_counts();
     let jump = backend.size(&Inst::jump(None, func.order[0]));
     for &block in &func.order {
@@ -35,7 +36,7 @@ pub fn duplicate_returns<B: Backend>(backend: &B, func: &mut Function<B::Inst>) 
 }
 
 /// Replaces a hot jump to a short test with that test. Blocks are in their final order.
-pub fn duplicate_branches<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+pub fn duplicate_branches<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
     let preds = func.pred_counts();
     for (position, &block) in func.order.iter().enumerate() {
         let data = &func.blocks[block];
@@ -50,7 +51,7 @@ pub fn duplicate_branches<B: Backend>(backend: &B, func: &mut Function<B::Inst>)
     simplify_cfg::drop_unreachable(func);
 }
 
-fn size<B: Backend>(backend: &B, block: &BlockData<B::Inst>) -> u32 {
+fn size<B: Emit>(backend: &B, block: &BlockData<B::Inst>) -> u32 {
     block.items.iter().map(|item| backend.size(&item.inst)).sum()
 }
 

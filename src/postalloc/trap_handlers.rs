@@ -4,7 +4,8 @@ use super::block_offsets::{self, BlockOffsets};
 use crate::code::Symbol;
 use crate::ext::Attribute;
 use crate::ir::Block;
-use crate::machine::{Backend, Call, Callee, Exit, Function, Inst, Pseudo};
+use crate::layout::Emit;
+use crate::machine::{Call, Callee, Exit, Function, Inst, Pseudo};
 use rustc_hash::FxHashMap;
 
 /// Runs once the frame is built: a handler never returns, so its call needs nothing saved.
@@ -22,7 +23,7 @@ pub fn redirect<I: Inst>(func: &mut Function<I>) {
 }
 
 /// Repeats the call to a handler wherever that lets several branches to it be short.
-pub fn add_islands<B: Backend>(backend: &B, func: &mut Function<B::Inst>) {
+pub fn add_islands<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
     /// Each branch that is short saves two bytes, and an island takes four.
     const LEAST_USERS: usize = 3;
     /// Room for the literals and longer jumps that layout may put between.

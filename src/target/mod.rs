@@ -9,6 +9,7 @@ mod features;
 #[doc(hidden)]
 pub mod model;
 pub mod msp430;
+pub(crate) mod registers;
 mod shared;
 mod stand_in;
 mod triples;

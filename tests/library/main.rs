@@ -2,6 +2,7 @@
 
 mod exceptions;
 mod functions;
+mod layers;
 mod linking;
 mod misuse;
 mod relocations;

@@ -1,8 +1,8 @@
 //! The Rust side of `isle/simplify`.
 
 use super::Builder;
-use crate::isle::prelude::*;
-use crate::isle::{include_rules, word_extractors};
+use crate::ir::isle::prelude::*;
+use crate::ir::isle::{include_rules, word_extractors};
 use cranelift_codegen::ir::condcodes::CondCode;
 
 include_rules!("simplify");

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::code::{RelocKind, Symbol};
 use crate::ext::{Exception, InlineAssembly};
 use crate::ir::{Area, Call, CallId, Callee, Shift, Slot, SymbolId, Table, VectorOp, Width};
-use crate::machine::{Class, PhysReg, RegSet};
+use crate::target::registers::{Class, PhysReg, RegSet};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{AtomicRmwOp, ExceptionTag, TrapCode, Type, UserExternalName, types};
 use cranelift_entity::{EntityRef, PrimaryMap};

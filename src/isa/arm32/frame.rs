@@ -6,6 +6,7 @@ use super::regs::{ARGUMENTS, BASE, IP, LOW, LR, PC, SP, ints};
 use super::slots::{self, Offsets};
 use super::{Arm, Encoding, Function};
 use crate::ir::StackLimit;
+use crate::layout::Emit;
 use crate::machine::{Backend, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
 use crate::postalloc::Locals;
 use crate::target::model::Goal;

@@ -4,7 +4,7 @@ use super::inst::*;
 use super::neon::NeonOp;
 use super::neon::select::*;
 use super::{Arm, Encoding};
-use crate::isle::prelude::*;
+use crate::ir::isle::prelude::*;
 use crate::lower::{Lower, Regs, lower_prelude};
 use crate::machine::Reg;
 use crate::target::arm::Architecture;
@@ -12,7 +12,7 @@ use crate::target::model::Goal;
 use generated::{Nudged, Opposite, Parts};
 use std::ops::{Deref, DerefMut};
 
-crate::isle::include_rules!("arm32");
+crate::ir::isle::include_rules!("arm32");
 
 type OptionReg = Option<Reg>;
 

@@ -13,8 +13,8 @@ mod slots;
 mod tests;
 
 use crate::ir::{FrameNeeds, Value};
-use crate::layout::Sink;
-use crate::lower::{Lower, Regs};
+use crate::layout::{Emit, Sink};
+use crate::lower::{Lower, Regs, Select};
 use crate::machine::{self, Backend, BlockData, Class, Item, PhysReg, RegSet, Registers};
 use crate::target::Isa;
 use crate::target::arm::{Architecture, Features};
@@ -135,14 +135,6 @@ impl Backend for Arm {
         }
     }
 
-    fn select(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
-        lower::select(self, lower, value)
-    }
-
-    fn select_condition(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
-        lower::select_condition(self, lower, value)
-    }
-
     fn peephole(&self, func: &mut Function) {
         peephole::before_frame(self, func);
     }
@@ -172,7 +164,19 @@ impl Backend for Arm {
     fn finish(&self, func: &mut Function) {
         peephole::finish(self, func);
     }
+}
 
+impl Select for Arm {
+    fn select(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
+        lower::select(self, lower, value)
+    }
+
+    fn select_condition(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
+        lower::select_condition(self, lower, value)
+    }
+}
+
+impl Emit for Arm {
     fn padding(&self) -> Option<Inst> {
         (self.goal == Goal::Speed && self.encoding == Encoding::Thumb2)
             .then_some(Inst::Control { op: inst::Control::Nop })

@@ -172,7 +172,7 @@ fn emit_pseudo(pseudo: &Pseudo, sink: &mut Sink<'_>) {
     match *pseudo {
         Pseudo::Copy { dst, src } => word(sink, Binary::Mov, Src::Reg(src), Dst::Write(dst)),
         Pseudo::Entry { .. } | Pseudo::Undefined { .. } => {}
-        Pseudo::Assembly(ref assembly) => assembly.emit(sink),
+        Pseudo::Assembly(ref assembly) => sink.put_assembly(assembly),
         Pseudo::Call(ref call) => {
             let (target, bytes) = target(call.callee);
             sink.call(call, bytes, 2);

@@ -17,9 +17,9 @@ use super::{CALLEE_SAVED, Msp430};
 use crate::Result;
 use crate::code::Symbol;
 use crate::ir::{Area, StackLimit, SymbolId};
+use crate::layout::Emit;
 use crate::machine::{
-    Backend, Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg,
-    RegSet,
+    Class, FlagSet, Function, Inst as _, Item, Live, Liveness, PhysReg, Pseudo, Reg, RegSet,
 };
 use crate::postalloc::Locals;
 use crate::target::model::Goal;

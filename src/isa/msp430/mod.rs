@@ -15,8 +15,8 @@ mod tests;
 pub use routine::Routine;
 
 use crate::ir::{FrameNeeds, Value};
-use crate::layout::Sink;
-use crate::lower::{Lower, Regs};
+use crate::layout::{Emit, Sink};
+use crate::lower::{Lower, Regs, Select};
 use crate::machine::{Backend, Class, Function, PhysReg, RegSet, Registers};
 use crate::target::Isa;
 use crate::target::msp430::Features;
@@ -80,14 +80,6 @@ impl Backend for Msp430 {
         }
     }
 
-    fn select(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
-        select::lower(self.features, lower, value)
-    }
-
-    fn select_condition(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
-        select::condition(self.features, lower, value)
-    }
-
     fn peephole(&self, func: &mut Function<Inst>) {
         peephole::before_frame(func);
     }
@@ -108,7 +100,19 @@ impl Backend for Msp430 {
     fn finish(&self, func: &mut Function<Inst>) {
         peephole::after_ordering(func);
     }
+}
 
+impl Select for Msp430 {
+    fn select(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
+        select::lower(self.features, lower, value)
+    }
+
+    fn select_condition(&self, lower: &mut Lower<'_, Inst>, value: Value) -> Cond {
+        select::condition(self.features, lower, value)
+    }
+}
+
+impl Emit for Msp430 {
     fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {
         emit::emit(inst, form, sink);
     }

@@ -4,6 +4,7 @@ use super::Reference;
 use crate::ext::Extensions;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
+use crate::lower::Select;
 use crate::machine::{Backend, Constraint, Function, Inst, Reg};
 use crate::postalloc::{copy_propagation, dce, landing_pads};
 use crate::{legalize, lower, regalloc};
@@ -33,7 +34,7 @@ fn source(ty: &str) -> String {
 }
 
 /// The checker's verdict once `corrupt` has had the allocated code, unless it finds nothing to do.
-fn verdict<B: Backend>(
+fn verdict<B: Select>(
     (triple, ty): (&str, &str),
     corrupt: impl FnOnce(&mut Function<B::Inst>) -> Option<()>,
 ) -> Option<Result<(), String>> {
@@ -59,7 +60,7 @@ fn verdict<B: Backend>(
 }
 
 /// `corrupt` is given each number in turn, for as long as it finds that many places.
-fn each_is_refused<B: Backend>(
+fn each_is_refused<B: Select>(
     target: (&str, &str),
     corrupt: impl Fn(&mut Function<B::Inst>, usize) -> Option<()>,
 ) {
@@ -86,7 +87,7 @@ fn change_operand<I: Inst>(
     (place < seen).then_some(())
 }
 
-fn corruptions_are_refused<B: Backend>(target: (&str, &str)) {
+fn corruptions_are_refused<B: Select>(target: (&str, &str)) {
     assert_eq!(verdict::<B>(target, |_| Some(())), Some(Ok(())));
     // An instruction, a copy, a spill or a constant is lost.
     each_is_refused::<B>(target, |func, mut place| {

@@ -147,7 +147,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Pseudo(Pseudo::TailCall { ref call, .. }) => self.tail_call(call),
             Inst::Pseudo(Pseudo::Return { .. }) => self.jump_to(r(LR)),
             Inst::Pseudo(Pseudo::Trap { code }) => self.trap(code),
-            Inst::Pseudo(Pseudo::Assembly(ref assembly)) => assembly.emit(self.sink),
+            Inst::Pseudo(Pseudo::Assembly(ref assembly)) => self.sink.put_assembly(assembly),
 
             Inst::Alu { op, flags, dst, lhs, rhs, .. } => self.alu(op, flags, dst, lhs, rhs),
             Inst::Move { op, flags, dst, src } => self.move_operand(op, flags, dst, src),

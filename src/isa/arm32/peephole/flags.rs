@@ -4,7 +4,8 @@ use super::Code as Block;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::isa::arm32::{Arm, Function};
-use crate::machine::{Backend, Class, FlagSet, Inst as _, Item, Live, Reg};
+use crate::layout::Emit;
+use crate::machine::{Class, FlagSet, Inst as _, Item, Live, Reg};
 use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 

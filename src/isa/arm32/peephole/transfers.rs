@@ -4,7 +4,8 @@ use super::Code;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{LOW, SP};
 use crate::isa::arm32::{Arm, Encoding};
-use crate::machine::{Backend, Inst as _, PhysReg, Reg, RegSet};
+use crate::layout::Emit;
+use crate::machine::{Inst as _, PhysReg, Reg, RegSet};
 use crate::target::model::Goal;
 use smallvec::SmallVec;
 

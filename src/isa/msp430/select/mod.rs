@@ -6,8 +6,8 @@ mod wide;
 use super::inst::{Binary, Cond, Inst, Unary};
 use super::multiply::LongProduct;
 use super::operand::{Address, Constant, Dst, Size, Src};
+use crate::ir::isle::prelude::*;
 use crate::ir::ones;
-use crate::isle::prelude::*;
 use crate::lower::{List, Lower, Regs, lower_prelude};
 use crate::machine::{Condition, PhysReg, Reg};
 use crate::target::model::Goal;
@@ -15,7 +15,7 @@ use crate::target::msp430::Features;
 use cranelift_codegen::ir::condcodes::CondCode;
 use std::ops::{Deref, DerefMut};
 
-crate::isle::include_rules!("msp430");
+crate::ir::isle::include_rules!("msp430");
 
 /// The words of code that a loop adds to one step, and one more for the register that it takes.
 const LOOP_WORDS: i32 = 6;
