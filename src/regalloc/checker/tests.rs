@@ -5,7 +5,7 @@ use crate::ext::Extensions;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
 use crate::lower::Select;
-use crate::machine::{Backend, Constraint, Function, Inst, Reg};
+use crate::machine::{Constraint, Function, Inst, Reg};
 use crate::postalloc::{copy_propagation, dce, landing_pads};
 use crate::{legalize, lower, regalloc};
 use cranelift_codegen::settings::{self, Configurable};
