@@ -4,6 +4,7 @@ use crate::rules::Rules;
 use crate::rust::Sources;
 use crate::smt::{Failure, Outcome};
 use crate::{demanded_bits, folding, known_bits, ranges};
+use cranelift_codegen::ir::Opcode;
 
 /// `prove` passes on the true sources, and finds a counterexample once `right` reads `wrong`.
 fn refutes(right: &str, wrong: &str, prove: impl Fn(&Sources) -> Vec<Outcome>) {
@@ -82,6 +83,13 @@ fn a_range_that_a_branch_narrows_too_far() {
 fn a_range_that_ignores_wrapping() {
     let prove = |sources: &Sources| vec![ranges::prove(sources, "unsigned", 32)];
     refutes("if high <= ceiling {", "if high <= ceiling + 1 {", prove);
+}
+
+#[test]
+fn an_instruction_with_the_range_of_another() {
+    let prove =
+        |sources: &Sources| ranges::instructions::prove(sources, 32, |it| it == Opcode::Sextend);
+    refutes("(arg).resize(bits, opcode == Sextend)", "(arg).resize(bits, false)", prove);
 }
 
 #[test]

@@ -57,9 +57,14 @@ pub fn any_range(name: &str, member: Term) -> Val {
     )
 }
 
-/// The variable behind a field of such a range.
-pub fn variable(range: &Val, name: &str) -> Term {
-    range.field(name).term().resize(if name == "zeros" { 6 } else { width(range) }, false)
+/// Any well-formed range that holds `member` if `condition` does.
+pub fn promised_range(name: &str, member: Term, condition: Term) -> Val {
+    let range = any_range(name, member);
+    let fact = is_well_formed(&range) & condition.implies(holds_its_member(&range));
+    for (name, width) in [("low", member.width()), ("span", member.width()), ("zeros", 6)] {
+        range.field(name).term().resize(width, false).define(move || fact);
+    }
+    range
 }
 
 /// If the operands hold their members and the conditions hold, the result holds `member`.

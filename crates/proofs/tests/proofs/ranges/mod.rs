@@ -1,6 +1,7 @@
 //! Each function of `Range` keeps its promise, and none panics.
 
 mod contracts;
+pub mod instructions;
 
 use crate::check;
 use crate::ir::{Graph, compare};
@@ -54,13 +55,7 @@ impl Proof {
                 steps
                     .borrow_mut()
                     .extend(conditions.iter().map(|&it| machine.reached().implies(it)));
-                let result = any_range(name, promise.member);
-                let fact = is_well_formed(&result)
-                    & Term::all(conditions).implies(holds_its_member(&result));
-                ["low", "span", "zeros"]
-                    .iter()
-                    .for_each(|name| variable(&result, name).define(move || fact));
-                result
+                promised_range(name, promise.member, Term::all(conditions))
             });
         }
         for name in ["unsigned", "signed", "trailing_zeros"] {
