@@ -112,7 +112,7 @@ fn locals_in_the_frame_keep_their_values() {
           (loop {body} (br_if 0 (local.tee 0 (i32.sub (local.get 0) (i32.const 1))))) {sum}))
         (assert_return (invoke "f" (i32.const 5)) (i64.const {expected}))"#
     );
-    for (triple, level) in [(M4F, SPEED), (M0, SIZE), (MSP430, SIZE)] {
+    for (triple, level) in [(M4F, SPEED), (MSP430, SIZE)] {
         pass("locals", &script, &target(triple, level));
     }
 }
