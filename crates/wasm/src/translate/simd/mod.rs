@@ -5,7 +5,7 @@ mod forms;
 use super::Translator;
 use cranelift_codegen::ir::types::{F32X4, F64X2, I8X16, I16X8, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Opcode, Type, Value};
-use forms::{Form, form};
+use forms::{Form, form, operand_type};
 use wasmparser::Operator;
 
 impl Translator<'_, '_> {
@@ -39,65 +39,68 @@ impl Translator<'_, '_> {
             Operator::I32x4TruncSatF64x2UZero => self.truncate_doubles(FcvtToUintSat, Uunarrow),
             Operator::F64x2ConvertLowI32x4S => self.convert_low(SwidenLow, FcvtFromSint),
             Operator::F64x2ConvertLowI32x4U => self.convert_low(UwidenLow, FcvtFromUint),
-            _ => return form(operator).map(|form| self.apply_to_vectors(form)).is_some(),
+            _ => {
+                let apply = |form| self.apply_to_vectors(form, operand_type(operator));
+                return form(operator).map(apply).is_some();
+            }
         };
         self.push_vector(vector);
         true
     }
 
-    fn apply_to_vectors(&mut self, form: Form) {
+    fn apply_to_vectors(&mut self, form: Form, ty: Type) {
         let vector = match form {
-            Form::Splat(ty) => {
+            Form::Splat => {
                 let lane = self.pop_lane(ty);
                 self.e.b.ins().splat(ty, lane)
             }
-            Form::Unary(opcode, ty) => self.convert(ty, opcode, ty),
-            Form::Binary(opcode, ty) => {
+            Form::Unary(opcode) => self.convert(ty, opcode, ty),
+            Form::Binary(opcode) => {
                 let [a, b] = self.pop_vectors(ty);
                 self.binary(opcode, a, b)
             }
-            Form::Shift(opcode, ty) => {
+            Form::Shift(opcode) => {
                 let count = self.pop();
                 let [vector] = self.pop_vectors(ty);
                 self.binary(opcode, vector, count)
             }
-            Form::Compare(condition, ty) => {
+            Form::Compare(condition) => {
                 let [a, b] = self.pop_vectors(ty);
                 self.e.b.ins().icmp(condition, a, b)
             }
-            Form::CompareFloats(condition, ty) => {
+            Form::CompareFloats(condition) => {
                 let [a, b] = self.pop_vectors(ty);
                 self.e.b.ins().fcmp(condition, a, b)
             }
-            Form::Pick(condition, ty) => {
+            Form::Pick(condition) => {
                 let [a, b] = self.pop_vectors(ty);
                 let mask = self.e.b.ins().fcmp(condition, b, a);
                 let mask = self.cast(mask, ty);
                 self.e.b.ins().bitselect(mask, b, a)
             }
-            Form::Test(opcode, ty) => {
+            Form::Test(opcode) => {
                 let truth = self.convert(ty, opcode, ty);
                 return self.push_truth(truth);
             }
-            Form::Bitmask(ty) => {
+            Form::Bitmask => {
                 let bits = self.convert(ty, Opcode::VhighBits, I32);
                 return self.stack.push(bits);
             }
-            Form::WideningMultiply(half, ty) => {
+            Form::WideningMultiply(half) => {
                 let operands = self.pop_vectors(ty);
                 self.multiply(half, operands)
             }
-            Form::AddPairs(halves, ty) => {
+            Form::AddPairs(halves) => {
                 let [vector] = self.pop_vectors(ty);
                 let [low, high] = halves.map(|half| self.unary(half, ty, vector));
                 self.e.b.ins().iadd_pairwise(low, high)
             }
-            Form::Extract(ty, lane, extension) => {
+            Form::Extract(lane, extension) => {
                 let value = self.extract(ty, lane);
                 let value = extension.map_or(value, |opcode| self.unary(opcode, I32, value));
                 return self.stack.push(value);
             }
-            Form::Replace(ty, lane) => {
+            Form::Replace(lane) => {
                 let value = self.pop_lane(ty);
                 let [vector] = self.pop_vectors(ty);
                 self.e.b.ins().insertlane(vector, value, lane)
