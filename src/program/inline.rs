@@ -19,14 +19,14 @@ use cranelift_entity::EntityRef;
 use std::borrow::Cow;
 
 /// Calls are inlined this many deep, which bounds how often an instruction is copied.
-const DEEPEST: u32 = 4;
+const MAX_DEPTH: u32 = 4;
 
 pub fn run(program: &mut Program) {
     let graph = program.call_graph();
     // The most operations in a function that has one call, and in one that calls nothing.
     let (largest, tiny) = if program.level == OptLevel::Speed { (350, 16) } else { (150, 3) };
     let count = program.functions.len();
-    let (mut is_worthy, mut depths, mut copies) =
+    let (mut is_inlinable, mut depths, mut copies) =
         (vec![false; count], vec![0; count], vec![0; count]);
     for &index in graph.bottom_up() {
         let function = &program.functions[index];
@@ -34,13 +34,15 @@ pub fn run(program: &mut Program) {
         let has_one_call = graph.calls_to(index) == 1 && program.is_private(&graph, index);
         let limit = if has_one_call { largest } else { tiny };
         let is_small = is_candidate && fits(&function.func, limit, has_one_call);
-        if graph.callees(index).iter().any(|&callee| is_worthy[callee]) && takes_callees(function) {
-            for callee in inline_into(program, &graph, &is_worthy, index) {
+        if graph.callees(index).iter().any(|&callee| is_inlinable[callee])
+            && takes_callees(function)
+        {
+            for callee in inline_into(program, &graph, &is_inlinable, index) {
                 depths[index] = depths[index].max(depths[callee] + 1);
                 copies[callee] += 1;
             }
         }
-        is_worthy[index] = is_small && depths[index] < DEEPEST;
+        is_inlinable[index] = is_small && depths[index] < MAX_DEPTH;
     }
     let is_dead =
         |it| copies[it] > 0 && copies[it] == graph.calls_to(it) && program.is_private(&graph, it);
@@ -65,13 +67,8 @@ fn fits(func: &Function, limit: usize, may_call: bool) -> bool {
             _ => None,
         };
         match (func.dfg.insts[inst].opcode(), reserved.and_then(Intrinsic::parse)) {
-            (
-                _,
-                Some(
-                    VaStart | Alloca | StackSave | StackRestore | Status(_) | Processor(_)
-                    | Assembly(_),
-                ),
-            )
+            (_, Some(VaStart | Alloca | StackSave | StackRestore))
+            | (_, Some(Status(_) | Processor(_) | Assembly(_)))
             | (GetFramePointer | GetStackPointer | GetReturnAddress | SetPinnedReg, _)
             | (ReturnCall | ReturnCallIndirect | TryCall | TryCallIndirect, _) => return false,
             (Iconst | Jump | Return, _) | (_, Some(Pinned | InBounds)) => {}
@@ -100,20 +97,11 @@ fn takes_callees(Definition { func, attributes, .. }: &Definition) -> bool {
 /// Whether two functions are compiled alike, leaving aside how the caller is entered and placed.
 fn are_compatible(caller: &Definition, callee: &Definition) -> bool {
     use Attribute::*;
-    let is_of_body = |attribute: &&Attribute| {
-        !matches!(
-            attribute,
-            NoInline
-                | OwnSection
-                | Params(_)
-                | HelperAbi
-                | Interrupt
-                | Handler(_)
-                | Critical
-                | AlignStack(_)
-                | SaveFloats
-                | CallsSetjmp
-        )
+    let is_of_body = |attribute: &&Attribute| match attribute {
+        NoInline | OwnSection => false,
+        Params(_) | HelperAbi | Interrupt | Handler(_) => false,
+        Critical | AlignStack(_) | SaveFloats | CallsSetjmp => false,
+        _ => true,
     };
     caller.attributes.iter().filter(is_of_body).eq(&callee.attributes)
 }
@@ -122,17 +110,15 @@ fn are_compatible(caller: &Definition, callee: &Definition) -> bool {
 fn inline_into(
     program: &mut Program,
     graph: &CallGraph,
-    is_worthy: &[bool],
+    is_inlinable: &[bool],
     index: usize,
 ) -> Vec<usize> {
-    let mut context = Context::for_function(std::mem::replace(
-        &mut program.functions[index].func,
-        Function::new(),
-    ));
+    let func = std::mem::replace(&mut program.functions[index].func, Function::new());
+    let mut context = Context::for_function(func);
     context.func.debug_tags.clear();
     let (functions, first_copy) = (&program.functions, context.func.dfg.num_insts());
-    let mut chooser = Chooser { functions, graph, is_worthy, caller: index, chosen: Vec::new() };
-    context.inline(&mut chooser).expect("the functions are valid");
+    let mut policy = Policy { functions, graph, is_inlinable, caller: index, chosen: Vec::new() };
+    context.inline(&mut policy).expect("the functions are valid");
 
     // Cranelift drops the source locations, and does not renumber the names of variables.
     let mut func = context.func;
@@ -147,34 +133,33 @@ fn inline_into(
         program.inlined.push([(functions[index].id, copy), (callee.id, inst)]);
     }
     func.debug_tags.clear();
-    for &(callee, first) in &chooser.chosen {
+    for &(callee, first) in &policy.chosen {
         let callee = &functions[callee].func;
         for value in (first..first + callee.global_values.len()).map(GlobalValue::new) {
             if let GlobalValueData::Symbol { name: ExternalName::User(name), .. } =
                 &mut func.stencil.global_values[value]
             {
-                *name = func
-                    .params
-                    .ensure_user_func_name(callee.params.user_named_funcs()[*name].clone());
+                let user = callee.params.user_named_funcs()[*name].clone();
+                *name = func.params.ensure_user_func_name(user);
             }
         }
     }
     func.dfg.resolve_all_aliases();
-    let callees = chooser.chosen.into_iter().map(|(callee, _)| callee).collect();
+    let callees = policy.chosen.into_iter().map(|(callee, _)| callee).collect();
     program.functions[index].func = func;
     callees
 }
 
-struct Chooser<'a> {
+struct Policy<'a> {
     functions: &'a [Definition],
     graph: &'a CallGraph,
-    is_worthy: &'a [bool],
+    is_inlinable: &'a [bool],
     caller: usize,
     /// Each callee, and where its global values start among the caller's.
     chosen: Vec<(usize, usize)>,
 }
 
-impl Inline for Chooser<'_> {
+impl Inline for Policy<'_> {
     fn inline(
         &mut self,
         caller: &Function,
@@ -185,7 +170,7 @@ impl Inline for Chooser<'_> {
     ) -> InlineCommand<'_> {
         let signature = &caller.dfg.signatures[caller.dfg.ext_funcs[reference].signature];
         let Some(index) = self.graph.named_by(caller, call).filter(|&it| {
-            self.is_worthy[it]
+            self.is_inlinable[it]
                 && opcode == Opcode::Call
                 && self.functions[it].func.signature == *signature
                 && are_compatible(&self.functions[self.caller], &self.functions[it])

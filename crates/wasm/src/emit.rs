@@ -9,8 +9,8 @@ use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{
-    AliasRegionData, Block, FuncRef, Function, Inst, InstBuilder, MemFlagsData, TrapCode, Type,
-    Value,
+    AbiParam, AliasRegionData, Block, FuncRef, Function, Inst, InstBuilder, MemFlagsData, TrapCode,
+    Type, Value,
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_mcu::ext::Intrinsic;
@@ -212,15 +212,9 @@ impl<'a> Emitter<'a> {
     fn callee(&mut self, routine: Routine, arguments: &[Value]) -> (FuncRef, Values) {
         let callee = self.reference(routine);
         let signature = self.b.func.dfg.ext_funcs[callee].signature;
-        let fitted = (arguments.iter().enumerate())
-            .map(|(index, &argument)| {
-                self.resize(
-                    argument,
-                    self.b.func.dfg.signatures[signature].params[index].value_type,
-                )
-            })
-            .collect();
-        (callee, fitted)
+        let params = self.b.func.dfg.signatures[signature].params.clone();
+        let fit = |(&argument, param): (_, AbiParam)| self.resize(argument, param.value_type);
+        (callee, arguments.iter().zip(params).map(fit).collect())
     }
 
     /// Calls a routine. Addresses and sizes are brought to the width that it takes.

@@ -113,13 +113,8 @@ impl Interface {
                     TypeRef::Global(ty) => (ExternType::Global(ty), fresh()),
                     TypeRef::Tag(_) => unreachable!("tags do not validate"),
                 };
-                Import {
-                    module: import.module.into(),
-                    name: import.name.into(),
-                    ty,
-                    identifier,
-                    slot,
-                }
+                let (module, name) = (import.module.into(), import.name.into());
+                Import { module, name, ty, identifier, slot }
             })
             .collect();
 
@@ -140,12 +135,8 @@ impl Interface {
                     }
                     _ => (ExternType::Function(module.function_type(export.index).clone()), None),
                 };
-                Export {
-                    name: export.name.into(),
-                    ty,
-                    identifier: identifiers.make(export.name),
-                    place,
-                }
+                let identifier = identifiers.make(export.name);
+                Export { name: export.name.into(), ty, identifier, place }
             })
             .collect();
 

@@ -202,32 +202,26 @@ impl Layout {
         let mut tables = Vec::new();
         for (table, index) in module.tables.iter().zip(0..) {
             let (least, maximum) = (table.ty.initial, table.ty.maximum.unwrap_or(u64::MAX));
+            let stored = |region, contents, most| {
+                Table::Stored(Space { region, contents, least: least as u32, most })
+            };
             tables.push(if let Some(functions) = constant[index as usize].take() {
                 let mut by_type = BTreeMap::<_, Vec<_>>::new();
                 for (&index, &function) in &functions {
-                    by_type
-                        .entry(module.functions[function as usize].ty)
-                        .or_default()
-                        .push((function, index));
+                    let ty = module.functions[function as usize].ty;
+                    by_type.entry(ty).or_default().push((function, index));
                 }
                 by_type.values_mut().for_each(|entries| entries.sort_unstable());
                 Table::Constant { size: least as u32, functions, by_type }
             } else if let Some(index) = table.import {
-                let most = clamp(maximum);
-                Table::Stored(Space {
-                    region: import(index),
-                    contents: None,
-                    least: least as u32,
-                    most,
-                })
+                stored(import(index), None, clamp(maximum))
             } else {
                 let grows = survey.grown_tables.contains(&index)
                     || options.growable_exports && exported.contains(&index);
                 let most =
                     maximum.min(least + u64::from(if grows { options.table_growth } else { 0 }));
                 let region = Place::Own(space.take(size_of::<Region>() as u64, 4));
-                let contents = Some(space.take(most * u64::from(REFERENCE), 4));
-                Table::Stored(Space { region, contents, least: least as u32, most: most as u32 })
+                stored(region, Some(space.take(most * u64::from(REFERENCE), 4)), most as u32)
             });
         }
 
@@ -322,10 +316,8 @@ fn check_data_within_limit(module: &Module, memories: &[Space]) -> Result<()> {
         if let DataKind::Active { memory_index, offset_expr } = &data.kind
             && let Some(start) = parse::constant(offset_expr)
         {
-            let (ty, least) = (
-                module.memories[*memory_index as usize].ty,
-                memories[*memory_index as usize].least,
-            );
+            let index = *memory_index as usize;
+            let (ty, least) = (module.memories[index].ty, memories[index].least);
             let end = u64::from(start) + data.data.len() as u64;
             if end > least.into() && end <= ty.initial << ty.page_size_log2() {
                 return Err(Error::TooLarge(format!(

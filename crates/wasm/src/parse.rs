@@ -202,20 +202,18 @@ pub(crate) fn operators<'a>(expr: &ConstExpr<'a>) -> impl Iterator<Item = Operat
 pub(crate) fn constant(expr: &ConstExpr<'_>) -> Option<u32> {
     let mut stack = Vec::new();
     for operator in operators(expr) {
-        let value = match operator {
-            Operator::I32Const { value } => value as u32,
-            Operator::I32Add => {
-                stack.pop().zip(stack.pop()).map(|(b, a)| u32::wrapping_add(a, b))?
+        let apply = match operator {
+            Operator::I32Const { value } => {
+                stack.push(value as u32);
+                continue;
             }
-            Operator::I32Sub => {
-                stack.pop().zip(stack.pop()).map(|(b, a)| u32::wrapping_sub(a, b))?
-            }
-            Operator::I32Mul => {
-                stack.pop().zip(stack.pop()).map(|(b, a)| u32::wrapping_mul(a, b))?
-            }
+            Operator::I32Add => u32::wrapping_add,
+            Operator::I32Sub => u32::wrapping_sub,
+            Operator::I32Mul => u32::wrapping_mul,
             _ => return None,
         };
-        stack.push(value);
+        let (right, left) = (stack.pop()?, stack.pop()?);
+        stack.push(apply(left, right));
     }
     stack.pop()
 }

@@ -181,6 +181,7 @@ fn trap_handlers(plan: &Plan, object: &McuModule) -> impl Iterator<Item = Routin
 
 fn bundle_helpers(plan: &Plan, object: &mut McuModule) -> Result<()> {
     let wanted = |name: &String| match plan.options.helpers {
+        _ if name.starts_with(&plan.trap_prefix()) => false,
         Helpers::None => false,
         Helpers::Libc => {
             !name.starts_with("__")
@@ -192,11 +193,7 @@ fn bundle_helpers(plan: &Plan, object: &mut McuModule) -> Result<()> {
     let library = std::cell::LazyCell::new(|| Library::new(&plan.target));
     loop {
         let mut functions = Vec::new();
-        for name in undeclared(object)
-            .into_iter()
-            .filter(|name| !name.starts_with(&plan.trap_prefix()))
-            .filter(wanted)
-        {
+        for name in undeclared(object).into_iter().filter(wanted) {
             if let Some(func) = library.function(&name) {
                 functions
                     .push((object.declare_function(&name, Linkage::Local, &func.signature)?, func));

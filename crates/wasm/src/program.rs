@@ -18,6 +18,7 @@ use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module as _};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::iter::once;
+use wasmparser::{FuncType, ValType};
 
 /// A function of the object. Types are canonical.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -140,7 +141,12 @@ impl Plan<'_> {
     pub fn signature(&self, routine: Routine) -> Signature {
         let (c, word) = (self.target.default_call_conv(), self.target.pointer_type());
         let plain = |ty, params, results| types::signature(c, vec![ty; params], vec![ty; results]);
-        let by_value = |&ty| if types::is_scalar(ty) { types::clif(ty) } else { word };
+        let by_value = |&ty: &ValType| if types::is_scalar(ty) { types::clif(ty) } else { word };
+        // It takes the instance, the arguments, and the address of each result that it stores.
+        let c_function = |ty: &FuncType, stored: &[ValType], result: Option<_>| {
+            let params = once(word).chain(ty.params().iter().map(by_value));
+            types::signature(c, params.chain(stored.iter().map(|_| word)), result)
+        };
         match routine {
             Routine::Function(index) => {
                 self.function_signature(self.module.functions[index as usize].ty)
@@ -165,17 +171,14 @@ impl Plan<'_> {
             Routine::Export(_) if self.options.linking == Linking::Dynamic => plain(word, 2, 0),
             Routine::Export(index) => {
                 let ty = self.module.function_type(self.module.exports[index].index);
-                let params = once(word).chain(ty.params().iter().map(by_value));
-                types::signature(c, params.chain(ty.results().iter().map(|_| word)), [word])
+                c_function(ty, ty.results(), Some(word))
             }
             Routine::Import(index) => {
                 let ExternType::Function(ty) = &self.interface.imports[index].ty else {
                     unreachable!("only functions are called")
                 };
-                let returned = types::returned(ty);
-                let stored = ty.results().iter().filter(|_| returned.is_none()).map(|_| word);
-                let params = once(word).chain(ty.params().iter().map(by_value)).chain(stored);
-                types::signature(c, params, returned.map(types::clif))
+                let (returned, stored) = types::import_results(ty);
+                c_function(ty, stored, returned.map(types::clif))
             }
         }
     }
@@ -194,10 +197,8 @@ impl Plan<'_> {
             Routine::HostTrap => interface.trap_symbol(),
             Routine::Enter if self.options.linking == Linking::Dynamic => interface.enter_symbol(),
             Routine::Trap(trap) => {
-                return (
-                    Attribute::trap_symbol(&self.trap_prefix(), trap_code(trap)),
-                    Linkage::Local,
-                );
+                let name = Attribute::trap_symbol(&self.trap_prefix(), trap_code(trap));
+                return (name, Linkage::Local);
             }
             _ => return (self.private_symbol(routine), Linkage::Local),
         };

@@ -63,10 +63,10 @@ pub(crate) fn is_scalar(ty: ValType) -> bool {
     ty != ValType::V128
 }
 
-/// The result that an imported C function returns. Without one, it stores them through pointers.
-pub(crate) fn returned(ty: &FuncType) -> Option<ValType> {
-    match *ty.results() {
-        [only] if is_scalar(only) => Some(only),
-        _ => None,
+/// The result that an imported C function returns, and those that it stores through pointers.
+pub(crate) fn import_results(ty: &FuncType) -> (Option<ValType>, &[ValType]) {
+    match ty.results() {
+        &[only] if is_scalar(only) => (Some(only), &[]),
+        all => (None, all),
     }
 }

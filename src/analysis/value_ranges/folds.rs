@@ -9,16 +9,16 @@ use rustc_hash::FxHashMap;
 #[derive(Default)]
 pub struct Folds {
     /// The branches that can go only one way. What lies the other way was not analysed.
-    pub decided: Vec<(Inst, BlockCall)>,
+    pub constant_branches: Vec<(Inst, BlockCall)>,
     /// The conditional traps that never trap.
-    pub(super) idle_traps: Vec<Inst>,
+    pub(super) redundant_traps: Vec<Inst>,
     /// The shifts and divisions that never meet an edge case.
     pub(super) unchecked: Vec<(Inst, Unchecked)>,
 }
 
 impl Folds {
     pub fn apply_to_branches(&self, func: &mut Function) {
-        for &(inst, destination) in &self.decided {
+        for &(inst, destination) in &self.constant_branches {
             func.dfg.insts[inst] = InstructionData::Jump { opcode: Opcode::Jump, destination };
         }
     }
@@ -30,7 +30,7 @@ impl Folds {
     /// Enters the intrinsics that it imports in `declared`.
     fn apply_with(&self, func: &mut Function, declared: &mut Extensions) {
         self.apply_to_branches(func);
-        self.idle_traps.iter().for_each(|&inst| func.layout.remove_inst(inst));
+        self.redundant_traps.iter().for_each(|&inst| func.layout.remove_inst(inst));
         let mut imports = FxHashMap::default();
         for &(inst, operation) in &self.unchecked {
             let arguments = [0, 1].map(|index| func.dfg.inst_args(inst)[index]);

@@ -15,12 +15,12 @@
 mod evaluate;
 mod folds;
 mod induction;
-mod tidy;
+mod trivial_phis;
 
 pub use folds::Folds;
 pub(crate) use folds::run;
 pub use induction::{Counter, Induction};
-pub use tidy::tidy;
+pub use trivial_phis::remove_trivial_phis;
 
 use super::ssa::destinations;
 use super::{Loop, Offset, Range, SsaGraph};
@@ -162,7 +162,7 @@ impl<'a> ValueRanges<'a> {
         let condition = match dfg.insts[inst] {
             InstructionData::CondTrap { opcode, arg, .. } => {
                 let traps_if = opcode == Opcode::Trapnz;
-                self.folds.idle_traps.extend((!self.allows(arg, traps_if)).then_some(inst));
+                self.folds.redundant_traps.extend((!self.allows(arg, traps_if)).then_some(inst));
                 return self.assume(arg, !traps_if);
             }
             InstructionData::Brif { arg, .. } => Some(arg),
@@ -170,7 +170,7 @@ impl<'a> ValueRanges<'a> {
         };
         let calls = destinations(graph.func, inst);
         let only = condition.and_then(|it| (0..2).find(|&edge| !self.allows(it, edge == 1)));
-        self.folds.decided.extend(only.map(|edge| (inst, calls[edge])));
+        self.folds.constant_branches.extend(only.map(|edge| (inst, calls[edge])));
         for (edge, call) in
             calls.iter().enumerate().filter(|it| only.is_none_or(|only| only == it.0))
         {

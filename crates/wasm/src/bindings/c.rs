@@ -1,6 +1,6 @@
 //! The C header.
 
-use super::{put, quoted};
+use super::{each, put, quoted};
 use crate::abi::Control;
 use crate::{ExternType, Interface, Place, types};
 use cranelift_mcu_wasm_loader::C_TYPES;
@@ -18,13 +18,12 @@ fn name_of(ty: ValType) -> &'static str {
 }
 
 fn parameters(name: &str, ty: &FuncType, results: &[ValType]) -> String {
-    let params = ty.params().iter().enumerate().map(|(index, &ty)| match types::is_scalar(ty) {
+    let params = each(ty.params(), |index, ty| match types::is_scalar(ty) {
         true => format!(", {} p{index}", name_of(ty)),
         false => format!(", const {} *p{index}", name_of(ty)),
     });
-    let results =
-        results.iter().enumerate().map(|(index, &ty)| format!(", {} *result{index}", name_of(ty)));
-    format!("{name}_t *instance{}", params.chain(results).collect::<String>())
+    let results = each(results, |index, ty| format!(", {} *result{index}", name_of(ty)));
+    format!("{name}_t *instance{params}{results}")
 }
 
 pub(super) fn header(interface: &Interface) -> String {
@@ -88,46 +87,25 @@ __attribute__((weak, used)) const char {host_fpu} = 1;
     };
 
     for (import, ty) in interface.imported_functions() {
-        let returned = types::returned(ty);
-        let stored = if returned.is_some() { &[] } else { ty.results() };
-        put!(
-            text,
-            "\n/* The host defines the import {} {}. */",
-            quoted(&import.module),
-            quoted(&import.name)
-        );
-        put!(
-            text,
-            "{} {}({});",
-            returned.map_or("void", name_of),
-            interface.import_symbol(import),
-            parameters(name, ty, stored)
-        );
+        let (returned, stored) = types::import_results(ty);
+        let (symbol, params) = (interface.import_symbol(import), parameters(name, ty, stored));
+        put!(text, "\n/* The host defines the import {}. */", import.quoted());
+        put!(text, "{} {symbol}({params});", returned.map_or("void", name_of));
     }
-    for (import, slot) in interface.imports.iter().filter_map(|import| Some((import, import.slot?)))
-    {
+    for import in &interface.imports {
+        let Some(slot) = import.slot else { continue };
         let (identifier, ty) = (&import.identifier, pointee(&import.ty));
-        put!(
-            text,
-            "\n/* Before `init`, the host gives the import {} {}. */",
-            quoted(&import.module),
-            quoted(&import.name)
-        );
+        put!(text, "\n/* Before `init`, the host gives the import {}. */", import.quoted());
         put!(text, "static inline void {name}_bind_{identifier}({name}_t *instance, {ty} *to) {{");
         put!(text, "    *(mcu_wasm_address *){} = (uintptr_t)to;\n}}", at(slot));
     }
     for (export, ty) in interface.exported_functions() {
         put!(text, "\n/* Calls the export {}. */", quoted(&export.name));
-        put!(
-            text,
-            "mcu_wasm_trap {}({});",
-            interface.export_symbol(export),
-            parameters(name, ty, ty.results())
-        );
+        let params = parameters(name, ty, ty.results());
+        put!(text, "mcu_wasm_trap {}({params});", interface.export_symbol(export));
     }
-    for (export, place) in
-        interface.exports.iter().filter_map(|export| Some((export, export.place?)))
-    {
+    for export in &interface.exports {
+        let Some(place) = export.place else { continue };
         let (identifier, ty) = (&export.identifier, pointee(&export.ty));
         let address = match place {
             Place::Own(offset) => at(offset),

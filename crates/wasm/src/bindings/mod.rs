@@ -26,10 +26,8 @@ impl Interface {
     pub fn rust_bindings(&self) -> Result<String> {
         self.require_static()?;
         // Each of these is an address that the module would trust, which safe code must not forge.
-        let functions = self
-            .imported_functions()
-            .map(|it| it.1)
-            .chain(self.exported_functions().map(|it| it.1));
+        let imported = self.imported_functions().map(|it| it.1);
+        let functions = imported.chain(self.exported_functions().map(|it| it.1));
         let mut types = functions.flat_map(|ty| ty.params().iter().chain(ty.results()));
         if self.imports.iter().any(|import| import.slot.is_some())
             || types.any(|&ty| ty == ValType::FUNCREF)
@@ -63,6 +61,17 @@ impl Interface {
             _ => None,
         })
     }
+}
+
+impl Import {
+    fn quoted(&self) -> String {
+        format!("{} {}", quoted(&self.module), quoted(&self.name))
+    }
+}
+
+/// Joins what `item` makes of each type and its index.
+fn each(types: &[ValType], item: impl Fn(usize, ValType) -> String) -> String {
+    types.iter().enumerate().map(|(index, &ty)| item(index, ty)).collect()
 }
 
 /// A name as printable ASCII that can end no comment, and can start no trigraph or escape.

@@ -1,6 +1,6 @@
 //! The Rust bindings.
 
-use super::{put, quoted};
+use super::{each, put, quoted};
 use crate::abi::Control;
 use crate::layout::{control, region};
 use crate::{ExternType, Interface, Place, Trap, types};
@@ -16,11 +16,6 @@ fn name_of(ty: ValType) -> &'static str {
         ValType::V128 => "[u64; 2]",
         ValType::Ref(_) => "u32",
     }
-}
-
-/// Joins what `item` makes of each type and its index.
-fn each(types: &[ValType], item: impl Fn(usize, ValType) -> String) -> String {
-    types.iter().enumerate().map(|(index, &ty)| item(index, ty)).collect()
 }
 
 /// One thing by itself, and any other number as a tuple.
@@ -42,10 +37,8 @@ fn safe_signature(ty: &FuncType) -> String {
 fn c_parameters(ty: &FuncType, results: &[ValType]) -> String {
     let params =
         each(ty.params(), |index, ty| format!(", p{index}: {}{}", if_vector(ty, "&"), name_of(ty)));
-    format!(
-        "instance: *mut u8{params}{}",
-        each(results, |index, ty| format!(", r{index}: *mut {}", name_of(ty)))
-    )
+    let results = each(results, |index, ty| format!(", r{index}: *mut {}", name_of(ty)));
+    format!("instance: *mut u8{params}{results}")
 }
 
 fn if_vector(ty: ValType, text: &'static str) -> &'static str {
@@ -55,30 +48,18 @@ fn if_vector(ty: ValType, text: &'static str) -> &'static str {
 pub(super) fn module(interface: &Interface) -> String {
     let Interface { name, context_offset, instance_size, least_stack_size, .. } = interface;
     let from_start = |offset: i32| context_offset.wrapping_add_signed(offset);
-    let user = from_start(control::START + offset_of!(Control, user) as i32);
-    let (size, fuel, interrupt) = (
-        from_start(control::MEMORY + region::SIZE),
-        from_start(control::FUEL),
-        from_start(control::INTERRUPT),
-    );
-    let (init, trap) = (interface.init_symbol(), interface.trap_symbol());
-    let variants: String = Trap::ALL
-        .iter()
-        .map(|trap| format!("    /// \"{trap}\"\n    {trap:?} = {},\n", *trap as u8))
-        .collect();
-    let arms: String = Trap::ALL
-        .iter()
-        .map(|trap| format!("        {} => Err(Trap::{trap:?}),\n", *trap as u8))
-        .collect();
-
-    let (mut host, mut shims, mut externs, mut methods) =
-        (String::new(), String::new(), String::new(), String::new());
+    let trap = interface.trap_symbol();
+    let [mut variants, mut arms, mut host, mut shims, mut externs, mut methods] =
+        [const { String::new() }; 6];
+    for &kind in Trap::ALL {
+        put!(variants, "    /// \"{kind}\"\n    {kind:?} = {},", kind as u8);
+        put!(arms, "        {} => Err(Trap::{kind:?}),", kind as u8);
+    }
     for (import, ty) in interface.imported_functions() {
         let function = format!("import_{}", import.identifier);
-        put!(host, "    /// The import {} {}.", quoted(&import.module), quoted(&import.name));
+        put!(host, "    /// The import {}.", import.quoted());
         put!(host, "    fn {function}(&mut self, memory: &mut [u8]{};", safe_signature(ty));
-        let returned = types::returned(ty);
-        let stored = if returned.is_some() { &[] } else { ty.results() };
+        let (returned, stored) = types::import_results(ty);
         let arguments = each(ty.params(), |index, ty| format!(", {}p{index}", if_vector(ty, "*")));
         let pattern = tuple(ty.results(), |index, _| format!("v{index}"));
         let finish = if returned.is_some() {
@@ -86,21 +67,21 @@ pub(super) fn module(interface: &Interface) -> String {
         } else {
             format!("{{ {}}}", each(stored, |index, _| format!("*r{index} = v{index}; ")))
         };
-        put!(shims, "\n#[unsafe(no_mangle)]\n#[allow(non_snake_case)]");
-        put!(
-            shims,
-            "unsafe extern \"C\" fn {}({}) -> {} {{",
-            interface.import_symbol(import),
-            c_parameters(ty, stored),
-            returned.map_or("()", name_of)
-        );
-        put!(
-            shims,
-            "    unsafe {{\n        match host(instance).{function}(memory(instance){arguments}) {{"
-        );
-        put!(
-            shims,
-            "            Ok({pattern}) => {finish},\n            Err(trap) => {trap}(instance, trap as usize),\n        }}\n    }}\n}}"
+        let (symbol, params) = (interface.import_symbol(import), c_parameters(ty, stored));
+        let result = returned.map_or("()", name_of);
+        shims += &format!(
+            r#"
+#[unsafe(no_mangle)]
+#[allow(non_snake_case)]
+unsafe extern "C" fn {symbol}({params}) -> {result} {{
+    unsafe {{
+        match host(instance).{function}(memory(instance){arguments}) {{
+            Ok({pattern}) => {finish},
+            Err(trap) => {trap}(instance, trap as usize),
+        }}
+    }}
+}}
+"#
         );
     }
     for (export, ty) in interface.exported_functions() {
@@ -108,40 +89,30 @@ pub(super) fn module(interface: &Interface) -> String {
         put!(externs, "    fn {symbol}({}) -> usize;", c_parameters(ty, ty.results()));
         let arguments = each(ty.params(), |index, ty| format!(", {}p{index}", if_vector(ty, "&")))
             + &each(ty.results(), |index, _| format!(", &mut r{index}"));
-        put!(methods, "\n    /// Calls the export {}.", quoted(&export.name));
-        put!(
-            methods,
-            "    pub fn {}(&mut self, host: &mut dyn Host{} {{",
-            format!("call_{}", export.identifier),
-            safe_signature(ty)
-        );
-        methods += &each(ty.results(), |index, _| {
+        let (quoted, identifier, signature) =
+            (quoted(&export.name), &export.identifier, safe_signature(ty));
+        let places = each(ty.results(), |index, _| {
             format!("        let mut r{index} = Default::default();\n")
         });
-        put!(
-            methods,
-            "        self.enter(host, |instance| unsafe {{ {symbol}(instance{arguments}) }})?;"
-        );
-        put!(
-            methods,
-            "        Ok({})\n    }}",
-            tuple(ty.results(), |index, _| format!("r{index}"))
+        let results = tuple(ty.results(), |index, _| format!("r{index}"));
+        methods += &format!(
+            "
+    /// Calls the export {quoted}.
+    pub fn call_{identifier}(&mut self, host: &mut dyn Host{signature} {{
+{places}        self.enter(host, |instance| unsafe {{ {symbol}(instance{arguments}) }})?;
+        Ok({results})
+    }}
+"
         );
     }
     for export in &interface.exports {
         if let (ExternType::Global(global), Some(Place::Own(offset))) = (&export.ty, export.place) {
+            let (ty, at) = (name_of(global.content_type), from_start(offset));
             put!(methods, "\n    /// The exported global {}.", quoted(&export.name));
+            put!(methods, "    pub fn get_{}(&self) -> {ty} {{", export.identifier);
             put!(
                 methods,
-                "    pub fn {}(&self) -> {} {{",
-                format!("get_{}", export.identifier),
-                name_of(global.content_type)
-            );
-            put!(
-                methods,
-                "        unsafe {{ self.start.add({}).cast::<{}>().read() }}\n    }}",
-                from_start(offset),
-                name_of(global.content_type)
+                "        unsafe {{ self.start.add({at}).cast::<{ty}>().read() }}\n    }}"
             );
         }
     }
@@ -152,11 +123,11 @@ pub(super) fn module(interface: &Interface) -> String {
         instance_size = instance_size,
         least_stack_size = least_stack_size,
         context_offset = context_offset,
-        user = user,
-        size = size,
-        fuel = fuel,
-        interrupt = interrupt,
-        init = init,
+        user = from_start(control::START + offset_of!(Control, user) as i32),
+        size = from_start(control::MEMORY + region::SIZE),
+        fuel = from_start(control::FUEL),
+        interrupt = from_start(control::INTERRUPT),
+        init = interface.init_symbol(),
         trap = trap,
         variants = variants,
         arms = arms,

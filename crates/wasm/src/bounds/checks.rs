@@ -2,6 +2,10 @@
 //!
 //! Accesses from one root share a check, made before the first of them, if nothing between them
 //! can be seen from outside: then trapping early and trapping late are the same.
+//!
+//! ```text
+//! load p; load p + 8    =>    trapnz p > size - 12; load p; load p + 8
+//! ```
 
 use super::accesses::{Access, Extent};
 use crate::Trap;

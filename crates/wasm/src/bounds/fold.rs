@@ -20,11 +20,8 @@ pub(super) fn constant_params(body: &mut Body, ranges: &[Range]) {
     let graph = SsaGraph::new(&body.func);
     let mut accesses = SecondaryMap::<Value, u32>::new();
     for (inst, _) in body.sites.iter().filter(|(_, site)| matches!(site, Site::Access { .. })) {
-        graph
-            .offset(operands(&body.func, inst).0)
-            .root
-            .into_iter()
-            .for_each(|root| accesses[root] += 1);
+        let root = graph.offset(operands(&body.func, inst).0).root;
+        root.into_iter().for_each(|root| accesses[root] += 1);
     }
     let func = &mut body.func;
     let context = func.dfg.value_def(super::context(func)).unwrap_inst();

@@ -2,6 +2,10 @@
 //!
 //! A guard may fail when nothing would go wrong, because [`super::version`] keeps a copy of the
 //! loop with every check in it.
+//!
+//! ```text
+//! for i in 0..n: load p + 4 * i    =>    guard: p <= size - 4 - 4 * n, and 4 * n does not wrap
+//! ```
 
 use super::accesses::Access;
 use super::checks::Writer;
@@ -13,11 +17,11 @@ use cranelift_mcu::analysis::{ExitTest, LinearExpr, Range};
 
 type Linear = LinearExpr<Value>;
 
-/// The most streams in one guard. The time to plan and compile them grows as their square.
-const MOST_STREAMS: usize = 64;
+/// The most groups in one guard. The time to plan and compile them grows as their square.
+const MOST_GROUPS: usize = 64;
 
 /// Accesses that are a bounded distance from one pointer, which moves by the same stride each trip.
-struct Stream {
+struct AccessGroup {
     memory: u32,
     /// The pointer on the first trip, without its constant.
     first: Linear,
@@ -44,7 +48,7 @@ enum TripCount {
 }
 
 pub(super) struct Guard {
-    streams: Vec<Stream>,
+    groups: Vec<AccessGroup>,
     trips: Option<TripCount>,
     /// The accesses that need no check once the guard has passed.
     pub covered: Vec<Inst>,
@@ -53,35 +57,35 @@ pub(super) struct Guard {
 impl Guard {
     pub fn plan(induction: &Induction, unproved: &[&Access], memories: &[Space]) -> Option<Self> {
         let trips = TripCount::of(induction);
-        let (mut streams, mut covered) = (Vec::<Stream>::new(), Vec::new());
+        let (mut groups, mut covered) = (Vec::<AccessGroup>::new(), Vec::new());
         for access in unproved {
-            // A wide stream would seldom pass.
+            // A wide group would seldom pass.
             let widest = i64::from(memories[access.extent.memory as usize].least / 16);
-            let Some(stream) = Stream::of(induction, access).filter(|it| {
+            let Some(group) = AccessGroup::of(induction, access).filter(|it| {
                 it.width() <= widest
                     && i64::from(it.stride).abs() <= widest
                     && (it.stride == 0 || trips.is_some())
             }) else {
                 continue;
             };
-            let hull = |other: &Stream| {
-                other.bytes.start.min(stream.bytes.start)..other.bytes.end.max(stream.bytes.end)
+            let hull = |other: &AccessGroup| {
+                other.bytes.start.min(group.bytes.start)..other.bytes.end.max(group.bytes.end)
             };
-            let joins = |other: &&mut Stream| {
+            let joins = |other: &&mut AccessGroup| {
                 (other.memory, &other.first, other.stride)
-                    == (stream.memory, &stream.first, stream.stride)
+                    == (group.memory, &group.first, group.stride)
                     && hull(other).end - hull(other).start <= widest
             };
-            let is_full = streams.len() == MOST_STREAMS;
-            match streams.iter_mut().find(joins) {
+            let is_full = groups.len() == MOST_GROUPS;
+            match groups.iter_mut().find(joins) {
                 Some(other) => other.bytes = hull(other),
                 None if is_full => continue,
-                None => streams.push(stream),
+                None => groups.push(group),
             }
             covered.push(access.inst);
         }
-        let trips = trips.filter(|_| streams.iter().any(|stream| stream.stride != 0));
-        (!covered.is_empty()).then_some(Self { streams, trips, covered })
+        let trips = trips.filter(|_| groups.iter().any(|group| group.stride != 0));
+        (!covered.is_empty()).then_some(Self { groups, trips, covered })
     }
 
     /// Whether the guard passes.
@@ -89,11 +93,11 @@ impl Guard {
         let mut tests = Vec::new();
         let trips = self.trips.as_ref().map(|trips| trips.emit(writer, &mut tests));
         let mut most_trips = self.trips.as_ref().map_or(u32::MAX, TripCount::most);
-        for stream in &self.streams {
-            let space = memories[stream.memory as usize];
-            // A round limit is an immediate, and streams can share it.
+        for group in &self.groups {
+            let space = memories[group.memory as usize];
+            // A round limit is an immediate, and groups can share it.
             let granule = (space.least / 256).next_power_of_two();
-            let room = (space.least - stream.width() as u32) / granule * granule;
+            let room = (space.least - group.width() as u32) / granule * granule;
             let mut limit = match space.fixed_size() {
                 Some(_) => writer.int(room),
                 None => {
@@ -101,12 +105,12 @@ impl Guard {
                     writer.offset(Some(size), room.wrapping_sub(space.least))
                 }
             };
-            let mut start = sum(writer, &stream.first.clone().offset(stream.bytes.start as i32));
-            if let Some(trips) = trips.filter(|_| stream.stride != 0) {
-                most_trips = most_trips.min(room / stream.stride.unsigned_abs());
-                let travel = writer.cursor.ins().imul_imm_u(trips, i64::from(stream.stride).abs());
+            let mut start = sum(writer, &group.first.clone().offset(group.bytes.start as i32));
+            if let Some(trips) = trips.filter(|_| group.stride != 0) {
+                most_trips = most_trips.min(room / group.stride.unsigned_abs());
+                let travel = writer.cursor.ins().imul_imm_u(trips, i64::from(group.stride).abs());
                 limit = writer.cursor.ins().isub(limit, travel);
-                if stream.stride < 0 {
+                if group.stride < 0 {
                     start = writer.cursor.ins().isub(start, travel);
                 }
             }
@@ -120,7 +124,7 @@ impl Guard {
         tests
             .into_iter()
             .reduce(|a, b| writer.cursor.ins().band(a, b))
-            .expect("a guard has a stream")
+            .expect("a guard has a group")
     }
 }
 
@@ -133,7 +137,7 @@ fn sum(writer: &mut Writer, linear: &Linear) -> Value {
     writer.offset(total, linear.constant as u32)
 }
 
-impl Stream {
+impl AccessGroup {
     fn of(induction: &Induction, access: &Access) -> Option<Self> {
         let (graph, lp) = (induction.ranges.graph, induction.lp);
         let index = graph.linear(access.index);

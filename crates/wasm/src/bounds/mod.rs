@@ -18,7 +18,7 @@ use accesses::{Extent, Findings, Given};
 use checks::Writer;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
-use cranelift_mcu::analysis::value_ranges::{Folds, tidy};
+use cranelift_mcu::analysis::value_ranges::{Folds, remove_trivial_phis};
 use cranelift_mcu::analysis::{Range, SsaGraph};
 use cranelift_mcu::program::CallGraph;
 use smallvec::SmallVec;
@@ -34,7 +34,7 @@ pub struct Statistics {
 }
 
 pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
-    bodies.iter_mut().for_each(|body| tidy(&mut body.func));
+    bodies.iter_mut().for_each(|body| remove_trivial_phis(&mut body.func));
     shadow_stack::mark(plan, bodies);
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
     let mut statistics = Statistics::default();
@@ -49,11 +49,11 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             _ => Some(SmallVec::new()),
         };
         let Some(params) = params else {
-            abandon(body);
+            delete_body(body);
             continue;
         };
         let given = Given { memories: &plan.layout.memories, params: &params };
-        let (findings, folds) = improve(plan, body, given);
+        let (findings, folds) = analyze_and_simplify(plan, body, given);
         for call in &findings.calls {
             match graph.named_by(&body.func, call.inst).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
@@ -64,7 +64,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             }
         }
         statistics.accesses += findings.accesses.len();
-        statistics.checks += protect(plan, body, given, &findings);
+        statistics.checks += lower_accesses(plan, body, given, &findings);
         // Accesses that the analysis never reached have no check, so nothing may lead to them.
         folds.apply(&mut body.func);
     }
@@ -72,7 +72,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
 }
 
 /// Analyses a function, and again after each change that the analysis suggests.
-fn improve(plan: &Plan, body: &mut Body, given: Given) -> (Findings, Folds) {
+fn analyze_and_simplify(plan: &Plan, body: &mut Body, given: Given) -> (Findings, Folds) {
     if given.params.iter().any(|range| range.constant().is_some()) {
         fold::constant_params(body, given.params);
     }
@@ -80,9 +80,9 @@ fn improve(plan: &Plan, body: &mut Body, given: Given) -> (Findings, Folds) {
     loop {
         let graph = SsaGraph::new(&body.func);
         let (ranges, findings) = accesses::analyze(body, &graph, given);
-        if std::mem::take(&mut may_refold) && !ranges.folds.decided.is_empty() {
+        if std::mem::take(&mut may_refold) && !ranges.folds.constant_branches.is_empty() {
             { ranges.folds }.apply_to_branches(&mut body.func);
-            tidy(&mut body.func);
+            remove_trivial_phis(&mut body.func);
         } else if std::mem::take(&mut may_version)
             && let loops = version::candidates(&ranges, &findings.accesses, given.memories)
             && !loops.is_empty()
@@ -95,7 +95,7 @@ fn improve(plan: &Plan, body: &mut Body, given: Given) -> (Findings, Folds) {
 }
 
 /// Checks and relocates a function's accesses, and gives the number of checks.
-fn protect(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> usize {
+fn lower_accesses(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> usize {
     let checks = checks::plan(&body.func, &findings.accesses);
     let space = |extent: Extent| given.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
@@ -111,7 +111,7 @@ fn protect(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> u
 }
 
 /// Empties a function that nothing calls any more.
-fn abandon(body: &mut Body) {
+fn delete_body(body: &mut Body) {
     let func = &mut body.func;
     let entry = func.layout.entry_block().expect("a function has an entry");
     func.layout.clear();

@@ -1,4 +1,4 @@
-//! Two versions of an innermost loop: one without checks behind a guard, and a cold one with them.
+//! Loop versioning: an innermost loop without checks behind a guard, and a cold copy with them.
 //!
 //! ```text
 //! loop(p): check p; load p; ...        if guard(p, trips) { loop(p): load p; ... }
@@ -113,13 +113,8 @@ fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
             func.srclocs[clone] = func.srclocs[inst];
             body.sites[clone] = body.sites[inst];
             func.dfg.map_inst_values(clone, |value| values.get(&value).copied().unwrap_or(value));
-            values.extend(
-                func.dfg
-                    .inst_results(inst)
-                    .iter()
-                    .copied()
-                    .zip(func.dfg.inst_results(clone).iter().copied()),
-            );
+            let results = |inst| func.dfg.inst_results(inst).iter().copied();
+            values.extend(results(inst).zip(results(clone)));
         }
         branches.extend(func.layout.last_inst(copy));
     }
@@ -134,14 +129,14 @@ fn copy_loop(body: &mut Body, blocks: &[Block], entry: Inst) {
         }
     }
 
-    rejoin(&mut body.func, blocks[0], &copies, &values);
+    repair_ssa(&mut body.func, blocks[0], &copies, &values);
 }
 
-/// Gives the code after the two loops one name for each value that both of them define.
+/// Restores SSA form: gives the code after the two loops one name for each value of both.
 ///
-/// A block has the names of its immediate dominator, unless that comes before the loops. Then both
-/// lead to it, and it takes a parameter.
-fn rejoin(
+/// A block is reached by its immediate dominator's definitions, unless that comes before the loops.
+/// Then both lead to it, and it takes a parameter.
+fn repair_ssa(
     func: &mut Function,
     header: Block,
     copies: &FxHashMap<Block, Block>,
@@ -152,16 +147,16 @@ fn rejoin(
     for (&block, &copy) in copies {
         (is_copy[block], is_copy[copy]) = (Some(false), Some(true));
     }
-    let mut namers = SecondaryMap::with_default(header);
+    let mut reaching = SecondaryMap::with_default(header);
     for &block in &cfg.order {
         let idom = cfg.idom(block);
         let is_own = is_copy[block].is_some() || idom != header && cfg.dominates(idom, header);
-        namers[block] = if is_own { block } else { namers[idom] };
+        reaching[block] = if is_own { block } else { reaching[idom] };
     }
     // The new parameters, in the order in which branches must give them.
     let (mut params, mut added) = (FxHashMap::default(), Vec::new());
     let mut name_in = |dfg: &mut DataFlowGraph, added: &mut Vec<_>, block: Block, value| {
-        let block = namers[block];
+        let block = reaching[block];
         match is_copy[block] {
             Some(false) => value,
             Some(true) => values[&value],

@@ -58,7 +58,7 @@ pub(crate) fn call_import(e: &mut Emitter, import: usize, arguments: &[Value]) -
             copy
         });
     }
-    if ty.results().is_empty() || types::returned(ty).is_some() {
+    if types::import_results(ty).1.is_empty() {
         return e.call(Routine::Import(import), &c_arguments);
     }
     let slots = allocate_slots(e, ty);

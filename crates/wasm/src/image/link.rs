@@ -58,10 +58,8 @@ impl<'a> Linker<'a> {
     fn place(&mut self, symbol: object::SymbolIndex) -> Result<u32> {
         let symbol = self.file.symbol_by_index(symbol)?;
         let Some(index) = symbol.section_index() else {
-            return Err(Error::Backend(format!(
-                "nothing defines `{}` for the image",
-                symbol.name()?
-            )));
+            let name = symbol.name()?;
+            return Err(Error::Backend(format!("nothing defines `{name}` for the image")));
         };
         if !self.places.contains_key(&index) {
             let section = self.file.section_by_index(index)?;
@@ -88,12 +86,9 @@ impl<'a> Linker<'a> {
                 else {
                     unreachable!("the object is ELF")
                 };
-                let kind = (RelocKind::from_elf(EM_ARM, r_type).filter(|&kind| is_relative(kind)))
-                    .ok_or_else(|| {
-                        Error::Backend(format!(
-                            "an image cannot have a relocation of type {r_type}"
-                        ))
-                    })?;
+                let kind = RelocKind::from_elf(EM_ARM, r_type).filter(|&kind| is_relative(kind));
+                let refusal = || format!("an image cannot have a relocation of type {r_type}");
+                let kind = kind.ok_or_else(|| Error::Backend(refusal()))?;
                 let (place, address) = (self.places[&index] + offset as u32, self.place(symbol)?);
                 let field = &mut self.bytes[place as usize..];
                 let addend = kind.stored_addend(field).map_err(Error::backend)?;

@@ -1,4 +1,9 @@
-//! Removes what would hide ranges: unreachable blocks, and parameters that have one value.
+//! Removes what would hide ranges: trivial phis, which are block parameters that have one value
+//! besides themselves, and unreachable blocks.
+//!
+//! ```text
+//! jump loop(x); loop(p): use p; jump loop(p)    =>    jump loop; loop: use x; jump loop
+//! ```
 
 use crate::analysis::SsaGraph;
 use cranelift_codegen::ir::{Function, Value};
@@ -17,7 +22,7 @@ fn resolve(same: &mut Replacements, mut value: Value) -> Value {
     value
 }
 
-pub fn tidy(func: &mut Function) {
+pub fn remove_trivial_phis(func: &mut Function) {
     func.dfg.resolve_all_aliases();
     let graph = SsaGraph::new(func);
     let blocks = graph.cfg.order[1..].iter();
