@@ -1,7 +1,7 @@
 //! Writing a module as text for GNU as or LLVM's assembler.
 
 use super::item::{Body, Code, Contents, Item, Items, Referent};
-use super::sections::{self, Header, Piece, SHF_ARM_PURECODE};
+use super::sections::{self, Fragment, Header, SHF_ARM_PURECODE};
 use super::{McuModule, SectionGroup, Visibility, attributes, ehabi, misuse};
 use crate::code::{RelocKind, Symbol};
 use crate::target::{Isa, arm::Fpu};
@@ -10,6 +10,13 @@ use cranelift_module::{FuncId, Linkage, ModuleResult};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashSet;
 use std::borrow::Cow;
+
+/// Appends a line, given as for `format!`.
+macro_rules! directive {
+    ($text:expr, $($format:tt)*) => {
+        $text.out.extend(["\t", &format!($($format)*), "\n"])
+    };
+}
 
 struct Text<'a> {
     module: &'a McuModule,
@@ -31,7 +38,7 @@ pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
     let mut text = Text { module, out: String::new() };
     text.preamble();
     for name in module.start_up_symbols(&sections) {
-        text.directive(format!(".globl {name}"));
+        directive!(text, ".globl {name}");
     }
     let mut seen = FxHashSet::default();
     // LLVM's assembler wants an owner defined before a section names it.
@@ -39,7 +46,7 @@ pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
     sections.sort_by_key(|section| section.header.owner.is_some());
     for (index, section) in sections.iter().enumerate() {
         text.section(&section.header, (!seen.insert(&section.header.name)).then_some(index));
-        section.pieces.iter().try_for_each(|piece| text.piece(piece))?;
+        section.fragments.iter().try_for_each(|fragment| text.fragment(fragment))?;
     }
     for id in module.items.ids() {
         text.without_contents(id);
@@ -56,34 +63,30 @@ pub(super) fn body(items: &Items, id: FuncId, code: &Code) -> Option<String> {
     Some(code.compiled.listing.as_ref()?.render(&format!(".L{}_", id.as_u32()), name))
 }
 
-fn start_label(function: FuncId) -> String {
+pub(super) fn start_label(function: FuncId) -> String {
     format!(".Lstart{}", function.as_u32())
 }
 
 impl Text<'_> {
-    fn directive(&mut self, text: impl AsRef<str>) {
-        self.out.extend(["\t", text.as_ref(), "\n"]);
-    }
-
     fn preamble(&mut self) {
         let target = self.module.target();
         // MSP430's assemblers take the CPU from their command line, and write the attributes for it.
         let Isa::Arm(_) = target.isa() else { return };
-        self.directive(".syntax unified");
+        directive!(self, ".syntax unified");
         self.processor(target.cpu(), target.isa());
         for (tag, value) in attributes::tags(self.module) {
-            self.directive(format!(".eabi_attribute {tag}, {value}"));
+            directive!(self, ".eabi_attribute {tag}, {value}");
         }
         if target.is_linux() {
-            self.directive(".section .note.GNU-stack,\"\",%progbits");
+            directive!(self, ".section .note.GNU-stack,\"\",%progbits");
         }
     }
 
     fn processor(&mut self, cpu: &str, isa: &Isa) {
         let Isa::Arm(features) = isa else { return };
-        self.directive(format!(".cpu {cpu}"));
-        self.directive(format!(".fpu {}", features.fpu.map_or("softvfp", Fpu::name)));
-        self.directive(if features.thumb { ".thumb" } else { ".arm" });
+        directive!(self, ".cpu {cpu}");
+        directive!(self, ".fpu {}", features.fpu.map_or("softvfp", Fpu::name));
+        directive!(self, "{}", if features.thumb { ".thumb" } else { ".arm" });
     }
 
     /// Opens a section. `unique` tells it from an earlier one of the same name.
@@ -106,11 +109,7 @@ impl Text<'_> {
             | header.owner.map_or(0, |_| SHF_LINK_ORDER)
             | header.group.as_ref().map_or(0, |_| SHF_GROUP);
         let flags: String = match flags & SHF_ARM_PURECODE {
-            0 => LETTERS
-                .iter()
-                .filter(|(flag, _)| flags & flag != 0)
-                .map(|(_, letter)| letter)
-                .collect(),
+            0 => LETTERS.iter().filter(|row| flags & row.0 != 0).map(|row| row.1).collect(),
             _ => format!("{flags:#x}"),
         };
         let kind = match header.kind {
@@ -130,36 +129,32 @@ impl Text<'_> {
         let (owner, group) = (owner.unwrap_or_default(), group.unwrap_or_default());
         let unique = unique.map(|number| format!(",unique,{number}")).unwrap_or_default();
         self.out.push('\n');
-        self.directive(format!(
-            ".section {},\"{flags}\",%{kind}{entry_size}{owner}{group}{unique}",
-            quoted(&header.name)
-        ));
+        let name = quoted(&header.name);
+        directive!(self, ".section {name},\"{flags}\",%{kind}{entry_size}{owner}{group}{unique}");
     }
 
-    fn piece(&mut self, piece: &Piece) -> ModuleResult<()> {
+    fn fragment(&mut self, fragment: &Fragment) -> ModuleResult<()> {
         let items = &self.module.items;
-        if piece.alignment > 1 {
-            self.directive(format!(".p2align {}", piece.alignment.ilog2()));
+        if fragment.alignment > 1 {
+            directive!(self, ".p2align {}", fragment.alignment.ilog2());
         }
-        let Some(id) = piece.item else {
-            self.contents(piece.contents);
+        let Some(id) = fragment.item else {
+            self.contents(fragment.contents);
             return Ok(());
         };
         let name = quoted(&items[id].name);
         self.binding(id);
-        self.directive(format!(
-            ".type {name}, %{}",
-            if matches!(id, Func(_)) { "function" } else { "object" }
-        ));
+        let kind = if matches!(id, Func(_)) { "function" } else { "object" };
+        directive!(self, ".type {name}, %{kind}");
         let own_target = items[id].code().and_then(|code| code.compiled.own_target);
         own_target.into_iter().for_each(|(cpu, isa)| self.processor(cpu, &isa));
         if self.module.is_thumb(id) {
-            self.directive(".thumb_func");
+            directive!(self, ".thumb_func");
         }
         self.out.extend([&name, ":\n"]);
         let unwound = self.module.is_unwound(id);
         if unwound {
-            self.directive(".fnstart");
+            directive!(self, ".fnstart");
         }
         match (id, items[id].code()) {
             (Func(function), Some(code)) => {
@@ -170,9 +165,9 @@ impl Text<'_> {
                     .ok_or_else(|| misuse("assembly text needs `McuBuilder::listing`"))?;
                 self.out.extend([body.trim_end(), "\n"]);
             }
-            _ => self.contents(piece.contents),
+            _ => self.contents(fragment.contents),
         }
-        self.directive(format!(".size {name}, .-{name}"));
+        directive!(self, ".size {name}, .-{name}");
         if unwound {
             self.unwind_entry(&items[id]);
         }
@@ -186,18 +181,18 @@ impl Text<'_> {
         if let Some(opcodes) = ehabi::opcodes_of(&self.module.items, item) {
             if !opcodes.is_empty() {
                 let bytes: String = opcodes.iter().map(|byte| format!(", {byte:#x}")).collect();
-                self.directive(format!(".unwind_raw 0{bytes}"));
+                directive!(self, ".unwind_raw 0{bytes}");
             }
             if let Some(ehabi::Personality { routine, data }) = &item.personality {
                 let routine = quoted(&self.module.items[Func(*routine)].name);
-                self.directive(format!(".personality {routine}"));
-                self.directive(".handlerdata");
+                directive!(self, ".personality {routine}");
+                directive!(self, ".handlerdata");
                 self.contents(data);
             }
         } else {
-            self.directive(".cantunwind");
+            directive!(self, ".cantunwind");
         }
-        self.directive(".fnend");
+        directive!(self, ".fnend");
     }
 
     fn binding(&mut self, id: FuncOrDataId) {
@@ -212,7 +207,7 @@ impl Text<'_> {
             Visibility::Hidden => Some(".hidden"),
         };
         for directive in binding.into_iter().chain(visibility) {
-            self.directive(format!("{directive} {}", quoted(&self.module.items[id].name)));
+            directive!(self, "{directive} {}", quoted(&self.module.items[id].name));
         }
     }
 
@@ -225,22 +220,19 @@ impl Text<'_> {
         self.binding(id);
         if let Body::Common(size) = items[id].body {
             let name = quoted(&items[id].name);
-            self.directive(format!(".type {name}, %object"));
-            self.directive(format!(".comm {name}, {size}, {}", items[id].alignment));
+            directive!(self, ".type {name}, %object");
+            directive!(self, ".comm {name}, {size}, {}", items[id].alignment);
         }
         if let Some((holder, offset, _)) = items.definition(id) {
             let set = if self.module.is_thumb(holder) { ".thumb_set" } else { ".set" };
-            self.directive(format!(
-                "{set} {}, {}",
-                quoted(&items[id].name),
-                sum(&items[holder].name, offset as i32)
-            ));
+            let address = sum(&items[holder].name, offset as i32);
+            directive!(self, "{set} {}, {address}", quoted(&items[id].name));
         }
     }
 
     fn contents(&mut self, contents: &Contents) {
         if contents.bytes.is_empty() {
-            return self.directive(format!(".zero {}", contents.size));
+            return directive!(self, ".zero {}", contents.size);
         }
         let items = &self.module.items;
         let mut done = 0;
@@ -259,7 +251,7 @@ impl Text<'_> {
                 _ => "bl",
             };
             let specifier = reference.kind.specifier().unwrap_or_default();
-            self.directive(format!("{operation} {}{specifier}", sum(name, reference.addend)));
+            directive!(self, "{operation} {}{specifier}", sum(name, reference.addend));
         }
         self.bytes(&contents.bytes[done..]);
     }
@@ -275,16 +267,15 @@ impl Text<'_> {
         match bytes {
             [] => {}
             _ if bytes.iter().all(|&byte| byte == 0) => {
-                self.directive(format!(".zero {}", bytes.len()))
+                directive!(self, ".zero {}", bytes.len())
             }
-            [text @ .., 0] if is_text(text) => self
-                .directive(format!(".asciz \"{}\"", text.iter().map(escape).collect::<String>())),
+            [text @ .., 0] if is_text(text) => {
+                directive!(self, ".asciz \"{}\"", text.iter().map(escape).collect::<String>())
+            }
             _ => {
                 for row in bytes.chunks(16) {
-                    self.directive(format!(
-                        ".byte {}",
-                        row.iter().map(u8::to_string).collect::<Vec<_>>().join(", ")
-                    ));
+                    let row: Vec<_> = row.iter().map(u8::to_string).collect();
+                    directive!(self, ".byte {}", row.join(", "));
                 }
             }
         }

@@ -16,7 +16,7 @@ use cranelift_codegen::incremental_cache::{CacheKvStore, serialize_compiled};
 use cranelift_codegen::ir::{
     ExternalName, Function, InstBuilder, RelSourceLoc, Type, UserExternalName,
 };
-use cranelift_codegen::isa::{TargetIsa, aarch64};
+use cranelift_codegen::isa::aarch64;
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_codegen::{Context, FinalizedMachExceptionHandler, MachBuffer, VCodeConstants};
 use cranelift_module::{FuncId, FuncOrDataId, Module, ModuleError, ModuleResult};
@@ -25,23 +25,15 @@ use std::ops::Range;
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
 
 /// A `TargetIsa` that reports the target's triple and settings, and cannot compile.
-pub(super) struct Descriptor(StandIn);
-
-impl Descriptor {
-    pub fn new(target: &Target) -> Self {
-        let mut flags = settings::builder();
-        for value in target.flags().iter() {
-            // This alignment overflows as code is emitted, which is better than AArch64 code.
-            let poisoned = value.name == "log2_min_function_alignment";
-            let text = if poisoned { u8::MAX.to_string() } else { value.value_string() };
-            flags.set(value.name, &text).expect("a setting takes the value that it shows");
-        }
-        Self(stand_in(target.triple().clone(), Flags::new(flags)))
+pub(super) fn isa(target: &Target) -> StandIn {
+    let mut flags = settings::builder();
+    for value in target.flags().iter() {
+        // This alignment overflows as code is emitted, which is better than AArch64 code.
+        let poisoned = value.name == "log2_min_function_alignment";
+        let text = if poisoned { u8::MAX.to_string() } else { value.value_string() };
+        flags.set(value.name, &text).expect("a setting takes the value that it shows");
     }
-
-    pub fn isa(&self) -> &dyn TargetIsa {
-        &self.0
-    }
+    stand_in(target.triple().clone(), Flags::new(flags))
 }
 
 /// Makes `ctx.compiled_code()` show the function `id`, by way of a cache that holds only that.
@@ -51,10 +43,8 @@ pub(super) fn show(module: &McuModule, id: FuncId, ctx: &mut Context) -> ModuleR
         return Err(ModuleError::Undeclared(item.name.clone()));
     };
     let control = &mut ControlPlane::default();
-    let triple = Triple {
-        architecture: Architecture::Aarch64(Aarch64Architecture::Aarch64),
-        ..Triple::unknown()
-    };
+    let architecture = Architecture::Aarch64(Aarch64Architecture::Aarch64);
+    let triple = Triple { architecture, ..Triple::unknown() };
     let lender = stand_in(triple, Flags::new(settings::builder()));
     let mut stencil = Context::for_function(empty_function()).compile_stencil(&lender, control)?;
     stencil.buffer = buffer(id, &code.compiled, &contents.bytes, &mut ctx.func)
@@ -138,10 +128,8 @@ fn buffer(
     // The buffer takes these only at its end, so the bytes go in between them.
     let mut events = Vec::new();
     for source in compiled.source_ranges.iter().filter(|source| !source.location.is_default()) {
-        let location = RelSourceLoc::from_base_offset(
-            func.params.ensure_base_srcloc(source.location),
-            source.location,
-        );
+        let base = func.params.ensure_base_srcloc(source.location);
+        let location = RelSourceLoc::from_base_offset(base, source.location);
         events
             .extend([(source.range.start, Event::Start(location)), (source.range.end, Event::End)]);
     }

@@ -8,11 +8,13 @@ use crate::target::Isa;
 use cranelift_module::{FuncId, FuncOrDataId, Linkage};
 use cranelift_object::object::SectionKind;
 use gimli::write::{
-    Address, AttributeValue, CallFrameInstruction, CommonInformationEntry, DwarfUnit, EndianVec,
-    FrameDescriptionEntry, FrameTable, LineProgram, LineString, Range, RangeList, RelocateWriter,
-    Relocation, RelocationTarget, Result, Sections,
+    Address, AttributeValue,
+    CallFrameInstruction::{Cfa, CfaOffset, Offset, Restore},
+    CommonInformationEntry, DwarfUnit, EndianVec, Error, FrameDescriptionEntry, FrameTable,
+    LineProgram, LineString, Range, RangeList, RelocateWriter, Relocation, RelocationTarget,
+    Result, Sections,
 };
-use gimli::{Encoding, Format, LineEncoding, LittleEndian, Register};
+use gimli::{Encoding, Format, LittleEndian, Register};
 use std::path::Path;
 
 /// Addresses have four bytes on MSP430 too, as GCC writes them and GDB expects.
@@ -54,11 +56,9 @@ pub(super) fn write(writer: &mut Writer) -> Result<()> {
     let mut added = Vec::new();
     sections.for_each(|id, output| {
         if !output.bytes.slice().is_empty() {
-            added.push((
-                id,
-                writer.add_unloaded(id.name(), SectionKind::Debug, output.bytes.slice().to_vec()),
-                &output.relocations,
-            ));
+            let bytes = output.bytes.slice().to_vec();
+            let section = writer.add_unloaded(id.name(), SectionKind::Debug, bytes);
+            added.push((id, section, &output.relocations));
         }
         Result::Ok(())
     })?;
@@ -70,12 +70,10 @@ pub(super) fn write(writer: &mut Writer) -> Result<()> {
                 }
                 RelocationTarget::Section(target) => {
                     let found = added.iter().find(|(id, ..)| *id == target);
-                    writer
-                        .object
-                        .section_symbol(found.ok_or(gimli::write::Error::InvalidReference)?.1)
+                    writer.object.section_symbol(found.ok_or(Error::InvalidReference)?.1)
                 }
             };
-            writer.add_address(section, relocation.offset, symbol, relocation.addend as i32);
+            writer.add_address(section, relocation.offset, (symbol, relocation.addend as i32));
         }
     }
     Ok(())
@@ -87,15 +85,8 @@ fn address(function: FuncId) -> Address {
 
 fn frames(module: &McuModule) -> FrameTable {
     let (word, return_address, on_entry): (_, _, &[_]) = match module.target().isa() {
-        Isa::Arm(_) => (4, Register(14), &[CallFrameInstruction::Cfa(Register(13), 0)]),
-        Isa::Msp430(_) => (
-            2,
-            Register(0),
-            &[
-                CallFrameInstruction::Cfa(Register(1), 2),
-                CallFrameInstruction::Offset(Register(0), -2),
-            ],
-        ),
+        Isa::Arm(_) => (4, Register(14), &[Cfa(Register(13), 0)]),
+        Isa::Msp430(_) => (2, Register(0), &[Cfa(Register(1), 2), Offset(Register(0), -2)]),
     };
     let mut common =
         CommonInformationEntry::new(Encoding { version: 1, ..ENCODING }, 2, -word, return_address);
@@ -108,19 +99,17 @@ fn frames(module: &McuModule) -> FrameTable {
         let status =
             if code.handler && matches!(module.target().isa(), Isa::Msp430(_)) { 2 } else { 0 };
         if status > 0 {
-            entry.add_instruction(0, CallFrameInstruction::CfaOffset(2 + status));
+            entry.add_instruction(0, CfaOffset(2 + status));
         }
         for &(offset, step) in &code.compiled.unwind {
             let instruction = match step {
                 UnwindStep::FrameAddress { register, offset } => {
-                    CallFrameInstruction::Cfa(Register(register), offset as i32 + status)
+                    Cfa(Register(register), offset as i32 + status)
                 }
                 UnwindStep::Saved { register, offset } => {
-                    CallFrameInstruction::Offset(Register(register), offset - status)
+                    Offset(Register(register), offset - status)
                 }
-                UnwindStep::Restored { register } => {
-                    CallFrameInstruction::Restore(Register(register))
-                }
+                UnwindStep::Restored { register } => Restore(Register(register)),
             };
             entry.add_instruction(offset, instruction);
         }
@@ -137,14 +126,8 @@ fn path_bytes(path: &Path) -> Vec<u8> {
 
 fn unit(module: &McuModule, main_file: &Path) -> DwarfUnit {
     let (directory, name) = (LineString::String(b".".into()), path_bytes(main_file));
-    let mut lines = LineProgram::new(
-        ENCODING,
-        LineEncoding::default(),
-        directory,
-        None,
-        LineString::String(name.clone()),
-        None,
-    );
+    let file = LineString::String(name.clone());
+    let mut lines = LineProgram::new(ENCODING, Default::default(), directory, None, file, None);
     let directory = lines.default_directory();
     let files: Vec<_> = (module.sources.files.iter())
         .map(|path| lines.add_file(LineString::String(path_bytes(path)), directory, None))
@@ -164,10 +147,8 @@ fn unit(module: &McuModule, main_file: &Path) -> DwarfUnit {
         let entry = dwarf.unit.add(root, gimli::DW_TAG_subprogram);
         let entry = dwarf.unit.get_mut(entry);
         entry.set(gimli::DW_AT_name, AttributeValue::String(item.name.clone().into()));
-        entry.set(
-            gimli::DW_AT_external,
-            AttributeValue::Flag(module.items.linkage(FuncOrDataId::Func(id)) != Linkage::Local),
-        );
+        let is_global = module.items.linkage(FuncOrDataId::Func(id)) != Linkage::Local;
+        entry.set(gimli::DW_AT_external, AttributeValue::Flag(is_global));
         entry.set(gimli::DW_AT_low_pc, AttributeValue::Address(address(id)));
         entry.set(gimli::DW_AT_high_pc, AttributeValue::Udata(length));
         let Some((_, start)) = rows.first() else { continue };
@@ -188,10 +169,8 @@ fn unit(module: &McuModule, main_file: &Path) -> DwarfUnit {
     dwarf.unit.line_program = lines;
     let ranges = dwarf.unit.ranges.add(RangeList(ranges));
     let root = dwarf.unit.get_mut(root);
-    root.set(
-        gimli::DW_AT_producer,
-        AttributeValue::String(concat!("cranelift-mcu ", env!("CARGO_PKG_VERSION")).into()),
-    );
+    let producer = concat!("cranelift-mcu ", env!("CARGO_PKG_VERSION"));
+    root.set(gimli::DW_AT_producer, AttributeValue::String(producer.into()));
     root.set(gimli::DW_AT_name, AttributeValue::String(name));
     root.set(gimli::DW_AT_comp_dir, AttributeValue::String(b".".into()));
     root.set(gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));

@@ -3,7 +3,7 @@
 use super::item::{Body, Contents, Reference, Referent};
 use super::sections::{self, Header, Section};
 use super::{
-    McuModule, SectionGroup, Visibility, attributes, dwarf, ehabi, headers, msp430, stack,
+    McuModule, SectionGroup, Visibility, assembly, attributes, dwarf, ehabi, headers, msp430, stack,
 };
 use crate::code::RelocKind;
 use crate::target::Isa;
@@ -27,10 +27,15 @@ pub(super) fn machine(isa: &Isa) -> u16 {
     }
 }
 
+/// A section, and an offset in it.
+pub(super) type Place = (SectionId, u64);
+/// A symbol, and an addend.
+pub(super) type Address = (SymbolId, i32);
+
 pub(super) struct Writer<'a> {
     pub module: &'a McuModule,
     pub object: Object<'static>,
-    places: FxHashMap<FuncOrDataId, (SectionId, u64)>,
+    places: FxHashMap<FuncOrDataId, Place>,
     symbols: FxHashMap<Referent, SymbolId>,
     /// Every section so far, in order.
     sections: Vec<SectionId>,
@@ -58,8 +63,8 @@ pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
         writer.symbol(&Referent::Name(name.into()));
     }
     for (section, (id, starts)) in sections.iter().zip(placed) {
-        for (piece, start) in section.pieces.iter().zip(starts) {
-            writer.add_references(id, start, piece.contents);
+        for (fragment, start) in section.fragments.iter().zip(starts) {
+            writer.add_references((id, start), fragment.contents);
         }
         writer.links.extend(section.header.owner.map(|owner| (id, writer.places[&owner].0)));
         ehabi::write(&mut writer, section, id);
@@ -132,7 +137,7 @@ impl<'a> Writer<'a> {
             let (group, first) = &members[0];
             let symbol = match self.module.items.declarations().get_name(group.name()) {
                 Some(item) => self.symbols[&Referent::Item(item)],
-                None => self.add_label(group.name(), *first, 0),
+                None => self.add_label(group.name(), (*first, 0)),
             };
             let sections = members.iter().map(|&(_, section)| section).collect();
             self.object.add_comdat(Comdat { kind: ComdatKind::Any, symbol, sections });
@@ -141,7 +146,7 @@ impl<'a> Writer<'a> {
         groups.collect()
     }
 
-    /// Adds a section's bytes, and says where each piece went.
+    /// Adds a section's bytes, and says where each fragment went.
     fn add_section(&mut self, section: &Section) -> (SectionId, Vec<u64>) {
         let Header { name, kind, flags, group, .. } = &section.header;
         let kind = match *kind {
@@ -150,56 +155,38 @@ impl<'a> Writer<'a> {
             other => SectionKind::Elf(other),
         };
         let id = self.new_section(name, kind, *flags, group.as_ref());
-        let pieces = section.pieces.iter().map(|piece| {
-            let (contents, alignment) = (piece.contents, piece.alignment.into());
-            let start = match contents.bytes.is_empty() {
-                _ if kind.is_bss() => {
-                    self.object.append_section_bss(id, contents.size.into(), alignment)
-                }
-                true => {
-                    self.object.append_section_data(id, &vec![0; contents.size as usize], alignment)
-                }
-                false => self.object.append_section_data(id, &contents.bytes, alignment),
+        let fragments = section.fragments.iter().map(|fragment| {
+            let (contents, alignment) = (fragment.contents, fragment.alignment.into());
+            let start = match kind.is_bss() {
+                true => self.object.append_section_bss(id, contents.size.into(), alignment),
+                false => self.object.append_section_data(id, &contents.all_bytes(), alignment),
             };
-            if let Some(item) = piece.item {
+            if let Some(item) = fragment.item {
                 self.places.insert(item, (id, start));
-                self.add_mapping_symbols(item, id, start, contents.size);
+                self.add_mapping_symbols(item, (id, start), contents.size);
             }
             start
         });
-        (id, pieces.collect())
+        (id, fragments.collect())
     }
 
     /// Marks which of a function's bytes are instructions, for Arm's linkers and disassemblers.
-    fn add_mapping_symbols(
-        &mut self,
-        item: FuncOrDataId,
-        section: SectionId,
-        start: u64,
-        size: u32,
-    ) {
+    fn add_mapping_symbols(&mut self, item: FuncOrDataId, (section, start): Place, size: u32) {
         let Some(features) = self.module.arm_features(item) else { return };
         let instructions = if features.thumb { "$t" } else { "$a" };
         let data =
             self.module.items[item].code().map_or(&[][..], |code| &code.compiled.data_ranges);
-        self.add_label(instructions, section, start);
+        self.add_label(instructions, (section, start));
         for (index, range) in data.iter().enumerate().filter(|(_, range)| !range.is_empty()) {
-            self.add_label("$d", section, start + u64::from(range.start));
+            self.add_label("$d", (section, start + u64::from(range.start)));
             if range.end < data.get(index + 1).map_or(size, |next| next.start) {
-                self.add_label(instructions, section, start + u64::from(range.end));
+                self.add_label(instructions, (section, start + u64::from(range.end)));
             }
         }
     }
 
-    fn add_label(&mut self, name: &str, section: SectionId, value: u64) -> SymbolId {
-        let (kind, scope) = (SymbolKind::Label, SymbolScope::Compilation);
-        self.object.add_symbol(Symbol {
-            value,
-            kind,
-            scope,
-            section: SymbolSection::Section(section),
-            ..undefined(name)
-        })
+    fn add_label(&mut self, name: &str, (section, value): Place) -> SymbolId {
+        self.object.add_symbol(Symbol { value, ..label(name, SymbolSection::Section(section)) })
     }
 
     /// Adds an item's symbol, and says whether it is defined.
@@ -229,21 +216,17 @@ impl<'a> Writer<'a> {
             (symbol.section, symbol.scope) = (SymbolSection::Common, SymbolScope::Dynamic);
             (symbol.value, symbol.size) = (items[id].alignment.into(), size.into());
         }
-        let visibility = items.visibility(id);
-        if visibility == Visibility::Hidden {
+        let is_protected = items.visibility(id) == Visibility::Protected;
+        if items.visibility(id) == Visibility::Hidden {
             symbol.scope = SymbolScope::Linkage;
         }
         // `object` has no word for protected, and gives common symbols a type that few tools know.
         if let SymbolFlags::Elf { st_info, st_other } = self.object.default_symbol_flags(&symbol)
-            && (is_common || visibility == Visibility::Protected)
+            && (is_common || is_protected)
         {
             symbol.flags = SymbolFlags::Elf {
                 st_info: if is_common { st_info & 0xf0 | elf::STT_OBJECT } else { st_info },
-                st_other: if visibility == Visibility::Protected {
-                    elf::STV_PROTECTED
-                } else {
-                    st_other
-                },
+                st_other: if is_protected { elf::STV_PROTECTED } else { st_other },
             };
         }
         let symbol = self.object.add_symbol(symbol);
@@ -252,20 +235,20 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds the relocations of `contents`, which lie at `start`.
-    pub fn add_references(&mut self, section: SectionId, start: u64, contents: &Contents) {
+    pub fn add_references(&mut self, (section, start): Place, contents: &Contents) {
         for reference in &contents.references {
             let symbol = self.symbol(&reference.to);
             // Linkers want even an undefined symbol to say that it is thread-local.
             if reference.kind.is_thread_local() {
                 self.object.symbol_mut(symbol).kind = SymbolKind::Tls;
             }
-            let offset = start + u64::from(reference.offset);
+            let (at, to) =
+                ((section, start + u64::from(reference.offset)), (symbol, reference.addend));
             match (self.module.target().isa(), reference.kind) {
                 (Isa::Msp430(_), RelocKind::Abs16) => {
-                    let may_wrap = !self.stays_inside(reference);
-                    self.add_msp430_address(section, offset, (symbol, reference.addend), may_wrap);
+                    self.add_msp430_address(at, to, !self.stays_inside(reference))
                 }
-                (_, kind) => self.add_relocation(section, offset, kind, symbol, reference.addend),
+                (_, kind) => self.add_relocation(at, kind, to),
             }
         }
     }
@@ -280,9 +263,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn absolute_zero(&mut self) -> SymbolId {
-        let (kind, scope) = (SymbolKind::Label, SymbolScope::Compilation);
-        let symbol =
-            Symbol { kind, scope, section: SymbolSection::Absolute, ..undefined(".Lzero") };
+        let symbol = label(".Lzero", SymbolSection::Absolute);
         *self.absolute_zero.get_or_insert_with(|| self.object.add_symbol(symbol))
     }
 
@@ -293,9 +274,7 @@ impl<'a> Writer<'a> {
         let symbol = match (referent, self.module.items.resolve(referent)) {
             (Referent::Start(function), _) => match self.places[&Func(*function)] {
                 (section, 0) => self.object.section_symbol(section),
-                (section, start) => {
-                    self.add_label(&format!(".Lstart{}", function.as_u32()), section, start)
-                }
+                place => self.add_label(&assembly::start_label(*function), place),
             },
             (_, Some(item)) => self.symbols[&Referent::Item(item)],
             (Referent::Name(name), None) => self.object.add_symbol(undefined(name)),
@@ -317,67 +296,45 @@ impl<'a> Writer<'a> {
         id
     }
 
-    /// Ends an Arm section with a word that refers to `symbol`, and gives that word's offset.
-    pub fn append_reference(
-        &mut self,
-        section: SectionId,
-        kind: RelocKind,
-        symbol: SymbolId,
-        addend: i32,
-    ) -> u64 {
-        let offset = self.object.append_section_data(section, &addend.to_le_bytes(), 4);
-        self.add_relocation(section, offset, kind, symbol, addend);
+    /// Ends an Arm section with a 31-bit relative address, and gives that word's offset.
+    pub fn append_reference(&mut self, section: SectionId, to: Address) -> u64 {
+        let offset = self.object.append_section_data(section, &to.1.to_le_bytes(), 4);
+        self.add_relocation((section, offset), RelocKind::Rel31, to);
         offset
     }
 
     /// Makes the linker bring in the symbol `name` if it keeps this Arm section.
-    pub fn add_dependency(&mut self, section: SectionId, offset: u64, name: &str) {
+    pub fn add_dependency(&mut self, at: Place, name: &str) {
         let symbol = self.symbol(&Referent::Name(name.into()));
-        self.add_typed_relocation(section, offset, elf::R_ARM_NONE, symbol, 0);
+        self.add_typed_relocation(at, elf::R_ARM_NONE, (symbol, 0));
     }
 
     /// Adds a 32-bit address to a section whose bytes are in place.
-    pub fn add_address(
-        &mut self,
-        section: SectionId,
-        offset: usize,
-        symbol: SymbolId,
-        addend: i32,
-    ) {
+    pub fn add_address(&mut self, section: SectionId, offset: usize, to: Address) {
         if let Isa::Arm(_) = self.module.target().isa() {
             self.object.section_mut(section).data_mut()[offset..][..4]
-                .copy_from_slice(&addend.to_le_bytes());
+                .copy_from_slice(&to.1.to_le_bytes());
         }
-        self.add_relocation(section, offset as u64, RelocKind::Abs32, symbol, addend);
+        self.add_relocation((section, offset as u64), RelocKind::Abs32, to);
     }
 
     /// Adds a relocation. On Arm, its addend is in the bytes already.
-    fn add_relocation(
-        &mut self,
-        section: SectionId,
-        offset: u64,
-        kind: RelocKind,
-        symbol: SymbolId,
-        addend: i32,
-    ) {
+    fn add_relocation(&mut self, at: Place, kind: RelocKind, (symbol, addend): Address) {
         let isa = self.module.target().isa();
         let r_type = kind.to_elf(machine(isa)).expect("the kind was checked with its definition");
         let addend = if matches!(isa, Isa::Arm(_)) { 0 } else { addend };
-        self.add_typed_relocation(section, offset, r_type, symbol, addend);
+        self.add_typed_relocation(at, r_type, (symbol, addend));
     }
 
-    pub fn add_typed_relocation(
-        &mut self,
-        section: SectionId,
-        offset: u64,
-        r_type: u32,
-        symbol: SymbolId,
-        addend: i32,
-    ) {
+    pub fn add_typed_relocation(&mut self, (section, offset): Place, r_type: u32, to: Address) {
         let flags = RelocationFlags::Elf { r_type };
-        let relocation = Relocation { offset, symbol, addend: addend.into(), flags };
+        let relocation = Relocation { offset, symbol: to.0, addend: to.1.into(), flags };
         self.object.add_relocation(section, relocation).expect("an ELF type needs no translation");
     }
+}
+
+fn label(name: &str, section: SymbolSection) -> Symbol {
+    Symbol { kind: SymbolKind::Label, scope: SymbolScope::Compilation, section, ..undefined(name) }
 }
 
 fn undefined(name: &str) -> Symbol {

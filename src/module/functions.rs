@@ -1,8 +1,9 @@
 //! Compiling functions into a module.
 
+use super::helper_calls::helpers_of;
 use super::item::{Body, Code, Contents, Reference, Referent};
 use super::{McuModule, descriptor};
-use crate::code::{CompiledFunction, Symbol};
+use crate::code::{CompiledFunction, Reloc, Symbol};
 use crate::helpers::Helper;
 use crate::pipeline::Member;
 use crate::{Error, Result};
@@ -164,28 +165,19 @@ impl McuModule {
     pub(super) fn add_code(&mut self, id: FuncId, code: Code) -> Result<()> {
         self.items.check_definable(Func(id))?;
         let mut references = Vec::with_capacity(code.compiled.relocs.len());
-        for reloc in &code.compiled.relocs {
-            let to = self.items.referent(id, &code, &reloc.symbol)?;
-            references.push(Reference {
-                offset: reloc.offset,
-                kind: reloc.kind,
-                to,
-                addend: reloc.addend,
-            });
+        for &Reloc { offset, kind, ref symbol, addend } in &code.compiled.relocs {
+            let to = self.items.referent(id, &code, symbol)?;
+            references.push(Reference { offset, kind, to, addend });
         }
         references.iter().try_for_each(|reference| self.items.check_reference(reference))?;
         let contents = Contents::new(self.target().isa(), code.compiled.bytes.clone(), references)?;
         self.record_calls(id, &code)?;
         self.note_assumptions(id, &code)?;
-        self.refuse_self_calls(id, &code.compiled)?;
+        self.refuse_self_calls(Func(id), &code.compiled)?;
         let alignment = code.compiled.alignment.max(self.least_function_alignment());
         let item = self.items.get_mut(Func(id))?;
         item.alignment = item.alignment.max(alignment);
-        let helpers: Vec<_> = (code.compiled.relocs.iter())
-            .filter_map(
-                |reloc| if let Symbol::Helper(name) = reloc.symbol { Some(name) } else { None },
-            )
-            .collect();
+        let helpers: Vec<_> = helpers_of(&code.compiled).collect();
         item.body = Body::Defined(contents, Some(Box::new(code)));
         helpers.into_iter().try_for_each(|name| self.bundle(name))
     }
@@ -227,13 +219,11 @@ impl McuModule {
                 && (if holder == Func(id) { Some(code) } else { self.items[holder].code() })
                     .is_some_and(|code| code.handler)
             {
-                let source = code
-                    .compiled
-                    .source_ranges
-                    .iter()
-                    .find(|source| source.range.contains(&call.offset));
-                return Err(refusal(id, holder)
-                    .at(source.map(|source| source.location).unwrap_or_default()));
+                let mut sources = code.compiled.source_ranges.iter();
+                let source = sources.find(|source| source.range.contains(&call.offset));
+                return Err(
+                    refusal(id, holder).at(source.map(|it| it.location).unwrap_or_default())
+                );
             }
             callees.push((callee, id));
         }
@@ -242,10 +232,8 @@ impl McuModule {
     }
 
     pub(super) fn blame(&self, function: FuncId, error: Error) -> FunctionError {
-        let name = self
-            .items
-            .get(Func(function))
-            .map_or_else(|_| function.to_string(), |item| item.name.clone());
+        let item = self.items.get(Func(function));
+        let name = item.map_or_else(|_| function.to_string(), |item| item.name.clone());
         FunctionError { function, name, error }
     }
 }

@@ -7,10 +7,10 @@ use crate::target::Isa;
 use crate::{Error, Result};
 use cranelift_codegen::ir::ExternalName;
 use cranelift_codegen::ir::function::FunctionParameters;
-use cranelift_entity::{EntityRef, PrimaryMap};
-use cranelift_module::{
-    DataId, FuncId, FuncOrDataId, Linkage, ModuleDeclarations, ModuleError, ModuleResult,
-};
+use cranelift_entity::PrimaryMap;
+use cranelift_module::FuncOrDataId::{self, Data, Func};
+use cranelift_module::{DataId, FuncId, Linkage, ModuleDeclarations, ModuleError, ModuleResult};
+use std::borrow::Cow;
 use std::ops::Index;
 
 #[derive(Default)]
@@ -126,6 +126,15 @@ impl Contents {
         Ok(Self { size: bytes.len() as u32, bytes, references })
     }
 
+    /// With the zeros that [`Self::bytes`] may leave out.
+    pub fn all_bytes(&self) -> Cow<'_, [u8]> {
+        if self.bytes.is_empty() {
+            vec![0; self.size as usize].into()
+        } else {
+            (&self.bytes).into()
+        }
+    }
+
     pub fn is_zero(&self) -> bool {
         self.references.is_empty() && self.bytes.iter().all(|&byte| byte == 0)
     }
@@ -165,32 +174,27 @@ impl Items {
     }
 
     pub fn ids(&self) -> impl Iterator<Item = FuncOrDataId> {
-        self.functions
-            .keys()
-            .map(FuncOrDataId::Func)
-            .chain(self.data.keys().map(FuncOrDataId::Data))
-            .filter(|&id| !matches!(self[id].body, Body::Removed))
+        let all = self.functions.keys().map(Func).chain(self.data.keys().map(Data));
+        all.filter(|&id| !matches!(self[id].body, Body::Removed))
     }
 
     pub fn get(&self, id: FuncOrDataId) -> ModuleResult<&Item> {
         match id {
-            FuncOrDataId::Func(id) => match self.functions.get(id) {
+            Func(id) => match self.functions.get(id) {
                 Some(Item { name, body: Body::Removed, .. }) => Err(super::misuse(format!(
                     "`{name}` is gone: `optimize_program` has inlined it"
                 ))),
                 item => item.ok_or_else(|| ModuleError::Undeclared(id.to_string())),
             },
-            FuncOrDataId::Data(id) => {
-                self.data.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string()))
-            }
+            Data(id) => self.data.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string())),
         }
     }
 
     pub fn get_mut(&mut self, id: FuncOrDataId) -> ModuleResult<&mut Item> {
         self.get(id)?;
         Ok(match id {
-            FuncOrDataId::Func(id) => &mut self.functions[id],
-            FuncOrDataId::Data(id) => &mut self.data[id],
+            Func(id) => &mut self.functions[id],
+            Data(id) => &mut self.data[id],
         })
     }
 
@@ -208,8 +212,8 @@ impl Items {
 
     pub fn linkage(&self, id: FuncOrDataId) -> Linkage {
         match id {
-            FuncOrDataId::Func(id) => self.declarations.get_function_decl(id).linkage,
-            FuncOrDataId::Data(id) => self.declarations.get_data_decl(id).linkage,
+            Func(id) => self.declarations.get_function_decl(id).linkage,
+            Data(id) => self.declarations.get_data_decl(id).linkage,
         }
     }
 
@@ -240,7 +244,7 @@ impl Items {
     }
 
     pub fn is_thread_local(&self, id: FuncOrDataId) -> bool {
-        matches!(id, FuncOrDataId::Data(id) if self.declarations.get_data_decl(id).tls)
+        matches!(id, Data(id) if self.declarations.get_data_decl(id).tls)
     }
 
     /// Refuses what is gone, and to take a thread-local variable for an ordinary one or the reverse.
@@ -270,10 +274,7 @@ impl Items {
     /// The item that holds the bytes of `id`, the offset into them, and the bytes.
     pub fn definition(&self, id: FuncOrDataId) -> Option<(FuncOrDataId, u32, &Contents)> {
         let (holder, offset) = self.unalias(id);
-        match &self[holder].body {
-            Body::Defined(contents, _) => Some((holder, offset, contents)),
-            _ => None,
-        }
+        Some((holder, offset, self[holder].contents()?))
     }
 
     /// The functions that the compiler made.
@@ -284,12 +285,8 @@ impl Items {
     /// The item that CLIF calls `u{namespace}:{index}`.
     pub fn user(&self, namespace: u32, index: u32) -> Result<FuncOrDataId> {
         match namespace {
-            0 if (index as usize) < self.functions.len() => {
-                Ok(FuncOrDataId::Func(FuncId::from_u32(index)))
-            }
-            1 if (index as usize) < self.data.len() => {
-                Ok(FuncOrDataId::Data(DataId::from_u32(index)))
-            }
+            0 if (index as usize) < self.functions.len() => Ok(Func(FuncId::from_u32(index))),
+            1 if (index as usize) < self.data.len() => Ok(Data(DataId::from_u32(index))),
             _ => Err(Error::unsupported(format!(
                 "u{namespace}:{index} is not declared in the module"
             ))),
@@ -320,9 +317,9 @@ impl Items {
             Symbol::Named(name) => Referent::Name(name.clone()),
             Symbol::Helper(name) => Referent::Name((*name).into()),
             Symbol::Start => Referent::Start(function),
-            Symbol::Outlined(number) => Referent::Item(FuncOrDataId::Func(FuncId::new(
-                code.first_outlined.index() + *number as usize,
-            ))),
+            Symbol::Outlined(number) => {
+                Referent::Item(Func(FuncId::from_u32(code.first_outlined.as_u32() + number)))
+            }
         })
     }
 
@@ -340,18 +337,19 @@ impl Items {
     pub fn resolve(&self, referent: &Referent) -> Option<FuncOrDataId> {
         match referent {
             Referent::Item(id) => Some(*id),
-            Referent::Start(id) => Some(FuncOrDataId::Func(*id)),
+            Referent::Start(id) => Some(Func(*id)),
             Referent::Name(name) => self.declarations.get_name(name),
         }
     }
 }
 
 impl Item {
+    pub fn contents(&self) -> Option<&Contents> {
+        if let Body::Defined(contents, _) = &self.body { Some(contents) } else { None }
+    }
+
     pub fn code(&self) -> Option<&Code> {
-        match &self.body {
-            Body::Defined(_, code) => code.as_deref(),
-            _ => None,
-        }
+        if let Body::Defined(_, code) = &self.body { code.as_deref() } else { None }
     }
 }
 
@@ -360,8 +358,8 @@ impl Index<FuncOrDataId> for Items {
 
     fn index(&self, id: FuncOrDataId) -> &Item {
         match id {
-            FuncOrDataId::Func(id) => &self.functions[id],
-            FuncOrDataId::Data(id) => &self.data[id],
+            Func(id) => &self.functions[id],
+            Data(id) => &self.data[id],
         }
     }
 }

@@ -15,9 +15,9 @@ mod ehabi;
 mod elf;
 mod functions;
 mod headers;
+mod helper_calls;
 mod item;
 mod msp430;
-mod own_code;
 mod placement;
 mod program;
 mod sections;
@@ -62,7 +62,7 @@ use rustc_hash::FxHashMap;
 /// kinds, and the frame size.
 pub struct McuModule {
     settings: McuBuilder,
-    descriptor: descriptor::Descriptor,
+    descriptor: crate::target::StandIn,
     items: Items,
     table_entries: Vec<placement::TableEntry>,
     retaining_note: Option<item::Contents>,
@@ -80,7 +80,7 @@ impl McuModule {
     /// Starts an empty module.
     pub fn new(builder: McuBuilder) -> Self {
         Self {
-            descriptor: descriptor::Descriptor::new(&builder.target),
+            descriptor: descriptor::isa(&builder.target),
             settings: builder,
             items: Items::default(),
             table_entries: Vec::new(),
@@ -107,10 +107,8 @@ impl McuModule {
             promised && !is_common && self.items.definition(id).is_none()
         };
         if let Some(id) = self.items.ids().find(is_missing) {
-            return Err(misuse(format!(
-                "`{}` is declared, but never defined",
-                self.items[id].name
-            )));
+            let name = &self.items[id].name;
+            return Err(misuse(format!("`{name}` is declared, but never defined")));
         }
         self.check_writable()?;
         // A library can be larger than any program that uses it, if the linker may drop functions.
@@ -134,12 +132,8 @@ impl McuModule {
         self.check_assumptions()?;
         let is_orphan =
             |&id: &_| items[id].associated.is_some_and(|it| items.definition(it).is_none());
-        match items.ids().find(is_orphan) {
-            Some(id) => {
-                Err(self.about(id, "what it is associated with has no section in this module"))
-            }
-            None => Ok(()),
-        }
+        let problem = "what it is associated with has no section in this module";
+        items.ids().find(is_orphan).map_or(Ok(()), |id| Err(self.about(id, problem)))
     }
 
     fn check_size(&self, whose: &str, bytes: u64) -> crate::Result<()> {
@@ -169,12 +163,10 @@ impl McuModule {
     pub fn finish(mut self) -> ObjectProduct {
         self.complete_for_msp430();
         let (mut product, pending) = elf::write(&self);
+        let is_linked = |id| self.is_unwound(id) || self.items[id].associated.is_some();
         let needs_emit = self.settings.options.unwind_tables
             || pending.groups.contains(&0)
-            || self
-                .items
-                .ids()
-                .any(|id| self.is_unwound(id) || self.items[id].associated.is_some());
+            || self.items.ids().any(is_linked);
         let problem = self.check_writable().err().map(|error| error.to_string());
         // A section of no kind is refused by name, which is better than an object that misleads.
         if let Some(problem) = problem.or(needs_emit.then(|| "use McuModule::emit".into())) {
@@ -216,7 +208,7 @@ fn check_name(kind: &str, name: &str) -> ModuleResult<()> {
 
 impl Module for McuModule {
     fn isa(&self) -> &dyn TargetIsa {
-        self.descriptor.isa()
+        &self.descriptor
     }
 
     fn target_config(&self) -> TargetFrontendConfig {

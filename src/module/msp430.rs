@@ -1,7 +1,7 @@
 //! What an MSP430 object needs for the sake of that target's linkers and libraries.
 
 use super::McuModule;
-use super::elf::Writer;
+use super::elf::{Address, Place, Writer};
 use super::item::{Body, Code, Contents, Reference, Referent};
 use super::sections::Section;
 use crate::Result;
@@ -10,7 +10,7 @@ use crate::isa::msp430::Routine;
 use crate::target::Isa;
 use cranelift_module::{Linkage, Module};
 use cranelift_object::object::elf::R_MSP430_16_BYTE;
-use cranelift_object::object::write::{SectionId, SymbolId};
+
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The pieces of TI's and newlib's start-up code, each with the beginnings of the section names that
@@ -49,11 +49,8 @@ impl McuModule {
 
     /// Defines each small routine that code refers to and the front end has not declared.
     fn supply_routines(&mut self) -> Result<()> {
-        let references = self.items.compiled().flat_map(|(_, item, _)| match &item.body {
-            Body::Defined(contents, _) => &contents.references[..],
-            _ => &[],
-        });
-        let wanted: BTreeMap<&str, Routine> = references
+        let contents = self.items.compiled().filter_map(|(_, item, _)| item.contents());
+        let wanted: BTreeMap<&str, Routine> = (contents.flat_map(|it| &it.references))
             .filter_map(|reference| match &reference.to {
                 Referent::Name(name) if self.get_name(name).is_none() => Routine::named(name),
                 _ => None,
@@ -122,27 +119,22 @@ pub(super) fn e_flags(isa: &Isa) -> u32 {
 
 impl Writer<'_> {
     /// Adds a 16-bit address. If `may_wrap`, only the symbol has to fit, and not the sum.
-    pub(super) fn add_msp430_address(
-        &mut self,
-        section: SectionId,
-        offset: u64,
-        (symbol, addend): (SymbolId, i32),
-        may_wrap: bool,
-    ) {
+    pub(super) fn add_msp430_address(&mut self, at: Place, to: Address, may_wrap: bool) {
+        let ((section, offset), (symbol, addend)) = (at, to);
         if e_flags(self.module.target().isa()) != EF_MSP430X {
-            return self.add_typed_relocation(section, offset, R_MSP430_16_BYTE, symbol, addend);
+            return self.add_typed_relocation(at, R_MSP430_16_BYTE, to);
         }
         let before = self.object.section(section).data()[..offset as usize].rchunks(2);
         let checked = offset - 2 * before.take_while(|&word| word == BRANCH).count() as u64;
         let checked_addend = if may_wrap { 0 } else { addend };
-        self.add_typed_relocation(section, checked, R_MSP430X_ABS16, symbol, checked_addend);
+        self.add_typed_relocation((section, checked), R_MSP430X_ABS16, (symbol, checked_addend));
         // A later relocation overwrites what the check has written.
         if checked != offset {
             let (zero, opcode) = (self.absolute_zero(), u16::from_le_bytes(BRANCH).into());
-            self.add_typed_relocation(section, checked, R_MSP430_ABS16, zero, opcode);
+            self.add_typed_relocation((section, checked), R_MSP430_ABS16, (zero, opcode));
         }
         if (checked, checked_addend) != (offset, addend) {
-            self.add_typed_relocation(section, offset, R_MSP430_ABS16, symbol, addend);
+            self.add_typed_relocation(at, R_MSP430_ABS16, to);
         }
     }
 }

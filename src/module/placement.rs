@@ -44,10 +44,8 @@ impl McuModule {
         self.items.get(Func(handler))?;
         let section = format!("__interrupt_vector_{vector}");
         if self.table_entries.iter().any(|entry| entry.section == section) {
-            return Err(self.about(
-                Func(handler),
-                format_args!("interrupt vector {vector} has a handler already"),
-            ));
+            let problem = format!("interrupt vector {vector} has a handler already");
+            return Err(self.about(Func(handler), problem));
         }
         self.add_table_entry(section, handler, None)
     }
@@ -161,12 +159,9 @@ impl McuModule {
     }
 
     pub(super) fn least_function_alignment(&self) -> u32 {
-        let instruction = if matches!(self.target().isa(), Isa::Arm(features) if !features.thumb) {
-            4
-        } else {
-            2
-        };
-        instruction.max(1 << self.target().flags().log2_min_function_alignment())
+        let is_a32 = matches!(self.target().isa(), Isa::Arm(features) if !features.thumb);
+        let instruction = if is_a32 { 4 } else { 2 };
+        u32::max(instruction, 1 << self.target().flags().log2_min_function_alignment())
     }
 
     pub(super) fn checked_alignment(&self, id: FuncOrDataId, bytes: u64) -> ModuleResult<u32> {

@@ -63,7 +63,7 @@ impl McuModule {
         let (items, mut found) = (&self.items, FxHashSet::default());
         let mut contents = Vec::from_iter(self.table_entries.iter().map(|entry| &entry.contents));
         for (id, item) in items.ids().map(|id| (id, &items[id])) {
-            contents.extend(items.definition(id).map(|(.., contents)| contents));
+            contents.extend(item.contents());
             contents.extend(item.personality.as_ref().map(|it| &it.data));
             found.extend(item.personality.as_ref().map(|it| Func(it.routine)));
             found.extend(item.associated.into_iter().flat_map(|owner| [id, owner]));

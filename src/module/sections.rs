@@ -1,9 +1,10 @@
 //! Which section each definition goes into, and in what order.
 
-use super::item::{Body, Contents, Item};
+use super::item::{Contents, Item};
 use super::placement::TableEntry;
 use super::{McuModule, SectionGroup, Temperature};
-use cranelift_module::{FuncId, FuncOrDataId, Linkage};
+use cranelift_module::FuncOrDataId::{self, Data, Func};
+use cranelift_module::{FuncId, Linkage};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -22,20 +23,20 @@ pub(super) struct Header {
 
 pub(super) struct Section<'a> {
     pub header: Header,
-    pub pieces: Vec<Piece<'a>>,
+    pub fragments: Vec<Fragment<'a>>,
 }
 
 impl Section<'_> {
     /// The functions that have code here, in order.
     pub fn functions(&self) -> impl Iterator<Item = FuncId> {
-        self.pieces.iter().filter_map(|piece| match piece.item? {
-            FuncOrDataId::Func(function) if piece.contents.size > 0 => Some(function),
+        self.fragments.iter().filter_map(|fragment| match fragment.item? {
+            Func(function) if fragment.contents.size > 0 => Some(function),
             _ => None,
         })
     }
 }
 
-pub(super) struct Piece<'a> {
+pub(super) struct Fragment<'a> {
     pub item: Option<FuncOrDataId>,
     pub alignment: u32,
     pub contents: &'a Contents,
@@ -59,53 +60,46 @@ const SPECIAL: &[(&str, u32, u32)] = &[
 ];
 
 pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
-    let mut definitions: Vec<_> = (module.items.ids())
-        .filter_map(|id| match &module.items[id] {
-            item @ Item { body: Body::Defined(contents, _), .. } => Some((id, item, contents)),
-            _ => None,
-        })
-        .collect();
+    let defined = |id| Some((id, &module.items[id], module.items[id].contents()?));
+    let mut definitions: Vec<_> = module.items.ids().filter_map(defined).collect();
     // Linkers keep this order, and going from the most aligned down leaves the least padding.
     // What the user put in a section stays in the order of its declarations.
     definitions.sort_by_key(|&(id, item, _)| {
-        (
-            matches!(id, FuncOrDataId::Data(_)),
-            Reverse(item.section.is_none().then_some(item.alignment)),
-        )
+        (matches!(id, Data(_)), Reverse(item.section.is_none().then_some(item.alignment)))
     });
 
     let definitions = definitions.into_iter().map(|(id, item, contents)| {
         let owner = item.associated.and_then(|owner| Some(module.items.definition(owner)?.0));
         let header =
             Header { group: item.group.clone(), owner, ..header(module, id, item, contents) };
-        (header, Piece { item: Some(id), alignment: item.alignment, contents })
+        (header, Fragment { item: Some(id), alignment: item.alignment, contents })
     });
     // Priorities hold within the object even under a script that does not sort them.
     let mut entries: Vec<_> = module.table_entries.iter().collect();
     entries.sort_by_key(|it| (!it.section.contains("_array."), &it.section));
     let entries = entries.into_iter().map(|TableEntry { section, group, contents }| {
         let header = Header { group: group.clone(), ..named(section, SHF_ALLOC, contents) };
-        (header, Piece { item: None, alignment: contents.size, contents })
+        (header, Fragment { item: None, alignment: contents.size, contents })
     });
     let note = module.retaining_note.iter().map(|contents| {
-        (named(".note.mcu.retained", 0, contents), Piece { item: None, alignment: 4, contents })
+        (named(".note.mcu.retained", 0, contents), Fragment { item: None, alignment: 4, contents })
     });
 
     let mut sections = Vec::new();
     let mut indexes = FxHashMap::default();
-    for (header, piece) in definitions.chain(entries).chain(note) {
+    for (header, fragment) in definitions.chain(entries).chain(note) {
         let index = *indexes.entry(header).or_insert_with_key(|header: &Header| {
-            sections.push(Section { header: header.clone(), pieces: Vec::new() });
+            sections.push(Section { header: header.clone(), fragments: Vec::new() });
             sections.len() - 1
         });
-        sections[index].pieces.push(piece);
+        sections[index].fragments.push(fragment);
     }
     sections
 }
 
 fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents) -> Header {
     let (prefix, flags) = match id {
-        FuncOrDataId::Func(_) => {
+        Func(_) => {
             let prefix = match item.temperature {
                 Temperature::Ordinary => ".text",
                 Temperature::Hot => ".text.hot",
@@ -114,12 +108,11 @@ fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents
             let is_pure = module.arm_features(id).is_some_and(|arm| arm.execute_only);
             (prefix, SHF_EXECINSTR | if is_pure { SHF_ARM_PURECODE } else { 0 })
         }
-        FuncOrDataId::Data(data) => {
+        Data(data) => {
             let declaration = module.items.declarations().get_data_decl(data);
             match (declaration.tls, declaration.writable) {
-                (true, _) => {
-                    (if contents.is_zero() { ".tbss" } else { ".tdata" }, SHF_WRITE | SHF_TLS)
-                }
+                (true, _) if contents.is_zero() => (".tbss", SHF_WRITE | SHF_TLS),
+                (true, _) => (".tdata", SHF_WRITE | SHF_TLS),
                 (_, true) => (if contents.is_zero() { ".bss" } else { ".data" }, SHF_WRITE),
                 _ if module.target().flags().is_pic() && !contents.references.is_empty() => {
                     (".data.rel.ro", SHF_WRITE)
@@ -135,8 +128,8 @@ fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents
     };
     let flags = SHF_ALLOC | flags | if item.retained { SHF_GNU_RETAIN } else { 0 };
     let separate = match id {
-        FuncOrDataId::Func(_) => module.settings.per_function_section,
-        FuncOrDataId::Data(_) => module.settings.per_data_object_section,
+        Func(_) => module.settings.per_function_section,
+        Data(_) => module.settings.per_data_object_section,
     };
     match &item.section {
         Some(name) if item.nobits && contents.is_zero() => {

@@ -36,7 +36,7 @@ pub(super) fn write_sizes(writer: &mut Writer, text: &Section, text_id: SectionI
     writer.object.set_section_data(section, bytes, 1);
     for (offset, function) in addresses {
         let symbol = writer.start_of(function);
-        writer.add_address(section, offset, symbol, 0);
+        writer.add_address(section, offset, (symbol, 0));
     }
 }
 

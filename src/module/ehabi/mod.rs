@@ -82,7 +82,7 @@ pub(super) fn write(writer: &mut Writer, section: &Section, id: SectionId) {
             index
         });
         let start = writer.start_of(function);
-        let entry = writer.append_reference(index, RelocKind::Rel31, start, 0);
+        let entry = writer.append_reference(index, (start, 0));
 
         let item = &writer.module.items[Func(function)];
         let Some(opcodes) =
@@ -93,14 +93,14 @@ pub(super) fn write(writer: &mut Writer, section: &Section, id: SectionId) {
         };
         if item.personality.is_none() && opcodes.len() <= 3 {
             writer.object.append_section_data(index, &words([0x80], &opcodes), 4);
-            writer.add_dependency(index, entry, "__aeabi_unwind_cpp_pr0");
+            writer.add_dependency((index, entry), "__aeabi_unwind_cpp_pr0");
             continue;
         }
         let table = *table.get_or_insert_with(|| add(writer, ".ARM.extab", SHT_PROGBITS));
         let offset = match &item.personality {
             Some(personality) => write_general(writer, table, personality, &opcodes),
             None => {
-                writer.add_dependency(index, entry, "__aeabi_unwind_cpp_pr1");
+                writer.add_dependency((index, entry), "__aeabi_unwind_cpp_pr1");
                 let mut bytes = words([0x81, ((opcodes.len() + 1) / 4) as u8], &opcodes);
                 // An empty list of handlers.
                 bytes.extend([0; 4]);
@@ -108,7 +108,7 @@ pub(super) fn write(writer: &mut Writer, section: &Section, id: SectionId) {
             }
         };
         let symbol = writer.object.section_symbol(table);
-        writer.append_reference(index, RelocKind::Rel31, symbol, offset as i32);
+        writer.append_reference(index, (symbol, offset as i32));
     }
 }
 
@@ -120,12 +120,11 @@ fn write_general(
     opcodes: &[u8],
 ) -> u64 {
     let routine = writer.symbol(&Referent::Item(Func(*routine)));
-    let offset = writer.append_reference(table, RelocKind::Rel31, routine, 0);
+    let offset = writer.append_reference(table, (routine, 0));
     writer.object.append_section_data(table, &words([(opcodes.len() / 4) as u8], opcodes), 4);
-    let mut bytes = data.bytes.clone();
-    bytes.resize(data.size as usize, 0);
-    let start = writer.object.append_section_data(table, &bytes, 4);
-    writer.add_references(table, start, data);
+
+    let start = writer.object.append_section_data(table, &data.all_bytes(), 4);
+    writer.add_references((table, start), data);
     offset
 }
 

@@ -15,12 +15,12 @@ const D0: u16 = 256;
 
 /// A register that the caller may count on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kept {
+enum CalleeSaved {
     Core(u16),
     Double(u16),
 }
 
-impl Kept {
+impl CalleeSaved {
     fn of(register: u16) -> Option<Self> {
         match register {
             4..=11 | LR => Some(Self::Core(register)),
@@ -67,8 +67,10 @@ pub(super) fn of(code: &CompiledFunction, call: Option<&CallSite>) -> Option<Vec
     if call.is_some() && !saved.contains_key(&LR) {
         return None;
     }
-    let mut slots: Vec<(i32, Kept)> =
-        saved.into_iter().filter_map(|(register, at)| Some((at, Kept::of(register)?))).collect();
+    let mut slots: Vec<(i32, CalleeSaved)> = saved
+        .into_iter()
+        .filter_map(|(register, at)| Some((at, CalleeSaved::of(register)?)))
+        .collect();
     slots.sort_unstable_by_key(|&(at, _)| at);
 
     let mut opcodes = Vec::from_iter((base != SP).then_some(0x90 | base as u8));
@@ -95,13 +97,16 @@ fn skip(bytes: u32, opcodes: &mut Vec<u8>) {
     }
 }
 
-fn pop(run: &[(i32, Kept)], opcodes: &mut Vec<u8>) {
+fn pop(run: &[(i32, CalleeSaved)], opcodes: &mut Vec<u8>) {
     let further = run.len() as u8 - 1;
     match run[0].1 {
-        Kept::Double(8) => opcodes.push(0xd0 | further),
-        Kept::Double(first) => opcodes.extend([0xc9, (first as u8) << 4 | further]),
-        Kept::Core(_) => {
-            let bit = |&(_, Kept::Core(number) | Kept::Double(number)): &(i32, Kept)| 1 << number;
+        CalleeSaved::Double(8) => opcodes.push(0xd0 | further),
+        CalleeSaved::Double(first) => opcodes.extend([0xc9, (first as u8) << 4 | further]),
+        CalleeSaved::Core(_) => {
+            let bit = |&(_, CalleeSaved::Core(number) | CalleeSaved::Double(number)): &(
+                i32,
+                CalleeSaved,
+            )| 1 << number;
             let from_r4 = run.iter().map(bit).sum::<u16>() >> 4;
             let (others, link) = (from_r4 & 0xff, u8::from(from_r4 > 0xff));
             if others != 0 && (others + 1).is_power_of_two() {

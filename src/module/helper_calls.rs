@@ -11,13 +11,14 @@ use cranelift_codegen::ir::Function;
 use cranelift_module::FuncOrDataId::{self, Func};
 use cranelift_module::{FuncId, Module};
 
-fn helpers_called(code: &CompiledFunction) -> impl Iterator<Item = &'static str> {
+pub(super) fn helpers_of(code: &CompiledFunction) -> impl Iterator<Item = &'static str> {
     let name = |symbol: &Symbol| if let Symbol::Helper(name) = *symbol { Some(name) } else { None };
-    // A trap is the program's own way out, to a handler that it may define.
-    code.relocs
-        .iter()
-        .filter_map(move |reloc| name(&reloc.symbol))
-        .filter(|&name| name != Routine::Trap.name())
+    code.relocs.iter().filter_map(move |reloc| name(&reloc.symbol))
+}
+
+/// A trap is the program's own way out, to a handler that it may define.
+fn helpers_called(code: &CompiledFunction) -> impl Iterator<Item = &'static str> {
+    helpers_of(code).filter(|&name| name != Routine::Trap.name())
 }
 
 impl McuModule {
@@ -38,11 +39,11 @@ impl McuModule {
     }
 
     /// Refuses code in which a helper that could not be avoided is the function itself.
-    pub(super) fn refuse_self_calls(&self, id: FuncId, code: &CompiledFunction) -> Result<()> {
-        self.refuse_helper(Func(id), code)
-    }
-
-    fn refuse_helper(&self, item: FuncOrDataId, code: &CompiledFunction) -> Result<()> {
+    pub(super) fn refuse_self_calls(
+        &self,
+        item: FuncOrDataId,
+        code: &CompiledFunction,
+    ) -> Result<()> {
         let is_self = |name: &&str| self.get_name(name).is_some_and(|it| self.original(it) == item);
         helpers_called(code).find(is_self).map_or(Ok(()), |name| {
             Err(Error::unsupported(format!(
@@ -54,7 +55,7 @@ impl McuModule {
     /// Prepares for an alias, which may make a helper of a function that is compiled already.
     pub(super) fn note_alias(&mut self, alias: FuncOrDataId, original: FuncOrDataId) -> Result<()> {
         if let Some(code) = self.items[self.original(original)].code() {
-            self.refuse_helper(alias, &code.compiled)?;
+            self.refuse_self_calls(alias, &code.compiled)?;
         }
         if Helper::named(self.target(), &self.items[alias].name).is_some() {
             self.helper_aliases.push(alias);
