@@ -171,7 +171,7 @@ impl Generator {
             // The local variable goes when the function's group does.
             lines.push(format!("@g_state{number} = internal global {word} {number}{beside}"));
             lines.push(format!(
-                "define {head} {word} @{name}({word} %x) nounwind {attribute} {section} {comdat} {{
+                "define {head} {word} @{name}({word} %x) noinline nounwind {attribute} {section} {comdat} {{
                   %state = load volatile {word}, ptr @g_state{number}
                   %sum = add {word} %state, %x
                   ret {word} %sum
@@ -271,7 +271,7 @@ impl Generator {
         };
         let (x, y) = (self.fresh(), self.fresh());
         self.files[file].globals.push(format!(
-            "define internal {word} @g_report{number}({word} %x, {word} %y) nounwind {{
+            "define internal {word} @report_{number}({word} %x, {word} %y) nounwind {{
               {start}
               %null = icmp eq ptr @{name}, null
               br i1 %null, label %absent, label %present
@@ -283,17 +283,17 @@ impl Generator {
             }}"
         ));
         self.files[file].body.push(format!(
-            "%r{number} = call {word} @g_report{number}({word} {x}, {word} {y})
+            "%r{number} = call {word} @report_{number}({word} {x}, {word} {y})
             call void @note({word} %r{number})"
         ));
         if is_absent && kind == Kind::Function && self.may_call_absent {
             self.files[file].globals.push(format!(
-                "define internal void @g_last{number}() nounwind {{
+                "define internal void @last_{number}() nounwind {{
                   tail call {word} @{name}({word} 1234)
                   ret void
                 }}"
             ));
-            self.files[file].body.push(format!("call void @g_last{number}()"));
+            self.files[file].body.push(format!("call void @last_{number}()"));
         }
     }
 
