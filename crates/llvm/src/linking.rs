@@ -30,7 +30,11 @@ impl<'s> Ir<'s> {
     /// The symbols that the file's object would have, and the intrinsics that it uses.
     pub fn symbols(&self) -> impl Iterator<Item = Symbol<'_>> {
         let globals = self.module.order.iter().map(|&id| (id, &self.module.globals[id]));
-        globals.filter(|(_, global)| global.used || global.is_defined()).map(|(id, global)| {
+        // Each input's `llvm.used` and its kin are its own.
+        let is_linked = |it: &Global| {
+            it.properties.linkage != Linkage::Appending && (it.used || it.is_defined())
+        };
+        globals.filter(move |(_, global)| is_linked(global)).map(|(id, global)| {
             let chain = std::iter::successors(Some(global), |global| match global.item {
                 Item::Alias(original) => {
                     self.module.base(original).map(|it| &self.module.globals[it])
@@ -62,21 +66,21 @@ impl<'s> Ir<'s> {
         self.module.globals[GlobalId::from_u32(number)].name = name.into();
     }
 
-    /// Makes a symbol a plain reference to another input's. A local one is dropped. If an alias or
-    /// `!associated` needs the definition, that stays, as a local one called `spare_name`.
-    pub fn import(&mut self, number: u32, spare_name: String) {
+    /// Makes a symbol a plain reference to another input's. A local one is dropped. With `spare_name`,
+    /// a definition that an alias, `!associated` or its section may lead to stays, as a local one.
+    pub fn import(&mut self, number: u32, spare_name: Option<String>) {
         let id = GlobalId::from_u32(number);
 
         let global = &self.module.globals[id];
-        if global.is_defined()
-            && global.properties.comdat.is_none()
+        if let Some(name) = spare_name
+            && global.is_defined()
             && !matches!(global.item, Item::Alias(_))
-            && self.anchors.contains(&id)
+            && (global.properties.section.is_some() || self.anchors.contains(&id))
         {
             let global = &mut self.module.globals[id];
             let item = std::mem::replace(&mut global.item, Item::Missing);
             let properties = Properties { linkage: Linkage::Local, ..global.properties.clone() };
-            let spare = Global { name: spare_name.into(), properties, item, ..*global };
+            let spare = Global { name: name.into(), properties, item, ..*global };
             let spare = self.module.globals.push(spare);
             self.module.order.push(spare);
             self.module.moved.insert(id, spare);

@@ -80,7 +80,7 @@ impl Input for Clif<'_> {
             match fate {
                 Fate::Keep => {}
                 Fate::Rename(new) => _ = self.renamed.insert(symbol.name.into(), new),
-                Fate::Yield(_) => _ = yielded.insert(symbol.name.to_owned()),
+                Fate::Yield(_) | Fate::Discard => _ = yielded.insert(symbol.name.to_owned()),
             }
         }
         self.file.retain(|name| !yielded.contains(name));

@@ -73,7 +73,8 @@ impl Input for Llvm<'_> {
             match fate {
                 Fate::Keep => {}
                 Fate::Rename(new) => self.ir.rename(number, new),
-                Fate::Yield(spare) => self.ir.import(number, spare),
+                Fate::Yield(spare) => self.ir.import(number, Some(spare)),
+                Fate::Discard => self.ir.import(number, None),
             }
         }
     }

@@ -35,6 +35,8 @@ pub enum Fate {
     /// It becomes a plain reference, to another input's symbol. If its own input still needs its
     /// definition, that becomes local under this name.
     Yield(String),
+    /// As `Yield`, but its definition is gone with its comdat.
+    Discard,
 }
 
 /// Gives the fate of each input's symbols, and declares the definitions that remain, so that every
@@ -91,7 +93,7 @@ pub fn resolve(
             new
         };
         let fate = match symbol.strength {
-            _ if is_discarded(at.0, symbol) => Fate::Yield(new_name()),
+            _ if is_discarded(at.0, symbol) => Fate::Discard,
             Strength::Local if is_ambiguous() => Fate::Rename(new_name()),
             Strength::Local => Fate::Keep,
             // The module makes one symbol of several common ones, and of several references.

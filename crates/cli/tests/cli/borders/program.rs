@@ -86,6 +86,23 @@ fn an_alias_keeps_the_weak_definition_that_has_lost_its_name() {
 }
 
 #[test]
+fn every_input_keeps_its_constructors_and_what_it_retains() {
+    let project = Project::new(TRIPLES[0]);
+    let source = "__attribute__((retain, used)) static const int kept = 1;
+        __attribute__((constructor)) static void start(void) { extern volatile int sum; sum += PART; }";
+    project.ir(
+        "a.c",
+        &format!("{source} volatile int sum; int main(void) {{ return sum; }}"),
+        "-DPART=1",
+    );
+    project.ir("b.c", source, "-DPART=2");
+    project.together_exits_with(3, "a.ll b.ll");
+    let linked =
+        project.ok("ld.lld-22 -e main --gc-sections all.o; llvm-nm-22 -j a.out | grep kept");
+    assert_eq!(linked, "kept.1\nkept.2\n");
+}
+
+#[test]
 fn one_copy_of_a_comdat_is_compiled() {
     let project = Project::new(TRIPLES[0]);
     project.write("comdat.hpp", input("comdat.hpp"));
