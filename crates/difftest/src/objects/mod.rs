@@ -15,6 +15,8 @@ use generate::Sources;
 use rayon::prelude::*;
 use std::fs;
 
+const ORPHANED: &str = "points to discarded section";
+
 /// The options of the object tool.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -68,7 +70,15 @@ fn compare(target: &Target, llc: &Llc, sources: &Sources) -> Result<usize> {
         let run = |program: &Program| -> Result<Outcome> {
             program.link_with_options(linker, &options)?.run()
         };
-        let expected = run(&theirs).with_context(|| format!("llc's objects under {linker:?}"))?;
+        let expected = match run(&theirs) {
+            // GNU ld sometimes keeps a section whose owner it drops, and must then fail for both.
+            Err(error) if error.to_string().contains(ORPHANED) => {
+                let is_alike = run(&ours).is_err_and(|error| error.to_string().contains(ORPHANED));
+                ensure!(is_alike, "under {linker:?} only llc's objects fail: {error}");
+                continue;
+            }
+            result => result.with_context(|| format!("llc's objects under {linker:?}"))?,
+        };
         ensure!(expected.end == End::Exit(0), "under {linker:?} llc's program {}", expected.end);
         let got = run(&ours).with_context(|| format!("our objects under {linker:?}"))?;
         ensure!(got == expected, "under {linker:?}:\nours  {got:?}\nllc's {expected:?}");
