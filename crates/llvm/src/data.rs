@@ -4,7 +4,7 @@ use crate::ast::{
     Cast, Constant, Global, GlobalId, IntegerOp, Linkage, Operand, Operation, SectionKind, Type,
     TypeId, Value, Variable, low_bits,
 };
-use crate::error::{Fault, Result, bail, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::layout::Scalar;
 use crate::limits;
 use crate::symbols::Unit;
@@ -16,7 +16,7 @@ const UNLINKABLE: &str = "a linker cannot compute this constant expression";
 
 /// A constant as the linker sees it: a number, plus perhaps a symbol's address.
 #[derive(Clone, Copy)]
-pub struct Linked {
+pub struct Relocatable {
     pub symbol: Option<GlobalId>,
     pub number: u128,
 }
@@ -83,7 +83,7 @@ impl<'a> Unit<'a> {
                     && properties.comdat.is_none(),
                 "a `common` variable must be writable zeros, with no section and no comdat"
             );
-            return module.define_common(id, size.max(1) as u32, align).map_err(Fault::new);
+            return module.define_common(id, size.max(1) as u32, align).map_err(Diag::new);
         }
         match kind {
             SectionKind::Bss => description.define_zeroinit(size),
@@ -94,13 +94,13 @@ impl<'a> Unit<'a> {
         let by_pragma =
             by_pragma.filter(|_| properties.thread_local.is_none() && properties.section.is_none());
         if by_pragma.is_some() && kind == SectionKind::Bss {
-            module.set_nobits(id).map_err(Fault::new)?;
+            module.set_nobits(id).map_err(Diag::new)?;
         }
         description.custom_section = properties.section.as_deref().or(by_pragma).map(str::to_owned);
         if variable.constant && global.properties.unnamed_address {
-            module.allow_merging(id).map_err(Fault::new)?;
+            module.allow_merging(id).map_err(Diag::new)?;
         }
-        module.define_data(id, &description).map_err(Fault::new)
+        module.define_data(id, &description).map_err(Diag::new)
     }
 
     /// Writes a constant at an offset in bits.
@@ -136,7 +136,7 @@ impl<'a> Unit<'a> {
             },
             _ => {}
         }
-        let (Linked { symbol, number }, scalar) =
+        let (Relocatable { symbol, number }, scalar) =
             (self.evaluate(operand)?, self.constant_scalar(operand)?);
         let Some(symbol) = symbol else {
             image.write(offset, scalar.bits, |index| (number >> (index * 8)) as u8);
@@ -161,16 +161,16 @@ impl<'a> Unit<'a> {
         let ty = self.ir.types.display(operand.ty);
         self.layouts
             .scalar(operand.ty)
-            .ok_or_else(|| Fault::new(format_args!("this constant of `{ty}` is not supported")))
+            .ok_or_else(|| Diag::new(format_args!("this constant of `{ty}` is not supported")))
     }
 
     /// The value of a scalar constant.
-    pub fn evaluate(&self, operand: Operand) -> Result<Linked> {
-        let number = |number| Linked { symbol: None, number };
+    pub fn evaluate(&self, operand: Operand) -> Result<Relocatable> {
+        let number = |number| Relocatable { symbol: None, number };
         let value = match operand.value {
             Value::Small(small) => number(small as u128),
             Value::Undefined => number(0),
-            Value::Global(id) => Linked { symbol: Some(id), number: 0 },
+            Value::Global(id) => Relocatable { symbol: Some(id), number: 0 },
             Value::Constant(id) if let Constant::Bits(limbs) = &self.ir.constants[id] => {
                 number(low_bits(limbs))
             }
@@ -179,7 +179,7 @@ impl<'a> Unit<'a> {
             }
             Value::Constant(_) | Value::Local(_) => bail!("expected a scalar constant"),
         };
-        Ok(Linked { number: value.number & self.constant_scalar(operand)?.mask(), ..value })
+        Ok(Relocatable { number: value.number & self.constant_scalar(operand)?.mask(), ..value })
     }
 
     /// The value of a constant that holds no address.
@@ -190,7 +190,7 @@ impl<'a> Unit<'a> {
         self.evaluate(operand).ok().filter(|value| value.symbol.is_none()).map(|value| value.number)
     }
 
-    fn fold(&self, operation: &Operation<'_>, result: Operand) -> Result<Linked> {
+    fn fold(&self, operation: &Operation<'_>, result: Operand) -> Result<Relocatable> {
         match *operation {
             Operation::Cast(Cast::Bits | Cast::Resize { signed: false }, value) => {
                 let (from, linked) = (self.constant_scalar(value)?, self.evaluate(value)?);
@@ -199,15 +199,18 @@ impl<'a> Unit<'a> {
                 }
                 ensure!(Some(from) == self.layouts.scalar(TypeId::POINTER), "{PART_OF_ADDRESS}");
                 // An address that lies before its symbol still does when it is wider.
-                Ok(Linked { number: from.signed(linked.number) as u128, ..linked })
+                Ok(Relocatable { number: from.signed(linked.number) as u128, ..linked })
             }
-            Operation::Address(pointee, base, ref indices) => {
+            Operation::GetElementPtr(pointee, base, ref indices) => {
                 let (base, offset) = (self.evaluate(base)?, self.address_offset(pointee, indices)?);
                 ensure!(
                     offset.scaled.is_empty(),
                     "an index of a constant address must be a number"
                 );
-                Ok(Linked { number: base.number.wrapping_add(offset.constant as u128), ..base })
+                Ok(Relocatable {
+                    number: base.number.wrapping_add(offset.constant as u128),
+                    ..base
+                })
             }
             Operation::Integer(op, left, right) => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
@@ -225,7 +228,7 @@ impl<'a> Unit<'a> {
                     (IntegerOp::Xor, None, None) => (None, left.number ^ right.number),
                     _ => bail!("{UNLINKABLE}"),
                 };
-                Ok(Linked { symbol, number })
+                Ok(Relocatable { symbol, number })
             }
             _ => bail!("{UNLINKABLE}"),
         }

@@ -42,7 +42,7 @@ impl DebugInfo {
     /// Reads the debug metadata of `source`.
     pub fn read(source: &str) -> std::result::Result<Self, Error> {
         let Metadata { attachments, nodes } =
-            Metadata::scan(source).map_err(|fault| fault.locate(source))?;
+            Metadata::scan(source).map_err(|error| error.locate(source))?;
         let (mut info, mut files) = (Self::default(), FxHashMap::default());
         for (ir_line, node) in attachments {
             let Some(node) = nodes.get(&node) else { continue };

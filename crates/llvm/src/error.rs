@@ -17,11 +17,11 @@ pub struct Error {
     pub function: Option<String>,
 }
 
-pub(crate) type Result<T> = std::result::Result<T, Fault>;
+pub(crate) type Result<T> = std::result::Result<T, Diag>;
 
 /// An error on its way up, which gains its place from the first caller that knows it.
 #[derive(Debug)]
-pub(crate) struct Fault(Box<Details>);
+pub(crate) struct Diag(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
@@ -30,7 +30,7 @@ struct Details {
     function: Option<String>,
 }
 
-impl Fault {
+impl Diag {
     #[cold]
     pub fn new(message: impl ToString) -> Self {
         Self(Box::new(Details { message: message.to_string(), offset: None, function: None }))
@@ -56,14 +56,14 @@ impl Fault {
     }
 }
 
-/// Returns a [`Fault`] with a formatted message.
+/// Returns a [`Diag`] with a formatted message.
 macro_rules! bail {
     ($($format:tt)*) => {
-        return Err($crate::error::Fault::new(format_args!($($format)*)))
+        return Err($crate::error::Diag::new(format_args!($($format)*)))
     };
 }
 
-/// Returns a [`Fault`] unless the condition holds.
+/// Returns a [`Diag`] unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($format:tt)*) => {
         if !$condition {

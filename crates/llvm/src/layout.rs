@@ -1,7 +1,7 @@
 //! Where types lie in memory, and which CLIF values hold them.
 
 use crate::ast::{Module, Type, TypeId, Types};
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use crate::limits;
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{self, types};
@@ -83,7 +83,7 @@ impl<'a> Layouts<'a> {
             Isa::Msp430(_) => "e-p:16:16-i32:16-i64:16-f32:16-f64:16-a:8",
         };
         let foreign = |text| {
-            Fault::new(format_args!(
+            Diag::new(format_args!(
                 "this IR is for `{text}`, which does not suit {}",
                 target.triple()
             ))
@@ -102,7 +102,7 @@ impl<'a> Layouts<'a> {
     pub fn of(&self, ty: TypeId) -> Result<&Layout> {
         self.layouts[ty].as_ref().ok_or_else(|| {
             let (ty, limit) = (self.types.display(ty), limits::NESTING);
-            Fault::new(format_args!(
+            Diag::new(format_args!(
                 "`{ty}` has no size: it is opaque, too large, or nested more than {limit} deep"
             ))
         })

@@ -41,7 +41,7 @@ use cranelift_codegen::ir::Function;
 use cranelift_mcu::ext::Attribute;
 use cranelift_mcu::{McuModule, Target};
 use cranelift_module::{FuncId, FuncOrDataId};
-use error::Fault;
+use error::Diag;
 use rustc_hash::{FxHashMap, FxHashSet};
 use subtarget::{Subtargets, Triple};
 use symbols::Unit;
@@ -89,7 +89,7 @@ pub struct Ir<'s> {
 impl<'s> Ir<'s> {
     /// Parses the text of a `.ll` file.
     pub fn parse(source: &'s str) -> Result<Self, Error> {
-        let module = parse::parse(source).map_err(|fault| fault.locate(source))?;
+        let module = parse::parse(source).map_err(|error| error.locate(source))?;
         Ok(Self { source, anchors: module.anchors(), module })
     }
 
@@ -118,7 +118,7 @@ impl<'s> Ir<'s> {
     }
 
     fn located<T>(&self, result: error::Result<T>) -> Result<T, Error> {
-        result.map_err(|fault| fault.locate(self.source))
+        result.map_err(|error| error.locate(self.source))
     }
 }
 
@@ -132,7 +132,7 @@ fn lower(
         && !module.target().flags().is_pic()
     {
         let message = "this IR is position-independent, so the module needs the setting `is_pic`";
-        return Err(Fault::new(message).at(level.offset));
+        return Err(Diag::new(message).at(level.offset));
     }
     let unit = Unit::declare(ir, module)?;
     let (mut translation, mut notes) = (Translation::default(), function::Notes::default());
@@ -144,7 +144,7 @@ fn lower(
         {
             let subtarget = subtargets.of(function);
             let source = function::Source { global, id, function, body, subtarget };
-            let locate = |fault: Fault| fault.at(definition.offset).in_function(&definition.name);
+            let locate = |error: Diag| error.at(definition.offset).in_function(&definition.name);
             let translated = function::translate(&unit, source, module, &mut notes);
             translation.functions.push((id, translated.map_err(locate)?));
             translation.lines.insert(id, function.line);

@@ -106,9 +106,9 @@ impl Module<'_> {
         match address.value {
             Value::Global(id) => Some(id),
             Value::Constant(id) => match self.constants[id] {
-                Constant::Expression(Operation::Address(_, base, _) | Operation::Cast(_, base)) => {
-                    self.base(base)
-                }
+                Constant::Expression(
+                    Operation::GetElementPtr(_, base, _) | Operation::Cast(_, base),
+                ) => self.base(base),
                 _ => None,
             },
             _ => None,

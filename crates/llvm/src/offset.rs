@@ -1,7 +1,7 @@
 //! What the indices of a `getelementptr` add to its pointer.
 
 use crate::ast::{Constant, Operand, Type, TypeId, Value};
-use crate::error::{Fault, Result, bail, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::symbols::Unit;
 use smallvec::SmallVec;
 
@@ -39,10 +39,7 @@ impl Unit<'_> {
                     let (field, member) = (field
                         .and_then(|field| Some((field, types.member(ty, field)?))))
                     .ok_or_else(|| {
-                        Fault::new(format_args!(
-                            "this index is no field of `{}`",
-                            types.display(ty)
-                        ))
+                        Diag::new(format_args!("this index is no field of `{}`", types.display(ty)))
                     })?;
                     offset.constant = offset
                         .constant

@@ -1,7 +1,7 @@
 //! Declaring the file's functions and variables in the module.
 
 use crate::ast::{self, Attribute, Constant, Global, GlobalId, Item, Operand, SectionKind, Value};
-use crate::error::{Fault, Result, bail, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::function::Builtin;
 use crate::layout::Layouts;
 use crate::signature::Prototype;
@@ -37,7 +37,7 @@ impl<'a> Unit<'a> {
             unit.declare_global(global, module).map(|new| unit.symbols[id] = new)
         })?;
         unit.for_each_global(|unit, id, global| unit.define_global(id, global, module))?;
-        module.add_source_abi(unit.source_abi()).map_err(Fault::new)?;
+        module.add_source_abi(unit.source_abi()).map_err(Diag::new)?;
         Ok(unit)
     }
 
@@ -88,7 +88,7 @@ impl<'a> Unit<'a> {
     ) -> Result<()> {
         let ir = self.ir;
         ir.order.iter().try_for_each(|&id| {
-            visit(self, id, &ir.globals[id]).map_err(|fault| fault.at(ir.globals[id].offset))
+            visit(self, id, &ir.globals[id]).map_err(|error| error.at(ir.globals[id].offset))
         })
     }
 
@@ -156,10 +156,10 @@ impl<'a> Unit<'a> {
             Some(known) if linkage == Linkage::Import => known,
             _ => self.declare_as(global, linkage, module)?,
         };
-        module.set_visibility(symbol, global.properties.visibility).map_err(Fault::new)?;
+        module.set_visibility(symbol, global.properties.visibility).map_err(Diag::new)?;
         // Other IR says `dso_local` of what may yet be compiled for a shared library.
         if global.properties.dso_local && self.ir.flags.pie.is_some() {
-            module.assume_dso_local(symbol).map_err(Fault::new)?;
+            module.assume_dso_local(symbol).map_err(Diag::new)?;
         }
         Ok(match symbol {
             FuncOrDataId::Func(function) => Symbol::Function(function),
@@ -188,7 +188,7 @@ impl<'a> Unit<'a> {
                 .declare_data(&global.name, linkage, !constant, thread_local)
                 .map(FuncOrDataId::Data)
         };
-        declared.map_err(Fault::new)
+        declared.map_err(Diag::new)
     }
 
     /// Defines all but a function's code.
@@ -209,9 +209,7 @@ impl<'a> Unit<'a> {
             (Item::Variable(variable), _) => self.special_list(&global.name, variable, module),
             (&Item::Alias(original), _) => {
                 let (original, offset) = self.aliased(original)?;
-                module
-                    .define_alias(self.item(id)?, self.item(original)?, offset)
-                    .map_err(Fault::new)
+                module.define_alias(self.item(id)?, self.item(original)?, offset).map_err(Diag::new)
             }
             (Item::Function(function), Symbol::Function(id)) => {
                 let attributes = &function.attributes;
@@ -219,20 +217,20 @@ impl<'a> Unit<'a> {
                 if let Some(section) =
                     section.or(self.pragma_section(attributes, SectionKind::Text))
                 {
-                    module.set_section(id, section).map_err(Fault::new)?;
+                    module.set_section(id, section).map_err(Diag::new)?;
                 }
                 if let Some(align) = global.properties.align {
-                    module.set_alignment(id, align).map_err(Fault::new)?;
+                    module.set_alignment(id, align).map_err(Diag::new)?;
                 }
                 self.ir.attributes(attributes).try_for_each(|attribute| match attribute {
                     Attribute::Hot => {
-                        module.set_temperature(id, Temperature::Hot).map_err(Fault::new)
+                        module.set_temperature(id, Temperature::Hot).map_err(Diag::new)
                     }
                     Attribute::Cold => {
-                        module.set_temperature(id, Temperature::Unlikely).map_err(Fault::new)
+                        module.set_temperature(id, Temperature::Unlikely).map_err(Diag::new)
                     }
                     Attribute::InterruptVector(vector) => {
-                        module.set_interrupt_vector(id, &vector.to_string()).map_err(Fault::new)
+                        module.set_interrupt_vector(id, &vector.to_string()).map_err(Diag::new)
                     }
                     _ => Ok(()),
                 })
@@ -252,13 +250,13 @@ impl<'a> Unit<'a> {
             let Some(group) = self.ir.comdats.get(&**name) else {
                 bail!("`${name}` is not defined")
             };
-            module.set_group(item, group.clone()).map_err(Fault::new)?;
+            module.set_group(item, group.clone()).map_err(Diag::new)?;
         }
         // The node holds a null once an optimiser has removed the owner.
         if let Some(&owner) = properties.associated.and_then(|it| self.ir.global_nodes.get(&it)) {
             let owner = *self.ir.moved.get(&owner).unwrap_or(&owner);
             ensure!(self.ir.globals[owner].is_defined(), "`!associated` must name a definition");
-            module.set_associated(item, self.item(owner)?).map_err(Fault::new)?;
+            module.set_associated(item, self.item(owner)?).map_err(Diag::new)?;
         }
         Ok(())
     }
@@ -325,7 +323,7 @@ impl<'a> Unit<'a> {
                 }
                 _ => bail!("`@{name}` is not supported"),
             }
-            .map_err(Fault::new)?;
+            .map_err(Diag::new)?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What attributes and module flags ask for.
 
 use super::Module;
-use crate::error::{Fault, Result};
+use crate::error::{Diag, Result};
 use cranelift_mcu::ext::{Exception, FramePointer};
 use smallvec::SmallVec;
 use std::borrow::Cow;
@@ -110,7 +110,7 @@ impl<'s> Module<'s> {
     /// Fails at the first attribute that is refused.
     pub fn check_attributes(&self, list: &Attributes<'s>) -> Result<()> {
         self.located(list).try_for_each(|attribute| match &attribute.value {
-            Attribute::Refused(message) => Err(Fault::new(message).at(attribute.offset)),
+            Attribute::Refused(message) => Err(Diag::new(message).at(attribute.offset)),
             _ => Ok(()),
         })
     }

@@ -41,19 +41,19 @@ pub struct Block<'s> {
     pub instructions: Range<usize>,
     pub terminator: Terminator,
     /// Where the terminator is.
-    pub end: Place,
+    pub end: Position,
     /// The number of the terminator's `!prof` node.
     pub profile: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Position {
     pub offset: u32,
     pub line: u32,
 }
 
 pub struct Phi {
-    pub place: Place,
+    pub place: Position,
     pub result: LocalId,
     pub ty: TypeId,
     /// Sorted by block.
@@ -68,12 +68,12 @@ impl Phi {
 }
 
 pub struct Terminator {
-    pub kind: Exit,
+    pub kind: TerminatorKind,
     /// A branch has its taken block first, and a switch its default.
     pub targets: SmallVec<[BlockId; 4]>,
 }
 
-pub enum Exit {
+pub enum TerminatorKind {
     Return(Option<Operand>),
     Jump,
     Branch(Operand),
@@ -100,7 +100,7 @@ pub enum Value {
 }
 
 pub struct Instruction<'s> {
-    pub place: Place,
+    pub place: Position,
     pub result: Option<LocalId>,
     /// The type of the result.
     pub ty: TypeId,
@@ -119,16 +119,16 @@ pub enum Operation<'s> {
     Select(Operand, Operand, Operand),
     Freeze(Operand),
     /// `getelementptr`: the type pointed to, the pointer and the indices.
-    Address(TypeId, Operand, SmallVec<[Operand; 2]>),
+    GetElementPtr(TypeId, Operand, SmallVec<[Operand; 2]>),
     Alloca {
         ty: TypeId,
         count: Option<Operand>,
         align: Option<u32>,
     },
-    Load(Access),
-    Store(Access, Operand),
-    Modify(Access, Modify, Operand),
-    CompareExchange(Access, Operand, Operand),
+    Load(MemoryAccess),
+    Store(MemoryAccess, Operand),
+    AtomicRmw(MemoryAccess, RmwOp, Operand),
+    CompareExchange(MemoryAccess, Operand, Operand),
     Fence {
         single_thread: bool,
     },
@@ -191,15 +191,15 @@ pub enum Cast {
 }
 
 #[derive(Clone, Copy)]
-pub struct Access {
+pub struct MemoryAccess {
     pub pointer: Operand,
     pub align: Option<u32>,
     pub volatile: bool,
-    pub atomicity: Atomicity,
+    pub atomicity: AtomicOrdering,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Atomicity {
+pub enum AtomicOrdering {
     None,
     /// Indivisible, but in no order with other accesses.
     Relaxed,
@@ -208,7 +208,7 @@ pub enum Atomicity {
 
 /// What an `atomicrmw` does.
 #[derive(Clone, Copy)]
-pub enum Modify {
+pub enum RmwOp {
     Integer(AtomicRmwOp),
     Float(FloatOp),
 }

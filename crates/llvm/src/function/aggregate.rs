@@ -2,7 +2,7 @@
 
 use super::{Builder, Values};
 use crate::ast::{self, Constant, Operand, Type, TypeId};
-use crate::error::{Fault, Result};
+use crate::error::{Diag, Result};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 use smallvec::smallvec;
@@ -119,6 +119,6 @@ impl Builder<'_> {
                 unit.number(choice(position)).and_then(|index| lanes.get(index as usize).copied())
             })
             .collect::<Option<_>>()
-            .ok_or_else(|| Fault::new("each lane of a mask must be a constant that names a lane"))
+            .ok_or_else(|| Diag::new("each lane of a mask must be a constant that names a lane"))
     }
 }

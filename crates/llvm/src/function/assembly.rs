@@ -2,7 +2,7 @@
 
 use super::{Builder, Values};
 use crate::ast::{self, Assembly, Call, Operand, TypeId};
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use cranelift_codegen::ir::{InstBuilder, Type, Value};
 use cranelift_mcu::ext::constraint::{Constraint, Direction, Place};
 use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
@@ -51,7 +51,7 @@ impl Builder<'_> {
     /// Assembly with no instructions. What names a register goes to the back end as it is. The
     /// other operands are only made opaque, so they may have any type and any constraint.
     fn blank_assembly(&mut self, constraints: &[Constraint], call: &Call<'_>) -> Result<Values> {
-        let misfit = || Fault::new("the constraints do not fit the call");
+        let misfit = || Diag::new("the constraints do not fit the call");
         let types = self.result_types(constraints, call);
         let mut results = Vec::new();
         for &ty in &types {

@@ -2,7 +2,7 @@
 
 use super::memory::Location;
 use super::{Builder, Values};
-use crate::ast::{Access, Atomicity, FloatOp, Modify, Operand, TypeId};
+use crate::ast::{AtomicOrdering, FloatOp, MemoryAccess, Operand, RmwOp, TypeId};
 use crate::error::{Result, bail, ensure};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -25,14 +25,14 @@ impl Builder<'_> {
     }
 
     /// Whether one plain access, with no barrier, does all that is asked.
-    fn is_plain(&self, atomicity: Atomicity, ty: Type) -> bool {
-        atomicity == Atomicity::Relaxed && ty.bits() <= self.word.bits()
+    fn is_plain(&self, atomicity: AtomicOrdering, ty: Type) -> bool {
+        atomicity == AtomicOrdering::Relaxed && ty.bits() <= self.word.bits()
     }
 
     pub(super) fn atomic_load(
         &mut self,
         location: Location,
-        atomicity: Atomicity,
+        atomicity: AtomicOrdering,
         ty: TypeId,
     ) -> Result<Values> {
         let ty = self.atomic_type(location, ty)?;
@@ -46,7 +46,7 @@ impl Builder<'_> {
     pub(super) fn atomic_store(
         &mut self,
         location: Location,
-        atomicity: Atomicity,
+        atomicity: AtomicOrdering,
         ty: TypeId,
         value: &[Value],
     ) -> Result<()> {
@@ -59,20 +59,20 @@ impl Builder<'_> {
         Ok(())
     }
 
-    pub(super) fn atomic_modify(
+    pub(super) fn atomic_rmw(
         &mut self,
-        access: Access,
-        modify: Modify,
+        access: MemoryAccess,
+        modify: RmwOp,
         operand: Operand,
     ) -> Result<Values> {
         let location = self.accessed(access, operand.ty)?;
         let (ty, value) = (self.atomic_type(location, operand.ty)?, self.value(operand)?);
         let old = match modify {
-            Modify::Integer(op) => {
+            RmwOp::Integer(op) => {
                 let bits = self.reinterpret(value, ty.as_int());
                 self.cursor.ins().atomic_rmw(ty.as_int(), FLAGS, op, location.address, bits)
             }
-            Modify::Float(op) => {
+            RmwOp::Float(op) => {
                 self.float_lane(operand.ty)?;
                 self.modify_float(location.address, op, value)?
             }
@@ -99,7 +99,7 @@ impl Builder<'_> {
 
     pub(super) fn compare_exchange(
         &mut self,
-        access: Access,
+        access: MemoryAccess,
         expected: Operand,
         new: Operand,
     ) -> Result<Values> {

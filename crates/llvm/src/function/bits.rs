@@ -17,7 +17,7 @@ impl Builder<'_> {
     /// Repeats the top bit until there are at least `length`.
     pub(super) fn extend_sign(&mut self, bits: &mut Bits, length: u64) {
         let Some((top, value)) = bits.last_mut() else { return };
-        *value = self.widen(*value, top.scalar, true);
+        *value = self.ext_in_reg(*value, top.scalar, true);
         top.scalar = Scalar::of(top.scalar.ty);
         let Part { scalar, offset } = *top;
         let fill = self.shift_by(Opcode::Sshr, *value, scalar.bits - 1);
@@ -46,9 +46,9 @@ impl Builder<'_> {
             let distance = part.offset as i64 - start;
             let piece = self.reinterpret(value, part.scalar.ty.as_int());
             let piece = self.shift_by(Opcode::Ushr, piece, (-distance).max(0) as u32);
-            let piece = self.fit(piece, ty, false);
+            let piece = self.ext_or_trunc(piece, ty, false);
             let piece = self.shift_by(Opcode::Ishl, piece, distance.max(0) as u32);
-            let piece = if end_of(&part) > end { self.wrap(piece, scalar) } else { piece };
+            let piece = if end_of(&part) > end { self.zext_in_reg(piece, scalar) } else { piece };
             result = Some(result.map_or(piece, |others| self.binary(Opcode::Bor, others, piece)));
         }
         let result = result.unwrap_or_else(|| self.int(ty, 0));

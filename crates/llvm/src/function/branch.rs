@@ -1,11 +1,11 @@
 //! Terminators, and the edges between blocks.
 
-use super::operand::Home;
+use super::operand::Binding;
 use super::{Builder, Builtin};
 use crate::ast::{
-    self, Block, BlockId, Exit, Instruction, IntegerOp, Operand, Operation, Tail, TypeId,
+    self, Block, BlockId, Instruction, IntegerOp, Operand, Operation, Tail, TerminatorKind, TypeId,
 };
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, JumpTableData, TrapCode};
 use cranelift_mcu::ext::Intrinsic;
@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
 
 /// How many instructions of a condition may be turned into branches.
-const MOST_DEFERRED: usize = 64;
+const MAX_DEFERRED: usize = 64;
 
 /// A condition that is made of others.
 enum Logic {
@@ -56,9 +56,9 @@ impl<'a> Builder<'a> {
         block: &Block<'_>,
         instructions: &'a [Instruction<'a>],
     ) {
-        let Exit::Branch(condition) = block.terminator.kind else { return };
+        let TerminatorKind::Branch(condition) = block.terminator.kind else { return };
         let mut wanted: SmallVec<[ast::Value; 8]> = smallvec![condition.value];
-        let mut budget = MOST_DEFERRED;
+        let mut budget = MAX_DEFERRED;
         for instruction in instructions.iter().rev() {
             let Some(result) = instruction.result else { continue };
             let Some(index) = wanted.iter().position(|&value| value == ast::Value::Local(result))
@@ -79,33 +79,33 @@ impl<'a> Builder<'a> {
                 None => continue,
             }
             budget -= 1;
-            self.define_at(result, instruction.ty, Home::Deferred(instruction));
+            self.define_at(result, instruction.ty, Binding::Deferred(instruction));
         }
     }
 
     pub(super) fn terminate(&mut self, block: &'a Block<'a>) -> Result<()> {
         let targets = &block.terminator.targets;
         match block.terminator.kind {
-            Exit::Return(value) => self.return_from_function(value)?,
-            Exit::Jump if let Some(value) = self.tail_call_return(targets[0]) => {
+            TerminatorKind::Return(value) => self.return_from_function(value)?,
+            TerminatorKind::Jump if let Some(value) = self.tail_call_return(targets[0]) => {
                 self.return_from_function(value)?
             }
-            Exit::Jump => self.jump(targets[0])?,
-            Exit::Branch(condition) if self.logic(condition)?.is_some() => {
-                let (no, yes) = (self.landing(targets[1])?, self.landing(targets[0])?);
+            TerminatorKind::Jump => self.jump(targets[0])?,
+            TerminatorKind::Branch(condition) if self.logic(condition)?.is_some() => {
+                let (no, yes) = (self.split_edge(targets[1])?, self.split_edge(targets[0])?);
                 self.branch_on(condition, yes, no)?;
             }
-            Exit::Branch(condition) => {
+            TerminatorKind::Branch(condition) => {
                 let ((yes, yes_arguments), (no, no_arguments)) =
                     (self.edge(targets[0])?, self.edge(targets[1])?);
                 let condition = self.value(condition)?;
                 self.cursor.ins().brif(condition, yes, &yes_arguments, no, &no_arguments);
             }
-            Exit::Switch(value, ref cases) => {
+            TerminatorKind::Switch(value, ref cases) => {
                 let cases = cases.iter().zip(&targets[1..]).map(|(&case, &target)| (case, target));
                 self.switch(value, cases, Some(targets[0]))?;
             }
-            Exit::Indirect(address) => {
+            TerminatorKind::Indirect(address) => {
                 // A block may be listed twice.
                 let targets: BTreeSet<_> = targets.iter().copied().collect();
                 let (addresses, source) = (&self.unit.ir.block_addresses, self.source);
@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
                     .filter_map(|&target| Some((ast::Value::Small(*number(target)?), target)));
                 self.switch(address, cases, None)?;
             }
-            Exit::Unreachable => self.unreachable(),
+            TerminatorKind::Unreachable => self.unreachable(),
         }
         Ok(())
     }
@@ -130,12 +130,12 @@ impl<'a> Builder<'a> {
         default: Option<BlockId>,
     ) -> Result<()> {
         let (scalar, mut arguments) = (self.integer_lane(operand.ty)?, vec![self.value(operand)?]);
-        let (mut landings, mut numbers, mut edges) =
+        let (mut edge_blocks, mut numbers, mut edges) =
             (FxHashMap::default(), FxHashSet::default(), Vec::new());
         let mut targets = Vec::from_iter(default);
         for (case, target) in cases {
             let number = self.unit.number(Operand { value: case, ..operand });
-            let number = number.ok_or_else(|| Fault::new("a case must be a number"))?;
+            let number = number.ok_or_else(|| Diag::new("a case must be a number"))?;
             ensure!(numbers.insert(number), "two cases have the same value");
             arguments.push(self.constant(scalar, number));
             targets.push(target);
@@ -148,10 +148,10 @@ impl<'a> Builder<'a> {
             edges.push(self.cursor.func.dfg.block_call(never, &[]));
         }
         for target in targets {
-            let landing =
-                landings.get(&target).map_or_else(|| self.landing(target), |&it| Ok(it))?;
-            landings.insert(target, landing);
-            edges.push(self.cursor.func.dfg.block_call(landing, &[]));
+            let edge_block =
+                edge_blocks.get(&target).map_or_else(|| self.split_edge(target), |&it| Ok(it))?;
+            edge_blocks.insert(target, edge_block);
+            edges.push(self.cursor.func.dfg.block_call(edge_block, &[]));
         }
         let index = self.intrinsic_value(Intrinsic::Cases, &arguments, ir::types::I32);
         let table = self.cursor.func.create_jump_table(JumpTableData::new(edges[0], &edges[1..]));
@@ -166,7 +166,9 @@ impl<'a> Builder<'a> {
 
     fn logic(&self, condition: Operand) -> Result<Option<Logic>> {
         let ast::Value::Local(local) = condition.value else { return Ok(None) };
-        let Home::Deferred(instruction) = self.home(local, condition.ty)? else { return Ok(None) };
+        let Binding::Deferred(instruction) = self.binding(local, condition.ty)? else {
+            return Ok(None);
+        };
         Ok(Logic::of(instruction))
     }
 
@@ -199,10 +201,10 @@ impl<'a> Builder<'a> {
             let name = self.source.body.blocks[self.current].name;
             let operand = phi
                 .from(self.current)
-                .ok_or_else(|| Fault::new(format_args!("this phi has no value for `{name}`")));
+                .ok_or_else(|| Diag::new(format_args!("this phi has no value for `{name}`")));
             let values = operand
                 .and_then(|operand| self.values(operand))
-                .map_err(|fault| fault.at(phi.place.offset))?;
+                .map_err(|error| error.at(phi.place.offset))?;
             arguments.extend(values.into_iter().map(BlockArg::Value));
         }
         Ok((self.blocks[target].unwrap(), arguments))
@@ -215,25 +217,27 @@ impl<'a> Builder<'a> {
     }
 
     /// A block without parameters that leads to a successor, for several branches to share.
-    fn landing(&mut self, target: BlockId) -> Result<ir::Block> {
+    fn split_edge(&mut self, target: BlockId) -> Result<ir::Block> {
         if self.source.body.blocks[target].phis.is_empty() {
             return Ok(self.edge(target)?.0);
         }
-        let (current, landing) = (self.block(), self.new_block());
+        let (current, edge_block) = (self.block(), self.new_block());
         if self.flow.is_cold(target) {
-            self.cursor.func.layout.set_cold(landing);
+            self.cursor.func.layout.set_cold(edge_block);
         }
-        self.cursor.goto_bottom(landing);
+        self.cursor.goto_bottom(edge_block);
         self.jump(target)?;
         self.cursor.goto_bottom(current);
-        Ok(landing)
+        Ok(edge_block)
     }
 
     /// If the current block ends in a tail call and `target` only returns its result, that result.
     /// Returning here instead lets the back end turn the call into a jump.
     fn tail_call_return(&self, target: BlockId) -> Option<Option<Operand>> {
         let body = self.source.body;
-        let Exit::Return(returned) = body.blocks[target].terminator.kind else { return None };
+        let TerminatorKind::Return(returned) = body.blocks[target].terminator.kind else {
+            return None;
+        };
         let is_code = |instruction: &&Instruction<'_>| {
             !matches!(self.unit.builtin(instruction), Some((Builtin::Nothing, _)))
         };

@@ -2,7 +2,9 @@
 
 use super::memory::Location;
 use super::{Builder, Values};
-use crate::ast::{self, Call, Callee, CallingConvention, Exit, Operand, Param, Tail, TypeId};
+use crate::ast::{
+    self, Call, Callee, CallingConvention, Operand, Param, Tail, TerminatorKind, TypeId,
+};
 use crate::error::{Result, bail, ensure};
 use crate::signature::{Prototype, allow_tail_calls, whole_vector};
 use crate::symbols::Symbol;
@@ -61,8 +63,10 @@ impl<'a> Builder<'a> {
 
         let is_jump = call.tail == Tail::Must;
         if is_jump {
-            let returns =
-                matches!(self.source.body.blocks[self.current].terminator.kind, Exit::Return(_));
+            let returns = matches!(
+                self.source.body.blocks[self.current].terminator.kind,
+                TerminatorKind::Return(_)
+            );
             let is_alike = signature.returns.iter().map(|result| result.value_type).eq(self
                 .cursor
                 .func
@@ -140,7 +144,7 @@ impl<'a> Builder<'a> {
         if let (Some(scalar), ArgumentExtension::Sext) =
             (self.unit.layouts.scalar(param.ty), param.attributes.extension)
         {
-            values[0] = self.widen(values[0], scalar, true);
+            values[0] = self.ext_in_reg(values[0], scalar, true);
         }
         Ok(values)
     }
@@ -185,7 +189,7 @@ impl<'a> Builder<'a> {
         let parts = self.unit.layouts.parts(param.ty)?;
         let values = parts.iter().zip(raw).map(|(part, value)| {
             let value = self.reinterpret(value, part.scalar.ty);
-            if is_clean { value } else { self.wrap(value, part.scalar) }
+            if is_clean { value } else { self.zext_in_reg(value, part.scalar) }
         });
         Ok(values.collect())
     }

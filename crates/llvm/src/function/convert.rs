@@ -11,9 +11,9 @@ impl Builder<'_> {
     pub(super) fn cast(&mut self, cast: Cast, operand: Operand, ty: TypeId) -> Result<Values> {
         let types = &self.unit.ir.types;
         match cast {
-            Cast::Bits => return self.recut(operand, ty, None),
+            Cast::Bits => return self.repack(operand, ty, None),
             Cast::Resize { signed } if self.is_wide(operand.ty) || self.is_wide(ty) => {
-                return self.recut(operand, ty, Some(signed));
+                return self.repack(operand, ty, Some(signed));
             }
             _ => ensure!(
                 types.lanes(operand.ty).1 == types.lanes(ty).1,
@@ -38,10 +38,10 @@ impl Builder<'_> {
                     let float = self.promote_half(*value);
                     let integer =
                         self.intrinsic_value(Intrinsic::Unchecked(conversion), &[float], to.ty);
-                    self.wrap(integer, to)
+                    self.zext_in_reg(integer, to)
                 }
                 Cast::IntegerToFloat { signed } => {
-                    let integer = self.widen(*value, from, signed);
+                    let integer = self.ext_in_reg(*value, from, signed);
                     let opcode = if signed { Opcode::FcvtFromSint } else { Opcode::FcvtFromUint };
                     let float = self.convert(opcode, super::float::computed_as(to.ty), integer);
                     self.resize_float(float, to.ty)
@@ -54,17 +54,17 @@ impl Builder<'_> {
 
     pub(super) fn resize(&mut self, value: Value, from: Scalar, to: Scalar, signed: bool) -> Value {
         if signed && from.bits == 1 {
-            let value = self.fit(value, to.ty, false);
+            let value = self.ext_or_trunc(value, to.ty, false);
             let mask = self.unary(Opcode::Ineg, value);
-            return self.wrap(mask, to);
+            return self.zext_in_reg(mask, to);
         }
-        let value = self.widen(value, from, signed && to.bits > from.bits);
-        let value = self.fit(value, to.ty, signed);
-        if signed || to.bits < from.bits { self.wrap(value, to) } else { value }
+        let value = self.ext_in_reg(value, from, signed && to.bits > from.bits);
+        let value = self.ext_or_trunc(value, to.ty, signed);
+        if signed || to.bits < from.bits { self.zext_in_reg(value, to) } else { value }
     }
 
     /// Moves bits into the parts of another type. `extension` says how the width may change.
-    fn recut(&mut self, operand: Operand, ty: TypeId, extension: Option<bool>) -> Result<Values> {
+    fn repack(&mut self, operand: Operand, ty: TypeId, extension: Option<bool>) -> Result<Values> {
         let types = &self.unit.ir.types;
         let fits = |ty| match types[ty] {
             Type::Integer(_) | Type::Pointer => true,

@@ -54,14 +54,14 @@ impl Builder<'_> {
     }
 
     /// The number in a value that [`Self::int`] made.
-    pub(super) fn known(&self, value: Value) -> Option<u128> {
+    pub(super) fn as_constant(&self, value: Value) -> Option<u128> {
         let dfg = &self.cursor.func.dfg;
         match dfg.insts[dfg.value_def(value).inst()?] {
             InstructionData::UnaryImm { opcode: Opcode::Iconst, imm } => {
                 Some((imm.bits() as u64).into())
             }
             InstructionData::Binary { opcode: Opcode::Iconcat, args: [low, high] } => {
-                Some(self.known(high)? << self.type_of(low).bits() | self.known(low)?)
+                Some(self.as_constant(high)? << self.type_of(low).bits() | self.as_constant(low)?)
             }
             _ => None,
         }
@@ -123,7 +123,7 @@ impl Builder<'_> {
     }
 
     /// Extends or reduces an integer, by the width of its CLIF type.
-    pub(super) fn fit(&mut self, value: Value, ty: Type, signed: bool) -> Value {
+    pub(super) fn ext_or_trunc(&mut self, value: Value, ty: Type, signed: bool) -> Value {
         match ty.bits().cmp(&self.type_of(value).bits()) {
             Ordering::Equal => value,
             Ordering::Less => self.convert(Opcode::Ireduce, ty, value),
@@ -134,7 +134,7 @@ impl Builder<'_> {
     }
 
     /// Clears the spare bits.
-    pub(super) fn wrap(&mut self, value: Value, scalar: Scalar) -> Value {
+    pub(super) fn zext_in_reg(&mut self, value: Value, scalar: Scalar) -> Value {
         if scalar.spare_bits() == 0 {
             value
         } else {
@@ -143,10 +143,10 @@ impl Builder<'_> {
     }
 
     /// Fills the spare bits with the sign if `signed`, so that CLIF sees the number that LLVM does.
-    pub(super) fn widen(&mut self, value: Value, scalar: Scalar, signed: bool) -> Value {
+    pub(super) fn ext_in_reg(&mut self, value: Value, scalar: Scalar, signed: bool) -> Value {
         match scalar.spare_bits() {
             spare if spare == 0 || !signed => value,
-            _ if let Some(known) = self.known(value) => {
+            _ if let Some(known) = self.as_constant(value) => {
                 self.int(scalar.ty, scalar.signed(known) as u128)
             }
             _ if scalar.bits == 1 => self.unary(Opcode::Ineg, value),

@@ -2,8 +2,8 @@
 
 use super::Builtin;
 use super::objects::{Derivation, derivations};
-use crate::ast::{Attribute, BlockId, Body, Exit, LocalId, Operation, Place, Tail};
-use crate::error::{Fault, Result};
+use crate::ast::{Attribute, BlockId, Body, LocalId, Operation, Position, Tail, TerminatorKind};
+use crate::error::{Diag, Result};
 use crate::symbols::Unit;
 use cranelift_codegen::entity::{EntitySet, SecondaryMap};
 use cranelift_mcu::analysis::Cfg;
@@ -11,14 +11,14 @@ use cranelift_mcu::analysis::Cfg;
 /// An edge is cold when its weight is below one part in this many.
 const COLD_ODDS: u64 = 100;
 
-pub struct Flow {
+pub struct ControlFlow {
     pub cfg: Cfg<BlockId>,
     /// Only loops need these.
     pub derivations: SecondaryMap<LocalId, Option<Derivation>>,
     /// Whether the function calls the like of `setjmp`.
     pub returns_twice: bool,
     /// Where a `musttail` call is, if there is one.
-    pub required_tail_call: Option<Place>,
+    pub required_tail_call: Option<Position>,
     /// The blocks that trap before they reach their terminator.
     trapping: EntitySet<BlockId>,
     cold: EntitySet<BlockId>,
@@ -28,17 +28,15 @@ fn successors<'b>(body: &'b Body<'_>, trapping: &EntitySet<BlockId>, of: BlockId
     if trapping.contains(of) { &[] } else { &body.blocks[of].terminator.targets }
 }
 
-impl Flow {
+impl ControlFlow {
     pub fn new(unit: &Unit<'_>, body: &Body<'_>) -> Result<Self> {
         let (mut trapping, mut cold) = (EntitySet::new(), EntitySet::new());
         let (mut returns_twice, mut required_tail_call) = (false, None);
         for (id, block) in body.blocks.iter() {
             if block.terminator.targets.contains(&BlockId::ENTRY) {
-                return Err(
-                    Fault::new("nothing may branch to the entry block").at(block.end.offset)
-                );
+                return Err(Diag::new("nothing may branch to the entry block").at(block.end.offset));
             }
-            let mut is_cold = matches!(block.terminator.kind, Exit::Unreachable);
+            let mut is_cold = matches!(block.terminator.kind, TerminatorKind::Unreachable);
             for instruction in body.instructions(id) {
                 let Operation::Call(call) = &instruction.operation else { continue };
                 for attribute in unit.call_attributes(call) {

@@ -1,6 +1,6 @@
 //! Stack memory: fixed slots, shared between allocas that are never live together, and dynamic ones.
 
-use super::operand::Home;
+use super::operand::Binding;
 use super::{Builder, Builtin, Values};
 use crate::ast::{BlockId, Instruction, LocalId, Operand, Operation, TypeId, Value};
 use crate::error::{Result, ensure};
@@ -25,7 +25,7 @@ impl Builder<'_> {
         for instruction in self.source.body.instructions(BlockId::ENTRY) {
             variables.extend(
                 self.fixed_variable(instruction)
-                    .map_err(|fault| fault.at(instruction.place.offset))?,
+                    .map_err(|error| error.at(instruction.place.offset))?,
             );
         }
         variables.sort_by_key(|variable| Reverse(variable.size));
@@ -42,7 +42,7 @@ impl Builder<'_> {
             }
             let shift = &mut self.cursor.func.sized_stack_slots[slots[bin]].align_shift;
             *shift = (*shift).max(align.ilog2() as u8);
-            self.define_at(local, TypeId::POINTER, Home::Stack(slots[bin], offset));
+            self.define_at(local, TypeId::POINTER, Binding::Stack(slots[bin], offset));
         }
         self.unit.layouts.object_size(TypeId::I8, total)?;
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::{Builder, Values};
 use crate::ast::{GlobalId, ThreadLocal};
-use crate::error::{Fault, Result, bail};
+use crate::error::{Diag, Result, bail};
 use cranelift_codegen::ir::{
     AbiParam, ExtFuncData, ExternalName, FuncRef, GlobalValue, Inst, InstBuilder, SigRef,
     Signature, Type, UserExternalName, Value,
@@ -141,7 +141,7 @@ impl Builder<'_> {
                 bail!("this needs the function `{name}`, but that is the name of a variable")
             }
             None => {
-                self.module.declare_function(name, Linkage::Import, draft).map_err(Fault::new)?
+                self.module.declare_function(name, Linkage::Import, draft).map_err(Diag::new)?
             }
         };
         if self.module.original(FuncOrDataId::Func(id)) == FuncOrDataId::Func(self.source.id) {

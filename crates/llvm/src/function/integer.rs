@@ -34,41 +34,43 @@ impl Builder<'_> {
         let result = match op {
             IntegerOp::And => return self.binary(Opcode::Band, left, right),
             // An addition folds into addresses and into other additions.
-            IntegerOp::DisjointOr if scalar.spare_bits() == 0 && self.known(right).is_some() => {
+            IntegerOp::DisjointOr
+                if scalar.spare_bits() == 0 && self.as_constant(right).is_some() =>
+            {
                 return self.binary(Opcode::Iadd, left, right);
             }
             IntegerOp::Or | IntegerOp::DisjointOr => return self.binary(Opcode::Bor, left, right),
-            IntegerOp::Xor if self.known(right) == Some(Scalar::of(scalar.ty).mask()) => {
+            IntegerOp::Xor if self.as_constant(right) == Some(Scalar::of(scalar.ty).mask()) => {
                 self.unary(Opcode::Bnot, left)
             }
             IntegerOp::Xor => return self.binary(Opcode::Bxor, left, right),
             IntegerOp::Add => self.binary(Opcode::Iadd, left, right),
-            IntegerOp::Sub if self.known(left) == Some(0) => self.unary(Opcode::Ineg, right),
+            IntegerOp::Sub if self.as_constant(left) == Some(0) => self.unary(Opcode::Ineg, right),
             IntegerOp::Sub => self.binary(Opcode::Isub, left, right),
             IntegerOp::Mul => self.binary(Opcode::Imul, left, right),
             IntegerOp::Shl => self.shift(Opcode::Ishl, left, right),
             IntegerOp::Lshr => self.shift(Opcode::Ushr, left, right),
             IntegerOp::Ashr => {
-                let left = self.widen(left, scalar, true);
+                let left = self.ext_in_reg(left, scalar, true);
                 self.shift(Opcode::Sshr, left, right)
             }
             IntegerOp::Divide { signed, .. } | IntegerOp::Remainder { signed } => {
                 let (left, right) =
-                    (self.widen(left, scalar, signed), self.widen(right, scalar, signed));
+                    (self.ext_in_reg(left, scalar, signed), self.ext_in_reg(right, scalar, signed));
                 self.divide(op, left, right)
             }
         };
-        self.wrap(result, scalar)
+        self.zext_in_reg(result, scalar)
     }
 
     /// A shift whose count is known to be below the width.
     pub(super) fn shift(&mut self, opcode: Opcode, value: Value, count: Value) -> Value {
         let ty = self.type_of(value);
         let unchecked = match opcode {
-            _ if ty.bits() <= 64 && self.known(count).is_some() => {
+            _ if ty.bits() <= 64 && self.as_constant(count).is_some() => {
                 return self.binary(opcode, value, count);
             }
-            _ if let Some(count) = self.known(count) => {
+            _ if let Some(count) = self.as_constant(count) => {
                 return self.shift_by(opcode, value, count as u32 % ty.bits());
             }
             Opcode::Ishl => Unchecked::Ishl,
@@ -76,7 +78,7 @@ impl Builder<'_> {
             _ => Unchecked::Sshr,
         };
         let count = if self.type_of(count).bits() > self.word.bits() {
-            self.fit(count, self.word, false)
+            self.ext_or_trunc(count, self.word, false)
         } else {
             count
         };
@@ -85,7 +87,7 @@ impl Builder<'_> {
 
     fn divide(&mut self, op: IntegerOp, dividend: Value, divisor: Value) -> Value {
         let ty = self.type_of(dividend);
-        let unchecked = match (op, self.known(divisor)) {
+        let unchecked = match (op, self.as_constant(divisor)) {
             (IntegerOp::Divide { signed: false, .. }, Some(divisor))
                 if divisor.is_power_of_two() =>
             {
@@ -142,7 +144,8 @@ impl Builder<'_> {
         right: Value,
     ) -> Value {
         let signed = condition != condition.unsigned();
-        let (left, right) = (self.widen(left, scalar, signed), self.widen(right, scalar, signed));
+        let (left, right) =
+            (self.ext_in_reg(left, scalar, signed), self.ext_in_reg(right, scalar, signed));
         self.cursor.ins().icmp(condition, left, right)
     }
 }

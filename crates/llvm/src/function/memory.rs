@@ -1,8 +1,10 @@
 //! Addresses, loads and stores.
 
-use super::operand::Home;
+use super::operand::Binding;
 use super::{Builder, Values};
-use crate::ast::{self, Access, Atomicity, Constant, Item, Operand, Operation, Type, TypeId};
+use crate::ast::{
+    self, AtomicOrdering, Constant, Item, MemoryAccess, Operand, Operation, Type, TypeId,
+};
 use crate::error::{Result, ensure};
 use crate::layout::{Part, Parts, Scalar};
 use crate::offset::Offset;
@@ -48,19 +50,23 @@ impl<'a> Builder<'a> {
         pointee: TypeId,
         base: Operand,
         indices: &[Operand],
-    ) -> Result<Home<'a>> {
+    ) -> Result<Binding<'a>> {
         let offset = self.unit.address_offset(pointee, indices)?;
         if let ast::Value::Local(local) = base.value
-            && let Home::Stack(slot, start) = self.home(local, base.ty)?
+            && let Binding::Stack(slot, start) = self.binding(local, base.ty)?
             && let Ok(start) = u32::try_from(offset.constant.wrapping_add(start.into()))
             && offset.scaled.is_empty()
             && start < self.cursor.func.sized_stack_slots[slot].size
         {
-            return Ok(Home::Stack(slot, start));
+            return Ok(Binding::Stack(slot, start));
         }
         let address = self.value(base)?;
         let address = self.add_offset(address, &offset, 0)?;
-        Ok(if self.is_read_only(base) { Home::ReadOnly(address) } else { Home::Value(address) })
+        Ok(if self.is_read_only(base) {
+            Binding::ReadOnly(address)
+        } else {
+            Binding::Value(address)
+        })
     }
 
     /// A `getelementptr` that may give a vector of pointers.
@@ -91,14 +97,13 @@ impl<'a> Builder<'a> {
     fn is_read_only(&self, pointer: Operand) -> bool {
         let ir = self.unit.ir;
         match pointer.value {
-            ast::Value::Local(local) => {
-                self.definitions[local].is_some_and(|found| matches!(found.home, Home::ReadOnly(_)))
-            }
+            ast::Value::Local(local) => self.definitions[local]
+                .is_some_and(|found| matches!(found.binding, Binding::ReadOnly(_))),
             ast::Value::Global(id) => {
                 matches!(&ir.globals[id].item, Item::Variable(variable) if variable.constant)
             }
             ast::Value::Constant(id) => {
-                matches!(ir.constants[id], Constant::Expression(Operation::Address(_, base, _)) if self.is_read_only(base))
+                matches!(ir.constants[id], Constant::Expression(Operation::GetElementPtr(_, base, _)) if self.is_read_only(base))
             }
             _ => false,
         }
@@ -113,7 +118,7 @@ impl<'a> Builder<'a> {
     ) -> Result<Location> {
         let known = match pointer.value {
             ast::Value::Local(local)
-                if let Home::Stack(slot, offset) = self.home(local, pointer.ty)? =>
+                if let Binding::Stack(slot, offset) = self.binding(local, pointer.ty)? =>
             {
                 align_at(1 << self.cursor.func.sized_stack_slots[slot].align_shift, offset)
             }
@@ -128,28 +133,28 @@ impl<'a> Builder<'a> {
         })
     }
 
-    pub(super) fn accessed(&mut self, access: Access, ty: TypeId) -> Result<Location> {
+    pub(super) fn accessed(&mut self, access: MemoryAccess, ty: TypeId) -> Result<Location> {
         let align =
             access.align.map_or_else(|| self.unit.layouts.of(ty).map(|layout| layout.align), Ok)?;
         let location = self.location(access.pointer, align, access.volatile)?;
         Ok(Location { address: self.in_bounds(access.pointer, location.address)?, ..location })
     }
 
-    pub(super) fn load(&mut self, access: Access, ty: TypeId) -> Result<Values> {
+    pub(super) fn load(&mut self, access: MemoryAccess, ty: TypeId) -> Result<Values> {
         let location = self.accessed(access, ty)?;
         match access.atomicity {
-            Atomicity::None => self.read(location, ty),
+            AtomicOrdering::None => self.read(location, ty),
             atomicity => self.atomic_load(location, atomicity, ty),
         }
     }
 
-    pub(super) fn store(&mut self, access: Access, operand: Operand) -> Result<Values> {
+    pub(super) fn store(&mut self, access: MemoryAccess, operand: Operand) -> Result<Values> {
         if operand.value == ast::Value::Undefined && !access.volatile {
             return Ok(Values::new());
         }
         let (values, location) = (self.values(operand)?, self.accessed(access, operand.ty)?);
         match access.atomicity {
-            Atomicity::None => self.write(location, operand.ty, values)?,
+            AtomicOrdering::None => self.write(location, operand.ty, values)?,
             atomicity => self.atomic_store(location, atomicity, operand.ty, &values)?,
         }
         Ok(Values::new())

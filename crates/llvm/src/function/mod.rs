@@ -27,7 +27,9 @@ mod wide;
 pub use attributes::Notes;
 pub use builtin::{Builtin, Float, Integer, ProcessorOperation, Reduction};
 
-use crate::ast::{self, BlockId, Body, GlobalId, Instruction, LocalId, Operation, Place, TypeId};
+use crate::ast::{
+    self, BlockId, Body, GlobalId, Instruction, LocalId, Operation, Position, TypeId,
+};
 use crate::error::Result;
 use crate::signature::{Prototype, allow_tail_calls};
 use crate::subtarget::Subtarget;
@@ -39,8 +41,8 @@ use cranelift_codegen::packed_option::PackedOption;
 use cranelift_mcu::ext::{Attribute, Convention};
 use cranelift_mcu::{McuModule, Target};
 use cranelift_module::FuncId;
-use flow::Flow;
-use operand::{Definition, Home};
+use flow::ControlFlow;
+use operand::{Binding, Definition};
 use smallvec::SmallVec;
 
 /// The CLIF values that hold one LLVM value, one for each of its [`Parts`](crate::layout::Parts).
@@ -63,7 +65,7 @@ struct Builder<'a> {
     target: Target,
     /// The type of an address, which is also that of a register.
     word: ir::Type,
-    flow: &'a Flow,
+    flow: &'a ControlFlow,
     cursor: FuncCursor<'a>,
     /// The block that is being translated.
     current: BlockId,
@@ -92,10 +94,10 @@ pub fn translate<'a>(
     func.name = UserFuncName::user(0, source.id.as_u32());
     let convention =
         Prototype::of(source.function).lower(&unit.layouts, &target, &mut func.signature)?;
-    let flow = Flow::new(unit, source.body)?;
+    let flow = ControlFlow::new(unit, source.body)?;
     if let Some(place) = flow.required_tail_call {
         allow_tail_calls(&mut func.signature, &convention, &target)
-            .map_err(|fault| fault.at(place.offset))?;
+            .map_err(|error| error.at(place.offset))?;
     }
     if convention != Convention::default() {
         Attribute::Params(convention).apply(&mut func);
@@ -146,7 +148,7 @@ impl<'a> Builder<'a> {
             (self.blocks[id], self.current) = (new.into(), id);
             for phi in &block.phis {
                 let parts =
-                    self.unit.layouts.parts(phi.ty).map_err(|fault| fault.at(phi.place.offset))?;
+                    self.unit.layouts.parts(phi.ty).map_err(|error| error.at(phi.place.offset))?;
                 let dfg = &mut self.cursor.func.dfg;
                 let params =
                     parts.iter().map(|part| dfg.append_block_param(new, part.scalar.ty)).collect();
@@ -209,18 +211,18 @@ impl<'a> Builder<'a> {
     }
 
     /// Does something on behalf of the text at `place`.
-    fn at<T>(&mut self, place: Place, action: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn at<T>(&mut self, place: Position, action: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.cursor.set_srcloc(SourceLoc::new(place.line));
-        action(self).map_err(|fault| fault.at(place.offset))
+        action(self).map_err(|error| error.at(place.offset))
     }
 
     fn translate_instruction(&mut self, instruction: &'a Instruction<'a>) -> Result<()> {
         let Instruction { result, ty, ref operation, .. } = *instruction;
-        if let (Some(result), Operation::Address(pointee, base, indices), TypeId::POINTER) =
+        if let (Some(result), Operation::GetElementPtr(pointee, base, indices), TypeId::POINTER) =
             (result, operation, ty)
         {
-            let home = self.address(*pointee, *base, indices)?;
-            self.define_at(result, ty, home);
+            let binding = self.address(*pointee, *base, indices)?;
+            self.define_at(result, ty, binding);
             return Ok(());
         }
         let values = self.operation(ty, operation)?;
@@ -244,13 +246,13 @@ impl<'a> Builder<'a> {
             Operation::Select(condition, yes, no) => self.select(condition, yes, no),
             // With one in the function, no value is left undefined.
             Operation::Freeze(value) => self.values(value),
-            Operation::Address(pointee, base, ref indices) => {
+            Operation::GetElementPtr(pointee, base, ref indices) => {
                 self.addresses(ty, pointee, base, indices)
             }
             Operation::Alloca { ty, count, align } => self.dynamic_alloca(ty, count, align),
             Operation::Load(access) => self.load(access, ty),
             Operation::Store(access, value) => self.store(access, value),
-            Operation::Modify(access, modify, value) => self.atomic_modify(access, modify, value),
+            Operation::AtomicRmw(access, modify, value) => self.atomic_rmw(access, modify, value),
             Operation::CompareExchange(access, expected, new) => {
                 self.compare_exchange(access, expected, new)
             }
@@ -272,18 +274,18 @@ impl<'a> Builder<'a> {
     }
 
     fn define(&mut self, local: LocalId, ty: TypeId, values: Values) {
-        let home = match values[..] {
-            [value] => Home::Value(value),
+        let binding = match values[..] {
+            [value] => Binding::Value(value),
             _ => {
                 self.part_pool.extend_from_slice(&values);
                 let end = self.part_pool.len() as u32;
-                Home::Parts { start: end - values.len() as u32, end }
+                Binding::Parts { start: end - values.len() as u32, end }
             }
         };
-        self.define_at(local, ty, home);
+        self.define_at(local, ty, binding);
     }
 
-    fn define_at(&mut self, local: LocalId, ty: TypeId, home: Home<'a>) {
-        self.definitions[local] = Some(Definition { ty, block: self.current, home });
+    fn define_at(&mut self, local: LocalId, ty: TypeId, binding: Binding<'a>) {
+        self.definitions[local] = Some(Definition { ty, block: self.current, binding });
     }
 }

@@ -26,7 +26,7 @@ pub enum Derivation {
 pub fn derivations(body: &Body<'_>) -> SecondaryMap<LocalId, Option<Derivation>> {
     let mut derivations = SecondaryMap::with_capacity(body.uses.len());
     for instruction in body.instructions.iter().filter(|instruction| instruction.in_bounds) {
-        if let (Some(result), Operation::Address(_, base, _)) =
+        if let (Some(result), Operation::GetElementPtr(_, base, _)) =
             (instruction.result, &instruction.operation)
         {
             derivations[result] = Some(Derivation::Step(base.value));

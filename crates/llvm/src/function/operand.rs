@@ -2,7 +2,7 @@
 
 use super::{Builder, Values};
 use crate::ast::{self, BlockId, Constant, Instruction, LocalId, Operand, Type, TypeId, low_bits};
-use crate::error::{Fault, Result, bail, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::layout::Scalar;
 use cranelift_codegen::ir::{self, InstBuilder, StackSlot};
 use cranelift_mcu::ext::Intrinsic;
@@ -12,12 +12,12 @@ use smallvec::smallvec;
 pub struct Definition<'a> {
     pub ty: TypeId,
     pub block: BlockId,
-    pub home: Home<'a>,
+    pub binding: Binding<'a>,
 }
 
 /// Where a local's value is to be found.
 #[derive(Clone, Copy)]
-pub enum Home<'a> {
+pub enum Binding<'a> {
     Value(ir::Value),
     /// A range of the builder's pool.
     Parts {
@@ -34,11 +34,11 @@ pub enum Home<'a> {
 
 impl<'a> Builder<'a> {
     /// Checks that a use of a local is a valid one, and finds its value.
-    pub(super) fn home(&self, local: LocalId, ty: TypeId) -> Result<Home<'a>> {
+    pub(super) fn binding(&self, local: LocalId, ty: TypeId) -> Result<Binding<'a>> {
         match self.definitions[local] {
             Some(definition) if self.flow.cfg.dominates(definition.block, self.current) => {
                 self.unit.ir.types.check(definition.ty, ty)?;
-                Ok(definition.home)
+                Ok(definition.binding)
             }
             _ => bail!("an operand is not a value that is defined on every path to here"),
         }
@@ -59,8 +59,8 @@ impl<'a> Builder<'a> {
         let unit = self.unit;
         match operand.value {
             ast::Value::Local(local) => {
-                let home = self.home(local, operand.ty)?;
-                self.values_at(home)
+                let binding = self.binding(local, operand.ty)?;
+                self.values_at(binding)
             }
             ast::Value::Global(global) => Ok(smallvec![self.global_address(global)?]),
             ast::Value::Small(small) => {
@@ -102,14 +102,14 @@ impl<'a> Builder<'a> {
         Ok(values)
     }
 
-    pub(super) fn values_at(&mut self, home: Home<'a>) -> Result<Values> {
-        Ok(match home {
-            Home::Value(value) | Home::ReadOnly(value) => smallvec![value],
-            Home::Parts { start, end } => self.part_pool[start as usize..end as usize].into(),
-            Home::Stack(slot, offset) => {
+    pub(super) fn values_at(&mut self, binding: Binding<'a>) -> Result<Values> {
+        Ok(match binding {
+            Binding::Value(value) | Binding::ReadOnly(value) => smallvec![value],
+            Binding::Parts { start, end } => self.part_pool[start as usize..end as usize].into(),
+            Binding::Stack(slot, offset) => {
                 smallvec![self.cursor.ins().stack_addr(self.word, slot, offset as i32)]
             }
-            Home::Deferred(instruction) => self.at(instruction.place, |builder| {
+            Binding::Deferred(instruction) => self.at(instruction.place, |builder| {
                 builder.operation(instruction.ty, &instruction.operation)
             })?,
         })
@@ -171,8 +171,8 @@ impl<'a> Builder<'a> {
         self.unit.layouts.scalar(self.unit.ir.types.lanes(ty).0)
     }
 
-    fn wrong_kind(&self, kind: &str, ty: TypeId) -> Fault {
-        Fault::new(format_args!("expected {kind}, found `{}`", self.unit.ir.types.display(ty)))
+    fn wrong_kind(&self, kind: &str, ty: TypeId) -> Diag {
+        Diag::new(format_args!("expected {kind}, found `{}`", self.unit.ir.types.display(ty)))
     }
 
     /// Whether a type is an integer that takes several CLIF values.

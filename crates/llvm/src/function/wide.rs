@@ -49,7 +49,7 @@ impl Builder<'_> {
             }
         };
         let top = parts.len() - 1;
-        result[top] = self.wrap(result[top], parts[top].scalar);
+        result[top] = self.zext_in_reg(result[top], parts[top].scalar);
         Ok(result)
     }
 
@@ -59,8 +59,8 @@ impl Builder<'_> {
         for (row, &left) in left.iter().enumerate() {
             let mut carry = zero;
             for (limb, &right) in product[row..].iter_mut().zip(right) {
-                let [left, right, old, carried] =
-                    [left, right, *limb, carry].map(|each| self.fit(each, types::I64, false));
+                let [left, right, old, carried] = [left, right, *limb, carry]
+                    .map(|each| self.ext_or_trunc(each, types::I64, false));
                 let sum = self.binary(Opcode::Imul, left, right);
                 let sum = self.binary(Opcode::Iadd, sum, old);
                 let sum = self.binary(Opcode::Iadd, sum, carried);
@@ -90,7 +90,7 @@ impl Builder<'_> {
                 if op == IntegerOp::Shl { -i64::from(count) } else { count.into() },
             )
         };
-        if let Some(count) = self.known(count) {
+        if let Some(count) = self.as_constant(count) {
             return shifted(self, &value, width.min(count as u32));
         }
         for step in (0..).map(|bit| 1 << bit).take_while(|&step| step < width) {

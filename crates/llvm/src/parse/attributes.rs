@@ -2,7 +2,7 @@
 
 use super::{Kind, Parser};
 use crate::ast::{Attribute, Attributes, CallingConvention, Located, Param, ParamAttributes};
-use crate::error::{Fault, Result};
+use crate::error::{Diag, Result};
 use crate::vocabulary::{
     CONVENTIONS, Form, KEYWORD_ATTRIBUTES, PARAM_ATTRIBUTES, ParamAttribute, STRING_ATTRIBUTES,
     Treatment, is_off,
@@ -19,7 +19,7 @@ impl<'s> Parser<'s> {
                 self.text.advance();
                 Ok(convention)
             }
-            Some(_) => Err(self.text.fault(CONVENTIONS.refusal(word))),
+            Some(_) => Err(self.text.error(CONVENTIONS.refusal(word))),
         }
     }
 
@@ -38,7 +38,7 @@ impl<'s> Parser<'s> {
                 }
                 (_, Some(Treatment::Harmless(_))) => self.text.skip_keyword()?,
                 (Kind::String, _) | (_, Some(Treatment::Refused(_))) => {
-                    return Err(self.text.fault(PARAM_ATTRIBUTES.refusal(token.text)));
+                    return Err(self.text.error(PARAM_ATTRIBUTES.refusal(token.text)));
                 }
                 (Kind::Word, _) if token.text == "addrspace" => {
                     return Err(self.text.unsupported());
@@ -80,7 +80,7 @@ impl<'s> Parser<'s> {
         let offset = self.text.token.offset;
         let align: u32 = self.text.number()?;
         if !align.is_power_of_two() {
-            return Err(Fault::new("an alignment must be a power of two").at(offset));
+            return Err(Diag::new("an alignment must be a power of two").at(offset));
         }
         if bracketed {
             self.text.expect(b')')?;
@@ -131,8 +131,8 @@ impl<'s> Parser<'s> {
             }
             _ => return Err(self.text.expected("an attribute")),
         };
-        let fault = |message: String| Fault::new(message).at(key.offset);
-        let attribute = match table.get(key.text).ok_or_else(|| fault(table.refusal(key.text)))? {
+        let error = |message: String| Diag::new(message).at(key.offset);
+        let attribute = match table.get(key.text).ok_or_else(|| error(table.refusal(key.text)))? {
             Treatment::Harmless(_) => None,
             Treatment::Refused(_) if is_off(&value) => None,
             Treatment::Refused(_) => Some(Attribute::Refused(table.refusal(key.text).into())),
@@ -145,7 +145,7 @@ impl<'s> Parser<'s> {
             }
             Treatment::Honoured(_) => {
                 let (key, value) = (key.text, value.escape_debug());
-                return Err(fault(format!(
+                return Err(error(format!(
                     "the attribute `{key}` cannot have the value `{value}`"
                 )));
             }

@@ -4,7 +4,7 @@ use super::lexer::Token;
 use super::locals::{Locals, Meaning};
 use super::{Kind, Parser};
 use crate::ast::{
-    Block, BlockId, Body, Exit, Instruction, LocalId, Phi, Place, Terminator, TypeId,
+    Block, BlockId, Body, Instruction, LocalId, Phi, Position, Terminator, TerminatorKind, TypeId,
 };
 use crate::error::{Result, ensure};
 use cranelift_codegen::entity::{EntityRef, PrimaryMap};
@@ -19,17 +19,17 @@ impl<'s> Parser<'s> {
             let offset = self.text.token.offset;
             blocks.push(
                 self.block(blocks.next_key(), &mut instructions)
-                    .map_err(|fault| fault.at(offset))?,
+                    .map_err(|error| error.at(offset))?,
             );
         }
         let locals = self.locals.take().expect("set above");
         let uses = locals.uses()?;
 
         // Labels may come before their blocks, so until now each has held its local's number.
-        let resolve = |label: &mut BlockId, place: Place| {
+        let resolve = |label: &mut BlockId, place: Position| {
             *label = locals
                 .block(LocalId::new(label.index()))
-                .map_err(|fault| fault.at(place.offset))?;
+                .map_err(|error| error.at(place.offset))?;
             Ok(())
         };
         for block in blocks.values_mut() {
@@ -56,7 +56,7 @@ impl<'s> Parser<'s> {
                 self.text.skip_keyword()?;
             }
             let place = self.text.place();
-            let locate = |fault: crate::error::Fault| fault.at(place.offset);
+            let locate = |error: crate::error::Diag| error.at(place.offset);
             let result = self.text.token;
             let result = self.text.advance_if(result.kind == Kind::Local).then_some(result);
             if result.is_some() {
@@ -82,7 +82,7 @@ impl<'s> Parser<'s> {
         }
     }
 
-    fn instruction(&mut self, place: Place, name: Option<Token<'s>>) -> Result<Instruction<'s>> {
+    fn instruction(&mut self, place: Position, name: Option<Token<'s>>) -> Result<Instruction<'s>> {
         let ((ty, operation), in_bounds) = self.operation()?;
         ensure!(name.is_none() || ty != TypeId::VOID, "this instruction has no result to name");
         let result = if ty == TypeId::VOID {
@@ -108,7 +108,7 @@ impl<'s> Parser<'s> {
         self.text.eat(b',') && self.text.token.kind != Kind::Metadata
     }
 
-    fn phi(&mut self, place: Place, name: Option<Token<'s>>, is_first: bool) -> Result<Phi> {
+    fn phi(&mut self, place: Position, name: Option<Token<'s>>, is_first: bool) -> Result<Phi> {
         ensure!(is_first, "a phi must stand at the start of a block, and not in the entry block");
         self.flags()?;
         let (ty, mut incoming) = (self.ty()?, Vec::new());
@@ -156,16 +156,16 @@ impl<'s> Parser<'s> {
         let kind = match word {
             "br" if self.text.word() == "label" => {
                 targets.push(self.label()?);
-                Exit::Jump
+                TerminatorKind::Jump
             }
             "br" => {
                 let condition = self.operand()?;
                 self.module.types.check(condition.ty, TypeId::I1)?;
                 targets.extend([self.next_label()?, self.next_label()?]);
-                Exit::Branch(condition)
+                TerminatorKind::Branch(condition)
             }
-            "ret" if self.text.eat_word("void") => Exit::Return(None),
-            "ret" => Exit::Return(Some(self.operand()?)),
+            "ret" if self.text.eat_word("void") => TerminatorKind::Return(None),
+            "ret" => TerminatorKind::Return(Some(self.operand()?)),
             "switch" => {
                 let (value, mut cases) = (self.operand()?, Vec::new());
                 targets.push(self.next_label()?);
@@ -176,16 +176,16 @@ impl<'s> Parser<'s> {
                     cases.push(case.value);
                     targets.push(self.next_label()?);
                 }
-                Exit::Switch(value, cases)
+                TerminatorKind::Switch(value, cases)
             }
             "indirectbr" => {
                 let address = self.operand()?;
                 self.text.expect(b',')?;
                 self.text.expect(b'[')?;
                 self.list(b']', |parser| parser.label().map(|label| targets.push(label)))?;
-                Exit::Indirect(address)
+                TerminatorKind::Indirect(address)
             }
-            _ => Exit::Unreachable,
+            _ => TerminatorKind::Unreachable,
         };
         Ok(Some(Terminator { kind, targets }))
     }

@@ -3,7 +3,7 @@
 use super::lexer::unescape;
 use super::{Kind, Parser, locals, number};
 use crate::ast::{Constant, Operand, Type, TypeId, Value};
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use crate::limits;
 
 impl<'s> Parser<'s> {
@@ -46,7 +46,7 @@ impl<'s> Parser<'s> {
                 _ => {
                     return self
                         .nested(|parser| parser.compound(ty))
-                        .map_err(|fault| fault.at(token.offset));
+                        .map_err(|error| error.at(token.offset));
                 }
             },
         };
@@ -54,7 +54,7 @@ impl<'s> Parser<'s> {
         Ok(value)
     }
 
-    fn not_of_type(&self, ty: TypeId) -> Fault {
+    fn not_of_type(&self, ty: TypeId) -> Diag {
         self.text.expected(&format!("a value of type `{}`", self.module.types.display(ty)))
     }
 
@@ -133,7 +133,7 @@ impl<'s> Parser<'s> {
             let offset = parser.text.token.offset;
             let member = parser.operand()?;
             if let Some(expected) = parser.module.types.member(ty, members.len() as u64) {
-                parser.module.types.check(member.ty, expected).map_err(|fault| fault.at(offset))?;
+                parser.module.types.check(member.ty, expected).map_err(|error| error.at(offset))?;
             }
             members.push(member);
             Ok(())

@@ -1,8 +1,8 @@
 //! Reading tokens, with one of look-ahead.
 
 use super::lexer::{Kind, Lexer, Token, unescape};
-use crate::ast::Place;
-use crate::error::{Fault, Result};
+use crate::ast::Position;
+use crate::error::{Diag, Result};
 use std::borrow::Cow;
 use std::str::FromStr;
 
@@ -23,8 +23,8 @@ impl<'s> Cursor<'s> {
         self.token = self.lexer.token();
     }
 
-    pub fn place(&self) -> Place {
-        Place { offset: self.token.offset, line: self.token.line }
+    pub fn place(&self) -> Position {
+        Position { offset: self.token.offset, line: self.token.line }
     }
 
     /// The next token's text if it is a word, and otherwise nothing.
@@ -90,7 +90,7 @@ impl<'s> Cursor<'s> {
             return Err(self.expected("`(` or `{`"));
         }
         if !self.lexer.skip_group() {
-            return Err(self.fault("this bracket is never closed"));
+            return Err(self.error("this bracket is never closed"));
         }
         self.advance();
         Ok(())
@@ -102,17 +102,17 @@ impl<'s> Cursor<'s> {
         if self.is(b'(') { self.skip_group() } else { Ok(()) }
     }
 
-    /// A fault at the next token.
-    pub fn fault(&self, message: impl ToString) -> Fault {
-        Fault::new(message).at(self.token.offset)
+    /// An error at the next token.
+    pub fn error(&self, message: impl ToString) -> Diag {
+        Diag::new(message).at(self.token.offset)
     }
 
-    pub fn unsupported(&self) -> Fault {
-        self.fault(format_args!("`{}` is not supported", self.token.text))
+    pub fn unsupported(&self) -> Diag {
+        self.error(format_args!("`{}` is not supported", self.token.text))
     }
 
     #[cold]
-    pub fn expected(&self, what: &str) -> Fault {
+    pub fn expected(&self, what: &str) -> Diag {
         let text = self.token.text.escape_debug().take(40).collect::<String>();
         let found = match self.token.kind {
             Kind::Word | Kind::Number => format!("`{text}`"),
@@ -128,7 +128,7 @@ impl<'s> Cursor<'s> {
             Kind::Invalid => "a stray character or a string with no end".into(),
             Kind::End => "the end of the file".into(),
         };
-        self.fault(format_args!("expected {what}, found {found}"))
+        self.error(format_args!("expected {what}, found {found}"))
     }
 }
 
@@ -141,6 +141,6 @@ pub fn text_of(token: Token<'_>) -> Result<Cow<'_, str>> {
         Cow::Borrowed(_) => Ok(token.text.into()),
         Cow::Owned(bytes) => String::from_utf8(bytes)
             .map(Cow::Owned)
-            .map_err(|_| Fault::new("this is not UTF-8").at(token.offset)),
+            .map_err(|_| Diag::new("this is not UTF-8").at(token.offset)),
     }
 }

@@ -153,7 +153,7 @@ impl<'s> Parser<'s> {
             while self.text.token.kind == Kind::Metadata {
                 self.global_attachment(&mut properties)?;
             }
-            function.body = Some(self.body(locals).map_err(|fault| fault.in_function(name.text))?);
+            function.body = Some(self.body(locals).map_err(|error| error.in_function(name.text))?);
         }
         self.define_global(name, properties, Item::Function(Box::new(function)))
     }
@@ -180,7 +180,7 @@ impl<'s> Parser<'s> {
     fn known_word<T: Copy>(&self, table: &Table<T>) -> Result<Option<Option<T>>> {
         let word = self.text.word();
         let meaning = table.get(word).map(|_| table.meaning(word).map(Option::<&T>::copied));
-        meaning.transpose().map_err(|fault| fault.at(self.text.token.offset))
+        meaning.transpose().map_err(|error| error.at(self.text.token.offset))
     }
 
     fn thread_local(&mut self) -> Result<ThreadLocal> {

@@ -2,7 +2,7 @@
 
 use super::{Kind, Parser};
 use crate::ast::*;
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use crate::vocabulary::OPERAND_BUNDLES;
 use cranelift_codegen::ir::AtomicRmwOp;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
@@ -76,11 +76,11 @@ fn float_condition(word: &str) -> Option<FloatCC> {
     }
 }
 
-fn modification(word: &str) -> Option<Modify> {
-    Some(Modify::Integer(match word {
+fn rmw_op(word: &str) -> Option<RmwOp> {
+    Some(RmwOp::Integer(match word {
         "min" => AtomicRmwOp::Smin,
         "max" => AtomicRmwOp::Smax,
-        "fadd" | "fsub" => return float_op(word).map(Modify::Float),
+        "fadd" | "fsub" => return float_op(word).map(RmwOp::Float),
         _ => word.parse().ok()?,
     }))
 }
@@ -196,16 +196,16 @@ impl<'s> Parser<'s> {
             }
             word @ ("invoke" | "landingpad" | "resume" | "catchswitch" | "catchpad"
             | "cleanuppad") => {
-                return Err(Fault::new(format_args!(
+                return Err(Diag::new(format_args!(
                     "`{word}` is not supported: compile without exceptions"
                 )));
             }
             word @ ("callbr" | "addrspacecast") => {
-                return Err(Fault::new(format_args!("`{word}` is not supported")));
+                return Err(Diag::new(format_args!("`{word}` is not supported")));
             }
             word => {
                 return Err(
-                    Fault::new(format_args!("`{word}` is not an instruction")).at(opcode.offset)
+                    Diag::new(format_args!("`{word}` is not an instruction")).at(opcode.offset)
                 );
             }
         };
@@ -270,7 +270,7 @@ impl<'s> Parser<'s> {
             }
             indices.push(index);
         }
-        Ok((ty, Operation::Address(pointee, base, indices)))
+        Ok((ty, Operation::GetElementPtr(pointee, base, indices)))
     }
 
     fn alloca(&mut self) -> Result<Typed<'s>> {
@@ -286,19 +286,21 @@ impl<'s> Parser<'s> {
     }
 
     /// Reads a scope and orderings, if there are any. Also says whether the scope is one thread.
-    fn atomicity(&mut self) -> Result<(Atomicity, bool)> {
+    fn atomicity(&mut self) -> Result<(AtomicOrdering, bool)> {
         let mut single_thread = false;
         if self.text.eat_word("syncscope") {
             self.text.expect(b'(')?;
             single_thread = self.text.string()? == "singlethread";
             self.text.expect(b')')?;
         }
-        let mut atomicity = Atomicity::None;
+        let mut atomicity = AtomicOrdering::None;
         loop {
             atomicity = match self.text.word() {
-                "unordered" | "monotonic" if atomicity == Atomicity::None => Atomicity::Relaxed,
+                "unordered" | "monotonic" if atomicity == AtomicOrdering::None => {
+                    AtomicOrdering::Relaxed
+                }
                 "monotonic" => atomicity,
-                "acquire" | "release" | "acq_rel" | "seq_cst" => Atomicity::Ordered,
+                "acquire" | "release" | "acq_rel" | "seq_cst" => AtomicOrdering::Ordered,
                 _ => return Ok((atomicity, single_thread)),
             };
             self.text.advance();
@@ -306,11 +308,11 @@ impl<'s> Parser<'s> {
     }
 
     /// What follows the operands of an instruction that touches memory.
-    fn access(&mut self, pointer: Operand, flags: &Flags) -> Result<Access> {
+    fn access(&mut self, pointer: Operand, flags: &Flags) -> Result<MemoryAccess> {
         self.module.types.check(pointer.ty, TypeId::POINTER)?;
         let (atomicity, _) = self.atomicity()?;
         let align = if self.continues() { Some(self.alignment()?) } else { None };
-        Ok(Access { pointer, align, volatile: flags.volatile, atomicity })
+        Ok(MemoryAccess { pointer, align, volatile: flags.volatile, atomicity })
     }
 
     fn atomic(&mut self, opcode: &str, flags: &Flags) -> Result<Typed<'s>> {
@@ -327,9 +329,9 @@ impl<'s> Parser<'s> {
                 (ty, Operation::CompareExchange(self.access(pointer, flags)?, expected, new))
             }
             _ => {
-                let modify = self.keyword(modification, "an atomic operation that is supported")?;
+                let modify = self.keyword(rmw_op, "an atomic operation that is supported")?;
                 let (pointer, value) = (self.operand()?, self.next_operand()?);
-                (value.ty, Operation::Modify(self.access(pointer, flags)?, modify, value))
+                (value.ty, Operation::AtomicRmw(self.access(pointer, flags)?, modify, value))
             }
         })
     }
@@ -341,7 +343,7 @@ impl<'s> Parser<'s> {
         while self.continues() {
             let (index, types) = (self.text.number::<u32>()?, &self.module.types);
             let missing =
-                || Fault::new(format_args!("`{}` has no member {index}", types.display(member)));
+                || Diag::new(format_args!("`{}` has no member {index}", types.display(member)));
             member = types.member(member, index.into()).ok_or_else(missing)?;
             indices.push(index);
         }
@@ -429,7 +431,7 @@ impl<'s> Parser<'s> {
     /// Skips a bundle that only states a fact, as those of `llvm.assume` do.
     fn operand_bundle(&mut self) -> Result<()> {
         let tag = self.text.token;
-        OPERAND_BUNDLES.meaning(tag.text).map_err(|fault| fault.at(tag.offset))?;
+        OPERAND_BUNDLES.meaning(tag.text).map_err(|error| error.at(tag.offset))?;
         self.text.skip_keyword()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::lexer::Token;
 use crate::ast::{BlockId, LocalId, Name};
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use cranelift_codegen::entity::PrimaryMap;
 use cranelift_codegen::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
@@ -82,7 +82,7 @@ impl<'s> Locals<'s> {
     pub fn block(&self, id: LocalId) -> Result<BlockId> {
         match &self.entries[id] {
             Entry { meaning: Some(Meaning::Block(block)), .. } => Ok(*block),
-            Entry { name, .. } => Err(Fault::new(format_args!("`{name}` is not a block"))),
+            Entry { name, .. } => Err(Diag::new(format_args!("`{name}` is not a block"))),
         }
     }
 
@@ -90,7 +90,7 @@ impl<'s> Locals<'s> {
     pub fn uses(&self) -> Result<PrimaryMap<LocalId, u32>> {
         match self.entries.values().find(|entry| entry.meaning.is_none()) {
             Some(entry) => {
-                Err(Fault::new(format_args!("`{}` is not defined", entry.name)).at(entry.offset))
+                Err(Diag::new(format_args!("`{}` is not defined", entry.name)).at(entry.offset))
             }
             None => Ok(self.entries.values().map(|entry| entry.uses).collect()),
         }

@@ -2,7 +2,7 @@
 
 use super::{Cursor, Kind, Parser};
 use crate::ast::Located;
-use crate::error::{Fault, Result};
+use crate::error::{Diag, Result};
 use crate::vocabulary::{
     ATTACHMENTS, Attachment, LOOP_ALIGNMENT, List, MODULE_FLAGS, ModuleFlag, NAMED_METADATA,
     Treatment, is_off,
@@ -73,7 +73,7 @@ impl Parser<'_> {
         for node in &self.module_flags.listed {
             let text = self.module_flags.candidates.get(&node.value).cloned();
             let mut text =
-                text.ok_or_else(|| Fault::new("this is not a module flag").at(node.offset))?;
+                text.ok_or_else(|| Diag::new("this is not a module flag").at(node.offset))?;
             let name = text.take(Kind::Metadata, "a name")?;
             text.expect(b',')?;
             text.advance_if(text.token.kind == Kind::Word);
@@ -88,7 +88,7 @@ impl Parser<'_> {
                     ModuleFlag::StackAlignment => &mut flags.stack_alignment,
                     ModuleFlag::WcharSize => &mut flags.wchar_size,
                 },
-                _ => return Err(Fault::new(MODULE_FLAGS.refusal(name.text)).at(name.offset)),
+                _ => return Err(Diag::new(MODULE_FLAGS.refusal(name.text)).at(name.offset)),
             };
             let value = text.number()?;
             *field = (value != 0).then_some(Located { value, offset: name.offset });
@@ -120,7 +120,7 @@ impl Parser<'_> {
     /// `!kind !node`. Returns the node's number if the kind is `wanted`.
     pub(super) fn attachment_of(&mut self, wanted: Attachment) -> Result<Option<u32>> {
         let kind = self.text.take(Kind::Metadata, "metadata")?;
-        let kind = ATTACHMENTS.meaning(kind.text).map_err(|fault| fault.at(kind.offset))?;
+        let kind = ATTACHMENTS.meaning(kind.text).map_err(|error| error.at(kind.offset))?;
         let number = if kind == Some(&wanted) { self.text.token.text.parse().ok() } else { None };
         self.metadata_node()?;
         Ok(number)

@@ -16,7 +16,7 @@ pub use cursor::{Cursor, text_of};
 pub use lexer::Kind;
 
 use crate::ast::{GlobalId, Item, Module, Quoted};
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use crate::limits;
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -38,12 +38,12 @@ pub fn parse(source: &str) -> Result<Module<'_>> {
     };
     while parser.text.token.kind != Kind::End {
         let offset = parser.text.token.offset;
-        parser.top_level().map_err(|fault| fault.at(offset))?;
+        parser.top_level().map_err(|error| error.at(offset))?;
     }
     parser.read_module_flags()?;
     match parser.module.globals.values().find(|global| matches!(global.item, Item::Missing)) {
         Some(global) => {
-            Err(Fault::new(format_args!("`@{}` is not declared", global.name)).at(global.offset))
+            Err(Diag::new(format_args!("`@{}` is not declared", global.name)).at(global.offset))
         }
         None => Ok(parser.module),
     }
@@ -115,7 +115,7 @@ impl<'s> Parser<'s> {
         if self.depth == limits::NESTING {
             return Err(self
                 .text
-                .fault(format_args!("this is nested more than {} deep", limits::NESTING)));
+                .error(format_args!("this is nested more than {} deep", limits::NESTING)));
         }
         self.depth += 1;
         let result = read(self);

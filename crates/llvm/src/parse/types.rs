@@ -34,7 +34,7 @@ impl Parser<'_> {
         if self.text.is(b'*') {
             return Err(self
                 .text
-                .fault("typed pointers are not supported; LLVM 15 and later write `ptr`"));
+                .error("typed pointers are not supported; LLVM 15 and later write `ptr`"));
         }
         Ok(ty)
     }

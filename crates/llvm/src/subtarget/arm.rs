@@ -3,8 +3,8 @@
 //! The CPU is chosen first. The IR's features then apply as they do in LLVM, and what they add is
 //! cut back to what the user's choice of processor has.
 
-use super::{Subtarget, Switch, Triple, Wishes, plain_target};
-use crate::error::{Fault, Result, bail, ensure};
+use super::{FeatureFlag, Subtarget, TargetAttributes, Triple, plain_target};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::vocabulary::Feature;
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
@@ -93,7 +93,7 @@ struct Choice {
 impl Choice {
     fn new(
         cpu: Option<&str>,
-        switches: &[Switch<'_>],
+        switches: &[FeatureFlag<'_>],
         triple: Option<&Triple<'_>>,
         asked: &Target,
     ) -> Result<Self> {
@@ -129,13 +129,13 @@ impl Choice {
     }
 }
 
-pub fn grant(
-    wishes: &Wishes<'_>,
-    switches: &[Switch<'_>],
+pub fn resolve(
+    attributes: &TargetAttributes<'_>,
+    switches: &[FeatureFlag<'_>],
     triple: Option<&Triple<'_>>,
     asked: &Target,
 ) -> Result<Subtarget> {
-    let Choice { own, trusted } = Choice::new(wishes.cpu()?, switches, triple, asked)?;
+    let Choice { own, trusted } = Choice::new(attributes.cpu()?, switches, triple, asked)?;
     let user = features(asked);
     // A CPU whose floating-point unit is an extra, such as the Cortex-R4, is known here without it.
     let own = own.filter(|own| {
@@ -145,7 +145,7 @@ pub fn grant(
     let cpu = own.as_ref().map(Target::cpu);
     let is_m_profile = own.as_ref().map_or(user, features).architecture.is_m_profile();
     let thumb = is_m_profile || is_thumb(switches, triple, asked, trusted);
-    let start = asked.for_function(cpu, &[("thumb-mode".to_owned(), thumb)]).map_err(Fault::new)?;
+    let start = asked.for_function(cpu, &[("thumb-mode".to_owned(), thumb)]).map_err(Diag::new)?;
     let start = features(&start);
 
     let (mut new, mut unit) = (start, FloatUnit::of(start.fpu));
@@ -154,9 +154,9 @@ pub fn grant(
     }
     // LLVM calls `__aeabi_read_tp` unless it is told of the register.
     let is_told = asked.chosen_features().contains(&("read-tp-tpidruro", true));
-    new.thread_register &= is_told || *wishes == Wishes::default();
+    new.thread_register &= is_told || *attributes == TargetAttributes::default();
     let (mut soft_float, mut mve, mut no_movt) = (false, false, false);
-    for &Switch { name, feature, on } in switches {
+    for &FeatureFlag { name, feature, on } in switches {
         match feature {
             Feature::V6K if new.architecture == Architecture::V6 => new.v6k = on,
             Feature::Architecture("armv6k") if on => {
@@ -206,7 +206,7 @@ pub fn grant(
         unit.version = unit.version.min(FloatUnit::of(start.fpu).version.max(4));
     }
     // Clang's generic Armv8.0-M has double precision, but no processor does.
-    if wishes.cpu == Some("generic") && switches.iter().any(|it| it.name == "armv8-m.main") {
+    if attributes.cpu == Some("generic") && switches.iter().any(|it| it.name == "armv8-m.main") {
         unit.double &= FloatUnit::of(start.fpu).double;
     }
     let bans_floats = new.hard_float && unit.version < 2;
@@ -243,7 +243,7 @@ pub fn grant(
 
 /// A function that departs from its triple has its way. Otherwise either side may ask for Thumb.
 fn is_thumb(
-    switches: &[Switch<'_>],
+    switches: &[FeatureFlag<'_>],
     triple: Option<&Triple<'_>>,
     asked: &Target,
     trusted: bool,

@@ -8,7 +8,7 @@ mod triple;
 pub use triple::Triple;
 
 use crate::ast::{self, Attribute, Item, Located};
-use crate::error::{Fault, Result, bail, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::vocabulary::{CPUS, FEATURES, Feature, Treatment};
 use cranelift_codegen::settings::{self, Flags};
 use cranelift_mcu::Target;
@@ -18,7 +18,7 @@ use rustc_hash::FxHashMap;
 
 /// What a function's attributes say of its processor.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Wishes<'a> {
+struct TargetAttributes<'a> {
     cpu: Option<&'a str>,
     features: Option<&'a str>,
     soft_float: bool,
@@ -26,7 +26,7 @@ struct Wishes<'a> {
 
 /// A feature that is turned on or off.
 #[derive(Clone, Copy)]
-struct Switch<'a> {
+struct FeatureFlag<'a> {
     name: &'a str,
     feature: Feature,
     on: bool,
@@ -46,7 +46,7 @@ pub struct Subtarget {
 
 impl Subtarget {
     fn new(asked: &Target, cpu: Option<&str>, switches: Vec<(String, bool)>) -> Result<Self> {
-        let target = asked.for_function(cpu, &switches).map_err(Fault::new)?;
+        let target = asked.for_function(cpu, &switches).map_err(Diag::new)?;
         Ok(Self { target, switches, bans_floats: false, bans_passing_vectors: false })
     }
 }
@@ -54,9 +54,9 @@ impl Subtarget {
 /// The subtarget of each function that a file defines.
 pub struct Subtargets<'a> {
     ir: &'a ast::Module<'a>,
-    by_wishes: FxHashMap<Wishes<'a>, Subtarget>,
+    by_attributes: FxHashMap<TargetAttributes<'a>, Subtarget>,
     /// What most functions ask for, and so what the object as a whole is for.
-    usual: Wishes<'a>,
+    usual: TargetAttributes<'a>,
 }
 
 impl<'a> Subtargets<'a> {
@@ -67,7 +67,7 @@ impl<'a> Subtargets<'a> {
             && value != asked.model().stack_align
         {
             let message = "the module flag `override-stack-alignment` must be the ABI's alignment";
-            return Err(Fault::new(message).at(offset));
+            return Err(Diag::new(message).at(offset));
         }
 
         // On bare metal, `is_pic` from the user means code that needs no table.
@@ -75,39 +75,41 @@ impl<'a> Subtargets<'a> {
             && !asked.flags().is_pic()
             && matches!(asked.isa(), Isa::Arm(_));
         let table = wants_table.then(|| ("got".to_owned(), true));
-        let asked = &asked.for_function(None, table.as_slice()).map_err(Fault::new)?;
+        let asked = &asked.for_function(None, table.as_slice()).map_err(Diag::new)?;
 
-        let (mut by_wishes, mut counts) = (FxHashMap::default(), FxHashMap::<_, usize>::default());
-        let (mut usual, mut most) = (Wishes::default(), 0);
+        let (mut by_attributes, mut counts) =
+            (FxHashMap::default(), FxHashMap::<_, usize>::default());
+        let (mut usual, mut most) = (TargetAttributes::default(), 0);
         for global in ir.order.iter().map(|&id| &ir.globals[id]).filter(|it| it.is_defined()) {
             let Item::Function(function) = &global.item else { continue };
-            let Some(Located { value: wishes, offset }) = Wishes::of(ir, function) else {
+            let Some(Located { value: attributes, offset }) = TargetAttributes::of(ir, function)
+            else {
                 continue;
             };
-            let count = counts.entry(wishes).or_default();
+            let count = counts.entry(attributes).or_default();
             *count += 1;
             if *count == 1 {
-                let subtarget = wishes.grant(triple.as_ref(), asked);
-                let locate = |fault: Fault| fault.at(offset).in_function(&global.name);
-                by_wishes.insert(wishes, subtarget.map_err(locate)?);
+                let subtarget = attributes.resolve(triple.as_ref(), asked);
+                let locate = |error: Diag| error.at(offset).in_function(&global.name);
+                by_attributes.insert(attributes, subtarget.map_err(locate)?);
             }
             if *count > most {
-                (usual, most) = (wishes, *count);
+                (usual, most) = (attributes, *count);
             }
         }
         if most == 0 {
-            let locate = |fault: Fault| fault.at(ir.triple.map_or(0, |triple| triple.offset));
-            by_wishes.insert(usual, usual.grant(triple.as_ref(), asked).map_err(locate)?);
+            let locate = |error: Diag| error.at(ir.triple.map_or(0, |triple| triple.offset));
+            by_attributes.insert(usual, usual.resolve(triple.as_ref(), asked).map_err(locate)?);
         }
-        Ok(Self { ir, by_wishes, usual })
+        Ok(Self { ir, by_attributes, usual })
     }
 
     /// The target of the module, with the settings that its flags ask for.
     pub fn module_target(&self) -> Result<Target> {
-        let target = &self.by_wishes[&self.usual].target;
+        let target = &self.by_attributes[&self.usual].target;
         match self.ir.flags.pic.or(self.ir.flags.pie) {
             Some(level) => target.with_setting("is_pic", "true").map_err(|error| {
-                Fault::new(format_args!("this IR is position-independent, and {error}"))
+                Diag::new(format_args!("this IR is position-independent, and {error}"))
                     .at(level.offset)
             }),
             None => Ok(target.clone()),
@@ -116,30 +118,31 @@ impl<'a> Subtargets<'a> {
 
     /// A function that says nothing, such as one that LLVM made, is like the others.
     pub fn of(&self, function: &'a ast::Function<'a>) -> &Subtarget {
-        &self.by_wishes[&Wishes::of(self.ir, function).map_or(self.usual, |wishes| wishes.value)]
+        &self.by_attributes[&TargetAttributes::of(self.ir, function)
+            .map_or(self.usual, |attributes| attributes.value)]
     }
 }
 
 /// A triple's target, with its default CPU or another.
 fn plain_target(triple: &str, cpu: Option<&str>) -> Result<Target> {
-    let mut builder = cranelift_mcu::lookup_by_name(triple).map_err(Fault::new)?;
-    cpu.into_iter().try_for_each(|cpu| builder.set_cpu(cpu)).map_err(Fault::new)?;
-    builder.finish(Flags::new(settings::builder())).map_err(Fault::new)
+    let mut builder = cranelift_mcu::lookup_by_name(triple).map_err(Diag::new)?;
+    cpu.into_iter().try_for_each(|cpu| builder.set_cpu(cpu)).map_err(Diag::new)?;
+    builder.finish(Flags::new(settings::builder())).map_err(Diag::new)
 }
 
-impl<'a> Wishes<'a> {
+impl<'a> TargetAttributes<'a> {
     fn of(ir: &'a ast::Module<'a>, function: &'a ast::Function<'a>) -> Option<Located<Self>> {
-        let (mut wishes, mut offset) = (Self::default(), None);
+        let (mut attributes, mut offset) = (Self::default(), None);
         for attribute in ir.located(&function.attributes) {
             match &attribute.value {
-                Attribute::Cpu(name) => wishes.cpu = Some(name),
-                Attribute::Features(list) => wishes.features = Some(list),
-                Attribute::SoftFloat => wishes.soft_float = true,
+                Attribute::Cpu(name) => attributes.cpu = Some(name),
+                Attribute::Features(list) => attributes.features = Some(list),
+                Attribute::SoftFloat => attributes.soft_float = true,
                 _ => continue,
             }
             offset.get_or_insert(attribute.offset);
         }
-        offset.map(|offset| Located { value: wishes, offset })
+        offset.map(|offset| Located { value: attributes, offset })
     }
 
     /// Our name for the CPU, unless it is generic.
@@ -149,14 +152,14 @@ impl<'a> Wishes<'a> {
     }
 
     /// The features that are not harmless, in order.
-    fn switches(&self) -> Result<Vec<Switch<'a>>> {
+    fn switches(&self) -> Result<Vec<FeatureFlag<'a>>> {
         let soft_float = self.soft_float.then_some("+soft-float");
         let words = self.features.unwrap_or_default().split(',').chain(soft_float);
         let mut switches = Vec::new();
         for word in words.filter(|word| !word.is_empty()) {
             let (name, on) = (word.trim_start_matches(['+', '-']), !word.starts_with('-'));
             if on || !matches!(FEATURES.get(name), Some(Treatment::Refused(_))) {
-                switches.extend(FEATURES.meaning(name)?.map(|&feature| Switch {
+                switches.extend(FEATURES.meaning(name)?.map(|&feature| FeatureFlag {
                     name,
                     feature,
                     on,
@@ -166,10 +169,10 @@ impl<'a> Wishes<'a> {
         Ok(switches)
     }
 
-    fn grant(&self, triple: Option<&Triple<'_>>, asked: &Target) -> Result<Subtarget> {
+    fn resolve(&self, triple: Option<&Triple<'_>>, asked: &Target) -> Result<Subtarget> {
         let switches = self.switches()?;
         let is_msp430 = matches!(asked.isa(), Isa::Msp430(_));
-        for Switch { name, feature, on } in &switches {
+        for FeatureFlag { name, feature, on } in &switches {
             let suits = match feature {
                 Feature::SoftFloat => true,
                 feature => (*feature == Feature::Msp430) == is_msp430,
@@ -177,17 +180,19 @@ impl<'a> Wishes<'a> {
             ensure!(suits || !on, "the feature `{name}` does not suit {}", asked.triple());
         }
         match asked.isa() {
-            Isa::Arm(_) => arm::grant(self, &switches, triple, asked),
-            Isa::Msp430(_) => self.grant_msp430(&switches, asked),
+            Isa::Arm(_) => arm::resolve(self, &switches, triple, asked),
+            Isa::Msp430(_) => self.resolve_msp430(&switches, asked),
         }
     }
 
-    fn grant_msp430(&self, switches: &[Switch<'_>], asked: &Target) -> Result<Subtarget> {
+    fn resolve_msp430(&self, switches: &[FeatureFlag<'_>], asked: &Target) -> Result<Subtarget> {
         let chosen = asked.chosen_features();
         let is_multiplier = |name: &str| name.starts_with("hwmult");
         let own = chosen.iter().rfind(|&&(name, on)| on && is_multiplier(name));
         let mut list = Vec::new();
-        for &Switch { name, on, .. } in switches.iter().filter(|it| it.feature == Feature::Msp430) {
+        for &FeatureFlag { name, on, .. } in
+            switches.iter().filter(|it| it.feature == Feature::Msp430)
+        {
             if let Some((own, _)) = own.filter(|(own, _)| on && is_multiplier(name) && *own != name)
             {
                 bail!("this IR is for the multiplier `{name}`, and not for `{own}`");

@@ -2,7 +2,7 @@
 
 use super::plain_target;
 use crate::ast::{self, Quoted};
-use crate::error::{Fault, Result};
+use crate::error::{Diag, Result};
 use crate::vocabulary::{ARCHITECTURES, Treatment};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
@@ -25,7 +25,7 @@ impl<'a> Triple<'a> {
         };
         let refuse = |reason: &str| {
             let message = format!("this IR is for `{}`, {reason}", written.text.escape_debug());
-            Err(Fault::new(message).at(written.offset))
+            Err(Diag::new(message).at(written.offset))
         };
         let (first, rest) = written.text.split_once('-').unwrap_or((written.text, ""));
         let version = first.strip_prefix("thumb").or(first.strip_prefix("arm"));
@@ -66,7 +66,7 @@ impl<'a> Triple<'a> {
     /// As [`Self::name`], if there is such a target.
     pub fn checked_name(&self) -> Result<String> {
         let name = self.name();
-        plain_target(&name, None).map(|_| name).map_err(|fault| fault.at(self.written.offset))
+        plain_target(&name, None).map(|_| name).map_err(|error| error.at(self.written.offset))
     }
 
     /// Fails if code for `target` cannot be linked with code for this triple.
@@ -79,6 +79,6 @@ impl<'a> Triple<'a> {
         };
         let (text, triple) = (self.written.text.escape_debug(), target.triple());
         let message = format!("this IR is for `{text}`, which does not suit {triple}{difference}");
-        Err(Fault::new(message).at(self.written.offset))
+        Err(Diag::new(message).at(self.written.offset))
     }
 }

@@ -17,7 +17,7 @@ pub use intrinsics::*;
 pub use metadata::*;
 pub use processors::*;
 
-use crate::error::{Fault, Result};
+use crate::error::{Diag, Result};
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 
@@ -79,7 +79,7 @@ impl<T> Table<T> {
         match self.get(word) {
             Some(Treatment::Honoured(meaning)) => Ok(Some(meaning)),
             Some(Treatment::Harmless(_)) => Ok(None),
-            _ => Err(Fault::new(self.refusal(word))),
+            _ => Err(Diag::new(self.refusal(word))),
         }
     }
 

@@ -20,7 +20,7 @@ impl Builder<'_> {
     ) -> Result<Values> {
         if matches!(
             op,
-            Float::Sign(_) | Float::Instruction(..) | Float::MultiplyAdd | Float::Number { .. }
+            Float::Sign(_) | Float::Instruction(..) | Float::MultiplyAdd | Float::MinMaxNum { .. }
         ) {
             self.check_alike(arguments)?;
         }
@@ -30,7 +30,7 @@ impl Builder<'_> {
                 self.binary(Opcode::Fcopysign, value, sign)
             }
             (Float::IsClass, &[value, classes]) => {
-                self.is_class(value, self.known(classes).ok_or_else(ill_typed)?)
+                self.is_class(value, self.as_constant(classes).ok_or_else(ill_typed)?)
             }
             _ => {
                 // A half's product is exact in a single, but the sum after it needs a double.
@@ -69,9 +69,8 @@ impl Builder<'_> {
                 let product = self.float(FloatOp::Mul, left, right)?;
                 self.float(FloatOp::Add, product, addend)?
             }
-            (Float::Number { least }, &[left, right]) => {
-                let both =
-                    self.binary(if least { Opcode::Fmin } else { Opcode::Fmax }, left, right);
+            (Float::MinMaxNum { min }, &[left, right]) => {
+                let both = self.binary(if min { Opcode::Fmin } else { Opcode::Fmax }, left, right);
                 [(left, right), (right, left)].into_iter().fold(both, |result, (one, other)| {
                     let is_nan = self.cursor.ins().fcmp(FloatCC::Unordered, one, one);
                     self.cursor.ins().select(is_nan, other, result)
@@ -151,7 +150,7 @@ impl Builder<'_> {
         if to.spare_bits() > 0 {
             result = self.clamp(result, to, signed);
         }
-        self.wrap(result, to)
+        self.zext_in_reg(result, to)
     }
 
     /// Each class of float is a range of bit patterns, so neighbouring classes take one comparison.

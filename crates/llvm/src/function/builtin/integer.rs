@@ -20,7 +20,7 @@ impl Builder<'_> {
         value: Value,
         flag: Value,
     ) -> Value {
-        match self.known(flag) {
+        match self.as_constant(flag) {
             Some(1) if !self.freezes => {
                 self.intrinsic_value(Intrinsic::Unchecked(unchecked), &[value], self.type_of(value))
             }
@@ -42,10 +42,10 @@ impl Builder<'_> {
         let spare = scalar.spare_bits();
         let result = match (op, arguments) {
             (Integer::Abs, &[value, _]) => {
-                let value = self.widen(value, scalar, true);
+                let value = self.ext_in_reg(value, scalar, true);
                 self.unary(Opcode::Iabs, value)
             }
-            (Integer::Extreme(opcode), &[left, right]) => self.extreme(opcode, scalar, left, right),
+            (Integer::MinMax(opcode), &[left, right]) => self.min_max(opcode, scalar, left, right),
             (Integer::LeadingZeros, &[value, flag]) => {
                 let count = self.count_zeros(Opcode::Clz, Unchecked::Clz, value, flag);
                 self.add_constant(count, -i128::from(spare))
@@ -80,7 +80,7 @@ impl Builder<'_> {
                     if signed { IntCC::SignedGreaterThan } else { IntCC::UnsignedGreaterThan };
                 let [above, below] = [greater, greater.swap_args()].map(|condition| {
                     let holds = self.compare_scalars(condition, scalar, left, right);
-                    self.fit(holds, results[0].ty, false)
+                    self.ext_or_trunc(holds, results[0].ty, false)
                 });
                 self.integer(IntegerOp::Sub, results[0], above, below)
             }
@@ -89,7 +89,7 @@ impl Builder<'_> {
         Ok(smallvec![result])
     }
 
-    pub(super) fn extreme(
+    pub(super) fn min_max(
         &mut self,
         opcode: Opcode,
         scalar: Scalar,
@@ -97,9 +97,10 @@ impl Builder<'_> {
         right: Value,
     ) -> Value {
         let signed = matches!(opcode, Opcode::Smin | Opcode::Smax);
-        let (left, right) = (self.widen(left, scalar, signed), self.widen(right, scalar, signed));
+        let (left, right) =
+            (self.ext_in_reg(left, scalar, signed), self.ext_in_reg(right, scalar, signed));
         let result = self.binary(opcode, left, right);
-        self.wrap(result, scalar)
+        self.zext_in_reg(result, scalar)
     }
 
     /// Shifts the number that `high` and `low` make together, and keeps the half that was shifted into.
@@ -112,8 +113,11 @@ impl Builder<'_> {
         count: Value,
     ) -> Value {
         if high == low && scalar.spare_bits() == 0 {
-            let count =
-                if scalar.ty == types::I128 { self.fit(count, self.word, false) } else { count };
+            let count = if scalar.ty == types::I128 {
+                self.ext_or_trunc(count, self.word, false)
+            } else {
+                count
+            };
             return self.binary(if left { Opcode::Rotl } else { Opcode::Rotr }, high, count);
         }
         let (kept, towards, other, away) = if left {
@@ -122,7 +126,7 @@ impl Builder<'_> {
             (low, Opcode::Ushr, high, Opcode::Ishl)
         };
         let (kept, other) =
-            match self.known(count).map(|count| (count % u128::from(scalar.bits)) as u32) {
+            match self.as_constant(count).map(|count| (count % u128::from(scalar.bits)) as u32) {
                 Some(0) => return kept,
                 Some(count) => (
                     self.shift_by(towards, kept, count),
@@ -142,7 +146,7 @@ impl Builder<'_> {
                 }
             };
         let result = self.binary(Opcode::Bor, kept, other);
-        self.wrap(result, scalar)
+        self.zext_in_reg(result, scalar)
     }
 
     /// The wrapped result, and whether it differs from the true one.
@@ -178,7 +182,7 @@ impl Builder<'_> {
         // At the top of its CLIF type, an odd width overflows when that type does.
         let left = self.shift_by(Opcode::Ishl, left, scalar.spare_bits());
         let right = match op {
-            IntegerOp::Mul => self.widen(right, scalar, signed),
+            IntegerOp::Mul => self.ext_in_reg(right, scalar, signed),
             _ => self.shift_by(Opcode::Ishl, right, scalar.spare_bits()),
         };
         let (inst, dfg) = self.cursor.ins().Binary(opcode, scalar.ty, left, right);
@@ -196,7 +200,7 @@ impl Builder<'_> {
     ) -> (Value, Value) {
         let (left, right) = (
             self.shift_by(Opcode::Ishl, left, scalar.spare_bits()),
-            self.widen(right, scalar, signed),
+            self.ext_in_reg(right, scalar, signed),
         );
         let low = self.binary(Opcode::Imul, left, right);
         let high = self.binary(if signed { Opcode::Smulhi } else { Opcode::Umulhi }, left, right);

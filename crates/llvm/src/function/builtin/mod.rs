@@ -11,14 +11,14 @@ pub use processor::Operation as ProcessorOperation;
 use super::branch::TRAP;
 use super::{Builder, Values};
 use crate::ast::{self, Call, Operand};
-use crate::error::{Fault, Result, ensure};
+use crate::error::{Diag, Result, ensure};
 use crate::layout::Scalar;
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value, types};
 use cranelift_mcu::ext::Intrinsic;
 use smallvec::{SmallVec, smallvec};
 
-fn ill_typed() -> Fault {
-    Fault::new("these are not the argument and result types of this intrinsic")
+fn ill_typed() -> Diag {
+    Diag::new("these are not the argument and result types of this intrinsic")
 }
 
 impl Builder<'_> {
@@ -37,13 +37,9 @@ impl Builder<'_> {
         match (builtin, &call.arguments[..]) {
             (Builtin::Nothing | Builtin::Lifetime { .. }, _) => {}
             (Builtin::Identity, &[value, ..]) => return self.values(value),
-            (Builtin::Answer(number), _) => return self.values(answer(number)),
-            (Builtin::ObjectSize, &[_, least, ..]) => {
-                return self.values(answer(if self.unit.number(least) == Some(0) {
-                    -1
-                } else {
-                    0
-                }));
+            (Builtin::Constant(number), _) => return self.values(answer(number)),
+            (Builtin::ObjectSize, &[_, min, ..]) => {
+                return self.values(answer(if self.unit.number(min) == Some(0) { -1 } else { 0 }));
             }
             (Builtin::Trap | Builtin::DebugTrap, _) => self.trap(builtin, call)?,
             (Builtin::ClearCache, &[start, end]) => {
@@ -199,7 +195,7 @@ impl Builder<'_> {
         self.check_alike(&values)?;
         let result = values[1..].iter().try_fold(values[0], |result, &lane| match reduction {
             Reduction::Integer(op) => Ok(self.integer(op, scalar, result, lane)),
-            Reduction::Extreme(opcode) => Ok(self.extreme(opcode, scalar, result, lane)),
+            Reduction::MinMax(opcode) => Ok(self.min_max(opcode, scalar, result, lane)),
             Reduction::Float(op) => self.float(op, result, lane),
         });
         Ok(smallvec![result?])

@@ -15,7 +15,7 @@ pub enum Builtin {
     /// A hint that gives its first argument back.
     Identity,
     /// A question that the optimiser left open, with its cautious answer.
-    Answer(i32),
+    Constant(i32),
     ObjectSize,
     Trap,
     DebugTrap,
@@ -41,7 +41,7 @@ pub enum Builtin {
 #[derive(Clone, Copy)]
 pub enum Integer {
     Abs,
-    Extreme(Opcode),
+    MinMax(Opcode),
     LeadingZeros,
     TrailingZeros,
     Population,
@@ -60,8 +60,8 @@ pub enum Float {
     Instruction(Opcode, usize),
     MultiplyAdd,
     /// The lesser or the greater operand, but never a NaN if there is a number.
-    Number {
-        least: bool,
+    MinMaxNum {
+        min: bool,
     },
     Canonicalize,
     IsClass,
@@ -78,7 +78,7 @@ pub enum Float {
 #[derive(Clone, Copy)]
 pub enum Reduction {
     Integer(IntegerOp),
-    Extreme(Opcode),
+    MinMax(Opcode),
     /// In order, from a start value.
     Float(FloatOp),
 }

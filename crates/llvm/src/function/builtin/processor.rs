@@ -52,7 +52,7 @@ impl Builder<'_> {
             }
             (Operation::Hint, &[number]) => {
                 let hint = self
-                    .known(number)
+                    .as_constant(number)
                     .and_then(|number| HINTS.get(number as usize))
                     .ok_or_else(ill_typed)?;
                 arguments.clear();
@@ -67,7 +67,7 @@ impl Builder<'_> {
                 Intrinsic::Processor(Processor::LoadExclusive)
             }
             (Operation::StoreExclusive, &[value, address]) if self.type_of(value).is_int() => {
-                arguments = [address, self.fit(value, self.element_type(call, 1)?, false)]
+                arguments = [address, self.ext_or_trunc(value, self.element_type(call, 1)?, false)]
                     .into_iter()
                     .collect();
                 Intrinsic::Processor(Processor::StoreExclusive)
@@ -79,7 +79,11 @@ impl Builder<'_> {
         }
         let inst = self.intrinsic(intrinsic, &arguments, given);
         let result = self.cursor.func.dfg.inst_results(inst).first().copied();
-        Ok(result.zip(wanted).map(|(result, ty)| self.fit(result, ty, false)).into_iter().collect())
+        Ok(result
+            .zip(wanted)
+            .map(|(result, ty)| self.ext_or_trunc(result, ty, false))
+            .into_iter()
+            .collect())
     }
 
     /// The type that an argument's `elementtype` says it points to.
