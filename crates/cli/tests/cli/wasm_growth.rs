@@ -18,20 +18,32 @@ fn measure(tool: &str, module: &str) -> u64 {
     report.split_whitespace().last().unwrap().replace(',', "").parse().unwrap()
 }
 
-#[test]
-fn nested_loops_take_a_linear_number_of_instructions() {
-    let [small, large] = [250, 500].map(|count| {
-        let heads = each(count, |i| {
-            let i = i + 1;
-            format!("(local.set {i} (i32.const 0)) loop (i32.store (local.get {i}) (local.get 0))")
-        });
-        let tails = each(count, |i| {
-            let next =
-                format!("(local.tee {0} (i32.add (local.get {0}) (i32.const 1)))", count - i);
-            format!("(br_if 0 (i32.lt_u {next} (local.get 0))) end ")
-        });
-        measure("valgrind --tool=cachegrind --cache-sim=no", &function(count, &(heads + &tails)))
+fn nested_loops(count: u32) -> String {
+    let heads = each(count, |i| {
+        let i = i + 1;
+        format!("(local.set {i} (i32.const 0)) loop (i32.store (local.get {i}) (local.get 0))")
     });
+    let tails = each(count, |i| {
+        let next = format!("(local.tee {0} (i32.add (local.get {0}) (i32.const 1)))", count - i);
+        format!("(br_if 0 (i32.lt_u {next} (local.get 0))) end ")
+    });
+    function(count, &(heads + &tails))
+}
+
+#[test]
+fn nested_loops_give_clif_of_linear_size() {
+    let [small, large] = [250, 500].map(|count| {
+        let script = format!("clif-mcu compile in.wat {M3} -O speed --emit clif");
+        Folder::with("in.wat", nested_loops(count)).ok(&script).split_whitespace().count()
+    });
+    assert!(large < small * 5 / 2, "{small} words, and then {large}");
+}
+
+#[test]
+#[ignore = "a minute under Valgrind"]
+fn nested_loops_take_a_linear_number_of_instructions() {
+    let counter = "valgrind --tool=cachegrind --cache-sim=no";
+    let [small, large] = [250, 500].map(|count| measure(counter, &nested_loops(count)));
     assert!(large < small * 5 / 2, "{small} instructions, and then {large}");
 }
 
