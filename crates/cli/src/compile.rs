@@ -52,27 +52,27 @@ impl Arguments {
         let paths: Vec<_> = self.wasm.outputs().chain([path.as_path()]).collect();
         output::check_apart(&paths, &self.files)?;
 
-        let watcher = self.passes.watcher()?;
-        let observer = watcher.clone().map(|watcher| watcher as _);
+        let observer = self.passes.observer()?;
         let request = Request {
             target: &self.target,
             emit: self.emit,
             debug: self.debug,
             unwind_tables: self.unwind_tables,
-            observer,
+            observer: observer.clone().map(|observer| observer as _),
             wasm: &self.wasm,
         };
         let sources = self.files.iter().map(|path| Source::read(path, self.format));
         let sources = sources.collect::<Result<Vec<_>>>()?;
         request.after_stage("read");
-        let product = request.compile(&sources)?;
+        let artifacts = request.compile(&sources)?;
         request.after_stage("emit");
-        watcher.iter().try_for_each(|watcher| watcher.check())?;
-        let mut outputs = vec![(path.as_path(), product.bytes.as_slice())];
-        outputs
-            .extend(product.extras.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())));
+        observer.iter().try_for_each(|observer| observer.check())?;
+        let mut outputs = vec![(path.as_path(), artifacts.bytes.as_slice())];
+        outputs.extend(
+            artifacts.extras.iter().map(|(path, bytes)| (path.as_path(), bytes.as_slice())),
+        );
         output::write_all(&outputs)?;
         request.after_stage("write");
-        watcher.iter().try_for_each(|watcher| watcher.report())
+        observer.iter().try_for_each(|observer| observer.report())
     }
 }

@@ -25,7 +25,7 @@ fn dump_points() -> impl Iterator<Item = &'static str> {
 }
 
 #[derive(Debug)]
-pub struct Watcher {
+pub struct PassObserver {
     wanted: Arguments,
     start: Instant,
     times: Mutex<Times>,
@@ -46,18 +46,21 @@ impl Times {
 
 impl Arguments {
     /// `None` if nothing was asked for, so that the compiler does not read the clock.
-    pub fn watcher(&self) -> Result<Option<Arc<Watcher>>> {
+    pub fn observer(&self) -> Result<Option<Arc<PassObserver>>> {
         if self.time_passes {
             // Times on several threads would not add up to the whole.
             rayon::ThreadPoolBuilder::new().num_threads(1).build_global()?;
         }
-        let watcher =
-            || Watcher { wanted: self.clone(), start: Instant::now(), times: Mutex::default() };
-        Ok((self.time_passes || !self.dump_after.is_empty()).then(|| Arc::new(watcher())))
+        let observer = || PassObserver {
+            wanted: self.clone(),
+            start: Instant::now(),
+            times: Mutex::default(),
+        };
+        Ok((self.time_passes || !self.dump_after.is_empty()).then(|| Arc::new(observer())))
     }
 }
 
-impl Observer for Watcher {
+impl Observer for PassObserver {
     fn after_pass(
         &self,
         function: &UserFuncName,
@@ -79,7 +82,7 @@ impl Observer for Watcher {
     }
 }
 
-impl Watcher {
+impl PassObserver {
     fn times(&self) -> MutexGuard<'_, Times> {
         self.times.lock().expect("nothing panics under the lock")
     }

@@ -4,7 +4,7 @@
 
 use crate::Trap;
 use crate::layout::{Place, Space, region};
-use crate::program::{Constant, Plan, Program, Routine};
+use crate::program::{Constant, ModuleEnv, Program, Routine};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32};
@@ -68,7 +68,7 @@ pub(crate) fn state_flags(func: &mut Function, ty: Type) -> MemFlagsData {
 
 pub(crate) struct Emitter<'a> {
     pub b: FunctionBuilder<'a>,
-    pub plan: &'a Plan<'a>,
+    pub env: &'a ModuleEnv<'a>,
     program: &'a mut Program,
     pub sites: SecondaryMap<Inst, Site>,
     references: FxHashMap<Routine, FuncRef>,
@@ -80,7 +80,7 @@ pub(crate) struct Emitter<'a> {
 
 impl<'a> Emitter<'a> {
     pub fn new(
-        plan: &'a Plan<'a>,
+        env: &'a ModuleEnv<'a>,
         program: &'a mut Program,
         func: &'a mut Function,
         scratch: &'a mut FunctionBuilderContext,
@@ -95,12 +95,12 @@ impl<'a> Emitter<'a> {
         let pinned = b.ins().call(pinned, &[]);
         let context = b.inst_results(pinned)[0];
         let (sites, references) = Default::default();
-        Self { b, plan, program, sites, references, params, context }
+        Self { b, env, program, sites, references, params, context }
     }
 
     pub fn finish(mut self) -> SecondaryMap<Inst, Site> {
         self.b.seal_all_blocks();
-        self.b.finalize(self.plan.target.frontend_config());
+        self.b.finalize(self.env.target.frontend_config());
         self.sites
     }
 
@@ -204,7 +204,7 @@ impl<'a> Emitter<'a> {
 
     pub fn reference(&mut self, routine: Routine) -> FuncRef {
         *self.references.entry(routine).or_insert_with(|| {
-            let id = self.program.routine(self.plan, routine);
+            let id = self.program.routine(self.env, routine);
             self.program.object.declare_func_in_func(id, self.b.func)
         })
     }
@@ -250,7 +250,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn constant(&mut self, constant: Constant) -> Value {
-        let id = self.program.constant(self.plan, constant);
+        let id = self.program.constant(self.env, constant);
         let symbol = self.program.object.declare_data_in_func(id, self.b.func);
         self.b.ins().symbol_value(I32, symbol)
     }

@@ -146,7 +146,7 @@ impl Interface {
             linking: options.linking,
             context_offset,
             instance_size: layout.instance_size(),
-            largest_instance_size: context_offset + layout.first_memory().map_or(0, |m| m.most),
+            largest_instance_size: context_offset + layout.first_memory().map_or(0, |m| m.max),
             least_stack_size: 0,
             imports,
             exports,

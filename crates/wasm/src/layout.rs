@@ -6,7 +6,7 @@
 
 use crate::abi::{ALIGNMENT, Control, ImportedFunction, Region};
 use crate::parse::{self, Item, Module, Origin};
-use crate::survey::Survey;
+use crate::summary::CodeSummary;
 use crate::{Error, Linking, Options, Result, types};
 use cranelift_mcu::Target;
 use std::collections::{BTreeMap, BTreeSet};
@@ -43,7 +43,7 @@ pub(crate) mod region {
 }
 
 /// Offsets within the record that a `funcref` points to.
-pub(crate) mod record {
+pub(crate) mod funcref {
     /// The context of the function's instance.
     pub const OWNER: i32 = 0;
     /// The address of its signature, as text that ends with a zero.
@@ -72,14 +72,14 @@ pub(crate) struct Space {
     /// The offset of its contents, unless it is imported.
     pub contents: Option<i32>,
     /// The size that it starts with, and is never below.
-    pub least: u32,
+    pub min: u32,
     /// The size that it is never above.
-    pub most: u32,
+    pub max: u32,
 }
 
 impl Space {
     pub fn fixed_size(&self) -> Option<u32> {
-        (self.least == self.most).then_some(self.least)
+        (self.min == self.max).then_some(self.min)
     }
 }
 
@@ -114,7 +114,7 @@ pub(crate) struct Layout {
     pub data: Vec<Option<Passive>>,
     pub elements: Vec<Option<Passive>>,
     /// The record of each function that can be referred to.
-    pub records: BTreeMap<u32, i32>,
+    pub funcrefs: BTreeMap<u32, i32>,
     /// The bytes between the imports and the context.
     pub state_size: u32,
     /// The bytes before the context.
@@ -139,7 +139,7 @@ fn clamp(size: u64) -> u32 {
 impl Layout {
     pub fn new(
         module: &Module,
-        survey: &Survey,
+        summary: &CodeSummary,
         target: &Target,
         options: &Options,
     ) -> Result<Self> {
@@ -175,35 +175,34 @@ impl Layout {
             let bytes = |pages: u64| pages << memory.ty.page_size_log2();
             let limit = options.memory_limit.filter(|_| memory.import.is_none());
             let limited = |bytes: u64| bytes.min(limit.map_or(u64::MAX, u64::from));
-            let least = limited(bytes(memory.ty.initial));
-            if least > LARGEST_REGION.into() {
-                return Err(too_large(least));
+            let min = limited(bytes(memory.ty.initial));
+            if min > LARGEST_REGION.into() {
+                return Err(too_large(min));
             }
             let grows = memory.import.is_some()
                 || index == 0
-                    && (survey.grown_memories.contains(&index)
+                    && (summary.grown_memories.contains(&index)
                         || options.growable_exports && exported.contains(&index));
-            let most =
-                if grows { limited(memory.ty.maximum.map_or(u64::MAX, bytes)) } else { least };
+            let max = if grows { limited(memory.ty.maximum.map_or(u64::MAX, bytes)) } else { min };
             let (region, contents) = match memory.import {
                 Some(index) => (import(index), None),
                 None if index == 0 => (Place::Own(control::MEMORY), Some(0)),
-                None => (Place::Own(space.take(12, 4)), Some(space.take(least, 8))),
+                None => (Place::Own(space.take(12, 4)), Some(space.take(min, 8))),
             };
-            memories.push(Space { region, contents, least: clamp(least), most: clamp(most) });
+            memories.push(Space { region, contents, min: clamp(min), max: clamp(max) });
         }
 
         check_data_within_limit(module, &memories)?;
 
         let exported = exports(ExternalKind::Table);
         let mut constant = constant_tables(module, |index| {
-            !exported.contains(&index) && !survey.handled_tables.contains(&index)
+            !exported.contains(&index) && !summary.accessed_tables.contains(&index)
         });
         let mut tables = Vec::new();
         for (table, index) in module.tables.iter().zip(0..) {
-            let (least, maximum) = (table.ty.initial, table.ty.maximum.unwrap_or(u64::MAX));
-            let stored = |region, contents, most| {
-                Table::Stored(Space { region, contents, least: least as u32, most })
+            let (min, maximum) = (table.ty.initial, table.ty.maximum.unwrap_or(u64::MAX));
+            let stored = |region, contents, max| {
+                Table::Stored(Space { region, contents, min: min as u32, max })
             };
             tables.push(if let Some(functions) = constant[index as usize].take() {
                 let mut by_type = BTreeMap::<_, Vec<_>>::new();
@@ -212,20 +211,20 @@ impl Layout {
                     by_type.entry(ty).or_default().push((function, index));
                 }
                 by_type.values_mut().for_each(|entries| entries.sort_unstable());
-                Table::Constant { size: least as u32, functions, by_type }
+                Table::Constant { size: min as u32, functions, by_type }
             } else if let Some(index) = table.import {
                 stored(import(index), None, clamp(maximum))
             } else {
-                let grows = survey.grown_tables.contains(&index)
+                let grows = summary.grown_tables.contains(&index)
                     || options.growable_exports && exported.contains(&index);
-                let most =
-                    maximum.min(least + u64::from(if grows { options.table_growth } else { 0 }));
+                let max =
+                    maximum.min(min + u64::from(if grows { options.table_growth } else { 0 }));
                 let region = Place::Own(space.take(size_of::<Region>() as u64, 4));
-                stored(region, Some(space.take(most * u64::from(REFERENCE), 4)), most as u32)
+                stored(region, Some(space.take(max * u64::from(REFERENCE), 4)), max as u32)
             });
         }
 
-        let mut referenced = survey.referenced.clone();
+        let mut referenced = summary.referenced.clone();
         let mut elements = Vec::new();
         for element in &module.elements {
             let items = parse::items(element);
@@ -245,8 +244,8 @@ impl Layout {
                 contents: space.take(items.len() as u64 * u64::from(REFERENCE), 4),
             }));
         }
-        let records =
-            referenced.into_iter().map(|f| (f, space.take(record::SIZE.into(), 4))).collect();
+        let funcrefs =
+            referenced.into_iter().map(|f| (f, space.take(funcref::SIZE.into(), 4))).collect();
 
         let slot_size = |ty: &TypeRef| match (ty, options.linking) {
             (TypeRef::Func(_), Linking::Static) => 0,
@@ -256,7 +255,7 @@ impl Layout {
         let import_size: u64 = module.imports.iter().map(|import| slot_size(&import.ty)).sum();
         let mut next = space.take(import_size, ALIGNMENT as u64);
         let first_memory = memories.first().filter(|memory| memory.contents.is_some());
-        let total = space.0 + first_memory.map_or(0, |memory| memory.least.into());
+        let total = space.0 + first_memory.map_or(0, |memory| memory.min.into());
         if total >> (target.pointer_type().bits().min(31)) != 0 {
             return Err(too_large(total));
         }
@@ -285,7 +284,7 @@ impl Layout {
             globals,
             data,
             elements,
-            records,
+            funcrefs,
             state_size,
             context_offset,
         })
@@ -306,7 +305,7 @@ impl Layout {
 
     /// The bytes in the smallest instance.
     pub fn instance_size(&self) -> u32 {
-        self.context_offset + self.first_memory().map_or(0, |memory| memory.least)
+        self.context_offset + self.first_memory().map_or(0, |memory| memory.min)
     }
 }
 
@@ -317,11 +316,11 @@ fn check_data_within_limit(module: &Module, memories: &[Space]) -> Result<()> {
             && let Some(start) = parse::constant(offset_expr)
         {
             let index = *memory_index as usize;
-            let (ty, least) = (module.memories[index].ty, memories[index].least);
+            let (ty, min) = (module.memories[index].ty, memories[index].min);
             let end = u64::from(start) + data.data.len() as u64;
-            if end > least.into() && end <= ty.initial << ty.page_size_log2() {
+            if end > min.into() && end <= ty.initial << ty.page_size_log2() {
                 return Err(Error::TooLarge(format!(
-                    "the module has data up to address {end}, past the memory limit of {least} bytes"
+                    "the module has data up to address {end}, past the memory limit of {min} bytes"
                 )));
             }
         }

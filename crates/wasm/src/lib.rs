@@ -34,7 +34,7 @@ mod parse;
 mod pipeline;
 mod program;
 mod stack;
-mod survey;
+mod summary;
 mod translate;
 mod types;
 

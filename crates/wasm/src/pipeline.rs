@@ -3,9 +3,9 @@
 use crate::emit::{Site, trap_code};
 use crate::layout::Layout;
 use crate::parse::{self, Module};
-use crate::program::{Body, Constant, Plan, Program, Routine};
-use crate::stack::Frames;
-use crate::survey::Survey;
+use crate::program::{Body, Constant, ModuleEnv, Program, Routine};
+use crate::stack::StackChecks;
+use crate::summary::CodeSummary;
 use crate::{
     Error, ExternType, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds,
 };
@@ -71,54 +71,54 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let wasm = parse::binary(source)?;
     let module = Module::parse(&wasm, options)?;
     options.after_stage("parse");
-    let survey = Survey::of(&module)?;
-    let layout = Layout::new(&module, &survey, &target, options)?;
+    let summary = CodeSummary::of(&module)?;
+    let layout = Layout::new(&module, &summary, &target, options)?;
     let interface = Interface::new(&module, &layout, options)?;
-    options.after_stage("survey");
+    options.after_stage("summarize");
     let mut builder = McuBuilder::new(target.clone(), &*options.name, default_libcall_names())?;
     // The routines are measured, so the linker must not put others in their place.
     builder.local_routines(true).listing(options.listing).observer(options.observer.clone());
-    let plan = Plan { module, survey, layout, interface, target, options };
+    let env = ModuleEnv { module, summary, layout, interface, target, options };
 
     let mut program = Program::new(McuModule::new(builder));
-    for routine in entry_points(&plan) {
-        program.routine(&plan, routine);
+    for routine in entry_points(&env) {
+        program.routine(&env, routine);
     }
-    let mut bodies = program.build(&plan)?;
+    let mut bodies = program.build(&env)?;
     options.after_stage("translate");
     let graph = optimize(&mut program.object, &mut bodies)?;
-    let statistics = bounds::sandbox(&plan, &graph, &mut bodies);
+    let statistics = bounds::sandbox(&env, &graph, &mut bodies);
     options.after_stage("sandbox");
     // The sandbox has folded constant arguments and dead branches away.
     let graph = optimize(&mut program.object, &mut bodies)?;
-    let frames = Frames::insert_checks(&plan, &graph, &mut bodies);
+    let checks = StackChecks::insert(&env, &graph, &mut bodies);
     options.after_stage("stack-checks");
 
     let mut clif = String::new();
-    define(&plan, &mut program, bodies, &mut clif)?;
-    bundle_helpers(&plan, &mut program.object)?;
-    for handler in trap_handlers(&plan, &program.object) {
-        program.routine(&plan, handler);
+    define(&env, &mut program, bodies, &mut clif)?;
+    bundle_helpers(&env, &mut program.object)?;
+    for handler in trap_handlers(&env, &program.object) {
+        program.routine(&env, handler);
     }
-    let bodies = program.build(&plan)?;
-    define(&plan, &mut program, bodies, &mut clif)?;
+    let bodies = program.build(&env)?;
+    define(&env, &mut program, bodies, &mut clif)?;
     options.after_stage("module");
 
-    let sizes = frames.sizes(&plan, &program.object);
-    let constant = program.constant(&plan, Constant::StackMargin);
+    let sizes = checks.sizes(&env, &program.object);
+    let constant = program.constant(&env, Constant::StackMargin);
     program.define_constant(constant, sizes.margin.to_le_bytes().into(), 4);
     let assembly = if options.listing { program.object.assembly()? } else { String::new() };
     let object = program.object.emit()?;
-    let interface = Interface { least_stack_size: sizes.without_recursion, ..plan.interface };
+    let interface = Interface { least_stack_size: sizes.without_recursion, ..env.interface };
     Ok(Compiled { object, interface, statistics, clif, assembly })
 }
 
 /// The routines that the host calls. Everything else is there only if these need it.
-fn entry_points(plan: &Plan) -> Vec<Routine> {
-    let dynamic = plan.options.linking == Linking::Dynamic;
+fn entry_points(env: &ModuleEnv) -> Vec<Routine> {
+    let dynamic = env.options.linking == Linking::Dynamic;
     let linking = if dynamic { Routine::Enter } else { Routine::HostTrap };
     let mut routines = vec![Routine::Init, Routine::InitZeroed, linking];
-    for (index, export) in plan.interface.exports.iter().enumerate() {
+    for (index, export) in env.interface.exports.iter().enumerate() {
         let is_variable = matches!(export.ty, ExternType::Global(global) if global.mutable);
         routines.extend((dynamic || export.place.is_none()).then_some(Routine::Export(index)));
         routines.extend((dynamic && is_variable).then_some(Routine::Setter(index)));
@@ -146,14 +146,18 @@ fn optimize(object: &mut McuModule, bodies: &mut Vec<Body>) -> Result<CallGraph>
     Ok(CallGraph::of(bodies.iter().map(|body| (body.id, &body.func))))
 }
 
-fn define(plan: &Plan, program: &mut Program, bodies: Vec<Body>, clif: &mut String) -> Result<()> {
-    let traps = Attribute::TrapsTo(plan.trap_prefix());
+fn define(
+    env: &ModuleEnv,
+    program: &mut Program,
+    bodies: Vec<Body>,
+    clif: &mut String,
+) -> Result<()> {
+    let traps = Attribute::TrapsTo(env.trap_prefix());
     let functions = bodies.into_iter().map(|Body { routine, id, mut func, .. }| {
         traps.apply(&mut func);
         Attribute::Optimized.apply(&mut func);
-        if plan.options.listing {
-            writeln!(clif, "; {}\n{func}", plan.symbol(routine).0)
-                .expect("a string takes any text");
+        if env.options.listing {
+            writeln!(clif, "; {}\n{func}", env.symbol(routine).0).expect("a string takes any text");
         }
         (id, func)
     });
@@ -172,16 +176,16 @@ fn undeclared(object: &McuModule) -> BTreeSet<String> {
 }
 
 /// The handlers for the kinds of trap that are left once the code is optimised.
-fn trap_handlers(plan: &Plan, object: &McuModule) -> impl Iterator<Item = Routine> + use<> {
-    let (names, prefix) = (undeclared(object), plan.trap_prefix());
+fn trap_handlers(env: &ModuleEnv, object: &McuModule) -> impl Iterator<Item = Routine> + use<> {
+    let (names, prefix) = (undeclared(object), env.trap_prefix());
     let used =
         move |&&trap: &&Trap| names.contains(&Attribute::trap_symbol(&prefix, trap_code(trap)));
     Trap::ALL.iter().filter(used).copied().map(Routine::Trap)
 }
 
-fn bundle_helpers(plan: &Plan, object: &mut McuModule) -> Result<()> {
-    let wanted = |name: &String| match plan.options.helpers {
-        _ if name.starts_with(&plan.trap_prefix()) => false,
+fn bundle_helpers(env: &ModuleEnv, object: &mut McuModule) -> Result<()> {
+    let wanted = |name: &String| match env.options.helpers {
+        _ if name.starts_with(&env.trap_prefix()) => false,
         Helpers::None => false,
         Helpers::Libc => {
             !name.starts_with("__")
@@ -190,7 +194,7 @@ fn bundle_helpers(plan: &Plan, object: &mut McuModule) -> Result<()> {
         }
         Helpers::All => true,
     };
-    let library = std::cell::LazyCell::new(|| Library::new(&plan.target));
+    let library = std::cell::LazyCell::new(|| Library::new(&env.target));
     loop {
         let mut functions = Vec::new();
         for name in undeclared(object).into_iter().filter(wanted) {

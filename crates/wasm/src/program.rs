@@ -3,7 +3,7 @@
 use crate::emit::{Emitter, Site, trap_code};
 use crate::layout::Layout;
 use crate::parse::{Module, Origin};
-use crate::survey::Survey;
+use crate::summary::CodeSummary;
 use crate::{ExternType, Interface, Linking, Options, Result, Trap, glue, translate, types};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I32;
@@ -93,16 +93,16 @@ pub(crate) struct Body {
 }
 
 /// All that is known about a module before any code is made.
-pub(crate) struct Plan<'a> {
+pub(crate) struct ModuleEnv<'a> {
     pub module: Module<'a>,
-    pub survey: Survey,
+    pub summary: CodeSummary,
     pub layout: Layout,
     pub interface: Interface,
     pub target: Target,
     pub options: &'a Options,
 }
 
-impl Plan<'_> {
+impl ModuleEnv<'_> {
     pub fn optimizes_for_speed(&self) -> bool {
         self.target.flags().opt_level() == OptLevel::Speed
     }
@@ -124,12 +124,12 @@ impl Plan<'_> {
     /// Whether a body is called through a reference, or by something that it calls.
     pub fn is_reentered(&self, graph: &CallGraph, index: usize, routine: Routine) -> bool {
         graph.is_cycle_entry(index)
-            || matches!(routine, Routine::Function(index) if self.layout.records.contains_key(&index))
+            || matches!(routine, Routine::Function(index) if self.layout.funcrefs.contains_key(&index))
     }
 
     /// The convention of the module's own functions.
     pub fn convention(&self) -> CallConv {
-        if self.survey.has_tail_calls { CallConv::Tail } else { self.target.default_call_conv() }
+        if self.summary.has_tail_calls { CallConv::Tail } else { self.target.default_call_conv() }
     }
 
     /// The signature of the module's own functions of a type.
@@ -233,10 +233,10 @@ impl Program {
     }
 
     /// Declares a routine, and sees to it that it will be built.
-    pub fn routine(&mut self, plan: &Plan, routine: Routine) -> FuncId {
+    pub fn routine(&mut self, env: &ModuleEnv, routine: Routine) -> FuncId {
         *self.routines.entry(routine).or_insert_with(|| {
-            let (name, linkage) = plan.symbol(routine);
-            let id = (self.object.declare_function(&name, linkage, &plan.signature(routine)))
+            let (name, linkage) = env.symbol(routine);
+            let id = (self.object.declare_function(&name, linkage, &env.signature(routine)))
                 .expect("routines that share a name share a signature");
             self.pending.push_back((routine, id));
             id
@@ -244,13 +244,13 @@ impl Program {
     }
 
     /// Declares a constant, and defines it if its bytes are known.
-    pub fn constant(&mut self, plan: &Plan, constant: Constant) -> DataId {
+    pub fn constant(&mut self, env: &ModuleEnv, constant: Constant) -> DataId {
         if let Some(&id) = self.constants.get(&constant) {
             return id;
         }
         let (name, linkage) = match constant {
-            Constant::HostFpu => (plan.interface.host_fpu_symbol(), Linkage::Preemptible),
-            _ => (plan.private_symbol(constant), Linkage::Local),
+            Constant::HostFpu => (env.interface.host_fpu_symbol(), Linkage::Preemptible),
+            _ => (env.private_symbol(constant), Linkage::Local),
         };
         let id = (self.object.declare_data(&name, linkage, false, false))
             .expect("each constant has a name of its own");
@@ -258,11 +258,11 @@ impl Program {
         match constant {
             Constant::Segment(index) => {
                 // Copying goes by words only where both sides are aligned alike.
-                let alignment = if plan.optimizes_for_speed() { 4 } else { 1 };
-                self.define_constant(id, plan.module.data[index as usize].data.into(), alignment);
+                let alignment = if env.optimizes_for_speed() { 4 } else { 1 };
+                self.define_constant(id, env.module.data[index as usize].data.into(), alignment);
             }
             Constant::Signature(ty) => {
-                let text = types::text(&plan.module.types[ty as usize]) + "\0";
+                let text = types::text(&env.module.types[ty as usize]) + "\0";
                 self.define_constant(id, text.as_bytes().into(), 1);
             }
             Constant::StackMargin | Constant::HostFpu => {}
@@ -278,26 +278,25 @@ impl Program {
     }
 
     /// Builds every routine that has been asked for, and those that they ask for.
-    pub fn build(&mut self, plan: &Plan) -> Result<Vec<Body>> {
+    pub fn build(&mut self, env: &ModuleEnv) -> Result<Vec<Body>> {
         let mut bodies = Vec::new();
         let mut scratch = FunctionBuilderContext::new();
         while let Some((routine, id)) = self.pending.pop_front() {
             match routine {
                 Routine::Import(_) => continue,
                 Routine::Catch | Routine::CatchWithFloats | Routine::Throw => {
-                    let code = glue::gate::code(&plan.target, routine);
+                    let code = glue::trampoline::code(&env.target, routine);
                     self.object.define_function_bytes(id, code.alignment, &code.bytes, &[])?;
                     continue;
                 }
                 _ => {}
             }
             let name = UserFuncName::user(0, id.as_u32());
-            let mut func = Function::with_name_signature(name, plan.signature(routine));
-            let mut emitter = Emitter::new(plan, self, &mut func, &mut scratch);
+            let mut func = Function::with_name_signature(name, env.signature(routine));
+            let mut emitter = Emitter::new(env, self, &mut func, &mut scratch);
             match routine {
                 Routine::Function(index)
-                    if let Origin::Defined(body) =
-                        &plan.module.functions[index as usize].origin =>
+                    if let Origin::Defined(body) = &env.module.functions[index as usize].origin =>
                 {
                     translate::function(&mut emitter, index, body);
                 }

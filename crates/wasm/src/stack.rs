@@ -5,14 +5,14 @@
 //! which is measured from the compiled frames:
 //!
 //! ```text
-//! host > export > Enter | gate > thunk > f > g | h > g | helper
-//!        '--- entry ---' '--- up to a check ---'        a "|" is a check
+//! host > export > Enter | trampoline > thunk > f > g | h > g | helper
+//!        '--- entry ---' '------ up to a check -----'      a "|" is a check
 //! ```
 
 use crate::emit::{state_flags, trap_code};
-use crate::glue::gate;
+use crate::glue::trampoline;
 use crate::layout::control::STACK_LIMIT;
-use crate::program::{Body, Plan, Routine};
+use crate::program::{Body, ModuleEnv, Routine};
 use crate::{Trap, bounds};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -46,19 +46,19 @@ pub(crate) struct Sizes {
 }
 
 /// The routines of an object, callees first, and those among them that check the stack.
-pub(crate) struct Frames {
+pub(crate) struct StackChecks {
     routines: Vec<(Routine, FuncId)>,
     checked: FxHashSet<FuncId>,
 }
 
-impl Frames {
+impl StackChecks {
     /// Gives each function that may be reentered its check.
-    pub fn insert_checks(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Self {
+    pub fn insert(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -> Self {
         let (mut routines, mut checked) = (Vec::new(), FxHashSet::default());
         for &index in graph.bottom_up() {
             let Body { routine, id, ref mut func, .. } = bodies[index];
             routines.push((routine, id));
-            if plan.is_reentered(graph, index, routine) {
+            if env.is_reentered(graph, index, routine) {
                 insert_check(func);
                 checked.insert(id);
                 // Its calls are counted, as each arm may be active once without any recursion.
@@ -71,11 +71,10 @@ impl Frames {
     }
 
     /// Needs the object's functions, helpers and trap handlers to be compiled.
-    pub fn sizes(&self, plan: &Plan, object: &McuModule) -> Sizes {
-        let walk =
-            |reentry| Walk { plan, object, frames: self, reentry, known: Default::default() };
+    pub fn sizes(&self, env: &ModuleEnv, object: &McuModule) -> Sizes {
+        let walk = |reentry| Walk { env, object, checks: self, reentry, known: Default::default() };
         let mut outside = walk(0);
-        let entries = self.routines.iter().filter(|&&(routine, _)| plan.is_entry_point(routine));
+        let entries = self.routines.iter().filter(|&&(routine, _)| env.is_entry_point(routine));
         let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(0, u64::max);
 
         let (mut inside, mut thunks, mut checked) =
@@ -92,8 +91,8 @@ impl Frames {
                     }
                     _ => usage.next_check.unwrap_or(0),
                 };
-            } else if plan.is_thunk(routine) {
-                thunks = thunks.max(usage.below(gate::frame_size(plan).into()));
+            } else if env.is_thunk(routine) {
+                thunks = thunks.max(usage.below(trampoline::frame_size(env).into()));
             }
         }
         // A function has its frame, and may have called a helper, by the time that it checks.
@@ -131,9 +130,9 @@ impl Usage {
 }
 
 struct Walk<'a> {
-    plan: &'a Plan<'a>,
+    env: &'a ModuleEnv<'a>,
     object: &'a McuModule,
-    frames: &'a Frames,
+    checks: &'a StackChecks,
     /// What an import's call back into the module takes, before `Enter` can refuse it.
     reentry: u64,
     known: FxHashMap<FuncId, Usage>,
@@ -147,7 +146,7 @@ impl Walk<'_> {
         let usage = match self.object.compiled(id) {
             Some(code) => self.calls(id).fold(Usage::frame(code.frame_size.into()), Usage::max),
             None if self.object.declarations().get_function_decl(id).linkage.is_definable() => {
-                Usage::default() // The gate is counted with the thunks that it calls.
+                Usage::default() // The trampoline is counted with the thunks that it calls.
             }
             None => Usage::frame(self.reentry),
         };
@@ -165,7 +164,7 @@ impl Walk<'_> {
         let name = match callee {
             // It goes to the host, or to a function from a table.
             None => {
-                let next_check = (!self.frames.checked.is_empty()).then_some(0);
+                let next_check = (!self.checks.checked.is_empty()).then_some(0);
                 return Usage { unchecked: self.reentry, next_check };
             }
             Some(Symbol::User(name)) => return self.call_function(FuncId::from_u32(name.index)),
@@ -175,8 +174,8 @@ impl Walk<'_> {
         };
         match self.object.get_name(name) {
             Some(FuncOrDataId::Func(id)) => self.call_function(id),
-            _ if Helper::named(&self.plan.target, name).is_some() => {
-                Usage::frame(self.plan.options.helper_stack.into())
+            _ if Helper::named(&self.env.target, name).is_some() => {
+                Usage::frame(self.env.options.helper_stack.into())
             }
             // MSP430's shared prologues and epilogues work within their caller's frame.
             _ => Usage::default(),
@@ -184,7 +183,7 @@ impl Walk<'_> {
     }
 
     fn call_function(&mut self, id: FuncId) -> Usage {
-        match self.frames.checked.contains(&id) {
+        match self.checks.checked.contains(&id) {
             true => Usage { unchecked: 0, next_check: Some(0) },
             false => self.usage(id),
         }

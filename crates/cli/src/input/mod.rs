@@ -52,7 +52,7 @@ pub struct Request<'a> {
 }
 
 /// What was asked for, and any files that go with it.
-pub struct Product {
+pub struct Artifacts {
     pub bytes: Vec<u8>,
     pub extras: Vec<(PathBuf, Vec<u8>)>,
 }
@@ -141,14 +141,14 @@ impl Request<'_> {
     }
 
     /// Compiles `sources`, of which there is at least one, into one object.
-    pub fn compile(&self, sources: &[Source]) -> Result<Product> {
+    pub fn compile(&self, sources: &[Source]) -> Result<Artifacts> {
         let Some(module) = sources.iter().find(|source| source.format == Format::Wasm) else {
             ensure!(
                 *self.wasm == wasm::Arguments::default(),
                 "`{}` is not WebAssembly, so the options for that do not apply",
                 sources[0].path.display()
             );
-            return Ok(Product { bytes: program::compile(sources, self)?, extras: Vec::new() });
+            return Ok(Artifacts { bytes: program::compile(sources, self)?, extras: Vec::new() });
         };
         // Its code has a register and a stack limit of its own, and its frames are measured.
         ensure!(

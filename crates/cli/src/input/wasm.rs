@@ -1,6 +1,6 @@
 //! `.wasm` and `.wat` input.
 
-use super::{Emit, Product, Request, Source};
+use super::{Artifacts, Emit, Request, Source};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use cranelift_mcu_wasm::{Error, Helpers, Interface, Linking, Options};
@@ -36,7 +36,7 @@ pub struct Arguments {
     interruptible: bool,
     /// Which runtime routines the object brings with it [default: all]
     #[arg(long)]
-    helpers: Option<Bundle>,
+    helpers: Option<HelperSet>,
     /// The stack to set aside for a routine that --helpers leaves to the firmware [default: 256]
     #[arg(long, value_name = "BYTES", requires = "helpers")]
     helper_stack: Option<u32>,
@@ -52,7 +52,7 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Bundle {
+enum HelperSet {
     /// The firmware links them all
     None,
     /// Those of the C library, such as memmove and floor
@@ -76,9 +76,9 @@ impl Arguments {
         options.linking = if self.dynamic { Linking::Dynamic } else { Linking::Static };
         options.helpers = match self.helpers {
             None => options.helpers,
-            Some(Bundle::None) => Helpers::None,
-            Some(Bundle::Libc) => Helpers::Libc,
-            Some(Bundle::All) => Helpers::All,
+            Some(HelperSet::None) => Helpers::None,
+            Some(HelperSet::Libc) => Helpers::Libc,
+            Some(HelperSet::All) => Helpers::All,
         };
         options.helper_stack = self.helper_stack.unwrap_or(options.helper_stack);
         options.memory_limit = self.memory_limit;
@@ -92,15 +92,15 @@ impl Arguments {
     }
 }
 
-pub fn compile(source: &Source, request: &Request) -> Result<Product> {
+pub fn compile(source: &Source, request: &Request) -> Result<Artifacts> {
     ensure!(!request.debug, "there are no line tables for WebAssembly, so leave -g out");
     let (arguments, target) = (request.wasm, request.target.target()?);
     let mut options = arguments.options(source, request.emit);
     options.observer = request.observer.clone();
-    let product = || -> Result<_, Error> {
+    let artifacts = || -> Result<_, Error> {
         if arguments.image {
             let bytes = cranelift_mcu_wasm::compile_image(&source.bytes, &target, &options)?;
-            return Ok(Product { bytes, extras: Vec::new() });
+            return Ok(Artifacts { bytes, extras: Vec::new() });
         }
         let compiled = cranelift_mcu_wasm::compile(&source.bytes, &target, &options)?;
         let bindings: [(_, fn(&Interface) -> _); 2] = [
@@ -116,9 +116,9 @@ pub fn compile(source: &Source, request: &Request) -> Result<Product> {
             Emit::Asm => compiled.assembly().as_bytes(),
             Emit::Clif => compiled.clif().as_bytes(),
         };
-        Ok(Product { bytes: bytes.into(), extras })
+        Ok(Artifacts { bytes: bytes.into(), extras })
     };
-    product().map_err(|error| match error {
+    artifacts().map_err(|error| match error {
         Error::Text(error) => source.error(error.line, Some(error.column), error.message),
         error => anyhow::Error::new(error).context(source.path.display().to_string()),
     })

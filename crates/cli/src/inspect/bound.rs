@@ -31,7 +31,7 @@ pub struct Bounds<'a> {
 
 #[derive(Clone, Default)]
 struct Bound<'a> {
-    progress: Progress,
+    state: DfsState,
     bytes: u64,
     /// The call that goes deepest, unless the function's own frame does.
     deepest: Option<(Callee<'a>, u32)>,
@@ -41,10 +41,10 @@ struct Bound<'a> {
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Progress {
+enum DfsState {
     #[default]
-    Unseen,
-    OnPath,
+    Unvisited,
+    OnStack,
     Done,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Bounds<'a> {
 
     /// Whether some earlier [`Self::measure`] went through `function`.
     pub fn has_reached(&self, function: usize) -> bool {
-        self.results[function].progress != Progress::Unseen
+        self.results[function].state != DfsState::Unvisited
     }
 
     /// The deepest path from `root`, and every gap below it.
@@ -65,7 +65,7 @@ impl<'a> Bounds<'a> {
         let mut next = Some(root);
         loop {
             if let Some(function) = next.filter(|&function| !self.has_reached(function)) {
-                self.results[function].progress = Progress::OnPath;
+                self.results[function].state = DfsState::OnStack;
                 path.push((function, graph.callees(function)));
             }
             let Some((function, callees)) = path.last_mut() else { break };
@@ -83,12 +83,12 @@ impl<'a> Bounds<'a> {
         let node = &self.graph.functions[index];
         let function = &*node.name;
         let mut bound =
-            Bound { progress: Progress::Done, bytes: node.frame_size.into(), ..Bound::default() };
+            Bound { state: DfsState::Done, bytes: node.frame_size.into(), ..Bound::default() };
         bound.own_gaps.extend(node.dynamic_frame.then_some(Gap::DynamicAllocation { function }));
         bound.own_gaps.extend(node.foreign.then_some(Gap::ForeignFunction { function }));
         for &(callee, depth) in &node.calls {
             let below = match callee {
-                Callee::Known(callee) if self.results[callee].progress == Progress::Done => {
+                Callee::Known(callee) if self.results[callee].state == DfsState::Done => {
                     bound.open |= self.results[callee].open;
                     Ok(self.results[callee].bytes)
                 }
@@ -113,7 +113,7 @@ impl<'a> Bounds<'a> {
         if let Some(bytes) = self.assumed.get(function).map(|&bytes| u64::from(bytes)) {
             let deepest = bound.deepest.filter(|_| bound.bytes > bytes);
             let bytes = bound.bytes.max(bytes);
-            return Bound { progress: Progress::Done, bytes, deepest, ..Bound::default() };
+            return Bound { state: DfsState::Done, bytes, deepest, ..Bound::default() };
         }
         bound
     }

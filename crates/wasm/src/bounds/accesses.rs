@@ -112,7 +112,7 @@ pub(super) fn analyze<'a>(
                 let extent = Extent { memory, start, length: u64::from(offset) + u64::from(bytes) };
                 let space = given.memories[memory as usize];
                 let proved = guarded
-                    || range.most() as u64 + extent.length <= space.least.into()
+                    || range.most() as u64 + extent.length <= space.min.into()
                     || root.is_some_and(|root| !findings.add_check(graph, block, root, extent));
                 let moves = graph
                     .cfg
@@ -129,7 +129,7 @@ pub(super) fn analyze<'a>(
                     moves,
                 });
                 if !proved {
-                    let last = u64::from(space.most).saturating_sub(extent.length);
+                    let last = u64::from(space.max).saturating_sub(extent.length);
                     ranges.narrow(index, Range::between(32, 0, last as i64));
                 }
             }

@@ -25,7 +25,7 @@ pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space, word:
         address = writer.cursor.ins().iadd(address, root);
     }
     // Once it is checked, the access stays in its memory, which bounds the trips of its loop.
-    if access.moves && space.most >> (word.bits() - 1) == 0 {
+    if access.moves && space.max >> (word.bits() - 1) == 0 {
         let object = if space.contents.is_some() { writer.context } else { base };
         address = writer.in_bounds(object, address);
     }

@@ -122,7 +122,7 @@ impl<'a> Writer<'a> {
 
     pub fn check(&mut self, Check { first, extent }: &Check, space: Space) {
         self.go_before(first.inst);
-        let Some(room) = u64::from(space.most).checked_sub(extent.length) else {
+        let Some(room) = u64::from(space.max).checked_sub(extent.length) else {
             let always = self.int(1);
             self.cursor.ins().trapnz(always, trap_code(Trap::MemoryOutOfBounds));
             return;
@@ -146,7 +146,7 @@ impl<'a> Writer<'a> {
             self.int(room)
         } else {
             let (size, needed) = (self.size(space), self.int(length));
-            if length > space.least {
+            if length > space.min {
                 self.trap_if_above(needed, size);
             }
             self.cursor.ins().isub(size, needed)

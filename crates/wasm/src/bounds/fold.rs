@@ -46,7 +46,7 @@ pub(super) fn bulk_call(writer: &mut Writer, call: &Call, memories: &[Space]) {
     let (spaces, length) = (memory_indices.map(|it| memories[it as usize]), call.arguments[2]);
     let ranges = &call.arguments[..places];
     let within = |(range, space): (&Range, Space)| {
-        space.contents.is_some() && range.most() + length.most() <= space.least.into()
+        space.contents.is_some() && range.most() + length.most() <= space.min.into()
     };
     if !ranges.iter().zip(spaces).all(within) {
         return;

@@ -60,7 +60,7 @@ impl Guard {
         let (mut groups, mut covered) = (Vec::<AccessGroup>::new(), Vec::new());
         for access in unproved {
             // A wide group would seldom pass.
-            let widest = i64::from(memories[access.extent.memory as usize].least / 16);
+            let widest = i64::from(memories[access.extent.memory as usize].min / 16);
             let Some(group) = AccessGroup::of(induction, access).filter(|it| {
                 it.width() <= widest
                     && i64::from(it.stride).abs() <= widest
@@ -96,13 +96,13 @@ impl Guard {
         for group in &self.groups {
             let space = memories[group.memory as usize];
             // A round limit is an immediate, and groups can share it.
-            let granule = (space.least / 256).next_power_of_two();
-            let room = (space.least - group.width() as u32) / granule * granule;
+            let granule = (space.min / 256).next_power_of_two();
+            let room = (space.min - group.width() as u32) / granule * granule;
             let mut limit = match space.fixed_size() {
                 Some(_) => writer.int(room),
                 None => {
                     let size = writer.size(space);
-                    writer.offset(Some(size), room.wrapping_sub(space.least))
+                    writer.offset(Some(size), room.wrapping_sub(space.min))
                 }
             };
             let mut start = sum(writer, &group.first.clone().offset(group.bytes.start as i32));

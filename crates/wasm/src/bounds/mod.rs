@@ -13,7 +13,7 @@ mod version;
 
 use crate::Trap;
 use crate::emit::trap_code;
-use crate::program::{Body, Plan, Routine};
+use crate::program::{Body, ModuleEnv, Routine};
 use accesses::{Extent, Findings, Given};
 use checks::Writer;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -33,16 +33,16 @@ pub struct Statistics {
     pub checks: usize,
 }
 
-pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
+pub(crate) fn sandbox(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
     bodies.iter_mut().for_each(|body| remove_trivial_phis(&mut body.func));
-    shadow_stack::mark(plan, bodies);
+    shadow_stack::mark(env, bodies);
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
     let mut statistics = Statistics::default();
     for &index in graph.bottom_up().iter().rev() {
         let body = &mut bodies[index];
         let params = match (body.routine, arguments[index].take()) {
             (Routine::Function(_) | Routine::Dispatch { .. }, seen)
-                if !plan.is_reentered(graph, index, body.routine) =>
+                if !env.is_reentered(graph, index, body.routine) =>
             {
                 seen
             }
@@ -52,8 +52,8 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             delete_body(body);
             continue;
         };
-        let given = Given { memories: &plan.layout.memories, params: &params };
-        let (findings, folds) = analyze_and_simplify(plan, body, given);
+        let given = Given { memories: &env.layout.memories, params: &params };
+        let (findings, folds) = analyze_and_simplify(env, body, given);
         for call in &findings.calls {
             match graph.named_by(&body.func, call.inst).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
@@ -64,7 +64,7 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
             }
         }
         statistics.accesses += findings.accesses.len();
-        statistics.checks += lower_accesses(plan, body, given, &findings);
+        statistics.checks += lower_accesses(env, body, given, &findings);
         // Accesses that the analysis never reached have no check, so nothing may lead to them.
         folds.apply(&mut body.func);
     }
@@ -72,11 +72,11 @@ pub(crate) fn sandbox(plan: &Plan, graph: &CallGraph, bodies: &mut [Body]) -> St
 }
 
 /// Analyses a function, and again after each change that the analysis suggests.
-fn analyze_and_simplify(plan: &Plan, body: &mut Body, given: Given) -> (Findings, Folds) {
+fn analyze_and_simplify(env: &ModuleEnv, body: &mut Body, given: Given) -> (Findings, Folds) {
     if given.params.iter().any(|range| range.constant().is_some()) {
         fold::constant_params(body, given.params);
     }
-    let (mut may_refold, mut may_version) = (true, plan.optimizes_for_speed());
+    let (mut may_refold, mut may_version) = (true, env.optimizes_for_speed());
     loop {
         let graph = SsaGraph::new(&body.func);
         let (ranges, findings) = accesses::analyze(body, &graph, given);
@@ -95,15 +95,15 @@ fn analyze_and_simplify(plan: &Plan, body: &mut Body, given: Given) -> (Findings
 }
 
 /// Checks and relocates a function's accesses, and gives the number of checks.
-fn lower_accesses(plan: &Plan, body: &mut Body, given: Given, findings: &Findings) -> usize {
+fn lower_accesses(env: &ModuleEnv, body: &mut Body, given: Given, findings: &Findings) -> usize {
     let checks = checks::plan(&body.func, &findings.accesses);
     let space = |extent: Extent| given.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
     checks.iter().for_each(|check| writer.check(check, space(check.extent)));
     for access in &findings.accesses {
-        address::relocate(&mut writer, access, space(access.extent), plan.target.pointer_type());
+        address::relocate(&mut writer, access, space(access.extent), env.target.pointer_type());
     }
-    if plan.optimizes_for_speed() {
+    if env.optimizes_for_speed() {
         findings.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, given.memories));
     }
     shadow_stack::insert_checks(body);

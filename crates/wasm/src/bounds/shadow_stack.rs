@@ -8,7 +8,7 @@
 use crate::Trap;
 use crate::emit::{Site, trap_code};
 use crate::parse::{self, Origin};
-use crate::program::{Body, Plan, Routine};
+use crate::program::{Body, ModuleEnv, Routine};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode};
@@ -30,8 +30,8 @@ struct Read {
 /// Marks each read of the module's first global, if that is used as nothing but a stack pointer.
 ///
 /// The frame is kept in the site, so that a copy of the instruction gets its check too.
-pub(super) fn mark(plan: &Plan, bodies: &mut [Body]) {
-    let Some((global, top)) = candidate(plan) else { return };
+pub(super) fn mark(env: &ModuleEnv, bodies: &mut [Body]) {
+    let Some((global, top)) = candidate(env) else { return };
     let reads = bodies.iter().map(|body| reads(body, global, top));
     let Some(reads) = reads.collect::<Option<Vec<_>>>() else { return };
     let lowered = || reads.iter().flat_map(FxHashMap::values).filter(|read| read.lowered);
@@ -50,15 +50,15 @@ pub(super) fn mark(plan: &Plan, bodies: &mut [Body]) {
 }
 
 /// The first global that the module defines and its value, if it is private and could top a stack.
-fn candidate(plan: &Plan) -> Option<(u32, u32)> {
-    let mut globals = plan.module.globals.iter().zip(0..);
+fn candidate(env: &ModuleEnv) -> Option<(u32, u32)> {
+    let mut globals = env.module.globals.iter().zip(0..);
     let (expr, global) = globals.find_map(|(global, index)| match &global.origin {
         Origin::Defined(expr) => Some((expr, index)),
         Origin::Import(_) => None,
     })?;
-    let size = plan.layout.memories.first()?.least;
+    let size = env.layout.memories.first()?.min;
     let top = parse::constant(expr).filter(|&top| top <= size && top.is_multiple_of(ALIGNMENT))?;
-    let mut exports = plan.module.exports.iter();
+    let mut exports = env.module.exports.iter();
     let exported = exports.any(|it| it.kind == ExternalKind::Global && it.index == global);
     (!exported).then_some((global, top))
 }

@@ -12,7 +12,7 @@ use cranelift_mcu::ext::Intrinsic;
 
 /// The address of `length` bytes from `start`, after checking that they are within a memory.
 fn checked_address(e: &mut Emitter, memory: u32, start: Value, length: Value) -> Value {
-    let memory = e.plan.layout.memories[memory as usize];
+    let memory = e.env.layout.memories[memory as usize];
     let (base, size) = (e.base(memory), e.size(memory));
     e.check_range(start, length, size, Trap::MemoryOutOfBounds);
     e.b.ins().iadd(base, start)
@@ -35,8 +35,8 @@ pub(super) fn memory_fill(e: &mut Emitter, memory: u32) {
 
 /// `memory.size`. A memory that was limited to less than it declares still reports the latter.
 pub(crate) fn memory_pages(e: &mut Emitter, index: u32) -> Value {
-    let memory = e.plan.layout.memories[index as usize];
-    let ty = e.plan.module.memories[index as usize].ty;
+    let memory = e.env.layout.memories[index as usize];
+    let ty = e.env.module.memories[index as usize].ty;
     if memory.fixed_size().is_some() {
         return e.int(ty.initial as u32);
     }
@@ -66,8 +66,8 @@ fn grow(e: &mut Emitter, space: Space, count: Value, shift: i64, refusal: Option
 }
 
 pub(super) fn memory_grow(e: &mut Emitter, index: u32) {
-    let memory = e.plan.layout.memories[index as usize];
-    let shift = e.plan.module.memories[index as usize].ty.page_size_log2().into();
+    let memory = e.env.layout.memories[index as usize];
+    let shift = e.env.module.memories[index as usize].ty.page_size_log2().into();
     let ([count], pages) = (e.word_params(), memory_pages(e, index));
     let (size, base) =
         (grow(e, memory, count, shift, Some(control::REFUSED_PAGES)), e.base(memory));
@@ -78,13 +78,13 @@ pub(super) fn memory_grow(e: &mut Emitter, index: u32) {
 
 pub(super) fn table_grow(e: &mut Emitter, table: u32) {
     let [value, count] = e.word_params();
-    let size = grow(e, e.plan.layout.stored_table(table), count, 0, None);
+    let size = grow(e, e.env.layout.stored_table(table), count, 0, None);
     e.call(Routine::TableFill(table), &[size, value, count]);
     e.b.ins().return_(&[size]);
 }
 
 pub(super) fn table_fill(e: &mut Emitter, table: u32) {
-    let table = e.plan.layout.stored_table(table);
+    let table = e.env.layout.stored_table(table);
     let ([start, value, count], size) = (e.word_params(), e.size(table));
     e.check_range(start, count, size, Trap::TableOutOfBounds);
     let first = element_address(e, table, start);
@@ -104,7 +104,7 @@ pub(super) fn table_fill(e: &mut Emitter, table: u32) {
 
 /// Raises the trap that tells why `call_indirect` found nothing at an index of a constant table.
 pub(super) fn miss(e: &mut Emitter, table: u32) {
-    let Table::Constant { size, functions, .. } = &e.plan.layout.tables[table as usize] else {
+    let Table::Constant { size, functions, .. } = &e.env.layout.tables[table as usize] else {
         unreachable!("only a constant table is dispatched")
     };
     let [index] = e.word_params();

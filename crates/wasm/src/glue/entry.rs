@@ -1,6 +1,6 @@
 //! Into a module, and out of it again by a trap.
 
-use super::gate::FloatSave;
+use super::trampoline::FloatSave;
 use super::{allocate_slots, load_slots, return_status, store_slots, use_instance};
 use crate::emit::{Emitter, Values};
 use crate::layout::control::{EXIT, INTERRUPT, STACK_ALLOWANCE, STACK_LIMIT};
@@ -30,7 +30,7 @@ pub(super) fn enter(e: &mut Emitter) {
     let overflow = e.begin_if(room);
     let exit = e.offset(context, EXIT);
     let arguments = [context, slots, thunk, exit];
-    let status = match FloatSave::of(e.plan) {
+    let status = match FloatSave::of(e.env) {
         FloatSave::Never => e.call(Routine::Catch, &arguments)[0],
         FloatSave::Always => e.call(Routine::CatchWithFloats, &arguments)[0],
         FloatSave::IfHostHasFpu => {
@@ -61,7 +61,7 @@ pub(super) fn begin_thunk(e: &mut Emitter) -> Value {
 }
 
 pub(super) fn thunk(e: &mut Emitter, function: u32) {
-    let (slots, ty) = (begin_thunk(e), e.plan.module.function_type(function));
+    let (slots, ty) = (begin_thunk(e), e.env.module.function_type(function));
     let arguments = load_slots(e, slots, ty.params());
     let results = e.call(Routine::Function(function), &arguments);
     store_slots(e, slots, ty.results(), &results);
@@ -70,7 +70,7 @@ pub(super) fn thunk(e: &mut Emitter, function: u32) {
 
 /// The thunk that gives an exported global's value, or the address of a memory's or table's region.
 pub(super) fn getter(e: &mut Emitter, export: usize, place: Place) {
-    let (slots, export) = (begin_thunk(e), e.plan.module.exports[export]);
+    let (slots, export) = (begin_thunk(e), e.env.module.exports[export]);
     let value = if export.kind == ExternalKind::Global {
         translate::global(e, export.index)
     } else {
@@ -82,8 +82,8 @@ pub(super) fn getter(e: &mut Emitter, export: usize, place: Place) {
 }
 
 pub(super) fn setter(e: &mut Emitter, export: usize) {
-    let (slots, global) = (begin_thunk(e), e.plan.module.exports[export].index);
-    let ty = e.plan.module.globals[global as usize].ty.content_type;
+    let (slots, global) = (begin_thunk(e), e.env.module.exports[export].index);
+    let ty = e.env.module.globals[global as usize].ty.content_type;
     let value = e.load(types::clif(ty), slots, 0);
     translate::set_global(e, global, value);
     e.b.ins().return_(&[]);
@@ -91,7 +91,7 @@ pub(super) fn setter(e: &mut Emitter, export: usize) {
 
 /// The C function for an export: `status f(instance, arguments..., pointers to results...)`.
 pub(super) fn wrapper(e: &mut Emitter, function: u32) {
-    let ty = e.plan.module.function_type(function);
+    let ty = e.env.module.function_type(function);
     let [instance] = e.word_params();
     use_instance(e, instance);
     let params = e.params.clone();

@@ -3,7 +3,7 @@
 use super::{allocate_slots, load_slots, store_slots};
 use crate::abi::{ImportedFunction, slot_count};
 use crate::emit::{Emitter, Values};
-use crate::layout::record;
+use crate::layout::funcref;
 use crate::parse::Origin;
 use crate::program::{Constant, Routine};
 use crate::{ExternType, Trap, types};
@@ -15,17 +15,17 @@ use wasmparser::FuncType;
 
 /// An imported function, with the convention of the module's own.
 pub(super) fn adaptor(e: &mut Emitter, function: u32) {
-    let plan = e.plan;
-    let Origin::Import(import) = plan.module.functions[function as usize].origin else {
+    let env = e.env;
+    let Origin::Import(import) = env.module.functions[function as usize].origin else {
         unreachable!("a function with a body is translated")
     };
     let arguments = e.params.clone();
-    let Some(slot) = plan.layout.imports[import] else {
+    let Some(slot) = env.layout.imports[import] else {
         let results = call_import(e, import, &arguments);
         e.b.ins().return_(&results);
         return;
     };
-    let ty = plan.module.function_type(function);
+    let ty = env.module.function_type(function);
     let slots = allocate_slots(e, ty);
     // The host sees whole slots, so none of their bytes may be left undefined.
     let zero = e.b.ins().iconst(I64, 0);
@@ -36,8 +36,8 @@ pub(super) fn adaptor(e: &mut Emitter, function: u32) {
     let code = e.get(slot + offset_of!(ImportedFunction, function) as i32);
     let context = e.get(slot + offset_of!(ImportedFunction, context) as i32);
     let extra = e.get(slot + offset_of!(ImportedFunction, extra) as i32);
-    let arguments = [context, slots, extra].map(|word| e.resize(word, plan.target.pointer_type()));
-    let signature = e.b.import_signature(plan.signature(Routine::Enter));
+    let arguments = [context, slots, extra].map(|word| e.resize(word, env.target.pointer_type()));
+    let signature = e.b.import_signature(env.signature(Routine::Enter));
     let call = e.b.ins().call_indirect(signature, code, &arguments);
     let status = e.b.inst_results(call)[0];
     return_or_raise(e, status, slots, ty);
@@ -45,10 +45,10 @@ pub(super) fn adaptor(e: &mut Emitter, function: u32) {
 
 /// Calls the host's C function for an import.
 pub(crate) fn call_import(e: &mut Emitter, import: usize, arguments: &[Value]) -> Values {
-    let ExternType::Function(ty) = &e.plan.interface.imports[import].ty else {
+    let ExternType::Function(ty) = &e.env.interface.imports[import].ty else {
         unreachable!("only functions are called")
     };
-    let mut c_arguments = vec![e.offset(e.context, -(e.plan.layout.context_offset as i32))];
+    let mut c_arguments = vec![e.offset(e.context, -(e.env.layout.context_offset as i32))];
     for (&argument, &param) in arguments.iter().zip(ty.params()) {
         c_arguments.push(if types::is_scalar(param) {
             argument
@@ -74,7 +74,7 @@ pub(super) fn foreign(e: &mut Emitter, ty: u32) {
 
     // Each module has its own copy of a signature's text, so compare the letters.
     let (actual, expected) =
-        (e.load(I32, function, record::SIGNATURE), e.constant(Constant::Signature(ty)));
+        (e.load(I32, function, funcref::SIGNATURE), e.constant(Constant::Signature(ty)));
     let (compare, same) = (e.b.create_block(), e.b.create_block());
     let (index, zero) = (e.b.append_block_param(compare, I32), e.int(0));
     e.b.ins().jump(compare, &[zero.into()]);
@@ -88,11 +88,11 @@ pub(super) fn foreign(e: &mut Emitter, ty: u32) {
     e.b.ins().brif(expected, compare, &[next.into()], same, &[]);
 
     e.b.switch_to_block(same);
-    let ty = &e.plan.module.types[ty as usize];
+    let ty = &e.env.module.types[ty as usize];
     let slots = allocate_slots(e, ty);
     store_slots(e, slots, ty.params(), &arguments);
     let (owner, thunk) =
-        (e.load(I32, function, record::OWNER), e.load(I32, function, record::THUNK));
+        (e.load(I32, function, funcref::OWNER), e.load(I32, function, funcref::THUNK));
     let status = e.call(Routine::Enter, &[owner, slots, thunk])[0];
     return_or_raise(e, status, slots, ty);
 }

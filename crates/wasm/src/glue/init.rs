@@ -4,7 +4,7 @@ use super::entry::begin_thunk;
 use super::{return_status, use_instance};
 use crate::Trap;
 use crate::emit::Emitter;
-use crate::layout::{REFERENCE, Space, Table, control, record, region};
+use crate::layout::{REFERENCE, Space, Table, control, funcref, region};
 use crate::parse::{self, Item, Origin};
 use crate::program::{Constant, Routine};
 use crate::translate::{self, element_address};
@@ -17,7 +17,7 @@ use wasmparser::{DataKind, Element, ElementKind};
 /// Takes the host's arguments, and returns from the routine if the instance is too small.
 fn begin(e: &mut Emitter) -> [Value; 3] {
     let [instance, size, stack] = e.word_params();
-    let least = i64::from(e.plan.layout.instance_size());
+    let least = i64::from(e.env.layout.instance_size());
     let small = e.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, size, least);
     let fits = e.begin_if(small);
     return_status(e, Trap::TooSmall as u32);
@@ -28,16 +28,16 @@ fn begin(e: &mut Emitter) -> [Value; 3] {
 
 /// `init(instance, size, stack_size)`: clears all but the imports and the host's own fields.
 pub(super) fn init(e: &mut Emitter) {
-    let (arguments, layout) = (begin(e), &e.plan.layout);
+    let (arguments, layout) = (begin(e), &e.env.layout);
     let state = layout.state_size as i32;
-    let memory = layout.first_memory().map_or(0, |memory| memory.least as i32);
+    let memory = layout.first_memory().map_or(0, |memory| memory.min as i32);
     let ranges = [
         (-state, control::MEMORY + size_of::<crate::abi::Region>() as i32),
         (control::INTERRUPT, memory),
     ];
     for (start, end) in ranges {
         let (address, length) = (e.offset(e.context, start), e.int((end - start) as u32));
-        e.clear(address, length, 4.min(e.plan.target.pointer_type().bytes() as u8));
+        e.clear(address, length, 4.min(e.env.target.pointer_type().bytes() as u8));
     }
     e.return_call(Routine::InitZeroed, &arguments);
 }
@@ -56,7 +56,7 @@ pub(super) fn init_zeroed(e: &mut Emitter) {
 /// Does what the specification calls instantiation, in its order.
 pub(super) fn instantiate(e: &mut Emitter) {
     let size = begin_thunk(e);
-    let (module, layout) = (&e.plan.module, &e.plan.layout);
+    let (module, layout) = (&e.env.module, &e.env.layout);
     let tables = layout.tables.iter().filter_map(|table| match table {
         Table::Stored(space) => Some(space),
         Table::Constant { .. } => None,
@@ -66,13 +66,13 @@ pub(super) fn instantiate(e: &mut Emitter) {
     imported.into_iter().for_each(|space| check_import(e, space));
     own.into_iter().for_each(|space| describe(e, space, size));
 
-    for (&function, &offset) in &layout.records {
+    for (&function, &offset) in &layout.funcrefs {
         let ty = module.functions[function as usize].ty;
         for (field, value) in [
-            (record::OWNER, e.context),
-            (record::SIGNATURE, e.constant(Constant::Signature(ty))),
-            (record::CODE, e.address_of(Routine::Function(function))),
-            (record::THUNK, e.address_of(Routine::Thunk(function))),
+            (funcref::OWNER, e.context),
+            (funcref::SIGNATURE, e.constant(Constant::Signature(ty))),
+            (funcref::CODE, e.address_of(Routine::Function(function))),
+            (funcref::THUNK, e.address_of(Routine::Thunk(function))),
         ] {
             e.set(offset + field, value);
         }
@@ -112,8 +112,8 @@ pub(super) fn instantiate(e: &mut Emitter) {
 fn check_import(e: &mut Emitter, space: Space) {
     let (size, capacity) =
         (e.region_field(space, region::SIZE), e.region_field(space, region::CAPACITY));
-    let small = e.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, size, i64::from(space.least));
-    let large = e.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, capacity, i64::from(space.most));
+    let small = e.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, size, i64::from(space.min));
+    let large = e.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, capacity, i64::from(space.max));
     let wrong = e.b.ins().bor(small, large);
     let right = e.begin_if(wrong);
     let zero = e.int(0);
@@ -124,9 +124,9 @@ fn check_import(e: &mut Emitter, space: Space) {
 
 /// Fills in a region. The first memory may grow to the end of the instance.
 fn describe(e: &mut Emitter, space: Space, instance_size: Value) {
-    let (base, size, mut capacity) = (e.base(space), e.int(space.least), e.int(space.most));
+    let (base, size, mut capacity) = (e.base(space), e.int(space.min), e.int(space.max));
     if space.contents == Some(0) && space.fixed_size().is_none() {
-        let given = e.offset(instance_size, -(e.plan.layout.context_offset as i32));
+        let given = e.offset(instance_size, -(e.env.layout.context_offset as i32));
         capacity = e.b.ins().umin(capacity, given);
     }
     let (address, offset) = e.locate(space.region);
@@ -156,7 +156,7 @@ fn place(
     trap: Trap,
 ) -> Value {
     let proved = parse::constant(start)
-        .is_some_and(|start| u64::from(start) + length as u64 <= space.least.into());
+        .is_some_and(|start| u64::from(start) + length as u64 <= space.min.into());
     let start = translate::constant(e, start);
     if !proved {
         let (length, size) = (e.int(length as u32), e.size(space));
@@ -167,7 +167,7 @@ fn place(
 
 fn apply_elements(e: &mut Emitter, element: &Element) {
     if let ElementKind::Active { table_index, offset_expr } = &element.kind
-        && let Table::Stored(table) = e.plan.layout.tables[table_index.unwrap_or(0) as usize]
+        && let Table::Stored(table) = e.env.layout.tables[table_index.unwrap_or(0) as usize]
     {
         let items = parse::items(element);
         let start = place(e, offset_expr, items.len(), table, Trap::TableOutOfBounds);
@@ -177,9 +177,9 @@ fn apply_elements(e: &mut Emitter, element: &Element) {
 }
 
 fn apply_data(e: &mut Emitter, index: usize) {
-    let data = &e.plan.module.data[index];
+    let data = &e.env.module.data[index];
     let DataKind::Active { memory_index, offset_expr } = &data.kind else { return };
-    let memory = e.plan.layout.memories[*memory_index as usize];
+    let memory = e.env.layout.memories[*memory_index as usize];
     let start = place(e, offset_expr, data.data.len(), memory, Trap::MemoryOutOfBounds);
     if !data.data.is_empty() {
         let (base, length) = (e.base(memory), e.int(data.data.len() as u32));

@@ -2,9 +2,9 @@
 
 mod bulk;
 mod entry;
-pub(crate) mod gate;
 mod import;
 mod init;
+pub(crate) mod trampoline;
 
 pub(crate) use bulk::memory_pages;
 pub(crate) use import::call_import;
@@ -37,8 +37,8 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
         Routine::Thunk(function) => entry::thunk(e, function),
         Routine::Enter => entry::enter(e),
         Routine::Export(export) => {
-            let function = e.plan.module.exports[export].index;
-            match (e.plan.interface.exports[export].place, e.plan.options.linking) {
+            let function = e.env.module.exports[export].index;
+            match (e.env.interface.exports[export].place, e.env.options.linking) {
                 (Some(place), _) => entry::getter(e, export, place),
                 (None, Linking::Static) => entry::wrapper(e, function),
                 (None, Linking::Dynamic) => entry::thunk(e, function),
@@ -57,7 +57,7 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
 /// Stack space for a call's slots.
 fn allocate_slots(e: &mut Emitter, ty: &FuncType) -> Value {
     let count = abi::slot_count(types::text(ty).as_bytes()).max(1);
-    let alignment = if e.plan.target.pointer_type() == I32 { 3 } else { 1 };
+    let alignment = if e.env.target.pointer_type() == I32 { 3 } else { 1 };
     let size = count as u32 * types::SLOT as u32;
     let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, size, alignment);
     let slot = e.b.create_sized_stack_slot(slot);
@@ -76,10 +76,10 @@ fn store_slots(e: &mut Emitter, slots: Value, types: &[ValType], values: &[Value
 
 /// Makes the context of the instance that starts at `instance` the routine's.
 fn use_instance(e: &mut Emitter, instance: Value) {
-    e.context = e.offset(instance, e.plan.layout.context_offset as i32);
+    e.context = e.offset(instance, e.env.layout.context_offset as i32);
 }
 
 fn return_status(e: &mut Emitter, status: u32) {
-    let status = e.b.ins().iconst(e.plan.target.pointer_type(), i64::from(status));
+    let status = e.b.ins().iconst(e.env.target.pointer_type(), i64::from(status));
     e.b.ins().return_(&[status]);
 }

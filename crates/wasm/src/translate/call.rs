@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::emit::{Emitter, Values, trap_code};
-use crate::layout::{Space, Table, record};
+use crate::layout::{Space, Table, funcref};
 use crate::parse::Origin;
 use crate::program::{Constant, Routine};
 use crate::{Linking, Trap, glue, types};
@@ -14,7 +14,7 @@ use wasmparser::Operator;
 
 /// The functions of a type in a constant table, in order, each with one of its indices.
 fn candidates<'a>(e: &Emitter<'a>, table: u32, ty: u32) -> &'a [(u32, u32)] {
-    match &e.plan.layout.tables[table as usize] {
+    match &e.env.layout.tables[table as usize] {
         Table::Constant { by_type, .. } => by_type.get(&ty).map_or(&[], Vec::as_slice),
         Table::Stored(_) => &[],
     }
@@ -69,13 +69,13 @@ fn jump(e: &mut Emitter, block: Block, values: &[Value]) {
 
 impl Translator<'_, '_> {
     pub(super) fn call(&mut self, operator: &Operator) -> bool {
-        let plan = self.e.plan;
+        let env = self.e.env;
         match *operator {
             Operator::Call { function_index } => {
                 let arguments =
-                    self.pop_many(plan.module.function_type(function_index).params().len());
-                match &plan.module.functions[function_index as usize].origin {
-                    &Origin::Import(import) if plan.options.linking == Linking::Static => {
+                    self.pop_many(env.module.function_type(function_index).params().len());
+                match &env.module.functions[function_index as usize].origin {
+                    &Origin::Import(import) if env.options.linking == Linking::Static => {
                         self.stack.extend(glue::call_import(self.e, import, &arguments));
                     }
                     _ => self
@@ -85,13 +85,13 @@ impl Translator<'_, '_> {
             }
             Operator::ReturnCall { function_index } => {
                 let arguments =
-                    self.pop_many(plan.module.function_type(function_index).params().len());
+                    self.pop_many(env.module.function_type(function_index).params().len());
                 self.e.return_call(Routine::Function(function_index), &arguments);
                 self.skipping = Some(0);
             }
             Operator::CallIndirect { type_index, table_index } => {
                 let next = self.e.b.create_block();
-                let results: Values = types::all(plan.module.types[type_index as usize].results())
+                let results: Values = types::all(env.module.types[type_index as usize].results())
                     .map(|ty| self.e.b.append_block_param(next, ty))
                     .collect();
                 self.call_indirect(table_index, type_index, Some(next));
@@ -115,14 +115,14 @@ impl Translator<'_, '_> {
     }
 
     fn call_indirect(&mut self, table: u32, ty: u32, next: Option<Block>) {
-        let plan = self.e.plan;
-        let ty = plan.module.canonical[ty as usize];
-        let count = plan.module.types[ty as usize].params().len();
-        match &plan.layout.tables[table as usize] {
+        let env = self.e.env;
+        let ty = env.module.canonical[ty as usize];
+        let count = env.module.types[ty as usize].params().len();
+        match &env.layout.tables[table as usize] {
             Table::Stored(table) => self.call_stored(*table, ty, count, next),
             Table::Constant { functions, .. } => {
                 let operands = self.pop_many(count + 1);
-                let few = plan.optimizes_for_speed()
+                let few = env.optimizes_for_speed()
                     && functions.len() <= 64
                     && candidates(self.e, table, ty).len() <= 3;
                 if few {
@@ -141,16 +141,16 @@ impl Translator<'_, '_> {
         let function = e.load(I32, element, 0);
         e.b.ins().trapz(function, trap_code(Trap::NullFunction));
 
-        let owner = e.load(I32, function, record::OWNER);
-        let signature = e.load(I32, function, record::SIGNATURE);
+        let owner = e.load(I32, function, funcref::OWNER);
+        let signature = e.load(I32, function, funcref::SIGNATURE);
         let expected = e.constant(Constant::Signature(ty));
         let ours = e.b.ins().icmp(IntCC::Equal, owner, e.context);
         let fits = e.b.ins().icmp(IntCC::Equal, signature, expected);
         let direct = e.b.ins().band(ours, fits);
         let foreign = e.begin_if(direct);
 
-        let code = e.load(I32, function, record::CODE);
-        let signature = e.b.import_signature(e.plan.function_signature(ty));
+        let code = e.load(I32, function, funcref::CODE);
+        let signature = e.b.import_signature(e.env.function_signature(ty));
         match next {
             Some(next) => {
                 let call = e.b.ins().call_indirect(signature, code, &arguments);

@@ -75,7 +75,7 @@ impl Translator<'_, '_> {
                 self.e.b.switch_to_block(next);
             }
             (BrTable { targets }, _) => self.branch_table(targets),
-            (Return, _) => self.jump(self.frames.len() as u32 - 1),
+            (Return, _) => self.jump(self.checks.len() as u32 - 1),
             (Unreachable, _) => {
                 self.e.trap(Trap::Unreachable);
                 self.skipping = Some(0);
@@ -89,7 +89,7 @@ impl Translator<'_, '_> {
             BlockType::Empty => Default::default(),
             BlockType::Type(result) => (SmallVec::new(), [result].into_iter().collect()),
             BlockType::FuncType(index) => {
-                let ty = &self.e.plan.module.types[index as usize];
+                let ty = &self.e.env.module.types[index as usize];
                 (ty.params().into(), ty.results().into())
             }
         }
@@ -101,13 +101,13 @@ impl Translator<'_, '_> {
             self.e.b.func.dfg.append_block_param(label, ty);
         }
         let height = self.stack.len() - params;
-        self.frames.push(Frame { kind, label, arity: label_types.len(), used: false, height });
+        self.checks.push(Frame { kind, label, arity: label_types.len(), used: false, height });
     }
 
     /// The label at a depth, and the operands that a branch gives it.
     fn target(&mut self, depth: u32) -> (Block, Arguments) {
-        let index = self.frames.len() - 1 - depth as usize;
-        let frame = &mut self.frames[index];
+        let index = self.checks.len() - 1 - depth as usize;
+        let frame = &mut self.checks[index];
         frame.used = true;
         (frame.label, arguments(&self.stack[self.stack.len() - frame.arity..]))
     }
@@ -132,7 +132,7 @@ impl Translator<'_, '_> {
     }
 
     fn innermost(&mut self) -> &mut Frame {
-        self.frames.last_mut().expect("valid code is within its function's block")
+        self.checks.last_mut().expect("valid code is within its function's block")
     }
 
     /// Goes on at the innermost label, with its parameters as operands.
@@ -173,6 +173,6 @@ impl Translator<'_, '_> {
         if joins {
             self.resume_at_label();
         }
-        self.frames.pop();
+        self.checks.pop();
     }
 }

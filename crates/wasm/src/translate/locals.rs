@@ -36,7 +36,7 @@ struct Usage {
 }
 
 /// How each local is used, and about how many blocks there will be.
-fn survey(body: &FunctionBody) -> (BTreeMap<u32, Usage>, usize) {
+fn summary(body: &FunctionBody) -> (BTreeMap<u32, Usage>, usize) {
     use Operator::*;
     let (mut usages, mut joins, mut blocks) = (BTreeMap::<u32, Usage>::new(), 0, 0);
     for operator in body.get_operators_reader().expect(VALID) {
@@ -73,7 +73,7 @@ impl Translator<'_, '_> {
         if count as usize <= VARIABLES {
             return (0..count).for_each(|index| self.declare(index, initial(index), true));
         }
-        let (usages, blocks) = survey(body);
+        let (usages, blocks) = summary(body);
         let variables = VARIABLES.max(PAIRS_PER_BYTE * body.as_bytes().len() / blocks);
         let mut usages = Vec::from_iter(usages);
         usages.sort_by_key(|(_, usage)| Reverse((usage.crosses_join, usage.mentions)));
@@ -91,7 +91,7 @@ impl Translator<'_, '_> {
         let local = if is_variable {
             Local::Variable(self.e.b.declare_var(ty))
         } else {
-            let most = if self.e.plan.target.pointer_type() == I32 { 8 } else { 2 };
+            let most = if self.e.env.target.pointer_type() == I32 { 8 } else { 2 };
             let alignment = ty.bytes().min(most).ilog2() as u8;
             let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, ty.bytes(), alignment);
             Local::Slot(self.e.b.create_sized_stack_slot(slot), ty)

@@ -57,7 +57,7 @@ impl Translator<'_, '_> {
             }
             MemoryInit { data_index, mem } => self.memory_init(data_index, mem),
             DataDrop { data_index } => {
-                self.drop_segment(self.e.plan.layout.data[data_index as usize])
+                self.drop_segment(self.e.env.layout.data[data_index as usize])
             }
             _ => return false,
         }
@@ -101,7 +101,7 @@ impl Translator<'_, '_> {
 
     fn memory_init(&mut self, segment: u32, memory: u32) {
         let [to, from, length] = self.pop_array();
-        let layout = &self.e.plan.layout;
+        let layout = &self.e.env.layout;
         let (passive, memory) = (layout.data[segment as usize], layout.memories[memory as usize]);
         let available = self.segment_length(passive);
         let e = &mut *self.e;

@@ -30,20 +30,20 @@ struct Translator<'e, 'a> {
     e: &'e mut Emitter<'a>,
     stack: Vec<Value>,
     locals: FxHashMap<u32, locals::Local>,
-    frames: Vec<control::Frame>,
+    checks: Vec<control::Frame>,
     /// In code that cannot be reached, how many blocks have been opened there.
     skipping: Option<u32>,
 }
 
 /// Translates a function. The bits of each `SourceLoc` are an offset in the module.
 pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) {
-    let (plan, arguments) = (e.plan, e.params.clone());
+    let (env, arguments) = (e.env, e.params.clone());
     let mut translator = Translator::new(e);
     translator.declare_locals(body, &arguments);
-    if plan.survey.callers.contains(&index) {
+    if env.summary.callers.contains(&index) {
         translator.poll();
     }
-    translator.begin_body(plan.module.function_type(index));
+    translator.begin_body(env.module.function_type(index));
     let mut operators = body.get_operators_reader().expect(VALID);
     while !operators.eof() {
         translator.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
@@ -62,8 +62,8 @@ pub(crate) fn constant(e: &mut Emitter, expr: &ConstExpr) -> Value {
 }
 
 pub(crate) fn global(e: &mut Emitter, index: u32) -> Value {
-    let global = &e.plan.module.globals[index as usize];
-    match (e.plan.layout.globals[index as usize], &global.origin) {
+    let global = &e.env.module.globals[index as usize];
+    match (e.env.layout.globals[index as usize], &global.origin) {
         (Some(place), _) => {
             let (address, offset) = e.locate(place);
             let value = e.load(types::clif(global.ty.content_type), address, offset);
@@ -76,14 +76,14 @@ pub(crate) fn global(e: &mut Emitter, index: u32) -> Value {
 }
 
 pub(crate) fn set_global(e: &mut Emitter, index: u32, value: Value) {
-    let place = e.plan.layout.globals[index as usize].expect("a global that is set has a place");
+    let place = e.env.layout.globals[index as usize].expect("a global that is set has a place");
     let (address, offset) = e.locate(place);
     let store = e.store(value, address, offset);
     e.sites[store] = Site::Global(index);
 }
 
 pub(crate) fn function_reference(e: &mut Emitter, function: u32) -> Value {
-    e.offset(e.context, e.plan.layout.records[&function])
+    e.offset(e.context, e.env.layout.funcrefs[&function])
 }
 
 impl<'e, 'a> Translator<'e, 'a> {
@@ -92,7 +92,7 @@ impl<'e, 'a> Translator<'e, 'a> {
             e,
             stack: Vec::new(),
             locals: FxHashMap::default(),
-            frames: Vec::new(),
+            checks: Vec::new(),
             skipping: None,
         }
     }
@@ -139,15 +139,15 @@ impl<'e, 'a> Translator<'e, 'a> {
     /// Burns fuel and looks for an interrupt, if the options ask for that.
     fn poll(&mut self) {
         let e = &mut *self.e;
-        if e.plan.options.fuel {
+        if e.env.options.fuel {
             let fuel = e.get(FUEL);
             e.b.ins().trapz(fuel, emit::trap_code(Trap::OutOfFuel));
             let left = e.offset(fuel, -1);
             e.set(FUEL, left);
         }
-        if e.plan.options.interruptible {
+        if e.env.options.interruptible {
             // A host sets the word to 1, so its low half is enough where that is all of a word.
-            let (flag, word) = (e.offset(e.context, INTERRUPT), e.plan.target.pointer_type());
+            let (flag, word) = (e.offset(e.context, INTERRUPT), e.env.target.pointer_type());
             let asked = e.intrinsic(Intrinsic::VolatileLoad, &[flag], &[word])[0];
             e.b.ins().trapnz(asked, emit::trap_code(Trap::Interrupted));
         }

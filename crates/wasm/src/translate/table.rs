@@ -22,7 +22,7 @@ pub(crate) fn element_address(e: &mut Emitter, table: Space, index: Value) -> Va
 
 impl Translator<'_, '_> {
     pub(super) fn table(&mut self, operator: &Operator) -> bool {
-        let layout = &self.e.plan.layout;
+        let layout = &self.e.env.layout;
         match *operator {
             Operator::RefNull { .. } => self.stack.push(self.e.int(0)),
             Operator::RefFunc { function_index } => {

@@ -6,7 +6,7 @@
 //! floating-point registers as well.
 
 use crate::Linking;
-use crate::program::{Plan, Routine};
+use crate::program::{ModuleEnv, Routine};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::target::arm::Features;
@@ -14,7 +14,7 @@ use cranelift_mcu::target::arm::Features;
 /// An instruction's text, and its halfwords in the order that they have in memory.
 type Instruction = (&'static str, &'static [u16]);
 
-struct Gate {
+struct Trampoline {
     /// Calls the code that follows it.
     keep_floats: &'static [Instruction],
     save: &'static [Instruction],
@@ -29,7 +29,7 @@ struct Gate {
 /// The stack that `keep_floats` takes.
 const FLOAT_FRAME: u32 = 72;
 
-const THUMB2: Gate = Gate {
+const THUMB2: Trampoline = Trampoline {
     keep_floats: &[
         ("push {r4, lr}", &[0xb510]),
         ("vpush {d8-d15}", &[0xed2d, 0x8b10]),
@@ -51,7 +51,7 @@ const THUMB2: Gate = Gate {
     alignment: 2,
 };
 
-const THUMB1: Gate = Gate {
+const THUMB1: Trampoline = Trampoline {
     save: &[
         ("push {r3-r7, lr}", &[0xb5f8]),
         ("mov r4, r8", &[0x4644]),
@@ -71,7 +71,7 @@ const THUMB1: Gate = Gate {
     ..THUMB2
 };
 
-const A32: Gate = Gate {
+const A32: Trampoline = Trampoline {
     keep_floats: &[
         ("push {r4, lr}", &[0x4010, 0xe92d]),
         ("vpush {d8-d15}", &[0x8b10, 0xed2d]),
@@ -93,7 +93,7 @@ const A32: Gate = Gate {
     alignment: 4,
 };
 
-const MSP430: Gate = Gate {
+const MSP430: Trampoline = Trampoline {
     keep_floats: &[],
     save: &[
         ("push r10", &[0x120a]),
@@ -130,18 +130,18 @@ pub(super) enum FloatSave {
 }
 
 impl FloatSave {
-    pub fn of(plan: &Plan) -> Self {
-        let imports_can_throw = plan.options.linking == Linking::Static
-            && plan.interface.imported_functions().next().is_some();
-        match plan.target.isa() {
-            _ if plan.target.model().f32 => Self::Always,
+    pub fn of(env: &ModuleEnv) -> Self {
+        let imports_can_throw = env.options.linking == Linking::Static
+            && env.interface.imported_functions().next().is_some();
+        match env.target.isa() {
+            _ if env.target.model().f32 => Self::Always,
             Isa::Arm(_) if imports_can_throw => Self::IfHostHasFpu,
             _ => Self::Never,
         }
     }
 }
 
-fn gate(target: &Target) -> &'static Gate {
+fn trampoline(target: &Target) -> &'static Trampoline {
     match target.isa() {
         Isa::Msp430(_) => &MSP430,
         Isa::Arm(Features { thumb: false, .. }) => &A32,
@@ -151,11 +151,11 @@ fn gate(target: &Target) -> &'static Gate {
 }
 
 fn instructions(target: &Target, routine: Routine) -> Vec<Instruction> {
-    let gate = gate(target);
+    let &Trampoline { keep_floats, save, call, unwind, restore, .. } = trampoline(target);
     match routine {
-        Routine::Catch => [gate.save, gate.call, gate.restore].concat(),
-        Routine::CatchWithFloats => [gate.keep_floats, gate.save, gate.call, gate.restore].concat(),
-        _ => [gate.unwind, gate.restore].concat(),
+        Routine::Catch => [save, call, restore].concat(),
+        Routine::CatchWithFloats => [keep_floats, save, call, restore].concat(),
+        _ => [unwind, restore].concat(),
     }
 }
 
@@ -168,12 +168,13 @@ pub(crate) struct Code {
 pub(crate) fn code(target: &Target, routine: Routine) -> Code {
     let halfwords = instructions(target, routine).into_iter().flat_map(|(_, halfwords)| halfwords);
     let bytes = halfwords.flat_map(|halfword| halfword.to_le_bytes()).collect();
-    Code { bytes, alignment: gate(target).alignment }
+    Code { bytes, alignment: trampoline(target).alignment }
 }
 
 /// The most stack that lies between `Enter` and a thunk.
-pub(crate) fn frame_size(plan: &Plan) -> u32 {
-    gate(&plan.target).frame + if FloatSave::of(plan) == FloatSave::Never { 0 } else { FLOAT_FRAME }
+pub(crate) fn frame_size(env: &ModuleEnv) -> u32 {
+    trampoline(&env.target).frame
+        + if FloatSave::of(env) == FloatSave::Never { 0 } else { FLOAT_FRAME }
 }
 
 #[cfg(test)]
