@@ -187,11 +187,8 @@ fn bundle_helpers(env: &ModuleEnv, object: &mut McuModule) -> Result<()> {
     let wanted = |name: &String| match env.options.helpers {
         _ if name.starts_with(&env.trap_prefix()) => false,
         Helpers::None => false,
-        Helpers::Libc => {
-            !name.starts_with("__")
-                || name.starts_with("__aeabi_mem")
-                || name.starts_with("__clif_")
-        }
+        Helpers::Libc if name.starts_with("__clif_") || name.starts_with("__aeabi_mem") => true,
+        Helpers::Libc => !name.starts_with("__"),
         Helpers::All => true,
     };
     let library = std::cell::LazyCell::new(|| Library::new(&env.target));
