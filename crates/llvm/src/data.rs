@@ -6,7 +6,7 @@ use crate::ast::{
 };
 use crate::error::{Diag, Result, bail, ensure};
 use crate::layout::Scalar;
-use crate::limits;
+use crate::limits::DATA_BYTES;
 use crate::symbols::Unit;
 use cranelift_mcu::McuModule;
 use cranelift_module::{DataDescription, DataId, FuncOrDataId, Module};
@@ -58,11 +58,7 @@ impl<'a> Unit<'a> {
             .initializer
             .filter(|value| !matches!(value.value, Value::Small(0) | Value::Undefined));
         if initializer.is_some() || variable.constant {
-            ensure!(
-                size <= limits::DATA_BYTES,
-                "more than {} bytes of initial data",
-                limits::DATA_BYTES
-            );
+            ensure!(size <= DATA_BYTES, "more than {DATA_BYTES} bytes of initial data");
             image.bytes.resize(size, 0);
             initializer.map_or(Ok(()), |value| self.write(&mut image, 0, value))?;
         }
@@ -83,7 +79,7 @@ impl<'a> Unit<'a> {
                     && properties.comdat.is_none(),
                 "a `common` variable must be writable zeros, with no section and no comdat"
             );
-            return module.define_common(id, size.max(1) as u32, align).map_err(Diag::new);
+            return Ok(module.define_common(id, size.max(1) as u32, align)?);
         }
         match kind {
             SectionKind::Bss => description.define_zeroinit(size),
@@ -94,48 +90,48 @@ impl<'a> Unit<'a> {
         let by_pragma =
             by_pragma.filter(|_| properties.thread_local.is_none() && properties.section.is_none());
         if by_pragma.is_some() && kind == SectionKind::Bss {
-            module.set_nobits(id).map_err(Diag::new)?;
+            module.set_nobits(id)?;
         }
         description.custom_section = properties.section.as_deref().or(by_pragma).map(str::to_owned);
         if variable.constant && global.properties.unnamed_address {
-            module.allow_merging(id).map_err(Diag::new)?;
+            module.allow_merging(id)?;
         }
-        module.define_data(id, &description).map_err(Diag::new)
+        Ok(module.define_data(id, &description)?)
     }
 
     /// Writes a constant at an offset in bits.
     fn write(&self, image: &mut Image, offset: u64, operand: Operand) -> Result<()> {
-        let member_offset = |index| Ok(offset + self.layouts.member_offset(operand.ty, index)?);
-        match (operand.value, &self.ir.types[operand.ty]) {
-            (Value::Small(0) | Value::Undefined, _) => return Ok(()),
-            (Value::Small(small), &Type::Integer(bits)) => {
-                image.write(offset, bits, |index| (small >> (index * 8).min(31)) as u8);
-                return Ok(());
+        let mut member = |index, member| {
+            self.write(image, offset + self.layouts.member_offset(operand.ty, index)?, member)
+        };
+        let constant = if let Value::Constant(id) = operand.value {
+            Some(&self.ir.constants[id])
+        } else {
+            None
+        };
+        match (operand.value, constant, &self.ir.types[operand.ty]) {
+            (Value::Small(0) | Value::Undefined, ..) => {}
+            (Value::Small(small), _, &Type::Integer(bits)) => {
+                image.write(offset, bits, |index| (small >> (index * 8).min(31)) as u8)
             }
-            (Value::Constant(id), ty) => match (&self.ir.constants[id], ty) {
-                (Constant::Bits(limbs), &Type::Integer(bits)) => {
-                    image.write(offset, bits, |index| {
-                        (limbs[index as usize / 4] >> (index % 4 * 8)) as u8
-                    });
-                    return Ok(());
-                }
-                (Constant::Bytes(bytes), _) => {
-                    image.bytes[(offset / 8) as usize..][..bytes.len()].copy_from_slice(bytes);
-                    return Ok(());
-                }
-                (Constant::Members(members), _) => {
-                    return (0..).zip(members).try_for_each(|(index, &member)| {
-                        self.write(image, member_offset(index)?, member)
-                    });
-                }
-                (&Constant::Splat(lane), &Type::Vector(count, _)) => {
-                    return (0..count.into())
-                        .try_for_each(|index| self.write(image, member_offset(index)?, lane));
-                }
-                _ => {}
-            },
-            _ => {}
+            (_, Some(Constant::Bits(limbs)), &Type::Integer(bits)) => {
+                image.write(offset, bits, |at| (limbs[at as usize / 4] >> (at % 4 * 8)) as u8)
+            }
+            (_, Some(Constant::Bytes(bytes)), _) => {
+                image.bytes[(offset / 8) as usize..][..bytes.len()].copy_from_slice(bytes)
+            }
+            (_, Some(Constant::Members(members)), _) => {
+                (0..).zip(members).try_for_each(|(at, &it)| member(at, it))?
+            }
+            (_, Some(&Constant::Splat(lane)), &Type::Vector(count, _)) => {
+                (0..count.into()).try_for_each(|index| member(index, lane))?
+            }
+            _ => self.write_scalar(image, offset, operand)?,
         }
+        Ok(())
+    }
+
+    fn write_scalar(&self, image: &mut Image, offset: u64, operand: Operand) -> Result<()> {
         let (Relocatable { symbol, number }, scalar) =
             (self.evaluate(operand)?, self.constant_scalar(operand)?);
         let Some(symbol) = symbol else {
@@ -149,11 +145,8 @@ impl<'a> Unit<'a> {
             FuncOrDataId::Func(id) => id.into(),
             FuncOrDataId::Data(id) => id.into(),
         });
-        image.description.write_data_addr(
-            (offset / 8) as u32,
-            target,
-            image.pointer.signed(number) as i64,
-        );
+        let addend = image.pointer.signed(number) as i64;
+        image.description.write_data_addr((offset / 8) as u32, target, addend);
         Ok(())
     }
 
@@ -191,6 +184,7 @@ impl<'a> Unit<'a> {
     }
 
     fn fold(&self, operation: &Operation<'_>, result: Operand) -> Result<Relocatable> {
+        use IntegerOp::{Add, Mul, Sub, Xor};
         match *operation {
             Operation::Cast(Cast::Bits | Cast::Resize { signed: false }, value) => {
                 let (from, linked) = (self.constant_scalar(value)?, self.evaluate(value)?);
@@ -207,28 +201,21 @@ impl<'a> Unit<'a> {
                     offset.scaled.is_empty(),
                     "an index of a constant address must be a number"
                 );
-                Ok(Relocatable {
-                    number: base.number.wrapping_add(offset.constant as u128),
-                    ..base
-                })
+                let number = base.number.wrapping_add(offset.constant as u128);
+                Ok(Relocatable { number, ..base })
             }
-            Operation::Integer(op, left, right) => {
+            Operation::Integer(op, [left, right]) => {
                 let (left, right) = (self.evaluate(left)?, self.evaluate(right)?);
-                let (symbol, number) = match (op, left.symbol, right.symbol) {
-                    (IntegerOp::Add, symbol, None) | (IntegerOp::Add, None, symbol) => {
-                        (symbol, left.number.wrapping_add(right.number))
-                    }
-                    (IntegerOp::Sub, symbol, None) => {
-                        (symbol, left.number.wrapping_sub(right.number))
-                    }
-                    (IntegerOp::Sub, one, other) if one == other => {
-                        (None, left.number.wrapping_sub(right.number))
-                    }
-                    (IntegerOp::Mul, None, None) => (None, left.number.wrapping_mul(right.number)),
-                    (IntegerOp::Xor, None, None) => (None, left.number ^ right.number),
-                    _ => bail!("{UNLINKABLE}"),
-                };
-                Ok(Relocatable { symbol, number })
+                let (symbol, apply): (_, fn(u128, u128) -> u128) =
+                    match (op, left.symbol, right.symbol) {
+                        (Add, symbol, None) | (Add, None, symbol) => (symbol, u128::wrapping_add),
+                        (Sub, symbol, None) => (symbol, u128::wrapping_sub),
+                        (Sub, one, other) if one == other => (None, u128::wrapping_sub),
+                        (Mul, None, None) => (None, u128::wrapping_mul),
+                        (Xor, None, None) => (None, std::ops::BitXor::bitxor),
+                        _ => bail!("{UNLINKABLE}"),
+                    };
+                Ok(Relocatable { symbol, number: apply(left.number, right.number) })
             }
             _ => bail!("{UNLINKABLE}"),
         }

@@ -56,6 +56,12 @@ impl Diag {
     }
 }
 
+impl From<cranelift_module::ModuleError> for Diag {
+    fn from(error: cranelift_module::ModuleError) -> Self {
+        Self::new(error)
+    }
+}
+
 /// Returns a [`Diag`] with a formatted message.
 macro_rules! bail {
     ($($format:tt)*) => {

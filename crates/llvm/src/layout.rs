@@ -2,7 +2,7 @@
 
 use crate::ast::{Module, Type, TypeId, Types};
 use crate::error::{Diag, Result, ensure};
-use crate::limits;
+use crate::limits::{INTEGER_BITS, NESTING, VALUE_PARTS};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{self, types};
 use cranelift_mcu::Target;
@@ -82,14 +82,11 @@ impl<'a> Layouts<'a> {
             Isa::Arm(_) => "e-p:32:32-i64:64-v128:64:128-a:0:32",
             Isa::Msp430(_) => "e-p:16:16-i32:16-i64:16-f32:16-f64:16-a:8",
         };
-        let foreign = |text| {
-            Diag::new(format_args!(
-                "this IR is for `{text}`, which does not suit {}",
-                target.triple()
-            ))
-        };
+        let triple = target.triple();
+        let foreign =
+            |text| Diag::new(format_args!("this IR is for `{text}`, which does not suit {triple}"));
         let (rules, offset) =
-            module.data_layout.map_or((rules, 0), |layout| (layout.text, layout.offset));
+            module.data_layout.map_or((rules, 0), |layout| (layout.value, layout.offset));
         let rules =
             Rules::parse(rules, target.pointer_type()).ok_or_else(|| foreign(rules).at(offset))?;
         let mut layouts = Self { types: &module.types, rules, layouts: SecondaryMap::new() };
@@ -101,9 +98,9 @@ impl<'a> Layouts<'a> {
 
     pub fn of(&self, ty: TypeId) -> Result<&Layout> {
         self.layouts[ty].as_ref().ok_or_else(|| {
-            let (ty, limit) = (self.types.display(ty), limits::NESTING);
+            let ty = self.types.display(ty);
             Diag::new(format_args!(
-                "`{ty}` has no size: it is opaque, too large, or nested more than {limit} deep"
+                "`{ty}` has no size: it is opaque, too large, or nested more than {NESTING} deep"
             ))
         })
     }
@@ -144,11 +141,10 @@ impl<'a> Layouts<'a> {
     pub fn parts(&self, ty: TypeId) -> Result<Parts> {
         let mut parts = Parts::new();
         if ty != TypeId::VOID {
-            let limit = limits::VALUE_PARTS;
+            let (count, name) = (self.of(ty)?.parts, self.types.display(ty));
             ensure!(
-                self.of(ty)?.parts <= limit,
-                "a value of `{}` has more than {limit} scalars",
-                self.types.display(ty)
+                count <= VALUE_PARTS,
+                "a value of `{name}` has more than {VALUE_PARTS} scalars"
             );
             self.push_parts(ty, 0, &mut parts)?;
         }
@@ -161,16 +157,12 @@ impl<'a> Layouts<'a> {
             parts.push(Part { scalar, offset });
         } else if let Type::Integer(bits) = self.types[ty] {
             ensure!(
-                bits <= limits::INTEGER_BITS,
-                "integers of more than {} bits are not supported",
-                limits::INTEGER_BITS
+                bits <= INTEGER_BITS,
+                "integers of more than {INTEGER_BITS} bits are not supported"
             );
             let limb = |low| Scalar { bits: Scalar::LIMB.bits.min(bits - low), ..Scalar::LIMB };
-            parts.extend(
-                (0..bits)
-                    .step_by(32)
-                    .map(|low| Part { scalar: limb(low), offset: offset + u64::from(low) }),
-            );
+            let part = |low| Part { scalar: limb(low), offset: offset + u64::from(low) };
+            parts.extend((0..bits).step_by(32).map(part));
         } else if layout.parts > 0 {
             for (index, member) in
                 (0..).map_while(|index| Some((index, self.types.member(ty, index)?)))
@@ -182,11 +174,10 @@ impl<'a> Layouts<'a> {
     }
 
     fn compute(&mut self, ty: TypeId, depth: u32) -> Option<&Layout> {
-        if self.layouts[ty].is_none() && depth <= limits::NESTING {
+        if self.layouts[ty].is_none() && depth <= NESTING {
             // The bound on the size keeps offsets in bits from overflowing.
-            self.layouts[ty] = self
-                .lay_out(ty, depth)
-                .filter(|new| new.depth <= limits::NESTING && new.size < 1 << 56);
+            self.layouts[ty] =
+                self.lay_out(ty, depth).filter(|new| new.depth <= NESTING && new.size < 1 << 56);
         }
         self.layouts[ty].as_ref()
     }
@@ -215,23 +206,15 @@ impl<'a> Layouts<'a> {
             }
             Type::Vector(count, lane) => {
                 let bits = count.checked_mul(self.compute(lane, depth)?.scalar?.bits)?;
-                Some(Layout {
-                    has_vector: true,
-                    ..plain(bits.into(), self.rules.align('v', bits), count, None)?
-                })
+                let layout = plain(bits.into(), self.rules.align('v', bits), count, None)?;
+                Some(Layout { has_vector: true, ..layout })
             }
             Type::Array(count, member) => {
                 let &Layout { size, align, parts, has_vector, depth, .. } =
                     self.compute(member, depth + 1)?;
                 let parts = parts.saturating_mul(count.try_into().unwrap_or(u32::MAX));
-                Some(Layout {
-                    size: size.checked_mul(count)?,
-                    align,
-                    parts,
-                    has_vector,
-                    depth: depth + 1,
-                    ..Layout::default()
-                })
+                let (size, depth) = (size.checked_mul(count)?, depth + 1);
+                Some(Layout { size, align, parts, has_vector, depth, ..Layout::default() })
             }
             Type::Struct { ref fields, packed } => {
                 let mut layout = Layout { align: 1, ..Layout::default() };
@@ -275,12 +258,8 @@ impl Rules {
                 'E' => return None,
                 'p' if numbers.next()?.unwrap_or(0) == 0 => pointer_bits = numbers.next()??,
                 'i' | 'f' | 'v' => {
-                    let bits = numbers.next()??;
-                    alignments.push((
-                        kind,
-                        bits,
-                        numbers.next()?.map(|bits| bits / 8).filter(|n| n.is_power_of_two())?,
-                    ));
+                    let (bits, align) = (numbers.next()??, numbers.next()?? / 8);
+                    alignments.push((kind, bits, align.is_power_of_two().then_some(align)?));
                 }
                 _ => {}
             }

@@ -1,7 +1,7 @@
 //! What the indices of a `getelementptr` add to its pointer.
 
 use crate::ast::{Constant, Operand, Type, TypeId, Value};
-use crate::error::{Diag, Result, bail, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::symbols::Unit;
 use smallvec::SmallVec;
 
@@ -36,15 +36,12 @@ impl Unit<'_> {
                 Type::Array(_, member) | Type::Vector(_, member) => ty = member,
                 Type::Struct { .. } => {
                     let field = number.and_then(|field| u64::try_from(field).ok());
-                    let (field, member) = (field
-                        .and_then(|field| Some((field, types.member(ty, field)?))))
-                    .ok_or_else(|| {
-                        Diag::new(format_args!("this index is no field of `{}`", types.display(ty)))
-                    })?;
-                    offset.constant = offset
-                        .constant
-                        .wrapping_add_unsigned(self.layouts.member_offset(ty, field)? / 8);
-                    ty = member;
+                    let member = field.and_then(|field| types.member(ty, field));
+                    let Some((field, member)) = field.zip(member) else {
+                        bail!("this index is no field of `{}`", types.display(ty))
+                    };
+                    let start = self.layouts.member_offset(ty, field)? / 8;
+                    (offset.constant, ty) = (offset.constant.wrapping_add_unsigned(start), member);
                     continue;
                 }
                 _ => bail!("`{}` has no members to index", types.display(ty)),

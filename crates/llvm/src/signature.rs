@@ -1,6 +1,6 @@
 //! CLIF signatures for LLVM's function types.
 
-use crate::ast::{CallingConvention, Param, TypeId};
+use crate::ast::{CallingConvention, Function, Param, TypeId};
 use crate::error::{Result, bail, ensure};
 use crate::layout::{Layouts, Scalar};
 use cranelift_codegen::ir::{self, AbiParam, ArgumentExtension, ArgumentPurpose, Signature};
@@ -46,14 +46,11 @@ pub fn allow_tail_calls(
         *used = used.next_multiple_of(if model.stack_align > word { words(param) } else { 1 })
             + words(param);
     }
-    let has_struct = signature
-        .params
-        .iter()
-        .any(|param| matches!(param.purpose, ArgumentPurpose::StructArgument(_)));
+    let is_struct = |it: &AbiParam| matches!(it.purpose, ArgumentPurpose::StructArgument(_));
     ensure!(
         core <= ARGUMENT_REGISTERS
             && float <= FLOAT_REGISTERS
-            && !has_struct
+            && !signature.params.iter().any(is_struct)
             && *convention == Convention::default(),
         "`musttail` is only supported for fixed, scalar arguments that all go in registers"
     );
@@ -75,26 +72,17 @@ fn passed(layouts: &Layouts<'_>, target: &Target, ty: TypeId) -> Result<SmallVec
 }
 
 impl<'a> Prototype<'a> {
-    pub fn of(function: &'a crate::ast::Function<'_>) -> Self {
-        let named = function.variadic.then_some(function.params.len());
-        Self {
-            convention: function.convention,
-            result: function.result,
-            params: &function.params,
-            named,
-        }
+    pub fn of(function: &'a Function<'_>) -> Self {
+        let &Function { convention, result, ref params, variadic, .. } = function;
+        Self { convention, result, params, named: variadic.then_some(params.len()) }
     }
 
-    /// Fills `signature` with one entry for each scalar, and returns what it cannot say.
-    pub fn lower(
-        self,
-        layouts: &Layouts<'_>,
-        target: &Target,
-        signature: &mut Signature,
-    ) -> Result<Convention> {
+    /// A signature with one entry for each scalar, and what that cannot say.
+    pub fn lower(self, layouts: &Layouts, target: &Target) -> Result<(Signature, Convention)> {
         let &TargetModel { hard_float, stack_align, .. } = target.model();
         let is_fast = self.convention == CallingConvention::Fast && self.named.is_none();
-        signature.clear(if is_fast { CallConv::Fast } else { target.default_call_conv() });
+        let mut signature =
+            Signature::new(if is_fast { CallConv::Fast } else { target.default_call_conv() });
 
         let abi_param = |scalar: Scalar, param: Param| {
             let ty = match self.convention {
@@ -102,18 +90,20 @@ impl<'a> Prototype<'a> {
                 _ => scalar.ty,
             };
             let is_narrow = scalar.ty.is_int() && ty.bits() < target.pointer_type().bits();
-            let extension =
-                if is_narrow { param.attributes.extension } else { ArgumentExtension::None };
-            AbiParam { extension, ..AbiParam::new(ty) }
+            let extension = param.attributes.extension.filter(|_| is_narrow);
+            AbiParam {
+                extension: extension.unwrap_or(ArgumentExtension::None),
+                ..AbiParam::new(ty)
+            }
         };
-        signature.returns.extend(
-            passed(layouts, target, self.result.ty)?
-                .iter()
-                .map(|&each| abi_param(each, self.result)),
-        );
+        let abi_params = |param: Param| -> Result<_> {
+            Ok(passed(layouts, target, param.ty)?.into_iter().map(move |it| abi_param(it, param)))
+        };
+        signature.returns.extend(abi_params(self.result)?);
 
         let mut convention = Convention::default();
         let mut floats_before = 0;
+        let is_float = |param: &&AbiParam| param.value_type.is_float();
         for (index, &param) in self.params.iter().enumerate() {
             let first = signature.params.len();
             if self.named == Some(index) {
@@ -123,24 +113,15 @@ impl<'a> Prototype<'a> {
             if let Some(ty) = param.attributes.by_value {
                 ensure!(param.ty == TypeId::POINTER, "only a pointer can be `byval`");
                 let size = layouts.object_size(ty, 1)?;
-                if stack_align >= 8
-                    && param
-                        .attributes
-                        .stack_align
-                        .or(param.attributes.align)
-                        .unwrap_or(layouts.of(ty)?.align)
-                        >= 8
-                {
+                let align = param.attributes.stack_align.or(param.attributes.align);
+                if stack_align.min(align.unwrap_or(layouts.of(ty)?.align)) >= 8 {
                     convention.aligned.push(first);
                 }
-                signature
-                    .params
-                    .push(AbiParam::special(pointer, ArgumentPurpose::StructArgument(size)));
+                let purpose = ArgumentPurpose::StructArgument(size);
+                signature.params.push(AbiParam::special(pointer, purpose));
                 continue;
             }
-            signature.params.extend(
-                passed(layouts, target, param.ty)?.iter().map(|&each| abi_param(each, param)),
-            );
+            signature.params.extend(abi_params(param)?);
             if param.attributes.stack_align.is_some_and(|bytes| bytes > pointer.bytes()) {
                 let is_int = |member: &AbiParam| member.value_type.is_int();
                 ensure!(
@@ -169,10 +150,7 @@ impl<'a> Prototype<'a> {
                 }
                 _ => {}
             }
-            floats_before += signature.params[first..]
-                .iter()
-                .filter(|param| param.value_type.is_float())
-                .count();
+            floats_before += signature.params[first..].iter().filter(is_float).count();
         }
         if self.named == Some(self.params.len()) {
             convention.named = Some(signature.params.len());
@@ -181,8 +159,7 @@ impl<'a> Prototype<'a> {
             convention.groups.clear();
         }
 
-        let has_floats = floats_before > 0
-            || signature.returns.iter().any(|result| result.value_type.is_float());
+        let has_floats = floats_before > 0 || signature.returns.iter().any(|it| is_float(&it));
         match self.convention {
             CallingConvention::ArmVfp if has_floats && !hard_float => {
                 bail!("`arm_aapcs_vfpcc` passes floats in registers, and needs a hard-float target")
@@ -190,7 +167,7 @@ impl<'a> Prototype<'a> {
             CallingConvention::Msp430Interrupt if !matches!(target.isa(), Isa::Msp430(_)) => {
                 bail!("`msp430_intrcc` needs an MSP430 target")
             }
-            _ => Ok(convention),
+            _ => Ok((signature, convention)),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Declaring the file's functions and variables in the module.
 
 use crate::ast::{self, Attribute, Constant, Global, GlobalId, Item, Operand, SectionKind, Value};
-use crate::error::{Diag, Result, bail, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::function::Builtin;
 use crate::layout::Layouts;
 use crate::signature::Prototype;
 use cranelift_codegen::entity::SecondaryMap;
-use cranelift_codegen::ir::Signature;
+
 use cranelift_mcu::target::Isa;
 use cranelift_mcu::{Denormals, McuModule, SectionGroup, SourceAbi, Temperature, Visibility};
 use cranelift_module::{DataId, FuncId, FuncOrDataId, Linkage, Module};
@@ -37,7 +37,7 @@ impl<'a> Unit<'a> {
             unit.declare_global(global, module).map(|new| unit.symbols[id] = new)
         })?;
         unit.for_each_global(|unit, id, global| unit.define_global(id, global, module))?;
-        module.add_source_abi(unit.source_abi()).map_err(Diag::new)?;
+        module.add_source_abi(unit.source_abi())?;
         Ok(unit)
     }
 
@@ -156,10 +156,10 @@ impl<'a> Unit<'a> {
             Some(known) if linkage == Linkage::Import => known,
             _ => self.declare_as(global, linkage, module)?,
         };
-        module.set_visibility(symbol, global.properties.visibility).map_err(Diag::new)?;
+        module.set_visibility(symbol, global.properties.visibility)?;
         // Other IR says `dso_local` of what may yet be compiled for a shared library.
         if global.properties.dso_local && self.ir.flags.pie.is_some() {
-            module.assume_dso_local(symbol).map_err(Diag::new)?;
+            module.assume_dso_local(symbol)?;
         }
         Ok(match symbol {
             FuncOrDataId::Func(function) => Symbol::Function(function),
@@ -177,18 +177,14 @@ impl<'a> Unit<'a> {
             Item::Alias(original) => &self.ir.globals[self.aliased(original)?.0].item,
             ref item => item,
         };
-        let declared = if let Item::Function(function) = item {
-            let mut signature = Signature::new(module.target().default_call_conv());
-            Prototype::of(function).lower(&self.layouts, module.target(), &mut signature)?;
-            module.redeclare_function(&global.name, linkage, &signature).map(FuncOrDataId::Func)
+        Ok(if let Item::Function(function) = item {
+            let (signature, _) = Prototype::of(function).lower(&self.layouts, module.target())?;
+            FuncOrDataId::Func(module.redeclare_function(&global.name, linkage, &signature)?)
         } else {
             let constant = matches!(item, Item::Variable(variable) if variable.constant);
-            let thread_local = global.properties.thread_local.is_some();
-            module
-                .declare_data(&global.name, linkage, !constant, thread_local)
-                .map(FuncOrDataId::Data)
-        };
-        declared.map_err(Diag::new)
+            let is_tls = global.properties.thread_local.is_some();
+            FuncOrDataId::Data(module.declare_data(&global.name, linkage, !constant, is_tls)?)
+        })
     }
 
     /// Defines all but a function's code.
@@ -209,7 +205,7 @@ impl<'a> Unit<'a> {
             (Item::Variable(variable), _) => self.special_list(&global.name, variable, module),
             (&Item::Alias(original), _) => {
                 let (original, offset) = self.aliased(original)?;
-                module.define_alias(self.item(id)?, self.item(original)?, offset).map_err(Diag::new)
+                Ok(module.define_alias(self.item(id)?, self.item(original)?, offset)?)
             }
             (Item::Function(function), Symbol::Function(id)) => {
                 let attributes = &function.attributes;
@@ -217,23 +213,22 @@ impl<'a> Unit<'a> {
                 if let Some(section) =
                     section.or(self.pragma_section(attributes, SectionKind::Text))
                 {
-                    module.set_section(id, section).map_err(Diag::new)?;
+                    module.set_section(id, section)?;
                 }
                 if let Some(align) = global.properties.align {
-                    module.set_alignment(id, align).map_err(Diag::new)?;
+                    module.set_alignment(id, align)?;
                 }
-                self.ir.attributes(attributes).try_for_each(|attribute| match attribute {
-                    Attribute::Hot => {
-                        module.set_temperature(id, Temperature::Hot).map_err(Diag::new)
+                for attribute in self.ir.attributes(attributes) {
+                    match attribute {
+                        Attribute::Hot => module.set_temperature(id, Temperature::Hot)?,
+                        Attribute::Cold => module.set_temperature(id, Temperature::Unlikely)?,
+                        Attribute::InterruptVector(vector) => {
+                            module.set_interrupt_vector(id, &vector.to_string())?
+                        }
+                        _ => {}
                     }
-                    Attribute::Cold => {
-                        module.set_temperature(id, Temperature::Unlikely).map_err(Diag::new)
-                    }
-                    Attribute::InterruptVector(vector) => {
-                        module.set_interrupt_vector(id, &vector.to_string()).map_err(Diag::new)
-                    }
-                    _ => Ok(()),
-                })
+                }
+                Ok(())
             }
             _ => bail!("a name that starts with `llvm.` cannot be defined"),
         }
@@ -250,13 +245,13 @@ impl<'a> Unit<'a> {
             let Some(group) = self.ir.comdats.get(&**name) else {
                 bail!("`${name}` is not defined")
             };
-            module.set_group(item, group.clone()).map_err(Diag::new)?;
+            module.set_group(item, group.clone())?;
         }
         // The node holds a null once an optimiser has removed the owner.
         if let Some(&owner) = properties.associated.and_then(|it| self.ir.global_nodes.get(&it)) {
             let owner = *self.ir.moved.get(&owner).unwrap_or(&owner);
             ensure!(self.ir.globals[owner].is_defined(), "`!associated` must name a definition");
-            module.set_associated(item, self.item(owner)?).map_err(Diag::new)?;
+            module.set_associated(item, self.item(owner)?)?;
         }
         Ok(())
     }
@@ -287,7 +282,7 @@ impl<'a> Unit<'a> {
             _ => &[],
         };
         let known = ["used", "compiler.used", "global.annotations", "global_ctors", "global_dtors"];
-        let is_known = known.contains(&name.trim_start_matches("llvm."));
+        let is_known = name.strip_prefix("llvm.").is_some_and(|name| known.contains(&name));
         ensure!(is_known, "`@{name}` is not supported");
         let item = |operand| self.evaluate(operand)?.symbol.map(|id| self.item(id)).transpose();
         for &entry in list.initializer.map_or(&[][..], members) {
@@ -299,10 +294,7 @@ impl<'a> Unit<'a> {
                     None => Ok(()),
                 },
                 ("llvm.global.annotations", _) => Ok(()),
-                (
-                    "llvm.global_ctors" | "llvm.global_dtors",
-                    &[priority, function, ref rest @ ..],
-                ) => {
+                (_, &[priority, function, ref rest @ ..]) => {
                     // The entry goes with the variable that it sets up, which may be another file's.
                     let key = rest.first().map(|&key| self.evaluate(key)).transpose()?;
                     let key = key.and_then(|key| key.symbol).map(|key| &self.ir.globals[key]);
@@ -311,19 +303,16 @@ impl<'a> Unit<'a> {
                     }
                     let group = key.map(|key| SectionGroup::Comdat(key.name.to_string()));
                     let priority = self.evaluate(priority)?.number.try_into().unwrap_or(u16::MAX);
-                    match item(function)? {
-                        Some(FuncOrDataId::Func(id)) if name.ends_with("ctors") => {
-                            module.add_constructor_in(group, id, priority)
-                        }
-                        Some(FuncOrDataId::Func(id)) => {
-                            module.add_destructor_in(group, id, priority)
-                        }
-                        _ => bail!("each entry of `@{name}` must name a function"),
+                    let Some(FuncOrDataId::Func(id)) = item(function)? else {
+                        bail!("each entry of `@{name}` must name a function")
+                    };
+                    match name.ends_with("ctors") {
+                        true => module.add_constructor_in(group, id, priority),
+                        false => module.add_destructor_in(group, id, priority),
                     }
                 }
                 _ => bail!("`@{name}` is not supported"),
-            }
-            .map_err(Diag::new)?;
+            }?;
         }
         Ok(())
     }

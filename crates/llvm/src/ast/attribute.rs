@@ -2,14 +2,15 @@
 
 use super::Module;
 use crate::error::{Diag, Result};
-use cranelift_mcu::ext::{Exception, FramePointer};
+use cranelift_mcu::ext::{self, FramePointer};
 use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// An attribute of a function, a call or a variable that is not harmless.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Attribute<'s> {
-    AlignStack(u32),
+    /// One that the back end has too, and is given as it is.
+    Backend(ext::Attribute),
     /// A call to the function is an error, with this note.
     CallError(Cow<'s, str>),
     CallWarning(Cow<'s, str>),
@@ -26,17 +27,12 @@ pub enum Attribute<'s> {
     FrameLimit(u32),
     FramePointer(Option<FramePointer>),
     Hot,
-    /// A handler, perhaps for one kind of Arm exception.
-    Interrupt(Option<Exception>),
+
     /// A handler, and the MSP430 vector to put it in.
     InterruptVector(u16),
     NoFloatTraps,
     NoInfinities,
-    NoInline,
-    NoJumpTables,
-    NoMerge,
     NoNans,
-    NoTailCalls,
     NoUnwind,
     OptimizeNone,
     /// The stack may be less aligned on entry than the ABI says.
@@ -44,13 +40,10 @@ pub enum Attribute<'s> {
     /// One that cannot be honoured, which matters only where code is made for it.
     Refused(Box<str>),
     ReturnsTwice,
-    SaveFloats,
     /// From `#pragma clang section`: where it goes if it is of this kind.
     Section(SectionKind, Cow<'s, str>),
     SoftFloat,
-    StrictFloat,
     TrapFunction(Cow<'s, str>),
-    UnwindTable,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

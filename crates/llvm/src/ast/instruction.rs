@@ -110,13 +110,13 @@ pub struct Instruction<'s> {
 }
 
 pub enum Operation<'s> {
-    Integer(IntegerOp, Operand, Operand),
-    Float(FloatOp, Operand, Operand),
+    Integer(IntegerOp, Pair),
+    Float(FloatOp, Pair),
     Negate(Operand),
-    Compare(IntCC, Operand, Operand),
-    FloatCompare(FloatCC, Operand, Operand),
+    Compare(IntCC, Pair),
+    FloatCompare(FloatCC, Pair),
     Cast(Cast, Operand),
-    Select(Operand, Operand, Operand),
+    Select(Operand, Pair),
     Freeze(Operand),
     /// `getelementptr`: the type pointed to, the pointer and the indices.
     GetElementPtr(TypeId, Operand, SmallVec<[Operand; 2]>),
@@ -128,7 +128,7 @@ pub enum Operation<'s> {
     Load(MemoryAccess),
     Store(MemoryAccess, Operand),
     AtomicRmw(MemoryAccess, RmwOp, Operand),
-    CompareExchange(MemoryAccess, Operand, Operand),
+    CompareExchange(MemoryAccess, Pair),
     Fence {
         single_thread: bool,
     },
@@ -136,10 +136,13 @@ pub enum Operation<'s> {
     InsertValue(Operand, Operand, Indices),
     ExtractElement(Operand, Operand),
     InsertElement(Operand, Operand, Operand),
-    Shuffle(Operand, Operand, Operand),
+    Shuffle(Pair, Operand),
     VaArg(Operand),
     Call(Box<Call<'s>>),
 }
+
+/// Two operands of one type.
+pub type Pair<T = Operand> = [T; 2];
 
 pub type Indices = SmallVec<[u32; 2]>;
 

@@ -28,8 +28,8 @@ entity_impl!(ConstantId, "constant");
 
 #[derive(Default)]
 pub struct Module<'s> {
-    pub triple: Option<Quoted<'s>>,
-    pub data_layout: Option<Quoted<'s>>,
+    pub triple: Option<Located<&'s str>>,
+    pub data_layout: Option<Located<&'s str>>,
     pub types: Types<'s>,
     pub globals: PrimaryMap<GlobalId, Global<'s>>,
     /// The globals that the file defines or declares, in its order.
@@ -52,21 +52,9 @@ pub struct Module<'s> {
 impl<'s> Module<'s> {
     /// The function that an operand names, if it names one.
     pub fn function(&self, operand: Operand) -> Option<&Function<'s>> {
-        match operand.value {
-            Value::Global(id) => match &self.globals[id].item {
-                Item::Function(function) => Some(function),
-                _ => None,
-            },
-            _ => None,
-        }
+        let Value::Global(id) = operand.value else { return None };
+        if let Item::Function(function) = &self.globals[id].item { Some(function) } else { None }
     }
-}
-
-/// A string, and where it stands.
-#[derive(Clone, Copy)]
-pub struct Quoted<'s> {
-    pub text: &'s str,
-    pub offset: u32,
 }
 
 /// What follows a `%`.
@@ -104,9 +92,9 @@ pub struct Param {
     pub attributes: ParamAttributes,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct ParamAttributes {
-    pub extension: ArgumentExtension,
+    pub extension: Option<ArgumentExtension>,
     pub struct_return: bool,
     /// The type that is copied from behind a `byval` pointer.
     pub by_value: Option<TypeId>,
@@ -115,19 +103,6 @@ pub struct ParamAttributes {
     /// How it is aligned if it is passed on the stack.
     pub stack_align: Option<u32>,
     pub align: Option<u32>,
-}
-
-impl Default for ParamAttributes {
-    fn default() -> Self {
-        Self {
-            extension: ArgumentExtension::None,
-            struct_return: false,
-            by_value: None,
-            element: None,
-            stack_align: None,
-            align: None,
-        }
-    }
 }
 
 pub enum Constant<'s> {

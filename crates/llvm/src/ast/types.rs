@@ -11,34 +11,33 @@ pub struct TypeId(u32);
 entity_impl!(TypeId, "type");
 
 impl TypeId {
-    pub const VOID: Self = Self(0);
-    pub const POINTER: Self = Self(1);
-    pub const METADATA: Self = Self(2);
-    pub const HALF: Self = Self(3);
-    pub const FLOAT: Self = Self(4);
-    pub const DOUBLE: Self = Self(5);
-    pub const FP128: Self = Self(6);
-    pub const I1: Self = Self(7);
-    pub const I8: Self = Self(8);
-    pub const I16: Self = Self(9);
-    pub const I32: Self = Self(10);
-    pub const I64: Self = Self(11);
+    pub const POINTER: Self = Self(0);
+    pub const I32: Self = Self(1);
+    pub const I8: Self = Self(2);
+    pub const I1: Self = Self(3);
+    pub const VOID: Self = Self(4);
+    pub const METADATA: Self = Self(5);
+
+    /// The type that a word stands for, unless it is an integer of an unusual width.
+    pub fn common(word: &str) -> Option<Self> {
+        COMMON.iter().position(|row| row.0 == word).map(Self::new)
+    }
 }
 
-/// The types of [`TypeId`]'s constants, in order.
-const COMMON: [Type; 12] = [
-    Type::Void,
-    Type::Pointer,
-    Type::Metadata,
-    Type::Float(16),
-    Type::Float(32),
-    Type::Float(64),
-    Type::Float(128),
-    Type::Integer(1),
-    Type::Integer(8),
-    Type::Integer(16),
-    Type::Integer(32),
-    Type::Integer(64),
+/// The first types of every file, which start with those of [`TypeId`]'s constants.
+static COMMON: [(&str, Type); 12] = [
+    ("ptr", Type::Pointer),
+    ("i32", Type::Integer(32)),
+    ("i8", Type::Integer(8)),
+    ("i1", Type::Integer(1)),
+    ("void", Type::Void),
+    ("metadata", Type::Metadata),
+    ("i16", Type::Integer(16)),
+    ("i64", Type::Integer(64)),
+    ("half", Type::Float(16)),
+    ("float", Type::Float(32)),
+    ("double", Type::Float(64)),
+    ("fp128", Type::Float(128)),
 ];
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -71,9 +70,9 @@ pub struct Types<'s> {
 
 impl Default for Types<'_> {
     fn default() -> Self {
-        let interned =
-            COMMON.into_iter().enumerate().map(|(index, ty)| (ty, TypeId::new(index))).collect();
-        Self { all: COMMON.into_iter().collect(), interned, named: FxHashMap::default() }
+        let all: PrimaryMap<_, _> = COMMON.iter().map(|row| row.1.clone()).collect();
+        let interned = all.iter().map(|(id, ty)| (ty.clone(), id)).collect();
+        Self { all, interned, named: FxHashMap::default() }
     }
 }
 
@@ -124,12 +123,8 @@ impl<'s> Types<'s> {
     }
 
     pub fn check(&self, actual: TypeId, expected: TypeId) -> Result<()> {
-        ensure!(
-            actual == expected,
-            "expected type `{}`, found `{}`",
-            self.display(expected),
-            self.display(actual)
-        );
+        let (wanted, found) = (self.display(expected), self.display(actual));
+        ensure!(actual == expected, "expected type `{wanted}`, found `{found}`");
         Ok(())
     }
 
@@ -146,15 +141,7 @@ impl<'s> Types<'s> {
             types.iter().map(|&ty| self.display(ty).to_string()).collect::<Vec<_>>().join(", ")
         };
         match &self[id] {
-            Type::Void => f.write_str("void"),
-            Type::Metadata => f.write_str("metadata"),
-            Type::Pointer => f.write_str("ptr"),
-            Type::Opaque => f.write_str("opaque"),
             Type::Integer(bits) => write!(f, "i{bits}"),
-            Type::Float(16) => f.write_str("half"),
-            Type::Float(32) => f.write_str("float"),
-            Type::Float(64) => f.write_str("double"),
-            Type::Float(bits) => write!(f, "fp{bits}"),
             &Type::Array(count, member) => write!(f, "[{count} x {}]", self.display(member)),
             &Type::Vector(count, lane) => write!(f, "<{count} x {}>", self.display(lane)),
             Type::Struct { fields, packed: false } => write!(f, "{{ {} }}", list(fields)),
@@ -162,6 +149,7 @@ impl<'s> Types<'s> {
             Type::Function { result, params, .. } => {
                 write!(f, "{} ({})", self.display(*result), list(params))
             }
+            _ => f.write_str(COMMON.get(id.index()).map_or("opaque", |row| row.0)),
         }
     }
 }

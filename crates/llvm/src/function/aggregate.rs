@@ -1,7 +1,7 @@
 //! Operations on values of any shape. Aggregates and vectors are just lists of their scalars.
 
 use super::{Builder, Values};
-use crate::ast::{self, Constant, Operand, Type, TypeId};
+use crate::ast::{self, Constant, Operand, Pair, Type, TypeId};
 use crate::error::{Diag, Result};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
@@ -9,12 +9,7 @@ use smallvec::smallvec;
 use std::ops::Range;
 
 impl Builder<'_> {
-    pub(super) fn select(
-        &mut self,
-        condition: Operand,
-        yes: Operand,
-        no: Operand,
-    ) -> Result<Values> {
+    pub(super) fn select(&mut self, condition: Operand, [yes, no]: Pair) -> Result<Values> {
         // This is how LLVM writes `&&` and `||`.
         let logic = match (yes.value, no.value) {
             _ if yes.ty != TypeId::I1 => None,
@@ -23,13 +18,12 @@ impl Builder<'_> {
             _ => None,
         };
         if let Some((opcode, other)) = logic {
-            return self.zip_lanes(condition, other, |builder, left, right| {
-                Ok(builder.binary(opcode, left, right))
-            });
+            return self
+                .zip_lanes([condition, other], |this, [a, b]| Ok(this.binary(opcode, a, b)));
         }
         let conditions = self.values(condition)?;
         let mut lane = 0;
-        self.zip_lanes(yes, no, |builder, yes, no| {
+        self.zip_lanes([yes, no], |builder, [yes, no]| {
             lane += 1;
             Ok(builder.cursor.ins().select(conditions[(lane - 1) % conditions.len()], yes, no))
         })
@@ -94,10 +88,8 @@ impl Builder<'_> {
             return Ok(lanes);
         }
         let index = self.word_of(index, false)?;
-        Ok((0..)
-            .zip(lanes)
-            .map(|(position, old)| self.choose_at(index, position, new, old))
-            .collect())
+        let choose = |(position, old)| self.choose_at(index, position, new, old);
+        Ok((0..).zip(lanes).map(choose).collect())
     }
 
     fn choose_at(&mut self, index: Value, position: u128, yes: Value, no: Value) -> Value {
@@ -105,8 +97,8 @@ impl Builder<'_> {
         self.cursor.ins().select(is_here, yes, no)
     }
 
-    pub(super) fn shuffle(&mut self, low: Operand, high: Operand, mask: Operand) -> Result<Values> {
-        let (unit, lanes) = (self.unit, self.concatenate(&[low, high])?);
+    pub(super) fn shuffle(&mut self, pair: Pair, mask: Operand) -> Result<Values> {
+        let (unit, lanes) = (self.unit, self.concatenate(&pair)?);
         let choice = |position: usize| match mask.value {
             ast::Value::Constant(id) if let Constant::Members(members) = &unit.ir.constants[id] => {
                 members[position]

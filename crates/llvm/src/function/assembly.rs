@@ -3,7 +3,7 @@
 use super::{Builder, Values};
 use crate::ast::{self, Assembly, Call, Operand, TypeId};
 use crate::error::{Diag, Result, ensure};
-use cranelift_codegen::ir::{InstBuilder, Type, Value};
+use cranelift_codegen::ir::Value;
 use cranelift_mcu::ext::constraint::{Constraint, Direction, Place};
 use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
 
@@ -21,7 +21,7 @@ enum Output<'c> {
 impl Builder<'_> {
     /// Keeps memory accesses on their own sides of this point.
     pub(super) fn compiler_barrier(&mut self) {
-        self.intrinsic(Intrinsic::Processor(Processor::CompilerBarrier), &[], None);
+        self.intrinsic(Intrinsic::Processor(Processor::CompilerBarrier), &[], &[]);
     }
 
     pub(super) fn assembly(&mut self, assembly: &Assembly<'_>, call: &Call<'_>) -> Result<Values> {
@@ -33,19 +33,7 @@ impl Builder<'_> {
             call.arguments.iter().map(|&argument| self.value(argument)).collect::<Result<_>>()?;
         let parts = self.unit.layouts.parts(call.result.ty)?;
         let results: Vec<_> = parts.iter().map(|part| part.scalar.ty).collect();
-        Ok(self.call_assembly(source, &arguments, &results))
-    }
-
-    fn call_assembly(
-        &mut self,
-        source: InlineAssembly,
-        arguments: &[Value],
-        results: &[Type],
-    ) -> Values {
-        let params: Vec<Type> = arguments.iter().map(|&argument| self.type_of(argument)).collect();
-        let callee = Intrinsic::Assembly(source).import(self.cursor.func, &params, results);
-        let call = self.cursor.ins().call(callee, arguments);
-        self.cursor.func.dfg.inst_results(call).into()
+        Ok(self.intrinsic(Intrinsic::Assembly(source), &arguments, &results))
     }
 
     /// Assembly with no instructions. What names a register goes to the back end as it is. The
@@ -108,9 +96,8 @@ impl Builder<'_> {
         }
         let wanted = pinned.iter().flat_map(|&index| &results[index]);
         let wanted: Vec<_> = wanted.map(|&value| self.type_of(value)).collect();
-        let given =
-            self.call_assembly(InlineAssembly::with_constraints("", kept), &inputs, &wanted);
-        let mut given = given.into_iter();
+        let rest = Intrinsic::Assembly(InlineAssembly::with_constraints("", kept));
+        let mut given = self.intrinsic(rest, &inputs, &wanted).into_iter();
         for index in pinned {
             results[index] = given.by_ref().take(results[index].len()).collect();
         }
@@ -119,10 +106,8 @@ impl Builder<'_> {
 
     /// The type of each output that is a result. Several come in a struct.
     fn result_types(&self, constraints: &[Constraint], call: &Call<'_>) -> Vec<TypeId> {
-        match (
-            constraints.iter().filter(|it| it.is_result()).count(),
-            &self.unit.ir.types[call.result.ty],
-        ) {
+        let count = constraints.iter().filter(|it| it.is_result()).count();
+        match (count, &self.unit.ir.types[call.result.ty]) {
             (0, _) => Vec::new(),
             (2.., ast::Type::Struct { fields, .. }) => fields.to_vec(),
             _ => vec![call.result.ty],

@@ -2,7 +2,7 @@
 
 use super::memory::Location;
 use super::{Builder, Values};
-use crate::ast::{AtomicOrdering, FloatOp, MemoryAccess, Operand, RmwOp, TypeId};
+use crate::ast::{AtomicOrdering, FloatOp, MemoryAccess, Operand, Pair, RmwOp, TypeId};
 use crate::error::{Result, bail, ensure};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -17,7 +17,7 @@ impl Builder<'_> {
     fn atomic_type(&self, location: Location, ty: TypeId) -> Result<Type> {
         let Some(scalar) = self.unit.layouts.scalar(ty).filter(|scalar| scalar.spare_bits() == 0)
         else {
-            bail!("`{}` cannot be accessed atomically", self.unit.ir.types.display(ty));
+            bail!("`{}` cannot be accessed atomically", self.type_name(ty));
         };
         let needed = scalar.ty.bytes().min(self.unit.layouts.of(ty)?.align);
         ensure!(location.align >= needed, "an atomic access must be aligned");
@@ -53,9 +53,9 @@ impl Builder<'_> {
         let ty = self.atomic_type(location, ty)?;
         let bits = self.reinterpret(value[0], ty.as_int());
         match self.is_plain(atomicity, ty) {
-            true => self.intrinsic(Intrinsic::VolatileStore, &[location.address, bits], None),
-            false => self.cursor.ins().atomic_store(FLAGS, bits, location.address),
-        };
+            true => _ = self.intrinsic(Intrinsic::VolatileStore, &[location.address, bits], &[]),
+            false => _ = self.cursor.ins().atomic_store(FLAGS, bits, location.address),
+        }
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl Builder<'_> {
         self.cursor.goto_bottom(retry);
         let old = self.cursor.ins().atomic_load(ty.as_int(), FLAGS, address);
         let new = self.reinterpret(old, ty);
-        let new = self.float(op, new, operand)?;
+        let new = self.float(op, [new, operand])?;
         let new = self.reinterpret(new, ty.as_int());
         let found = self.cursor.ins().atomic_cas(FLAGS, address, old, new);
         let stored = self.cursor.ins().icmp(IntCC::Equal, found, old);
@@ -97,12 +97,8 @@ impl Builder<'_> {
         Ok(old)
     }
 
-    pub(super) fn compare_exchange(
-        &mut self,
-        access: MemoryAccess,
-        expected: Operand,
-        new: Operand,
-    ) -> Result<Values> {
+    pub(super) fn compare_exchange(&mut self, access: MemoryAccess, pair: Pair) -> Result<Values> {
+        let [expected, new] = pair;
         let location = self.accessed(access, new.ty)?;
         self.atomic_type(location, new.ty)?;
         self.integer_lane(new.ty)?;

@@ -50,18 +50,10 @@ impl<'a> Builder<'a> {
         }
         for attribute in ir.attributes(&function.attributes) {
             self.ask(match *attribute {
-                Ir::AlignStack(bytes) => Attribute::AlignStack(bytes),
+                Ir::Backend(ref attribute) => attribute.clone(),
                 Ir::FramePointer(Some(kind)) => Attribute::FramePointer(kind),
-                Ir::Interrupt(Some(exception)) => Attribute::Handler(exception),
-                Ir::Interrupt(None) | Ir::InterruptVector(_) => Attribute::Interrupt,
-                Ir::NoInline => Attribute::NoInline,
-                Ir::NoJumpTables => Attribute::NoJumpTables,
-                Ir::NoMerge => Attribute::NoMerge,
-                Ir::NoTailCalls => Attribute::KeepCalls,
+                Ir::InterruptVector(_) => Attribute::Interrupt,
                 Ir::RealignStack => Attribute::AlignStack(self.target.model().stack_align),
-                Ir::SaveFloats => Attribute::SaveFloats,
-                Ir::StrictFloat => Attribute::StrictFloat,
-                Ir::UnwindTable => Attribute::UnwindTable,
                 _ => continue,
             });
         }
@@ -71,12 +63,9 @@ impl<'a> Builder<'a> {
     fn choose_processor(&mut self) {
         let (own, module) = (self.source.subtarget, self.module.target());
         if (own.target.cpu(), own.target.isa()) != (module.cpu(), module.isa()) {
-            let switches =
-                own.switches.iter().map(|(name, on)| Attribute::Feature(name.clone(), *on));
-            for attribute in
-                [Attribute::Cpu(own.target.cpu().to_owned())].into_iter().chain(switches)
-            {
-                attribute.apply(self.cursor.func);
+            Attribute::Cpu(own.target.cpu().to_owned()).apply(self.cursor.func);
+            for (name, on) in &own.switches {
+                Attribute::Feature(name.clone(), *on).apply(self.cursor.func);
             }
         }
     }
@@ -104,14 +93,16 @@ impl<'a> Builder<'a> {
                         (self.cursor.srcloc().bits(), complaint("dontcall-warn", note));
                     self.notes.warnings.push(Warning { line, message });
                 }
-                ast::Attribute::NoMerge => self.ask(Attribute::NoMerge),
+                ast::Attribute::Backend(it @ (Attribute::NoMerge | Attribute::StrictFloat)) => {
+                    self.ask(it.clone())
+                }
                 ast::Attribute::NoUnwind => may_unwind = false,
-                ast::Attribute::StrictFloat => self.ask(Attribute::StrictFloat),
+
                 _ => {}
             }
         }
         // What a callee returns may be `undef`.
-        if self.freezes || ir.has(&call.attributes, &ast::Attribute::NoInline) {
+        if self.freezes || ir.has(&call.attributes, &ast::Attribute::Backend(Attribute::NoInline)) {
             self.notes.not_inlined.extend(global);
         }
         // An exception must be able to pass, where the triple's ABI has tables for that.
@@ -144,7 +135,7 @@ impl<'a> Builder<'a> {
             // A hook may look at its own return address.
             self.ask(Attribute::KeepCalls);
             self.ask(Attribute::NoMerge);
-            self.library_call(name, &arguments, None)?;
+            self.library_call(name, &arguments, &[])?;
         }
         Ok(())
     }

@@ -21,12 +21,8 @@ impl Builder<'_> {
         top.scalar = Scalar::of(top.scalar.ty);
         let Part { scalar, offset } = *top;
         let fill = self.shift_by(Opcode::Sshr, *value, scalar.bits - 1);
-        bits.extend(
-            (offset..length)
-                .step_by(scalar.bits as usize)
-                .skip(1)
-                .map(|offset| (Part { scalar, offset }, fill)),
-        );
+        let offsets = (offset..length).step_by(scalar.bits as usize).skip(1);
+        bits.extend(offsets.map(|offset| (Part { scalar, offset }, fill)));
     }
 
     /// Fills `parts` with the bits that lie `shift` above them.

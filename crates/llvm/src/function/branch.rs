@@ -3,7 +3,8 @@
 use super::operand::Binding;
 use super::{Builder, Builtin};
 use crate::ast::{
-    self, Block, BlockId, Instruction, IntegerOp, Operand, Operation, Tail, TerminatorKind, TypeId,
+    self, Block, BlockId, Instruction, IntegerOp, Operand, Operation, Pair, Tail, TerminatorKind,
+    TypeId,
 };
 use crate::error::{Diag, Result, ensure};
 use cranelift_codegen::cursor::Cursor;
@@ -21,8 +22,8 @@ const MAX_DEFERRED: usize = 64;
 
 /// A condition that is made of others.
 enum Logic {
-    And(Operand, Operand),
-    Or(Operand, Operand),
+    And(Pair),
+    Or(Pair),
     Not(Operand),
 }
 
@@ -32,15 +33,11 @@ impl Logic {
         const TRUE: ast::Value = ast::Value::Small(1);
         Some(match instruction.operation {
             _ if instruction.ty != TypeId::I1 => return None,
-            Operation::Integer(IntegerOp::And, left, right) => Self::And(left, right),
-            Operation::Integer(IntegerOp::Or | IntegerOp::DisjointOr, left, right) => {
-                Self::Or(left, right)
-            }
-            Operation::Integer(IntegerOp::Xor, value, Operand { value: TRUE, .. }) => {
-                Self::Not(value)
-            }
-            Operation::Select(left, right, Operand { value: FALSE, .. }) => Self::And(left, right),
-            Operation::Select(left, Operand { value: TRUE, .. }, right) => Self::Or(left, right),
+            Operation::Integer(IntegerOp::And, pair) => Self::And(pair),
+            Operation::Integer(IntegerOp::Or | IntegerOp::DisjointOr, pair) => Self::Or(pair),
+            Operation::Integer(IntegerOp::Xor, [it, Operand { value: TRUE, .. }]) => Self::Not(it),
+            Operation::Select(a, [b, Operand { value: FALSE, .. }]) => Self::And([a, b]),
+            Operation::Select(a, [Operand { value: TRUE, .. }, b]) => Self::Or([a, b]),
             _ => return None,
         })
     }
@@ -68,9 +65,7 @@ impl<'a> Builder<'a> {
             wanted.swap_remove(index);
             match Logic::of(instruction) {
                 _ if self.source.body.uses[result] > 1 || budget == 0 => continue,
-                Some(Logic::And(left, right) | Logic::Or(left, right)) => {
-                    wanted.extend([left.value, right.value])
-                }
+                Some(Logic::And(pair) | Logic::Or(pair)) => wanted.extend(pair.map(|it| it.value)),
                 Some(Logic::Not(value)) => wanted.push(value.value),
                 None if matches!(
                     instruction.operation,
@@ -160,7 +155,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn unreachable(&mut self) {
-        self.intrinsic(Intrinsic::Unreachable, &[], None);
+        self.intrinsic(Intrinsic::Unreachable, &[], &[]);
         self.cursor.ins().trap(TRAP);
     }
 
@@ -173,9 +168,9 @@ impl<'a> Builder<'a> {
     }
 
     fn branch_on(&mut self, condition: Operand, yes: ir::Block, no: ir::Block) -> Result<()> {
-        let (first, second, is_and) = match self.logic(condition)? {
-            Some(Logic::And(first, second)) => (first, second, true),
-            Some(Logic::Or(first, second)) => (first, second, false),
+        let ([first, second], is_and) = match self.logic(condition)? {
+            Some(Logic::And(pair)) => (pair, true),
+            Some(Logic::Or(pair)) => (pair, false),
             Some(Logic::Not(value)) => return self.branch_on(value, no, yes),
             None => {
                 let condition = self.value(condition)?;
@@ -184,11 +179,8 @@ impl<'a> Builder<'a> {
             }
         };
         let undecided = self.new_block();
-        if is_and {
-            self.branch_on(first, undecided, no)?
-        } else {
-            self.branch_on(first, yes, undecided)?
-        }
+        let (if_true, if_false) = if is_and { (undecided, no) } else { (yes, undecided) };
+        self.branch_on(first, if_true, if_false)?;
         self.cursor.goto_bottom(undecided);
         self.branch_on(second, yes, no)
     }

@@ -29,11 +29,7 @@ impl<'a> Builder<'a> {
                     let name = self.unit.ir.globals[id].name.trim_start_matches("llvm.");
                     bail!("{}", INTRINSICS.refusal(intrinsic_name(name)))
                 }
-                Symbol::Function(function) => {
-                    // Its result may be `undef`, which only the call makes one value of.
-                    self.notes.not_inlined.extend(self.freezes.then_some(id));
-                    Some(function)
-                }
+                Symbol::Function(id) => Some(id),
                 Symbol::Data(_) => None,
             },
             _ => None,
@@ -48,32 +44,17 @@ impl<'a> Builder<'a> {
         for (&param, &argument) in params.iter().zip(&call.arguments) {
             arguments.extend(self.send(param, argument)?);
         }
-        let prototype = Prototype {
-            convention: call.convention,
-            result: call.result,
-            params: &params,
-            named: call.named,
-        };
-        let mut signature = std::mem::replace(
-            &mut self.imports.draft,
-            Signature::new(self.target.default_call_conv()),
-        );
-        let convention = prototype.lower(&self.unit.layouts, &self.target, &mut signature)?;
+        let Call { convention, result, named, .. } = *call;
+        let prototype = Prototype { convention, result, params: &params, named };
+        let (mut signature, convention) = prototype.lower(&self.unit.layouts, &self.target)?;
         self.match_types(&mut arguments, &signature.params);
 
         let is_jump = call.tail == Tail::Must;
         if is_jump {
-            let returns = matches!(
-                self.source.body.blocks[self.current].terminator.kind,
-                TerminatorKind::Return(_)
-            );
-            let is_alike = signature.returns.iter().map(|result| result.value_type).eq(self
-                .cursor
-                .func
-                .signature
-                .returns
-                .iter()
-                .map(|result| result.value_type));
+            let terminator = &self.source.body.blocks[self.current].terminator;
+            let returns = matches!(terminator.kind, TerminatorKind::Return(_));
+            let types = |it: &Signature| Vec::from_iter(it.returns.iter().map(|it| it.value_type));
+            let is_alike = types(&signature) == types(&self.cursor.func.signature);
             ensure!(
                 returns && is_alike,
                 "the result of a `musttail` call must be returned at once"
@@ -84,18 +65,14 @@ impl<'a> Builder<'a> {
 
         let is_kept = call.tail == Tail::Never;
         let inst = if convention == Convention::default() && !is_kept {
-            self.imports.draft = signature;
-            let signature = self.import_draft();
             if let Some(id) = direct {
                 let function = self.import_function(id, signature);
-                let ins = self.cursor.ins();
-                if is_jump {
-                    ins.return_call(function, &arguments)
-                } else {
-                    ins.call(function, &arguments)
+                match is_jump {
+                    true => self.cursor.ins().return_call(function, &arguments),
+                    false => self.cursor.ins().call(function, &arguments),
                 }
             } else {
-                let address = self.value(callee)?;
+                let (signature, address) = (self.import_signature(signature), self.value(callee)?);
                 match is_jump {
                     true => self.cursor.ins().return_call_indirect(signature, address, &arguments),
                     false => self.cursor.ins().call_indirect(signature, address, &arguments),
@@ -105,7 +82,7 @@ impl<'a> Builder<'a> {
             arguments.insert(0, self.value(callee)?);
             signature.params.insert(0, AbiParam::new(self.word));
             let kind = if is_kept { Intrinsic::KeptCall } else { Intrinsic::Call };
-            let intrinsic = self.import_call(kind(convention), signature);
+            let intrinsic = self.import_intrinsic(kind(convention), signature);
             self.cursor.ins().call(intrinsic, &arguments)
         };
         if is_jump {
@@ -122,12 +99,10 @@ impl<'a> Builder<'a> {
         for (param, declared) in
             params.iter_mut().zip(declared).filter(|(param, declared)| param.ty == declared.ty)
         {
-            if param.attributes.extension == ArgumentExtension::None {
-                param.attributes.extension = declared.attributes.extension;
-            }
-            param.attributes.stack_align =
-                param.attributes.stack_align.or(declared.attributes.stack_align);
-            param.attributes.by_value = param.attributes.by_value.or(declared.attributes.by_value);
+            let (own, declared) = (&mut param.attributes, declared.attributes);
+            own.extension = own.extension.or(declared.extension);
+            own.stack_align = own.stack_align.or(declared.stack_align);
+            own.by_value = own.by_value.or(declared.by_value);
         }
         params
     }
@@ -141,7 +116,7 @@ impl<'a> Builder<'a> {
             let insert = |vector, (index, &lane)| self.cursor.ins().insertlane(vector, lane, index);
             return Ok(Values::from_elem((1u8..).zip(&values[1..]).fold(first, insert), 1));
         }
-        if let (Some(scalar), ArgumentExtension::Sext) =
+        if let (Some(scalar), Some(ArgumentExtension::Sext)) =
             (self.unit.layouts.scalar(param.ty), param.attributes.extension)
         {
             values[0] = self.ext_in_reg(values[0], scalar, true);
@@ -160,10 +135,9 @@ impl<'a> Builder<'a> {
 
     /// Some conventions pass floats as integers.
     fn match_types(&mut self, values: &mut [Value], params: &[AbiParam]) {
-        values
-            .iter_mut()
-            .zip(params)
-            .for_each(|(value, param)| *value = self.reinterpret(*value, param.value_type));
+        for (value, param) in values.iter_mut().zip(params) {
+            *value = self.reinterpret(*value, param.value_type);
+        }
     }
 
     /// Takes the values that pass a parameter or a result.
@@ -183,8 +157,8 @@ impl<'a> Builder<'a> {
         }
         // Only code from this compiler is known to leave the spare bits clear without being told to.
         let is_clean = match param.attributes.extension {
-            ArgumentExtension::None => convention == CallingConvention::Fast,
-            extension => extension == ArgumentExtension::Uext,
+            None => convention == CallingConvention::Fast,
+            Some(extension) => extension == ArgumentExtension::Uext,
         };
         let parts = self.unit.layouts.parts(param.ty)?;
         let values = parts.iter().zip(raw).map(|(part, value)| {

@@ -1,7 +1,7 @@
 //! Floating-point arithmetic.
 
 use super::{Builder, Values};
-use crate::ast::{FloatOp, Operand};
+use crate::ast::{FloatOp, Operand, Pair};
 use crate::error::Result;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{InstBuilder, Opcode, Type, Value, types};
@@ -23,26 +23,21 @@ pub fn math_name(base: &str, ty: Type) -> String {
 }
 
 impl Builder<'_> {
-    pub(super) fn float_operation(
-        &mut self,
-        op: FloatOp,
-        left: Operand,
-        right: Operand,
-    ) -> Result<Values> {
-        self.float_lane(left.ty)?;
-        self.zip_lanes(left, right, |builder, left, right| builder.float(op, left, right))
+    pub(super) fn float_operation(&mut self, op: FloatOp, pair: Pair) -> Result<Values> {
+        self.float_lane(pair[0].ty)?;
+        self.zip_lanes(pair, |builder, pair| builder.float(op, pair))
     }
 
-    pub(super) fn float(&mut self, op: FloatOp, left: Value, right: Value) -> Result<Value> {
-        let ty = self.type_of(left);
-        let (left, right) = (self.promote_half(left), self.promote_half(right));
+    pub(super) fn float(&mut self, op: FloatOp, pair: Pair<Value>) -> Result<Value> {
+        let ty = self.type_of(pair[0]);
+        let [left, right] = pair.map(|value| self.promote_half(value));
         let result = match op {
             FloatOp::Add => self.binary(Opcode::Fadd, left, right),
             FloatOp::Sub => self.binary(Opcode::Fsub, left, right),
             FloatOp::Mul => self.binary(Opcode::Fmul, left, right),
             FloatOp::Div => self.binary(Opcode::Fdiv, left, right),
             FloatOp::Rem => {
-                self.library_call(&math_name("fmod", ty), &[left, right], Some(computed_as(ty)))?[0]
+                self.library_call(&math_name("fmod", ty), &[left, right], &[computed_as(ty)])?[0]
             }
         };
         Ok(self.resize_float(result, ty))
@@ -53,15 +48,10 @@ impl Builder<'_> {
         Ok(self.values(operand)?.into_iter().map(|value| self.unary(Opcode::Fneg, value)).collect())
     }
 
-    pub(super) fn float_compare(
-        &mut self,
-        condition: FloatCC,
-        left: Operand,
-        right: Operand,
-    ) -> Result<Values> {
-        self.float_lane(left.ty)?;
-        self.zip_lanes(left, right, |builder, left, right| {
-            let (left, right) = (builder.promote_half(left), builder.promote_half(right));
+    pub(super) fn float_compare(&mut self, condition: FloatCC, pair: Pair) -> Result<Values> {
+        self.float_lane(pair[0].ty)?;
+        self.zip_lanes(pair, |builder, pair| {
+            let [left, right] = pair.map(|value| builder.promote_half(value));
             Ok(builder.cursor.ins().fcmp(condition, left, right))
         })
     }

@@ -4,8 +4,8 @@ use super::operand::Binding;
 use super::{Builder, Builtin, Values};
 use crate::ast::{BlockId, Instruction, LocalId, Operand, Operation, TypeId, Value};
 use crate::error::{Result, ensure};
-use cranelift_codegen::entity::EntityRef;
-use cranelift_codegen::ir::{self, Opcode, StackSlot, StackSlotData, StackSlotKind};
+
+use cranelift_codegen::ir::{Opcode, StackSlot, StackSlotData, StackSlotKind};
 use cranelift_mcu::analysis::{IntervalBuilder, LiveInterval, LiveSets, Packer};
 use cranelift_mcu::ext::Intrinsic;
 use rustc_hash::FxHashMap;
@@ -23,10 +23,8 @@ impl Builder<'_> {
     pub(super) fn allocate_frame(&mut self) -> Result<()> {
         let mut variables = Vec::new();
         for instruction in self.source.body.instructions(BlockId::ENTRY) {
-            variables.extend(
-                self.fixed_variable(instruction)
-                    .map_err(|error| error.at(instruction.place.offset))?,
-            );
+            let variable = self.fixed_variable(instruction);
+            variables.extend(variable.map_err(|error| error.at(instruction.place.offset))?);
         }
         variables.sort_by_key(|variable| Reverse(variable.size));
         let mut packer = Packer::new(variables.len());
@@ -74,11 +72,9 @@ impl Builder<'_> {
     fn lifetimes(&self, variables: &[Variable]) -> Vec<LiveInterval> {
         let always: LiveInterval = std::iter::once(0..u32::MAX).collect();
         let Some(markers) = self.markers(variables) else { return vec![always; variables.len()] };
-        let (order, body) = (&self.flow.cfg.order, self.source.body);
-        let mut places = vec![0; body.blocks.len()];
-        order.iter().enumerate().for_each(|(place, block)| places[block.index()] = place);
+        let (cfg, body) = (&self.flow.cfg, self.source.body);
         let next = |place: usize| {
-            self.flow.successors(body, order[place]).iter().map(|next| places[next.index()])
+            self.flow.successors(body, cfg.order[place]).iter().map(|&next| cfg.position(next))
         };
         let markers: Vec<_> = markers.iter().map(Vec::as_slice).collect();
         let sets = LiveSets::new(variables.len(), &markers, next);
@@ -149,7 +145,7 @@ impl Builder<'_> {
         let stack_align = self.target.model().stack_align;
         let slack = align.saturating_sub(stack_align).into();
         let size = self.add_constant(size, slack);
-        let mut address: ir::Value = self.intrinsic_value(Intrinsic::Alloca, &[size], self.word);
+        let mut address = self.intrinsic_value(Intrinsic::Alloca, &[size], self.word);
         if slack > 0 {
             address = self.add_constant(address, slack);
             address = self.binary_with(Opcode::Band, address, !u128::from(align - 1));

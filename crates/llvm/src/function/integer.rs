@@ -1,7 +1,7 @@
 //! Arithmetic and comparison of integers of up to 128 bits.
 
 use super::{Builder, Values};
-use crate::ast::{IntegerOp, Operand};
+use crate::ast::{IntegerOp, Pair};
 use crate::error::Result;
 use crate::layout::Scalar;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -9,28 +9,16 @@ use cranelift_codegen::ir::{InstBuilder, Opcode, Value};
 use cranelift_mcu::ext::{Intrinsic, Unchecked};
 
 impl Builder<'_> {
-    pub(super) fn integer_operation(
-        &mut self,
-        op: IntegerOp,
-        left: Operand,
-        right: Operand,
-    ) -> Result<Values> {
-        if self.is_wide(left.ty) {
-            return self.wide_operation(op, left, right);
+    pub(super) fn integer_operation(&mut self, op: IntegerOp, pair: Pair) -> Result<Values> {
+        if self.is_wide(pair[0].ty) {
+            return self.wide_operation(op, pair);
         }
-        let scalar = self.integer_lane(left.ty)?;
-        self.zip_lanes(left, right, |builder, left, right| {
-            Ok(builder.integer(op, scalar, left, right))
-        })
+        let scalar = self.integer_lane(pair[0].ty)?;
+        self.zip_lanes(pair, |builder, pair| Ok(builder.integer(op, scalar, pair)))
     }
 
-    pub(super) fn integer(
-        &mut self,
-        op: IntegerOp,
-        scalar: Scalar,
-        left: Value,
-        right: Value,
-    ) -> Value {
+    pub(super) fn integer(&mut self, op: IntegerOp, scalar: Scalar, pair: Pair<Value>) -> Value {
+        let [left, right] = pair;
         let result = match op {
             IntegerOp::And => return self.binary(Opcode::Band, left, right),
             // An addition folds into addresses and into other additions.
@@ -55,8 +43,7 @@ impl Builder<'_> {
                 self.shift(Opcode::Sshr, left, right)
             }
             IntegerOp::Divide { signed, .. } | IntegerOp::Remainder { signed } => {
-                let (left, right) =
-                    (self.ext_in_reg(left, scalar, signed), self.ext_in_reg(right, scalar, signed));
+                let [left, right] = pair.map(|value| self.ext_in_reg(value, scalar, signed));
                 self.divide(op, left, right)
             }
         };
@@ -77,11 +64,8 @@ impl Builder<'_> {
             Opcode::Ushr => Unchecked::Ushr,
             _ => Unchecked::Sshr,
         };
-        let count = if self.type_of(count).bits() > self.word.bits() {
-            self.ext_or_trunc(count, self.word, false)
-        } else {
-            count
-        };
+        let is_long = self.type_of(count).bits() > self.word.bits();
+        let count = if is_long { self.ext_or_trunc(count, self.word, false) } else { count };
         self.intrinsic_value(Intrinsic::Unchecked(unchecked), &[value, count], ty)
     }
 
@@ -101,16 +85,11 @@ impl Builder<'_> {
             // With no remainder, dividing by an odd number is multiplying by its inverse.
             (IntegerOp::Divide { signed, exact: true }, Some(divisor @ 1..)) => {
                 let zeros = divisor.trailing_zeros();
-                let odd = if signed {
-                    (Scalar::of(ty).signed(divisor) >> zeros) as u128
-                } else {
-                    divisor >> zeros
+                let (shift, odd) = match signed {
+                    true => (Opcode::Sshr, (Scalar::of(ty).signed(divisor) >> zeros) as u128),
+                    false => (Opcode::Ushr, divisor >> zeros),
                 };
-                let shifted = self.shift_by(
-                    if signed { Opcode::Sshr } else { Opcode::Ushr },
-                    dividend,
-                    zeros,
-                );
+                let shifted = self.shift_by(shift, dividend, zeros);
                 return self.scale(shifted, inverse(odd));
             }
             (IntegerOp::Divide { signed: true, .. }, _) => Unchecked::Sdiv,
@@ -121,31 +100,17 @@ impl Builder<'_> {
         self.intrinsic_value(Intrinsic::Unchecked(unchecked), &[dividend, divisor], ty)
     }
 
-    pub(super) fn compare(
-        &mut self,
-        condition: IntCC,
-        left: Operand,
-        right: Operand,
-    ) -> Result<Values> {
-        if self.is_wide(left.ty) {
-            return self.wide_compare(condition, left, right);
+    pub(super) fn compare(&mut self, condition: IntCC, pair: Pair) -> Result<Values> {
+        if self.is_wide(pair[0].ty) {
+            return self.wide_compare(condition, pair);
         }
-        let scalar = self.integer_lane(left.ty)?;
-        self.zip_lanes(left, right, |builder, left, right| {
-            Ok(builder.compare_scalars(condition, scalar, left, right))
-        })
+        let scalar = self.integer_lane(pair[0].ty)?;
+        self.zip_lanes(pair, |builder, pair| Ok(builder.icmp(condition, scalar, pair)))
     }
 
-    pub(super) fn compare_scalars(
-        &mut self,
-        condition: IntCC,
-        scalar: Scalar,
-        left: Value,
-        right: Value,
-    ) -> Value {
+    pub(super) fn icmp(&mut self, condition: IntCC, scalar: Scalar, pair: Pair<Value>) -> Value {
         let signed = condition != condition.unsigned();
-        let (left, right) =
-            (self.ext_in_reg(left, scalar, signed), self.ext_in_reg(right, scalar, signed));
+        let [left, right] = pair.map(|value| self.ext_in_reg(value, scalar, signed));
         self.cursor.ins().icmp(condition, left, right)
     }
 }

@@ -62,11 +62,8 @@ impl<'a> Builder<'a> {
         }
         let address = self.value(base)?;
         let address = self.add_offset(address, &offset, 0)?;
-        Ok(if self.is_read_only(base) {
-            Binding::ReadOnly(address)
-        } else {
-            Binding::Value(address)
-        })
+        let bind = if self.is_read_only(base) { Binding::ReadOnly } else { Binding::Value };
+        Ok(bind(address))
     }
 
     /// A `getelementptr` that may give a vector of pointers.
@@ -124,13 +121,8 @@ impl<'a> Builder<'a> {
             }
             _ => 1,
         };
-        let read_only = self.is_read_only(pointer);
-        Ok(Location {
-            address: self.pointer(pointer)?,
-            align: align.max(known),
-            volatile,
-            read_only,
-        })
+        let (read_only, address) = (self.is_read_only(pointer), self.pointer(pointer)?);
+        Ok(Location { address, align: align.max(known), volatile, read_only })
     }
 
     pub(super) fn accessed(&mut self, access: MemoryAccess, ty: TypeId) -> Result<Location> {
@@ -181,10 +173,9 @@ impl<'a> Builder<'a> {
             let bits: Vec<_> = parts.into_iter().zip(values).collect();
             (values, parts) = (self.cut(&bits, &units, 0), units);
         }
-        parts
-            .into_iter()
-            .zip(values)
-            .for_each(|(part, value)| self.write_part(location, part, value));
+        for (part, value) in parts.into_iter().zip(values) {
+            self.write_part(location, part, value);
+        }
         Ok(())
     }
 
@@ -241,7 +232,7 @@ impl<'a> Builder<'a> {
                 let address = self.add_constant(location.address, offset.into());
                 let store = misalignment(location, piece)
                     .map_or(Intrinsic::VolatileStore, Intrinsic::PackedVolatileStore);
-                self.intrinsic(store, &[address, value], None);
+                self.intrinsic(store, &[address, value], &[]);
             } else {
                 self.cursor.ins().store(flags, value, location.address, offset);
             }

@@ -90,10 +90,9 @@ pub fn translate<'a>(
     notes: &mut Notes,
 ) -> Result<Function> {
     let target = source.subtarget.target.clone();
-    let mut func = Function::new();
-    func.name = UserFuncName::user(0, source.id.as_u32());
-    let convention =
-        Prototype::of(source.function).lower(&unit.layouts, &target, &mut func.signature)?;
+    let (signature, convention) = Prototype::of(source.function).lower(&unit.layouts, &target)?;
+    let mut func =
+        Function::with_name_signature(UserFuncName::user(0, source.id.as_u32()), signature);
     let flow = ControlFlow::new(unit, source.body)?;
     if let Some(place) = flow.required_tail_call {
         allow_tail_calls(&mut func.signature, &convention, &target)
@@ -108,7 +107,7 @@ pub fn translate<'a>(
         source,
         module,
         word: target.pointer_type(),
-        imports: imports::Imports::new(&target),
+        imports: Default::default(),
         target,
         flow: &flow,
         cursor: FuncCursor::new(&mut func),
@@ -166,11 +165,8 @@ impl<'a> Builder<'a> {
         self.cursor.goto_bottom(entry);
         self.cursor.set_srcloc(SourceLoc::new(self.source.function.line));
         let ir::function::FunctionStencil { signature, dfg, .. } = &mut self.cursor.func.stencil;
-        let raw: Values = signature
-            .params
-            .iter()
-            .map(|param| dfg.append_block_param(entry, param.value_type))
-            .collect();
+        let append = |param: &ir::AbiParam| dfg.append_block_param(entry, param.value_type);
+        let raw: Values = signature.params.iter().map(append).collect();
         let mut raw = raw.into_iter();
         for (index, &param) in self.source.function.params.iter().enumerate() {
             let values = self.receive(&mut raw, param, self.source.function.convention)?;
@@ -235,15 +231,13 @@ impl<'a> Builder<'a> {
     /// Computes an instruction or a constant expression whose result has type `ty`.
     fn operation(&mut self, ty: TypeId, operation: &'a Operation<'a>) -> Result<Values> {
         match *operation {
-            Operation::Integer(op, left, right) => self.integer_operation(op, left, right),
-            Operation::Compare(condition, left, right) => self.compare(condition, left, right),
-            Operation::Float(op, left, right) => self.float_operation(op, left, right),
+            Operation::Integer(op, pair) => self.integer_operation(op, pair),
+            Operation::Compare(condition, pair) => self.compare(condition, pair),
+            Operation::Float(op, pair) => self.float_operation(op, pair),
             Operation::Negate(value) => self.negate(value),
-            Operation::FloatCompare(condition, left, right) => {
-                self.float_compare(condition, left, right)
-            }
+            Operation::FloatCompare(condition, pair) => self.float_compare(condition, pair),
             Operation::Cast(cast, value) => self.cast(cast, value, ty),
-            Operation::Select(condition, yes, no) => self.select(condition, yes, no),
+            Operation::Select(condition, arms) => self.select(condition, arms),
             // With one in the function, no value is left undefined.
             Operation::Freeze(value) => self.values(value),
             Operation::GetElementPtr(pointee, base, ref indices) => {
@@ -253,9 +247,7 @@ impl<'a> Builder<'a> {
             Operation::Load(access) => self.load(access, ty),
             Operation::Store(access, value) => self.store(access, value),
             Operation::AtomicRmw(access, modify, value) => self.atomic_rmw(access, modify, value),
-            Operation::CompareExchange(access, expected, new) => {
-                self.compare_exchange(access, expected, new)
-            }
+            Operation::CompareExchange(access, pair) => self.compare_exchange(access, pair),
             Operation::Fence { single_thread } => self.fence(single_thread),
             Operation::ExtractValue(aggregate, ref indices) => {
                 self.extract_value(aggregate, indices)
@@ -267,7 +259,7 @@ impl<'a> Builder<'a> {
             Operation::InsertElement(vector, lane, index) => {
                 self.insert_element(vector, lane, index)
             }
-            Operation::Shuffle(low, high, mask) => self.shuffle(low, high, mask),
+            Operation::Shuffle(pair, mask) => self.shuffle(pair, mask),
             Operation::VaArg(list) => self.next_argument(list, ty),
             Operation::Call(ref call) => self.call(call),
         }

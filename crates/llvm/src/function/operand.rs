@@ -1,8 +1,10 @@
 //! The CLIF values of operands.
 
 use super::{Builder, Values};
-use crate::ast::{self, BlockId, Constant, Instruction, LocalId, Operand, Type, TypeId, low_bits};
-use crate::error::{Diag, Result, bail, ensure};
+use crate::ast::{
+    self, BlockId, Constant, Instruction, LocalId, Operand, Pair, Type, TypeId, low_bits,
+};
+use crate::error::{Result, bail, ensure};
 use crate::layout::Scalar;
 use cranelift_codegen::ir::{self, InstBuilder, StackSlot};
 use cranelift_mcu::ext::Intrinsic;
@@ -48,10 +50,7 @@ impl<'a> Builder<'a> {
     pub(super) fn value(&mut self, operand: Operand) -> Result<ir::Value> {
         match self.values(operand)?[..] {
             [value] => Ok(value),
-            _ => bail!(
-                "a value of type `{}` is not supported here",
-                self.unit.ir.types.display(operand.ty)
-            ),
+            _ => bail!("a value of type `{}` is not supported here", self.type_name(operand.ty)),
         }
     }
 
@@ -121,16 +120,11 @@ impl<'a> Builder<'a> {
         ty: TypeId,
         mut make: impl FnMut(&mut Self, Scalar, u64) -> ir::Value,
     ) -> Result<Values> {
-        match self.unit.layouts.scalar(ty) {
-            Some(scalar) => Ok(smallvec![make(self, scalar, 0)]),
-            None => Ok(self
-                .unit
-                .layouts
-                .parts(ty)?
-                .iter()
-                .map(|part| make(self, part.scalar, part.offset))
-                .collect()),
+        if let Some(scalar) = self.unit.layouts.scalar(ty) {
+            return Ok(smallvec![make(self, scalar, 0)]);
         }
+        let parts = self.unit.layouts.parts(ty)?;
+        Ok(parts.iter().map(|part| make(self, part.scalar, part.offset)).collect())
     }
 
     pub(super) fn undefined(&mut self, scalar: Scalar) -> ir::Value {
@@ -143,36 +137,34 @@ impl<'a> Builder<'a> {
     /// Applies `apply` to each lane of two operands of one type. A scalar has one lane.
     pub(super) fn zip_lanes(
         &mut self,
-        left: Operand,
-        right: Operand,
-        mut apply: impl FnMut(&mut Self, ir::Value, ir::Value) -> Result<ir::Value>,
+        [left, right]: Pair,
+        mut apply: impl FnMut(&mut Self, Pair<ir::Value>) -> Result<ir::Value>,
     ) -> Result<Values> {
         let (mut left, right) = (self.values(left)?, self.values(right)?);
         for (left, &right) in left.iter_mut().zip(&right) {
-            *left = apply(self, *left, right)?;
+            *left = apply(self, [*left, right])?;
         }
         Ok(left)
     }
 
     /// The scalar in each lane of a type made of integers or pointers.
     pub(super) fn integer_lane(&self, ty: TypeId) -> Result<Scalar> {
-        self.lane(ty)
-            .filter(|scalar| scalar.ty.is_int())
-            .ok_or_else(|| self.wrong_kind("an integer of at most 128 bits", ty))
+        self.lane(ty, ir::Type::is_int, "an integer of at most 128 bits")
     }
 
     pub(super) fn float_lane(&self, ty: TypeId) -> Result<Scalar> {
-        self.lane(ty)
-            .filter(|scalar| scalar.ty.is_float())
-            .ok_or_else(|| self.wrong_kind("a float", ty))
+        self.lane(ty, ir::Type::is_float, "a float")
     }
 
-    fn lane(&self, ty: TypeId) -> Option<Scalar> {
-        self.unit.layouts.scalar(self.unit.ir.types.lanes(ty).0)
+    fn lane(&self, ty: TypeId, suits: fn(ir::Type) -> bool, kind: &str) -> Result<Scalar> {
+        match self.unit.layouts.scalar(self.unit.ir.types.lanes(ty).0) {
+            Some(scalar) if suits(scalar.ty) => Ok(scalar),
+            _ => bail!("expected {kind}, found `{}`", self.type_name(ty)),
+        }
     }
 
-    fn wrong_kind(&self, kind: &str, ty: TypeId) -> Diag {
-        Diag::new(format_args!("expected {kind}, found `{}`", self.unit.ir.types.display(ty)))
+    pub(super) fn type_name(&self, ty: TypeId) -> impl std::fmt::Display {
+        self.unit.ir.types.display(ty)
     }
 
     /// Whether a type is an integer that takes several CLIF values.
@@ -187,11 +179,8 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn pointer(&mut self, operand: Operand) -> Result<ir::Value> {
-        ensure!(
-            operand.ty == TypeId::POINTER,
-            "expected a pointer, found `{}`",
-            self.unit.ir.types.display(operand.ty)
-        );
+        let ty = operand.ty;
+        ensure!(ty == TypeId::POINTER, "expected a pointer, found `{}`", self.type_name(ty));
         self.value(operand)
     }
 }

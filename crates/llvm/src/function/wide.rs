@@ -2,7 +2,7 @@
 
 use super::bits::Bits;
 use super::{Builder, Values};
-use crate::ast::{IntegerOp, Operand};
+use crate::ast::{IntegerOp, Pair};
 use crate::error::{Result, bail};
 use crate::layout::{Part, Scalar};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -10,18 +10,12 @@ use cranelift_codegen::ir::{InstBuilder, Opcode, Value, types};
 use smallvec::smallvec;
 
 impl Builder<'_> {
-    pub(super) fn wide_operation(
-        &mut self,
-        op: IntegerOp,
-        left: Operand,
-        right: Operand,
-    ) -> Result<Values> {
+    pub(super) fn wide_operation(&mut self, op: IntegerOp, pair: Pair) -> Result<Values> {
+        let [left, right] = pair;
         let parts = self.unit.layouts.parts(left.ty)?;
         let mut result = match op {
             IntegerOp::And | IntegerOp::Or | IntegerOp::DisjointOr | IntegerOp::Xor => {
-                return self.zip_lanes(left, right, |builder, left, right| {
-                    Ok(builder.integer(op, Scalar::LIMB, left, right))
-                });
+                return self.zip_lanes(pair, |this, it| Ok(this.integer(op, Scalar::LIMB, it)));
             }
             IntegerOp::Shl | IntegerOp::Lshr | IntegerOp::Ashr => {
                 let (value, count) = (self.values(left)?, self.values(right)?[0]);
@@ -29,13 +23,12 @@ impl Builder<'_> {
             }
             IntegerOp::Add | IntegerOp::Sub => {
                 let mut carry = self.int(types::I8, 0);
-                self.zip_lanes(left, right, |builder, left, right| {
+                self.zip_lanes(pair, |builder, [left, right]| {
+                    let ins = builder.cursor.ins();
                     let limb;
                     (limb, carry) = match op {
-                        IntegerOp::Add => {
-                            builder.cursor.ins().uadd_overflow_cin(left, right, carry)
-                        }
-                        _ => builder.cursor.ins().usub_overflow_bin(left, right, carry),
+                        IntegerOp::Add => ins.uadd_overflow_cin(left, right, carry),
+                        _ => ins.usub_overflow_bin(left, right, carry),
                     };
                     Ok(limb)
                 })?
@@ -84,11 +77,8 @@ impl Builder<'_> {
             if op == IntegerOp::Ashr {
                 builder.extend_sign(&mut bits, (width + count).into());
             }
-            builder.cut(
-                &bits,
-                parts,
-                if op == IntegerOp::Shl { -i64::from(count) } else { count.into() },
-            )
+            let distance = if op == IntegerOp::Shl { -i64::from(count) } else { count.into() };
+            builder.cut(&bits, parts, distance)
         };
         if let Some(count) = self.as_constant(count) {
             return shifted(self, &value, width.min(count as u32));
@@ -96,26 +86,20 @@ impl Builder<'_> {
         for step in (0..).map(|bit| 1 << bit).take_while(|&step| step < width) {
             let taken = self.binary_with(Opcode::Band, count, step.into());
             let moved = shifted(self, &value, step);
-            value
-                .iter_mut()
-                .zip(moved)
-                .for_each(|(limb, moved)| *limb = self.cursor.ins().select(taken, moved, *limb));
+            for (limb, moved) in value.iter_mut().zip(moved) {
+                *limb = self.cursor.ins().select(taken, moved, *limb);
+            }
         }
         value
     }
 
     /// The highest limbs that differ decide.
-    pub(super) fn wide_compare(
-        &mut self,
-        condition: IntCC,
-        left: Operand,
-        right: Operand,
-    ) -> Result<Values> {
+    pub(super) fn wide_compare(&mut self, condition: IntCC, [left, right]: Pair) -> Result<Values> {
         let (left, right) = (self.bits(left)?, self.values(right)?);
         let mut result = None;
         for (index, (&(part, one), &other)) in left.iter().zip(&right).enumerate() {
             let condition = if index + 1 == left.len() { condition } else { condition.unsigned() };
-            let here = self.compare_scalars(condition, part.scalar, one, other);
+            let here = self.icmp(condition, part.scalar, [one, other]);
             result = Some(result.map_or(here, |below| {
                 let equal = self.cursor.ins().icmp(IntCC::Equal, one, other);
                 self.cursor.ins().select(equal, below, here)

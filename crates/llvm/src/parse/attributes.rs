@@ -62,8 +62,8 @@ impl<'s> Parser<'s> {
                 *if is_copy { &mut all.by_value } else { &mut all.element } = Some(self.ty()?);
                 return self.text.expect(b')');
             }
-            ParamAttribute::SignExtend => all.extension = ArgumentExtension::Sext,
-            ParamAttribute::ZeroExtend => all.extension = ArgumentExtension::Uext,
+            ParamAttribute::SignExtend => all.extension = Some(ArgumentExtension::Sext),
+            ParamAttribute::ZeroExtend => all.extension = Some(ArgumentExtension::Uext),
             ParamAttribute::StructReturn => all.struct_return = true,
         }
         self.text.skip_keyword()

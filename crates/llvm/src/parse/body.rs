@@ -17,20 +17,16 @@ impl<'s> Parser<'s> {
         let (mut blocks, mut instructions) = (PrimaryMap::<BlockId, _>::new(), Vec::new());
         while blocks.is_empty() || !self.text.eat(b'}') {
             let offset = self.text.token.offset;
-            blocks.push(
-                self.block(blocks.next_key(), &mut instructions)
-                    .map_err(|error| error.at(offset))?,
-            );
+            let block = self.block(blocks.next_key(), &mut instructions);
+            blocks.push(block.map_err(|error| error.at(offset))?);
         }
         let locals = self.locals.take().expect("set above");
         let uses = locals.uses()?;
 
         // Labels may come before their blocks, so until now each has held its local's number.
         let resolve = |label: &mut BlockId, place: Position| {
-            *label = locals
-                .block(LocalId::new(label.index()))
-                .map_err(|error| error.at(place.offset))?;
-            Ok(())
+            let block = locals.block(LocalId::new(label.index()));
+            block.map(|block| *label = block).map_err(|error| error.at(place.offset))
         };
         for block in blocks.values_mut() {
             block.terminator.targets.iter_mut().try_for_each(|label| resolve(label, block.end))?;
@@ -47,8 +43,7 @@ impl<'s> Parser<'s> {
     }
 
     fn block(&mut self, id: BlockId, instructions: &mut Vec<Instruction<'s>>) -> Result<Block<'s>> {
-        let label = self.text.token;
-        let label = self.text.advance_if(label.kind == Kind::Label).then_some(label);
+        let label = self.text.take_if(Kind::Label);
         let (_, name) = self.locals().define(label, Meaning::Block(id))?;
         let (first, mut phis) = (instructions.len(), Vec::new());
         loop {
@@ -57,20 +52,12 @@ impl<'s> Parser<'s> {
             }
             let place = self.text.place();
             let locate = |error: crate::error::Diag| error.at(place.offset);
-            let result = self.text.token;
-            let result = self.text.advance_if(result.kind == Kind::Local).then_some(result);
+            let result = self.text.take_if(Kind::Local);
             if result.is_some() {
                 self.text.expect(b'=')?;
             } else if let Some(terminator) = self.terminator().map_err(locate)? {
-                let profile = self.trailer()?;
-                return Ok(Block {
-                    name,
-                    phis,
-                    instructions: first..instructions.len(),
-                    terminator,
-                    end: place,
-                    profile,
-                });
+                let (profile, instructions) = (self.trailer()?, first..instructions.len());
+                return Ok(Block { name, phis, instructions, terminator, end: place, profile });
             }
             if self.text.eat_word("phi") {
                 let is_first = instructions.len() == first && id != BlockId::ENTRY;
@@ -119,12 +106,8 @@ impl<'s> Parser<'s> {
             incoming.push((self.block_name()?, value));
             self.text.expect(b']')?;
             if !self.continues() {
-                return Ok(Phi {
-                    place,
-                    result: self.locals().define(name, Meaning::Value)?.0,
-                    ty,
-                    incoming,
-                });
+                let (result, _) = self.locals().define(name, Meaning::Value)?;
+                return Ok(Phi { place, result, ty, incoming });
             }
         }
     }
@@ -146,10 +129,8 @@ impl<'s> Parser<'s> {
 
     fn terminator(&mut self) -> Result<Option<Terminator>> {
         let word = self.text.word();
-        if !self
-            .text
-            .advance_if(matches!(word, "br" | "ret" | "switch" | "indirectbr" | "unreachable"))
-        {
+        let is_terminator = matches!(word, "br" | "ret" | "switch" | "indirectbr" | "unreachable");
+        if !self.text.advance_if(is_terminator) {
             return Ok(None);
         }
         let mut targets = SmallVec::new();
@@ -159,8 +140,7 @@ impl<'s> Parser<'s> {
                 TerminatorKind::Jump
             }
             "br" => {
-                let condition = self.operand()?;
-                self.module.types.check(condition.ty, TypeId::I1)?;
+                let condition = self.operand_like(TypeId::I1)?;
                 targets.extend([self.next_label()?, self.next_label()?]);
                 TerminatorKind::Branch(condition)
             }
@@ -171,9 +151,7 @@ impl<'s> Parser<'s> {
                 targets.push(self.next_label()?);
                 self.text.expect(b'[')?;
                 while !self.text.eat(b']') {
-                    let case = self.operand()?;
-                    self.module.types.check(case.ty, value.ty)?;
-                    cases.push(case.value);
+                    cases.push(self.operand_like(value.ty)?.value);
                     targets.push(self.next_label()?);
                 }
                 TerminatorKind::Switch(value, cases)

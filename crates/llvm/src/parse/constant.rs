@@ -2,7 +2,7 @@
 
 use super::lexer::unescape;
 use super::{Kind, Parser, locals, number};
-use crate::ast::{Constant, Operand, Type, TypeId, Value};
+use crate::ast::{Constant, Operand, Pair, Type, TypeId, Value};
 use crate::error::{Diag, Result, ensure};
 use crate::limits;
 
@@ -11,6 +11,19 @@ impl<'s> Parser<'s> {
     pub(super) fn operand(&mut self) -> Result<Operand> {
         let ty = self.ty()?;
         self.operand_of(ty)
+    }
+
+    /// A type, which must be `ty`, and a value.
+    pub(super) fn operand_like(&mut self, ty: TypeId) -> Result<Operand> {
+        let operand = self.operand()?;
+        self.module.types.check(operand.ty, ty).map(|()| operand)
+    }
+
+    /// `i32 %a, i32 %b`
+    pub(super) fn typed_pair(&mut self) -> Result<Pair> {
+        let first = self.operand()?;
+        self.text.expect(b',')?;
+        Ok([first, self.operand_like(first.ty)?])
     }
 
     /// A comma, a type and a value.
@@ -85,11 +98,8 @@ impl<'s> Parser<'s> {
             (&Type::Array(count, TypeId::I8), "c") => {
                 self.text.advance();
                 let bytes = unescape(self.text.take(Kind::String, "a string")?.text);
-                ensure!(
-                    bytes.len() as u64 == count,
-                    "this string has {} bytes, not {count}",
-                    bytes.len()
-                );
+                let length = bytes.len() as u64;
+                ensure!(length == count, "this string has {length} bytes, not {count}");
                 Constant::Bytes(bytes)
             }
             (Type::Array(..), "") => self.members(ty, b'[', b']')?,
@@ -104,8 +114,7 @@ impl<'s> Parser<'s> {
             (&Type::Vector(_, lane), "splat") => {
                 self.text.advance();
                 self.text.expect(b'(')?;
-                let value = self.operand()?;
-                self.module.types.check(value.ty, lane)?;
+                let value = self.operand_like(lane)?;
                 self.text.expect(b')')?;
                 Constant::Splat(value)
             }

@@ -63,9 +63,13 @@ impl<'s> Cursor<'s> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
     }
 
-    pub fn take(&mut self, kind: Kind, what: &str) -> Result<Token<'s>> {
+    pub fn take_if(&mut self, kind: Kind) -> Option<Token<'s>> {
         let token = self.token;
-        if self.advance_if(token.kind == kind) { Ok(token) } else { Err(self.expected(what)) }
+        self.advance_if(token.kind == kind).then_some(token)
+    }
+
+    pub fn take(&mut self, kind: Kind, what: &str) -> Result<Token<'s>> {
+        self.take_if(kind).ok_or_else(|| self.expected(what))
     }
 
     /// Reads a token whose text is a number: `12`, `#12` or `!12`.

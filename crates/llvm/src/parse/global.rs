@@ -7,8 +7,9 @@ use crate::ast::{
     Function, Global, GlobalId, Item, Param, Properties, ThreadLocal, TypeId, Variable,
 };
 use crate::error::{Result, bail, ensure};
-use crate::vocabulary::Attachment;
-use crate::vocabulary::{PROPERTIES, Property, QUALIFIERS, Qualifier, TLS_MODELS, Table};
+use crate::vocabulary::{
+    Attachment, PROPERTIES, Property, QUALIFIERS, Qualifier, TLS_MODELS, Table,
+};
 use cranelift_mcu::SectionGroup;
 use std::borrow::Cow;
 
@@ -23,14 +24,8 @@ impl<'s> Parser<'s> {
             name => name,
         };
         Ok(*self.global_names.entry(name).or_insert_with_key(|name| {
-            let properties = Properties::default();
-            let global = Global {
-                name: name.clone(),
-                offset: token.offset,
-                used: false,
-                properties,
-                item: Item::Missing,
-            };
+            let (name, offset, properties) = (name.clone(), token.offset, Properties::default());
+            let global = Global { name, offset, used: false, properties, item: Item::Missing };
             self.module.globals.push(global)
         }))
     }
@@ -135,10 +130,9 @@ impl<'s> Parser<'s> {
             variadic = parser.text.eat_word("...");
             if !variadic {
                 params.push(parser.param()?);
-                let name = parser.text.token;
-                let named = parser.text.advance_if(name.kind == Kind::Local);
+                let name = parser.text.take_if(Kind::Local);
                 if has_body {
-                    locals.define(named.then_some(name), Meaning::Value)?;
+                    locals.define(name, Meaning::Value)?;
                 }
             }
             Ok(())

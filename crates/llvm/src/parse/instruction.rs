@@ -2,7 +2,7 @@
 
 use super::{Kind, Parser};
 use crate::ast::*;
-use crate::error::{Diag, Result, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::vocabulary::OPERAND_BUNDLES;
 use cranelift_codegen::ir::AtomicRmwOp;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
@@ -70,6 +70,9 @@ fn float_condition(word: &str) -> Option<FloatCC> {
     // CLIF leaves the `o` off all but two of the ordered conditions, and calls `une` plain `ne`.
     match word {
         "une" => Some(FloatCC::NotEqual),
+        // These are then given zeros to compare.
+        "true" => Some(FloatCC::Ordered),
+        "false" => Some(FloatCC::Unordered),
         "oeq" | "ogt" | "oge" | "olt" | "ole" => word[1..].parse().ok(),
         _ if word.len() == 3 => word.parse().ok(),
         _ => None,
@@ -116,11 +119,7 @@ impl<'s> Parser<'s> {
         self.flags()?;
         self.text.expect(b'(')?;
         let typed = match (op, cast) {
-            (Some(op), _) => {
-                let (left, right) = (self.operand()?, self.next_operand()?);
-                self.module.types.check(right.ty, left.ty)?;
-                (left.ty, Operation::Integer(op, left, right))
-            }
+            (Some(op), _) => self.typed_pair().map(|it| (it[0].ty, Operation::Integer(op, it)))?,
             (_, Some(cast)) => self.cast(cast)?,
             _ => self.address()?,
         };
@@ -145,11 +144,8 @@ impl<'s> Parser<'s> {
             "getelementptr" => self.address()?,
             "icmp" => {
                 let condition = self.keyword(integer_condition, "a condition")?;
-                let (left, right) = self.pair()?;
-                (
-                    self.with_lanes_of(left.ty, TypeId::I1),
-                    Operation::Compare(condition, left, right),
-                )
+                let pair = self.pair()?;
+                (self.with_lanes_of(pair[0].ty, TypeId::I1), Operation::Compare(condition, pair))
             }
             "fcmp" => self.float_compare()?,
             "call" => self.call(Tail::No)?,
@@ -163,23 +159,21 @@ impl<'s> Parser<'s> {
                 })?
             }
             "select" => {
-                let (condition, yes, no) =
-                    (self.operand()?, self.next_operand()?, self.next_operand()?);
-                self.module.types.check(no.ty, yes.ty)?;
+                let condition = self.operand()?;
+                self.text.expect(b',')?;
+                let arms = self.typed_pair()?;
                 if condition.ty != TypeId::I1 {
-                    let mask = self.with_lanes_of(yes.ty, TypeId::I1);
+                    let mask = self.with_lanes_of(arms[0].ty, TypeId::I1);
                     self.module.types.check(condition.ty, mask)?;
                 }
-                (yes.ty, Operation::Select(condition, yes, no))
+                (arms[0].ty, Operation::Select(condition, arms))
             }
             word if let Some(op) = integer_op(word, &flags) => {
-                let (left, right) = self.pair()?;
-                (left.ty, Operation::Integer(op, left, right))
+                self.pair().map(|pair| (pair[0].ty, Operation::Integer(op, pair)))?
             }
             word if let Some(cast) = cast(word) => self.cast(cast)?,
             word if let Some(op) = float_op(word) => {
-                let (left, right) = self.pair()?;
-                (left.ty, Operation::Float(op, left, right))
+                self.pair().map(|pair| (pair[0].ty, Operation::Float(op, pair)))?
             }
             "fneg" => self.operand().map(|value| (value.ty, Operation::Negate(value)))?,
             "freeze" => self.operand().map(|value| (value.ty, Operation::Freeze(value)))?,
@@ -196,17 +190,12 @@ impl<'s> Parser<'s> {
             }
             word @ ("invoke" | "landingpad" | "resume" | "catchswitch" | "catchpad"
             | "cleanuppad") => {
-                return Err(Diag::new(format_args!(
-                    "`{word}` is not supported: compile without exceptions"
-                )));
+                bail!("`{word}` is not supported: compile without exceptions")
             }
-            word @ ("callbr" | "addrspacecast") => {
-                return Err(Diag::new(format_args!("`{word}` is not supported")));
-            }
+            word @ ("callbr" | "addrspacecast") => bail!("`{word}` is not supported"),
             word => {
-                return Err(
-                    Diag::new(format_args!("`{word}` is not an instruction")).at(opcode.offset)
-                );
+                let message = format!("`{word}` is not an instruction");
+                return Err(Diag::new(message).at(opcode.offset));
             }
         };
         Ok((typed, flags.in_bounds))
@@ -219,10 +208,10 @@ impl<'s> Parser<'s> {
     }
 
     /// `i32 %a, %b`
-    fn pair(&mut self) -> Result<(Operand, Operand)> {
+    fn pair(&mut self) -> Result<Pair> {
         let left = self.operand()?;
         self.text.expect(b',')?;
-        Ok((left, self.operand_of(left.ty)?))
+        Ok([left, self.operand_of(left.ty)?])
     }
 
     /// `lane`, or a vector of it if `shape` is a vector.
@@ -234,23 +223,12 @@ impl<'s> Parser<'s> {
     }
 
     fn float_compare(&mut self) -> Result<Typed<'s>> {
-        let word = self.text.word();
-        let is_constant = self.text.advance_if(matches!(word, "true" | "false"));
-        let condition =
-            if is_constant { None } else { Some(self.keyword(float_condition, "a condition")?) };
-        let (left, right) = self.pair()?;
-        let operation = match condition {
-            Some(condition) => Operation::FloatCompare(condition, left, right),
-            None => {
-                let zero = Operand { ty: left.ty, value: Value::Small(0) };
-                Operation::FloatCompare(
-                    if word == "true" { FloatCC::Ordered } else { FloatCC::Unordered },
-                    zero,
-                    zero,
-                )
-            }
-        };
-        Ok((self.with_lanes_of(left.ty, TypeId::I1), operation))
+        let is_constant = matches!(self.text.word(), "true" | "false");
+        let condition = self.keyword(float_condition, "a condition")?;
+        let pair = self.pair()?;
+        let pair =
+            if is_constant { [Operand { value: Value::Small(0), ..pair[0] }; 2] } else { pair };
+        Ok((self.with_lanes_of(pair[0].ty, TypeId::I1), Operation::FloatCompare(condition, pair)))
     }
 
     fn cast(&mut self, cast: Cast) -> Result<Typed<'s>> {
@@ -319,14 +297,12 @@ impl<'s> Parser<'s> {
         Ok(match opcode {
             "fence" => (TypeId::VOID, Operation::Fence { single_thread: self.atomicity()?.1 }),
             "cmpxchg" => {
-                let (pointer, expected, new) =
-                    (self.operand()?, self.next_operand()?, self.next_operand()?);
-                self.module.types.check(new.ty, expected.ty)?;
-                let ty = self
-                    .module
-                    .types
-                    .intern(Type::Struct { fields: vec![new.ty, TypeId::I1], packed: false });
-                (ty, Operation::CompareExchange(self.access(pointer, flags)?, expected, new))
+                let pointer = self.operand()?;
+                self.text.expect(b',')?;
+                let pair = self.typed_pair()?;
+                let both = Type::Struct { fields: vec![pair[0].ty, TypeId::I1], packed: false };
+                let access = self.access(pointer, flags)?;
+                (self.module.types.intern(both), Operation::CompareExchange(access, pair))
             }
             _ => {
                 let modify = self.keyword(rmw_op, "an atomic operation that is supported")?;
@@ -371,7 +347,7 @@ impl<'s> Parser<'s> {
                     matches!(self.module.types[mask.ty], Type::Vector(_, TypeId::I32)),
                     "a mask is a vector of `i32`"
                 );
-                (self.with_lanes_of(mask.ty, lane), Operation::Shuffle(vector, second, mask))
+                (self.with_lanes_of(mask.ty, lane), Operation::Shuffle([vector, second], mask))
             }
         })
     }
@@ -410,10 +386,8 @@ impl<'s> Parser<'s> {
     }
 
     fn assembly(&mut self) -> Result<Assembly<'s>> {
-        while self
-            .text
-            .advance_if(matches!(self.text.word(), "sideeffect" | "alignstack" | "inteldialect"))
-        {
+        while matches!(self.text.word(), "sideeffect" | "alignstack" | "inteldialect") {
+            self.text.advance();
         }
         let template = self.text.string()?;
         self.text.expect(b',')?;

@@ -61,23 +61,14 @@ static AFFECTS_NESTING: [bool; 256] = byte_set(b"(){}\";\n");
 
 impl<'s> Lexer<'s> {
     pub fn new(source: &'s str) -> Self {
-        Self {
-            source,
-            position: source.len() - source.trim_start_matches('\u{feff}').len(),
-            line: 1,
-        }
+        let position = source.len() - source.trim_start_matches('\u{feff}').len();
+        Self { source, position, line: 1 }
     }
 
     pub fn token(&mut self) -> Token<'s> {
         let first = self.skip_blanks();
-        let start = self.position;
-        let mut token = Token {
-            kind: Kind::End,
-            quoted: false,
-            offset: start as u32,
-            line: self.line,
-            text: "",
-        };
+        let (offset, line) = (self.position as u32, self.line);
+        let mut token = Token { kind: Kind::End, quoted: false, offset, line, text: "" };
         let Some(first) = first else { return token };
         token.kind = match first {
             b'%' => Kind::Local,

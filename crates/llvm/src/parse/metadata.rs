@@ -4,8 +4,7 @@ use super::{Cursor, Kind, Parser};
 use crate::ast::Located;
 use crate::error::{Diag, Result};
 use crate::vocabulary::{
-    ATTACHMENTS, Attachment, LOOP_ALIGNMENT, List, MODULE_FLAGS, ModuleFlag, NAMED_METADATA,
-    Treatment, is_off,
+    ATTACHMENTS, Attachment, LOOP_ALIGNMENT, List, MODULE_FLAGS, NAMED_METADATA, Treatment, is_off,
 };
 use rustc_hash::FxHashMap;
 
@@ -77,17 +76,11 @@ impl Parser<'_> {
             let name = text.take(Kind::Metadata, "a name")?;
             text.expect(b',')?;
             text.advance_if(text.token.kind == Kind::Word);
-            let flags = &mut self.module.flags;
+
             let field = match MODULE_FLAGS.get(name.text) {
                 Some(Treatment::Harmless(_)) => continue,
                 Some(Treatment::Refused(_)) if is_off(text.token.text) => continue,
-                Some(Treatment::Honoured(flag)) => match flag {
-                    ModuleFlag::MinEnumSize => &mut flags.min_enum_size,
-                    ModuleFlag::PicLevel => &mut flags.pic,
-                    ModuleFlag::PieLevel => &mut flags.pie,
-                    ModuleFlag::StackAlignment => &mut flags.stack_alignment,
-                    ModuleFlag::WcharSize => &mut flags.wchar_size,
-                },
+                Some(Treatment::Honoured(field)) => field(&mut self.module.flags),
                 _ => return Err(Diag::new(MODULE_FLAGS.refusal(name.text)).at(name.offset)),
             };
             let value = text.number()?;

@@ -15,18 +15,14 @@ mod types;
 pub use cursor::{Cursor, text_of};
 pub use lexer::Kind;
 
-use crate::ast::{GlobalId, Item, Module, Quoted};
+use crate::ast::{GlobalId, Item, Located, Module};
 use crate::error::{Diag, Result, ensure};
-use crate::limits;
+use crate::limits::{NESTING, SOURCE_BYTES};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 
 pub fn parse(source: &str) -> Result<Module<'_>> {
-    ensure!(
-        source.len() <= limits::SOURCE_BYTES,
-        "the file is larger than {} bytes",
-        limits::SOURCE_BYTES
-    );
+    ensure!(source.len() <= SOURCE_BYTES, "the file is larger than {SOURCE_BYTES} bytes");
     ensure!(!source.starts_with("BC"), "this is bitcode; `llvm-dis` turns it into text");
     let mut parser = Parser {
         text: Cursor::new(source),
@@ -103,19 +99,17 @@ impl<'s> Parser<'s> {
     }
 
     /// `word = "text"`
-    fn setting(&mut self) -> Result<Quoted<'s>> {
+    fn setting(&mut self) -> Result<Located<&'s str>> {
         self.text.advance();
         self.text.expect(b'=')?;
         let token = self.text.take(Kind::String, "a string")?;
-        Ok(Quoted { text: token.text, offset: token.offset })
+        Ok(Located { value: token.text, offset: token.offset })
     }
 
     /// Reads something that can hold another of its kind.
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == limits::NESTING {
-            return Err(self
-                .text
-                .error(format_args!("this is nested more than {} deep", limits::NESTING)));
+        if self.depth == NESTING {
+            return Err(self.text.error(format_args!("this is nested more than {NESTING} deep")));
         }
         self.depth += 1;
         let result = read(self);

@@ -58,18 +58,7 @@ impl Parser<'_> {
 
     fn simple_type(&mut self) -> Result<TypeId> {
         Ok(match self.text.token.text {
-            "ptr" => TypeId::POINTER,
-            "i32" => TypeId::I32,
-            "i16" => TypeId::I16,
-            "i8" => TypeId::I8,
-            "i1" => TypeId::I1,
-            "i64" => TypeId::I64,
-            "void" => TypeId::VOID,
-            "half" => TypeId::HALF,
-            "float" => TypeId::FLOAT,
-            "double" => TypeId::DOUBLE,
-            "fp128" => TypeId::FP128,
-            "metadata" => TypeId::METADATA,
+            word if let Some(ty) = TypeId::common(word) => ty,
             "bfloat" | "x86_fp80" | "ppc_fp128" | "token" | "target" => {
                 return Err(self.text.unsupported());
             }

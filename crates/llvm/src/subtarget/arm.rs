@@ -31,12 +31,8 @@ struct FloatUnit {
 
 impl FloatUnit {
     fn of(fpu: Option<Fpu>) -> Self {
-        fpu.map_or_else(Self::default, |Fpu { version, double, d32, neon, .. }| Self {
-            version,
-            double,
-            d32,
-            neon,
-        })
+        let Some(Fpu { version, double, d32, neon, .. }) = fpu else { return Self::default() };
+        Self { version, double, d32, neon }
     }
 
     /// Turning a feature on adds all that it implies, and turning it off drops all that imply it.

@@ -159,11 +159,8 @@ impl<'a> TargetAttributes<'a> {
         for word in words.filter(|word| !word.is_empty()) {
             let (name, on) = (word.trim_start_matches(['+', '-']), !word.starts_with('-'));
             if on || !matches!(FEATURES.get(name), Some(Treatment::Refused(_))) {
-                switches.extend(FEATURES.meaning(name)?.map(|&feature| FeatureFlag {
-                    name,
-                    feature,
-                    on,
-                }));
+                let feature = FEATURES.meaning(name)?;
+                switches.extend(feature.map(|&feature| FeatureFlag { name, feature, on }));
             }
         }
         Ok(switches)

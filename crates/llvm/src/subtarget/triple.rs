@@ -1,14 +1,14 @@
 //! The IR's `target triple`.
 
 use super::plain_target;
-use crate::ast::{self, Quoted};
+use crate::ast::{self, Located};
 use crate::error::{Diag, Result};
 use crate::vocabulary::{ARCHITECTURES, Treatment};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
 
 pub struct Triple<'a> {
-    written: Quoted<'a>,
+    written: Located<&'a str>,
     /// The first word of our triple for the same processors.
     architecture: &'static str,
     pub thumb: bool,
@@ -20,14 +20,14 @@ pub struct Triple<'a> {
 
 impl<'a> Triple<'a> {
     pub fn of(ir: &ast::Module<'a>) -> Result<Option<Self>> {
-        let Some(written) = ir.triple.filter(|triple| !triple.text.is_empty()) else {
+        let Some(written) = ir.triple.filter(|triple| !triple.value.is_empty()) else {
             return Ok(None);
         };
         let refuse = |reason: &str| {
-            let message = format!("this IR is for `{}`, {reason}", written.text.escape_debug());
+            let message = format!("this IR is for `{}`, {reason}", written.value.escape_debug());
             Err(Diag::new(message).at(written.offset))
         };
-        let (first, rest) = written.text.split_once('-').unwrap_or((written.text, ""));
+        let (first, rest) = written.value.split_once('-').unwrap_or((written.value, ""));
         let version = first.strip_prefix("thumb").or(first.strip_prefix("arm"));
         let architecture =
             match ARCHITECTURES.get(version.filter(|it| !it.is_empty()).unwrap_or(first)) {
@@ -77,7 +77,7 @@ impl<'a> Triple<'a> {
             (Isa::Arm(_), false) => ": the two pass floats in different registers",
             _ => "",
         };
-        let (text, triple) = (self.written.text.escape_debug(), target.triple());
+        let (text, triple) = (self.written.value.escape_debug(), target.triple());
         let message = format!("this IR is for `{text}`, which does not suit {triple}{difference}");
         Err(Diag::new(message).at(self.written.offset))
     }

@@ -3,7 +3,7 @@
 use super::Treatment::{Harmless, Honoured, Refused};
 use super::*;
 use crate::ast::{Attribute, CallingConvention, SectionKind};
-use cranelift_mcu::ext::{Exception, FramePointer};
+use cranelift_mcu::ext::{Attribute as Ext, Exception, FramePointer};
 use std::borrow::Cow;
 
 /// How an attribute of a function, a call or a variable is read.
@@ -14,6 +14,7 @@ pub enum Form {
     Value(fn(Cow<'_, str>) -> Option<Attribute<'_>>),
 }
 
+use Attribute::{Backend, Section};
 use Form::{Flag, Value};
 
 const INSTRUMENTED: &str = "the sanitizer's checks are in the IR already, as plain code";
@@ -24,13 +25,13 @@ pub static KEYWORD_ATTRIBUTES: Table<Form> = Table::new(
         ("alignstack", Honoured(Value(align_stack))),
         ("cold", Honoured(Flag(Attribute::Cold))),
         ("hot", Honoured(Flag(Attribute::Hot))),
-        ("noinline", Honoured(Flag(Attribute::NoInline))),
-        ("nomerge", Honoured(Flag(Attribute::NoMerge))),
+        ("noinline", Honoured(Flag(Backend(Ext::NoInline)))),
+        ("nomerge", Honoured(Flag(Backend(Ext::NoMerge)))),
         ("nounwind", Honoured(Flag(Attribute::NoUnwind))),
         ("optnone", Honoured(Flag(Attribute::OptimizeNone))),
         ("returns_twice", Honoured(Flag(Attribute::ReturnsTwice))),
-        ("strictfp", Honoured(Flag(Attribute::StrictFloat))),
-        ("uwtable", Honoured(Flag(Attribute::UnwindTable))),
+        ("strictfp", Honoured(Flag(Backend(Ext::StrictFloat)))),
+        ("uwtable", Honoured(Flag(Backend(Ext::UnwindTable)))),
         (
             "allockind allocsize argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly memory \
          mustprogress nocallback nocreateundeforpoison nofree norecurse noreturn nosync readnone \
@@ -81,12 +82,12 @@ pub static STRING_ATTRIBUTES: Table<Form> = Table::new(
         ("target-features", Honoured(Value(|list| Some(Attribute::Features(list))))),
         ("use-soft-float", Honoured(Flag(Attribute::SoftFloat))),
         ("interrupt", Honoured(Value(interrupt))),
-        ("save-fp", Honoured(Flag(Attribute::SaveFloats))),
+        ("save-fp", Honoured(Flag(Backend(Ext::SaveFloats)))),
         ("stackrealign", Honoured(Flag(Attribute::RealignStack))),
         ("frame-pointer", Honoured(Value(frame_pointer))),
-        ("disable-tail-calls", Honoured(Flag(Attribute::NoTailCalls))),
-        ("no-jump-tables", Honoured(Flag(Attribute::NoJumpTables))),
-        ("nooutline", Honoured(Flag(Attribute::NoMerge))),
+        ("disable-tail-calls", Honoured(Flag(Backend(Ext::KeepCalls)))),
+        ("no-jump-tables", Honoured(Flag(Backend(Ext::NoJumpTables)))),
+        ("nooutline", Honoured(Flag(Backend(Ext::NoMerge)))),
         ("trap-func-name", Honoured(Value(|name| Some(Attribute::TrapFunction(name))))),
         (
             "instrument-function-entry instrument-function-entry-inlined",
@@ -103,20 +104,11 @@ pub static STRING_ATTRIBUTES: Table<Form> = Table::new(
         ("no-infs-fp-math", Honoured(Flag(Attribute::NoInfinities))),
         ("no-nans-fp-math", Honoured(Flag(Attribute::NoNans))),
         ("no-trapping-math", Honoured(Flag(Attribute::NoFloatTraps))),
-        ("bss-section", Honoured(Value(|name| Some(Attribute::Section(SectionKind::Bss, name))))),
-        ("data-section", Honoured(Value(|name| Some(Attribute::Section(SectionKind::Data, name))))),
-        (
-            "relro-section",
-            Honoured(Value(|name| Some(Attribute::Section(SectionKind::Relro, name)))),
-        ),
-        (
-            "rodata-section",
-            Honoured(Value(|name| Some(Attribute::Section(SectionKind::ReadOnly, name)))),
-        ),
-        (
-            "implicit-section-name",
-            Honoured(Value(|name| Some(Attribute::Section(SectionKind::Text, name)))),
-        ),
+        ("bss-section", Honoured(Value(|name| Some(Section(SectionKind::Bss, name))))),
+        ("data-section", Honoured(Value(|name| Some(Section(SectionKind::Data, name))))),
+        ("relro-section", Honoured(Value(|name| Some(Section(SectionKind::Relro, name))))),
+        ("rodata-section", Honoured(Value(|name| Some(Section(SectionKind::ReadOnly, name))))),
+        ("implicit-section-name", Honoured(Value(|name| Some(Section(SectionKind::Text, name))))),
         (
             "approx-func-fp-math less-precise-fpmad no-signed-zeros-fp-math reciprocal-estimates \
              unsafe-fp-math",
@@ -169,17 +161,17 @@ pub static STRING_ATTRIBUTES: Table<Form> = Table::new(
 );
 
 fn align_stack(bytes: Cow<'_, str>) -> Option<Attribute<'_>> {
-    bytes.parse().ok().filter(|bytes: &u32| bytes.is_power_of_two()).map(Attribute::AlignStack)
+    Some(Backend(Ext::AlignStack(bytes.parse().ok().filter(|it: &u32| it.is_power_of_two())?)))
 }
 
 fn interrupt(kind: Cow<'_, str>) -> Option<Attribute<'_>> {
-    Some(Attribute::Interrupt(match &*kind {
-        "" | "IRQ" => None,
-        "FIQ" => Some(Exception::Fiq),
-        "SWI" => Some(Exception::Svc),
-        "UNDEF" => Some(Exception::Undefined),
+    Some(Backend(match &*kind {
+        "" | "IRQ" => Ext::Interrupt,
+        "FIQ" => Ext::Handler(Exception::Fiq),
+        "SWI" => Ext::Handler(Exception::Svc),
+        "UNDEF" => Ext::Handler(Exception::Undefined),
         // Clang and GCC have one name for both aborts, and return as from a prefetch abort.
-        "ABORT" => Some(Exception::PrefetchAbort),
+        "ABORT" => Ext::Handler(Exception::PrefetchAbort),
         number => return number.parse().ok().map(Attribute::InterruptVector),
     }))
 }

@@ -6,8 +6,8 @@ use crate::ast::{FloatOp, IntegerOp};
 use crate::function::{Builtin, Float, Integer, ProcessorOperation as Operation, Reduction};
 use cranelift_codegen::ir::Opcode;
 use cranelift_mcu::ext::Intrinsic::{
-    InlineMemcpy, InlineMemset, Memcpy, Memmove, Memset, VolatileMemcpy, VolatileMemmove,
-    VolatileMemset,
+    InlineMemcpy, InlineMemset, Memcpy, Memmove, Memset, StackSave, ThreadPointer, VolatileMemcpy,
+    VolatileMemmove, VolatileMemset,
 };
 use cranelift_mcu::ext::Processor;
 
@@ -44,8 +44,8 @@ pub static INTRINSICS: Table<Meaning> = Table::new(
         ("memset.inline", Honoured(|_| Builtin::Fill([InlineMemset, VolatileMemset]))),
         ("va_start", Honoured(|_| Builtin::VaStart)),
         ("va_copy", Honoured(|_| Builtin::VaCopy)),
-        ("thread.pointer", Honoured(|_| Builtin::ThreadPointer)),
-        ("stacksave", Honoured(|_| Builtin::StackSave)),
+        ("thread.pointer", Honoured(|_| Builtin::Address(&ThreadPointer))),
+        ("stacksave", Honoured(|_| Builtin::Address(&StackSave))),
         ("stackrestore", Honoured(|_| Builtin::StackRestore)),
         ("frameaddress", Honoured(|_| Builtin::FrameAddress)),
         ("returnaddress", Honoured(|_| Builtin::ReturnAddress)),

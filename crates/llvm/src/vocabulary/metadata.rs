@@ -2,26 +2,21 @@
 
 use super::Treatment::{Harmless, Honoured, Refused};
 use super::*;
+use crate::ast::{Located, ModuleFlags};
 
 const LINK_TIME: &str = "it directs link-time optimisation, which is over once code is generated";
 
-#[derive(Clone, Copy)]
-pub enum ModuleFlag {
-    MinEnumSize,
-    PicLevel,
-    PieLevel,
-    StackAlignment,
-    WcharSize,
-}
+/// Gives the place for a flag's value.
+type ModuleFlag = fn(&mut ModuleFlags) -> &mut Option<Located<u32>>;
 
 pub static MODULE_FLAGS: Table<ModuleFlag> = Table::new(
     "module flag",
     &[
-        ("min_enum_size", Honoured(ModuleFlag::MinEnumSize)),
-        ("PIC Level,", Honoured(ModuleFlag::PicLevel)),
-        ("PIE Level,", Honoured(ModuleFlag::PieLevel)),
-        ("override-stack-alignment", Honoured(ModuleFlag::StackAlignment)),
-        ("wchar_size", Honoured(ModuleFlag::WcharSize)),
+        ("min_enum_size", Honoured(|flags| &mut flags.min_enum_size)),
+        ("PIC Level,", Honoured(|flags| &mut flags.pic)),
+        ("PIE Level,", Honoured(|flags| &mut flags.pie)),
+        ("override-stack-alignment", Honoured(|flags| &mut flags.stack_alignment)),
+        ("wchar_size", Honoured(|flags| &mut flags.wchar_size)),
         (
             "CodeView, CodeViewGHash, Debug Info Version, debug-info-assignment-tracking, \
          Dwarf Version, DWARF64",

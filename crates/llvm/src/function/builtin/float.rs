@@ -8,7 +8,7 @@ use crate::function::float::{computed_as, math_name};
 use crate::function::{Builder, Values};
 use crate::layout::Scalar;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value, types};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Type, Value, types};
 use smallvec::smallvec;
 
 impl Builder<'_> {
@@ -42,14 +42,10 @@ impl Builder<'_> {
                     })
                     .collect();
                 let mut values = self.compute(op, &arguments, results)?;
-                for (value, result) in
-                    values.iter_mut().zip(results).filter(|(_, result)| result.ty == types::F16)
-                {
-                    *value = if self.type_of(*value).is_float() {
-                        self.resize_float(*value, result.ty)
-                    } else {
-                        *value
-                    };
+                for (value, result) in values.iter_mut().zip(results) {
+                    if result.ty == types::F16 && self.type_of(*value).is_float() {
+                        *value = self.resize_float(*value, result.ty);
+                    }
                 }
                 return Ok(values);
             }
@@ -66,8 +62,8 @@ impl Builder<'_> {
                 self.cursor.ins().fma(left, right, addend)
             }
             (Float::MultiplyAdd, &[left, right, addend]) => {
-                let product = self.float(FloatOp::Mul, left, right)?;
-                self.float(FloatOp::Add, product, addend)?
+                let product = self.float(FloatOp::Mul, [left, right])?;
+                self.float(FloatOp::Add, [product, addend])?
             }
             (Float::MinMaxNum { min }, &[left, right]) => {
                 let both = self.binary(if min { Opcode::Fmin } else { Opcode::Fmax }, left, right);
@@ -88,20 +84,19 @@ impl Builder<'_> {
                 self.saturate(value, results[0], signed)
             }
             (Float::IntegerPower, &[_, _]) => {
-                let mode = [(types::F32, 's'), (types::F64, 'd')]
-                    .iter()
-                    .find(|row| row.0 == ty)
-                    .map_or('t', |row| row.1);
-                return self.library_call(&format!("__powi{mode}f2"), arguments, Some(ty));
+                let name = match ty {
+                    types::F32 => "__powisf2",
+                    types::F64 => "__powidf2",
+                    _ => "__powitf2",
+                };
+                return self.library_call(name, arguments, &[ty]);
             }
             (Float::Library(name), _) => {
-                return self.library_call(
-                    &math_name(name, ty),
-                    arguments,
-                    Some(computed_as(results[0].ty)),
-                );
+                let result = computed_as(results[0].ty);
+                return self.library_call(&math_name(name, ty), arguments, &[result]);
             }
             (Float::LibraryWithOutputs(name, first), &[value]) if results.len() == 2 => {
+                let results: Vec<_> = results.iter().map(|it| computed_as(it.ty)).collect();
                 return self.call_with_outputs(
                     &math_name(name, ty),
                     value,
@@ -117,36 +112,24 @@ impl Builder<'_> {
         &mut self,
         name: &str,
         value: Value,
-        (returned, written): (&[Scalar], &[Scalar]),
+        (returned, written): (&[Type], &[Type]),
     ) -> Result<Values> {
         let mut arguments: Values = smallvec![value];
         for output in written {
-            let size = computed_as(output.ty).bytes();
+            let size = output.bytes();
             let slot = self.new_slot(size, size.min(self.word.bytes() * 2));
             arguments.push(self.cursor.ins().stack_addr(self.word, slot, 0));
         }
-        let mut results = self.library_call(
-            name,
-            &arguments,
-            returned.first().map(|result| computed_as(result.ty)),
-        )?;
-        for (output, &address) in written.iter().zip(&arguments[1..]) {
-            results.push(self.cursor.ins().load(
-                computed_as(output.ty),
-                MemFlagsData::trusted(),
-                address,
-                0,
-            ));
+        let mut results = self.library_call(name, &arguments, returned)?;
+        for (&ty, &address) in written.iter().zip(&arguments[1..]) {
+            results.push(self.cursor.ins().load(ty, MemFlagsData::trusted(), address, 0));
         }
         Ok(results)
     }
 
     fn saturate(&mut self, value: Value, to: Scalar, signed: bool) -> Value {
-        let mut result = self.convert(
-            if signed { Opcode::FcvtToSintSat } else { Opcode::FcvtToUintSat },
-            to.ty,
-            value,
-        );
+        let opcode = if signed { Opcode::FcvtToSintSat } else { Opcode::FcvtToUintSat };
+        let mut result = self.convert(opcode, to.ty, value);
         if to.spare_bits() > 0 {
             result = self.clamp(result, to, signed);
         }

@@ -2,7 +2,7 @@
 
 use super::ill_typed;
 use super::names::Integer;
-use crate::ast::IntegerOp;
+use crate::ast::{IntegerOp, Pair};
 use crate::error::Result;
 use crate::function::{Builder, Values};
 use crate::layout::Scalar;
@@ -13,13 +13,8 @@ use smallvec::smallvec;
 
 impl Builder<'_> {
     /// If `flag` is set, zero gives poison.
-    fn count_zeros(
-        &mut self,
-        opcode: Opcode,
-        unchecked: Unchecked,
-        value: Value,
-        flag: Value,
-    ) -> Value {
+    fn count_zeros(&mut self, opcode: Opcode, value: Value, flag: Value) -> Value {
+        let unchecked = if opcode == Opcode::Clz { Unchecked::Clz } else { Unchecked::Ctz };
         match self.as_constant(flag) {
             Some(1) if !self.freezes => {
                 self.intrinsic_value(Intrinsic::Unchecked(unchecked), &[value], self.type_of(value))
@@ -45,18 +40,17 @@ impl Builder<'_> {
                 let value = self.ext_in_reg(value, scalar, true);
                 self.unary(Opcode::Iabs, value)
             }
-            (Integer::MinMax(opcode), &[left, right]) => self.min_max(opcode, scalar, left, right),
+            (Integer::MinMax(opcode), &[a, b]) => self.min_max(opcode, scalar, [a, b]),
             (Integer::LeadingZeros, &[value, flag]) => {
-                let count = self.count_zeros(Opcode::Clz, Unchecked::Clz, value, flag);
+                let count = self.count_zeros(Opcode::Clz, value, flag);
                 self.add_constant(count, -i128::from(spare))
             }
             (Integer::TrailingZeros, &[value, flag]) => {
-                let value = if spare == 0 {
-                    value
-                } else {
-                    self.binary_with(Opcode::Bor, value, 1 << scalar.bits)
+                let value = match spare {
+                    0 => value,
+                    _ => self.binary_with(Opcode::Bor, value, 1 << scalar.bits),
                 };
-                self.count_zeros(Opcode::Ctz, Unchecked::Ctz, value, flag)
+                self.count_zeros(Opcode::Ctz, value, flag)
             }
             (Integer::Population, &[value]) => self.unary(Opcode::Popcnt, value),
             (Integer::Reverse(opcode), &[value])
@@ -66,39 +60,32 @@ impl Builder<'_> {
                 self.shift_by(Opcode::Ushr, reversed, spare)
             }
             (Integer::Funnel { left }, &[high, low, count]) => {
-                self.funnel(left, scalar, high, low, count)
+                self.funnel(left, scalar, [high, low], count)
             }
             (Integer::Overflow { op, signed }, &[left, right]) => {
-                let (result, overflow) = self.overflowing(op, signed, scalar, left, right);
+                let (result, overflow) = self.overflowing(op, signed, scalar, [left, right]);
                 return Ok(smallvec![result, overflow]);
             }
             (Integer::Saturate { op, signed }, &[left, right]) => {
-                self.saturating(op, signed, scalar, left, right)
+                self.saturating(op, signed, scalar, [left, right])
             }
             (Integer::ThreeWay { signed }, &[left, right]) if results[0].ty.is_int() => {
                 let greater =
                     if signed { IntCC::SignedGreaterThan } else { IntCC::UnsignedGreaterThan };
                 let [above, below] = [greater, greater.swap_args()].map(|condition| {
-                    let holds = self.compare_scalars(condition, scalar, left, right);
+                    let holds = self.icmp(condition, scalar, [left, right]);
                     self.ext_or_trunc(holds, results[0].ty, false)
                 });
-                self.integer(IntegerOp::Sub, results[0], above, below)
+                self.integer(IntegerOp::Sub, results[0], [above, below])
             }
             _ => return Err(ill_typed()),
         };
         Ok(smallvec![result])
     }
 
-    pub(super) fn min_max(
-        &mut self,
-        opcode: Opcode,
-        scalar: Scalar,
-        left: Value,
-        right: Value,
-    ) -> Value {
+    pub(super) fn min_max(&mut self, opcode: Opcode, scalar: Scalar, pair: Pair<Value>) -> Value {
         let signed = matches!(opcode, Opcode::Smin | Opcode::Smax);
-        let (left, right) =
-            (self.ext_in_reg(left, scalar, signed), self.ext_in_reg(right, scalar, signed));
+        let [left, right] = pair.map(|value| self.ext_in_reg(value, scalar, signed));
         let result = self.binary(opcode, left, right);
         self.zext_in_reg(result, scalar)
     }
@@ -108,16 +95,12 @@ impl Builder<'_> {
         &mut self,
         left: bool,
         scalar: Scalar,
-        high: Value,
-        low: Value,
+        [high, low]: Pair<Value>,
         count: Value,
     ) -> Value {
         if high == low && scalar.spare_bits() == 0 {
-            let count = if scalar.ty == types::I128 {
-                self.ext_or_trunc(count, self.word, false)
-            } else {
-                count
-            };
+            let ty = if scalar.ty == types::I128 { self.word } else { scalar.ty };
+            let count = self.ext_or_trunc(count, ty, false);
             return self.binary(if left { Opcode::Rotl } else { Opcode::Rotr }, high, count);
         }
         let (kept, towards, other, away) = if left {
@@ -125,26 +108,23 @@ impl Builder<'_> {
         } else {
             (low, Opcode::Ushr, high, Opcode::Ishl)
         };
-        let (kept, other) =
-            match self.as_constant(count).map(|count| (count % u128::from(scalar.bits)) as u32) {
-                Some(0) => return kept,
-                Some(count) => (
-                    self.shift_by(towards, kept, count),
-                    self.shift_by(away, other, scalar.bits - count),
-                ),
-                None => {
-                    let (width, last) = (
-                        self.int(scalar.ty, scalar.bits.into()),
-                        self.int(scalar.ty, (scalar.bits - 1).into()),
-                    );
-                    let count =
-                        self.integer(IntegerOp::Remainder { signed: false }, scalar, count, width);
-                    // In two steps, since a count of zero would need a shift by the whole width.
-                    let (other, rest) =
-                        (self.shift_by(away, other, 1), self.binary(Opcode::Isub, last, count));
-                    (self.shift(towards, kept, count), self.shift(away, other, rest))
-                }
-            };
+        let bits = scalar.bits;
+        let (kept, other) = match self
+            .as_constant(count)
+            .map(|count| (count % u128::from(bits)) as u32)
+        {
+            Some(0) => return kept,
+            Some(by) => (self.shift_by(towards, kept, by), self.shift_by(away, other, bits - by)),
+            None => {
+                let [width, last] = [bits, bits - 1].map(|it| self.int(scalar.ty, it.into()));
+                let count =
+                    self.integer(IntegerOp::Remainder { signed: false }, scalar, [count, width]);
+                // In two steps, since a count of zero would need a shift by the whole width.
+                let (other, rest) =
+                    (self.shift_by(away, other, 1), self.binary(Opcode::Isub, last, count));
+                (self.shift(towards, kept, count), self.shift(away, other, rest))
+            }
+        };
         let result = self.binary(Opcode::Bor, kept, other);
         self.zext_in_reg(result, scalar)
     }
@@ -155,27 +135,20 @@ impl Builder<'_> {
         op: IntegerOp,
         signed: bool,
         scalar: Scalar,
-        left: Value,
-        right: Value,
+        [left, right]: Pair<Value>,
     ) -> (Value, Value) {
         let opcode = match (op, signed) {
             (IntegerOp::Add, true) => Opcode::SaddOverflow,
             (IntegerOp::Add, false) => Opcode::UaddOverflow,
             (IntegerOp::Sub, true) => Opcode::SsubOverflow,
             (IntegerOp::Sub, false) => Opcode::UsubOverflow,
-            (IntegerOp::Mul, _) if scalar.ty == types::I128 => {
-                return self.multiply_128(signed, scalar, left, right);
-            }
+
             (IntegerOp::Mul, true) => Opcode::SmulOverflow,
             (IntegerOp::Mul, false) => Opcode::UmulOverflow,
             _ => {
-                let result = self.integer(IntegerOp::Shl, scalar, left, right);
-                let back = self.integer(
-                    if signed { IntegerOp::Ashr } else { IntegerOp::Lshr },
-                    scalar,
-                    result,
-                    right,
-                );
+                let result = self.integer(IntegerOp::Shl, scalar, [left, right]);
+                let undo = if signed { IntegerOp::Ashr } else { IntegerOp::Lshr };
+                let back = self.integer(undo, scalar, [result, right]);
                 return (result, self.cursor.ins().icmp(IntCC::NotEqual, back, left));
             }
         };
@@ -185,31 +158,19 @@ impl Builder<'_> {
             IntegerOp::Mul => self.ext_in_reg(right, scalar, signed),
             _ => self.shift_by(Opcode::Ishl, right, scalar.spare_bits()),
         };
-        let (inst, dfg) = self.cursor.ins().Binary(opcode, scalar.ty, left, right);
-        let (result, overflow) = (dfg.inst_results(inst)[0], dfg.inst_results(inst)[1]);
+        // CLIF's overflowing multiplications stop at 64 bits, but its high ones do not.
+        let (result, overflow) = if op == IntegerOp::Mul && scalar.ty == types::I128 {
+            let low = self.binary(Opcode::Imul, left, right);
+            let high =
+                self.binary(if signed { Opcode::Smulhi } else { Opcode::Umulhi }, left, right);
+            let expected =
+                if signed { self.shift_by(Opcode::Sshr, low, 127) } else { self.int(scalar.ty, 0) };
+            (low, self.cursor.ins().icmp(IntCC::NotEqual, high, expected))
+        } else {
+            let (inst, dfg) = self.cursor.ins().Binary(opcode, scalar.ty, left, right);
+            (dfg.inst_results(inst)[0], dfg.inst_results(inst)[1])
+        };
         (self.shift_by(Opcode::Ushr, result, scalar.spare_bits()), overflow)
-    }
-
-    /// CLIF's overflowing multiplications stop at 64 bits, but its high ones do not.
-    fn multiply_128(
-        &mut self,
-        signed: bool,
-        scalar: Scalar,
-        left: Value,
-        right: Value,
-    ) -> (Value, Value) {
-        let (left, right) = (
-            self.shift_by(Opcode::Ishl, left, scalar.spare_bits()),
-            self.ext_in_reg(right, scalar, signed),
-        );
-        let low = self.binary(Opcode::Imul, left, right);
-        let high = self.binary(if signed { Opcode::Smulhi } else { Opcode::Umulhi }, left, right);
-        let expected =
-            if signed { self.shift_by(Opcode::Sshr, low, 127) } else { self.int(scalar.ty, 0) };
-        (
-            self.shift_by(Opcode::Ushr, low, scalar.spare_bits()),
-            self.cursor.ins().icmp(IntCC::NotEqual, high, expected),
-        )
     }
 
     /// Brings a number into the range of a narrower type.
@@ -226,24 +187,23 @@ impl Builder<'_> {
         op: IntegerOp,
         signed: bool,
         scalar: Scalar,
-        left: Value,
-        right: Value,
+        pair: Pair<Value>,
     ) -> Value {
         // A register has room for a narrow sum, but no flag for its overflow.
         if scalar.bits < self.word.bits() && matches!(op, IntegerOp::Add | IntegerOp::Sub) {
             let word = Scalar::of(self.word);
-            let [left, right] = [left, right].map(|value| self.resize(value, scalar, word, signed));
-            let exact = self.integer(op, word, left, right);
+            let words = pair.map(|value| self.resize(value, scalar, word, signed));
+            let exact = self.integer(op, word, words);
             let clamped = match (signed, op) {
                 (false, IntegerOp::Sub) => self.binary_with(Opcode::Smax, exact, 0),
                 _ => self.clamp(exact, scalar, signed),
             };
             return self.resize(clamped, word, scalar, false);
         }
-        let (result, overflow) = self.overflowing(op, signed, scalar, left, right);
+        let (result, overflow) = self.overflowing(op, signed, scalar, pair);
         let limit = if signed {
             // An overflow always goes the way of the left operand's sign.
-            let sign = self.shift_by(Opcode::Ushr, left, scalar.bits - 1);
+            let sign = self.shift_by(Opcode::Ushr, pair[0], scalar.bits - 1);
             self.binary_with(Opcode::Iadd, sign, scalar.sign_bit() - 1)
         } else {
             self.constant(scalar, if op == IntegerOp::Sub { 0 } else { u128::MAX })

@@ -13,7 +13,7 @@ use super::{Builder, Values};
 use crate::ast::{self, Call, Operand};
 use crate::error::{Diag, Result, ensure};
 use crate::layout::Scalar;
-use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value, types};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Opcode, Value};
 use cranelift_mcu::ext::Intrinsic;
 use smallvec::{SmallVec, smallvec};
 
@@ -21,15 +21,16 @@ fn ill_typed() -> Diag {
     Diag::new("these are not the argument and result types of this intrinsic")
 }
 
+fn well_typed(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(ill_typed()) }
+}
+
 impl Builder<'_> {
     pub(super) fn builtin(&mut self, builtin: Builtin, call: &Call<'_>) -> Result<Values> {
         let values = self.expand(builtin, call)?;
         let expected = self.unit.layouts.parts(call.result.ty)?;
-        let is_typed = values
-            .iter()
-            .map(|&value| self.type_of(value))
-            .eq(expected.iter().map(|part| part.scalar.ty));
-        if is_typed { Ok(values) } else { Err(ill_typed()) }
+        let types = values.iter().map(|&value| self.type_of(value));
+        well_typed(types.eq(expected.iter().map(|part| part.scalar.ty))).map(|()| values)
     }
 
     fn expand(&mut self, builtin: Builtin, call: &Call<'_>) -> Result<Values> {
@@ -44,20 +45,20 @@ impl Builder<'_> {
             (Builtin::Trap | Builtin::DebugTrap, _) => self.trap(builtin, call)?,
             (Builtin::ClearCache, &[start, end]) => {
                 let range = [self.pointer(start)?, self.pointer(end)?];
-                self.library_call("__clear_cache", &range, None)?;
+                self.library_call("__clear_cache", &range, &[])?;
             }
             (Builtin::Copy(kinds), &[_, _, length, volatile]) => {
                 let ((to, to_align), (from, from_align)) =
                     (self.block_operand(call, 0)?, self.block_operand(call, 1)?);
                 let (length, align) = (self.word_of(length, false)?, to_align.min(from_align));
                 let intrinsic = kinds[usize::from(self.unit.number(volatile) != Some(0))](align);
-                self.intrinsic(intrinsic, &[to, from, length], None);
+                self.intrinsic(intrinsic, &[to, from, length], &[]);
             }
             (Builtin::Fill(kinds), &[_, byte, length, volatile]) if byte.ty == ast::TypeId::I8 => {
                 let ((to, align), byte, length) =
                     (self.block_operand(call, 0)?, self.value(byte)?, self.word_of(length, false)?);
                 let intrinsic = kinds[usize::from(self.unit.number(volatile) != Some(0))](align);
-                self.intrinsic(intrinsic, &[to, byte, length], None);
+                self.intrinsic(intrinsic, &[to, byte, length], &[]);
             }
             (Builtin::VaStart, &[list]) => {
                 ensure!(
@@ -73,16 +74,12 @@ impl Builder<'_> {
                 let next = self.cursor.ins().load(self.word, MemFlagsData::trusted(), from, 0);
                 self.cursor.ins().store(MemFlagsData::trusted(), next, to, 0);
             }
-            (Builtin::ThreadPointer, []) => {
-                let pointer = self.intrinsic_value(Intrinsic::ThreadPointer, &[], self.word);
-                return Ok(smallvec![pointer]);
-            }
-            (Builtin::StackSave, []) => {
-                return Ok(smallvec![self.intrinsic_value(Intrinsic::StackSave, &[], self.word)]);
+            (Builtin::Address(intrinsic), []) => {
+                return Ok(self.intrinsic(intrinsic.clone(), &[], &[self.word]));
             }
             (Builtin::StackRestore, &[mark]) => {
                 let mark = self.pointer(mark)?;
-                self.intrinsic(Intrinsic::StackRestore, &[mark], None);
+                self.intrinsic(Intrinsic::StackRestore, &[mark], &[]);
             }
             (Builtin::FrameAddress | Builtin::ReturnAddress, &[level]) => {
                 ensure!(
@@ -112,7 +109,7 @@ impl Builder<'_> {
             }
             (Builtin::Processor(operation), _) => return self.processor_builtin(operation, call),
             (Builtin::Reduce(reduction), &[.., vector]) => {
-                return self.reduce(reduction, vector, &call.arguments);
+                return self.reduce(reduction, vector.ty, call);
             }
             _ => return Err(ill_typed()),
         }
@@ -129,7 +126,7 @@ impl Builder<'_> {
         if let Some(name) = handler {
             let code = call.arguments.iter().map(|&code| self.word_of(code, false));
             let code = code.collect::<Result<Values>>()?;
-            self.library_call(name, &code, None)?;
+            self.library_call(name, &code, &[])?;
         }
         match (builtin, handler) {
             (Builtin::Trap, Some(_)) => self.unreachable(),
@@ -142,11 +139,8 @@ impl Builder<'_> {
 
     /// An address for a block operation, and as much of its alignment as can be of use.
     fn block_operand(&mut self, call: &Call<'_>, index: usize) -> Result<(Value, u8)> {
-        let location = self.location(
-            call.arguments[index],
-            call.params[index].attributes.align.unwrap_or(1),
-            false,
-        )?;
+        let align = call.params[index].attributes.align.unwrap_or(1);
+        let location = self.location(call.arguments[index], align, false)?;
         Ok((location.address, location.align.min(8) as u8))
     }
 
@@ -156,18 +150,11 @@ impl Builder<'_> {
         call: &Call<'_>,
         mut apply: impl FnMut(&mut Self, &[Value], &[Scalar]) -> Result<Values>,
     ) -> Result<Values> {
-        let arguments = call
-            .arguments
-            .iter()
-            .map(|&argument| self.values(argument))
-            .collect::<Result<SmallVec<[_; 3]>>>()?;
+        let arguments = call.arguments.iter().map(|&argument| self.values(argument));
+        let arguments = arguments.collect::<Result<SmallVec<[_; 3]>>>()?;
         let (lanes, parts) = (arguments[0].len(), self.unit.layouts.parts(call.result.ty)?);
-        if parts.is_empty()
-            || parts.len() % lanes != 0
-            || arguments.iter().any(|each| each.is_empty())
-        {
-            return Err(ill_typed());
-        }
+        well_typed(!parts.is_empty() && parts.len() % lanes == 0)?;
+        well_typed(arguments.iter().all(|each| !each.is_empty()))?;
         // A result of several vectors holds all the lanes of one, and then those of the next.
         let types: SmallVec<[Scalar; 2]> =
             parts.iter().step_by(lanes).map(|part| part.scalar).collect();
@@ -181,32 +168,22 @@ impl Builder<'_> {
             .collect())
     }
 
-    fn reduce(
-        &mut self,
-        reduction: Reduction,
-        vector: Operand,
-        arguments: &[Operand],
-    ) -> Result<Values> {
+    fn reduce(&mut self, reduction: Reduction, ty: ast::TypeId, call: &Call<'_>) -> Result<Values> {
         let scalar = match reduction {
-            Reduction::Float(_) => self.float_lane(vector.ty)?,
-            _ => self.integer_lane(vector.ty)?,
+            Reduction::Float(_) => self.float_lane(ty)?,
+            _ => self.integer_lane(ty)?,
         };
-        let values = self.concatenate(arguments)?;
+        let values = self.concatenate(&call.arguments)?;
         self.check_alike(&values)?;
         let result = values[1..].iter().try_fold(values[0], |result, &lane| match reduction {
-            Reduction::Integer(op) => Ok(self.integer(op, scalar, result, lane)),
-            Reduction::MinMax(opcode) => Ok(self.min_max(opcode, scalar, result, lane)),
-            Reduction::Float(op) => self.float(op, result, lane),
+            Reduction::Integer(op) => Ok(self.integer(op, scalar, [result, lane])),
+            Reduction::MinMax(opcode) => Ok(self.min_max(opcode, scalar, [result, lane])),
+            Reduction::Float(op) => self.float(op, [result, lane]),
         });
         Ok(smallvec![result?])
     }
 
     fn check_alike(&self, values: &[Value]) -> Result<()> {
-        let ty = values.first().map_or(types::INVALID, |&first| self.type_of(first));
-        if values.iter().all(|&value| self.type_of(value) == ty) {
-            Ok(())
-        } else {
-            Err(ill_typed())
-        }
+        well_typed(values.iter().all(|&value| self.type_of(value) == self.type_of(values[0])))
     }
 }

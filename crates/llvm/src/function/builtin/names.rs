@@ -25,8 +25,8 @@ pub enum Builtin {
     Fill([fn(u8) -> Intrinsic; 2]),
     VaStart,
     VaCopy,
-    ThreadPointer,
-    StackSave,
+    /// An intrinsic that takes nothing, and gives an address.
+    Address(&'static Intrinsic),
     StackRestore,
     FrameAddress,
     ReturnAddress,

@@ -42,21 +42,16 @@ impl Builder<'_> {
             (Operation::Instruction(name), _) => {
                 let sources: String =
                     (1..=arguments.len()).map(|index| format!(", ${index}")).collect();
-                assembly(
-                    format!("{name} $0{sources}"),
-                    format!("=r{}", ",r".repeat(arguments.len())),
-                )
+                let constraints = format!("=r{}", ",r".repeat(arguments.len()));
+                assembly(format!("{name} $0{sources}"), constraints)
             }
             (Operation::Saturate(name), _) => {
                 assembly(format!("{name} $0, $2, $1"), "=r,r,i".to_owned())
             }
             (Operation::Hint, &[number]) => {
-                let hint = self
-                    .as_constant(number)
-                    .and_then(|number| HINTS.get(number as usize))
-                    .ok_or_else(ill_typed)?;
+                let hint = self.as_constant(number).and_then(|number| HINTS.get(number as usize));
                 arguments.clear();
-                Intrinsic::Processor(hint.clone())
+                Intrinsic::Processor(hint.ok_or_else(ill_typed)?.clone())
             }
             (Operation::CycleCounter, []) => {
                 given = Some(types::I32);
@@ -67,9 +62,8 @@ impl Builder<'_> {
                 Intrinsic::Processor(Processor::LoadExclusive)
             }
             (Operation::StoreExclusive, &[value, address]) if self.type_of(value).is_int() => {
-                arguments = [address, self.ext_or_trunc(value, self.element_type(call, 1)?, false)]
-                    .into_iter()
-                    .collect();
+                let value = self.ext_or_trunc(value, self.element_type(call, 1)?, false);
+                arguments = Values::from_slice(&[address, value]);
                 Intrinsic::Processor(Processor::StoreExclusive)
             }
             _ => return Err(ill_typed()),
@@ -77,13 +71,8 @@ impl Builder<'_> {
         if wanted.is_some_and(|ty| !ty.is_int()) {
             return Err(ill_typed());
         }
-        let inst = self.intrinsic(intrinsic, &arguments, given);
-        let result = self.cursor.func.dfg.inst_results(inst).first().copied();
-        Ok(result
-            .zip(wanted)
-            .map(|(result, ty)| self.ext_or_trunc(result, ty, false))
-            .into_iter()
-            .collect())
+        let results = self.intrinsic(intrinsic, &arguments, given.as_slice()).into_iter();
+        Ok(results.zip(wanted).map(|(result, ty)| self.ext_or_trunc(result, ty, false)).collect())
     }
 
     /// The type that an argument's `elementtype` says it points to.
