@@ -284,7 +284,7 @@ impl<'a> Unit<'a> {
         let known = ["used", "compiler.used", "global.annotations", "global_ctors", "global_dtors"];
         let is_known = name.strip_prefix("llvm.").is_some_and(|name| known.contains(&name));
         ensure!(is_known, "`@{name}` is not supported");
-        let item = |operand| self.evaluate(operand)?.symbol.map(|id| self.item(id)).transpose();
+
         for &entry in list.initializer.map_or(&[][..], members) {
             match (name, members(entry)) {
                 ("llvm.used" | "llvm.compiler.used", _) => match self.evaluate(entry)?.symbol {
@@ -303,7 +303,9 @@ impl<'a> Unit<'a> {
                     }
                     let group = key.map(|key| SectionGroup::Comdat(key.name.to_string()));
                     let priority = self.evaluate(priority)?.number.try_into().unwrap_or(u16::MAX);
-                    let Some(FuncOrDataId::Func(id)) = item(function)? else {
+                    let function = self.evaluate(function)?;
+                    let function = function.symbol.filter(|_| function.number == 0);
+                    let Some(Symbol::Function(id)) = function.map(|id| self.symbols[id]) else {
                         bail!("each entry of `@{name}` must name a function")
                     };
                     match name.ends_with("ctors") {

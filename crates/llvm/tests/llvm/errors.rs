@@ -103,6 +103,11 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         ("@a = global i8 0  ^@b = global i8 ptrtoint (ptr @a to i8)", "part of an address"),
         ("^@a = global ptr inttoptr (i16 ptrtoint (ptr @a to i16) to ptr)", "part of an address"),
         ("^@a = global i64 add (i64 ptrtoint (ptr @a to i64), i64 4294967296)", "cannot compute"),
+        (
+            "declare void @f()  ^@llvm.global_ctors = appending global [1 x { i32, ptr }]
+             [{ i32, ptr } { i32 1, ptr getelementptr (i8, ptr @f, i32 4) }]",
+            "must name a function",
+        ),
         ("^@a = alias i8, ptr @a", "an alias must lead"),
         ("%t = type { %t }  ^@a = global %t zeroinitializer", "has no size"),
         ("^@a = constant [1000000000 x i8] zeroinitializer", "initial data"),
