@@ -51,18 +51,14 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
         .then(|| Handler::new(arm, exception, &locals, &func.frame));
     let frame = Frame::new(arm, func, &locals, spilled, handler);
     locals.place_apart(&spill_slots, frame.local_bytes - 4 * spilled.len());
-    let preserved = if func.frame.preserve_all {
-        func.registers.allocatable
-    } else {
-        func.registers.callee_saved
-    };
+    let (allocatable, callee_saved) = (func.registers.allocatable, func.registers.callee_saved);
+    let preserved = if func.frame.preserve_all { allocatable } else { callee_saved };
     let offsets = Offsets {
         locals: &locals,
         base: if frame.dynamic { BASE } else { SP },
         incoming: frame.bytes(),
         return_address: frame.bytes().saturating_sub(frame.headroom + 4),
-        usable: (func.registers.allocatable - preserved)
-            | (func.registers.allocatable & (frame.first | frame.second)),
+        usable: allocatable - (preserved - frame.first - frame.second),
     };
     let borrowed = slots::resolve(arm, func, &offsets);
 
@@ -135,7 +131,7 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
                 2 * (table.len() + block.succs.len()) as u32
             };
         }
-        // A jump may get a relay, or be replaced by a copy of the code that it leads to.
+        // A jump may get a branch island, or be replaced by a copy of the code that it leads to.
         bytes += if block.succs.len() == 1 { 22 } else { 4 * block.succs.len() as u32 };
         for item in &block.items {
             bytes += match &item.inst {
@@ -196,11 +192,7 @@ impl<'a> Frame<'a> {
         if handler.is_some_and(|handler| saved.contains(LR) && !handler.banked().contains(IP)) {
             saved.insert(IP);
         }
-        if arm.is_thumb1()
-            && !arm.has_movw
-            && !saved.contains(LR)
-            && may_jump_far(arm, func, locals)
-        {
+        if arm.is_v6m() && !saved.contains(LR) && may_jump_far(arm, func, locals) {
             saved.insert(LR);
         }
         let mut core = saved & RegSet::all(Class::Int);
@@ -272,10 +264,11 @@ impl<'a> Frame<'a> {
         code.extend((bytes != 0).then_some(Inst::LowerStack { bytes, temp: is_far.then_some(R4) }));
     }
 
-    /// Thumb-1 saves high registers through low ones: each round's pairs, highest round first.
+    /// The second push, highest part first: the registers that each part names, and those whose
+    /// values they carry. Only Thumb-1 needs several, or saves high registers through low ones.
     fn rounds(&self) -> Vec<(RegSet, RegSet)> {
-        let carriers = self.first & ints(0xf0);
-        let high: Vec<PhysReg> = self.second.iter().collect();
+        let (high, is_direct) = (Vec::from_iter(self.second.iter()), !self.arm.is_thumb1());
+        let carriers = if is_direct { self.second } else { self.first & ints(0xf0) };
         let round = |high: &[PhysReg]| {
             (carriers.iter().take(high.len()).collect(), high.iter().copied().collect())
         };
@@ -284,41 +277,24 @@ impl<'a> Frame<'a> {
 
     fn prologue(&self, code: &mut Vec<Inst>) -> Result<()> {
         let push = |regs: RegSet, saves| (!regs.is_empty()).then_some(Inst::Push { regs, saves });
-        code.extend(
-            (self.headroom > 0)
-                .then_some(Inst::LowerStack { bytes: self.headroom as i32, temp: None }),
-        );
+        code.extend(adjust_stack(self.headroom as i32));
         let rest = self.local_bytes - 4 * self.spilled.len();
-        let filler = self.filler(
-            ARGUMENTS.iter().take_while(|&reg| !self.spilled.contains(reg)).collect(),
-            rest,
-        );
+        let below_spills = ARGUMENTS.iter().take_while(|&reg| !self.spilled.contains(reg));
+        let filler = self.filler(below_spills.collect(), rest);
         let (early, late) = if self.is_one_push() {
             (self.spilled | filler.unwrap_or_default(), RegSet::EMPTY)
         } else {
             (RegSet::EMPTY, self.spilled)
         };
         code.extend(push(self.first | early, self.first));
-        if self.arm.is_thumb1() {
-            for (carriers, high) in self.rounds() {
-                code.extend(
-                    carriers
-                        .iter()
-                        .zip(high.iter())
-                        .map(|(low, high)| Inst::copy(low.into(), high.into())),
-                );
-                code.extend(push(carriers, high));
-            }
-        } else {
-            code.extend(push(self.second, self.second));
+        for (carriers, high) in self.rounds() {
+            code.extend(copies(carriers, high));
+            code.extend(push(carriers, high));
         }
         if self.record {
             let below = early.len() + self.second.len() + self.first.len() - 2;
-            code.push(Inst::StackAddress {
-                dst: self.arm.frame_pointer().into(),
-                base: SP,
-                offset: 4 * below as i32,
-            });
+            let dst = self.arm.frame_pointer().into();
+            code.push(Inst::StackAddress { dst, base: SP, offset: 4 * below as i32 });
         }
         code.extend(runs(self.floats).into_iter().rev().filter_map(|run| push(run, run)));
         code.extend(push(late, RegSet::EMPTY));
@@ -363,18 +339,9 @@ impl<'a> Frame<'a> {
         let filler = self.filler(ARGUMENTS - live, self.local_bytes);
         self.lower_stack(if filler.is_some() { 0 } else { -(self.local_bytes as i32) }, &mut code);
         code.extend(runs(self.floats).into_iter().filter_map(pop));
-        if self.arm.is_thumb1() {
-            for (carriers, high) in self.rounds().into_iter().rev() {
-                code.extend(pop(carriers));
-                code.extend(
-                    carriers
-                        .iter()
-                        .zip(high.iter())
-                        .map(|(low, high)| Inst::copy(high.into(), low.into())),
-                );
-            }
-        } else {
-            code.extend(pop(self.second));
+        for (carriers, high) in self.rounds().into_iter().rev() {
+            code.extend(pop(carriers));
+            code.extend(copies(high, carriers));
         }
         let mut regs = self.first | filler.unwrap_or_default();
         if regs.contains(LR)
@@ -388,15 +355,12 @@ impl<'a> Frame<'a> {
         }
         if regs.contains(LR) && self.arm.is_thumb1() {
             regs = regs & LOW;
-            let address = Address::Offset { base: SP.into(), offset: 4 * regs.len() as i32 };
-            code.extend([
-                Inst::Load { datum: Datum::Word, dst: R4.into(), address },
-                Inst::copy(LR.into(), R4.into()),
-            ]);
+            code.push(load_word(R4.into(), SP.into(), 4 * regs.len() as i32));
+            code.push(Inst::copy(LR.into(), R4.into()));
             above += 4;
         }
         code.extend(pop(regs));
-        code.extend((above != 0).then_some(Inst::LowerStack { bytes: -above, temp: None }));
+        code.extend(adjust_stack(-above));
         match self.handler {
             Some(handler) => handler.leave(exit, &mut code),
             None => code.push(exit),
@@ -407,14 +371,13 @@ impl<'a> Frame<'a> {
     /// Traps, before anything is pushed, unless `bytes` fit above the limit.
     fn check_limit(&self, limit: &StackLimit, bytes: u32, code: &mut Vec<Inst>) {
         let temp = Reg::from(if self.arm.is_thumb1() { R4 } else { IP });
-        let alu = |op, flags, rhs| Inst::Alu { op, flags, tied: true, dst: temp, lhs: temp, rhs };
-        let byte = |value: u32| Operand::Imm { imm: Imm::byte(value as u8) };
+        let alu = |op, flags, rhs| Inst::in_place(op, flags, temp, rhs);
         let add = |code: &mut Vec<Inst>, offset: i32| {
             let (op, mut left) =
                 (if offset < 0 { AluOp::Sub } else { AluOp::Add }, offset.unsigned_abs());
             while left > 0 {
                 let imm = self.arm.encoding.leading_part(left);
-                code.push(alu(op, Flags::Set, Operand::Imm { imm }));
+                code.push(alu(op, Flags::Set, imm.into()));
                 left -= imm.value();
             }
         };
@@ -425,44 +388,39 @@ impl<'a> Frame<'a> {
             let near =
                 if self.arm.encoding.offset_fits(Datum::Word, false, offset) { offset } else { 0 };
             add(code, offset - near);
-            code.push(Inst::Load {
-                datum: Datum::Word,
-                dst: temp,
-                address: Address::Offset { base: temp, offset: near },
-            });
+            code.push(load_word(temp, temp, near));
         }
         add(code, limit.offset);
-        code.extend([
-            Inst::Compare { op: CompareOp::Cmp, lhs: SP.into(), rhs: Operand::Reg { reg: temp } },
-            overflow.clone(),
-        ]);
+        code.extend([Inst::cmp(SP.into(), temp.into()), overflow.clone()]);
         if bytes > 0 {
             // The room that is left is compared in units that make the frame's size fit a byte.
             let amount = (0..32)
                 .find(|&amount| bytes.div_ceil(1 << amount) < 256)
                 .expect("a word has 32 bits");
-            code.extend([
-                alu(AluOp::Rsb, Flags::Set, byte(0)),
-                alu(AluOp::Add, Flags::Keep, Operand::Reg { reg: SP.into() }),
-            ]);
-            let src = Operand::Shifted { reg: temp, op: ShiftOp::Lsr, amount };
-            code.extend((amount > 0).then_some(Inst::Move {
-                op: MoveOp::Mov,
-                flags: Flags::Set,
-                dst: temp,
-                src,
-            }));
-            code.extend([
-                Inst::Compare {
-                    op: CompareOp::Cmp,
-                    lhs: temp,
-                    rhs: byte(bytes.div_ceil(1 << amount)),
-                },
-                overflow,
-            ]);
+            code.push(alu(AluOp::Rsb, Flags::Set, Operand::byte(0)));
+            code.push(alu(AluOp::Add, Flags::Keep, Reg::real(SP).into()));
+            if amount > 0 {
+                let src = Operand::Shifted { reg: temp, op: ShiftOp::Lsr, amount };
+                code.push(Inst::Move { op: MoveOp::Mov, flags: Flags::Set, dst: temp, src });
+            }
+            let units = Operand::byte(bytes.div_ceil(1 << amount) as u8);
+            code.extend([Inst::cmp(temp, units), overflow]);
         }
         code.extend(self.arm.is_thumb1().then(|| Inst::copy(temp, IP.into())));
     }
+}
+
+fn adjust_stack(bytes: i32) -> Option<Inst> {
+    (bytes != 0).then_some(Inst::LowerStack { bytes, temp: None })
+}
+
+fn load_word(dst: Reg, base: Reg, offset: i32) -> Inst {
+    Inst::Load { datum: Datum::Word, dst, address: Address::Offset { base, offset } }
+}
+
+fn copies(to: RegSet, from: RegSet) -> impl Iterator<Item = Inst> {
+    let pairs = to.iter().zip(from.iter()).filter(|(to, from)| to != from);
+    pairs.map(|(to, from)| Inst::copy(to.into(), from.into()))
 }
 
 /// The runs of consecutive registers, lowest first.

@@ -14,6 +14,8 @@ use crate::postalloc::Locals;
 const PADDING: PhysReg = PhysReg::int(4);
 const FLOAT_STATUS: PhysReg = PhysReg::int(5);
 
+const FPSCR: Special = Special::FloatStatus;
+
 #[derive(Clone, Copy)]
 pub struct Handler {
     /// `None` on Cortex-M, where a handler returns as any function does.
@@ -55,10 +57,7 @@ impl Handler {
     pub fn enter(self, code: &mut Vec<Inst>) {
         code.extend(self.temporaries().map(|regs| Inst::Push { regs, saves: regs }));
         if self.saves_float_status {
-            code.push(Inst::ReadSpecial {
-                special: Special::FloatStatus,
-                dst: FLOAT_STATUS.into(),
-            });
+            code.push(Inst::ReadSpecial { special: FPSCR, dst: FLOAT_STATUS.into() });
         }
         if self.saves_upper_doubles {
             code.push(Inst::UpperDoubles { direction: Direction::Store });
@@ -66,24 +65,26 @@ impl Handler {
         if self.realigns {
             code.extend([
                 Inst::copy(PADDING.into(), SP.into()),
-                in_place(AluOp::And, PADDING, Operand::Imm { imm: Imm::byte(4) }),
-                in_place(AluOp::Sub, SP, Operand::Reg { reg: PADDING.into() }),
+                Inst::in_place(AluOp::And, Flags::Keep, PADDING.into(), Operand::byte(4)),
+                Inst::in_place(AluOp::Sub, Flags::Keep, SP.into(), Reg::real(PADDING).into()),
             ]);
         }
     }
 
     pub fn leave(self, exit: Inst, code: &mut Vec<Inst>) {
         if self.realigns {
-            code.push(in_place(AluOp::Add, SP, Operand::Reg { reg: PADDING.into() }));
+            code.push(Inst::in_place(
+                AluOp::Add,
+                Flags::Keep,
+                SP.into(),
+                Reg::real(PADDING).into(),
+            ));
         }
         if self.saves_upper_doubles {
             code.push(Inst::UpperDoubles { direction: Direction::Load });
         }
         if self.saves_float_status {
-            code.push(Inst::WriteSpecial {
-                special: Special::FloatStatus,
-                src: FLOAT_STATUS.into(),
-            });
+            code.push(Inst::WriteSpecial { special: FPSCR, src: FLOAT_STATUS.into() });
         }
         code.extend(self.temporaries().map(|regs| Inst::Pop { regs, results: RegSet::EMPTY }));
         let Some(exception) = self.exception else { return code.push(exit) };
@@ -95,9 +96,4 @@ impl Handler {
         };
         code.push(Inst::ExceptionReturn { back });
     }
-}
-
-fn in_place(op: AluOp, reg: PhysReg, rhs: Operand) -> Inst {
-    let reg = Reg::from(reg);
-    Inst::Alu { op, flags: Flags::Keep, tied: true, dst: reg, lhs: reg, rhs }
 }

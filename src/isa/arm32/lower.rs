@@ -315,7 +315,7 @@ impl generated::Context for Context<'_, '_> {
     }
 
     fn compare_if_equal(&mut self, lhs: Reg, rhs: &Operand) {
-        let insts = [Inst::Compare { op: CompareOp::Cmp, lhs, rhs: *rhs }].into();
+        let insts = [Inst::cmp(lhs, *rhs)].into();
         self.lower.emit(Inst::IfThen { code: Code::Eq, then: 1, insts });
     }
 }

@@ -45,6 +45,10 @@ impl Arm {
         self.has_movw && !self.is_a32()
     }
 
+    fn is_v6m(&self) -> bool {
+        self.features.architecture == Architecture::V6M
+    }
+
     fn is_a32(&self) -> bool {
         self.encoding == Encoding::A32
     }

@@ -200,11 +200,7 @@ impl Resolver<'_> {
         (base, offset): (PhysReg, i32),
     ) {
         let transfer = |this: &mut Self, base: Reg, offset| {
-            let address = Address::Offset { base, offset };
-            let inst = match direction {
-                Direction::Load => Inst::Load { datum, dst: reg, address },
-                Direction::Store => Inst::Store { datum, src: reg, address },
-            };
+            let inst = Inst::transfer(direction, datum, reg, Address::Offset { base, offset });
             this.items.push(Item { inst, origin: this.origin });
         };
         let shifted = |this: &Self| offset + if base == SP { this.pushed } else { 0 };

@@ -1,6 +1,6 @@
 //! The loop that an atomic update or exchange becomes.
 
-use super::{Emitter, narrow, r, wide};
+use super::{Emitter, r};
 use crate::ir::Width;
 use crate::isa::arm32::inst::*;
 use crate::layout::Sink;
@@ -13,15 +13,14 @@ impl Emitter<'_, '_> {
         let &Atomic { op, width, address, ref words, .. } = atomic;
         let start = self.sink.offset();
         self.sink.put(&[], format_args!("2:"));
-        let load = match words[..] {
-            [low, high] => Inst::LoadExclusivePair { low: low.old, high: high.old, address },
-            _ => Inst::LoadExclusive { width, dst: words[0].old, address },
-        };
-        self.emit(&load, 0);
+        match words[..] {
+            [low, high] => self.load_exclusive_pair([low.old, high.old, address].map(r)),
+            _ => self.load_exclusive(width, r(words[0].old), r(address)),
+        }
         self.atomic_body(atomic);
         if op == AtomicOp::CompareSwap {
             let rest = Sink::measure(|sink| Emitter::new(self.arm, sink).atomic_store(atomic, 0));
-            self.local_branch(Code::Ne, self.sink.offset() + self.branch_bytes() + rest, "3f");
+            self.local_branch(Code::Ne, self.sink.offset() + self.pick(2, 4) + rest, "3f");
         }
         self.atomic_store(atomic, start);
         if op == AtomicOp::CompareSwap {
@@ -33,19 +32,19 @@ impl Emitter<'_, '_> {
     fn atomic_body(&mut self, &Atomic { op, width, ref words, status, .. }: &Atomic) {
         for (index, &AtomicWord { old, operand, new }) in words.iter().enumerate() {
             let Some(rhs) = operand else { continue };
-            let compare = Inst::Compare { op: CompareOp::Cmp, lhs: old, rhs };
+            let compare = Inst::cmp(old, rhs);
             match (op, index) {
                 (AtomicOp::Alu { op: AluOp::Add }, 1) => self.combine(AluOp::Adc, new, old, rhs),
                 (AtomicOp::Alu { op: AluOp::Sub }, 1) => self.combine(AluOp::Sbc, new, old, rhs),
                 (AtomicOp::Alu { op }, _) => self.combine(op, new, old, rhs),
                 (AtomicOp::Nand, _) => {
                     self.combine(AluOp::And, new, old, rhs);
-                    self.move_operand(MoveOp::Mvn, FLAGS, new, Operand::Reg { reg: new });
+                    self.move_operand(MoveOp::Mvn, FLAGS, new, new.into());
                 }
                 (AtomicOp::KeepIf { code }, _) => {
                     if matches!(code, Code::Lt | Code::Ge) && width.bits() < 32 {
                         let op = if width == Width::B8 { UnaryOp::Sxtb } else { UnaryOp::Sxth };
-                        self.emit(&Inst::Unary { op, dst: old, src: old }, 0);
+                        self.unary(op, r(old), r(old));
                     }
                     self.move_operand(MoveOp::Mov, Flags::Keep, new, rhs);
                     match index {
@@ -74,35 +73,13 @@ impl Emitter<'_, '_> {
     }
 
     /// Tries the store, and goes back to `start` if it fails.
-    fn atomic_store(
-        &mut self,
-        &Atomic { width, address, ref words, status, .. }: &Atomic,
-        start: u32,
-    ) {
+    fn atomic_store(&mut self, atomic: &Atomic, start: u32) {
+        let &Atomic { width, address, ref words, status, .. } = atomic;
         match words[..] {
             [low, high] => self.store_exclusive_pair([status, low.new, high.new, address].map(r)),
-            _ => self.emit(&Inst::StoreExclusive { width, status, src: words[0].new, address }, 0),
+            _ => self.store_exclusive(width, [status, words[0].new, address].map(r)),
         }
-        let rhs = Operand::Imm { imm: Imm::byte(0) };
-        self.emit(&Inst::Compare { op: CompareOp::Cmp, lhs: status, rhs }, 0);
+        self.compare(CompareOp::Cmp, status, Operand::byte(0));
         self.local_branch(Code::Ne, start, "2b");
-    }
-
-    fn branch_bytes(&self) -> u32 {
-        if self.arm.is_a32() { 4 } else { 2 }
-    }
-
-    /// A branch to an offset within this instruction.
-    fn local_branch(&mut self, code: Code, to: u32, label: &str) {
-        let distance = to.wrapping_sub(self.sink.offset() + 2 * self.branch_bytes());
-        let field = code as u32;
-        match self.arm.is_a32() {
-            true => {
-                wide!(self, field << 28 | 0x0a00_0000 | distance >> 2 & 0xff_ffff, "b{code}"; " {label}")
-            }
-            false => {
-                narrow!(self, 0xd000 | field << 8 | distance >> 1 & 0xff, "b{code}"; " {label}")
-            }
-        }
     }
 }

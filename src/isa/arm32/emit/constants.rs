@@ -13,10 +13,6 @@ use crate::machine::{PhysReg, Reg};
 pub(super) const SHORT_REACH: u32 = 1022;
 const LONG_REACH: u32 = 4094;
 
-fn byte(value: u32) -> Operand {
-    Operand::Imm { imm: Imm::byte(value as u8) }
-}
-
 impl Emitter<'_, '_> {
     /// A literal's distance from the word-aligned program counter, and its label.
     pub(super) fn literal(&mut self, literal: Literal, reach: u32) -> (i32, Name) {
@@ -26,7 +22,7 @@ impl Emitter<'_, '_> {
 
     /// How far past an instruction the program counter reads.
     pub(super) fn pc_ahead(&self) -> u32 {
-        if self.arm.is_a32() { super::a32::PC_AHEAD } else { 4 }
+        self.pick(4, super::a32::PC_AHEAD)
     }
 
     pub(super) fn load_literal(&mut self, d: R, literal: Literal) {
@@ -43,15 +39,15 @@ impl Emitter<'_, '_> {
 
     pub(super) fn constant(&mut self, flags: Flags, dst: Reg, value: u32) {
         let (d, encoding) = (r(dst), self.arm.encoding);
-        let is_narrow = flags == self.narrow_flags() && d.is_low() && !self.arm.is_a32();
+        let is_narrow = self.suits_narrow(flags) && d.is_low();
         let in_two_steps = is_narrow && !self.is_thumb2();
         let half = |value: u32| value >> 12 << 16 | imm12(value & 0xfff) | d.at(8);
         if is_narrow && value < 256 {
-            self.move_operand(MoveOp::Mov, flags, dst, byte(value));
+            self.move_operand(MoveOp::Mov, flags, dst, Operand::byte(value as u8));
         } else if let Some(imm) = encoding.operand_imm(value) {
-            self.move_operand(MoveOp::Mov, Flags::Keep, dst, Operand::Imm { imm });
+            self.move_operand(MoveOp::Mov, Flags::Keep, dst, imm.into());
         } else if let Some(imm) = encoding.operand_imm(!value) {
-            self.move_operand(MoveOp::Mvn, Flags::Keep, dst, Operand::Imm { imm });
+            self.move_operand(MoveOp::Mvn, Flags::Keep, dst, imm.into());
         } else if self.arm.has_movw && value <= 0xffff && self.arm.is_a32() {
             wide!(self, 0xe300_0000 | value >> 12 << 16 | d.at(12) | value & 0xfff, "movw"; " {d}, #{value}");
         } else if self.arm.has_movw && (value <= 0xffff || self.arm.features.execute_only) {
@@ -65,13 +61,12 @@ impl Emitter<'_, '_> {
             self.shift_left(dst, value.trailing_zeros() as u8);
         } else if in_two_steps && !value < 256 {
             self.constant(flags, dst, !value);
-            self.move_operand(MoveOp::Mvn, flags, dst, Operand::Reg { reg: dst });
+            self.move_operand(MoveOp::Mvn, flags, dst, dst.into());
         } else if in_two_steps && value <= 510 {
             self.constant(flags, dst, 255);
-            self.alu(AluOp::Add, flags, dst, dst, byte(value - 255));
+            self.alu(AluOp::Add, flags, dst, dst, Operand::byte((value - 255) as u8));
         } else if self.arm.features.execute_only {
-            self.byte_by_byte(flags, d, |emitter, place| {
-                let (opcode, name) = if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") };
+            self.byte_by_byte(flags, d, |emitter, place, (opcode, name)| {
                 let byte = value >> (8 * place) & 0xff;
                 narrow!(emitter, opcode | d.at(8) | byte, "{name}"; " {d}, #{byte}");
             });
@@ -81,21 +76,17 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn shift_left(&mut self, reg: Reg, amount: u8) {
-        self.move_operand(
-            MoveOp::Mov,
-            Flags::Set,
-            reg,
-            Operand::Shifted { reg, op: ShiftOp::Lsl, amount },
-        );
+        let shifted = Operand::Shifted { reg, op: ShiftOp::Lsl, amount };
+        self.move_operand(MoveOp::Mov, Flags::Set, reg, shifted);
     }
 
     /// Armv6-M's only way to a word without reading one. The flags are put aside in r12.
-    fn byte_by_byte(&mut self, flags: Flags, d: R, add_byte: impl Fn(&mut Self, u8)) {
+    fn byte_by_byte(&mut self, flags: Flags, d: R, add: impl Fn(&mut Self, u8, (u32, &str))) {
         if flags == Flags::Keep {
             wide!(self, 0xf3ef_8c00, "mrs"; " r12, apsr");
         }
         for place in (0..4).rev() {
-            add_byte(self, place);
+            add(self, place, if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") });
             if place > 0 {
                 self.shift_left(PhysReg::int(d.0 as u8).into(), 8);
             }
@@ -126,9 +117,7 @@ impl Emitter<'_, '_> {
             // Each instruction has 8 bits for the addend, so a larger one is added byte by byte.
             let (addend, rest) = if offset as u32 <= 0xff { (offset, 0) } else { (0, offset) };
             let name = Name::symbol(symbol, addend);
-            self.byte_by_byte(flags, d, |emitter, place| {
-                let (opcode, mnemonic) =
-                    if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") };
+            self.byte_by_byte(flags, d, |emitter, place, (opcode, mnemonic)| {
                 let part = ["lower0_7", "lower8_15", "upper0_7", "upper8_15"][usize::from(place)];
                 emitter.sink.reloc(0, RelocKind::ThumbByte(place), symbol, addend);
                 narrow!(emitter, opcode | d.at(8), "{mnemonic}"; " {d}, #:{part}:({name})");
@@ -157,24 +146,22 @@ impl Emitter<'_, '_> {
         let reg = PhysReg::int(d.0 as u8).into();
         for part in (0..4).map(|place| value & 0xff << (8 * place)).filter(|&part| part != 0) {
             let imm = self.arm.encoding.operand_imm(part).expect("a shifted byte is an immediate");
-            self.alu(AluOp::Add, Flags::Keep, reg, reg, Operand::Imm { imm });
+            self.alu(AluOp::Add, Flags::Keep, reg, reg, imm.into());
         }
     }
 
     /// It keeps the flags.
     pub(super) fn stack_address(&mut self, dst: Reg, base: PhysReg, offset: i32) {
         let d = r(dst);
-        let imm = self
-            .arm
-            .encoding
-            .alu_imm(AluOp::Add, Flags::Keep, offset as u32)
-            .filter(|_| self.is_thumb2());
+        let imm = self.arm.encoding.alu_imm(AluOp::Add, Flags::Keep, offset as u32);
         if offset == 0 {
             self.copy(d, r(base));
+        } else if self.arm.is_a32() {
+            self.a32_add(d, r(base), offset, |_, _| {});
         } else if base == SP && d.is_low() && narrow_offset_fits(Datum::Word, true, offset) {
             narrow!(self, 0xa800 | d.at(8) | (offset as u32 / 4), "add"; " {d}, sp, #{offset}");
-        } else if let Some(imm) = imm {
-            self.alu(AluOp::Add, Flags::Keep, dst, base.into(), Operand::Imm { imm });
+        } else if let Some(imm) = imm.filter(|_| self.is_thumb2()) {
+            self.alu(AluOp::Add, Flags::Keep, dst, base.into(), imm.into());
         } else {
             self.constant(Flags::Keep, dst, offset as u32);
             self.add_in_place(d, r(base));

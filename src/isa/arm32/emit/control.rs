@@ -1,12 +1,13 @@
 //! Jumps, calls and conditional execution.
 
-use super::{Emitter, R, narrow, r, wide};
+use super::{Emitter, R, a32, either, narrow, r, wide};
 use crate::code::RelocKind;
 use crate::ir::Block;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{ARGUMENTS, IP, LR, PC, ints};
 use crate::layout::Name;
 use crate::machine::{Call, Callee, PhysReg, Reg, RegSet};
+use crate::target::arm::Architecture;
 use cranelift_codegen::ir::TrapCode;
 
 const R0: PhysReg = PhysReg::int(0);
@@ -31,14 +32,17 @@ impl Emitter<'_, '_> {
         distance
     }
 
+    /// A branch to an offset within this instruction.
+    pub(super) fn local_branch(&mut self, code: Code, to: u32, label: &str) {
+        let (field, distance) =
+            (code as u32, to.wrapping_sub(self.sink.offset() + self.pc_ahead()));
+        let a32 = field << 28 | 0x0a00_0000 | distance >> 2 & 0xff_ffff;
+        either!(self, 0xd000 | field << 8 | distance >> 1 & 0xff, a32, "b{code}"; " {label}");
+    }
+
     /// An instruction, of `bytes` bytes in Thumb, that is jumped over if the condition holds.
     pub(super) fn skipping(&mut self, code: Code, bytes: u32, emit: impl FnOnce(&mut Self)) {
-        match self.arm.is_a32() {
-            true => self.a32_skip(code),
-            false => {
-                narrow!(self, 0xd000 | (code as u32) << 8 | ((bytes - 2) / 2), "b{code}"; " 1f")
-            }
-        }
+        self.local_branch(code, self.sink.offset() + self.pick(2 + bytes, 8), "1f");
         emit(self);
         self.sink.put(&[], format_args!("1:"));
     }
@@ -46,6 +50,7 @@ impl Emitter<'_, '_> {
     pub(super) fn jump(&mut self, cond: Option<Cond>, to: Block, form: u8) {
         let label = Name::block(to);
         match (cond, form) {
+            _ if self.arm.is_a32() => self.a32_jump(cond, to),
             (None, 0) => {
                 let distance = self.distance(to, 12) as u32;
                 narrow!(self, 0xe000 | distance >> 1 & 0x7ff, "b"; " {label}");
@@ -68,7 +73,7 @@ impl Emitter<'_, '_> {
                 narrow!(self, 0xb100 | (code as u32) << 11 | (bits >> 6 & 1) << 9 | (bits >> 1 & 31) << 3 | n.at(0), "{name}"; " {n}, {label}");
             }
             (Some(Cond::Zero { code, reg }), _) => {
-                self.compare(CompareOp::Cmp, reg.into(), Operand::Imm { imm: Imm::byte(0) });
+                self.compare(CompareOp::Cmp, reg.into(), Operand::byte(0));
                 self.jump(Some(Cond::Flags { code }), to, form - 1);
             }
             (Some(Cond::Flags { code }), 0) => {
@@ -94,6 +99,9 @@ impl Emitter<'_, '_> {
 
     /// The forms are a table of bytes, one of halfwords, and a row of jumps.
     pub(super) fn table_jump(&mut self, index: Reg, temp: Reg, form: u8) {
+        if self.arm.is_a32() {
+            return self.a32_table_jump(index, temp, form);
+        }
         let (targets, t) = (self.sink.table(), r(temp));
         let scaled = |amount| Operand::Shifted { reg: index, op: ShiftOp::Lsl, amount };
         if form > 1 || self.arm.features.execute_only {
@@ -117,11 +125,12 @@ impl Emitter<'_, '_> {
                 _ => self.move_operand(MoveOp::Mov, Flags::Set, temp, scaled(1)),
             }
             self.add_in_place(t, r(PC));
+            let entry = Address::Offset { base: temp, offset: 2 * unit as i32 };
             self.transfer(
                 Direction::Load,
                 [Datum::Byte, Datum::Half][usize::from(form)],
                 temp,
-                Address::Offset { base: temp, offset: 2 * unit as i32 },
+                entry,
             );
             if unit == 2 {
                 self.shift_left(temp, 1);
@@ -167,37 +176,43 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn trap(&mut self, code: TrapCode) {
-        let number = u32::from(code.as_raw().get());
         self.sink.trap(code);
-        match self.arm.is_a32() {
-            true => self.a32_undefined(number),
-            false => narrow!(self, 0xde00 | number, "udf"; " #{number}"),
-        }
+        self.undefined(code.as_raw().get().into());
+    }
+
+    pub(super) fn undefined(&mut self, number: u32) {
+        either!(self, 0xde00 | number, 0xe7f0_00f0 | number >> 4 << 8 | number & 15, "udf"; " #{number}");
     }
 
     pub(super) fn jump_to(&mut self, m: R) {
-        match self.arm.is_a32() {
-            true => self.a32_jump_to(m),
-            false => narrow!(self, 0x4700 | m.at(3), "bx"; " {m}"),
-        }
+        either!(self, 0x4700 | m.at(3), 0xe12f_ff10 | m.at(0), "bx"; " {m}");
     }
 
-    fn call_through(&mut self, call: &Call, m: R) {
-        self.sink.call(call, 2, 0);
-        narrow!(self, 0x4780 | m.at(3), "blx"; " {m}");
+    fn call_through(&mut self, call: &Call, mut m: R) {
+        if self.arm.features.architecture != Architecture::V4T {
+            self.sink.call(call, self.pick(2, 4), 0);
+            return either!(self, 0x4780 | m.at(3), 0xe12f_ff30 | m.at(0), "blx"; " {m}");
+        }
+        if m == r(LR) {
+            m = r(IP);
+            self.copy(m, r(LR));
+        }
+        self.copy(r(LR), r(PC));
+        self.sink.call(call, 4, 0);
+        self.jump_to(m);
     }
 
     pub(super) fn call(&mut self, call: &Call) {
         match call.callee {
-            _ if self.arm.is_a32() => self.a32_call(call),
             Callee::Indirect(address) => self.call_through(call, r(address)),
             _ if let Some(reg) = call.through => self.call_through(call, r(reg)),
             Callee::Direct(symbol) if !self.arm.features.long_calls => {
                 self.sink.call(call, 4, 0);
-                self.sink.reloc(0, RelocKind::ThumbCall, symbol, 0);
-                wide!(self, BRANCH_AND_LINK | long_offset(0), "bl"; " {}", Name::symbol(symbol, 0));
+                self.sink.reloc(0, self.pick(RelocKind::ThumbCall, RelocKind::ArmCall), symbol, 0);
+                let bits = self.pick(BRANCH_AND_LINK | long_offset(0), 0xeb00_0000);
+                wide!(self, bits, "bl"; " {}", Name::symbol(symbol, 0));
             }
-            Callee::Direct(symbol) if self.arm.has_movw => {
+            Callee::Direct(symbol) if !self.arm.is_v6m() => {
                 self.symbol_address(Flags::Set, r(IP), symbol, 0);
                 self.call_through(call, r(IP));
             }
@@ -215,15 +230,16 @@ impl Emitter<'_, '_> {
 
     pub(super) fn tail_call(&mut self, call: &Call) {
         let m = match call.callee {
-            _ if self.arm.is_a32() => return self.a32_tail_call(call),
             Callee::Indirect(address) => r(address),
             _ if let Some(reg) = call.through => r(reg),
-            Callee::Direct(symbol) if self.arm.has_movw && !self.arm.features.long_calls => {
+            Callee::Direct(symbol) if !self.arm.is_v6m() && !self.arm.features.long_calls => {
+                let kind = self.pick(RelocKind::ThumbJump24, RelocKind::ArmJump24);
+                let (bits, w) = self.pick((BRANCH | long_offset(0), ".w"), (a32::BRANCH, ""));
                 self.sink.call(call, 4, 0);
-                self.sink.reloc(0, RelocKind::ThumbJump24, symbol, 0);
-                return wide!(self, BRANCH | long_offset(0), "b"; ".w {}", Name::symbol(symbol, 0));
+                self.sink.reloc(0, kind, symbol, 0);
+                return wide!(self, bits, "b"; "{w} {}", Name::symbol(symbol, 0));
             }
-            Callee::Direct(symbol) if self.arm.has_movw => {
+            Callee::Direct(symbol) if !self.arm.is_v6m() => {
                 self.symbol_address(Flags::Set, r(IP), symbol, 0);
                 r(IP)
             }
@@ -243,7 +259,7 @@ impl Emitter<'_, '_> {
                 }
             }
         };
-        self.sink.call(call, 2, 0);
+        self.sink.call(call, self.pick(2, 4), 0);
         self.jump_to(m);
     }
 }

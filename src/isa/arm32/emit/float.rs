@@ -3,69 +3,33 @@
 use super::constants::SHORT_REACH;
 use super::{Emitter, R, r, wide};
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::neon;
+use crate::isa::arm32::neon::{self, Field};
 use crate::layout::Literal;
 use crate::machine::{Class, PhysReg, Reg, RegSet};
-use std::fmt::{self, Display, Formatter};
 
 /// The DWARF numbers of s0 and d0.
 const DWARF_FIRST: [u16; 2] = [64, 256];
 
-/// A floating-point register, as fields and as text.
-#[derive(Clone, Copy)]
-pub(super) struct V(pub Precision, pub u32);
-
-impl V {
-    /// Its number, as four bits at one place and one at another.
-    fn at(self, four: u32, one: u32) -> u32 {
-        match self.0 {
-            Precision::Single => self.1 >> 1 << four | (self.1 & 1) << one,
-            Precision::Double => (self.1 & 15) << four | self.1 >> 4 << one,
-        }
-    }
-
-    fn d(self) -> u32 {
-        self.at(12, 22)
-    }
-
-    fn n(self) -> u32 {
-        self.at(16, 7)
-    }
-
-    fn m(self) -> u32 {
-        self.at(0, 5)
-    }
-}
-
-impl Display for V {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", ['s', 'd'][self.0 as usize], self.1)
-    }
-}
-
-fn size(precision: Precision) -> u32 {
-    (precision as u32) << 8
-}
-
 impl Emitter<'_, '_> {
-    fn v(&self, precision: Precision, reg: impl Into<Reg>) -> V {
+    pub(super) fn v(&self, precision: Precision, reg: impl Into<Reg>) -> Field {
         let number = u32::from(reg.into().allocated().number());
-        V(precision, if precision == self.arm.precision { number } else { 2 * number })
+        Field::float(precision, if precision == self.arm.precision { number } else { 2 * number })
     }
 
-    fn move_float(&mut self, d: V, m: V) {
-        wide!(self, 0xeeb0_0a40 | size(d.0) | d.d() | m.m(), "vmov"; ".{} {d}, {m}", d.0);
+    fn move_float(&mut self, precision: Precision, [d, m]: [Field; 2]) {
+        wide!(self, 0xeeb0_0a40 | d.size() | d.d() | m.m(), "vmov"; ".{precision} {d}, {m}");
     }
 
     pub(super) fn float_copy(&mut self, dst: Reg, src: Reg) {
-        self.move_float(self.v(self.arm.precision, dst), self.v(self.arm.precision, src));
+        self.move_float(self.arm.precision, [dst, src].map(|reg| self.v(self.arm.precision, reg)));
     }
 
     /// Between halves of double registers, each given with its half's number.
     pub(super) fn move_single(&mut self, dst: (Reg, u32), src: (Reg, u32)) {
-        let [d, m] = [dst, src]
-            .map(|(reg, half)| V(Precision::Single, self.v(Precision::Single, reg).1 + half));
-        self.move_float(d, m);
+        let single = Precision::Single;
+        let half =
+            |(reg, half): (Reg, u32)| Field::float(single, self.v(single, reg).number + half);
+        self.move_float(single, [dst, src].map(half));
     }
 
     pub(super) fn float_const(&mut self, precision: Precision, dst: Reg, bits: u64) {
@@ -78,27 +42,16 @@ impl Emitter<'_, '_> {
         };
         let has_immediates = self.arm.features.fpu.is_some_and(|fpu| fpu.version >= 3);
         if let Some(imm) = float_immediate(bits, precision).filter(|_| has_immediates) {
-            wide!(self, 0xeeb0_0a00 | size(precision) | d.d() | imm >> 4 << 16 | imm & 15, "vmov"; ".{precision} {d}, #{value:?}");
+            wide!(self, 0xeeb0_0a00 | d.size() | d.d() | imm >> 4 << 16 | imm & 15, "vmov"; ".{precision} {d}, #{value:?}");
         } else {
             self.float_literal(d, literal);
         }
     }
 
-    pub(super) fn float_literal(&mut self, d: V, literal: Literal) {
+    pub(super) fn float_literal(&mut self, d: Field, literal: Literal) {
         let (distance, label) = self.literal(literal, SHORT_REACH);
         let place = u32::from(distance >= 0) << 23 | (distance.unsigned_abs() / 4);
-        wide!(self, 0xed1f_0a00 | size(d.0) | d.d() | place, "vldr"; " {d}, {label}");
-    }
-
-    fn three_registers(
-        &mut self,
-        opcode: u32,
-        name: impl Display,
-        precision: Precision,
-        regs: [Reg; 3],
-    ) {
-        let [d, n, m] = regs.map(|reg| self.v(precision, reg));
-        wide!(self, opcode | size(precision) | d.d() | n.n() | m.m(), "{name}"; ".{precision} {d}, {n}, {m}");
+        wide!(self, 0xed1f_0a00 | d.size() | d.d() | place, "vldr"; " {d}, {label}");
     }
 
     pub(super) fn float_alu(&mut self, op: FloatOp, precision: Precision, regs: [Reg; 3]) {
@@ -109,7 +62,8 @@ impl Emitter<'_, '_> {
             FloatOp::Vnmul => 0xee20_0a40,
             FloatOp::Vdiv => 0xee80_0a00,
         };
-        self.three_registers(opcode, op, precision, regs);
+        let [d, n, m] = regs.map(|reg| self.v(precision, reg));
+        wide!(self, opcode | d.size() | d.d() | n.n() | m.m(), "{op}"; ".{precision} {d}, {n}, {m}");
     }
 
     pub(super) fn float_accumulate(
@@ -124,16 +78,11 @@ impl Emitter<'_, '_> {
             FloatAccumulateOp::Vfma => 0xeea0_0a00,
             FloatAccumulateOp::Vfms => 0xeea0_0a40,
         };
-        self.three_registers(opcode, op, precision, regs);
+        let [d, n, m] = regs.map(|reg| self.v(precision, reg));
+        wide!(self, opcode | d.size() | d.d() | n.n() | m.m(), "{op}"; ".{precision} {d}, {n}, {m}");
     }
 
-    pub(super) fn float_unary(
-        &mut self,
-        op: FloatUnaryOp,
-        precision: Precision,
-        dst: Reg,
-        src: Reg,
-    ) {
+    pub(super) fn float_unary(&mut self, op: FloatUnaryOp, precision: Precision, regs: [Reg; 2]) {
         let opcode = match op {
             FloatUnaryOp::Vabs => 0xeeb0_0ac0,
             FloatUnaryOp::Vneg => 0xeeb1_0a40,
@@ -143,8 +92,8 @@ impl Emitter<'_, '_> {
             FloatUnaryOp::Vrintp => 0xfeba_0a40,
             FloatUnaryOp::Vrintm => 0xfebb_0a40,
         };
-        let (d, m) = (self.v(precision, dst), self.v(precision, src));
-        wide!(self, opcode | size(precision) | d.d() | m.m(), "{op}"; ".{precision} {d}, {m}");
+        let [d, m] = regs.map(|reg| self.v(precision, reg));
+        wide!(self, opcode | d.size() | d.d() | m.m(), "{op}"; ".{precision} {d}, {m}");
     }
 
     pub(super) fn convert(&mut self, op: Conversion, precision: Precision, dst: Reg, src: Reg) {
@@ -164,7 +113,7 @@ impl Emitter<'_, '_> {
             }
         };
         let (d, m) = (self.v(to.0, dst), self.v(from.0, src));
-        wide!(self, opcode | size(precision) | d.d() | m.m(), "vcvt"; ".{}.{} {d}, {m}", to.1, from.1);
+        wide!(self, opcode | (precision as u32) << 8 | d.d() | m.m(), "vcvt"; ".{}.{} {d}, {m}", to.1, from.1);
     }
 
     pub(super) fn float_compare(
@@ -177,20 +126,16 @@ impl Emitter<'_, '_> {
         let d = self.v(precision, lhs);
         match rhs.map(|rhs| self.v(precision, rhs)) {
             Some(m) => {
-                wide!(self, 0xeeb4_0a40 | size(precision) | d.d() | m.m(), "vcmp"; ".{precision} {d}, {m}")
+                wide!(self, 0xeeb4_0a40 | d.size() | d.d() | m.m(), "vcmp"; ".{precision} {d}, {m}")
             }
             None => {
-                wide!(self, 0xeeb5_0a40 | size(precision) | d.d(), "vcmp"; ".{precision} {d}, #0")
+                wide!(self, 0xeeb5_0a40 | d.size() | d.d(), "vcmp"; ".{precision} {d}, #0")
             }
         }
         wide!(self, 0xeef1_fa10, "vmrs"; " APSR_nzcv, fpscr");
         if unordered_is_equal {
-            let any = PhysReg::int(0).into();
-            self.if_then(
-                Code::Vs,
-                1,
-                &[Inst::Compare { op: CompareOp::Cmp, lhs: any, rhs: Operand::Reg { reg: any } }],
-            );
+            let any = Reg::real(PhysReg::int(0));
+            self.if_then(Code::Vs, 1, &[Inst::cmp(any, any.into())]);
         }
     }
 
@@ -213,20 +158,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    pub(super) fn float_transfer(
-        &mut self,
-        direction: Direction,
-        datum: Datum,
-        reg: Reg,
-        address: Address,
-    ) {
-        let d =
-            self.v(if datum == Datum::Double { Precision::Double } else { Precision::Single }, reg);
-        self.float_access(direction, d, address);
-    }
-
-    pub(super) fn float_access(&mut self, direction: Direction, d: V, address: Address) {
-        let opcode = (direction as u32) << 20 | size(d.0) | d.d();
+    pub(super) fn float_access(&mut self, direction: Direction, d: Field, address: Address) {
+        let opcode = (direction as u32) << 20 | d.size() | d.d();
         match address {
             Address::Offset { base, offset } => {
                 let place =
@@ -244,9 +177,14 @@ impl Emitter<'_, '_> {
         let (lowest, count) = (regs.mask(Class::Float).trailing_zeros(), regs.len());
         if offset != 0 {
             let address = Address::Offset { base: base.into(), offset };
-            return self.float_access(Direction::Load, V(Precision::Double, lowest / 2), address);
+            return self.float_access(
+                Direction::Load,
+                Field::float(Precision::Double, lowest / 2),
+                address,
+            );
         }
-        let [first, last] = [lowest, lowest + count - 1].map(|number| V(Precision::Single, number));
+        let [first, last] =
+            [lowest, lowest + count - 1].map(|number| Field::float(Precision::Single, number));
         wide!(self, 0xec90_0a00 | r(base).at(16) | first.d() | count, "vldmia"; " {}, {{{first}-{last}}}", r(base));
     }
 
@@ -261,24 +199,20 @@ impl Emitter<'_, '_> {
     pub(super) fn float_stack(&mut self, direction: Direction, regs: RegSet) {
         let precision = self.arm.precision;
         let [first, last] = [(regs.first(), 0), (regs.last(), 1)].map(|(reg, half)| {
-            V(precision, neon::double(reg.expect("the run is not empty").into(), half))
+            Field::float(precision, neon::double(reg.expect("the run is not empty").into(), half))
         });
-        let (each, (opcode, name)) = (
-            4 << precision as u32,
-            [(0xed2d_0a00, "vpush"), (0xecbd_0a00, "vpop")][direction as usize],
-        );
-        let bytes = (last.1 + 1 - first.1) * each;
+        let each = 4 << precision as u32;
+        let (opcode, name) = [(0xed2d_0a00, "vpush"), (0xecbd_0a00, "vpop")][direction as usize];
+        let bytes = (last.number + 1 - first.number) * each;
         // GNU as refuses a range of one.
         let rest = std::fmt::from_fn(|f| if bytes > each { write!(f, "-{last}") } else { Ok(()) });
-        wide!(self, opcode | size(precision) | first.d() | (bytes / 4), "{name}"; " {{{first}{rest}}}");
+        wide!(self, opcode | first.size() | first.d() | (bytes / 4), "{name}"; " {{{first}{rest}}}");
         if direction == Direction::Load {
             return self.sink.lower_stack(-(bytes as i32));
         }
-        for number in first.1..=last.1 {
-            self.sink.saved(
-                DWARF_FIRST[precision as usize] + number as u16,
-                (last.1 + 1 - number) * each,
-            );
+        for number in first.number..=last.number {
+            let below = (last.number + 1 - number) * each;
+            self.sink.saved(DWARF_FIRST[precision as usize] + number as u16, below);
         }
         self.sink.lower_stack(bytes as i32);
     }

@@ -1,6 +1,6 @@
 //! Loads, stores and the stack.
 
-use super::{Emitter, R, all_low, list, narrow, r, wide};
+use super::{Emitter, R, a32, all_low, list, narrow, r, wide};
 use crate::ir::Width;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{BASE, LOW, LR, PC, SP, is_low};
@@ -26,10 +26,6 @@ impl Display for Address {
     }
 }
 
-pub(super) fn width_suffix(width: Width) -> &'static str {
-    ["b", "h", "", "d"][width as usize]
-}
-
 impl Emitter<'_, '_> {
     pub(super) fn transfer(
         &mut self,
@@ -52,7 +48,9 @@ impl Emitter<'_, '_> {
                 return self.vector_transfer(direction, datum, reg, address);
             }
             Datum::Single | Datum::Double => {
-                return self.float_transfer(direction, datum, reg, address);
+                let precision =
+                    if datum == Datum::Double { Precision::Double } else { Precision::Single };
+                return self.float_access(direction, self.v(precision, reg), address);
             }
         };
         let (t, loads) = (r(reg), direction as u32);
@@ -101,14 +99,14 @@ impl Emitter<'_, '_> {
         wide!(self, long | bits, "{direction}r{suffix}"; "{qualifier} {t}, {address}");
     }
 
-    pub(super) fn transfer_pair(
-        &mut self,
-        direction: Direction,
-        [first, second, base]: [R; 3],
-        offset: i32,
-    ) {
-        let address = u32::from(offset >= 0) << 23 | base.at(16) | (offset.unsigned_abs() / 4);
-        wide!(self, 0xe940_0000 | (direction as u32) << 20 | first.at(12) | second.at(8) | address, "{direction}rd"; " {first}, {second}, [{base}, #{offset}]");
+    pub(super) fn transfer_pair(&mut self, direction: Direction, regs: [Reg; 3], offset: i32) {
+        let [first, second, n] = regs.map(r);
+        if self.arm.is_a32() {
+            let address = Address::Offset { base: regs[2], offset };
+            return wide!(self, a32::extra_access(3 - direction as u32, address) | first.at(12), "{direction}rd"; " {first}, {second}, {address}");
+        }
+        let address = u32::from(offset >= 0) << 23 | n.at(16) | (offset.unsigned_abs() / 4);
+        wide!(self, 0xe940_0000 | (direction as u32) << 20 | first.at(12) | second.at(8) | address, "{direction}rd"; " {first}, {second}, [{n}, #{offset}]");
     }
 
     pub(super) fn transfer_multiple(
@@ -119,38 +117,43 @@ impl Emitter<'_, '_> {
         writeback: bool,
     ) {
         let (n, mask, bang) = (r(base), regs.mask(Class::Int), if writeback { "!" } else { "" });
-        if (regs.with(base) - LOW).is_empty()
+        if !self.arm.is_a32()
+            && (regs.with(base) - LOW).is_empty()
             && writeback != (direction == Direction::Load && regs.contains(base))
         {
             narrow!(self, 0xc000 | (direction as u32) << 11 | n.at(8) | mask, "{direction}m"; " {n}{bang}, {}", list(regs));
         } else {
-            wide!(self, 0xe880_0000 | u32::from(writeback) << 21 | (direction as u32) << 20 | n.at(16) | mask, "{direction}m"; ".w {n}{bang}, {}", list(regs));
+            wide!(self, 0xe880_0000 | u32::from(writeback) << 21 | (direction as u32) << 20 | n.at(16) | mask, "{direction}m"; "{} {n}{bang}, {}", self.pick(".w", ""), list(regs));
         }
     }
 
     pub(super) fn load_exclusive(&mut self, width: Width, t: R, n: R) {
-        let (opcode, suffix) =
-            ([0xe8d0_0f4f, 0xe8d0_0f5f, 0xe850_0f00][width as usize], width_suffix(width));
+        let (opcode, suffix) = match width {
+            Width::B8 => (self.pick(0xe8d0_0f4f, 0xe1d0_0f9f), "b"),
+            Width::B16 => (self.pick(0xe8d0_0f5f, 0xe1f0_0f9f), "h"),
+            _ => (self.pick(0xe850_0f00, 0xe190_0f9f), ""),
+        };
         wide!(self, opcode | n.at(16) | t.at(12), "ldrex{suffix}"; " {t}, [{n}]");
     }
 
     pub(super) fn store_exclusive(&mut self, width: Width, [d, t, n]: [R; 3]) {
-        let opcode =
-            [0xe8c0_0f40 | d.at(0), 0xe8c0_0f50 | d.at(0), 0xe840_0000 | d.at(8)][width as usize];
-        let suffix = width_suffix(width);
-        wide!(self, opcode | n.at(16) | t.at(12), "strex{suffix}"; " {d}, {t}, [{n}]");
+        let (thumb, a32, suffix) = match width {
+            Width::B8 => (0xe8c0_0f40 | d.at(0), 0xe1c0_0f90, "b"),
+            Width::B16 => (0xe8c0_0f50 | d.at(0), 0xe1e0_0f90, "h"),
+            _ => (0xe840_0000 | d.at(8), 0xe180_0f90, ""),
+        };
+        let bits = self.pick(thumb | t.at(12), a32 | d.at(12) | t.at(0));
+        wide!(self, bits | n.at(16), "strex{suffix}"; " {d}, {t}, [{n}]");
     }
 
     pub(super) fn load_exclusive_pair(&mut self, [low, high, n]: [R; 3]) {
-        let opcode = if self.arm.is_a32() { 0xe1b0_0f9f } else { 0xe8d0_007f | high.at(8) };
+        let opcode = self.pick(0xe8d0_007f | high.at(8), 0xe1b0_0f9f);
         wide!(self, opcode | n.at(16) | low.at(12), "ldrexd"; " {low}, {high}, [{n}]");
     }
 
     pub(super) fn store_exclusive_pair(&mut self, [d, low, high, n]: [R; 4]) {
-        let opcode = match self.arm.is_a32() {
-            true => 0xe1a0_0f90 | d.at(12) | low.at(0),
-            false => 0xe8c0_0070 | low.at(12) | high.at(8) | d.at(0),
-        };
+        let thumb = 0xe8c0_0070 | low.at(12) | high.at(8) | d.at(0);
+        let opcode = self.pick(thumb, 0xe1a0_0f90 | d.at(12) | low.at(0));
         wide!(self, opcode | n.at(16), "strexd"; " {d}, {low}, {high}, [{n}]");
     }
 
@@ -181,24 +184,19 @@ impl Emitter<'_, '_> {
             Direction::Load => ("pop", PC, 0xbc00, 0xe8bd_0000, 4),
         };
         let mask = regs.mask(Class::Int);
+        let top = Address::Stepping { base: SP, step, before: step < 0 };
         match regs.first().filter(|_| regs.len() == 1) {
             _ if (regs.without(link) - LOW).is_empty() && !self.arm.is_a32() => {
                 narrow!(self, short | u32::from(regs.contains(link)) << 8 | mask & 0xff, "{name}"; " {}", list(regs))
             }
-            Some(only) => self.transfer(
-                direction,
-                Datum::Word,
-                only.into(),
-                Address::Stepping { base: SP, step, before: step < 0 },
-            ),
-            None if self.arm.is_a32() => wide!(self, long | mask, "{name}"; " {}", list(regs)),
-            None => wide!(self, long | mask, "{name}"; ".w {}", list(regs)),
+            Some(only) => self.transfer(direction, Datum::Word, only.into(), top),
+            None => wide!(self, long | mask, "{name}"; "{} {}", self.pick(".w", ""), list(regs)),
         }
     }
 
     pub(super) fn lower_stack(&mut self, bytes: i32, temp: Option<PhysReg>) {
         if self.arm.is_a32() {
-            return self.a32_lower_stack(bytes);
+            return self.a32_add(r(SP), r(SP), -bytes, |this, step| this.sink.lower_stack(-step));
         }
         let mut left = bytes.unsigned_abs();
         if let Some(temp) = temp.filter(|_| left > 3 * NARROW_STEP) {
@@ -214,7 +212,7 @@ impl Emitter<'_, '_> {
                 .find_map(|step| self.arm.encoding.alu_imm(op, Flags::Keep, step));
             let step = match long.filter(|_| self.is_thumb2() && left > NARROW_STEP) {
                 Some(imm) => {
-                    self.alu(op, Flags::Keep, SP.into(), SP.into(), Operand::Imm { imm });
+                    self.alu(op, Flags::Keep, SP.into(), SP.into(), imm.into());
                     imm.value()
                 }
                 None => {

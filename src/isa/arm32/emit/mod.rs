@@ -11,7 +11,7 @@ mod memory;
 mod system;
 mod vector;
 
-use super::inst::{Code, Direction, Flags, Inst, Operand};
+use super::inst::{AluOp, Code, Direction, Flags, Inst, Operand};
 use super::neon::Neon;
 use super::regs::{LR, is_low};
 use super::{Arm, Encoding};
@@ -36,7 +36,17 @@ macro_rules! wide {
         $emitter.sink.put(&halfwords, format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
     }};
 }
-use {narrow, wide};
+
+/// `either!(emitter, thumb, a32, mnemonic; operands)`: an instruction that has 16 bits in Thumb.
+macro_rules! either {
+    ($emitter:expr, $thumb:expr, $a32:expr, $($text:tt)*) => {
+        match $emitter.arm.is_a32() {
+            true => $crate::isa::arm32::emit::wide!($emitter, $a32, $($text)*),
+            false => $crate::isa::arm32::emit::narrow!($emitter, $thumb, $($text)*),
+        }
+    };
+}
+use {either, narrow, wide};
 
 pub struct Emitter<'e, 's> {
     arm: &'e Arm,
@@ -112,6 +122,11 @@ impl<'e, 's> Emitter<'e, 's> {
         fmt::from_fn(move |f| predicate.map_or(Ok(()), |code| code.fmt(f)))
     }
 
+    /// What Thumb has here, or what A32 has.
+    fn pick<T>(&self, thumb: T, a32: T) -> T {
+        if self.arm.is_a32() { a32 } else { thumb }
+    }
+
     /// A 32-bit instruction, in the order that it has in memory.
     fn halfwords(&self, bits: u32) -> [u16; 2] {
         if self.arm.is_a32() {
@@ -125,24 +140,20 @@ impl<'e, 's> Emitter<'e, 's> {
         self.arm.encoding == Encoding::Thumb2
     }
 
-    /// What most 16-bit instructions do here: they set the flags except within an IT block.
-    fn narrow_flags(&self) -> Flags {
-        if self.predicate.is_some() { Flags::Keep } else { Flags::Set }
+    /// Whether most 16-bit instructions do this here: they set the flags except in an IT block.
+    fn suits_narrow(&self, flags: Flags) -> bool {
+        !self.arm.is_a32() && (flags == Flags::Keep) == self.predicate.is_some()
     }
 
     pub fn emit(&mut self, inst: &Inst, form: u8) {
-        if self.arm.is_a32() && self.emit_a32(inst, form) {
-            return;
-        }
+        self.sink.align_function(self.pick(2, 4));
         match *inst {
             Inst::Pseudo(Pseudo::Entry { .. } | Pseudo::Undefined { .. }) => {}
-            Inst::Pseudo(Pseudo::Copy { dst, src }) if dst.class() == Class::Int => {
-                self.copy(r(dst), r(src))
-            }
-            Inst::Pseudo(Pseudo::Copy { dst, src }) if dst.class() == Class::Vector => {
-                self.neon(&Neon::copy(dst, src))
-            }
-            Inst::Pseudo(Pseudo::Copy { dst, src }) => self.float_copy(dst, src),
+            Inst::Pseudo(Pseudo::Copy { dst, src }) => match dst.class() {
+                Class::Int => self.copy(r(dst), r(src)),
+                Class::Float => self.float_copy(dst, src),
+                Class::Vector => self.neon(&Neon::copy(dst, src)),
+            },
             Inst::Pseudo(Pseudo::Call(ref call)) => self.call(call),
             Inst::Pseudo(Pseudo::TailCall { ref call, .. }) => self.tail_call(call),
             Inst::Pseudo(Pseudo::Return { .. }) => self.jump_to(r(LR)),
@@ -152,7 +163,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Alu { op, flags, dst, lhs, rhs, .. } => self.alu(op, flags, dst, lhs, rhs),
             Inst::Move { op, flags, dst, src } => self.move_operand(op, flags, dst, src),
             Inst::Shift { op, flags, dst, lhs, count, .. } => {
-                self.shift(op, flags, r(dst), r(lhs), r(count))
+                self.shift(op, flags, [dst, lhs, count])
             }
             Inst::Compare { op, lhs, rhs } => self.compare(op, lhs, rhs),
             Inst::Mul { flags, dst, lhs, rhs, .. } => self.mul(flags, r(dst), r(lhs), r(rhs)),
@@ -175,7 +186,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Saturate { signed, bits, dst, src, shift } => {
                 self.saturate(signed, bits, r(dst), r(src), shift)
             }
-            Inst::BorrowMask { dst } => self.borrow_mask(dst),
+            Inst::BorrowMask { dst } => self.alu(AluOp::Sbc, Flags::Set, dst, dst, dst.into()),
             Inst::SetIf { code, dst } => self.set_if(code, dst),
             Inst::ZeroUnless { code, dst, .. } => {
                 self.skipping(code, 2, |emitter| emitter.constant(Flags::Set, dst, 0))
@@ -197,13 +208,13 @@ impl<'e, 's> Emitter<'e, 's> {
                 self.transfer(Direction::Store, datum, src, address)
             }
             Inst::LoadPair { low, high, address, .. } => {
-                self.transfer_pair(Direction::Load, [low, high, address].map(r), 0)
+                self.transfer_pair(Direction::Load, [low, high, address], 0)
             }
             Inst::StorePair { low, high, address, .. } => {
-                self.transfer_pair(Direction::Store, [low, high, address].map(r), 0)
+                self.transfer_pair(Direction::Store, [low, high, address], 0)
             }
             Inst::TransferPair { direction, first, second, base, offset } => {
-                self.transfer_pair(direction, [first, second, base].map(r), offset)
+                self.transfer_pair(direction, [first, second, base].map(Reg::real), offset)
             }
             Inst::TransferMultiple { direction, regs, base, writeback } => {
                 self.transfer_multiple(direction, regs, base, writeback)
@@ -232,7 +243,7 @@ impl<'e, 's> Emitter<'e, 's> {
                 self.float_accumulate(op, precision, [dst, lhs, rhs])
             }
             Inst::FloatUnary { op, precision, dst, src } => {
-                self.float_unary(op, precision, dst, src)
+                self.float_unary(op, precision, [dst, src])
             }
             Inst::Convert { op, precision, dst, src } => self.convert(op, precision, dst, src),
             Inst::FloatCompare { precision, lhs, rhs, unordered_is_equal } => {

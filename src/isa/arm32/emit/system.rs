@@ -1,17 +1,28 @@
 //! Barriers and special registers.
 
-use super::{Emitter, R, narrow, r, wide};
+use super::{Emitter, R, either, r, wide};
 use crate::isa::arm32::inst::{Control, Special};
 use crate::isa::arm32::regs::{PINNED, SP};
+use crate::target::arm::Architecture;
+
+/// The undefined instruction that debuggers take for a breakpoint where there is no `bkpt`.
+const BREAKPOINT: u32 = 16;
 
 impl Emitter<'_, '_> {
     pub(super) fn control(&mut self, op: Control) {
+        let features = self.arm.features;
         match op {
-            Control::Nop => narrow!(self, 0xbf00, "nop"; ""),
-            Control::Barrier => wide!(self, 0xf3bf_8f5f, "dmb"; " sy"),
-            Control::Breakpoint => narrow!(self, 0xbe00, "bkpt"; " #0"),
-            Control::ClearExclusive => wide!(self, 0xf3bf_8f2f, "clrex"; ""),
-            Control::MaskInterrupts => narrow!(self, 0xb672, "cpsid"; " i"),
+            Control::Nop if !features.thumb && !features.v6k => self.copy(R(0), R(0)),
+            Control::Nop => either!(self, 0xbf00, 0xe320_f000, "nop"; ""),
+            Control::Barrier => wide!(self, self.pick(0xf3bf_8f5f, 0xf57f_f05f), "dmb"; " sy"),
+            Control::Breakpoint if features.architecture == Architecture::V4T => {
+                self.undefined(BREAKPOINT)
+            }
+            Control::Breakpoint => either!(self, 0xbe00, 0xe120_0070, "bkpt"; " #0"),
+            Control::ClearExclusive => {
+                wide!(self, self.pick(0xf3bf_8f2f, 0xf57f_f01f), "clrex"; "")
+            }
+            Control::MaskInterrupts => either!(self, 0xb672, 0xf10c_0080, "cpsid"; " i"),
         }
     }
 
@@ -25,9 +36,7 @@ impl Emitter<'_, '_> {
                 wide!(self, 0xf3ef_8010 | d.at(8), "mrs"; " {d}, primask")
             }
             Special::InterruptMask => {
-                let bits =
-                    if self.arm.is_a32() { 0xe10f_0000 | d.at(12) } else { 0xf3ef_8000 | d.at(8) };
-                wide!(self, bits, "mrs"; " {d}, cpsr")
+                wide!(self, self.pick(0xf3ef_8000 | d.at(8), 0xe10f_0000 | d.at(12)), "mrs"; " {d}, cpsr")
             }
             Special::Barrier => unreachable!("it is only written"),
         }
@@ -43,9 +52,7 @@ impl Emitter<'_, '_> {
                 wide!(self, 0xf380_8810 | n.at(16), "msr"; " primask, {n}")
             }
             Special::InterruptMask => {
-                let bits =
-                    if self.arm.is_a32() { 0xe121_f000 | n.at(0) } else { 0xf380_8100 | n.at(16) };
-                wide!(self, bits, "msr"; " cpsr_c, {n}")
+                wide!(self, self.pick(0xf380_8100 | n.at(16), 0xe121_f000 | n.at(0)), "msr"; " cpsr_c, {n}")
             }
             Special::Barrier => {
                 wide!(self, 0xee07_0fba | n.at(12), "mcr"; " p15, #0, {n}, c7, c10, #5")
@@ -54,7 +61,6 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn exception_return(&mut self, back: u32) {
-        let opcode = if self.arm.is_a32() { 0xe25e_f000 } else { 0xf3de_8f00 };
-        wide!(self, opcode | back, "subs"; " pc, lr, #{back}");
+        wide!(self, self.pick(0xf3de_8f00, 0xe25e_f000) | back, "subs"; " pc, lr, #{back}");
     }
 }

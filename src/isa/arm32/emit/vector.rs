@@ -1,9 +1,8 @@
 //! Advanced SIMD instructions, in the instruction set at hand.
 
-use super::float::V;
 use super::{Emitter, wide};
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::neon::{self, Neon};
+use crate::isa::arm32::neon::{self, Field, Neon};
 use crate::layout::Literal;
 use crate::machine::Reg;
 use std::fmt::Display;
@@ -21,7 +20,7 @@ fn in_thumb(bits: u32) -> u32 {
 
 impl Emitter<'_, '_> {
     fn put_neon(&mut self, (bits, text): (u32, impl Display)) {
-        wide!(self, if self.arm.is_a32() { bits } else { in_thumb(bits) }, "{text}"; "");
+        wide!(self, self.pick(in_thumb(bits), bits), "{text}"; "");
     }
 
     pub(super) fn neon(&mut self, inst: &Neon) {
@@ -36,7 +35,7 @@ impl Emitter<'_, '_> {
         for (half, bits) in (0..).zip(halves) {
             match neon::constant(dst, Some(half), bits) {
                 Some(inst) => self.put_neon(inst),
-                None => self.float_literal(double(dst, half), Literal::Double(bits)),
+                None => self.float_literal(Field::new(dst, Some(half)), Literal::Double(bits)),
             }
         }
     }
@@ -59,14 +58,10 @@ impl Emitter<'_, '_> {
             Address::Offset { base, offset } => {
                 for half in 0..datum.bytes() / 8 {
                     let address = Address::Offset { base, offset: offset + 8 * half };
-                    self.float_access(direction, double(reg, half as u8), address);
+                    self.float_access(direction, Field::new(reg, Some(half as u8)), address);
                 }
             }
             _ => unreachable!("vectors have no other addresses"),
         }
     }
-}
-
-fn double(reg: Reg, half: u8) -> V {
-    V(Precision::Double, neon::double(reg, half))
 }

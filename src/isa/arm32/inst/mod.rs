@@ -119,3 +119,28 @@ impl From<Pseudo> for Inst {
         Self::Pseudo(pseudo)
     }
 }
+
+impl Inst {
+    pub fn cmp(lhs: Reg, rhs: Operand) -> Self {
+        Self::Compare { op: CompareOp::Cmp, lhs, rhs }
+    }
+
+    pub fn in_place(op: AluOp, flags: Flags, reg: Reg, rhs: Operand) -> Self {
+        Self::Alu { op, flags, tied: true, dst: reg, lhs: reg, rhs }
+    }
+
+    pub fn transfer(direction: Direction, datum: Datum, reg: Reg, address: Address) -> Self {
+        match direction {
+            Direction::Load => Self::Load { datum, dst: reg, address },
+            Direction::Store => Self::Store { datum, src: reg, address },
+        }
+    }
+
+    pub fn as_transfer(&self) -> Option<(Direction, Datum, Reg, Address)> {
+        match *self {
+            Self::Load { datum, dst, address } => Some((Direction::Load, datum, dst, address)),
+            Self::Store { datum, src, address } => Some((Direction::Store, datum, src, address)),
+            _ => None,
+        }
+    }
+}

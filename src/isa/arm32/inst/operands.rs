@@ -115,7 +115,23 @@ pub enum Operand {
     },
 }
 
+impl From<Reg> for Operand {
+    fn from(reg: Reg) -> Self {
+        Self::Reg { reg }
+    }
+}
+
+impl From<Imm> for Operand {
+    fn from(imm: Imm) -> Self {
+        Self::Imm { imm }
+    }
+}
+
 impl Operand {
+    pub fn byte(value: u8) -> Self {
+        Imm::byte(value).into()
+    }
+
     pub fn visit(&mut self, visitor: &mut impl Visitor) {
         match self {
             Self::Reg { reg } | Self::Shifted { reg, .. } => visitor.read(reg),

@@ -151,16 +151,16 @@ pub fn double(reg: Reg, half: u8) -> u32 {
     (if reg.class() == Class::Vector { 16 + 2 * number + half } else { number }).into()
 }
 
-/// A register, as fields and as text.
+/// A register of VFP or Advanced SIMD, or a core one beside those, as fields and as text.
 #[derive(Clone, Copy)]
-struct Field {
+pub struct Field {
     letter: char,
     /// For a quad register, that of its first double.
-    number: u32,
+    pub number: u32,
 }
 
 impl Field {
-    fn new(reg: Reg, half: Option<u8>) -> Self {
+    pub fn new(reg: Reg, half: Option<u8>) -> Self {
         let letter = match (reg.class(), half) {
             (Class::Int, _) => 'r',
             (Class::Vector, None) => 'q',
@@ -169,20 +169,33 @@ impl Field {
         Self { letter, number: double(reg, half.unwrap_or(0)) }
     }
 
-    fn split(self, four: u32, one: u32) -> u32 {
-        (self.number & 15) << four | self.number >> 4 << one
+    pub fn float(precision: Precision, number: u32) -> Self {
+        Self { letter: ['s', 'd'][precision as usize], number }
     }
 
-    fn d(self) -> u32 {
+    /// Its number, as four bits at one place and one at another.
+    fn split(self, four: u32, one: u32) -> u32 {
+        match self.letter {
+            's' => self.number >> 1 << four | (self.number & 1) << one,
+            _ => (self.number & 15) << four | self.number >> 4 << one,
+        }
+    }
+
+    pub fn d(self) -> u32 {
         self.split(12, 22)
     }
 
-    fn n(self) -> u32 {
+    pub fn n(self) -> u32 {
         self.split(16, 7)
     }
 
-    fn m(self) -> u32 {
+    pub fn m(self) -> u32 {
         self.split(0, 5)
+    }
+
+    /// VFP's bit for double precision.
+    pub fn size(self) -> u32 {
+        u32::from(self.letter == 'd') << 8
     }
 
     fn q(self) -> u32 {

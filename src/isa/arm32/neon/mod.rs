@@ -8,7 +8,7 @@ pub mod select;
 #[cfg(test)]
 mod tests;
 
-pub use encode::{constant, double, transfer};
+pub use encode::{Field, constant, double, transfer};
 
 use super::inst::Inst;
 use crate::ir::Width;

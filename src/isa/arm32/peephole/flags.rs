@@ -44,10 +44,7 @@ pub fn reuse(arm: &Arm, code: &mut Block) {
             && rhs.as_imm().is_some_and(|value| value < 256)
             && !code.lines[at].after.regs.contains(lhs.allocated())
         {
-            code.replace(
-                at,
-                Inst::Alu { op: AluOp::Add, flags: Flags::Set, tied: true, dst: lhs, lhs, rhs },
-            );
+            code.replace(at, Inst::in_place(AluOp::Add, Flags::Set, lhs, rhs));
         }
         let Some(&Inst::Compare { op: CompareOp::Cmp, lhs, rhs }) = code.inst(at) else { continue };
         let (inputs, needed) = (code.lines[at].reads, code.lines[at].after.flags);
@@ -117,7 +114,7 @@ fn setting_flags(arm: &Arm, inst: &Inst) -> Option<Inst> {
             return None;
         }
         Inst::Pseudo(crate::machine::Pseudo::Copy { dst, src }) => {
-            Inst::Move { op: MoveOp::Mov, flags: Flags::Set, dst, src: Operand::Reg { reg: src } }
+            Inst::Move { op: MoveOp::Mov, flags: Flags::Set, dst, src: src.into() }
         }
         _ => inst.clone(),
     };

@@ -14,14 +14,7 @@ fn is_high(reg: Reg) -> bool {
 }
 
 fn add(dst: Reg, reg: Reg) -> Inst {
-    Inst::Alu {
-        op: AluOp::Add,
-        flags: Flags::Keep,
-        tied: true,
-        dst,
-        lhs: dst,
-        rhs: Operand::Reg { reg },
-    }
+    Inst::in_place(AluOp::Add, Flags::Keep, dst, reg.into())
 }
 
 pub fn fold(code: &mut Code) {
@@ -50,11 +43,7 @@ fn fold_fetch(code: &mut Code, at: usize, low: Reg, high: Reg) -> Option<()> {
     let rename = |reg: Reg| if reg == low { high } else { reg };
     let inst = match *code.inst(user)? {
         Inst::Compare { op: CompareOp::Cmp, lhs, rhs: Operand::Reg { reg } } if dies => {
-            Inst::Compare {
-                op: CompareOp::Cmp,
-                lhs: rename(lhs),
-                rhs: Operand::Reg { reg: rename(reg) },
-            }
+            Inst::cmp(rename(lhs), rename(reg).into())
         }
         Inst::Alu { op: AluOp::Add, dst, lhs, rhs: Operand::Reg { reg }, .. }
             if flags_are_dead && lhs != reg && (dies || dst == low) =>

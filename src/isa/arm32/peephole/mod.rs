@@ -110,6 +110,11 @@ impl Code {
         self.lines[at].item.as_ref().map(|item| &item.inst)
     }
 
+    /// The line's instruction, if it makes no access that is volatile or may trap.
+    fn plain_item(&self, at: usize) -> Option<&Item<Inst>> {
+        self.lines[at].item.as_ref().filter(|item| item.origin.is_plain())
+    }
+
     fn replace(&mut self, at: usize, mut inst: Inst) {
         let line = &mut self.lines[at];
         (line.reads, line.writes) = Live::touched_by(&mut inst);

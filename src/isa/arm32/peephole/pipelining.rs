@@ -1,7 +1,6 @@
 //! Moves loads next to one another: on Cortex-M3 and M4 a load that follows one takes a cycle less,
 //! unless its address needs that one's result. Spill code is not there to be ordered any earlier.
 
-use super::transfers::as_transfer;
 use super::{Code, Line};
 use crate::isa::arm32::inst::*;
 use crate::machine::{Inst as _, PhysReg, RegSet};
@@ -76,7 +75,7 @@ pub fn gather(code: &mut Code, spare: RegSet) {
 /// Whether a load may be done before an instruction, given a register to hold its result.
 fn can_pass(load: &Line, other: &Line) -> bool {
     let (Some(moved), Some(passed)) = (&load.item, &other.item) else { return false };
-    let is_independent = match (as_transfer(&moved.inst), as_transfer(&passed.inst)) {
+    let is_independent = match (moved.inst.as_transfer(), passed.inst.as_transfer()) {
         (
             Some((_, datum, _, Address::Offset { base, offset })),
             Some((_, size, _, Address::Offset { base: other_base, offset: other })),

@@ -32,8 +32,7 @@ pub fn merge(code: &mut Code, spare: RegSet) {
 }
 
 fn single(code: &Code, line: usize) -> Option<Single> {
-    let item = code.lines[line].item.as_ref().filter(|item| item.origin.is_plain())?;
-    match item.inst {
+    match code.plain_item(line)?.inst {
         Inst::Load { datum: Datum::Single, dst, address: Address::Offset { base, offset } } => {
             Some(Single { line, reg: dst.allocated(), base: base.allocated(), offset })
         }

@@ -9,32 +9,21 @@ use crate::target::model::Goal;
 
 pub fn fold(arm: &Arm, code: &mut Code) {
     for at in 0..code.lines.len() {
-        let Some(&Inst::Alu {
-            op: op @ (AluOp::Add | AluOp::Sub),
-            dst,
-            lhs,
-            rhs: Operand::Imm { imm },
-            ..
-        }) = code.inst(at)
-        else {
-            continue;
+        let Some(&Inst::Alu { op, dst, lhs, rhs, .. }) = code.inst(at) else { continue };
+        let step = match (op, rhs.as_imm()) {
+            (AluOp::Add, Some(bytes @ ..256)) => bytes as i32,
+            (AluOp::Sub, Some(bytes @ ..256)) => -(bytes as i32),
+            _ => continue,
         };
-        let line = &code.lines[at];
-        if dst != lhs || imm.value() > 255 || line.writes.flags.intersects(line.after.flags) {
+        let (line, base) = (&code.lines[at], dst.allocated());
+        if dst != lhs || line.writes.flags.intersects(line.after.flags) {
             continue;
         }
-        let (base, step) = (
-            dst.allocated(),
-            if op == AluOp::Add { imm.value() as i32 } else { -(imm.value() as i32) },
-        );
         let pointer = Live::from(base);
         // Each neighbouring use of the pointer, with how far it has been moved by then.
-        let earlier =
-            code.preceding(at).find(|&other| code.touches(other, pointer)).map(|other| (other, 0));
-        let later = code
-            .following(at)
-            .find(|&other| code.touches(other, pointer))
-            .map(|other| (other, step));
+        let is_use = |&other: &usize| code.touches(other, pointer);
+        let earlier = code.preceding(at).find(is_use).map(|other| (other, 0));
+        let later = code.following(at).find(is_use).map(|other| (other, step));
         for (other, moved) in earlier.into_iter().chain(later) {
             if let Some(inst) = stepping(arm, code, other, base, step, moved) {
                 code.replace(other, inst);
@@ -55,7 +44,7 @@ fn stepping(
     moved: i32,
 ) -> Option<Inst> {
     let item = code.lines[at].item.as_ref()?;
-    let (direction, datum, reg, address) = super::transfers::as_transfer(&item.inst)?;
+    let (direction, datum, reg, address) = item.inst.as_transfer()?;
     let Address::Offset { base: used, offset } = address else { return None };
     if used != Reg::from(base) || reg == used || (offset + moved != 0 && offset + moved != step) {
         return None;
@@ -69,16 +58,10 @@ fn stepping(
         && !item.origin.unaligned
         && !item.origin.volatile;
     if is_list && (arm.is_thumb1() || arm.goal == Goal::Size && !arm.is_a32()) {
-        return Some(Inst::TransferMultiple {
-            direction,
-            regs: RegSet::EMPTY.with(reg.allocated()),
-            base,
-            writeback: true,
-        });
+        let regs = RegSet::EMPTY.with(reg.allocated());
+        return Some(Inst::TransferMultiple { direction, regs, base, writeback: true });
     }
     let address = Address::Stepping { base, step, before };
-    (!arm.is_thumb1() && (walks_up || !datum.is_float())).then_some(match direction {
-        Direction::Load => Inst::Load { datum, dst: reg, address },
-        Direction::Store => Inst::Store { datum, src: reg, address },
-    })
+    let inst = Inst::transfer(direction, datum, reg, address);
+    (!arm.is_thumb1() && (walks_up || !datum.is_float())).then_some(inst)
 }

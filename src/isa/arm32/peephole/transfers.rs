@@ -5,17 +5,9 @@ use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{LOW, SP};
 use crate::isa::arm32::{Arm, Encoding};
 use crate::layout::Emit;
-use crate::machine::{Inst as _, PhysReg, Reg, RegSet};
+use crate::machine::{Inst as _, PhysReg, RegSet};
 use crate::target::model::Goal;
 use smallvec::SmallVec;
-
-pub fn as_transfer(inst: &Inst) -> Option<(Direction, Datum, Reg, Address)> {
-    match *inst {
-        Inst::Load { datum, dst, address } => Some((Direction::Load, datum, dst, address)),
-        Inst::Store { datum, src, address } => Some((Direction::Store, datum, src, address)),
-        _ => None,
-    }
-}
 
 /// An aligned word's load or store that may be moved.
 #[derive(Clone, Copy)]
@@ -28,11 +20,9 @@ struct Word {
 }
 
 fn word(code: &Code, line: usize) -> Option<Word> {
-    let item = code.lines[line]
-        .item
-        .as_ref()
-        .filter(|item| item.origin.is_plain() && !item.origin.unaligned)?;
-    let (direction, Datum::Word, reg, Address::Offset { base, offset }) = as_transfer(&item.inst)?
+    let item = code.plain_item(line).filter(|item| !item.origin.unaligned)?;
+    let (direction, Datum::Word, reg, Address::Offset { base, offset }) =
+        item.inst.as_transfer()?
     else {
         return None;
     };
@@ -93,15 +83,13 @@ fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
             kept.extend(group.iter().map(|word| word.reg));
         }
         previous = line;
-        let Some(effects) = code.inst(line).map(Inst::effects) else { continue };
+        let Some(item) = &code.lines[line].item else { continue };
+        let effects = item.inst.effects();
+        let keeps_order = first.direction == Direction::Store || item.origin.volatile;
         match word(code, line)
             .filter(|word| (word.direction, word.base) == (first.direction, first.base))
         {
-            Some(word)
-                if group.iter().any(|known: &Word| (known.offset - word.offset).abs() < 4) =>
-            {
-                break;
-            }
+            Some(word) if group.iter().any(|it| (it.offset - word.offset).abs() < 4) => break,
             Some(word)
                 if word.direction == Direction::Store
                     || !touched.without(first.base).contains(word.reg) =>
@@ -113,16 +101,7 @@ fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
                     group.push(word);
                 }
             }
-            _ if effects.side_effects
-                || effects.loads
-                    && (first.direction == Direction::Store
-                        || code.lines[line]
-                            .item
-                            .as_ref()
-                            .is_some_and(|item| item.origin.volatile)) =>
-            {
-                break;
-            }
+            _ if effects.side_effects || effects.loads && keeps_order => break,
             _ => {}
         }
     }
@@ -163,12 +142,8 @@ fn multiple(arm: &Arm, code: &Code, words: &[Word]) -> Option<Inst> {
     let writeback = base_is_free && !arm.is_a32() && (list.with(base) - LOW).is_empty();
     let is_narrow =
         writeback || direction == Direction::Load && list.contains(base) && (list - LOW).is_empty();
-    (words.len() > 1 && (is_narrow || !arm.is_thumb1())).then_some(Inst::TransferMultiple {
-        direction,
-        regs: list,
-        base,
-        writeback,
-    })
+    let inst = Inst::TransferMultiple { direction, regs: list, base, writeback };
+    (words.len() > 1 && (is_narrow || !arm.is_thumb1())).then_some(inst)
 }
 
 /// Together they take a cycle for each word and one more. Apart, Thumb-2's loads take the same
