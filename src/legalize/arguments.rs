@@ -75,8 +75,7 @@ impl Legalizer<'_> {
         {
             return x.clone();
         }
-        let word =
-            self.extend_word(x.parts[0], x.bits(), param.extension == ArgumentExtension::Sext);
+        let word = self.b.extend(x.parts[0], x.bits(), param.extension == ArgumentExtension::Sext);
         self.word_operand(word)
     }
 
@@ -199,7 +198,7 @@ impl Legalizer<'_> {
                 Operand::single(ty, self.join_halves(&halves))
             }
             Location::Float { first } => {
-                let (wanted, _) = self.shape(ty);
+                let (wanted, _) = self.parts_of(ty);
                 let mut parts = Values::new();
                 for number in self.float_registers(ty, first).0 {
                     let value = incoming.get(PhysReg::float(number));

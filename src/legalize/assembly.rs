@@ -60,7 +60,7 @@ impl Legalizer<'_> {
             .iter()
             .map(|arg| &arg.ty)
             .chain(results)
-            .find(|&&ty| self.shape(ty).1 != 1 || self.is_simd(ty))
+            .find(|&&ty| self.parts_of(ty).1 != 1 || self.is_simd(ty))
         {
             return Err(Error::unsupported(format!(
                 "an operand of type {ty} does not fit in one register"
@@ -70,7 +70,7 @@ impl Legalizer<'_> {
             .iter()
             .map(|arg| if arg.ty.is_int() { self.extended(arg, false)[0] } else { arg.parts[0] })
             .collect();
-        let types: Vec<_> = results.iter().map(|&ty| self.shape(ty).0).collect();
+        let types: Vec<_> = results.iter().map(|&ty| self.parts_of(ty).0).collect();
         let values = self.assemble(source, &args, &types)?;
         Ok(results.iter().zip(values).map(|(&ty, value)| Operand::single(ty, value)).collect())
     }

@@ -201,25 +201,15 @@ impl Legalizer<'_> {
                 "an interrupt handler or a critical function cannot make a tail call",
             ));
         }
-        if site
-            .signature
-            .params
-            .iter()
-            .any(|param| matches!(param.purpose, ArgumentPurpose::StructArgument(_)))
-        {
+        let is_struct = |it: &AbiParam| matches!(it.purpose, ArgumentPurpose::StructArgument(_));
+        if site.signature.params.iter().any(is_struct) {
             return Err(Error::unsupported("a tail call cannot pass a struct by value"));
         }
         let pop = self.interface.layout.stack_bytes as i32 - site.layout.stack_bytes as i32;
         self.reserve_headroom(pop.min(0).unsigned_abs());
         let return_address = self.take_return_address(pop);
-        let stack = self.incoming_arguments(pop);
-        let (call, args) = self.pass_arguments(
-            site,
-            args,
-            self.interface.result_area,
-            stack,
-            &Incoming::default(),
-        );
+        let (stack, area) = (self.incoming_arguments(pop), self.interface.result_area);
+        let (call, args) = self.pass_arguments(site, args, area, stack, &Incoming::default());
         self.put_return_address(return_address, pop);
         self.b.terminate(Op::TailCall { call, pop }, &args.values, []);
         Ok(())
@@ -275,19 +265,13 @@ impl Legalizer<'_> {
         }
         let first = self.b.func.blocks[self.b.block()].insts.len();
         for ((param, x), location) in placed().filter(|((param, _), _)| by_value(param).is_none()) {
-            match param.purpose {
+            let (param, x) = match param.purpose {
                 ArgumentPurpose::StructArgument(_) | ArgumentPurpose::StructReturn => {
-                    self.send(
-                        abi,
-                        &word,
-                        &self.word_operand(x.parts[0]),
-                        location,
-                        stack,
-                        &mut out,
-                    );
+                    (&word, &self.word_operand(x.parts[0]))
                 }
-                _ => self.send(abi, param, x, location, stack, &mut out),
-            }
+                _ => (param, x),
+            };
+            self.send(abi, param, x, location, stack, &mut out);
         }
         self.finish_sending(&mut out);
         if self.model.pushes_arguments {

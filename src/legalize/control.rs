@@ -109,7 +109,7 @@ impl Legalizer<'_> {
         let block = self.b.new_block();
         self.b.func.blocks[block].cold = self.clif.layout.is_cold(original);
         for &param in self.clif.dfg.block_params(original) {
-            let (ty, count) = self.shape(self.clif.dfg.value_type(param));
+            let (ty, count) = self.parts_of(self.clif.dfg.value_type(param));
             let parts: Values = (0..count).map(|_| self.b.func.add_param(block, ty)).collect();
             self.set(param, &parts);
         }

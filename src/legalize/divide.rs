@@ -17,19 +17,18 @@ pub(super) struct Division {
 }
 
 /// At least one of the two is there.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct DivRem {
     quotient: Option<Values>,
     remainder: Option<Values>,
 }
 
 impl DivRem {
-    fn quotient(quotient: Values) -> Self {
-        Self { quotient: Some(quotient), remainder: None }
-    }
-
-    fn remainder(remainder: Values) -> Self {
-        Self { quotient: None, remainder: Some(remainder) }
+    fn only(part: Values, is_remainder: bool) -> Self {
+        match is_remainder {
+            true => Self { quotient: None, remainder: Some(part) },
+            false => Self { quotient: Some(part), remainder: None },
+        }
     }
 }
 
@@ -54,7 +53,7 @@ impl Legalizer<'_> {
                 let zero = self.compare_constant(IntCC::Equal, &b, 0);
                 self.trap_if(zero, TrapCode::INTEGER_DIVISION_BY_ZERO);
             }
-            let is_minus_one = self.as_constant(&b).map(|b| b == ones(self.width(&a)));
+            let is_minus_one = self.b.as_number(&b).map(|b| b == ones(self.width(&a)));
             if signed && is_minus_one != Some(false) && self.signed_bits(&a) >= x.bits() {
                 let minus_one = self.compare_constant(IntCC::Equal, &b, u128::MAX);
                 if !wants_remainder {
@@ -65,7 +64,7 @@ impl Legalizer<'_> {
                     && !(self.model.divide && a.len() == 1)
                 {
                     // A helper may do anything when the quotient does not fit. 1 gives the same remainder.
-                    let one = self.constant_words(1, b.len());
+                    let one = self.b.number(1, b.len());
                     b = self.select(minus_one, &one, &b);
                     shareable = false;
                 }
@@ -106,7 +105,7 @@ impl Legalizer<'_> {
     fn divide(&mut self, a: &[Value], b: &[Value], signed: bool, wants_remainder: bool) -> DivRem {
         let (count, width) = (a.len(), self.width(a));
         let signed = signed && [a, b].iter().any(|x| self.unsigned_bits(x) == width);
-        let divisor = self.as_constant(b).filter(|&divisor| divisor != 0);
+        let divisor = self.b.as_number(b).filter(|&divisor| divisor != 0);
 
         // The lowest number over -1 needs one more bit.
         let spare = u32::from(signed && divisor.is_none_or(|divisor| divisor == ones(width)));
@@ -129,14 +128,12 @@ impl Legalizer<'_> {
             return outcome;
         }
         if count == 1 && self.model.divide {
-            return DivRem::quotient(smallvec![self.op(
-                if signed { Op::Sdiv } else { Op::Udiv },
-                a[0],
-                b[0]
-            )]);
+            let op = if signed { Op::Sdiv } else { Op::Udiv };
+            return DivRem::only(smallvec![self.op(op, a[0], b[0])], false);
         }
         if divisor.is_none() && self.wants_speed() && !self.extensions.helper_abi {
-            return self.divide_with_shortcuts(a, b, signed, wants_remainder);
+            let part = self.divide_with_shortcuts(a, b, signed, wants_remainder);
+            return DivRem::only(part, wants_remainder);
         }
         self.divide_by_helper(a, b, signed, wants_remainder)
     }
@@ -149,7 +146,7 @@ impl Legalizer<'_> {
         b: &[Value],
         signed: bool,
         wants_remainder: bool,
-    ) -> DivRem {
+    ) -> Values {
         let count = a.len();
         let wanted = |this: &mut Self, outcome: DivRem, a: &[Value], b: &[Value]| {
             let part = this.wanted(outcome, a, b, wants_remainder);
@@ -173,19 +170,14 @@ impl Legalizer<'_> {
                 wanted(this, outcome, a, b)
             })
         };
-        if !wants_remainder {
-            return DivRem::quotient(by_width(self));
+        if !wants_remainder || signed || self.width(a) > 32 {
+            return by_width(self);
         }
-        if signed || self.width(a) > 32 {
-            return DivRem::remainder(by_width(self));
-        }
-        let one = self.constant_words(1, count);
+        let one = self.b.number(1, count);
         let mask = self.subtract(b, &one);
         let other_bits = self.bitwise(Op::And, b, &mask);
         let other_bits = self.any(&other_bits);
-        DivRem::remainder(
-            self.if_else(other_bits, by_width, |this| this.bitwise(Op::And, a, &mask)),
-        )
+        self.if_else(other_bits, by_width, |this| this.bitwise(Op::And, a, &mask))
     }
 
     fn divide_by_helper(
@@ -202,12 +194,7 @@ impl Legalizer<'_> {
         let routine = Routine::Instruction(if wants_remainder { remainder } else { divide }, ty);
         let both = Routine::DivideWithRemainder(divide, ty);
         if self.may_call(routine) {
-            let result = self.helper(routine, &args).parts;
-            return if wants_remainder {
-                DivRem::remainder(result)
-            } else {
-                DivRem::quotient(result)
-            };
+            return DivRem::only(self.helper(routine, &args).parts, wants_remainder);
         }
         // In a library, the routine for both results is often made of those for one.
         if self.has_helper(routine) || !self.may_call(both) {
@@ -261,12 +248,9 @@ impl Legalizer<'_> {
         };
         let (divisor, negative) = magnitude(divisor);
         let in_hardware = model.divide && a.len() == 1;
-        let quotient = if let Some((dividend, below_zero)) = self.as_constant(a).map(magnitude) {
+        let quotient = if let Some((dividend, below_zero)) = self.b.as_number(a).map(magnitude) {
             let quotient = dividend / divisor;
-            self.constant_words(
-                if below_zero { quotient.wrapping_neg() } else { quotient },
-                a.len(),
-            )
+            self.b.number(if below_zero { quotient.wrapping_neg() } else { quotient }, a.len())
         } else if divisor.is_power_of_two()
             && !(signed && in_hardware && divisor > 2 && !self.wants_speed())
         {
@@ -277,20 +261,13 @@ impl Legalizer<'_> {
                 Values::from_slice(a)
             };
             if wants_remainder {
-                let mask =
-                    self.constant_words(if signed { !ones(log) } else { ones(log) }, a.len());
+                let mask = self.b.number(if signed { !ones(log) } else { ones(log) }, a.len());
                 let masked = self.bitwise(Op::And, &biased, &mask);
-                return Some(DivRem::remainder(if signed {
-                    self.subtract(a, &masked)
-                } else {
-                    masked
-                }));
+                let remainder = if signed { self.subtract(a, &masked) } else { masked };
+                return Some(DivRem::only(remainder, true));
             }
-            self.shift_constant(
-                if signed { Shift::Arithmetic } else { Shift::Logical },
-                &biased,
-                log,
-            )
+            let down = if signed { Shift::Arithmetic } else { Shift::Logical };
+            self.shift_constant(down, &biased, log)
         } else if !signed && self.unsigned_bits(a) <= divisor.ilog2() + 1 {
             let once = self.compare_constant(IntCC::UnsignedGreaterThanOrEqual, a, divisor);
             self.resize(&[once], a.len(), false)
@@ -301,13 +278,13 @@ impl Legalizer<'_> {
         } else {
             self.magic_udiv(a, divisor)
         };
-        Some(DivRem::quotient(if negative { self.negate(&quotient) } else { quotient }))
+        Some(DivRem::only(if negative { self.negate(&quotient) } else { quotient }, false))
     }
 
     /// Adds `log` ones to a negative number, so that a shift by `log` rounds it towards zero.
     fn bias_towards_zero(&mut self, a: &[Value], log: u32) -> Values {
         let (word_bits, top) = (self.model.word_bits, a[a.len() - 1]);
-        let bias = self.constant_words(ones(log), a.len());
+        let bias = self.b.number(ones(log), a.len());
         if !self.model.barrel_shifter {
             let negative = self.compare_constant(IntCC::SignedLessThan, &[top], 0);
             let biased = self.add(a, &bias);
@@ -362,15 +339,14 @@ impl Legalizer<'_> {
         let (count, width) = (a.len(), self.width(a));
         let down = if signed { Shift::Arithmetic } else { Shift::Logical };
         if bits + factor.ilog2() < width && shift < width {
-            let factor = self.constant_words(factor, count);
+            let factor = self.b.number(factor, count);
             let product = self.multiply(a, &factor);
             return self.shift_constant(down, &product, shift);
         }
         let factor = factor << width.saturating_sub(shift);
         // A signed multiplier takes the factor's top bit as negative, which adding `a` makes good.
         let wraps = signed && self.model.multiply && factor >> (width - 1) != 0;
-        let factor =
-            self.constant_words(if wraps { factor | !ones(width) } else { factor }, 2 * count);
+        let factor = self.b.number(if wraps { factor | !ones(width) } else { factor }, 2 * count);
         let wide = self.resize(a, 2 * count, signed);
         let mut high = Values::from_slice(&self.multiply(&wide, &factor)[count..]);
         if wraps {

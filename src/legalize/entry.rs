@@ -5,7 +5,7 @@ use super::arguments::{Incoming, Outgoing};
 use super::mem_intrinsics::CopyKind;
 use super::memory::Place;
 use super::operand::Operand;
-use super::processor::cannot_mask;
+use super::processor::CANNOT_MASK;
 use crate::abi::{Abi, Layout, Location, Results};
 use crate::ext::{Extensions, FramePointer};
 use crate::ir::{Area, Op, Value};
@@ -26,29 +26,26 @@ pub(super) struct FunctionAbi {
 impl FunctionAbi {
     pub fn new(func: &clif::Function, extensions: &Extensions, target: &Target) -> Result<Self> {
         let signature = &func.signature;
-        if extensions.interrupt.is_some()
-            && !(signature.params.is_empty() && signature.returns.is_empty())
-        {
-            return Err(Error::unsupported(
-                "an interrupt handler cannot have parameters or results",
-            ));
-        }
-        if (extensions.interrupt.is_some() || extensions.critical) && target.is_linux() {
-            return Err(cannot_mask());
-        }
-        if extensions.saves_floats && extensions.interrupt.is_none() {
-            return Err(Error::unsupported(
+        let (is_handler, is_arm) =
+            (extensions.interrupt.is_some(), matches!(target.isa(), Isa::Arm(_)));
+        let has_values = !signature.params.is_empty() || !signature.returns.is_empty();
+        let has_dynamic_types = func.dfg.dynamic_types.len() + func.dynamic_stack_slots.len() > 0;
+        let faults = [
+            (is_handler && has_values, "an interrupt handler cannot have parameters or results"),
+            ((is_handler || extensions.critical) && target.is_linux(), CANNOT_MASK),
+            (
+                extensions.saves_floats && !is_handler,
                 "only an interrupt handler can save the float registers",
-            ));
-        }
-        if extensions.unwind_table && !matches!(target.isa(), Isa::Arm(_)) {
-            return Err(Error::unsupported("unwind tables are for Arm"));
-        }
-        if extensions.traps_to.is_some() && func.stack_limit.is_some() {
-            return Err(Error::unsupported("a `stack_limit` cannot trap to a handler"));
-        }
-        if func.dfg.dynamic_types.len() + func.dynamic_stack_slots.len() > 0 {
-            return Err(Error::unsupported("dynamic vectors are not supported"));
+            ),
+            (extensions.unwind_table && !is_arm, "unwind tables are for Arm"),
+            (
+                extensions.traps_to.is_some() && func.stack_limit.is_some(),
+                "a `stack_limit` cannot trap to a handler",
+            ),
+            (has_dynamic_types, "dynamic vectors are not supported"),
+        ];
+        if let Some((_, fault)) = faults.into_iter().find(|&(holds, _)| holds) {
+            return Err(Error::unsupported(fault));
         }
         let abi = Abi::new(target, extensions.clang_abi, extensions.helper_abi);
         let layout = abi.layout(signature, &extensions.params)?;
@@ -116,10 +113,8 @@ impl Legalizer<'_> {
         {
             let operand = match param.purpose {
                 ArgumentPurpose::StructArgument(size) if abi.structs_by_reference() => {
-                    let (original, copy) = (
-                        self.receive(abi, &word, location, stack, &incoming),
-                        self.temporary(size),
-                    );
+                    let original = self.receive(abi, &word, location, stack, &incoming);
+                    let copy = self.temporary(size);
                     copies.push((copy, original.parts[0], size));
                     self.address_operand(param.value_type, copy)?
                 }
@@ -234,11 +229,7 @@ impl Legalizer<'_> {
     pub(super) fn put_return_address(&mut self, return_address: Option<Value>, shift: i32) {
         if let Some(return_address) = return_address {
             let address = self.frame_address(Area::Incoming, shift);
-            self.store_piece(
-                Place::volatile(address),
-                return_address,
-                self.interface.abi.return_address_bytes(),
-            );
+            self.store_piece(Place::volatile(address), return_address, self.model.word_bytes());
         }
     }
 }

@@ -190,19 +190,9 @@ impl Legalizer<'_> {
             return self.compare_floats(cc, &a, &b);
         }
         // Helpers test these conditions. The rest are their opposites.
-        let direct = |cc| {
-            matches!(
-                cc,
-                Equal
-                    | LessThan
-                    | LessThanOrEqual
-                    | GreaterThan
-                    | GreaterThanOrEqual
-                    | Unordered
-                    | UnorderedOrEqual
-            )
-        };
-        let (tested, inverted) = if direct(cc) { (cc, false) } else { (cc.complement(), true) };
+        let is_order = matches!(cc, LessThan | LessThanOrEqual | GreaterThan | GreaterThanOrEqual);
+        let inverted = !is_order && !matches!(cc, Equal | Unordered | UnorderedOrEqual);
+        let tested = if inverted { cc.complement() } else { cc };
         let args = [a.clone(), b.clone()];
         let (answer, holds) = match tested {
             UnorderedOrEqual => {

@@ -314,7 +314,7 @@ impl Legalizer<'_> {
 
     /// An operand of an exclusive or. A narrow constant of all ones becomes a complement.
     fn flips(&mut self, x: &Operand) -> Values {
-        let all = self.as_constant(&x.parts) == Some(ones(x.bits()));
+        let all = self.b.as_number(&x.parts) == Some(ones(x.bits()));
         if all { self.extended(x, true) } else { x.parts.clone() }
     }
 

@@ -10,14 +10,14 @@ impl Legalizer<'_> {
     /// An operand of an operation that ignores the bits above its type. A small negative
     /// constant is cheaper when it is negative as a word too.
     pub(super) fn modular(&mut self, x: &Operand) -> Values {
-        if self.as_constant(&x.parts).is_some() { self.extended(x, true) } else { x.parts.clone() }
+        if self.b.as_number(&x.parts).is_some() { self.extended(x, true) } else { x.parts.clone() }
     }
 
     /// 1 or 0.
     pub(super) fn compare_integers(&mut self, cc: IntCC, a: &Operand, b: &Operand) -> Value {
         // Sign extension keeps the unsigned order too, so use it if it has been done already.
         let is_extended = |x: &Operand, signed| {
-            self.as_constant(&x.parts).is_some()
+            self.b.as_number(&x.parts).is_some()
                 || self.significant_bits(&x.parts, signed) <= x.bits()
         };
         let both = |signed| is_extended(a, signed) && is_extended(b, signed);
@@ -134,7 +134,7 @@ impl Legalizer<'_> {
                 self.unary(Op::Saturate { bits: bits as u8, signed }, *word),
             );
         }
-        let highest = self.constant_words(ones(bits - u32::from(signed)), words.len());
+        let highest = self.b.number(ones(bits - u32::from(signed)), words.len());
         let above = if from_signed { IntCC::SignedGreaterThan } else { IntCC::UnsignedGreaterThan };
         let too_high = self.compare(above, words, &highest);
         let mut result = self.select(too_high, &highest, words);

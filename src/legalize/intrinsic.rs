@@ -97,7 +97,7 @@ impl Legalizer<'_> {
                 Some(self.address_operand(ty, address)?)
             }
             (Intrinsic::Undefined, [], &[ty]) => {
-                let (part, count) = self.shape(ty);
+                let (part, count) = self.parts_of(ty);
                 Some(Operand {
                     ty,
                     parts: Values::from_elem(self.b.value(Op::Undefined, part, &[]), count),

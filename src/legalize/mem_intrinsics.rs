@@ -120,7 +120,7 @@ impl Legalizer<'_> {
 
     /// A word whose low `bytes` bytes each equal the low byte of `value`.
     fn splat_byte(&mut self, value: Value, bytes: u32) -> Value {
-        let byte = if bytes > 1 { self.extend_word(value, 8, false) } else { value };
+        let byte = if bytes > 1 { self.b.extend(value, 8, false) } else { value };
         [8, 16].into_iter().filter(|&bits| bits < 8 * bytes).fold(byte, |pattern, bits| {
             let raised = self.op_constant(Op::Shl, pattern, bits);
             self.op(Op::Or, pattern, raised)

@@ -113,11 +113,7 @@ impl Legalizer<'_> {
 
     pub(super) fn load(&mut self, ty: Type, place: Place) -> Operand {
         if let Some(part) = self.in_one_access(ty, place) {
-            let (address, access) = (self.address_of(place), place.access(ty.bytes()));
-            return Operand::single(
-                ty,
-                self.b.value(Op::Load { access, signed: false }, part, &[address]),
-            );
+            return Operand::single(ty, self.load_as(part, place, ty.bytes()));
         }
         if self.goes_in_pairs(ty, place) {
             let load = |offset| {
@@ -133,10 +129,7 @@ impl Legalizer<'_> {
 
     pub(super) fn store(&mut self, place: Place, x: &Operand) {
         if self.in_one_access(x.ty, place).is_some() {
-            let address = self.address_of(place);
-            return self
-                .b
-                .effect(Op::Store { access: place.access(x.ty.bytes()) }, &[address, x.parts[0]]);
+            return self.store_piece(place, x.parts[0], x.ty.bytes());
         }
         let words = self.words(x);
         if !self.goes_in_pairs(x.ty, place) {
@@ -227,13 +220,13 @@ impl Legalizer<'_> {
             .then(|| (0..bytes / word).map(move |index| place.after(index * word)))
     }
 
-    pub(super) fn load_piece(&mut self, place: Place, size: u32) -> Value {
+    fn load_as(&mut self, ty: ir::Type, place: Place, size: u32) -> Value {
         let address = self.address_of(place);
-        self.b.value(
-            Op::Load { access: place.access(size), signed: false },
-            ir::Type::Word,
-            &[address],
-        )
+        self.b.value(Op::Load { access: place.access(size), signed: false }, ty, &[address])
+    }
+
+    pub(super) fn load_piece(&mut self, place: Place, size: u32) -> Value {
+        self.load_as(ir::Type::Word, place, size)
     }
 
     pub(super) fn store_piece(&mut self, place: Place, word: Value, size: u32) {

@@ -165,12 +165,12 @@ impl<'a> Legalizer<'a> {
     fn get(&self, value: clif::Value) -> Operand {
         let value = self.clif.dfg.resolve_aliases(value);
         let ty = self.clif.dfg.value_type(value);
-        let parts = &self.parts[self.starts[value] as usize..][..self.shape(ty).1];
+        let parts = &self.parts[self.starts[value] as usize..][..self.parts_of(ty).1];
         Operand { ty, parts: ir::Values::from_slice(parts) }
     }
 
     fn set(&mut self, value: clif::Value, parts: &[Value]) {
-        debug_assert_eq!(parts.len(), self.shape(self.clif.dfg.value_type(value)).1);
+        debug_assert_eq!(parts.len(), self.parts_of(self.clif.dfg.value_type(value)).1);
         self.starts[value] = self.parts.len() as u32;
         self.parts.extend_from_slice(parts);
     }

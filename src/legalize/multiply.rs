@@ -17,12 +17,12 @@ const MANY_PRODUCTS: usize = 12;
 impl Legalizer<'_> {
     /// The low words of a product: as many as each operand has.
     pub(super) fn multiply(&mut self, a: &[Value], b: &[Value]) -> Values {
-        let (a, b) = if self.as_constant(a).is_some() { (b, a) } else { (a, b) };
+        let (a, b) = if self.b.as_number(a).is_some() { (b, a) } else { (a, b) };
         let count = a.len();
         if let (Some(a), Some(b), ..=128) =
-            (self.as_constant(a), self.as_constant(b), self.width(a))
+            (self.b.as_number(a), self.b.as_number(b), self.width(a))
         {
-            return self.constant_words(a.wrapping_mul(b), count);
+            return self.b.number(a.wrapping_mul(b), count);
         }
         for signed in [false, true].into_iter().filter(|_| count > 1) {
             let bits = self.significant_bits(a, signed) + self.significant_bits(b, signed);
@@ -146,12 +146,12 @@ impl Legalizer<'_> {
     /// Both words of the product of two words.
     fn word_product(&mut self, a: Value, b: Value, signed: bool) -> Values {
         if self.model.multiply_wide {
-            return self.wide(Op::MulWide { signed }, 2, &[a], &[b]);
+            return self.b.wide_to(Op::MulWide { signed }, 2, &[a], &[b]);
         }
         let half = self.model.word_bits / 2;
         let down = if signed { Op::Ashr } else { Op::Lshr };
         let [(a_low, a_high), (b_low, b_high)] =
-            [a, b].map(|x| (self.extend_word(x, half, false), self.op_constant(down, x, half)));
+            [a, b].map(|x| (self.b.extend(x, half, false), self.op_constant(down, x, half)));
         let mut product =
             smallvec![self.op(Op::Mul, a_low, b_low), self.op(Op::Mul, a_high, b_high)];
         for (a, b) in [(a_low, b_high), (a_high, b_low)] {
@@ -201,9 +201,9 @@ impl Legalizer<'_> {
     /// Multiplies row by row, in limbs of `limb` words.
     fn long_multiply(&mut self, a: &[Value], b: &[Value], limb: usize) -> Values {
         let count = a.len();
-        let mut total = self.constant_words(0, count);
+        let mut total = self.b.number(0, count);
         for (row, b) in b.chunks(limb).enumerate() {
-            let mut carry = self.constant_words(0, limb);
+            let mut carry = self.b.number(0, limb);
             for (a, start) in a.chunks(limb).zip((row * limb..count).step_by(limb)) {
                 let size = if start + limb == count { limb } else { 2 * limb };
                 let sum = self.multiply_add(a, b, [&total[start..start + limb], &carry], size);
@@ -222,15 +222,20 @@ impl Legalizer<'_> {
         addends: [&[Value]; 2],
         size: usize,
     ) -> Values {
-        let is_zero = |x: &[Value]| self.as_constant(x) == Some(0);
+        let is_zero = |x: &[Value]| self.b.as_number(x) == Some(0);
         let trivial =
-            [a, b].iter().any(|x| self.as_constant(x).is_some_and(|x| x.count_ones() <= 1));
+            [a, b].iter().any(|x| self.b.as_number(x).is_some_and(|x| x.count_ones() <= 1));
         if self.model.multiply_add_add
             && size == 2
             && !trivial
             && !addends.iter().all(|x| is_zero(x))
         {
-            return self.wide(Op::MulAddAdd, 2, &[a[0], b[0]], &[addends[0][0], addends[1][0]]);
+            return self.b.wide_to(
+                Op::MulAddAdd,
+                2,
+                &[a[0], b[0]],
+                &[addends[0][0], addends[1][0]],
+            );
         }
         let [a, b] = [a, b].map(|x| self.resize(x, size, false));
         let product = self.multiply(&a, &b);
@@ -241,7 +246,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn multiply_integers(&mut self, a: &Operand, b: &Operand) -> Values {
-        let variable = |x: &Operand| self.as_constant(&x.parts).is_none();
+        let variable = |x: &Operand| self.b.as_number(&x.parts).is_none();
         // A narrow operand with clear upper bits ends a helper's loop sooner.
         let clear = !self.model.multiply && self.wants_speed() && variable(a) && variable(b);
         let (a, b) =

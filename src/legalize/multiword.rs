@@ -3,7 +3,6 @@
 use super::Legalizer;
 use crate::ir::{Op, Type, Value, Values};
 use cranelift_codegen::ir::condcodes::IntCC;
-use smallvec::{SmallVec, smallvec};
 
 impl Legalizer<'_> {
     pub(super) fn unary(&mut self, op: Op, a: Value) -> Value {
@@ -11,40 +10,16 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn op(&mut self, op: Op, a: Value, b: Value) -> Value {
-        self.b.value(op, Type::Word, &[a, b])
+        self.b.binary(op, a, b)
     }
 
     pub(super) fn op_constant(&mut self, op: Op, a: Value, bits: u32) -> Value {
-        let b = self.b.word(bits);
-        self.op(op, a, b)
+        self.b.binary_const(op, a, bits)
     }
 
     pub(super) fn subtract_from(&mut self, bits: u32, b: Value) -> Value {
         let a = self.b.word(bits);
         self.op(Op::Sub, a, b)
-    }
-
-    /// An operation that gives `count` words.
-    pub(super) fn wide(&mut self, op: Op, count: usize, a: &[Value], b: &[Value]) -> Values {
-        let types: SmallVec<[Type; 8]> = smallvec![Type::Word; count];
-        self.b.tuple(op, &types, &join(a, b))
-    }
-
-    pub(super) fn constant_words(&mut self, bits: u128, count: usize) -> Values {
-        let word_bits = self.model.word_bits;
-        (0..count as u32)
-            .map(|index| self.b.word(bits.unbounded_shr(index * word_bits) as u32))
-            .collect()
-    }
-
-    /// The number, if it is a constant of at most 128 bits.
-    pub(super) fn as_constant(&self, words: &[Value]) -> Option<u128> {
-        words.iter().try_rfold(0u128, |high, &word| {
-            Some(
-                high.checked_mul(1 << self.model.word_bits)?
-                    | u128::from(self.b.func.as_word(word)?),
-            )
-        })
     }
 
     pub(super) fn is_zero(&self, word: Value) -> bool {
@@ -140,7 +115,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn negate(&mut self, a: &[Value]) -> Values {
-        let zero = self.constant_words(0, a.len());
+        let zero = self.b.number(0, a.len());
         self.subtract(&zero, a)
     }
 
@@ -151,7 +126,7 @@ impl Legalizer<'_> {
         match a.len() - start {
             0 => {}
             1 => result.push(self.op(single, a[start], b[start])),
-            count => result.extend(self.wide(wide, count, &a[start..], &b[start..])),
+            _ => result.extend(self.b.wide(wide, &a[start..], &b[start..])),
         }
         result
     }
@@ -160,12 +135,9 @@ impl Legalizer<'_> {
     pub(super) fn compare(&mut self, cc: IntCC, a: &[Value], b: &[Value]) -> Value {
         let (mut cc, mut count) = (cc, a.len());
         if count > 1 {
-            let needed = |signed| {
-                self.word_count(
-                    self.significant_bits(a, signed).max(self.significant_bits(b, signed)),
-                )
-                .max(1)
-            };
+            let bits =
+                |signed| self.significant_bits(a, signed).max(self.significant_bits(b, signed));
+            let needed = |signed| self.word_count(bits(signed)).max(1);
             let (as_unsigned, as_signed) = (needed(false), needed(true));
             // Sign extension keeps both orders, and zero extension makes them the same.
             if as_unsigned < count.min(as_signed) {
@@ -177,7 +149,7 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn compare_constant(&mut self, cc: IntCC, a: &[Value], bits: u128) -> Value {
-        let b = self.constant_words(bits, a.len());
+        let b = self.b.number(bits, a.len());
         self.compare(cc, a, &b)
     }
 

@@ -33,7 +33,7 @@ pub(super) fn int_type(bits: u32) -> Type {
 
 impl Legalizer<'_> {
     /// The type and number of the parts of a value.
-    pub(super) fn shape(&self, ty: Type) -> (ir::Type, usize) {
+    pub(super) fn parts_of(&self, ty: Type) -> (ir::Type, usize) {
         match ty {
             types::F32 if self.model.f32 => (ir::Type::F32, 1),
             types::F64 if self.model.f64 => (ir::Type::F64, 1),
@@ -44,7 +44,7 @@ impl Legalizer<'_> {
 
     /// The word-level type of a float that the hardware computes with.
     pub(super) fn hardware_float(&self, ty: Type) -> Option<ir::Type> {
-        Some(self.shape(ty).0).filter(|part| matches!(part, ir::Type::F32 | ir::Type::F64))
+        Some(self.parts_of(ty).0).filter(|part| matches!(part, ir::Type::F32 | ir::Type::F64))
     }
 
     pub(super) fn word_count(&self, bits: u32) -> usize {
@@ -57,7 +57,7 @@ impl Legalizer<'_> {
 
     /// A value's bits.
     pub(super) fn words(&mut self, x: &Operand) -> Values {
-        match self.shape(x.ty).0 {
+        match self.parts_of(x.ty).0 {
             ir::Type::F32 => smallvec![self.b.value(Op::Bitcast, ir::Type::Word, &x.parts)],
             ir::Type::F64 => self.b.tuple(Op::Unpair, &[ir::Type::Word; 2], &x.parts),
             ir::Type::Vector => self.vector_words(x),
@@ -68,7 +68,7 @@ impl Legalizer<'_> {
     /// The value whose bits are the low ones of `words`.
     pub(super) fn operand(&mut self, ty: Type, words: &[Value]) -> Operand {
         let words = &words[..self.word_count(ty.bits())];
-        match self.shape(ty).0 {
+        match self.parts_of(ty).0 {
             ir::Type::F32 => Operand::single(ty, self.b.value(Op::Bitcast, ir::Type::F32, words)),
             ir::Type::F64 => Operand::single(ty, self.b.value(Op::Pair, ir::Type::F64, words)),
             ir::Type::Vector => Operand::single(ty, self.vector_of(words)),
@@ -77,9 +77,9 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn constant(&mut self, ty: Type, bits: u128) -> Operand {
-        match self.shape(ty) {
+        match self.parts_of(ty) {
             (ir::Type::Word, count) => {
-                Operand { ty, parts: self.constant_words(bits & ones(ty.bits()), count) }
+                Operand { ty, parts: self.b.number(bits & ones(ty.bits()), count) }
             }
             (ir::Type::Vector, _) => self.vector_constant(ty, bits),
             (float, _) => {
@@ -103,20 +103,10 @@ impl Legalizer<'_> {
         Ok(self.operand(ty, &words))
     }
 
-    /// A word that equals the low `bits` bits of `word`.
-    pub(super) fn extend_word(&mut self, word: Value, bits: u32, signed: bool) -> Value {
-        match (bits, signed) {
-            _ if bits >= self.model.word_bits => word,
-            (_, false) => self.op_constant(Op::And, word, ones(bits) as u32),
-            (8, true) => self.unary(Op::Sext8, word),
-            (_, true) => self.unary(Op::Sext16, word),
-        }
-    }
-
     /// An integer in whole words.
     pub(super) fn extended(&mut self, x: &Operand, signed: bool) -> Values {
         match x.parts[..] {
-            [word] => smallvec![self.extend_word(word, x.bits(), signed)],
+            [word] => smallvec![self.b.extend(word, x.bits(), signed)],
             _ => x.parts.clone(),
         }
     }

@@ -10,7 +10,6 @@ use crate::target::Isa;
 use crate::target::arm::Architecture;
 use crate::{Error, Result};
 use cranelift_codegen::ir::{Type, types};
-use smallvec::smallvec;
 
 const DWT_CYCCNT: u32 = 0xe000_1004;
 const LINK_REGISTER: usize = 14;
@@ -21,9 +20,7 @@ const FLOAT_FLAGS: u32 = 0xf800_009f;
 const ROUNDING_SHIFT: u32 = 22;
 
 /// In user mode the instructions that would do it have no effect.
-pub(super) fn cannot_mask() -> Error {
-    Error::unsupported("a Linux process cannot mask or handle interrupts")
-}
+pub(super) const CANNOT_MASK: &str = "a Linux process cannot mask or handle interrupts";
 
 impl Legalizer<'_> {
     /// `None` if the signature does not fit the operation.
@@ -63,7 +60,7 @@ impl Legalizer<'_> {
             (MaskInterrupts | RestoreInterrupts | DisableInterrupts | EnableInterrupts, ..)
                 if self.target.is_linux() =>
             {
-                return Err(cannot_mask());
+                return Err(Error::unsupported(CANNOT_MASK));
             }
             (CycleCounter, ..) if !has_counter => return Err(lacking),
             (SetFloatEnvironment | SetFloatMode | SetRounding, ..) if !has_fpu => {
@@ -157,11 +154,7 @@ impl Legalizer<'_> {
                     .map_err(|error| if is_immediate_at_fault { error } else { lacking });
             }
         };
-        Ok(Some(
-            result.map_or_else(Operands::new, |result| {
-                smallvec![Operand::single(results[0], result)]
-            }),
-        ))
+        Ok(Some(result.into_iter().map(|word| Operand::single(results[0], word)).collect()))
     }
 
     fn template(
@@ -185,14 +178,8 @@ impl Legalizer<'_> {
             (Write(register), 1, 0) if is_arm => (format!("msr {register}, $0"), "r"),
             (Write(register), 1, 0) => (format!("nop {{ mov $0, {register} {{ nop"), "ri"),
             (Bkpt | Svc, 1..=5, 0..=4) => {
-                let register = |direction| {
-                    move |number| {
-                        Constraint::new(
-                            direction,
-                            constraint::Place::Register(format!("r{number}")),
-                        )
-                    }
-                };
+                let named = |number| constraint::Place::Register(format!("r{number}"));
+                let register = |direction| move |number| Constraint::new(direction, named(number));
                 let outputs = (0..results).map(register(Direction::Output));
                 let inputs = (0..args - 1).map(register(Direction::Input));
                 // A handler or a debugger may write to the registers that it was not asked for.

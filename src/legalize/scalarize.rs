@@ -42,7 +42,7 @@ impl Legalizer<'_> {
         let bits = if is_highest {
             lane.parts[0]
         } else {
-            self.extend_word(lane.parts[0], lane.bits(), false)
+            self.b.extend(lane.parts[0], lane.bits(), false)
         };
         match words.last_mut() {
             Some(word) if within > 0 => {
@@ -246,7 +246,7 @@ impl Legalizer<'_> {
         };
         if multiplies || opcode == AvgRound {
             let dropped = if multiplies { bits - 1 } else { 1 };
-            let half = self.constant_words(1 << (dropped - 1), exact.len());
+            let half = self.b.number(1 << (dropped - 1), exact.len());
             exact = self.add(&exact, &half);
             exact = self.shift_constant(Shift::Arithmetic, &exact, dropped);
         }

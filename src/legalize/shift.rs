@@ -31,7 +31,7 @@ impl Legalizer<'_> {
         }
         let count = match masked {
             true => self.op_constant(Op::And, count.parts[0], x.bits() - 1),
-            false => self.extend_word(count.parts[0], count.bits(), false),
+            false => self.b.extend(count.parts[0], count.bits(), false),
         };
         let routine = Routine::Shift(opcode, int_type(x.bits()));
         if words.len() > 1 && !self.wants_speed() && self.may_call(routine) {
@@ -47,7 +47,7 @@ impl Legalizer<'_> {
         if shift == Shift::Left {
             let skipped = self.low_zeros(words).min(words.len() - whole - 1);
             let live = self.shift_within_word(shift, &words[skipped..words.len() - whole], count);
-            return join(&self.constant_words(0, whole + skipped), &live);
+            return join(&self.b.number(0, whole + skipped), &live);
         }
         let signed = shift == Shift::Arithmetic;
         let end = match words.len() {
@@ -80,10 +80,8 @@ impl Legalizer<'_> {
                 self.shift_within_word(shift, &moved, count - 8)
             }
             _ if shift == Shift::Left => {
-                let padded = join(&self.constant_words(0, 1), words);
-                Values::from_slice(
-                    &self.shift_wide(Shift::Arithmetic, &padded, word_bits - count)[..=top],
-                )
+                let padded = join(&self.b.number(0, 1), words);
+                self.shift_wide(Shift::Arithmetic, &padded, word_bits - count)[..=top].into()
             }
             _ => {
                 let padded = self.resize(words, top + 2, shift == Shift::Arithmetic);
@@ -94,7 +92,7 @@ impl Legalizer<'_> {
 
     fn shift_wide(&mut self, shift: Shift, words: &[Value], count: u32) -> Values {
         let count = self.b.word(count);
-        self.wide(Op::ShiftWide { shift }, words.len(), words, &[count])
+        self.b.wide(Op::ShiftWide { shift }, words, &[count])
     }
 
     /// Each 16-bit word is swapped once, and overwritten only after its neighbour has read it.
@@ -102,7 +100,7 @@ impl Legalizer<'_> {
         if shift != Shift::Left {
             let inner = self.byte_funnels(words);
             let top = self.unary(Op::ReverseBytes, words[words.len() - 1]);
-            return join(&inner, &[self.extend_word(top, 8, shift == Shift::Arithmetic)]);
+            return join(&inner, &[self.b.extend(top, 8, shift == Shift::Arithmetic)]);
         }
         let low_byte = self.b.word(0xff);
         let funnel = |pair: &[Value]| {
@@ -155,7 +153,7 @@ impl Legalizer<'_> {
         match *words {
             [word] => smallvec![self.op(shift.op(), word, count)],
             _ if !self.model.barrel_shifter && words.len() == 2 => {
-                self.wide(Op::ShiftWide { shift }, 2, words, &[count])
+                self.b.wide(Op::ShiftWide { shift }, words, &[count])
             }
             [low, high] if !within_word && shift != Shift::Arithmetic => {
                 self.shift_pair(shift, low, high, count)
@@ -166,7 +164,7 @@ impl Legalizer<'_> {
                 });
                 let count = self.op_constant(Op::And, count, word_bits - 1);
                 if !self.model.barrel_shifter {
-                    return self.wide(Op::ShiftWide { shift }, words.len(), &words, &[count]);
+                    return self.b.wide(Op::ShiftWide { shift }, &words, &[count]);
                 }
                 let rest = self.subtract_from(word_bits, count);
                 self.shift_by_funnels(shift, &words, count, rest)
@@ -236,14 +234,10 @@ impl Legalizer<'_> {
                 self.funnels(&ring(&words), count, rest)
             }
             _ => {
-                let upper =
-                    self.shift_integer(Opcode::Ishl, x, &self.word_operand(leftwards), false);
-                let lower = self.shift_integer(
-                    Opcode::Ushr,
-                    x,
-                    &self.word_operand(masked_rightwards),
-                    false,
-                );
+                let [upper, lower] = [(Opcode::Ishl, leftwards), (Opcode::Ushr, masked_rightwards)]
+                    .map(|(opcode, by)| {
+                        self.shift_integer(opcode, x, &self.word_operand(by), false)
+                    });
                 self.bitwise(Op::Or, &upper, &lower)
             }
         }
@@ -265,9 +259,7 @@ impl Legalizer<'_> {
             words = self.byte_funnels(&ring(&words));
         }
         if count > coarse {
-            words = Values::from_slice(
-                &self.shift_wide(Shift::Left, &ring(&words), count - coarse)[1..],
-            );
+            words = self.shift_wide(Shift::Left, &ring(&words), count - coarse)[1..].into();
         } else if count < coarse {
             words.push(words[0]);
             words = self.shift_wide(Shift::Arithmetic, &words, coarse - count);

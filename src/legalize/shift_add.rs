@@ -23,7 +23,7 @@ impl Legalizer<'_> {
     /// The low words of a product, if this way serves the goal. Only `b` may be a constant.
     pub(super) fn multiply_by_shifts(&mut self, a: &[Value], b: &[Value]) -> Option<Values> {
         let (model, width) = (self.model, self.width(a));
-        if let (Some(factor), ..=128) = (self.as_constant(b), width) {
+        if let (Some(factor), ..=128) = (self.b.as_number(b), width) {
             let digits = self.digits(factor, width);
             let pays = self.cost_of_digits(&digits, a.len()) <= self.cost_of_multiplying(a.len());
             return pays.then(|| self.multiply_by_digits(a, &digits));
@@ -52,7 +52,7 @@ impl Legalizer<'_> {
 
     /// The whole product. A signed one is the unsigned, less each factor if the other is negative.
     pub(super) fn multiply_halves(&mut self, a: &[Value], b: &[Value], signed: bool) -> Values {
-        let product = self.wide(Op::MulLong { first: a.len() as u8 }, 2 * a.len(), a, b);
+        let product = self.b.wide_to(Op::MulLong { first: a.len() as u8 }, 2 * a.len(), a, b);
         let (low, high) = product.split_at(a.len());
         let mut high = Values::from_slice(high);
         for (x, other) in [(a, b), (b, a)].into_iter().filter(|_| signed) {
@@ -65,7 +65,7 @@ impl Legalizer<'_> {
 
     /// Horner's rule over the few bits of a variable factor.
     fn multiply_by_bits(&mut self, x: &[Value], factor: Value, bits: u32, signed: bool) -> Values {
-        (0..bits).rev().fold(self.constant_words(0, x.len()), |total, bit| {
+        (0..bits).rev().fold(self.b.number(0, x.len()), |total, bit| {
             let set = self.op_constant(Op::And, factor, 1 << bit);
             let step = if signed && bit + 1 == bits { Self::subtract } else { Self::add };
             let total = self.shift_constant(Shift::Left, &total, 1);
@@ -99,14 +99,14 @@ impl Legalizer<'_> {
 
     /// Horner's rule over all the factor's words at once, so that no shift is by a whole word.
     fn multiply_by_digits(&mut self, x: &[Value], digits: &[Digit]) -> Values {
-        let mut total = self.constant_words(0, x.len());
+        let mut total = self.b.number(0, x.len());
         let Some(&Digit { mut bit, negative: mut negated, .. }) = digits.first() else {
             return total;
         };
         for digit in digits {
             total = self.shift_constant(Shift::Left, &total, bit - digit.bit);
             bit = digit.bit;
-            let term = join(&self.constant_words(0, digit.word), &x[..x.len() - digit.word]);
+            let term = join(&self.b.number(0, digit.word), &x[..x.len() - digit.word]);
             total = match (negated, digit.negative) {
                 (true, false) => self.subtract(&term, &total),
                 (false, true) => self.subtract(&total, &term),

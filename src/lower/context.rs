@@ -1,6 +1,6 @@
 //! What the rules see while a function is lowered: the Rust side of `isle/lower.isle`.
 
-use crate::ir::{Access, Area, Block, Cfg, Function, Op, Type, Value, Width};
+use crate::ir::{Area, Block, Cfg, Function, Op, Type, Value, Width};
 use crate::machine::{Class, Inst, Item, Origin, Reg};
 use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::EntityRef;
@@ -265,12 +265,12 @@ impl<'a, I: Inst> Lower<'a, I> {
             .is_some_and(|result| self.info[result.index()].needed)
     }
 
-    pub fn foldable_load(&self, value: Value) -> Option<(Access, bool, Value)> {
-        let op @ Op::Load { access, signed } = self.func[value].op else { return None };
+    /// Whether `value` is a load with one user that can be done by the instruction being lowered.
+    pub fn is_foldable_load(&self, value: Value) -> bool {
+        let op @ Op::Load { .. } = self.func[value].op else { return false };
         let passed =
             self.info[self.root.index()].epoch.wrapping_sub(self.info[value.index()].epoch);
-        let in_order = passed == u32::from(op.has_effect());
-        (in_order && self.is_private(value)).then(|| (access, signed, self.func[value].args[0]))
+        passed == u32::from(op.has_effect()) && self.is_private(value)
     }
 
     pub fn fold_load(&mut self, load: Value) {

@@ -1,7 +1,7 @@
 //! What a few places in memory are known to hold, so that they need not be loaded again.
 
 use super::alias_analysis::{Base, MemoryLocation};
-use crate::ir::{Area, Block, Builder, Cfg, Function, Op, Type, Value, Width};
+use crate::ir::{Area, Block, Builder, Cfg, Function, Op, Value};
 use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use std::ops::Range;
@@ -45,7 +45,7 @@ impl AvailableLoads {
         let Op::Load { access, signed } = builder.func[inst].op else { return None };
         let value = self.value_at(builder.func, inst, builder.target)?;
         (!access.volatile && builder.func[value].ty == builder.func[inst].ty)
-            .then(|| extend(builder, value, access.width, signed))
+            .then(|| builder.extend(value, access.width.bits(), signed))
     }
 
     /// Takes in what `inst` shows of memory, and what it does to it.
@@ -70,14 +70,5 @@ impl AvailableLoads {
             }
             self.known.push((location, value));
         }
-    }
-}
-
-fn extend(builder: &mut Builder, value: Value, width: Width, signed: bool) -> Value {
-    match (width, signed) {
-        _ if width.bits() >= builder.target.word_bits => value,
-        (_, false) => builder.binary_const(Op::And, value, (1 << width.bits()) - 1),
-        (Width::B8, true) => builder.value(Op::Sext8, Type::Word, &[value]),
-        (_, true) => builder.value(Op::Sext16, Type::Word, &[value]),
     }
 }

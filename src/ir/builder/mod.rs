@@ -93,6 +93,16 @@ impl<'a> Builder<'a> {
         self.binary(op, a, b)
     }
 
+    /// A word that equals the low `bits` bits of `word`.
+    pub fn extend(&mut self, word: Value, bits: u32, signed: bool) -> Value {
+        match (bits, signed) {
+            _ if bits >= self.target.word_bits => word,
+            (_, false) => self.binary_const(Op::And, word, (1 << bits) - 1),
+            (8, true) => self.value(Op::Sext8, Type::Word, &[word]),
+            (_, true) => self.value(Op::Sext16, Type::Word, &[word]),
+        }
+    }
+
     /// As [`Self::value`], for an operation that gives a tuple.
     pub fn tuple(&mut self, op: Op, types: &[Type], args: &[Value]) -> Values {
         let inst = self.func.add_tuple(op, types, args, self.location);
@@ -245,8 +255,9 @@ impl<'a> Builder<'a> {
     /// Appends a pure instruction, unless one that computes the same is at hand.
     fn append_once(&mut self, inst: Value) -> Value {
         let hash = FxBuildHasher.hash_one(self.computation(inst));
-        if let Some(&(earlier, home)) = self.computed.get(&hash)
-            && (home == self.block || self.cfg.is_some_and(|cfg| cfg.dominates(home, self.block)))
+        if let Some(&(earlier, def_block)) = self.computed.get(&hash)
+            && (def_block == self.block
+                || self.cfg.is_some_and(|cfg| cfg.dominates(def_block, self.block)))
             && self.computation(earlier) == self.computation(inst)
         {
             return earlier;

@@ -28,29 +28,37 @@ impl Builder<'_> {
         }
     }
 
-    /// An operation that gives as many words as `a` has.
-    fn wide(&mut self, op: Op, a: &[Value], b: &[Value]) -> Values {
-        let types: SmallVec<[Type; 8]> = smallvec![Type::Word; a.len()];
+    /// An operation that gives `count` words.
+    pub fn wide_to(&mut self, op: Op, count: usize, a: &[Value], b: &[Value]) -> Values {
+        let types: SmallVec<[Type; 8]> = smallvec![Type::Word; count];
         let args: SmallVec<[Value; 8]> = a.iter().chain(b).copied().collect();
         self.tuple(op, &types, &args)
+    }
+
+    /// An operation that gives as many words as `a` has.
+    pub fn wide(&mut self, op: Op, a: &[Value], b: &[Value]) -> Values {
+        self.wide_to(op, a.len(), a, b)
     }
 
     fn is_zero(&self, words: &[Value]) -> bool {
         words.iter().all(|&word| self.func.as_word(word) == Some(0))
     }
 
-    fn wide_constant(&self, words: &[Value]) -> Option<u128> {
-        let push = |high: u128, &word| {
-            Some(
-                high.checked_mul(1 << self.target.word_bits)?
-                    | u128::from(self.func.as_word(word)?),
-            )
-        };
-        let fits = words.len() as u32 * self.target.word_bits <= u128::BITS;
-        words.iter().try_rfold(0, push).filter(|_| fits)
+    /// The number, if it is a constant below two to the 128th.
+    pub fn as_number(&self, words: &[Value]) -> Option<u128> {
+        words.iter().try_rfold(0u128, |high, &word| {
+            let low = u128::from(self.func.as_word(word)?);
+            Some(high.checked_mul(1 << self.target.word_bits)? | low)
+        })
     }
 
-    fn split_constant(&mut self, bits: u128, words: usize) -> Values {
+    /// The number, if it is a constant whose arithmetic `u128` can do.
+    fn wide_constant(&self, words: &[Value]) -> Option<u128> {
+        self.as_number(words).filter(|_| words.len() as u32 * self.target.word_bits <= u128::BITS)
+    }
+
+    /// The low words of a constant.
+    pub fn number(&mut self, bits: u128, words: usize) -> Values {
         let width = self.target.word_bits;
         (0..words as u32).map(|index| self.word(bits.unbounded_shr(index * width) as u32)).collect()
     }
@@ -80,7 +88,7 @@ impl Builder<'_> {
             return Some(smallvec![self.binary(Op::Add, a, b)]);
         }
         if let (Some(x), Some(y)) = (self.wide_constant(a), self.wide_constant(b)) {
-            return Some(self.split_constant(x.wrapping_add(y), a.len()));
+            return Some(self.number(x.wrapping_add(y), a.len()));
         }
         // The chain is cut after the first word that no carry can leave.
         let most = |index: usize| {
@@ -98,7 +106,7 @@ impl Builder<'_> {
             return Some(smallvec![self.binary(Op::Sub, a, b)]);
         }
         if let (Some(x), Some(y)) = (self.wide_constant(a), self.wide_constant(b)) {
-            return Some(self.split_constant(x.wrapping_sub(y), a.len()));
+            return Some(self.number(x.wrapping_sub(y), a.len()));
         }
         if !self.is_zero(&b[..1]) && a[0] != b[0] {
             return None;
@@ -114,7 +122,7 @@ impl Builder<'_> {
             |bits| if signed { i128::from(self.target.signed(bits)) } else { i128::from(bits) };
         let factor = self.func.as_word(b).map(number);
         if let (Some(x), Some(y)) = (self.func.as_word(a).map(number), factor) {
-            return Some(self.split_constant((x * y) as u128, 2));
+            return Some(self.number((x * y) as u128, 2));
         }
         let most = u64::from(self.possible_ones(a)) * u64::from(self.possible_ones(b));
         if most >> (width - u32::from(signed)) == 0 {
@@ -155,7 +163,7 @@ impl Builder<'_> {
             (self.wide_constant(words), distance, shift)
         {
             let bits = if shift == Shift::Left { bits << distance } else { bits >> distance };
-            return Some(self.split_constant(bits, words.len()));
+            return Some(self.number(bits, words.len()));
         }
         // A word that the shift fills anyway need not take part, if the count suits the rest.
         if last > 1 && self.possible_ones(count) >= last as u32 * width {

@@ -1,20 +1,29 @@
 //! The Rust side of `isle/arm32`.
 
 use super::inst::*;
-use super::neon::NeonOp;
-use super::neon::select::*;
+use super::neon::{Neon, NeonOp, NeonOperand, Usage};
 use super::{Arm, Encoding};
 use crate::ir::isle::prelude::*;
 use crate::lower::{Lower, Regs, lower_prelude};
 use crate::machine::Reg;
 use crate::target::arm::Architecture;
 use crate::target::model::Goal;
-use generated::{Nudged, Opposite, Parts};
+use generated::{Nudged, Opposite, Output, Parts};
 use std::ops::{Deref, DerefMut};
 
 crate::ir::isle::include_rules!("arm32");
 
 type OptionReg = Option<Reg>;
+
+/// A vector instruction, but for where its result goes.
+type Plan = (NeonOp, Width, bool, u8, Input, Input);
+
+#[derive(Clone, Copy)]
+pub enum Input {
+    None,
+    Whole { value: Value },
+    Half { value: Value, half: u8 },
+}
 
 pub fn select(arm: &Arm, lower: &mut Lower<'_, Inst>, value: Value) -> Option<Regs> {
     generated::constructor_lower(&mut Context { arm, lower }, value)
@@ -54,7 +63,35 @@ impl Context<'_, '_> {
         let status = self.temp(Type::Word);
         let inst = Box::new(Atomic { op, width, address, words: words.into(), status });
         self.emit(Inst::Atomic { inst });
-        words.iter().fold(Regs::default(), |regs, word| regs.then(word.old))
+        words.iter().map(|word| word.old).collect()
+    }
+
+    fn neon_source(&mut self, input: Input) -> Option<NeonOperand> {
+        let (value, half) = match input {
+            Input::None => return None,
+            Input::Whole { value } => (value, None),
+            Input::Half { value, half } => (value, Some(half)),
+        };
+        Some(NeonOperand { reg: self.lower.reg(value), half, usage: Usage::Read })
+    }
+
+    fn neon_destination(&mut self, output: &Output) -> NeonOperand {
+        let (ty, half, usage) = match *output {
+            Output::New { ty } => (ty, None, Usage::Write),
+            Output::Low => (Type::Vector, Some(0), Usage::Write),
+            Output::Into { old } => (Type::Vector, None, Usage::Modify(old)),
+            Output::IntoHalf { old, half } => (Type::Vector, Some(half), Usage::Modify(old)),
+        };
+        NeonOperand { reg: self.lower.temp(ty), half, usage }
+    }
+
+    fn emit_outputs<const N: usize>(&mut self, plan: Plan, outputs: [&Output; N]) -> [Reg; N] {
+        let (op, width, signed, imm, x, y) = plan;
+        let results = outputs.map(|output| self.neon_destination(output));
+        let sources = [x, y].into_iter().filter_map(|input| self.neon_source(input));
+        let operands = results.into_iter().chain(sources).collect();
+        self.lower.emit(Neon { op, width, signed, imm, operands }.into());
+        results.map(|result| result.reg)
     }
 }
 
@@ -67,7 +104,6 @@ fn run_of_ones(mask: u32) -> Option<(u8, u8)> {
 
 impl generated::Context for Context<'_, '_> {
     lower_prelude!();
-    vector_methods!();
 
     fn thumb1(&mut self) -> bool {
         self.arm.is_thumb1()
@@ -202,10 +238,6 @@ impl generated::Context for Context<'_, '_> {
         32u8.checked_sub(lowest + width)
     }
 
-    fn int_datum(&mut self, width: &Width, signed: bool) -> Datum {
-        Datum::int(*width, signed)
-    }
-
     fn offset_fits(&mut self, datum: &Datum, offset: i32) -> bool {
         self.arm.encoding.offset_fits(*datum, false, offset)
     }
@@ -298,24 +330,58 @@ impl generated::Context for Context<'_, '_> {
         self.emit_atomic(*op, Width::B64, address, &[low, high])
     }
 
-    fn atomic_op(&mut self, op: AtomicRmwOp) -> AtomicOp {
-        match op {
-            AtomicRmwOp::Add => AtomicOp::Alu { op: AluOp::Add },
-            AtomicRmwOp::Sub => AtomicOp::Alu { op: AluOp::Sub },
-            AtomicRmwOp::And => AtomicOp::Alu { op: AluOp::And },
-            AtomicRmwOp::Or => AtomicOp::Alu { op: AluOp::Orr },
-            AtomicRmwOp::Xor => AtomicOp::Alu { op: AluOp::Eor },
-            AtomicRmwOp::Nand => AtomicOp::Nand,
-            AtomicRmwOp::Xchg => AtomicOp::Swap,
-            AtomicRmwOp::Umin => AtomicOp::KeepIf { code: Code::Lo },
-            AtomicRmwOp::Umax => AtomicOp::KeepIf { code: Code::Hs },
-            AtomicRmwOp::Smin => AtomicOp::KeepIf { code: Code::Lt },
-            AtomicRmwOp::Smax => AtomicOp::KeepIf { code: Code::Ge },
-        }
-    }
-
     fn compare_if_equal(&mut self, lhs: Reg, rhs: &Operand) {
         let insts = [Inst::cmp(lhs, *rhs)].into();
         self.lower.emit(Inst::IfThen { code: Code::Eq, then: 1, insts });
+    }
+
+    fn plan(
+        &mut self,
+        op: &NeonOp,
+        lane: &Width,
+        signed: bool,
+        n: u8,
+        x: &Input,
+        y: &Input,
+    ) -> Plan {
+        (*op, *lane, signed, n, *x, *y)
+    }
+
+    fn planned(&mut self, plan: Plan) -> Plan {
+        plan
+    }
+
+    fn emit_neon(&mut self, plan: Plan, output: &Output) -> Reg {
+        self.emit_outputs(plan, [output])[0]
+    }
+
+    fn emit_neon_pair(&mut self, plan: Plan, first: &Output, second: &Output) -> Regs {
+        self.emit_outputs(plan, [first, second]).into_iter().collect()
+    }
+
+    fn vector_constant(&mut self, index: u32) -> Reg {
+        let (dst, bits) = (self.anywhere(&Type::Vector), self.func.vectors[index as usize]);
+        self.rematerialized(&Inst::VectorConst { dst, halves: [bits as u64, (bits >> 64) as u64] })
+    }
+
+    fn constant_halves(&mut self, bits: u64) -> Reg {
+        let dst = self.anywhere(&Type::Vector);
+        self.rematerialized(&Inst::VectorConst { dst, halves: [bits; 2] })
+    }
+
+    fn half_with(&mut self, width: &Width, lane: u8) -> u8 {
+        lane / (8 >> *width as u8)
+    }
+
+    fn within_half(&mut self, width: &Width, lane: u8) -> u8 {
+        lane % (8 >> *width as u8)
+    }
+
+    fn shifts_within_half(&mut self, width: &Width, count: u8) -> bool {
+        u32::from(count) <= width.bits() / 2
+    }
+
+    fn private(&mut self, value: Value) -> Option<Value> {
+        (self.is_private(value) && !self.func[value].op.is_constant()).then_some(value)
     }
 }

@@ -28,7 +28,7 @@ impl Legalizer<'_> {
 
     fn half_words(&mut self, half: Value) -> Values {
         match self.b.func[half].op {
-            Op::FloatConst { bits } => self.constant_words(bits.into(), 2),
+            Op::FloatConst { bits } => self.b.number(bits.into(), 2),
             _ => self.b.tuple(Op::Unpair, &[ir::Type::Word; 2], &[half]),
         }
     }
@@ -51,7 +51,7 @@ impl Legalizer<'_> {
         let (ty, lanes) = (x.ty.lane_type(), Lanes::of(x.ty));
         if lanes != Lanes::HALVES {
             let op = lanes.op(VectorOp::Extract, index);
-            return Operand::single(ty, self.b.value(op, self.shape(ty).0, &x.parts));
+            return Operand::single(ty, self.b.value(op, self.parts_of(ty).0, &x.parts));
         }
         match self.half(x.parts[0], index) {
             half if ty.is_float() => Operand::single(ty, half),

@@ -76,7 +76,7 @@ impl Legalizer<'_> {
         };
         let value = self.get(*value);
         let number =
-            |&case| Some(self.as_constant(&self.get(case).parts)? & !0 >> (128 - value.bits()));
+            |&case| Some(self.b.as_number(&self.get(case).parts)? & !0 >> (128 - value.bits()));
         let numbers = cases.iter().map(number).collect::<Option<_>>();
         Ok((value, Some(numbers.ok_or_else(|| Error::unsupported("a case must be a constant"))?)))
     }
@@ -138,7 +138,7 @@ impl Legalizer<'_> {
     /// The value less `base`.
     fn case_offset(&mut self, switch: &Switch, base: i128) -> Values {
         let value = self.extended(&switch.value, switch.signed);
-        let negated = self.constant_words(base.wrapping_neg().cast_unsigned(), value.len());
+        let negated = self.b.number(base.wrapping_neg().cast_unsigned(), value.len());
         self.add(&value, &negated)
     }
 

@@ -1,7 +1,7 @@
 //! The parts that instructions are made of.
 
 use super::Imm;
-use crate::ir::{Area, Width};
+use crate::ir::Area;
 use crate::machine::{Condition, FlagSet, PhysReg, Reg, RegSet, Visitor};
 use strum::Display;
 
@@ -335,16 +335,6 @@ pub enum Datum {
 }
 
 impl Datum {
-    pub fn int(width: Width, signed: bool) -> Self {
-        match (width, signed) {
-            (Width::B8, false) => Self::Byte,
-            (Width::B8, true) => Self::SignedByte,
-            (Width::B16, false) => Self::Half,
-            (Width::B16, true) => Self::SignedHalf,
-            _ => Self::Word,
-        }
-    }
-
     pub fn bytes(self) -> i32 {
         match self {
             Self::Byte | Self::SignedByte => 1,

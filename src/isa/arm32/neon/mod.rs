@@ -4,7 +4,7 @@
 //! allocated registers overlap, and which no callee need preserve.
 
 mod encode;
-pub mod select;
+
 #[cfg(test)]
 mod tests;
 

@@ -95,8 +95,7 @@ impl Selector<'_, '_> {
             Width::B8 => size == Size::Byte,
             _ => size == Size::Word || !access.volatile,
         };
-        fits && self.takes_loads
-            && (self.foldable_load(value).is_some() || self.can_sink(value, &[]))
+        fits && self.takes_loads && (self.is_foldable_load(value) || self.can_sink(value, &[]))
     }
 
     /// Whether a load with one user passes nothing but `ignored` and stores to other places.
