@@ -1,4 +1,4 @@
-//! Where an instruction puts its bytes, its text and its facts.
+//! Where an instruction puts its bytes and its text, and notes its relocations, calls and traps.
 
 use super::pools::{Literal, LiteralUse};
 use super::stack::Stack;

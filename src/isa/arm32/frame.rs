@@ -1,9 +1,9 @@
 //! Prologues and epilogues.
 
+use super::frame_indices::{self, Offsets};
 use super::handler::Handler;
 use super::inst::*;
 use super::regs::{ARGUMENTS, BASE, IP, LOW, LR, PC, SP, ints};
-use super::slots::{self, Offsets};
 use super::{Arm, Encoding, Function};
 use crate::ir::StackLimit;
 use crate::layout::Emit;
@@ -60,7 +60,7 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
         return_address: frame.bytes().saturating_sub(frame.headroom + 4),
         usable: allocatable - (preserved - frame.first - frame.second),
     };
-    let borrowed = slots::resolve(arm, func, &offsets);
+    let borrowed = frame_indices::resolve(arm, func, &offsets);
 
     let mut prologue = Vec::new();
     handler.into_iter().for_each(|handler| handler.enter(&mut prologue));
@@ -139,7 +139,7 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
                 Inst::Const { value: 0..256, .. } => 6,
                 Inst::Const { .. } | Inst::SymbolAddress { .. } => 8,
                 inst if is_exit(inst) => 40,
-                inst if slots::names_frame(inst) => slots::most_bytes(
+                inst if frame_indices::names_frame(inst) => frame_indices::most_bytes(
                     inst,
                     locals.bytes + func.frame.headroom,
                     func.frame.dynamic || arm.features.execute_only,
@@ -313,7 +313,7 @@ impl<'a> Frame<'a> {
             }
         }
         self.lower_stack(left as i32, code);
-        code.extend(self.dynamic.then_some(Inst::Anchor { direction: Direction::Store }));
+        code.extend(self.dynamic.then_some(Inst::BasePointer { direction: Direction::Store }));
         Ok(())
     }
 
@@ -335,7 +335,7 @@ impl<'a> Frame<'a> {
         let (live, mut above) = (exit.reads_and_writes().0, self.headroom as i32 + popped);
         let pop =
             |regs: RegSet| (!regs.is_empty()).then_some(Inst::Pop { regs, results: RegSet::EMPTY });
-        code.extend(self.dynamic.then_some(Inst::Anchor { direction: Direction::Load }));
+        code.extend(self.dynamic.then_some(Inst::BasePointer { direction: Direction::Load }));
         let filler = self.filler(ARGUMENTS - live, self.local_bytes);
         self.lower_stack(if filler.is_some() { 0 } else { -(self.local_bytes as i32) }, &mut code);
         code.extend(runs(self.floats).into_iter().filter_map(pop));

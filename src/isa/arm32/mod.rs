@@ -2,13 +2,13 @@
 
 mod emit;
 mod frame;
+mod frame_indices;
 mod handler;
 mod inst;
 mod lower;
 mod neon;
 mod peephole;
 mod regs;
-mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -144,7 +144,7 @@ impl Backend for Arm {
     }
 
     fn slot_bytes(&self, class: Class) -> u32 {
-        slots::datum_of(self, class).bytes() as u32
+        frame_indices::datum_of(self, class).bytes() as u32
     }
 
     fn build_frame(&self, func: &mut Function) -> Result<()> {

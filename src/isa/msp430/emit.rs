@@ -42,11 +42,11 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             let step = |sink: &mut Sink<'_>| shift_once(sink, shift, words);
             let bytes = Sink::measure(step) as i32;
             if may_be_zero {
-                hop(sink, None, 2 + bytes);
+                local_jump(sink, None, 2 + bytes);
             }
             step(sink);
             encode::binary(sink, Binary::Sub, Size::Byte, Src::number(1), Dst::in_place(count));
-            hop(sink, Some(if may_be_zero { Cond::Hs } else { Cond::Ne }), -2 - bytes);
+            local_jump(sink, Some(if may_be_zero { Cond::Hs } else { Cond::Ne }), -2 - bytes);
         }
         Inst::ShortProduct { product, factors: [(x, _), (y, _)] } => {
             super::multiply::emit_short(sink, product, x, y);
@@ -111,7 +111,7 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             };
             encode::stacking(sink, Stacking::Push, Src::number(pages as i16));
             step(sink);
-            hop(sink, Some(Cond::Ne), -(Sink::measure(step) as i32));
+            local_jump(sink, Some(Cond::Ne), -(Sink::measure(step) as i32));
             sink.lower_stack(2 + i32::from(pages) * i32::from(page_bytes));
         }
         Inst::Push(src) => {
@@ -205,17 +205,17 @@ fn dwarf(reg: PhysReg) -> u16 {
 }
 
 /// A jump within one [`Inst`].
-pub fn hop(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32) {
+pub fn local_jump(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32) {
     encode::jump(sink, cond, distance, format_args!("${distance:+}"));
 }
 
 pub fn only_if(sink: &mut Sink<'_>, cond: Cond, code: impl Fn(&mut Sink<'_>)) {
     let past = 2 + Sink::measure(&code) as i32;
     if cond == Cond::Negative {
-        hop(sink, Some(cond), 4);
-        hop(sink, None, past);
+        local_jump(sink, Some(cond), 4);
+        local_jump(sink, None, past);
     } else {
-        hop(sink, Some(cond.invert()), past);
+        local_jump(sink, Some(cond.invert()), past);
     }
     code(sink);
 }

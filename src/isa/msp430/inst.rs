@@ -483,6 +483,6 @@ impl machine::Inst for Inst {
 }
 
 fn visit_stack(regs: RegSet, visitor: &mut impl Visitor) {
-    let roles: [fn(PhysReg) -> Constraint; 2] = [Constraint::FixedUse, Constraint::FixedDef];
-    roles.into_iter().for_each(|constraint| visitor.visit_set(regs, constraint));
+    let constraints: [fn(PhysReg) -> Constraint; 2] = [Constraint::FixedUse, Constraint::FixedDef];
+    constraints.into_iter().for_each(|constraint| visitor.visit_set(regs, constraint));
 }

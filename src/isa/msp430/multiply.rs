@@ -1,6 +1,6 @@
 //! Multiplication with no multiplier, as loops that keep the next bit in the carry.
 
-use super::emit::{hop, only_if, word};
+use super::emit::{local_jump, only_if, word};
 use super::encode;
 use super::inst::{Binary, Cond, Unary};
 use super::operand::{Dst, Size, Src};
@@ -67,7 +67,7 @@ impl LongProduct {
         };
         word(sink, Binary::Mov, Src::number(16 * low.len() as i16), Dst::Write(counter));
         round(sink);
-        hop(sink, Some(Cond::Ne), -(Sink::measure(round) as i32));
+        local_jump(sink, Some(Cond::Ne), -(Sink::measure(round) as i32));
     }
 
     fn add_x(&self, sink: &mut Sink<'_>, sum: &[Reg]) {
@@ -91,8 +91,8 @@ pub fn emit_short(sink: &mut Sink<'_>, product: Reg, x: Reg, y: Reg) {
     only_if(sink, Cond::Hs, |sink| word(sink, Binary::Add, Src::Reg(x), Dst::in_place(product)));
     step(sink, Unary::Rla, x);
     step(sink, Unary::Rra, y);
-    hop(sink, Some(Cond::Hs), -6);
-    hop(sink, Some(Cond::Ne), -6);
+    local_jump(sink, Some(Cond::Hs), -6);
+    local_jump(sink, Some(Cond::Ne), -6);
 }
 
 fn step(sink: &mut Sink<'_>, op: Unary, reg: Reg) {

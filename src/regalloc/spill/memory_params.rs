@@ -25,37 +25,37 @@ impl<I: Inst> Spiller<'_, I> {
         }
         let param_of = |value: Reg| self.values[index(value)].param.map(|place| place as usize);
         let is_idle = |place: usize| !read[place] && !self.phis[place].in_memory;
-        let mut families: Vec<usize> = (0..self.phis.len()).collect();
+        let mut classes: Vec<usize> = (0..self.phis.len()).collect();
         for &(place, _, source) in &edges {
             if let Some(other) = param_of(source).filter(|&other| is_idle(place) && is_idle(other))
             {
-                let (a, b) = (head(&mut families, place), head(&mut families, other));
-                families[a.max(b)] = a.min(b);
+                let (a, b) = (leader(&mut classes, place), leader(&mut classes, other));
+                classes[a.max(b)] = a.min(b);
             }
         }
 
-        // What each family would save in memory.
+        // What each class would save in memory.
         let mut gains = vec![0.0; self.phis.len()];
         let weight = |block: Block| self.func.blocks[block].weight(self.func.goal);
         for (place, phi) in self.phis.iter().enumerate().filter(|(_, phi)| phi.param.is_some()) {
             let info = &self.values[index(phi.value)];
             let store = if info.evictions.is_empty() { 0.0 } else { self.store_cost(phi.value).0 };
-            gains[head(&mut families, place)] +=
+            gains[leader(&mut classes, place)] +=
                 store - if read[place] { weight(phi.block) } else { 0.0 };
         }
         for &(place, pred, source) in &edges {
-            let (family, resident) =
-                (head(&mut families, place), find(&self.exits[pred.index()], source));
+            let (class, resident) =
+                (leader(&mut classes, place), find(&self.exits[pred.index()], source));
             let from = param_of(source)
                 .filter(|&other| is_idle(other))
-                .map(|other| head(&mut families, other));
+                .map(|other| leader(&mut classes, other));
             match resident {
-                _ if self.remat(source).is_some() => gains[family] -= weight(pred),
-                None => gains[family] += weight(pred),
-                Some(resident) if resident.saved || from == Some(family) => {}
+                _ if self.remat(source).is_some() => gains[class] -= weight(pred),
+                None => gains[class] += weight(pred),
+                Some(resident) if resident.saved || from == Some(class) => {}
                 Some(_) => {
                     let wants_register = !self.phis[place].in_memory;
-                    gains[family] -= weight(pred);
+                    gains[class] -= weight(pred);
                     from.into_iter().for_each(|from| {
                         gains[from] += if wants_register { -weight(pred) } else { weight(pred) }
                     });
@@ -64,7 +64,7 @@ impl<I: Inst> Spiller<'_, I> {
         }
         for place in 0..self.phis.len() {
             self.phis[place].in_memory |=
-                self.phis[place].param.is_some() && gains[head(&mut families, place)] > 0.0;
+                self.phis[place].param.is_some() && gains[leader(&mut classes, place)] > 0.0;
         }
     }
 
@@ -94,10 +94,10 @@ impl<I: Inst> Spiller<'_, I> {
     }
 }
 
-fn head(families: &mut [usize], mut place: usize) -> usize {
-    while families[place] != place {
-        families[place] = families[families[place]];
-        place = families[place];
+fn leader(classes: &mut [usize], mut place: usize) -> usize {
+    while classes[place] != place {
+        classes[place] = classes[classes[place]];
+        place = classes[place];
     }
     place
 }

@@ -31,7 +31,7 @@ enum Displacement {
 fn addressing(address: Address) -> (u32, Displacement) {
     let (base, mode, offset) = match address {
         Address::Offset { base, offset } => (r(base), INDEXES_FIRST, offset),
-        Address::Stepping { base, step, before } => {
+        Address::Writeback { base, step, before } => {
             (r(base), if before { INDEXES_FIRST | WRITES_BACK } else { 0 }, step)
         }
         Address::Indexed { base, index, shift } => {

@@ -166,7 +166,7 @@ impl Emitter<'_, '_> {
                     u32::from(offset >= 0) << 23 | r(base).at(16) | (offset.unsigned_abs() / 4);
                 wide!(self, 0xed00_0a00 | opcode | place, "v{direction}r"; " {d}, {address}");
             }
-            Address::Stepping { base, step, before: false } => {
+            Address::Writeback { base, step, before: false } => {
                 wide!(self, 0xeca0_0a00 | opcode | r(base).at(16) | (step as u32 / 4), "v{direction}mia"; " {}!, {{{d}}}", r(base));
             }
             _ => unreachable!("floats have no other addresses"),

@@ -19,8 +19,8 @@ impl Display for Address {
             Self::Indexed { base, index, shift } => {
                 write!(f, "[{}, {}, lsl #{shift}]", r(base), r(index))
             }
-            Self::Stepping { base, step, before: true } => write!(f, "[{}, #{step}]!", r(base)),
-            Self::Stepping { base, step, before: false } => write!(f, "[{}], #{step}", r(base)),
+            Self::Writeback { base, step, before: true } => write!(f, "[{}, #{step}]!", r(base)),
+            Self::Writeback { base, step, before: false } => write!(f, "[{}], #{step}", r(base)),
             Self::Frame { .. } => write!(f, "{self:?}"),
         }
     }
@@ -86,7 +86,7 @@ impl Emitter<'_, '_> {
             Address::Indexed { base, index, shift } => {
                 (r(base).at(16) | u32::from(shift) << 4 | r(index).at(0), ".w")
             }
-            Address::Stepping { base, step, before } => (
+            Address::Writeback { base, step, before } => (
                 r(base).at(16)
                     | 0x900
                     | u32::from(before) << 10
@@ -184,7 +184,7 @@ impl Emitter<'_, '_> {
             Direction::Load => ("pop", PC, 0xbc00, 0xe8bd_0000, 4),
         };
         let mask = regs.mask(Class::Int);
-        let top = Address::Stepping { base: SP, step, before: step < 0 };
+        let top = Address::Writeback { base: SP, step, before: step < 0 };
         match regs.first().filter(|_| regs.len() == 1) {
             _ if (regs.without(link) - LOW).is_empty() && !self.arm.is_a32() => {
                 narrow!(self, short | u32::from(regs.contains(link)) << 8 | mask & 0xff, "{name}"; " {}", list(regs))
@@ -226,7 +226,7 @@ impl Emitter<'_, '_> {
         }
     }
 
-    pub(super) fn anchor(&mut self, direction: Direction) {
+    pub(super) fn base_pointer(&mut self, direction: Direction) {
         match direction {
             Direction::Store => self.copy(r(BASE), r(SP)),
             Direction::Load => self.copy(r(SP), r(BASE)),

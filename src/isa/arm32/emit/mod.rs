@@ -233,7 +233,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Push { regs, saves } => self.push(regs, saves),
             Inst::Pop { regs, .. } => self.pop(regs),
             Inst::LowerStack { bytes, temp } => self.lower_stack(bytes, temp),
-            Inst::Anchor { direction } => self.anchor(direction),
+            Inst::BasePointer { direction } => self.base_pointer(direction),
 
             Inst::FloatConst { precision, dst, bits } => self.float_const(precision, dst, bits),
             Inst::FloatAlu { op, precision, dst, lhs, rhs } => {

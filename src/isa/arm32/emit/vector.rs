@@ -52,7 +52,7 @@ impl Emitter<'_, '_> {
             Address::Offset { base, offset: 0 } => {
                 self.put_neon(neon::transfer(direction, reg, half, base, false))
             }
-            Address::Stepping { base, before: false, .. } => {
+            Address::Writeback { base, before: false, .. } => {
                 self.put_neon(neon::transfer(direction, reg, half, base.into(), true))
             }
             Address::Offset { base, offset } => {

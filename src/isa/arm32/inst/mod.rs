@@ -1,9 +1,9 @@
 //! Arm instructions, whatever their encoding.
 
 mod atomic;
-mod facts;
 mod immediates;
 mod operands;
+mod properties;
 
 pub use crate::target::model::arm::{rotated, thumb_modified};
 pub use atomic::{Atomic, AtomicOp, AtomicWord};
@@ -78,7 +78,7 @@ pub enum Inst {
     /// Lowers the stack pointer by any amount, through `temp` if that is shorter.
     LowerStack { bytes: i32, temp: Option<PhysReg> },
     /// Copies the stack pointer to the base pointer, or back.
-    Anchor { direction: Direction },
+    BasePointer { direction: Direction },
 
     FloatConst { precision: Precision, dst: Reg, bits: u64 },
     FloatAlu { op: FloatOp, precision: Precision, dst: Reg, lhs: Reg, rhs: Reg },

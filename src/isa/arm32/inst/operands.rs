@@ -376,7 +376,7 @@ pub enum Address {
         offset: i32,
     },
     /// Adds `step` to the base register, before the access or after it.
-    Stepping {
+    Writeback {
         base: PhysReg,
         step: i32,
         before: bool,
@@ -392,7 +392,7 @@ impl Address {
                 visitor.read(index);
             }
             Self::Frame { .. } => {}
-            &mut Self::Stepping { base, .. } => visitor.modify(&mut base.into(), &mut base.into()),
+            &mut Self::Writeback { base, .. } => visitor.modify(&mut base.into(), &mut base.into()),
         }
     }
 }

@@ -112,7 +112,7 @@ fn instructions(rng: &mut Rng) -> Vec<Inst> {
             Address::Offset { base: core(rng), offset: 0 },
             Address::Offset { base: SP.into(), offset: 0 },
             Address::Offset { base: SP.into(), offset: 4 * rng.i32(1..=253) },
-            Address::Stepping { base: core(rng).allocated(), step: datum.bytes(), before: false },
+            Address::Writeback { base: core(rng).allocated(), step: datum.bytes(), before: false },
         ] {
             insts.push(Inst::Load { datum, dst: vector(rng), address });
             insts.push(Inst::Store { datum, src: vector(rng), address });

@@ -1,6 +1,7 @@
-//! Lets Thumb-1's additions and comparisons name the high registers that values are parked in.
+//! Lets Thumb-1's additions and comparisons name the high registers that values are parked in:
+//! `mov r0, r8; adds r0, r0, r1; mov r8, r0` gives `add r8, r1`.
 
-use super::Code;
+use super::Editor;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::machine::{Inst as _, Live, Reg};
@@ -17,7 +18,7 @@ fn add(dst: Reg, reg: Reg) -> Inst {
     Inst::in_place(AluOp::Add, Flags::Keep, dst, reg.into())
 }
 
-pub fn fold(code: &mut Code) {
+pub fn fold(code: &mut Editor) {
     for at in 0..code.lines.len() {
         if let Some((low, high)) =
             code.inst(at).and_then(Inst::as_copy).filter(|&(dst, src)| is_low(dst) && is_high(src))
@@ -28,14 +29,14 @@ pub fn fold(code: &mut Code) {
 }
 
 /// The next line that names `reg`, if nothing before it overwrites `kept`.
-fn next_mention(code: &Code, at: usize, reg: Reg, kept: Reg) -> Option<usize> {
+fn next_mention(code: &Editor, at: usize, reg: Reg, kept: Reg) -> Option<usize> {
     let next = code.following(at).find(|&next| {
         code.touches(next, just(reg)) || code.lines[next].writes.intersects(just(kept))
     })?;
     code.lines[next].reads.intersects(just(reg)).then_some(next)
 }
 
-fn fold_fetch(code: &mut Code, at: usize, low: Reg, high: Reg) -> Option<()> {
+fn fold_fetch(code: &mut Editor, at: usize, low: Reg, high: Reg) -> Option<()> {
     let user = next_mention(code, at, low, high)?;
     let line = &code.lines[user];
     let (dies, flags_are_dead) =

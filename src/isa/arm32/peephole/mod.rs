@@ -1,16 +1,16 @@
 //! Improvements that need to know the registers.
 
 mod branches;
-mod callees;
-mod flags;
+mod callee_addresses;
+mod compare_elimination;
+mod conditional_returns;
+mod float_load_multiple;
 mod high_registers;
-mod pipelining;
-mod quads;
+mod load_clustering;
+mod load_store_multiple;
+mod quad_moves;
 mod renaming;
-mod returns;
-mod singles;
-mod stepping;
-mod transfers;
+mod writeback;
 
 #[cfg(test)]
 pub use branches::is_predicable;
@@ -34,15 +34,15 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
         && !arm.features.execute_only
         && !arm.position_independent
     {
-        callees::keep_in_registers(arm, func);
+        callee_addresses::keep_in_registers(arm, func);
     }
-    flags::reuse_across_blocks(func);
+    compare_elimination::reuse_across_blocks(func);
     for_each_block(func, RegSet::EMPTY, |code| {
-        flags::reuse(arm, code);
+        compare_elimination::reuse(arm, code);
         if arm.is_thumb1() {
             high_registers::fold(code);
         }
-        stepping::fold(arm, code);
+        writeback::fold(arm, code);
     });
 }
 
@@ -55,34 +55,34 @@ pub fn finish(arm: &Arm, func: &mut Function) {
     let spare = spare & func.registers.allocatable & RegSet::all(Class::Int);
     let spare_singles =
         (func.registers.allocatable - func.registers.callee_saved) & RegSet::all(Class::Float);
-    let lists_singles = arm.goal != Goal::None
+    let merges_float_loads = arm.goal != Goal::None
         && arm.precision == Precision::Single
         && !spare_singles.is_empty()
         && !func.frame.preserve_all;
-    let pipelines =
+    let clusters_loads =
         arm.goal == Goal::Speed && arm.encoding == Encoding::Thumb2 && !func.frame.preserve_all;
-    let literals = flags::constants_to_load(arm, func);
+    let literals = compare_elimination::constants_to_load(arm, func);
     // The frame has saved only the arguments that were overwritten before it was built.
     let preserved = if func.frame.preserve_all { ARGUMENTS } else { RegSet::EMPTY };
     let liveness = for_each_block(func, preserved, |code| {
-        if pipelines {
-            pipelining::gather(code, spare);
+        if clusters_loads {
+            load_clustering::gather(code, spare);
         }
         if arm.goal != Goal::None {
-            transfers::merge(arm, code);
+            load_store_multiple::merge(arm, code);
         }
-        if lists_singles {
-            singles::merge(code, spare_singles);
+        if merges_float_loads {
+            float_load_multiple::merge(code, spare_singles);
         }
         if arm.features.fpu.is_some_and(|fpu| fpu.neon) {
-            quads::merge(code);
+            quad_moves::merge(code);
         }
         if !arm.is_a32() {
-            flags::shorten(arm, code, &literals);
+            compare_elimination::shorten(arm, code, &literals);
         }
     });
     if arm.is_a32() && arm.goal != Goal::None {
-        returns::predicate(arm, func);
+        conditional_returns::predicate(arm, func);
     }
     if arm.has_cbz() {
         branches::test_zero_in_branches(func, &liveness);
@@ -101,11 +101,11 @@ struct Line {
 
 /// A block that is being improved.
 #[derive(Default)]
-struct Code {
+struct Editor {
     lines: Vec<Line>,
 }
 
-impl Code {
+impl Editor {
     fn inst(&self, at: usize) -> Option<&Inst> {
         self.lines[at].item.as_ref().map(|item| &item.inst)
     }
@@ -148,10 +148,10 @@ impl Code {
 fn for_each_block(
     func: &mut Function,
     exits: RegSet,
-    mut improve: impl FnMut(&mut Code),
+    mut improve: impl FnMut(&mut Editor),
 ) -> Liveness {
     let liveness = Liveness::with_exits(func, exits);
-    let mut code = Code::default();
+    let mut code = Editor::default();
     for block in func.blocks.values_mut() {
         let mut after = liveness.at_end(block);
         for mut item in block.items.drain(..).rev() {

@@ -1,11 +1,11 @@
 //! Moves a value that lives within one block to another register.
 
-use super::Code;
+use super::Editor;
 use crate::isa::arm32::inst::Inst;
 use crate::machine::{Constraint, Inst as _, PhysReg, RegSet};
 use std::ops::RangeInclusive;
 
-impl Code {
+impl Editor {
     /// The line at which the value that `from` puts in `reg` ends, if that is near.
     pub(super) fn last_use(&self, from: usize, reg: PhysReg) -> Option<usize> {
         self.following(from).find(|&line| {

@@ -21,7 +21,7 @@ impl Forms<'_> {
             }
             let reg = if datum.is_float() { self.float() } else { reg };
             if datum.is_float() {
-                addresses.push(Address::Stepping {
+                addresses.push(Address::Writeback {
                     base: base.allocated(),
                     step: datum.bytes(),
                     before: false,
@@ -32,7 +32,7 @@ impl Forms<'_> {
                     index,
                     shift: self.rng.u8(..=encoding.index_shift(datum)),
                 });
-                addresses.extend((!thumb1).then_some(Address::Stepping {
+                addresses.extend((!thumb1).then_some(Address::Writeback {
                     base: base.allocated(),
                     step,
                     before: self.rng.bool(),
@@ -81,7 +81,7 @@ impl Forms<'_> {
                     Direction::Store => Inst::StorePair { fixed, low, high, address },
                 },
             ));
-            self.insts.push(Inst::Anchor { direction });
+            self.insts.push(Inst::BasePointer { direction });
         }
         let list = ints(self.rng.u32(1..256) << if thumb1 { 0 } else { self.rng.u32(..5) });
         let bytes = 4 * (self.number() % 3000) as i32;

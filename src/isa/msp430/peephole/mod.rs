@@ -1,11 +1,11 @@
 //! Local improvements to allocated code.
 
-mod ending;
-mod flags;
-mod increment;
-mod operands;
-mod pushes;
-mod values;
+mod argument_pushes;
+mod autoincrement;
+mod available_operands;
+mod compare_elimination;
+mod move_folding;
+mod trailing_jump;
 
 use super::inst::Inst;
 use super::operand::{Dst, Src};
@@ -17,14 +17,14 @@ use smallvec::SmallVec;
 const WINDOW: usize = 12;
 
 pub fn before_frame(func: &mut Function<Inst>) {
-    for_each_block(func, operands::run);
-    values::run(func);
-    for_each_block(func, increment::run);
+    for_each_block(func, move_folding::run);
+    available_operands::run(func);
+    for_each_block(func, autoincrement::run);
 }
 
 /// Every pattern has two instructions or more, so shorter blocks are left out.
-fn for_each_block(func: &mut Function<Inst>, mut improve: impl FnMut(&mut Code)) {
-    let (liveness, mut code) = (Liveness::new(func), Code::new(func));
+fn for_each_block(func: &mut Function<Inst>, mut improve: impl FnMut(&mut Editor)) {
+    let (liveness, mut code) = (Liveness::new(func), Editor::new(func));
     for data in func.blocks.values_mut().filter(|data| data.items.len() > 1) {
         code.start(data, &liveness);
         improve(&mut code);
@@ -33,9 +33,9 @@ fn for_each_block(func: &mut Function<Inst>, mut improve: impl FnMut(&mut Code))
 }
 
 pub fn after_ordering(func: &mut Function<Inst>) {
-    flags::run(func);
+    compare_elimination::run(func);
     push_arguments(func);
-    ending::run(func);
+    trailing_jump::run(func);
 }
 
 fn push_arguments(func: &mut Function<Inst>) {
@@ -44,8 +44,8 @@ fn push_arguments(func: &mut Function<Inst>) {
     }
     let (outgoing, registers) = (func.frame.outgoing, func.registers);
     let scratch = registers.allocatable - registers.callee_saved;
-    for_each_block(func, |code| pushes::run(code, outgoing, scratch));
-    func.blocks.values_mut().for_each(|data| pushes::join_adjustments(&mut data.items));
+    for_each_block(func, |code| argument_pushes::run(code, outgoing, scratch));
+    func.blocks.values_mut().for_each(|data| argument_pushes::join_adjustments(&mut data.items));
 }
 
 /// An instruction, with what it touches and what is live after it.
@@ -101,14 +101,14 @@ impl Line {
 }
 
 /// A block that is being edited. Removed instructions leave gaps.
-struct Code {
+struct Editor {
     lines: Vec<Option<Line>>,
     allocatable: RegSet,
     /// New instructions, in order, each with the line that it comes before.
     additions: Vec<(usize, Inst)>,
 }
 
-impl Code {
+impl Editor {
     fn new(func: &Function<Inst>) -> Self {
         Self { lines: Vec::new(), allocatable: func.registers.allocatable, additions: Vec::new() }
     }

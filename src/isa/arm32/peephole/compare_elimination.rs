@@ -1,6 +1,7 @@
-//! Drops comparisons whose flags are there already, and sets flags where that is shorter.
+//! Compare elimination: looks back from a comparison for an instruction that can set its flags. Later,
+//! dead flags are set wherever that is shorter. `sub r0, r0, #1; cmp r0, #0` gives `subs r0, #1`.
 
-use super::Code as Block;
+use super::Editor;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::isa::arm32::{Arm, Function};
@@ -37,7 +38,7 @@ pub fn reuse_across_blocks(func: &mut Function) {
 }
 
 /// Lets the instruction that computes a value, or the same difference, stand for a comparison.
-pub fn reuse(arm: &Arm, code: &mut Block) {
+pub fn reuse(arm: &Arm, code: &mut Editor) {
     for at in 0..code.lines.len() {
         // Adding is shorter than `cmn`, and needs no more once the operand is dead.
         if let Some(&Inst::Compare { op: CompareOp::Cmn, lhs, rhs }) = code.inst(at)
@@ -123,7 +124,7 @@ fn setting_flags(arm: &Arm, inst: &Inst) -> Option<Inst> {
 }
 
 /// Most 16-bit encodings set the flags, so they can be used only while those are dead.
-pub fn shorten(arm: &Arm, code: &mut Block, literals: &[u32]) {
+pub fn shorten(arm: &Arm, code: &mut Editor, literals: &[u32]) {
     for line in &mut code.lines {
         let Some(item) = &mut line.item else { continue };
         if !matches!(item.inst, Inst::Const { value, .. } if literals.binary_search(&value).is_ok())

@@ -1,7 +1,7 @@
-//! Loads neighbouring floats together, into a run of spare registers. Each but the first then takes
-//! one cycle, not two.
+//! Loads neighbouring floats together, renamed to a run of spare registers. Each but the first then
+//! takes one cycle, not two: `vldr s3, [r0]; vldr s1, [r0, #4]` gives `vldmia r0, {s4-s5}`.
 
-use super::Code;
+use super::Editor;
 use crate::isa::arm32::inst::*;
 use crate::machine::{Class, Inst as _, PhysReg, RegSet};
 use smallvec::SmallVec;
@@ -15,7 +15,7 @@ struct Single {
 }
 
 /// `spare` registers may be overwritten wherever they are dead.
-pub fn merge(code: &mut Code, spare: RegSet) {
+pub fn merge(code: &mut Editor, spare: RegSet) {
     for at in 0..code.lines.len() {
         let Some(first) = single(code, at) else { continue };
         let group = gather(code, first);
@@ -31,7 +31,7 @@ pub fn merge(code: &mut Code, spare: RegSet) {
     }
 }
 
-fn single(code: &Code, line: usize) -> Option<Single> {
+fn single(code: &Editor, line: usize) -> Option<Single> {
     match code.plain_item(line)?.inst {
         Inst::Load { datum: Datum::Single, dst, address: Address::Offset { base, offset } } => {
             Some(Single { line, reg: dst.allocated(), base: base.allocated(), offset })
@@ -41,7 +41,7 @@ fn single(code: &Code, line: usize) -> Option<Single> {
 }
 
 /// The loads from `first`'s base that could be done with it, by offset.
-fn gather(code: &Code, first: Single) -> SmallVec<[Single; 8]> {
+fn gather(code: &Editor, first: Single) -> SmallVec<[Single; 8]> {
     let can_pass = |&line: &usize| {
         let item = code.lines[line].item.as_ref();
         item.is_none_or(|item| !item.inst.effects().side_effects && !item.origin.volatile)
@@ -55,7 +55,7 @@ fn gather(code: &Code, first: Single) -> SmallVec<[Single; 8]> {
     group
 }
 
-fn load_together(code: &mut Code, at: usize, loads: &[Single], spare: RegSet) -> Option<()> {
+fn load_together(code: &mut Editor, at: usize, loads: &[Single], spare: RegSet) -> Option<()> {
     let ends: SmallVec<[usize; 8]> =
         loads.iter().map(|load| code.last_use(load.line, load.reg)).collect::<Option<_>>()?;
     let free = spare - code.busy(at..=*ends.iter().max()?);

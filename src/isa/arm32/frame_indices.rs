@@ -1,5 +1,5 @@
-//! Turns spill slots and frame areas into addresses, however far from the stack pointer, and mends
-//! the other instructions that need a spare register.
+//! Frame index elimination: turns spill slots and frame areas into addresses. Where an offset is out
+//! of reach, or a product needs a copy of a factor, a register is scavenged.
 
 use super::inst::*;
 use super::regs::{LOW, SP, is_low};

@@ -1,14 +1,15 @@
-//! Drops comparisons whose answer the flags hold already.
+//! Compare elimination: drops a comparison that repeats the one before, or whose answer the operation
+//! that made its operand left in the flags. `dec r12; tst r12; jne` gives `dec r12; jne`.
 
 use super::super::inst::{Binary, Cond, Inst, Unary};
 use super::super::operand::{Dst, Size, Src};
-use super::{Code, Line, WINDOW};
+use super::{Editor, Line, WINDOW};
 use crate::machine::{Condition, Exit, FlagSet, Function, Liveness, Reg};
 use cranelift_entity::EntityRef;
 
 pub fn run(func: &mut Function<Inst>) {
     let liveness = Liveness::new(func);
-    let (preds, mut code) = (func.pred_counts(), Code::new(func));
+    let (preds, mut code) = (func.pred_counts(), Editor::new(func));
     // For each block with one predecessor, the comparison whose flags it starts with.
     let mut inherited: Vec<Option<Inst>> = vec![None; func.blocks.len()];
     for (position, &block) in func.order.iter().enumerate() {
@@ -33,7 +34,7 @@ pub fn run(func: &mut Function<Inst>) {
     }
 }
 
-impl Code {
+impl Editor {
     /// They are left where an area turned out to start at the stack pointer.
     fn drop_additions_of_zero(&mut self) {
         for place in &mut self.lines {
@@ -45,7 +46,7 @@ impl Code {
 }
 
 /// Drops each comparison that repeats the one before, and gives the one that holds at the end.
-fn drop_repeats(code: &mut Code, mut known: Option<Inst>) -> Option<Inst> {
+fn drop_repeats(code: &mut Editor, mut known: Option<Inst>) -> Option<Inst> {
     for place in &mut code.lines {
         let Some(line) = place else { continue };
         match (&line.item.inst, &known) {
@@ -68,7 +69,7 @@ fn drop_repeats(code: &mut Code, mut known: Option<Inst>) -> Option<Inst> {
 }
 
 /// Drops the comparison before a branch, if the operation that made its operand set the flags.
-fn drop_last_test(code: &mut Code, cond: &mut Cond, can_test_sign: bool) -> Option<()> {
+fn drop_last_test(code: &mut Editor, cond: &mut Cond, can_test_sign: bool) -> Option<()> {
     let uses_flags =
         |line: &Line| !line.effects.writes_flags.union(line.effects.reads_flags).is_empty();
     let mut lines = code

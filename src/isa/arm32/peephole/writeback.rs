@@ -1,13 +1,14 @@
-//! Folds the addition that moves a pointer into an access through that pointer.
+//! Pre- and post-indexing: folds the addition that moves a pointer into the nearest access through it.
+//! `ldr r0, [r1]; adds r1, #4` gives `ldr r0, [r1], #4`, or `ldm r1!, {r0}`.
 
-use super::Code;
+use super::Editor;
 use crate::isa::arm32::Arm;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::is_low;
 use crate::machine::{Live, PhysReg, Reg, RegSet};
 use crate::target::model::Goal;
 
-pub fn fold(arm: &Arm, code: &mut Code) {
+pub fn fold(arm: &Arm, code: &mut Editor) {
     for at in 0..code.lines.len() {
         let Some(&Inst::Alu { op, dst, lhs, rhs, .. }) = code.inst(at) else { continue };
         let step = match (op, rhs.as_imm()) {
@@ -25,7 +26,7 @@ pub fn fold(arm: &Arm, code: &mut Code) {
         let earlier = code.preceding(at).find(is_use).map(|other| (other, 0));
         let later = code.following(at).find(is_use).map(|other| (other, step));
         for (other, moved) in earlier.into_iter().chain(later) {
-            if let Some(inst) = stepping(arm, code, other, base, step, moved) {
+            if let Some(inst) = with_writeback(arm, code, other, base, step, moved) {
                 code.replace(other, inst);
                 code.delete(at);
                 code.keep_live(at.min(other)..at.max(other), pointer);
@@ -35,9 +36,9 @@ pub fn fold(arm: &Arm, code: &mut Code) {
     }
 }
 
-fn stepping(
+fn with_writeback(
     arm: &Arm,
-    code: &Code,
+    code: &Editor,
     at: usize,
     base: PhysReg,
     step: i32,
@@ -61,7 +62,7 @@ fn stepping(
         let regs = RegSet::EMPTY.with(reg.allocated());
         return Some(Inst::TransferMultiple { direction, regs, base, writeback: true });
     }
-    let address = Address::Stepping { base, step, before };
+    let address = Address::Writeback { base, step, before };
     let inst = Inst::transfer(direction, datum, reg, address);
     (!arm.is_thumb1() && (walks_up || !datum.is_float())).then_some(inst)
 }

@@ -1,4 +1,5 @@
-//! Replaces a branch to a short return with conditional instructions, which cost A32 nothing extra.
+//! Replaces a branch to a short return with conditional instructions, which cost A32 nothing extra:
+//! `beq 1f; ...; 1: mov r0, #0; bx lr` gives `moveq r0, #0; bxeq lr; ...`.
 
 use super::branches::is_predicable;
 use crate::isa::arm32::inst::*;

@@ -1,6 +1,7 @@
-//! Merges loads, and stores, of neighbouring words.
+//! Merges accesses to neighbouring words from one base, if they can all move to the first load or the
+//! last store: `ldr r0, [r2]; ldr r1, [r2, #4]` gives `ldm r2!, {r0, r1}` or `ldrd r0, r1, [r2]`.
 
-use super::Code;
+use super::Editor;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{LOW, SP};
 use crate::isa::arm32::{Arm, Encoding};
@@ -19,7 +20,7 @@ struct Word {
     offset: i32,
 }
 
-fn word(code: &Code, line: usize) -> Option<Word> {
+fn word(code: &Editor, line: usize) -> Option<Word> {
     let item = code.plain_item(line).filter(|item| !item.origin.unaligned)?;
     let (direction, Datum::Word, reg, Address::Offset { base, offset }) =
         item.inst.as_transfer()?
@@ -29,7 +30,7 @@ fn word(code: &Code, line: usize) -> Option<Word> {
     Some(Word { line, direction, reg: reg.allocated(), base: base.allocated(), offset })
 }
 
-pub fn merge(arm: &Arm, code: &mut Code) {
+pub fn merge(arm: &Arm, code: &mut Editor) {
     for at in 0..code.lines.len() {
         let Some(first) = word(code, at) else { continue };
         let group = gather(code, first);
@@ -69,7 +70,7 @@ fn meeting_point(words: &[Word]) -> usize {
 }
 
 /// The accesses like `first` that could all be done in one place, by offset.
-fn gather(code: &Code, first: Word) -> SmallVec<[Word; 8]> {
+fn gather(code: &Editor, first: Word) -> SmallVec<[Word; 8]> {
     let mut group: SmallVec<[Word; 8]> = SmallVec::from_slice(&[first]);
     let mut kept = RegSet::EMPTY.with(first.base);
     let mut touched = RegSet::EMPTY;
@@ -129,7 +130,7 @@ fn pair(arm: &Arm, words: &[Word]) -> Option<Inst> {
     (fits && !is_unsafe).then_some(Inst::TransferPair { direction, first, second, base, offset })
 }
 
-fn multiple(arm: &Arm, code: &Code, words: &[Word]) -> Option<Inst> {
+fn multiple(arm: &Arm, code: &Editor, words: &[Word]) -> Option<Inst> {
     let Word { direction, base, offset: 0, .. } = words[0] else { return None };
     let list: RegSet = words.iter().map(|word| word.reg).collect();
     let place = meeting_point(words);
@@ -148,7 +149,7 @@ fn multiple(arm: &Arm, code: &Code, words: &[Word]) -> Option<Inst> {
 
 /// Together they take a cycle for each word and one more. Apart, Thumb-2's loads take the same
 /// when they are next to each other, and its stores take one each.
-fn pays(arm: &Arm, code: &Code, words: &[Word], merged: &Inst) -> bool {
+fn pays(arm: &Arm, code: &Editor, words: &[Word], merged: &Inst) -> bool {
     let apart: u32 =
         words.iter().filter_map(|word| code.inst(word.line)).map(|inst| arm.size(inst)).sum();
     match (arm.goal, words[0].direction) {

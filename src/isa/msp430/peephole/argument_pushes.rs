@@ -5,12 +5,12 @@
 use super::super::emit::emit;
 use super::super::inst::{Binary, Inst};
 use super::super::operand::{Address, Dst, SP, Size, Src};
-use super::{Code, Line, register_of};
+use super::{Editor, Line, register_of};
 use crate::layout::Sink;
 use crate::machine::{Inst as _, Item, RegSet};
 
 /// `outgoing` is the size of the room, and `scratch` what may be overwritten.
-pub fn run(code: &mut Code, outgoing: u32, scratch: RegSet) {
+pub fn run(code: &mut Editor, outgoing: u32, scratch: RegSet) {
     let mut end = code.lines.len();
     while let Some(last) =
         (0..end).rfind(|&at| code.get(at).is_some_and(|line| stored(line, 0).is_some()))
@@ -52,7 +52,7 @@ fn bytes(inst: &Inst) -> i32 {
 type Edit = (usize, Option<Inst>, Inst);
 
 /// Converts the best run of stores that ends at `last`, and gives the line where it starts.
-fn convert(code: &mut Code, last: usize, outgoing: i16, scratch: RegSet) -> Option<usize> {
+fn convert(code: &mut Editor, last: usize, outgoing: i16, scratch: RegSet) -> Option<usize> {
     let (mut edits, mut saved, mut raised) = (Vec::new(), 0, 0);
     // The saving, the number of edits and the step back.
     let mut best = (0, 0, 0);

@@ -1,4 +1,5 @@
-//! Uses what a register is known to hold in place of a longer operand, or of a second load.
+//! Available expressions over extended blocks: uses a register that is known to hold a long operand.
+//! `mov r12, &x; add &x, r13` gives `mov r12, &x; add r12, r13`.
 
 use super::super::inst::{Binary, Inst};
 use super::super::operand::{Address, Dst, Size, Src};
@@ -14,27 +15,27 @@ enum Known {
     AddressOf(Address),
 }
 
-type Facts = SmallVec<[(Reg, Known); 8]>;
+type Available = SmallVec<[(Reg, Known); 8]>;
 
 pub fn run(func: &mut Function<Inst>) {
     let preds = func.pred_counts();
-    let mut inherited: Vec<Facts> = vec![Facts::new(); func.blocks.len()];
+    let mut inherited: Vec<Available> = vec![Available::new(); func.blocks.len()];
     let (allocatable, mut items) = (func.registers.allocatable, Vec::new());
     for block in func.cfg().order {
         let data = &mut func.blocks[block];
-        let mut facts = std::mem::take(&mut inherited[block.index()]);
+        let mut available = std::mem::take(&mut inherited[block.index()]);
         items.append(&mut data.items);
         for mut item in items.drain(..) {
             let is_plain = item.origin.is_plain();
-            let learnt = if is_plain { lesson(&item.inst) } else { None };
-            if learnt.is_some_and(|fact| facts.contains(&fact)) {
+            let made = if is_plain { equality(&item.inst) } else { None };
+            if made.is_some_and(|entry| available.contains(&entry)) {
                 continue;
             }
             if is_plain {
-                shorten(&mut item.inst, &facts);
+                shorten(&mut item.inst, &available);
             }
             let line = Line::new(item, Live::default());
-            facts.retain(|&mut (reg, known)| {
+            available.retain(|&mut (reg, known)| {
                 let changed = match known {
                     Known::Operand(src) => line.disturbs(src),
                     Known::AddressOf(address) => {
@@ -43,27 +44,27 @@ pub fn run(func: &mut Function<Inst>) {
                 };
                 !changed && !line.changes(reg)
             });
-            facts.extend(
-                learnt.filter(|(reg, _)| {
+            available.extend(
+                made.filter(|(reg, _)| {
                     reg.as_real().is_some_and(|real| allocatable.contains(real))
                 }),
             );
-            if facts.spilled() {
-                facts.remove(0);
-                facts.shrink_to_fit();
+            if available.spilled() {
+                available.remove(0);
+                available.shrink_to_fit();
             }
             data.items.push(line.item);
         }
         if matches!(data.exit, Exit::Branch(_) | Exit::Goto) {
             for succ in data.succs.iter().filter(|succ| preds[succ.index()] == 1) {
-                inherited[succ.index()].clone_from(&facts);
+                inherited[succ.index()].clone_from(&available);
             }
         }
     }
 }
 
 /// What a move makes true.
-fn lesson(inst: &Inst) -> Option<(Reg, Known)> {
+fn equality(inst: &Inst) -> Option<(Reg, Known)> {
     if let &Inst::LoadAddress(reg, address) = inst {
         return Some((reg, Known::AddressOf(address)));
     }
@@ -89,8 +90,8 @@ fn lesson(inst: &Inst) -> Option<(Reg, Known)> {
     (register_of(src) != Some(reg)).then_some((reg, Known::Operand(src)))
 }
 
-fn shorten(inst: &mut Inst, facts: &Facts) {
-    let holder = |known| facts.iter().find(|fact| fact.1 == known).map(|fact| fact.0);
+fn shorten(inst: &mut Inst, available: &Available) {
+    let holder = |known| available.iter().find(|entry| entry.1 == known).map(|entry| entry.0);
     if let Inst::LoadAddress(dst, address) = *inst {
         if let Some(reg) = holder(Known::AddressOf(address)) {
             *inst = Inst::copy(dst, reg);

@@ -1,15 +1,16 @@
-//! Lets loads step their base register, which shortens the indices and additions that follow.
+//! Autoincrement: follows a base register until it dies or is added to, and lets its loads step it if
+//! that saves words. `mov @r12, r13; add 2(r12), r13` gives `mov @r12+, r13; add @r12, r13`.
 
 use super::super::inst::{Binary, Inst};
 use super::super::operand::{Address, Constant, Dst, Size, Src};
-use super::{Code, Line, names, register_of};
+use super::{Editor, Line, names, register_of};
 use crate::machine::Reg;
 use smallvec::SmallVec;
 
 /// How far the uses of one base register are followed.
 const REACH: usize = 48;
 
-pub fn run(code: &mut Code) {
+pub fn run(code: &mut Editor) {
     for index in 0..code.lines.len() {
         let Some(line) = code.get(index) else { continue };
         match line.item.inst.as_binary() {
@@ -83,7 +84,7 @@ fn shifted(line: &Line, base: Reg, ahead: &mut i16, may_step: bool) -> Option<(I
 }
 
 /// Follows `base` from a load at `start(base)` until it dies or is added to.
-fn step_through(code: &mut Code, first: usize, base: Reg, start: i16) -> Option<()> {
+fn step_through(code: &mut Editor, first: usize, base: Reg, start: i16) -> Option<()> {
     code.is_allocatable(base).then_some(())?;
     let Line { live, effects, .. } = code.get(first)?;
     let flags_matter =
@@ -126,7 +127,7 @@ fn step_through(code: &mut Code, first: usize, base: Reg, start: i16) -> Option<
 }
 
 /// `add #2, base; mov -2(base), x` is `mov @base+, x`.
-fn sink_addition(code: &mut Code, index: usize, base: Reg, step: i16) -> Option<()> {
+fn sink_addition(code: &mut Editor, index: usize, base: Reg, step: i16) -> Option<()> {
     let (at, line) = code.next_touching(index, base)?;
     let (op, size, src, dst) = line.item.inst.as_binary()?;
     (step == size.bytes() && src == Src::Mem(Address::indexed(base, -step)) && !names(dst, base))

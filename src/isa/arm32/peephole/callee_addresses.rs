@@ -1,4 +1,5 @@
-//! Keeps the address of a much-called function in a spare register, since `blx` is half a `bl`.
+//! Keeps the address of a much-called function in a spare register, since `blx` is half a `bl`:
+//! `bl f; bl f; ...` gives `ldr r4, =f; blx r4; blx r4; ...`.
 
 use crate::ir::SymbolId;
 use crate::isa::arm32::inst::*;
@@ -31,7 +32,7 @@ pub fn keep_in_registers(arm: &Arm, func: &mut Function) {
     });
     let spare = (func.registers.assignable() & CALLEE_SAVED.without(LR)) - used;
     let mut saves_high = used.intersects(CALLEE_SAVED.without(LR) - LOW);
-    let mut homes = BTreeMap::new();
+    let mut registers = BTreeMap::new();
     let mut loads = Vec::new();
     for ((symbol, count), reg) in counts.into_iter().zip(spare.iter()) {
         let is_high = !LOW.contains(reg);
@@ -46,7 +47,7 @@ pub fn keep_in_registers(arm: &Arm, func: &mut Function) {
             break;
         }
         saves_high |= is_high;
-        homes.insert(symbol, reg);
+        registers.insert(symbol, reg);
         let first = if is_high && arm.is_thumb1() { CARRIER } else { reg };
         let mut load =
             vec![Inst::SymbolAddress { flags: Flags::Keep, dst: first.into(), symbol, offset: 0 }];
@@ -57,7 +58,7 @@ pub fn keep_in_registers(arm: &Arm, func: &mut Function) {
         if let Some(Pseudo::Call(call)) = item.inst.as_pseudo_mut()
             && let Callee::Direct(symbol) = call.callee
         {
-            call.through = homes.get(&symbol).copied();
+            call.through = registers.get(&symbol).copied();
         }
     }
     func.blocks[func.order[0]].items.splice(0..0, loads.into_iter().map(Item::from));

@@ -1,7 +1,8 @@
-//! Moves loads next to one another: on Cortex-M3 and M4 a load that follows one takes a cycle less,
-//! unless its address needs that one's result. Spill code is not there to be ordered any earlier.
+//! Load clustering, for spill code too: on Cortex-M3 and M4 a load that follows one takes a cycle less,
+//! unless its address needs that one's result. Each load moves up to the first place where that gains,
+//! in another register if need be. `ldr r0; adds r2, #1; ldr r1` gives `ldr r0; ldr r1; adds r2, #1`.
 
-use super::{Code, Line};
+use super::{Editor, Line};
 use crate::isa::arm32::inst::*;
 use crate::machine::{Inst as _, PhysReg, RegSet};
 
@@ -26,7 +27,7 @@ fn overlaps(first: &Line, second: Option<&Line>) -> bool {
 }
 
 /// `spare` registers may be overwritten wherever they are dead.
-pub fn gather(code: &mut Code, spare: RegSet) {
+pub fn gather(code: &mut Editor, spare: RegSet) {
     code.lines.retain(|line| line.item.is_some());
     // After the epilogue a saved register holds the caller's value, although nothing reads it.
     let framed = (0..code.lines.len())
@@ -92,7 +93,13 @@ fn can_pass(load: &Line, other: &Line) -> bool {
 }
 
 /// Gives the load at `from`, and its readers, a register that is free from `to` onwards.
-fn rename(code: &mut Code, to: usize, from: usize, old: PhysReg, spare: RegSet) -> Option<PhysReg> {
+fn rename(
+    code: &mut Editor,
+    to: usize,
+    from: usize,
+    old: PhysReg,
+    spare: RegSet,
+) -> Option<PhysReg> {
     let last = code.last_use(from, old)?;
     let new = (spare - code.busy(to..=last)).first()?;
     code.rename(from..=last, old, new).map(|()| new)

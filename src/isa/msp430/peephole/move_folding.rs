@@ -1,12 +1,13 @@
-//! Takes out moves whose source or destination another instruction can name for itself.
+//! Move folding: takes out moves whose source or destination another instruction can name for itself.
+//! `mov 2(sp), r12; add r12, r13` gives `add 2(sp), r13`.
 
 use super::super::inst::{Binary, Inst, Unary};
 use super::super::operand::{Dst, SP, SR, Size, Src};
-use super::{Code, names, register_of};
+use super::{Editor, names, register_of};
 use crate::machine::Reg;
 use smallvec::SmallVec;
 
-pub fn run(code: &mut Code) {
+pub fn run(code: &mut Editor) {
     for index in 0..code.lines.len() {
         if let Some((Binary::Mov, size, src, Dst::Write(reg))) =
             code.get(index).and_then(|line| line.item.inst.as_binary())
@@ -23,7 +24,7 @@ pub fn run(code: &mut Code) {
 }
 
 /// `mov src, reg; op reg, dst` is `op src, dst`.
-fn forward(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg) -> Option<()> {
+fn forward(code: &mut Editor, index: usize, size: Size, src: Src, reg: Reg) -> Option<()> {
     let (at, user) = code.next_touching(index, reg)?;
     let is_plain = code.get(index)?.item.origin.is_plain();
     if code.between(index, at).any(|line| line.disturbs(src) || (!is_plain && line.effects.loads)) {
@@ -67,7 +68,7 @@ fn forward(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg) -> Opt
     Some(())
 }
 
-fn is_word_copy(code: &Code, index: usize) -> bool {
+fn is_word_copy(code: &Editor, index: usize) -> bool {
     code.get(index)
         .and_then(|line| line.item.inst.as_binary())
         .is_some_and(|(_, size, ..)| size == Size::Word)
@@ -87,7 +88,7 @@ fn rebased(mut src: Src, mut dst: Dst, old: Reg, new: Reg) -> Option<(Src, Dst)>
 }
 
 /// `mov place, reg; op x, reg; mov reg, place` is `op x, place`.
-fn update_in_place(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg) -> Option<()> {
+fn update_in_place(code: &mut Editor, index: usize, size: Size, src: Src, reg: Reg) -> Option<()> {
     let place = match src {
         Src::Reg(from) if size == Size::Word && from != SP => Dst::in_place(from),
         Src::Mem(address) if address.base != Some(reg) => Dst::Mem(address),
@@ -165,7 +166,7 @@ fn update_in_place(code: &mut Code, index: usize, size: Size, src: Src, reg: Reg
 }
 
 /// `op x, reg; mov.b reg, reg` is `op.b x, reg`.
-fn narrow(code: &mut Code, index: usize) -> Option<()> {
+fn narrow(code: &mut Editor, index: usize) -> Option<()> {
     let line = code.get(index)?;
     let (op, size, src, dst) = line.item.inst.as_binary()?;
     let reg = dst.reg().filter(|reg| reg.as_real().is_some() && !op.only_tests())?;
@@ -184,7 +185,7 @@ fn narrow(code: &mut Code, index: usize) -> Option<()> {
 }
 
 /// `op x, reg; mov reg, x` is `op reg, x`.
-fn commute_into_copy(code: &mut Code, index: usize) -> Option<()> {
+fn commute_into_copy(code: &mut Editor, index: usize) -> Option<()> {
     let (op, size, Src::Reg(other), Dst::Modify(reg, _)) =
         code.get(index)?.item.inst.as_binary()?
     else {

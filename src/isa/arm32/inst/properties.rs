@@ -1,4 +1,4 @@
-//! What the shared passes ask of an Arm instruction.
+//! What the shared passes ask of an Arm instruction: its operands, effects and register preferences.
 
 use super::super::regs::{ARGUMENTS, BASE, LOADED_PAIR, LR, PC, SP, STORED_PAIR};
 use super::*;
@@ -229,7 +229,7 @@ impl machine::Inst for Inst {
                 step(SP, visitor);
                 visitor.visit_set(temp.into_iter().collect(), Constraint::FixedDef);
             }
-            Self::Anchor { .. } => [SP, BASE].into_iter().for_each(|reg| step(reg, visitor)),
+            Self::BasePointer { .. } => [SP, BASE].into_iter().for_each(|reg| step(reg, visitor)),
             Self::FloatAccumulate { dst, lhs, rhs, addend, .. } => {
                 plain([lhs, rhs], [], visitor);
                 visitor.modify(dst, addend);
@@ -294,7 +294,7 @@ impl machine::Inst for Inst {
             | Self::Push { .. }
             | Self::Pop { .. }
             | Self::LowerStack { .. }
-            | Self::Anchor { .. }
+            | Self::BasePointer { .. }
             | Self::Control { .. }
             | Self::ReadSpecial { .. }
             | Self::WriteSpecial { .. }
@@ -407,7 +407,7 @@ impl machine::Inst for Inst {
                     Address::Offset { offset, .. } => narrow_offset_fits(datum, false, offset),
                     Address::Indexed { shift, .. } => shift == 0,
                     Address::Frame { .. } => datum == Datum::Word,
-                    Address::Stepping { .. } => false,
+                    Address::Writeback { .. } => false,
                 })
             }
             Self::Pseudo(Pseudo::Copy { dst, src }) => {
