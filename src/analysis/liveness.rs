@@ -1,6 +1,6 @@
 //! Which variables are live where: as a set for each block, or as an interval for each variable.
 
-use super::SharedSet;
+use super::PersistentSet;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -10,9 +10,9 @@ use std::ops::Range;
 /// named for the direction of that flow.
 pub struct LiveSets {
     /// Where the flow enters each block.
-    pub entering: Vec<SharedSet>,
+    pub entering: Vec<PersistentSet>,
     /// Where it leaves.
-    pub leaving: Vec<SharedSet>,
+    pub leaving: Vec<PersistentSet>,
 }
 
 impl LiveSets {
@@ -23,7 +23,7 @@ impl LiveSets {
         events: &[&[(u32, bool)]],
         next: impl Fn(usize) -> N,
     ) -> Self {
-        let mut entering = vec![SharedSet::new(variables); events.len()];
+        let mut entering = vec![PersistentSet::new(variables); events.len()];
         let mut leaving = entering.clone();
         let mut is_due = vec![true; events.len()];
         while let Some(first) = is_due.iter().position(|&is_due| is_due) {
@@ -78,7 +78,7 @@ impl LiveInterval {
 
 /// Makes each variable's interval, in one walk through rising positions.
 pub struct IntervalBuilder {
-    live: SharedSet,
+    live: PersistentSet,
     /// Each variable's interval so far, and where it last became live.
     intervals: Vec<(LiveInterval, u32)>,
     /// How many more segments may end between blocks. Thousands of variables with thousands of
@@ -93,7 +93,7 @@ impl IntervalBuilder {
     /// For variables that are numbered from zero.
     pub fn new(variables: usize) -> Self {
         let intervals = vec![Default::default(); variables];
-        Self { live: SharedSet::new(variables), intervals, holes: Self::FIRST_HOLES }
+        Self { live: PersistentSet::new(variables), intervals, holes: Self::FIRST_HOLES }
     }
 
     pub(crate) fn is_live(&self, variable: usize) -> bool {
@@ -101,7 +101,7 @@ impl IntervalBuilder {
     }
 
     /// Goes on to a block that is entered with the variables of `live`.
-    pub fn enter(&mut self, live: &SharedSet, position: u32) {
+    pub fn enter(&mut self, live: &PersistentSet, position: u32) {
         let mut all = self.live.clone();
         all.union_with(live);
         live.difference(&self.live, |variable| self.intervals[variable].1 = position);

@@ -97,11 +97,11 @@ fn takes_callees(Definition { func, attributes, .. }: &Definition) -> bool {
 /// Whether two functions are compiled alike, leaving aside how the caller is entered and placed.
 fn are_compatible(caller: &Definition, callee: &Definition) -> bool {
     use Attribute::*;
-    let is_of_body = |attribute: &&Attribute| match attribute {
-        NoInline | OwnSection => false,
-        Params(_) | HelperAbi | Interrupt | Handler(_) => false,
-        Critical | AlignStack(_) | SaveFloats | CallsSetjmp => false,
-        _ => true,
+    let is_of_body = |it: &&Attribute| {
+        let is_of_place = matches!(it, NoInline | OwnSection);
+        let is_of_entry = matches!(it, Params(_) | HelperAbi | Interrupt | Handler(_));
+        let is_of_frame = matches!(it, Critical | AlignStack(_) | SaveFloats | CallsSetjmp);
+        !(is_of_place || is_of_entry || is_of_frame)
     };
     caller.attributes.iter().filter(is_of_body).eq(&callee.attributes)
 }

@@ -1,6 +1,6 @@
 //! Which virtual registers, or which spill slots, are live at the borders of each block.
 
-use crate::analysis::{LiveSets, SharedSet};
+use crate::analysis::{LiveSets, PersistentSet};
 use crate::ir::{Block, Cfg};
 use crate::machine::{Function, Inst, Reg};
 
@@ -44,12 +44,12 @@ impl<'a> BlockLiveness<'a> {
         Self { cfg, sets: LiveSets::new(count, &events, next) }
     }
 
-    pub fn live_in(&self, block: Block) -> &SharedSet {
+    pub fn live_in(&self, block: Block) -> &PersistentSet {
         &self.sets.leaving[from_end(self.cfg, block)]
     }
 
     /// What its successors need, not counting the arguments that it passes.
-    pub fn live_out(&self, block: Block) -> &SharedSet {
+    pub fn live_out(&self, block: Block) -> &PersistentSet {
         &self.sets.entering[from_end(self.cfg, block)]
     }
 }

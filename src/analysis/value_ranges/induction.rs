@@ -1,4 +1,8 @@
 //! How far the variables of a loop can move: their steps, times the most trips that it can make.
+//!
+//! A step is found by following the back edge's value through sums, selects and phis to the
+//! variable itself. For `p = 0; for i in 0..8 { p += if c { 4 } else { 8 } }` it is `4..=8`, the
+//! back edge is taken 7 times, and so `p` is in `0..=56` at the header.
 
 use super::ValueRanges;
 use super::evaluate::comparisons;
@@ -19,7 +23,7 @@ pub struct Induction<'a> {
 }
 
 /// A test that keeps a loop going: `variable + offset` compares so with `bound`, which is invariant.
-pub struct Counter {
+pub struct ExitCondition {
     pub variable: Value,
     pub offset: Range,
     pub condition: IntCC,
@@ -55,7 +59,7 @@ impl Induction<'_> {
             _ if root == variable => Range::exactly(graph.width(root)?, 0),
             None => match graph.carrying_loop(root) {
                 Some(lp) if lp == self.lp => return None,
-                Some(_) => ranges.drifts[root]?.add(from(graph.initial(root)?)?),
+                Some(_) => ranges.displacements[root]?.add(from(graph.initial(root)?)?),
                 None => self.distances(graph.sources(root, false), variable, effort)?,
             },
             Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [a, b] }) => {
@@ -74,20 +78,20 @@ impl Induction<'_> {
     }
 
     /// The tests of a variable against a bound that every complete trip passes.
-    pub fn counters(&self) -> Vec<Counter> {
+    pub fn exit_conditions(&self) -> Vec<ExitCondition> {
         let (graph, cfg) = (self.ranges.graph, &self.ranges.graph.cfg);
-        let mut counters = Vec::new();
+        let mut exit_conditions = Vec::new();
         let mut consider = |condition, moving: Value, bound: Option<Value>| {
             if bound.is_none_or(|bound| graph.is_invariant(bound, self.lp)) {
                 let terms = graph.linear(moving).terms.into_iter().map(|term| term.0);
                 let variables = terms.filter(|&value| graph.carrying_loop(value) == Some(self.lp));
-                counters.extend(variables.filter_map(|variable| {
+                exit_conditions.extend(variables.filter_map(|variable| {
                     let offset = self.distance(moving, variable, &mut { EFFORT })?;
                     // Either way, the tested value moves by one step a trip.
                     let is_next = || graph.sources(variable, true).all(|next| next == moving);
                     let steady =
                         offset.constant().is_some() || condition != IntCC::NotEqual && is_next();
-                    steady.then_some(Counter { variable, offset, condition, bound })
+                    steady.then_some(ExitCondition { variable, offset, condition, bound })
                 }));
             }
         };
@@ -103,29 +107,27 @@ impl Induction<'_> {
                 });
             }
         }
-        counters
+        exit_conditions
     }
 
     /// The most times that the loop goes back to its header, if that fits.
     pub fn trip_count(&self) -> Option<u32> {
-        let count = self.counters().iter().filter_map(|it| self.most_passes(it)).min()?;
+        let count = self.exit_conditions().iter().filter_map(|it| self.most_passes(it)).min()?;
         u32::try_from(count).ok()
     }
 
     /// `bound - first`, where `first` is what the counter's test sees in the first trip.
-    pub fn gap(&self, counter: &Counter) -> Option<LinearExpr<Value>> {
+    pub fn gap(&self, exit: &ExitCondition) -> Option<LinearExpr<Value>> {
         let graph = self.ranges.graph;
-        let first = graph.linear(graph.initial(counter.variable)?);
-        let first = first.offset(counter.offset.constant()? as i32);
-        Some(counter.bound.map_or_else(|| first.times(-1), |it| graph.linear(it).plus(&first, -1)))
+        let first = graph.linear(graph.initial(exit.variable)?);
+        let first = first.offset(exit.offset.constant()? as i32);
+        Some(exit.bound.map_or_else(|| first.times(-1), |it| graph.linear(it).plus(&first, -1)))
     }
 
-    fn most_passes(&self, counter: &Counter) -> Option<i64> {
-        let (ranges, step) = (self.ranges, self.step(counter.variable)?);
-        let (initial, bound) =
-            ranges.operands(ranges.graph.initial(counter.variable)?, counter.bound);
-        let (first, condition, sum) =
-            (initial.add(counter.offset), counter.condition, self.gap(counter));
+    fn most_passes(&self, exit: &ExitCondition) -> Option<i64> {
+        let (ranges, step) = (self.ranges, self.step(exit.variable)?);
+        let (initial, bound) = ranges.operands(ranges.graph.initial(exit.variable)?, exit.bound);
+        let (first, condition, sum) = (initial.add(exit.offset), exit.condition, self.gap(exit));
         let range = |sum: &LinearExpr<Value>| sum.range(|value| ranges.range(value));
         let gap = sum.iter().map(range).fold(bound.add(first.negate()), Range::meet);
         // If the gap is `step * n`, the variable is at the bound after `n` trips.

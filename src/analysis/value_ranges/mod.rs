@@ -19,7 +19,7 @@ mod trivial_phis;
 
 pub use folds::Folds;
 pub(crate) use folds::run;
-pub use induction::{Counter, Induction};
+pub use induction::{ExitCondition, Induction};
 pub use trivial_phis::remove_trivial_phis;
 
 use super::ssa::destinations;
@@ -40,7 +40,7 @@ pub struct ValueRanges<'a> {
     /// For each parameter, what this walk has seen on forward edges and on back edges.
     incoming: SecondaryMap<Value, [Option<Range>; 2]>,
     /// For each variable of a loop, how far it gets from its initial value.
-    drifts: SecondaryMap<Value, Option<Range>>,
+    displacements: SecondaryMap<Value, Option<Range>>,
     /// The blocks that this walk has found a way into.
     reached: EntitySet<Block>,
 }
@@ -56,8 +56,8 @@ impl<'a> ValueRanges<'a> {
         mut observe: impl FnMut(&mut Self, &mut Notes, Block, Inst),
     ) -> (Self, Notes) {
         assert!(graph.cfg.is_reducible, "a cycle with no header would be taken for a line");
-        let (folds, ranges, undo, incoming, drifts, reached, mut notes) = Default::default();
-        let mut this = Self { graph, folds, ranges, undo, incoming, drifts, reached };
+        let (folds, ranges, undo, incoming, displacements, reached, mut notes) = Default::default();
+        let mut this = Self { graph, folds, ranges, undo, incoming, displacements, reached };
         let order = graph.cfg.dominator_preorder();
         for (&param, &range) in graph.func.dfg.block_params(order[0]).iter().zip(params) {
             this.define(param, range);
@@ -135,17 +135,19 @@ impl<'a> ValueRanges<'a> {
         if let Some(lp) = lp {
             let trips = self.induction(lp).trip_count();
             for (param, _) in params.clone() {
-                self.drifts[param] = self.induction(lp).step(param).map(|step| match trips {
-                    Some(trips) => step.repeated(trips),
-                    None => Range::aligned(step.bits(), step.trailing_zeros()),
-                });
+                self.displacements[param] =
+                    self.induction(lp).step(param).map(|step| match trips {
+                        Some(trips) => step.repeated(trips),
+                        None => Range::aligned(step.bits(), step.trailing_zeros()),
+                    });
             }
         }
         for (param, any) in params {
             let [first, later] =
                 std::mem::take(&mut self.incoming[param]).map(|it| it.unwrap_or(any));
-            let drifted = || first.add(self.drifts[param].unwrap_or(any)).meet(first.join(later));
-            self.define(param, if lp.is_some() { drifted() } else { first });
+            let displaced =
+                || first.add(self.displacements[param].unwrap_or(any)).meet(first.join(later));
+            self.define(param, if lp.is_some() { displaced() } else { first });
         }
     }
 

@@ -1,7 +1,7 @@
 //! How soon each value is needed again, and how many are needed at once.
 
 use super::index;
-use crate::analysis::SharedSet;
+use crate::analysis::PersistentSet;
 use crate::ir::{Block, Cfg, Loop};
 use crate::machine::{Class, Constraint, Function, Inst, Reg, RegSet};
 use crate::regalloc::liveness::BlockLiveness;
@@ -145,7 +145,7 @@ impl<'a> Uses<'a> {
         }
     }
 
-    fn count_by_class(&self, live: &SharedSet) -> [i32; 3] {
+    fn count_by_class(&self, live: &PersistentSet) -> [i32; 3] {
         let below = |class: usize| live.count_below(class * self.defined.len()) as i32;
         std::array::from_fn(|class| below(class + 1) - below(class))
     }

@@ -21,13 +21,13 @@ pub const TRAP: TrapCode = TrapCode::unwrap_user(1);
 const MAX_DEFERRED: usize = 64;
 
 /// A condition that is made of others.
-enum Logic {
+enum BooleanOp {
     And(Pair),
     Or(Pair),
     Not(Operand),
 }
 
-impl Logic {
+impl BooleanOp {
     fn of(instruction: &Instruction<'_>) -> Option<Self> {
         const FALSE: ast::Value = ast::Value::Small(0);
         const TRUE: ast::Value = ast::Value::Small(1);
@@ -63,10 +63,12 @@ impl<'a> Builder<'a> {
                 continue;
             };
             wanted.swap_remove(index);
-            match Logic::of(instruction) {
+            match BooleanOp::of(instruction) {
                 _ if self.source.body.uses[result] > 1 || budget == 0 => continue,
-                Some(Logic::And(pair) | Logic::Or(pair)) => wanted.extend(pair.map(|it| it.value)),
-                Some(Logic::Not(value)) => wanted.push(value.value),
+                Some(BooleanOp::And(pair) | BooleanOp::Or(pair)) => {
+                    wanted.extend(pair.map(|it| it.value))
+                }
+                Some(BooleanOp::Not(value)) => wanted.push(value.value),
                 None if matches!(
                     instruction.operation,
                     Operation::Compare(..) | Operation::FloatCompare(..)
@@ -86,7 +88,7 @@ impl<'a> Builder<'a> {
                 self.return_from_function(value)?
             }
             TerminatorKind::Jump => self.jump(targets[0])?,
-            TerminatorKind::Branch(condition) if self.logic(condition)?.is_some() => {
+            TerminatorKind::Branch(condition) if self.boolean_op(condition)?.is_some() => {
                 let (no, yes) = (self.split_edge(targets[1])?, self.split_edge(targets[0])?);
                 self.branch_on(condition, yes, no)?;
             }
@@ -159,19 +161,19 @@ impl<'a> Builder<'a> {
         self.cursor.ins().trap(TRAP);
     }
 
-    fn logic(&self, condition: Operand) -> Result<Option<Logic>> {
+    fn boolean_op(&self, condition: Operand) -> Result<Option<BooleanOp>> {
         let ast::Value::Local(local) = condition.value else { return Ok(None) };
         let Binding::Deferred(instruction) = self.binding(local, condition.ty)? else {
             return Ok(None);
         };
-        Ok(Logic::of(instruction))
+        Ok(BooleanOp::of(instruction))
     }
 
     fn branch_on(&mut self, condition: Operand, yes: ir::Block, no: ir::Block) -> Result<()> {
-        let ([first, second], is_and) = match self.logic(condition)? {
-            Some(Logic::And(pair)) => (pair, true),
-            Some(Logic::Or(pair)) => (pair, false),
-            Some(Logic::Not(value)) => return self.branch_on(value, no, yes),
+        let ([first, second], is_and) = match self.boolean_op(condition)? {
+            Some(BooleanOp::And(pair)) => (pair, true),
+            Some(BooleanOp::Or(pair)) => (pair, false),
+            Some(BooleanOp::Not(value)) => return self.branch_on(value, no, yes),
             None => {
                 let condition = self.value(condition)?;
                 self.cursor.ins().brif(condition, yes, &[], no, &[]);

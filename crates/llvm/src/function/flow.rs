@@ -1,7 +1,7 @@
 //! A function's control-flow graph, and which of its blocks seldom run.
 
 use super::Builtin;
-use super::objects::{Derivation, derivations};
+use super::in_bounds::{Derivation, derivations};
 use crate::ast::{Attribute, BlockId, Body, LocalId, Operation, Position, Tail, TerminatorKind};
 use crate::error::{Diag, Result};
 use crate::symbols::Unit;

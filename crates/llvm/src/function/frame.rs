@@ -1,4 +1,7 @@
 //! Stack memory: fixed slots, shared between allocas that are never live together, and dynamic ones.
+//!
+//! The sharing is stack colouring. `llvm.lifetime` markers give each alloca a live interval, and
+//! the [`Packer`] puts those whose intervals are apart into one slot.
 
 use super::operand::Binding;
 use super::{Builder, Builtin, Values};

@@ -18,9 +18,9 @@ mod float;
 mod flow;
 mod frame;
 mod imports;
+mod in_bounds;
 mod integer;
 mod memory;
-mod objects;
 mod operand;
 mod wide;
 

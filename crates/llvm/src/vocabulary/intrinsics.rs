@@ -55,7 +55,7 @@ pub static INTRINSICS: Table<Meaning> = Table::new(
         ("smax smin umax umin", Honoured(|name| Builtin::Integer(Integer::MinMax(opcode(name))))),
         ("ctlz", Honoured(|_| Builtin::Integer(Integer::LeadingZeros))),
         ("cttz", Honoured(|_| Builtin::Integer(Integer::TrailingZeros))),
-        ("ctpop", Honoured(|_| Builtin::Integer(Integer::Population))),
+        ("ctpop", Honoured(|_| Builtin::Integer(Integer::Popcount))),
         ("bswap", Honoured(|_| Builtin::Integer(Integer::Reverse(Opcode::Bswap)))),
         ("bitreverse", Honoured(|_| Builtin::Integer(Integer::Reverse(Opcode::Bitrev)))),
         ("fshl fshr", Honoured(|name| Builtin::Integer(Integer::Funnel { left: name == "fshl" }))),

@@ -70,7 +70,7 @@ pub(super) struct Call {
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
+pub(super) struct AccessInfo {
     /// In a preorder of the dominator tree.
     pub accesses: Vec<Access>,
     pub calls: Vec<Call>,
@@ -81,7 +81,7 @@ pub(super) struct Findings {
 
 /// What a function may take for granted.
 #[derive(Clone, Copy)]
-pub(super) struct Given<'a> {
+pub(super) struct Assumptions<'a> {
     pub memories: &'a [Space],
     pub params: &'a [Range],
 }
@@ -100,25 +100,25 @@ pub(super) fn operands(func: &Function, inst: Inst) -> (Value, u32) {
 pub(super) fn analyze<'a>(
     body: &Body,
     graph: &'a SsaGraph,
-    given: Given,
-) -> (ValueRanges<'a>, Findings) {
+    assumed: Assumptions,
+) -> (ValueRanges<'a>, AccessInfo) {
     let dfg = &body.func.dfg;
-    ValueRanges::compute(graph, given.params, |ranges, findings: &mut Findings, block, inst| {
+    ValueRanges::compute(graph, assumed.params, |ranges, info: &mut AccessInfo, block, inst| {
         match body.sites[inst] {
             Site::Access { memory, bytes, guarded } => {
                 let (index, offset) = operands(&body.func, inst);
                 let (Offset { root, offset: start }, range) =
                     (graph.offset(index), ranges.range(index));
                 let extent = Extent { memory, start, length: u64::from(offset) + u64::from(bytes) };
-                let space = given.memories[memory as usize];
+                let space = assumed.memories[memory as usize];
                 let proved = guarded
                     || range.most() as u64 + extent.length <= space.min.into()
-                    || root.is_some_and(|root| !findings.add_check(graph, block, root, extent));
+                    || root.is_some_and(|root| !info.add_check(graph, block, root, extent));
                 let moves = graph
                     .cfg
                     .innermost_loop(block)
                     .is_some_and(|lp| !graph.is_invariant(index, lp));
-                findings.accesses.push(Access {
+                info.accesses.push(Access {
                     inst,
                     index,
                     root,
@@ -135,7 +135,7 @@ pub(super) fn analyze<'a>(
             }
             Site::Call(callee) => {
                 let arguments = dfg.inst_args(inst).iter().map(|&it| ranges.range(it)).collect();
-                findings.calls.push(Call { inst, callee, arguments });
+                info.calls.push(Call { inst, callee, arguments });
             }
             Site::StackPointer { frame, top } => {
                 ranges.define(dfg.first_result(inst), shadow_stack::range(frame, top));
@@ -145,7 +145,7 @@ pub(super) fn analyze<'a>(
     })
 }
 
-impl Findings {
+impl AccessInfo {
     /// Notes a check, unless an earlier one covers the extent: a memory never shrinks.
     fn add_check(&mut self, graph: &SsaGraph, block: Block, root: Value, extent: Extent) -> bool {
         let checks = self.checked.entry(root).or_default();

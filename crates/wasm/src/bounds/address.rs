@@ -1,6 +1,11 @@
 //! Turning WebAssembly's addresses into the machine's.
 //!
-//! Both wrap at 2^32, so the sum of base, index and offset can be taken in any order.
+//! Both wrap at 2^32, so the sum of base, index and offset can be taken in any order. The part
+//! of the offset that fits an instruction stays in it, and the rest goes with the invariant base.
+//!
+//! ```text
+//! load (p + 8), offset 0x10000    =>    load ((base + 0x10000) + p), offset 8
+//! ```
 
 use super::accesses::Access;
 use super::checks::Writer;

@@ -12,7 +12,7 @@ use super::checks::Writer;
 use crate::layout::Space;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, Value};
-use cranelift_mcu::analysis::value_ranges::{Counter, Induction};
+use cranelift_mcu::analysis::value_ranges::{ExitCondition, Induction};
 use cranelift_mcu::analysis::{ExitTest, LinearExpr, Range};
 
 type Linear = LinearExpr<Value>;
@@ -171,26 +171,24 @@ impl TripCount {
         const FEW: u32 = 64;
         let known = induction.trip_count();
         let computed =
-            || induction.counters().iter().find_map(|counter| Self::by(induction, counter));
+            || induction.exit_conditions().iter().find_map(|exit| Self::by(induction, exit));
         known.filter(|&trips| trips <= FEW).map(Self::Known).or_else(computed)
     }
 
-    fn by(induction: &Induction, counter: &Counter) -> Option<Self> {
+    fn by(induction: &Induction, exit: &ExitCondition) -> Option<Self> {
         let step = induction
-            .step(counter.variable)
+            .step(exit.variable)
             .filter(|it| it.bits() == 32)?
             .constant()
             .filter(|&step| step != 0)? as i32;
-        let gap = induction.gap(counter)?;
-        if counter.condition == IntCC::NotEqual {
+        let gap = induction.gap(exit)?;
+        if exit.condition == IntCC::NotEqual {
             return Some(Self::Exact { gap, step });
         }
-        let signed = counter.condition != counter.condition.unsigned();
-        let overshoot =
-            i64::from(step).abs() - 1 + ExitTest::inclusive(counter.condition, step > 0)?;
+        let signed = exit.condition != exit.condition.unsigned();
+        let overshoot = i64::from(step).abs() - 1 + ExitTest::inclusive(exit.condition, step > 0)?;
         let (floor, ceiling) = Range::full(32).bounds(signed);
-        let (least, most) =
-            induction.ranges.operands(counter.variable, counter.bound).1.bounds(signed);
+        let (least, most) = induction.ranges.operands(exit.variable, exit.bound).1.bounds(signed);
         let (proved, condition, edge) = match step > 0 {
             true => {
                 (most <= ceiling - overshoot, IntCC::SignedLessThanOrEqual, ceiling - overshoot)
@@ -205,7 +203,7 @@ impl TripCount {
             split.root.filter(|_| split.offset == 0)
         };
         let safe =
-            if proved { None } else { Some((condition, outside(counter.bound?)?, edge as u32)) };
+            if proved { None } else { Some((condition, outside(exit.bound?)?, edge as u32)) };
         Some(Self::AtLeast { gap, step, safe })
     }
 

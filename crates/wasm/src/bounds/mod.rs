@@ -14,7 +14,7 @@ mod version;
 use crate::Trap;
 use crate::emit::trap_code;
 use crate::program::{Body, ModuleEnv, Routine};
-use accesses::{Extent, Findings, Given};
+use accesses::{AccessInfo, Assumptions, Extent};
 use checks::Writer;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, Value};
@@ -52,9 +52,9 @@ pub(crate) fn sandbox(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -
             delete_body(body);
             continue;
         };
-        let given = Given { memories: &env.layout.memories, params: &params };
-        let (findings, folds) = analyze_and_simplify(env, body, given);
-        for call in &findings.calls {
+        let assumed = Assumptions { memories: &env.layout.memories, params: &params };
+        let (info, folds) = analyze_and_simplify(env, body, assumed);
+        for call in &info.calls {
             match graph.named_by(&body.func, call.inst).map(|callee| &mut arguments[callee]) {
                 Some(Some(seen)) => {
                     seen.iter_mut().zip(&call.arguments).for_each(|(a, b)| *a = a.join(*b))
@@ -63,8 +63,8 @@ pub(crate) fn sandbox(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -
                 None => {}
             }
         }
-        statistics.accesses += findings.accesses.len();
-        statistics.checks += lower_accesses(env, body, given, &findings);
+        statistics.accesses += info.accesses.len();
+        statistics.checks += lower_accesses(env, body, assumed, &info);
         // Accesses that the analysis never reached have no check, so nothing may lead to them.
         folds.apply(&mut body.func);
     }
@@ -72,39 +72,48 @@ pub(crate) fn sandbox(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -
 }
 
 /// Analyses a function, and again after each change that the analysis suggests.
-fn analyze_and_simplify(env: &ModuleEnv, body: &mut Body, given: Given) -> (Findings, Folds) {
-    if given.params.iter().any(|range| range.constant().is_some()) {
-        fold::constant_params(body, given.params);
+fn analyze_and_simplify(
+    env: &ModuleEnv,
+    body: &mut Body,
+    assumed: Assumptions,
+) -> (AccessInfo, Folds) {
+    if assumed.params.iter().any(|range| range.constant().is_some()) {
+        fold::constant_params(body, assumed.params);
     }
     let (mut may_refold, mut may_version) = (true, env.optimizes_for_speed());
     loop {
         let graph = SsaGraph::new(&body.func);
-        let (ranges, findings) = accesses::analyze(body, &graph, given);
+        let (ranges, info) = accesses::analyze(body, &graph, assumed);
         if std::mem::take(&mut may_refold) && !ranges.folds.constant_branches.is_empty() {
             { ranges.folds }.apply_to_branches(&mut body.func);
             remove_trivial_phis(&mut body.func);
         } else if std::mem::take(&mut may_version)
-            && let loops = version::candidates(&ranges, &findings.accesses, given.memories)
+            && let loops = version::candidates(&ranges, &info.accesses, assumed.memories)
             && !loops.is_empty()
         {
-            version::apply(body, &loops, given.memories);
+            version::apply(body, &loops, assumed.memories);
         } else {
-            return (findings, ranges.folds);
+            return (info, ranges.folds);
         }
     }
 }
 
 /// Checks and relocates a function's accesses, and gives the number of checks.
-fn lower_accesses(env: &ModuleEnv, body: &mut Body, given: Given, findings: &Findings) -> usize {
-    let checks = checks::plan(&body.func, &findings.accesses);
-    let space = |extent: Extent| given.memories[extent.memory as usize];
+fn lower_accesses(
+    env: &ModuleEnv,
+    body: &mut Body,
+    assumed: Assumptions,
+    info: &AccessInfo,
+) -> usize {
+    let checks = checks::plan(&body.func, &info.accesses);
+    let space = |extent: Extent| assumed.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
     checks.iter().for_each(|check| writer.check(check, space(check.extent)));
-    for access in &findings.accesses {
+    for access in &info.accesses {
         address::relocate(&mut writer, access, space(access.extent), env.target.pointer_type());
     }
     if env.optimizes_for_speed() {
-        findings.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, given.memories));
+        info.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, assumed.memories));
     }
     shadow_stack::insert_checks(body);
     checks.len()

@@ -4,6 +4,11 @@
 //! above its first value, provided that no subtraction wraps. One check where each frame is made
 //! sees to that, and then proves every access to the frame. The check fails only when this stack
 //! has run out, and it reports that, as the specification lets any call do.
+//!
+//! ```text
+//! sp = global.get 0                 sp = global.get 0; trapnz sp < 32
+//! check sp - 32; store sp - 32  =>  store sp - 32
+//! ```
 
 use crate::Trap;
 use crate::emit::{Site, trap_code};

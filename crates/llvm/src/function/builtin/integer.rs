@@ -52,7 +52,7 @@ impl Builder<'_> {
                 };
                 self.count_zeros(Opcode::Ctz, value, flag)
             }
-            (Integer::Population, &[value]) => self.unary(Opcode::Popcnt, value),
+            (Integer::Popcount, &[value]) => self.unary(Opcode::Popcnt, value),
             (Integer::Reverse(opcode), &[value])
                 if opcode == Opcode::Bitrev || scalar.bits.is_multiple_of(16) =>
             {

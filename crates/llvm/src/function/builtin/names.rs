@@ -44,7 +44,7 @@ pub enum Integer {
     MinMax(Opcode),
     LeadingZeros,
     TrailingZeros,
-    Population,
+    Popcount,
     Reverse(Opcode),
     Funnel { left: bool },
     Overflow { op: IntegerOp, signed: bool },

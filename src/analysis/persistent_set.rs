@@ -7,7 +7,7 @@ const FAN_OUT: usize = 8;
 /// A persistent bit set. A copy costs nothing and a change copies one path of a tree, so a set
 /// for each block takes memory in step with the differences between them.
 #[derive(Clone)]
-pub struct SharedSet {
+pub struct PersistentSet {
     root: Node,
     /// How many numbers the root stands for.
     span: usize,
@@ -23,7 +23,7 @@ enum Node {
 
 const EMPTY: Node = Node::Bits(0);
 
-impl SharedSet {
+impl PersistentSet {
     /// An empty set for numbers below `limit`. Sets that meet must have the same limit.
     pub fn new(limit: usize) -> Self {
         let mut span = u64::BITS as usize;
@@ -152,14 +152,14 @@ impl Node {
 
 #[cfg(test)]
 mod tests {
-    use super::SharedSet;
+    use super::PersistentSet;
     use std::collections::BTreeSet;
 
     #[test]
     fn agrees_with_a_plain_set() {
         let mut rng = fastrand::Rng::with_seed(1);
         for limit in [5, 64, 65, 512, 5000] {
-            let mut sets = vec![(SharedSet::new(limit), BTreeSet::new()); 4];
+            let mut sets = vec![(PersistentSet::new(limit), BTreeSet::new()); 4];
             for _ in 0..2000 {
                 let (other, plain_other) = sets[rng.usize(..4)].clone();
                 let (set, plain) = &mut sets[rng.usize(..4)];
