@@ -18,6 +18,9 @@ pub(super) struct Pending {
 
 type Header = SectionHeader32<LE>;
 
+/// A word's offset in the file, and its new value.
+type Patch = (usize, u32);
+
 impl Pending {
     pub fn complete(&self, file: &mut Vec<u8>) {
         let (fields, appendix) = self.changes(file).expect("the object was just written");
@@ -27,8 +30,8 @@ impl Pending {
         file.extend(appendix.into_iter().flat_map(u32::to_le_bytes));
     }
 
-    /// Each field to set, by its offset, and the groups' longer lists, for the end of the file.
-    fn changes(&self, file: &[u8]) -> Result<(Vec<(usize, u32)>, Vec<u32>)> {
+    /// Each field to set, and the groups' longer lists, for the end of the file.
+    fn changes(&self, file: &[u8]) -> Result<(Vec<Patch>, Vec<u32>)> {
         let header = FileHeader32::<LE>::parse(file)?;
         let sections = header.section_headers(LE, file)?;
         let is_relocations = |index: usize| {
