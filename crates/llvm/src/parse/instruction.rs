@@ -386,6 +386,7 @@ impl<'s> Parser<'s> {
     }
 
     fn assembly(&mut self) -> Result<Assembly<'s>> {
+        // These are harmless: no assembly is dropped, none can call or push, and only x86 has dialects.
         while matches!(self.text.word(), "sideeffect" | "alignstack" | "inteldialect") {
             self.text.advance();
         }
