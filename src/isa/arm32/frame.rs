@@ -6,8 +6,8 @@ use super::inst::*;
 use super::regs::{ARGUMENTS, BASE, IP, LOW, LR, PC, SP, ints};
 use super::{Arm, Encoding, Function};
 use crate::ir::StackLimit;
-use crate::layout::Emit;
-use crate::machine::{Backend, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
+use crate::layout::{Emit, Sink};
+use crate::machine::{Backend, Call, Callee, Class, Inst as _, Item, PhysReg, Pseudo, Reg, RegSet};
 use crate::postalloc::Locals;
 use crate::target::model::Goal;
 use crate::{Error, Result};
@@ -122,6 +122,13 @@ fn is_exit(inst: &Inst) -> bool {
 
 /// Whether Armv6-M code may need `bl` for a jump, which overwrites the return address.
 fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
+    let size = |inst: &Inst| {
+        let (code, literals) = Sink::measure_with_literals(|sink| arm.emit(inst, 0, sink));
+        code + literals
+    };
+    // A trap becomes a call to its handler, of which there may be a copy for every third branch.
+    let call = Pseudo::Call(Call::to(Callee::Direct(Default::default())).into()).into();
+    let trap = if func.frame.traps_to.is_some() { size(&call) } else { 2 };
     let mut bytes = 64;
     for block in func.blocks.values() {
         if let crate::machine::Exit::Switch(table) = &block.exit {
@@ -132,19 +139,21 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
             };
         }
         // A jump may get a branch island, or be replaced by a copy of the code that it leads to.
-        bytes += if block.succs.len() == 1 { 22 } else { 4 * block.succs.len() as u32 };
+        bytes +=
+            if block.succs.len() == 1 { 22 } else { 4.max(trap / 4) * block.succs.len() as u32 };
         for item in &block.items {
             bytes += match &item.inst {
                 Inst::Const { .. } | Inst::SymbolAddress { .. } if arm.features.execute_only => 30,
                 Inst::Const { value: 0..256, .. } => 6,
                 Inst::Const { .. } | Inst::SymbolAddress { .. } => 8,
-                inst if is_exit(inst) => 40,
+                Inst::Pseudo(Pseudo::Trap { .. }) => trap,
+                inst if is_exit(inst) => 38 + size(inst),
                 inst if frame_indices::names_frame(inst) => frame_indices::most_bytes(
                     inst,
                     locals.bytes + func.frame.headroom,
                     func.frame.dynamic || arm.features.execute_only,
                 ),
-                inst => arm.size(inst),
+                inst => size(inst),
             };
         }
     }

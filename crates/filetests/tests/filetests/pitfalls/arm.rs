@@ -29,6 +29,28 @@ fn far_branches_and_tail_calls_use_only_armv6m_instructions() {
 }
 
 #[test]
+fn a_leaf_that_its_calls_to_trap_handlers_make_long_saves_its_return_address() {
+    let check = |at| {
+        let next = at + 1;
+        format!(
+            "block{at}:\nv{at} = iconst.i32 {at}\nv1{at} = icmp eq v0, v{at}
+            brif v1{at}, block1{at}, block{next}\nblock1{at}:\ntrap user{at}\n"
+        )
+    };
+    let checks: String = (100..210).map(check).collect();
+    let clif = format!(
+        "function %leaf(i32, i32) -> i32 {{\nfn0 = %mcu_traps_to_on_trap()
+        block0(v0: i32, v1: i32):\nbrif v1, block100, block2\n{checks}
+        block210:\nreturn v1\nblock2:\nreturn v0\n}}"
+    );
+    for target in levels(&format!("{M0} long_calls execute_only")) {
+        let listing =
+            inspect(toolchain::tool("llvm-objdump-22").arg("-d"), &object(&target, &clif));
+        assert!(listing.contains("\tbl\t") && listing.contains("lr}"), "{listing}");
+    }
+}
+
+#[test]
 fn hard_float_code_agrees_with_each_library_on_registers() {
     let clif = "function %convert(i64) -> f32 {\nblock0(v0: i64):\nv1 = fcvt_from_sint.f32 v0\nreturn v1\n}
         function %floor_plus(f64, f64) -> f64 {\nblock0(v0: f64, v1: f64):\nv2 = floor v0\nv3 = fadd v2, v1\nreturn v3\n}";
