@@ -4,6 +4,9 @@ use super::Legalizer;
 use crate::ir::{Op, Type, Value, Values};
 use cranelift_codegen::ir::condcodes::IntCC;
 
+/// The most words that a target adds as one operation: an `i128` of 16-bit words, and a carry.
+const LONGEST_CHAIN: usize = 9;
+
 impl Legalizer<'_> {
     pub(super) fn unary(&mut self, op: Op, a: Value) -> Value {
         self.b.value(op, Type::Word, &[a])
@@ -104,6 +107,14 @@ impl Legalizer<'_> {
     }
 
     pub(super) fn add(&mut self, a: &[Value], b: &[Value]) -> Values {
+        if a.len() > LONGEST_CHAIN {
+            let [(a_low, a_high), (b_low, b_high)] = [a, b].map(|x| x.split_at(x.len() / 2));
+            let low = self.add(a_low, b_low);
+            let carry = self.compare(IntCC::UnsignedLessThan, &low, a_low);
+            let (high, carry) =
+                (self.add(a_high, b_high), self.resize(&[carry], a_high.len(), false));
+            return join(&low, &self.add(&high, &carry));
+        }
         match self.low_zeros(a) > self.low_zeros(b) {
             true => self.carry_chain(Op::Add, Op::AddWide, b, a),
             false => self.carry_chain(Op::Add, Op::AddWide, a, b),
