@@ -8,7 +8,7 @@ use super::symbols::{Symbol, Symbols};
 use super::vectors::{self, Target};
 use anyhow::{Context, Result, ensure};
 use cranelift_mcu::code::call_graph::{self, Binding, Node, Unit};
-use object::{Object, ObjectSection};
+use object::{Architecture, Object, ObjectSection};
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
@@ -87,6 +87,7 @@ impl<'a> Graph<'a> {
         let symbols: Vec<_> = inputs.iter().map(Symbols::of).collect();
         let mut builder = Builder::new(inputs, &symbols, &described);
         builder.match_symbols();
+        builder.disown_moved_names();
         builder.resolve_exports();
         builder.resolve_calls();
         builder.hide_called_foreigners();
@@ -116,10 +117,13 @@ fn units<'a>(input: &Input<'a>) -> Result<Vec<Unit<'a>>> {
 }
 
 /// Whether a symbol is the function of its name that `node` describes, and not one that replaced it.
-fn is_same(node: &Node, symbol: &Symbol) -> bool {
+fn is_same(node: &Node, symbol: &Symbol, input: &Input) -> bool {
     let same_size = node.size.is_none_or(|size| u64::from(size) == symbol.size);
     match (node.binding, symbol.binding) {
-        (Binding::Global, Binding::Global) => true,
+        // Only MSP430's linker changes the size of a function, as it relaxes branches.
+        (Binding::Global, Binding::Global) if input.elf.architecture() == Architecture::Msp430 => {
+            symbol.size > 0
+        }
         (Binding::Weak, Binding::Global) | (Binding::Local, Binding::Global | Binding::Weak) => {
             false
         }
@@ -165,7 +169,7 @@ impl<'a, 'b> Builder<'a, 'b> {
             for symbol in &symbols.functions {
                 let candidates = unmatched.entry((input, symbol.name)).or_default();
                 let mut same = candidates.clone();
-                same.retain(|&index| is_same(&self.described[index].node, symbol));
+                same.retain(|&it| is_same(&self.described[it].node, symbol, &self.inputs[input]));
                 let owner = same.first().copied().unwrap_or_else(|| self.add_foreign(symbol.name));
                 candidates.retain(|&index| index != owner);
                 for index in same.into_iter().chain([owner]) {
@@ -174,6 +178,26 @@ impl<'a, 'b> Builder<'a, 'b> {
                 owners.push(owner);
             }
             self.owners.push(owners);
+        }
+    }
+
+    /// `--defsym` or a script may move a name to another function. Which is there is then unknown.
+    fn disown_moved_names(&mut self) {
+        let shape = |owner: usize| {
+            let node = &self.described.get(owner)?.node;
+            Some((node.frame_size, node.dynamic_frame, node.calls.len()))
+        };
+        for (symbols, owners) in self.symbols.iter().zip(&self.owners) {
+            let mut first_at = HashMap::new();
+            for (symbol, &owner) in symbols.functions.iter().zip(owners).filter(|it| it.0.size > 0)
+            {
+                let place = (symbol.section, symbol.address);
+                let (size, first) = *first_at.entry(place).or_insert((symbol.size, owner));
+                let shapes = shape(first).zip(shape(owner));
+                if size != symbol.size || shapes.is_some_and(|(one, other)| one != other) {
+                    (self.functions[first].foreign, self.functions[owner].foreign) = (true, true);
+                }
+            }
         }
     }
 

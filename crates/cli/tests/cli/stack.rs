@@ -211,6 +211,28 @@ fn a_function_that_the_linker_replaced_is_not_taken_for_ours() {
 }
 
 #[test]
+fn a_name_that_the_linker_moved_is_not_taken_for_ours() {
+    let frame =
+        |bytes| format!(r#"{{ char buffer[{bytes}]; __asm__ volatile("" :: "r"(buffer)); }}"#);
+    let ours = format!(
+        "int leaf(int x) {{ return x + 1; }} void tick(void) {{}} void alike(void) {}
+        __attribute__((noinline)) void work(void) {} void reset(void) {{ work(); for (;;); }}",
+        frame(400),
+        frame(8)
+    );
+    let theirs = format!("{TABLE} int leaf(int); void other(void) {BIG}");
+    for linker in LINKERS {
+        for name in ["alike", "other"] {
+            let folder =
+                mixed(&ours, &theirs, ".vectors", &format!("{linker} --defsym=work={name}"));
+            let report = json(&folder, "stack image --entry reset");
+            let gap = json!([{"kind": "unknown_callee", "function": "reset", "callee": "work"}]);
+            assert_eq!(report["entries"][0]["gaps"], gap, "{linker} {name}");
+        }
+    }
+}
+
+#[test]
 fn untyped_start_up_code_is_unknown_on_msp430() {
     let folder = Folder::with("in.clif", "function %main() {\nblock0:\n return\n}");
     folder.write(
