@@ -70,6 +70,7 @@ impl McuModule {
                     || self.items[Func(id)].group.is_some(),
             });
         }
+        self.pass_on_helper_names(&mut members);
         let batch = (self.target().compile_batch(members, &self.settings.options))
             .map_err(|(index, error)| self.blame(heads[index].0, error))?;
 

@@ -6,6 +6,8 @@ use crate::code::{CompiledFunction, Symbol};
 use crate::ext::Extensions;
 use crate::helpers::Helper;
 use crate::isa::msp430::Routine;
+use crate::pipeline::Member;
+use crate::program::CallGraph;
 use crate::{Error, Result};
 use cranelift_codegen::ir::Function;
 use cranelift_module::FuncOrDataId::{self, Func};
@@ -36,6 +38,28 @@ impl McuModule {
         extensions.names.push(item.name.clone());
         extensions.weak = self.weak_symbols(func);
         Ok(extensions)
+    }
+
+    /// Whatever a helper calls is a part of it, and so must do without it too.
+    pub(super) fn pass_on_helper_names(&self, members: &mut [Member]) {
+        let mut work = Vec::new();
+        for (index, member) in members.iter().enumerate() {
+            let helpers = member.extensions.names.iter().map(|it| Helper::named(self.target(), it));
+            work.extend(helpers.flatten().map(|helper| (index, helper.name)));
+        }
+        if work.is_empty() {
+            return;
+        }
+        let graph = CallGraph::of(members.iter().map(|member| (member.id, &member.func)));
+        while let Some((caller, helper)) = work.pop() {
+            for &callee in graph.callees(caller) {
+                let names = &mut members[callee].extensions.names;
+                if !names.iter().any(|name| name == helper) {
+                    names.push(helper.into());
+                    work.push((callee, helper));
+                }
+            }
+        }
     }
 
     /// Refuses code in which a helper that could not be avoided is the function itself.
