@@ -55,7 +55,8 @@ impl Legalizer<'_> {
                 }
             }
         };
-        if let Some(pieces) = self.few_pieces(align, length, limit) {
+        let usable = self.usable_align(to).min(self.usable_align(from));
+        if let Some(pieces) = self.few_pieces(usable, length, limit) {
             return copy(self, &[to, from], &pieces);
         }
         if !may_overlap && self.worth_a_loop(align, length) {
@@ -95,7 +96,7 @@ impl Legalizer<'_> {
             }
         };
         if let Some(pieces) = self.few_pieces(
-            to.align,
+            self.usable_align(to),
             length,
             INLINE_FILL[usize::from(self.wants_speed() || to.volatile)],
         ) {

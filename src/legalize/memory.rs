@@ -147,6 +147,12 @@ impl Legalizer<'_> {
         place.volatile && place.trap.is_none() && ty.bytes() >= 8 && is_aligned
     }
 
+    /// The alignment that decides how wide the accesses to a place are.
+    pub(super) fn usable_align(&self, place: Place) -> u32 {
+        let is_whole = place.volatile && self.model.unaligned_volatile;
+        if is_whole { self.model.word_bytes() } else { place.align }
+    }
+
     /// The offset and size of each access that it takes to cover `bytes` bytes.
     pub(super) fn pieces(
         &self,
@@ -173,7 +179,7 @@ impl Legalizer<'_> {
             }
             return words;
         }
-        for (offset, size) in self.pieces(place.align, bytes) {
+        for (offset, size) in self.pieces(self.usable_align(place), bytes) {
             let piece = self.load_piece(place.after(offset), size);
             match (offset % self.model.word_bytes(), words.last_mut()) {
                 (within @ 1.., Some(word)) => {
@@ -195,7 +201,7 @@ impl Legalizer<'_> {
             return;
         }
         let word_bytes = self.model.word_bytes();
-        for (offset, size) in self.pieces(place.align, bytes) {
+        for (offset, size) in self.pieces(self.usable_align(place), bytes) {
             let mut piece = words[(offset / word_bytes) as usize];
             if offset % word_bytes != 0 {
                 piece = self.op_constant(Op::Lshr, piece, 8 * (offset % word_bytes));

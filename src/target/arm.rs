@@ -16,6 +16,8 @@ pub struct Features {
     pub v6k: bool,
     /// Whether `ldr`, `str` and their halfword forms work at any address.
     pub unaligned: bool,
+    /// Whether a packed volatile access is one such instruction, even if `unaligned` is off as a precaution.
+    pub unaligned_volatile: bool,
     /// The floating-point unit.
     pub fpu: Option<Fpu>,
     /// Whether floats are passed in the floating-point unit's registers.

@@ -176,6 +176,7 @@ impl TargetBuilder {
                     v6k: matches!(architecture, V7A | V7R) || cpu.name == "arm1176jzf-s",
                     // Cortex-A faults on unaligned accesses until its MMU is on.
                     unaligned: architecture.has_thumb2() && (linux || architecture != V7A),
+                    unaligned_volatile: architecture.has_thumb2(),
                     // The unit is optional and starts off, so a soft-float triple must ask for it.
                     fpu: fpu.filter(|_| hard_float),
                     hard_float,

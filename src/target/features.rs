@@ -30,7 +30,7 @@ pub(super) const ARM: &[Feature<arm::Features>] = &[
         f.mask_atomics = on
     }),
     feature("strict-align", "never access memory at an unaligned address", |f, on| {
-        f.unaligned = !on
+        (f.unaligned, f.unaligned_volatile) = (!on, !on)
     }),
     feature("thumb-mode", "write Thumb rather than A32", |f, on| f.thumb = on),
     feature("dsp", "the DSP multiplies", |f, on| f.dsp = on),

@@ -53,6 +53,7 @@ pub(super) fn model(arm: &Features, goal: Goal) -> TargetModel {
         reverse_bits: architecture.has_thumb2(),
         saturate: full && v6,
         unaligned: arm.unaligned,
+        unaligned_volatile: arm.unaligned_volatile,
         pair_align: match architecture {
             V5TE | V6 => Some(8),
             _ => architecture.has_thumb2().then_some(4),

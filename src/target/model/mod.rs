@@ -171,6 +171,8 @@ pub struct TargetModel {
     pub saturate: bool,
     /// Words can be loaded and stored at any address. Floats never can.
     pub unaligned: bool,
+    /// The same, for a volatile access.
+    pub unaligned_volatile: bool,
     /// `LoadPair` and `StorePair`, at an address that is a multiple of this.
     pub pair_align: Option<u32>,
     /// The sizes that there are exclusive loads and stores of.

@@ -171,7 +171,7 @@ pub fn resolve(
             Feature::SoftFloat => soft_float = on,
             Feature::StrictAlign => {
                 let can = new.architecture.has_thumb2() || new.architecture == Architecture::V6;
-                new.unaligned = !on && can;
+                (new.unaligned, new.unaligned_volatile) = (!on && can, !on && can);
             }
             Feature::ThreadRegister => new.thread_register = on && !is_m_profile,
             _ => unit.switch(feature, on),
@@ -215,12 +215,14 @@ pub fn resolve(
         (if thumb { "hwdiv" } else { "hwdiv-arm" }, new.divide),
         ("dsp", new.dsp),
         ("v6k", new.v6k),
-        ("strict-align", !new.unaligned),
         ("execute-only", new.execute_only),
         ("long-calls", new.long_calls),
         ("reserve-r9", new.reserve_r9),
         ("read-tp-tpidruro", new.thread_register),
     ];
+    // Bare-metal Cortex-A lies between the two settings until one is asked for.
+    let is_settled = new.unaligned == new.unaligned_volatile;
+    list.extend(is_settled.then_some(("strict-align", !new.unaligned)));
     list.extend(unit.switches());
     let chosen = asked.chosen_features();
     list.extend(chosen.iter().enumerate().filter_map(|(index, &(name, on))| {

@@ -92,6 +92,7 @@ fn volatile_accesses_are_as_wide_as_other_compilers_make_them() {
         (M0, "arm-none-eabi-gcc -mcpu=cortex-m0"),
         (M4F, "arm-none-eabi-gcc -mcpu=cortex-m4 -mfloat-abi=hard"),
         ("armv7r-none-eabi", "arm-none-eabi-gcc -mcpu=cortex-r4 -marm"),
+        ("armv7a-none-eabi", "arm-none-eabi-gcc -mcpu=cortex-a8 -marm"),
         ("armv5te-none-eabi", "arm-none-eabi-gcc -march=armv5te -marm"),
         (MSP430, "msp430-elf-gcc -mcpu=msp430"),
     ] {
@@ -106,6 +107,21 @@ fn volatile_accesses_are_as_wide_as_other_compilers_make_them() {
                 ["llc.o", "gcc.o"].iter().any(|it| project.access_sizes(it, function) == ours);
             assert!(is_right && !ours.is_empty(), "{triple} {function}: {ours:?}");
         }
+    }
+}
+
+#[test]
+fn only_volatile_accesses_are_unaligned_on_bare_cortex_a_and_none_under_strict_align() {
+    let source = r#"struct __attribute__((packed)) s { char c; short h; };
+        short plain(struct s *p) { return p->h; }
+        short device(volatile struct s *p) { return p->h; }
+        __attribute__((target("strict-align"))) short strict(volatile struct s *p) { return p->h; }"#;
+    let project = Project::new("armv7a-none-eabi");
+    project.ir("t.c", source, "-O2");
+    for (options, counts) in [("size", [2, 1, 2]), ("size --features +strict-align", [2, 2, 2])] {
+        project.compile(Backend::Ours(options), "t");
+        let found = ["plain", "device", "strict"].map(|it| project.access_sizes("t.o", it).len());
+        assert_eq!(found, counts, "{options}");
     }
 }
 
@@ -222,6 +238,27 @@ fn a_library_that_defines_the_helpers_works() {
     project.ours_exits_with_zero("t", "main.o t.o");
     project.compile(LEVELS[0], "t");
     assert_eq!(project.ok("llvm-objdump-22 -dr t.o | grep -E 'R_ARM.*(aeabi|mem)' || true"), "");
+}
+
+#[test]
+fn what_a_helper_calls_does_without_it() {
+    let source = "#define APART __attribute__((noinline)) static
+        struct __attribute__((packed)) P { int x; }; struct B { int words[6]; };
+        APART int get(struct P *p) { return p->x; }
+        APART int get_and_mark(struct P *p) { return get(p) | 1; }
+        int __aeabi_uread4(void *p) { return get_and_mark(p); }
+        APART void block(struct B *to, struct B *from) { *to = *from; }
+        void __aeabi_memcpy4(struct B *to, struct B *from, int n) {
+            for (; n > 0; n -= 24) block(to++, from++);
+        }
+        int unrelated(struct P *p) { return p->x; }";
+    let project = Project::new(M0);
+    project.ir("t.c", source, "-Oz");
+    project.compile(Backend::Ours("size"), "t");
+    for function in ["get", "block", "unrelated"] {
+        let code = project.instructions("t.o", function).join("\n");
+        assert_eq!(code.contains("R_ARM"), function == "unrelated", "{function}: {code}");
+    }
 }
 
 #[test]
