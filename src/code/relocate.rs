@@ -25,6 +25,9 @@ pub enum RelocError {
     /// No address is known for a symbol.
     #[error("the symbol {0:?} has no address")]
     Unresolved(Symbol),
+    /// A direct call from Thumb code leads to an address that lacks the Thumb bit.
+    #[error("{0:?} is not Thumb code, so a call to it needs the feature `long-calls`")]
+    NotThumb(Symbol),
     /// The function cannot run at this address.
     #[error("the address {address:#x} is not a multiple of {alignment}")]
     Misaligned {
@@ -185,8 +188,8 @@ impl CompiledFunction {
     /// The bytes to put at `address`, with every relocation applied.
     ///
     /// `resolve` gives a symbol's address, with bit 0 set for a Thumb function. It is not asked
-    /// for [`Symbol::Start`]. A callee that is out of a branch's reach is an error; the feature
-    /// `long-calls` removes that limit, and is needed for calls between A32 and Thumb.
+    /// for [`Symbol::Start`]. A callee that is out of a branch's reach, or in the other of A32 and
+    /// Thumb, is an error. The feature `long-calls` removes both limits.
     pub fn relocate(
         &self,
         address: u32,
@@ -201,6 +204,9 @@ impl CompiledFunction {
                 Symbol::Start => address,
                 symbol => resolve(symbol).ok_or_else(|| RelocError::Unresolved(symbol.clone()))?,
             };
+            if matches!(reloc.kind, ThumbCall | ThumbJump24) && base & 1 == 0 && base != address {
+                return Err(RelocError::NotThumb(reloc.symbol.clone()));
+            }
             let field = bytes.get_mut(reloc.offset as usize..).ok_or(RelocError::Truncated)?;
             reloc.kind.apply(
                 field,

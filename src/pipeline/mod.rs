@@ -157,6 +157,7 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
         }
         narrow_clobbers(&self.backend, &mut func, clobbers);
         func.frame.unwound |= self.options.unwind_tables;
+        check_unwinding(&func)?;
         self.generate(func, &mut trace)
     }
 
@@ -240,6 +241,16 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
         trace.done("layout", &layout::listing(&self.backend, func));
         Ok(code)
     }
+}
+
+/// A caller's unwind table takes the stack pointer to be where its call left it.
+fn check_unwinding(func: &ir::Function) -> Result<()> {
+    let moves_stack =
+        |it: &&ir::ValueData| matches!(it.op, ir::Op::TailCall { pop, .. } if pop != 0);
+    let problem =
+        "unwind tables cannot describe a tail call that changes the size of the stack arguments";
+    let call = func.values.values().filter(|_| func.frame.unwound).find(moves_stack);
+    call.map_or(Ok(()), |call| Err(Error::unsupported(problem).at(call.location)))
 }
 
 /// Lets values stay in the scratch registers that a callee is known to leave alone.

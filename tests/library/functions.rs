@@ -109,6 +109,16 @@ fn the_context_the_object_and_the_embedder_get_the_same_code() {
 }
 
 #[test]
+fn a_direct_call_is_not_placed_across_instruction_sets() {
+    let func = parse("function %f() {\n fn0 = %g()\nblock0:\n call fn0()\n call fn0()\n return\n}");
+    for (triple, own) in [("thumbv7a-none-eabi", 0x2001), ("armv7a-none-eabi", 0x2000)] {
+        let code = target(triple).compile_function(&func, &Options::default()).unwrap();
+        assert!(code.relocate(0x1000, |_| Some(own)).is_ok(), "{triple}");
+        assert!(code.relocate(0x1000, |_| Some(own ^ 1)).is_err(), "{triple}");
+    }
+}
+
+#[test]
 fn bad_functions_are_errors() {
     let mut module = module(&target("thumbv7m-none-eabi"));
     let id = module.declare_function("f", Linkage::Export, &module.make_signature()).unwrap();
