@@ -102,7 +102,7 @@ fn run_file(path: &Path, options: &Options) -> Summary {
 
 fn run_commands(options: &Options, recorder: &mut Recorder) -> Result<(), Error> {
     let text = fs::read_to_string(recorder.path).map_err(|error| Error::new(1, error))?;
-    if recorder.path.extension().is_some_and(|extension| extension == "ir") {
+    if recorder.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ir")) {
         return run_ir_commands(&text, options, recorder);
     }
     let file = File::parse(&text)?;
