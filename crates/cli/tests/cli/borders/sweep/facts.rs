@@ -30,9 +30,11 @@ pub fn of(folder: &Folder, name: &str) -> Facts {
         sections(&file, &section, &mut facts);
     }
     let mut disassemble = Command::new("llvm-objdump-22");
-    disassemble.args(["--disassemble-symbols=subject", "--no-show-raw-insn", "--no-leading-addr"]);
+    disassemble.args(["--disassemble", "--no-show-raw-insn", "--no-leading-addr"]);
     let listing = disassemble.arg(name).current_dir(&folder.0).output().unwrap().stdout;
-    for line in String::from_utf8(listing).unwrap().lines() {
+    let listing = String::from_utf8(listing).unwrap();
+    let (_, subject) = listing.split_once("<subject>:").unwrap();
+    for line in subject.lines().take_while(|line| !line.ends_with(">:")) {
         let mut fields = line.split('\t').skip(1);
         let (mnemonic, operands) = (fields.next().unwrap_or(""), fields.next().unwrap_or(""));
         facts.extend(instruction(is_arm(&file), mnemonic, operands).map(String::from));
@@ -202,7 +204,8 @@ fn instruction(is_arm: bool, mnemonic: &str, operands: &str) -> impl Iterator<It
             ),
             (
                 "aligns its stack",
-                is(&["bfc", "bic", "lsrs"]) && starts(&["sp, sp"])
+                is(&["bfc", "bic"]) && starts(&["sp, "])
+                    || is(&["sub"]) && starts(&["sp, sp, r"])
                     || is(&["mov"]) && starts(&["sp, r"]),
             ),
         ],
