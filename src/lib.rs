@@ -12,13 +12,13 @@
 mod error;
 pub mod target;
 
-#[doc(hidden)]
-pub mod analysis;
+pub mod code;
 pub mod ext;
 
 mod abi;
+#[doc(hidden)]
+pub mod analysis;
 mod assembler;
-pub mod code;
 mod ir;
 
 // The stages that all instruction sets share.

@@ -60,7 +60,7 @@ impl<B: Select + Emit> Pass<B> {
         pass("copy-propagation", Optimizing, Machine(copy_propagation::run)),
         pass("recolour", Optimizing, Machine(regalloc::recolour)),
         pass("slot-sharing", Always, Allocate(|func, it| regalloc::share_slots(func, &it.cfg))),
-        pass("landing-pads", Always, Machine(landing_pads::run)),
+        pass("landing-pads", Always, Machine(regalloc::landing_pads::run)),
         pass("copy-propagation", Optimizing, Machine(copy_propagation::run)),
         pass("machine-dce", Optimizing, Machine(postalloc::dce::run)),
         pass("allocation-check", Always, Check),

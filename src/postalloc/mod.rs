@@ -7,7 +7,6 @@ pub mod copy_propagation;
 pub mod dce;
 mod frame;
 pub mod if_conversion;
-pub mod landing_pads;
 pub mod simplify_cfg;
 pub mod speculation;
 pub mod tail_duplication;

@@ -2,6 +2,7 @@
 
 mod assign;
 mod checker;
+pub mod landing_pads;
 mod liveness;
 mod recolour;
 mod slots;

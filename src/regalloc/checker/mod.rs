@@ -19,12 +19,12 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+use super::landing_pads;
 use crate::Error;
 use crate::ir::Block;
 use crate::machine::{
     BlockData, Condition, Constraint, Exit, FlagSet, Function, Inst, Item, PhysReg, Reg, RegSet,
 };
-use crate::postalloc::landing_pads;
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;

@@ -1,12 +1,12 @@
 //! Code that has been allocated for real passes, and is refused once it is corrupted.
 
-use super::Reference;
+use super::{Reference, landing_pads};
 use crate::ext::Extensions;
 use crate::isa::arm32::Arm;
 use crate::isa::msp430::Msp430;
 use crate::lower::Select;
 use crate::machine::{Constraint, Function, Inst, Reg};
-use crate::postalloc::{copy_propagation, dce, landing_pads};
+use crate::postalloc::{copy_propagation, dce};
 use crate::{legalize, lower, regalloc};
 use cranelift_codegen::settings::{self, Configurable};
 
