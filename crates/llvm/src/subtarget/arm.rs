@@ -138,6 +138,8 @@ pub fn resolve(
         let with_unit = || plain_target("arm-none-eabihf", Some(own.cpu())).is_ok();
         !user.hard_float || features(own).architecture != user.architecture || with_unit()
     });
+    // The user's processor stays if an older one cannot have a feature that the user turns on.
+    let own = own.filter(|own| trusted || asked.for_function(Some(own.cpu()), &[]).is_ok());
     let cpu = own.as_ref().map(Target::cpu);
     let is_m_profile = own.as_ref().map_or(user, features).architecture.is_m_profile();
     let thumb = is_m_profile || is_thumb(switches, triple, asked, trusted);

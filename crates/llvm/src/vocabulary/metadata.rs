@@ -81,6 +81,7 @@ pub static NAMED_METADATA: Table<List> = Table::new(
         ("llvm.dbg.cu", Honoured(List::CompileUnits)),
         ("llvm.debugify llvm.ident llvm.mir.debugify", Harmless(DEBUGGING)),
         ("llvm.errno.tbaa", Harmless(FACT)),
+        ("llvm.named.register.*", Harmless("only intrinsics that are refused read it")),
         ("llvm.asan.globals llvm.gcov llvm.tysan.globals", Harmless(EARLIER_PASS)),
         ("aliases cfi.functions symvers", Harmless(LINK_TIME)),
         (

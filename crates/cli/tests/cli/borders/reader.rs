@@ -100,6 +100,30 @@ fn a_restriction_from_either_side_holds() {
         (M4, square, "-mcpu=cortex-m7 -mfloat-abi=softfp", "--features +soft-float", "vmul", false),
         (M4, divide, "", "--target thumbv6m-none-eabi", "sdiv", false),
         (M4, divide, "-mcpu=cortex-m0", "--target thumbv7em-none-eabi", "sdiv", false),
+        (
+            M4,
+            divide,
+            "-mcpu=cortex-m3",
+            "--target thumbv7em-none-eabi --features +vfp4d16sp",
+            "sdiv",
+            true,
+        ),
+        (
+            M4,
+            field,
+            "-mcpu=cortex-m0",
+            "--target thumbv8m.main-none-eabi --features +dsp",
+            "ldrh",
+            false,
+        ),
+        (
+            A32,
+            divide,
+            "-mcpu=arm1176jzf-s",
+            "--target armv7a-none-eabihf --features +neon",
+            "sdiv",
+            false,
+        ),
         (A32, divide, "-mcpu=cortex-a7", "--target armv7a-none-eabihf", "sdiv", true),
         (A32, divide, "-mcpu=cortex-a7", "--cpu cortex-a8", "sdiv", false),
         (MSP430, product, "-mhwmult=none", "", "__mspabi_mpyl\n", true),
@@ -109,6 +133,18 @@ fn a_restriction_from_either_side_holds() {
         let text = assembly(triple, source, options, arguments);
         assert_eq!(text.contains(instruction), is_there, "{options} | {arguments}\n{text}");
     }
+}
+
+#[test]
+fn a_register_variable_is_refused_only_where_it_is_used() {
+    let source = r#"register unsigned long top __asm__("sp");
+        static unsigned long get(void) { return top; }
+        int f(int x) { return x > 5 && x < LIMIT ? get() : 1; }"#;
+    let project = Project::new(M4);
+    project.ir("t.c", source, "-O2 -DLIMIT=3");
+    project.ok("grep llvm.named.register t.ll; clif-mcu compile t.ll");
+    project.ir("t.c", source, "-O2 -DLIMIT=9");
+    project.refuses("clif-mcu compile t.ll", &["in function `f`", "read_register"]);
 }
 
 #[test]
