@@ -51,6 +51,12 @@ impl<V: Copy + Ord> LinearExpr<V> {
         Self { constant: wrap(self.bits, self.constant.wrapping_add(by)), ..self }
     }
 
+    /// Each value that is added once, with the rest of the sum.
+    pub fn summands(&self) -> impl Iterator<Item = (V, Self)> {
+        let once = self.terms.iter().filter(|term| term.1 == 1);
+        once.map(|&(value, _)| (value, self.plus(&Self::value(self.bits, value), -1)))
+    }
+
     /// The `n` for which this is `unit * n`.
     pub fn ratio(&self, unit: &Self) -> Option<i32> {
         let lead = |sum: &Self| sum.terms.first().map_or(sum.constant, |term| term.1);

@@ -1,6 +1,7 @@
 //! Analyses that the passes and this project's front ends share. They are not a stable interface.
 
 mod cfg;
+mod induction;
 mod linear;
 mod liveness;
 mod packing;
@@ -11,6 +12,7 @@ mod trip_count;
 pub mod value_ranges;
 
 pub use cfg::{Cfg, Loop};
+pub(crate) use induction::{Amount, steps};
 pub use linear::LinearExpr;
 pub use liveness::{IntervalBuilder, LiveInterval, LiveSets};
 pub use packing::Packer;

@@ -69,22 +69,11 @@ impl<'a> SsaGraph<'a> {
     }
 
     fn as_offset(&self, inst: Inst) -> Option<Offset> {
-        let moved = |from, by: Option<u32>| {
-            let Offset { root, offset } = self.offset(from);
-            Some((root, offset.wrapping_add(by?)))
-        };
-        let (root, offset) = match self.func.dfg.insts[inst] {
-            InstructionData::UnaryImm { imm, .. } => (None, imm.bits() as u32),
-            InstructionData::Binary { opcode: Opcode::Iadd, args: [a, b] } => {
-                moved(a, self.constant(b)).or_else(|| moved(b, self.constant(a)))?
-            }
-            InstructionData::Binary { opcode: Opcode::Isub, args: [a, b] } => {
-                moved(a, self.constant(b).map(u32::wrapping_neg))?
-            }
-            _ => return None,
-        };
-        let spare = 32 - self.width(self.func.dfg.first_result(inst))?;
-        Some(Offset { root, offset: offset << spare >> spare })
+        let value = *self.func.dfg.inst_results(inst).first()?;
+        let (sum, spare) = (self.operation(value, 0)?, 32 - self.width(value)?);
+        let root = sum.terms.first().map(|term| term.0);
+        let offset = (sum.constant as u32) << spare >> spare;
+        matches!(sum.terms[..], [] | [(_, 1)]).then_some(Offset { root, offset })
     }
 
     /// The bits of an integer that has at most 32. No other value is analysed.
@@ -103,26 +92,31 @@ impl<'a> SsaGraph<'a> {
 
     /// An integer as a linear expression.
     pub fn linear(&self, value: Value) -> LinearExpr<Value> {
-        self.expand(self.func.dfg.value_type(value).bits(), value, DEPTH)
+        self.expand(value, DEPTH)
     }
 
-    fn expand(&self, bits: u32, value: Value, depth: u32) -> LinearExpr<Value> {
+    pub(super) fn expand(&self, value: Value, depth: u32) -> LinearExpr<Value> {
+        let bits = self.func.dfg.value_type(value).bits();
         let Offset { root, offset } = self.offset(value);
         let Some(root) = root else { return LinearExpr::constant(bits, offset as i32) };
-        let part = |value| self.expand(bits, value, depth - 1);
-        let sum = match self.definition(root).filter(|_| depth > 0) {
-            Some(InstructionData::Binary { opcode, args: [a, b] }) => {
-                match (opcode, self.constant(b)) {
-                    (Opcode::Iadd, _) => Some(part(a).plus(&part(b), 1)),
-                    (Opcode::Isub, _) => Some(part(a).plus(&part(b), -1)),
-                    (Opcode::Imul, Some(factor)) => Some(part(a).times(factor as i32)),
-                    (Opcode::Ishl, Some(count)) => Some(part(a).times(1 << (count % bits))),
-                    _ => None,
-                }
-            }
-            _ => None,
-        };
+        let sum = depth.checked_sub(1).and_then(|depth| self.operation(root, depth));
         sum.unwrap_or_else(|| LinearExpr::value(bits, root)).offset(offset as i32)
+    }
+
+    /// A constant, sum, difference or multiple, with its operands expanded to `depth`.
+    pub(super) fn operation(&self, value: Value, depth: u32) -> Option<LinearExpr<Value>> {
+        let (bits, part) = (self.width(value)?, |value| self.expand(value, depth));
+        Some(match self.definition(value)? {
+            InstructionData::UnaryImm { imm, .. } => LinearExpr::constant(bits, imm.bits() as i32),
+            InstructionData::Binary { opcode, args: [a, b] } => match opcode {
+                Opcode::Iadd => part(a).plus(&part(b), 1),
+                Opcode::Isub => part(a).plus(&part(b), -1),
+                Opcode::Imul => part(a).times(self.constant(b)? as i32),
+                Opcode::Ishl => part(a).times(1 << (self.constant(b)? % bits)),
+                _ => return None,
+            },
+            _ => return None,
+        })
     }
 
     pub(super) fn definition(&self, value: Value) -> Option<InstructionData> {

@@ -1,17 +1,13 @@
 //! How far the variables of a loop can move: their steps, times the most trips that it can make.
 //!
-//! A step is found by following the back edge's value through sums, selects and phis to the
-//! variable itself. For `p = 0; for i in 0..8 { p += if c { 4 } else { 8 } }` it is `4..=8`, the
-//! back edge is taken 7 times, and so `p` is in `0..=56` at the header.
+//! In `p = 0; for i in 0..8 { p += if c { 4 } else { 8 } }` the [`steps`] of `p` are in `4..=8`,
+//! the back edge is taken 7 times, and so `p` is in `0..=56` at the header.
 
 use super::ValueRanges;
 use super::evaluate::comparisons;
-use crate::analysis::{ExitTest, LinearExpr, Loop, Offset, Range};
+use crate::analysis::{Amount, ExitTest, LinearExpr, Loop, Range, steps};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_codegen::ir::{InstructionData, Opcode, Value};
-
-/// How many values one search for a step may look at.
-const EFFORT: u32 = 48;
 
 /// How many of a loop's blocks are searched for exit tests. All would make deep nests quadratic.
 const TESTED_BLOCKS: usize = 64;
@@ -34,47 +30,35 @@ pub struct ExitCondition {
 impl Induction<'_> {
     /// What one trip adds to a parameter of the loop's header.
     pub fn step(&self, variable: Value) -> Option<Range> {
-        self.distances(self.ranges.graph.sources(variable, true), variable, &mut { EFFORT })
+        self.distance(variable, self.ranges.graph.sources(variable, true))
     }
 
-    fn distances(
-        &self,
-        values: impl IntoIterator<Item = Value>,
-        variable: Value,
-        effort: &mut u32,
-    ) -> Option<Range> {
-        let mut distances = values.into_iter().map(|value| self.distance(value, variable, effort));
-        let first = distances.next()??;
-        distances.try_fold(first, |all, range| Some(all.join(range?)))
-    }
-
-    /// `value - variable`, within one trip.
-    fn distance(&self, value: Value, variable: Value, effort: &mut u32) -> Option<Range> {
+    /// How far each of `ends` is from `variable`, within one trip.
+    fn distance(&self, variable: Value, ends: impl Iterator<Item = Value>) -> Option<Range> {
         let (ranges, graph) = (self.ranges, self.ranges.graph);
-        *effort = effort.checked_sub(1)?;
-        let Offset { root, offset } = graph.offset(value);
-        let root = root.filter(|_| !graph.is_invariant(value, self.lp))?;
-        let mut from = |value| self.distance(value, variable, effort);
-        let distance = match graph.definition(root) {
-            _ if root == variable => Range::exactly(graph.width(root)?, 0),
-            None => match graph.carrying_loop(root) {
-                Some(lp) if lp == self.lp => return None,
-                Some(_) => ranges.displacements[root]?.add(from(graph.initial(root)?)?),
-                None => self.distances(graph.sources(root, false), variable, effort)?,
-            },
-            Some(InstructionData::Binary { opcode: Opcode::Iadd, args: [a, b] }) => {
-                let mut by = |a, b| Some(from(a)?.add(ranges.range(b)));
-                by(a, b).or_else(|| by(b, a))?
-            }
-            Some(InstructionData::Binary { opcode: Opcode::Isub, args: [a, b] }) => {
-                from(a)?.add(ranges.range(b).negate())
-            }
-            Some(InstructionData::Ternary { opcode: Opcode::Select, args: [_, a, b] }) => {
-                self.distances([a, b], variable, effort)?
-            }
-            _ => return None,
+        let zero = Range::exactly(graph.width(variable)?, 0);
+        let ends = ends.map(|end| (graph.expand(end, 0), zero));
+        let steps = steps(variable, ends, &|root| self.define(root, zero), &mut 0)?;
+        let range = |(sum, rest): Amount<Value>| sum.range(|it| ranges.range(it)).add(rest);
+        steps.into_iter().map(range).reduce(Range::join)
+    }
+
+    /// An inner loop's variable is its initial value plus its displacement.
+    fn define(&self, root: Value, zero: Range) -> impl Iterator<Item = Amount<Value>> {
+        let graph = self.ranges.graph;
+        let displacement = match graph.carrying_loop(root) {
+            _ if graph.is_invariant(root, self.lp) => None,
+            Some(lp) => self.ranges.displacements[root].filter(|_| lp != self.lp),
+            None => Some(zero),
         };
-        Some(distance.offset(offset))
+        let arms = match graph.definition(root) {
+            Some(InstructionData::Ternary { opcode: Opcode::Select, args }) => Some(args),
+            _ => None,
+        };
+        let choices =
+            arms.into_iter().flat_map(|[_, a, b]| [a, b]).chain(graph.sources(root, false));
+        let sums = choices.map(|value| graph.expand(value, 0)).chain(graph.operation(root, 0));
+        sums.map_while(move |sum| Some((sum, displacement?)))
     }
 
     /// The tests of a variable against a bound that every complete trip passes.
@@ -86,7 +70,7 @@ impl Induction<'_> {
                 let terms = graph.linear(moving).terms.into_iter().map(|term| term.0);
                 let variables = terms.filter(|&value| graph.carrying_loop(value) == Some(self.lp));
                 exit_conditions.extend(variables.filter_map(|variable| {
-                    let offset = self.distance(moving, variable, &mut { EFFORT })?;
+                    let offset = self.distance(variable, std::iter::once(moving))?;
                     // Either way, the tested value moves by one step a trip.
                     let is_next = || graph.sources(variable, true).all(|next| next == moving);
                     let steady =

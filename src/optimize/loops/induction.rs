@@ -6,7 +6,8 @@
 
 use super::linear::Linear;
 use super::{LoopInfo, build_at_end};
-use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::analysis::{Range, steps};
+use crate::ir::{Block, Builder, Function, Op, Value};
 use crate::target::model::TargetModel;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -38,33 +39,19 @@ impl<'a> InductionVariables<'a> {
         info: &'a LoopInfo,
         def_blocks: &'a SecondaryMap<Value, Block>,
     ) -> Self {
-        let mut this = Self {
-            info,
-            def_blocks,
-            basic: Vec::new(),
-            values: Vec::new(),
-            index: FxHashMap::default(),
-        };
-        for (index, param) in
-            builder.func.blocks[info.header].params.clone().into_iter().enumerate()
-        {
-            if let Some(step) =
-                info.next(builder.func, index).and_then(|next| this.step(builder, param, next))
-            {
-                let start =
-                    Linear::of(builder.func, info.initial(builder.func, index), builder.target);
+        let (basic, values, index) = Default::default();
+        let mut this = Self { info, def_blocks, basic, values, index };
+        let params = builder.func.blocks[info.header].params.clone();
+        for (index, param) in params.into_iter().enumerate() {
+            let affine = this.basic_variable(builder, param, index);
+            if this.insert(param, affine).is_some() {
                 this.basic.push(index);
-                this.insert(param, Affine { start, step });
             }
         }
         if !this.basic.is_empty() {
-            for inst in info.insts(builder.func).collect::<Vec<_>>() {
-                if let Some(affine) = this.derive(builder, inst).filter(|affine| {
-                    affine.start.terms.len() <= TERMS && affine.step.terms.len() <= 1
-                }) {
-                    let value = builder.func.results(inst).next().expect("a sum has a result");
-                    this.insert(value, affine);
-                }
+            let results = info.insts(builder.func).filter_map(|it| builder.func.results(it).next());
+            for value in results.collect::<Vec<_>>() {
+                this.insert(value, this.derive(builder, value));
             }
         }
         this
@@ -103,53 +90,53 @@ impl<'a> InductionVariables<'a> {
         blocks.flat_map(|&block| &func.blocks[block].insts).filter_map(stride).max().unwrap_or(0)
     }
 
-    fn insert(&mut self, value: Value, affine: Affine) {
-        if affine.step.as_constant() != Some(0) {
-            self.index.insert(value, self.values.len());
-            self.values.push((value, affine));
-        }
+    fn insert(&mut self, value: Value, affine: Option<Affine>) -> Option<()> {
+        let affine = affine.filter(|Affine { start, step }| {
+            start.terms.len() <= TERMS && step.terms.len() <= 1 && step.as_constant() != Some(0)
+        })?;
+        self.index.insert(value, self.values.len());
+        self.values.push((value, affine));
+        Some(())
     }
 
-    /// `next - param`, if that is the same in every trip.
-    fn step(&self, builder: &mut Builder, param: Value, next: Value) -> Option<Linear> {
-        let (factor, a, b) = as_sum(builder.func, builder.func.definition(next))
-            .filter(|_| is_low_word(builder.func, next))?;
-        let other = if a == param { b } else { Some(a).filter(|_| b == param && factor == 1)? };
-        self.is_invariant(other)
-            .then(|| Linear::of(builder.func, other, builder.target).times(factor))
-    }
-
-    fn operand(&self, builder: &mut Builder, value: Value) -> Option<Affine> {
-        if self.is_invariant(value) {
-            return Some(Affine {
-                start: Linear::of(builder.func, value, builder.target),
-                step: Linear::constant(builder.target.word_bits, 0),
-            });
-        }
-        self.get(value).cloned()
-    }
-
-    fn derive(&self, builder: &mut Builder, inst: Value) -> Option<Affine> {
-        let (func, target) = (&*builder.func, builder.target);
-        if let Some((factor, a, b)) = as_sum(func, inst) {
-            self.position(a).or(self.position(b))?;
-            let (a, b) = (self.operand(builder, a)?, self.operand(builder, b)?);
-            return Some(Affine {
-                start: a.start.plus(&b.start, factor),
-                step: a.step.plus(&b.step, factor),
-            });
-        }
-        let (op @ (Op::Shl | Op::Mul), &[a, b]) = (func[inst].op, &func[inst].args[..]) else {
-            return None;
+    /// The header's parameter `index`, if each trip adds the same to it.
+    fn basic_variable(&self, builder: &mut Builder, param: Value, index: usize) -> Option<Affine> {
+        let (func, bits) = (&*builder.func, builder.target.word_bits);
+        let define = |value| {
+            let sum = Linear::of_operation(func, value, bits).filter(|_| !self.is_invariant(value));
+            sum.map(|sum| (sum, Range::exactly(bits, 0))).into_iter()
         };
-        if let Some(bits) = func.as_word(b) {
-            let factor = if op == Op::Shl { 1u32.unbounded_shl(bits) } else { bits }.cast_signed();
-            let Affine { start, step } = self.get(a)?;
-            return Some(Affine { start: start.times(factor), step: step.times(factor) });
+        let ends = define(self.info.next(func, index)?);
+        let [(step, _)] = &steps(param, ends, &define, &mut 0)?[..] else { return None };
+        let initial = self.info.initial(func, index);
+        let step = self.affine(builder, step).filter(|it| it.step.as_constant() == Some(0))?.start;
+        Some(Affine { start: Linear::of(builder.func, initial, builder.target), step })
+    }
+
+    /// A sum of invariants and of affine values.
+    fn affine(&self, builder: &mut Builder, sum: &Linear) -> Option<Affine> {
+        let [mut start, mut step] =
+            [sum.constant, 0].map(|it| Linear::constant(builder.target.word_bits, it));
+        for &(value, factor) in &sum.terms {
+            if self.is_invariant(value) {
+                start = start.plus(&Linear::of(builder.func, value, builder.target), factor);
+            } else {
+                let part = self.get(value)?;
+                (start, step) = (start.plus(&part.start, factor), step.plus(&part.step, factor));
+            }
         }
+        Some(Affine { start, step })
+    }
+
+    fn derive(&self, builder: &mut Builder, value: Value) -> Option<Affine> {
+        let (func, target) = (&*builder.func, builder.target);
+        if let Some(sum) = Linear::of_operation(func, value, target.word_bits) {
+            sum.terms.iter().find_map(|term| self.position(term.0))?;
+            return self.affine(builder, &sum);
+        }
+        let (Op::Mul, &[a, b]) = (func[value].op, &func[value].args[..]) else { return None };
         let (varying, scale) = if self.is_invariant(a) { (b, a) } else { (a, b) };
-        let Affine { start, step } =
-            self.get(varying).filter(|_| op == Op::Mul && self.is_invariant(scale))?;
+        let Affine { start, step } = self.get(varying).filter(|_| self.is_invariant(scale))?;
         let step = Linear::of(builder.func, scale, target).times(step.as_constant()?);
         let start = build_at_end(builder, self.info.preheader, |builder| {
             let start = start.build(builder);
@@ -157,19 +144,4 @@ impl<'a> InductionVariables<'a> {
         });
         Some(Affine { start: Linear::of(builder.func, start, target), step })
     }
-}
-
-fn is_low_word(func: &Function, value: Value) -> bool {
-    func[value].ty == Type::Word && func.results(func.definition(value)).next() == Some(value)
-}
-
-/// The `(factor, a, b)` for which the first result of `inst` is `a + factor * b`.
-fn as_sum(func: &Function, inst: Value) -> Option<(i32, Value, Value)> {
-    let factor = match func[inst].op {
-        Op::Add | Op::AddWide => 1,
-        Op::Sub | Op::SubWide => -1,
-        _ => return None,
-    };
-    let args = &func[inst].args;
-    Some((factor, args[0], args[args.len() / 2]))
 }

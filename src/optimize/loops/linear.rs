@@ -24,6 +24,21 @@ impl Linear {
         Self::value(target.word_bits, base).offset(more.wrapping_add_unsigned(offset))
     }
 
+    /// A sum, a difference or a multiple, or the low word of one, in terms of its operands.
+    pub(super) fn of_operation(func: &Function, value: Value, bits: u32) -> Option<Self> {
+        let inst = func.definition(value);
+        let (args, is_low) = (&func[inst].args, func.results(inst).next() == Some(value));
+        let part = |index: usize| Self::value(bits, args[index]);
+        let sum = match func[inst].op {
+            Op::Add | Op::AddWide => part(0).plus(&part(args.len() / 2), 1),
+            Op::Sub | Op::SubWide => part(0).plus(&part(args.len() / 2), -1),
+            Op::Mul => part(0).times(func.as_word(args[1])? as i32),
+            Op::Shl => part(0).times(1u32.unbounded_shl(func.as_word(args[1])?) as i32),
+            _ => return None,
+        };
+        (is_low && func[value].ty == Type::Word).then_some(sum)
+    }
+
     /// About how many instructions compute it.
     pub(super) fn instructions(&self, func: &Function, target: &TargetModel) -> u32 {
         let fixed = self.terms.iter().any(|term| func[term.0].op.is_constant());
