@@ -7,8 +7,7 @@
 use super::linear::Linear;
 use super::{LoopInfo, build_at_end};
 use crate::analysis::{Range, steps};
-use crate::ir::{Block, Builder, Function, Op, Value};
-use crate::target::model::TargetModel;
+use crate::ir::{Block, Builder, Op, Value};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -72,19 +71,15 @@ impl<'a> InductionVariables<'a> {
     /// The longest stride by which the loop is promised to walk through an object, or zero.
     ///
     /// Such a loop is left before the stride has taken it around the address space.
-    pub fn promised_stride(
-        &self,
-        func: &Function,
-        uses: &SecondaryMap<Value, u32>,
-        target: &TargetModel,
-    ) -> u32 {
+    pub fn promised_stride(&self, builder: &Builder, uses: &SecondaryMap<Value, u32>) -> u32 {
+        let func = &*builder.func;
         let stride = |inst: &Value| {
             let base = *func.in_bounds.get(inst)?;
             let is_fixed = func[base].op.is_constant() || uses[base] > 0 && self.is_invariant(base);
             let stride = self.get(func[*inst].args[0])?.step.as_constant()?.unsigned_abs();
             // C compilers let an object be over half of a 16-bit address space. A long stride could
             // leave such a one at its end, and come back at its start.
-            (is_fixed && stride <= target.word_mask() / 16).then_some(stride)
+            (is_fixed && stride <= builder.target.word_mask() / 16).then_some(stride)
         };
         let blocks = self.info.blocks().iter().filter(|&&block| self.info.runs_once(block));
         blocks.flat_map(|&block| &func.blocks[block].insts).filter_map(stride).max().unwrap_or(0)

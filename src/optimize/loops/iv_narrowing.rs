@@ -8,9 +8,9 @@
 //! ```
 
 use super::induction::InductionVariables;
-use super::{HEIGHT, LoopInfo, build_at_end, with_preheaders};
+use super::{ExitBranch, HEIGHT, LoopInfo, with_preheaders};
 use crate::analysis::ExitTest;
-use crate::ir::{Block, Builder, Function, Op, Type, Value};
+use crate::ir::{Block, Builder, Function, Op, Value};
 use crate::target::model::TargetModel;
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_entity::SecondaryMap;
@@ -24,43 +24,24 @@ pub(crate) fn run(func: &mut Function, target: &TargetModel) {
     let mut builder = Builder::new(func, target);
     for lp in cfg.low_loops(HEIGHT) {
         let info = LoopInfo::new(&cfg, lp);
-        for (block, exit) in info.tests(builder.func) {
-            let terminator = builder.func.terminator(block);
-            if let Some((leave, low)) =
-                narrow_test(&mut builder, &info, &def_blocks, &uses, terminator, exit)
-            {
-                let op = Op::Compare { cc: if exit == 0 { leave } else { leave.complement() } };
-                builder.func[terminator].args[0] = build_at_end(&mut builder, block, |builder| {
-                    builder.value(op, Type::Word, &low)
-                });
+        for exit in info.exit_branches(&mut builder, &def_blocks) {
+            if let Some((leave, low)) = narrow_test(&mut builder, &info, &def_blocks, &uses, exit) {
+                exit.replace_test(&mut builder, leave, low);
             }
         }
     }
 }
 
-/// A comparison of single words that holds when `branch` first takes the edge `exit`.
+/// A comparison of single words that holds when the branch first leaves the loop.
 fn narrow_test(
     builder: &mut Builder,
     info: &LoopInfo,
     def_blocks: &SecondaryMap<Value, Block>,
     uses: &SecondaryMap<Value, u32>,
-    branch: Value,
-    exit: usize,
+    ExitBranch { leave, tested, limit, .. }: ExitBranch<2>,
 ) -> Option<(IntCC, [Value; 2])> {
-    let (zero, target) = (builder.word(0), builder.target);
-    let func = &*builder.func;
-    let test = &func[func[branch].args[0]];
-    let (cc, tested, limit) = match (test.op, &test.args[..]) {
-        (Op::Compare { cc }, &[a0, a1, b0, b1]) if info.contains(def_blocks[b0]) => {
-            (cc.swap_args(), [b0, b1], [a0, a1])
-        }
-        (Op::Compare { cc }, &[a0, a1, b0, b1]) => (cc, [a0, a1], [b0, b1]),
-        (Op::Or, &[low, high]) => (IntCC::NotEqual, [low, high], [zero; 2]),
-        _ => return None,
-    };
-    let counter = Counter::find(func, info, tested, target)?;
-    let leave = if exit == 0 { cc } else { cc.complement() };
-    if let Some(last) = counter.last_tested(func, leave, limit, target) {
+    let counter = Counter::find(builder, info, tested)?;
+    if let Some(last) = counter.last_tested(builder, leave, limit) {
         return Some((IntCC::Equal, [tested[0], builder.word(last)]));
     }
     // In fewer trips than there are addresses, the low word takes no value twice.
@@ -71,14 +52,13 @@ fn narrow_test(
     };
     let may_be_short = counts_trips
         && limit.iter().all(|&word| !info.contains(def_blocks[word]))
-        && info.has_one_exit(func);
+        && info.has_one_exit(builder.func);
     // Its inner loops must end too, or it might rightly never get to a far limit.
     let mut loops = info.blocks().iter().filter_map(|&block| info.cfg.headed_loop(block));
     let is_short = may_be_short
         && loops.all(|lp| {
             let info = LoopInfo::new(info.cfg, lp);
-            let ivs = InductionVariables::new(builder, &info, def_blocks);
-            ivs.promised_stride(builder.func, uses, target) > 0
+            InductionVariables::new(builder, &info, def_blocks).promised_stride(builder, uses) > 0
         });
     is_short.then_some((leave, [tested[0], limit[0]]))
 }
@@ -91,21 +71,15 @@ struct Counter {
     step: i64,
 }
 
-fn wide_constant(func: &Function, words: [Value; 2], target: &TargetModel) -> Option<i64> {
-    Some(
-        i64::from(target.signed(func.as_word(words[1])?)) << target.word_bits
-            | i64::from(func.as_word(words[0])?),
-    )
+fn wide_constant(builder: &Builder, words: [Value; 2]) -> Option<i64> {
+    let [low, high] = words.map(|word| builder.func.as_word(word));
+    Some(i64::from(builder.target.signed(high?)) << builder.target.word_bits | i64::from(low?))
 }
 
 impl Counter {
     /// The counter that `tested` is, before or after its step.
-    fn find(
-        func: &Function,
-        info: &LoopInfo,
-        tested: [Value; 2],
-        target: &TargetModel,
-    ) -> Option<Self> {
+    fn find(builder: &Builder, info: &LoopInfo, tested: [Value; 2]) -> Option<Self> {
+        let func = &*builder.func;
         let index =
             |word: Value| func.blocks[info.header].params.iter().position(|&param| param == word);
         let stepped = index(tested[0]).is_none();
@@ -121,11 +95,10 @@ impl Counter {
         if !func.results(sum).eq(next) || tested != if stepped { next } else { [a0, a1] } {
             return None;
         }
-        let step = wide_constant(func, [b0, b1], target)
+        let step = wide_constant(builder, [b0, b1])
             .filter(|step| (1..256).contains(&step.unsigned_abs()))?;
         let step = if op == Op::AddWide { step } else { -step };
-        let start =
-            wide_constant(func, [info.initial(func, low), info.initial(func, high)], target);
+        let start = wide_constant(builder, [low, high].map(|index| info.initial(func, index)));
         Some(Self {
             first: start.and_then(|start| start.checked_add(step * i64::from(stepped))),
             start,
@@ -134,16 +107,11 @@ impl Counter {
     }
 
     /// The value at which the loop is left, if the counter stays within a word until then.
-    fn last_tested(
-        &self,
-        func: &Function,
-        leave: IntCC,
-        limit: [Value; 2],
-        target: &TargetModel,
-    ) -> Option<u32> {
+    fn last_tested(&self, builder: &Builder, leave: IntCC, limit: [Value; 2]) -> Option<u32> {
+        let target = builder.target;
         let in_word =
             |number: i64| (0..=i64::from(target.word_mask())).contains(&number).then_some(number);
-        let (first, limit) = (in_word(self.first?)?, in_word(wide_constant(func, limit, target)?)?);
+        let (first, limit) = (in_word(self.first?)?, in_word(wide_constant(builder, limit)?)?);
         let (bits, stay) = (target.word_bits, leave.complement().unsigned());
         let test = ExitTest::constant(bits, first as i32, self.step as i32, stay, limit as i32);
         in_word(first + self.step * test.most_passes()?).map(|last| last as u32)

@@ -9,6 +9,7 @@ pub mod strength_reduction;
 
 use crate::ir::{Block, Builder, Cfg, Edge, Function, Loop, Op, Value, Values};
 use crate::target::model::TargetModel;
+use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -107,19 +108,29 @@ impl<'a> LoopInfo<'a> {
         args.all(|arg| arg == first).then_some(first)
     }
 
-    /// The blocks that run once a trip and may leave the loop, each with the edge that does.
-    fn tests(&self, func: &Function) -> SmallVec<[(Block, usize); 2]> {
-        let branches = self.blocks().iter().filter(|&&block| {
-            self.runs_once(block) && func[func.terminator(block)].op == Op::Branch
-        });
-        branches
-            .filter_map(|&block| {
-                Some((
-                    block,
-                    func.blocks[block].edges.iter().position(|edge| !self.contains(edge.to))?,
-                ))
-            })
-            .collect()
+    /// The exit branches that compare numbers of `WORDS` words.
+    fn exit_branches<const WORDS: usize>(
+        &self,
+        builder: &mut Builder,
+        def_blocks: &SecondaryMap<Value, Block>,
+    ) -> Vec<ExitBranch<WORDS>> {
+        let (zeros, func) = ([builder.word(0); 2], &*builder.func);
+        let exit = |&block: &Block| {
+            let branch = Some(&func[func.terminator(block)]).filter(|it| it.op == Op::Branch)?;
+            let edge = func.blocks[block].edges.iter().position(|edge| !self.contains(edge.to))?;
+            let test = &func[branch.args[0]];
+            let (cc, (a, b)) = match test.op {
+                Op::Compare { cc } => (cc, test.args.split_at(test.args.len() / 2)),
+                Op::Or => (IntCC::NotEqual, (&test.args[..], &zeros[..])),
+                _ => (IntCC::NotEqual, (&branch.args[..1], &zeros[..1])),
+            };
+            let (cc, a, b) =
+                if self.contains(def_blocks[b[0]]) { (cc.swap_args(), b, a) } else { (cc, a, b) };
+            let (tested, limit) = (a.try_into().ok()?, b.try_into().ok()?);
+            let leave = if edge == 0 { cc } else { cc.complement() };
+            Some(ExitBranch { block, edge, leave, tested, limit })
+        };
+        self.blocks().iter().filter(|&&block| self.runs_once(block)).filter_map(exit).collect()
     }
 
     /// Whether one edge is the only way to leave the loop, and only an inner loop could hold it up.
@@ -157,6 +168,26 @@ impl<'a> LoopInfo<'a> {
         };
         target.registers as i32
             - (outside.len() + func.blocks[self.header].params.len() + taken) as i32
+    }
+}
+
+/// A branch that runs once a trip, and leaves by `edge` if `tested` compares so with `limit`.
+#[derive(Clone, Copy)]
+struct ExitBranch<const WORDS: usize> {
+    block: Block,
+    edge: usize,
+    leave: IntCC,
+    tested: [Value; WORDS],
+    limit: [Value; WORDS],
+}
+
+impl<const WORDS: usize> ExitBranch<WORDS> {
+    /// Makes it leave on another comparison.
+    fn replace_test(&self, builder: &mut Builder, leave: IntCC, [a, b]: [Value; 2]) {
+        let op = Op::Compare { cc: if self.edge == 0 { leave } else { leave.complement() } };
+        let terminator = builder.func.terminator(self.block);
+        builder.func[terminator].args[0] =
+            build_at_end(builder, self.block, |builder| builder.binary(op, a, b));
     }
 }
 

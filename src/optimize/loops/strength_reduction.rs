@@ -13,7 +13,7 @@
 use super::induction::{Affine, InductionVariables};
 use super::linear::{Linear, add_multiple};
 use super::plan::{Exit, Group, Memory, Plan, Problem, UseKind};
-use super::{LoopInfo, build_at_end, with_preheaders};
+use super::{ExitBranch, LoopInfo, build_at_end, with_preheaders};
 use crate::analysis::{ExitTest, Range};
 use crate::ir::{Block, Builder, Function, KnownBitsAnalysis, Op, Type, Value};
 use crate::optimize::aliases::Aliases;
@@ -40,8 +40,7 @@ pub(crate) fn run(func: &mut Function, target: &TargetModel) {
 
 /// A branch that ends the loop after a number of trips that is known on entry.
 struct Test {
-    block: Block,
-    edge: usize,
+    branch: ExitBranch<1>,
     exit: Exit,
     /// The use of an affine value that goes when the test is rewritten, and who has it.
     tested: (Value, Value),
@@ -56,18 +55,15 @@ fn reduce(
 ) -> Option<()> {
     let ivs = InductionVariables::new(builder, info, def_blocks);
     ivs.basic.first()?;
-    let test = info
-        .tests(builder.func)
-        .into_iter()
-        .rev()
-        .find_map(|(block, edge)| find_test(builder, info, &ivs, uses, block, edge));
+    let branches = info.exit_branches(builder, def_blocks);
+    let test = branches.into_iter().rev().find_map(|it| find_test(builder, info, &ivs, uses, it));
     let (func, target) = (&*builder.func, builder.target);
     let groups = find_groups(func, info, &ivs, uses, test.as_ref())?;
 
     let present: Vec<Affine> =
         ivs.values[..ivs.basic.len()].iter().map(|(_, affine)| affine.clone()).collect();
     let mut held: Vec<Value> = (ivs.values.iter().flat_map(|&(value, _)| &func[value].args))
-        .chain(test.iter().flat_map(|test| &func[func[func.terminator(test.block)].args[0]].args))
+        .chain(test.iter().flat_map(|test| &test.branch.limit))
         .filter(|&&arg| ivs.is_invariant(arg) && !func[arg].op.is_constant())
         .map(|&arg| func.split_offset(arg).0)
         .collect();
@@ -91,12 +87,7 @@ fn reduce(
         let limit = test.exit.limit(&plan.variables[choice]).expect("the plan is feasible");
         let limit = build_at_end(builder, info.preheader, |builder| limit.build(builder));
         let tested = variables[choice][usize::from(test.exit.after_step)];
-        let cc = if test.edge == 0 { IntCC::Equal } else { IntCC::NotEqual };
-        let condition = build_at_end(builder, test.block, |builder| {
-            builder.binary(Op::Compare { cc }, tested, limit)
-        });
-        let terminator = builder.func.terminator(test.block);
-        builder.func[terminator].args[0] = condition;
+        test.branch.replace_test(builder, IntCC::Equal, [tested, limit]);
     }
     rewrite_groups(builder, info, def_blocks, &groups, &plan, &variables, aliases);
     Some(())
@@ -107,20 +98,15 @@ fn find_test(
     info: &LoopInfo,
     ivs: &InductionVariables,
     uses: &SecondaryMap<Value, u32>,
-    block: Block,
-    edge: usize,
+    branch: ExitBranch<1>,
 ) -> Option<Test> {
-    let (zero, target) = (builder.word(0), builder.target);
-    let func = &*builder.func;
+    let ExitBranch { block, edge, leave, tested: [tested], limit: [limit] } = branch;
+    let (func, target) = (&*builder.func, builder.target);
     let terminator = func.terminator(block);
-    let condition = func[terminator].args[0];
-    let (user, cc, tested, limit) = match (func[condition].op, &func[condition].args[..]) {
-        (Op::Compare { .. }, _) if uses[condition] > 1 => return None,
-        (Op::Compare { cc }, &[a, b]) if ivs.is_invariant(a) => (condition, cc.swap_args(), b, a),
-        (Op::Compare { cc }, &[a, b]) => (condition, cc, a, b),
-        _ => (terminator, IntCC::NotEqual, condition, zero),
+    let user = match func[terminator].args[0] {
+        condition if condition == tested => terminator,
+        comparison => Some(comparison).filter(|&it| uses[it] <= 1)?,
     };
-    let leave = if edge == 0 { cc } else { cc.complement() };
     // A narrow counter is tested through a mask, and so is its limit.
     let mask_of = |value: Value| {
         (func[value].op == Op::And).then(|| func.as_word(func[value].args[1])).flatten()
@@ -179,18 +165,14 @@ fn find_test(
     let by_ranges =
         trips.map_or(1, |trips| target.word_mask() / (trips as u32 * stride.unsigned_abs()).max(1));
     // Only a ratio's factors of two shorten the circle.
-    let walked = ivs.promised_stride(builder.func, uses, target);
+    let walked = ivs.promised_stride(builder, uses);
     let by_accesses =
         if info.has_one_exit(builder.func) { walked / stride.unsigned_abs() } else { 0 };
     let largest_ratio = by_ranges.max((2 << by_accesses.max(1).ilog2()) - 1);
     let after_step =
         block == info.bottom && builder.func.blocks[block].edges[1 - edge].to == info.header;
-    Some(Test {
-        block,
-        edge,
-        tested: (user, tested),
-        exit: Exit { distance, step: step.clone(), after_step, largest_ratio },
-    })
+    let exit = Exit { distance, step: step.clone(), after_step, largest_ratio };
+    Some(Test { branch, exit, tested: (user, tested) })
 }
 
 /// What a word's own operation shows of it.
