@@ -103,6 +103,8 @@ impl<'a> InductionVariables<'a> {
         };
         let ends = define(self.info.next(func, index)?);
         let [(step, _)] = &steps(param, ends, &define, &mut 0)?[..] else { return None };
+        // An unrolled loop that adds a stride several times gets its addresses cheaply as it is.
+        step.terms.iter().all(|term| term.1.unsigned_abs() == 1).then_some(())?;
         let initial = self.info.initial(func, index);
         let step = self.affine(builder, step).filter(|it| it.step.as_constant() == Some(0))?.start;
         Some(Affine { start: Linear::of(builder.func, initial, builder.target), step })
