@@ -9,7 +9,7 @@
 use super::{Program, instructions};
 use crate::ext::Attribute::{Handler, HelperAbi, Interrupt, Params};
 use cranelift_codegen::ir::{ArgumentPurpose, Function, Inst, InstructionData};
-use cranelift_entity::EntitySet;
+use rustc_hash::FxHashSet;
 
 pub fn run(program: &mut Program) {
     let graph = program.call_graph();
@@ -45,16 +45,20 @@ pub fn run(program: &mut Program) {
 /// Gives the places of the parameters that it dropped, from the last.
 fn drop_params(func: &mut Function) -> Vec<usize> {
     let Some(entry) = func.layout.entry_block() else { return Vec::new() };
-    let mut used = EntitySet::new();
-    for value in instructions(func).flat_map(|inst| func.dfg.inst_values(inst)) {
-        used.insert(func.dfg.resolve_aliases(value));
-    }
     let params = func.dfg.block_params(entry).to_vec();
-    let is_dead = |&place: &usize| {
-        !used.contains(params[place])
-            && func.signature.params[place].purpose == ArgumentPurpose::Normal
-    };
-    let dropped: Vec<_> = (0..params.len()).rev().filter(is_dead).collect();
+    let is_normal =
+        |&place: &usize| func.signature.params[place].purpose == ArgumentPurpose::Normal;
+    let mut dropped: Vec<_> = (0..params.len()).rev().filter(is_normal).collect();
+    // Most parameters are used early, which ends the search.
+    let mut uses = instructions(func).flat_map(|inst| func.dfg.inst_values(inst));
+    let mut unused: FxHashSet<_> = dropped.iter().map(|&place| params[place]).collect();
+    while !unused.is_empty()
+        && let Some(value) = uses.next()
+    {
+        unused.remove(&func.dfg.resolve_aliases(value));
+    }
+    drop(uses);
+    dropped.retain(|&place| unused.contains(&params[place]));
     for &place in &dropped {
         func.dfg.remove_block_param(params[place]);
         func.signature.params.remove(place);
