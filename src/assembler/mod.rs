@@ -40,10 +40,22 @@ pub struct Block {
     pub clobbers: Vec<(Bank, u8)>,
     /// Whether it may jump out of the function or move the stack pointer, unseen by the compiler.
     pub escapes: bool,
+    pub alignment: Option<Alignment>,
     halfwords: Vec<u16>,
     fields: Vec<Field>,
     /// Instructions and labels, with `$0` for the register of the first operand.
     lines: Vec<String>,
+}
+
+/// A place in a block that must be at a multiple of `bytes`. Padding goes before the block and the
+/// rest of it after, so that the whole has one size wherever it is.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Alignment {
+    pub bytes: u32,
+    /// The place, in bytes from the block's start.
+    pub offset: u32,
+    /// An instruction of the least size that does nothing, and its text.
+    pub nop: (&'static [u16], &'static str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -162,6 +174,7 @@ impl Block {
                     labels.push((label, self.halfwords.len()));
                     self.lines.push(format!("{label}:"));
                 }
+                Statement::Align(bytes) => self.align(isa, bytes)?,
                 Statement::Instruction(mnemonic, arguments) => {
                     self.escapes |= escapes(isa, mnemonic, &arguments);
                     branches.extend(self.add_instruction(isa, mnemonic, &arguments)?)
@@ -185,6 +198,20 @@ impl Block {
             for (half, shift) in self.halfwords[halfword..].iter_mut().zip([0, 16]) {
                 *half |= (field >> shift) as u16;
             }
+        }
+        Ok(())
+    }
+
+    fn align(&mut self, isa: &Isa, bytes: u32) -> Result<(), String> {
+        // Old Arm processors have no `nop` of their own.
+        let nop: (&[u16], _) = match isa {
+            Isa::Arm(features) if features.thumb => (&[0x46c0], "mov r8, r8"),
+            Isa::Arm(_) => (&[0x0000, 0xe1a0], "mov r0, r0"),
+            Isa::Msp430(_) => (&[0x4303], "nop"),
+        };
+        let alignment = Alignment { bytes, offset: 2 * self.halfwords.len() as u32, nop };
+        if bytes as usize > 2 * nop.0.len() && self.alignment.replace(alignment).is_some() {
+            return Err("only one place in it can be aligned".into());
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use crate::target::Isa;
 
 const MAX_TEMPLATE_BYTES: usize = 16 * 1024;
 const MAX_NUMBER_BYTES: usize = 200;
+const MAX_ALIGNMENT: u32 = 256;
 
 /// What a `$n` stands for. Registers are indexes of the block's operands.
 #[derive(Clone, Copy)]
@@ -17,6 +18,8 @@ pub(super) enum Meaning {
 
 pub(super) enum Statement<'a> {
     Label(u32),
+    /// What follows is to be at a multiple of this many bytes.
+    Align(u32),
     Instruction(&'a str, Vec<Argument<'a>>),
 }
 
@@ -80,8 +83,6 @@ pub(super) fn statements<'a>(
     isa: &Isa,
     text: &'a str,
 ) -> impl Iterator<Item = Result<Statement<'a>, String>> {
-    /// These change nothing but timing, or say what is so already.
-    const IGNORED: [&str; 4] = [".syntax", ".p2align", ".balign", ".align"];
     let own_mode = if matches!(isa, Isa::Arm(arm) if !arm.thumb) { ".arm" } else { ".thumb" };
     let parts = text.lines().flat_map(|line| line.split_inclusive(':')).map(str::trim);
     parts.filter(|part| !part.is_empty()).filter_map(move |part| {
@@ -95,9 +96,23 @@ pub(super) fn statements<'a>(
             );
         }
         let (mnemonic, rest) = part.split_once(char::is_whitespace).unwrap_or((part, ""));
-        (!IGNORED.contains(&mnemonic) && mnemonic != own_mode)
-            .then(|| Ok(Statement::Instruction(mnemonic, arguments(isa, rest))))
+        match mnemonic {
+            // These say what is so already.
+            _ if mnemonic == ".syntax" || mnemonic == own_mode => None,
+            ".p2align" | ".balign" | ".align" => Some(alignment(mnemonic, rest)),
+            _ => Some(Ok(Statement::Instruction(mnemonic, arguments(isa, rest)))),
+        }
     })
+}
+
+fn alignment(directive: &str, amount: &str) -> Result<Statement<'static>, String> {
+    let bytes = number(amount).map(i32::cast_unsigned).and_then(|amount| match directive {
+        ".balign" => Some(amount),
+        _ => 1u32.checked_shl(amount),
+    });
+    (bytes.filter(|bytes| bytes.is_power_of_two() && *bytes <= MAX_ALIGNMENT))
+        .map(Statement::Align)
+        .ok_or(format!("`{directive}` takes one number, for up to {MAX_ALIGNMENT} bytes"))
 }
 
 fn arguments<'a>(isa: &Isa, text: &'a str) -> Vec<Argument<'a>> {

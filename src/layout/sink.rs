@@ -121,9 +121,19 @@ impl Sink<'_> {
         if block.escapes {
             self.unknown_jump();
         }
+        let (mut before, mut after, mut nop) = (0, 0, (&[][..], ""));
+        if let Some(alignment) = &block.alignment {
+            self.align_function(alignment.bytes);
+            nop = alignment.nop;
+            let (place, size) = (self.offset + alignment.offset, 2 * nop.0.len() as u32);
+            before = (place.next_multiple_of(alignment.bytes) - place) / size;
+            after = alignment.bytes / size - 1 - before;
+        }
+        (0..before).for_each(|_| self.put(nop.0, format_args!("{}", nop.1)));
         if !text.is_empty() {
             self.put(&block.encode(&numbers), format_args!("{text}"));
         }
+        (0..after).for_each(|_| self.put(nop.0, format_args!("{}", nop.1)));
     }
 
     /// Bytes that are not an instruction.

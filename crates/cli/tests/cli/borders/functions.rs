@@ -380,3 +380,27 @@ fn a_realigned_frame_has_a_known_size() {
     project.compile(LEVELS[0], "t");
     project.ok("clif-mcu stack --limit 100 t.o");
 }
+
+#[test]
+fn assembly_is_aligned_where_it_asks() {
+    // Each reads the program counter at the aligned place, and gives that place's address.
+    let reads = [
+        (M0, "mov %0, pc", 4),
+        (M3, "mov %0, pc", 4),
+        (A32, "mov %0, pc", 8),
+        (MSP430, "mov r0, %0", 2),
+    ];
+    for (triple, read, ahead) in reads {
+        let source = format!(
+            r#"#define PLACE(before) ({{ unsigned pc; \
+                   __asm__ volatile(before "{read}" : "=r"(pc)); pc - {ahead}; }})
+               int main(void) {{
+                   return PLACE(".p2align 3\n") % 8 | PLACE("nop\n .balign 16\n") % 16
+                        | PLACE("nop\n nop\n nop\n .align 5\n") % 32;
+               }}"#
+        );
+        let project = Project::new(triple);
+        project.ir("t.c", &source, "-O2");
+        project.ours_exits_with_zero("t", "t.o");
+    }
+}
