@@ -52,8 +52,9 @@ impl<T> Table<T> {
 
     fn entries(&self) -> impl Iterator<Item = (&'static str, &'static Treatment<T>)> {
         self.rows.iter().flat_map(|(words, treatment)| {
-            let separator = if words.contains(',') { ',' } else { ' ' };
-            let words = words.split(separator).map(str::trim).filter(|word| !word.is_empty());
+            // Each run of the compiler splits the rows, and an array is the quickest pattern.
+            let separator = if words.contains(',') { [','] } else { [' '] };
+            let words = words.split(separator).map(str::trim_ascii).filter(|it| !it.is_empty());
             words.map(move |word| (word, treatment))
         })
     }
@@ -62,7 +63,7 @@ impl<T> Table<T> {
     pub fn entry(&self, word: &str) -> Option<(&'static str, &'static Treatment<T>)> {
         let Index { words, prefixes } = self.index.get_or_init(|| {
             let prefix = |(word, row): (&'static str, _)| Some((word.strip_suffix('*')?, row));
-            let words: FxHashMap<_, _> = self.entries().collect();
+            let words = FxHashMap::from_iter(Vec::from_iter(self.entries()));
             let prefixes = words.iter().filter_map(|(&word, &row)| prefix((word, row))).collect();
             Index { words, prefixes }
         });
