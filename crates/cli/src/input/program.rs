@@ -61,8 +61,8 @@ pub fn compile(sources: &[Source], request: &Request) -> Result<Vec<u8>> {
             texts.extend(input.clif(&translation));
         }
         for (id, mut func, line) in translation.functions {
-            if let Some(position) = &translation.position {
-                position(line).map(|start| module.describe_function(id, start)).transpose()?;
+            if let Some(start) = translation.position.as_ref().and_then(|position| position(line)) {
+                module.describe_function(id, start)?;
             }
             if at > 0 || translation.position.is_some() {
                 locate(&mut module, &mut func, bases[at], translation.position.as_deref());
