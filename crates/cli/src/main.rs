@@ -1,5 +1,6 @@
 //! `clif-mcu`, the command line of cranelift-mcu.
 
+mod cc;
 mod compile;
 mod diagnostic;
 mod input;
@@ -23,6 +24,13 @@ use std::process::ExitCode;
 enum Command {
     /// Compile a .clif, .ll, .wasm or .wat file to an ELF object
     Compile(compile::Arguments),
+    /// Compile and link C, with clang's command line and its front end
+    Cc(cc::Arguments),
+    /// The same for C++
+    #[command(name = "c++")]
+    Cxx(cc::Arguments),
+    /// Make the one-word commands clif-mcu-cc and clif-mcu-c++
+    Links(cc::Links),
     /// Run a program's `main` on a simulator
     Run(run::Arguments),
     /// Run .clif test files
@@ -48,8 +56,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let done = |()| ExitCode::SUCCESS;
-    let result = match Command::parse() {
+    let result = match Command::parse_from(cc::command_line()) {
         Command::Compile(arguments) => arguments.run().map(done),
+        Command::Cc(arguments) => arguments.run(cc::Language::C),
+        Command::Cxx(arguments) => arguments.run(cc::Language::Cxx),
+        Command::Links(arguments) => arguments.run().map(done),
         Command::Run(arguments) => arguments.run(),
         Command::Test(arguments) => arguments.run(),
         Command::Wast(arguments) => arguments.run(),

@@ -6,7 +6,7 @@ use cranelift_mcu::target::{Isa, arm};
 use cranelift_mcu::{Target, TargetBuilder};
 use cranelift_mcu_filetests::{Level, Settings};
 
-#[derive(Clone, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Target")]
 pub struct TargetArguments {
     /// The target's triple, such as thumbv7em-none-eabihf or msp430-none-elf [default for .ll: its own]
@@ -31,6 +31,11 @@ fn level() -> impl TypedValueParser<Value = Level> {
 }
 
 impl TargetArguments {
+    /// Leaves all but the goal to the input.
+    pub fn with_goal(level: Level) -> Self {
+        Self { level: Some(level), ..Self::default() }
+    }
+
     pub fn with_triple(&self, target: Option<String>) -> Self {
         Self { target, ..self.clone() }
     }

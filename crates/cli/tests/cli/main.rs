@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod borders;
+mod cc;
 mod commands;
 mod firmware;
 mod growth;

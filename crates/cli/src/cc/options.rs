@@ -1,0 +1,89 @@
+//! The options that clang gives to LLVM's back end alone.
+//!
+//! The IR records all the others, and its reader honours or refuses them. Of those that it does not
+//! record, these need nothing:
+//!
+//! - What is always done: `-ffunction-sections`, `-fdata-sections`, `-fstack-size-section`,
+//!   `-fforce-dwarf-frame`.
+//! - What only permits something: `-faddrsig`, `-ffp-contract`, `-mthread-model`, `-meabi`,
+//!   `-fbinutils-version`, `-mrelax-all`.
+//! - `-mnoexecstack`: objects for Linux always say so, and bare metal has no loader to tell.
+//! - How debugging information is stored: `-gz`, the version of DWARF and the debugger to suit.
+
+use super::job::Job;
+use anyhow::{Result, bail};
+
+/// How an option of `clang -cc1` starts, the user's name for it, and what to do instead.
+const REFUSED: &[(&str, &str, &str)] = &[
+    ("--crel", "-Wa,--crel", ""),
+    ("--gsframe", "-Wa,--gsframe", ""),
+    ("-exception-model", "-fsjlj-exceptions", ""),
+    ("-falign-loops", "-falign-loops", ""),
+    ("-fbasic-block-address-map", "-fbasic-block-address-map", ""),
+    ("-fbasic-block-sections", "-fbasic-block-sections", ""),
+    ("-fembed-bitcode", "-fembed-bitcode", ""),
+    ("-femulated-tls", "-femulated-tls", ""),
+    ("-fexperimental-call-graph-section", "-fexperimental-call-graph-section", ""),
+    ("-ffat-lto-objects", "-ffat-lto-objects", ""),
+    ("-fjmc", "-fjmc", ""),
+    ("-fno-unique-section-names", "-fno-unique-section-names", ""),
+    ("-fno-use-init-array", "-fno-use-init-array", ""),
+    ("-fno-zero-initialized-in-bss", "-fno-zero-initialized-in-bss", ""),
+    ("-fpartition-static-data-sections", "-fpartition-static-data-sections", ""),
+    ("-fseparate-named-sections", "-fseparate-named-sections", ""),
+    ("-fsplit-machine-functions", "-fsplit-machine-functions", ""),
+    ("-fthin-link-bitcode", "-fthin-link-bitcode", ""),
+    ("-fthinlto-index", "-fthinlto-index", ""),
+    ("-funified-lto", "-funified-lto", ""),
+    ("-gdwarf64", "-gdwarf64", ""),
+    ("-split-dwarf-file", "-gsplit-dwarf", ": use -g"),
+    ("-stack-usage-file", "-fstack-usage", ": `clif-mcu stack` reads the object or the image"),
+];
+
+/// Options with a value, the only values that can be honoured, and the user's name for a value.
+const CHOICES: &[(&str, &[&str], &str)] = &[
+    ("-mrelocation-model", &["static", "pic"], "-f"),
+    ("-target-abi", &["aapcs", "aapcs-linux"], "-mabi="),
+];
+
+/// How the options of LLVM's own start that ask for nothing, or for what is always done.
+const HARMLESS_TO_LLVM: &[&str] = &[
+    "-arm-add-build-attributes",
+    "-arm-global-merge",
+    "-arm-implicit-it",
+    "-data-sections",
+    "-debugger-tune",
+    "-enable-machine-outliner",
+    "-function-sections",
+    "-stack-size-section",
+];
+
+/// Refuses a compile that asks for what cannot be done.
+pub fn check(job: &Job) -> Result<()> {
+    let file = job.input();
+    for (start, name, advice) in REFUSED {
+        if job.words.iter().any(|word| word.starts_with(start)) {
+            bail!("{file}: `{name}` is not supported{advice}");
+        }
+    }
+    for (option, known, prefix) in CHOICES {
+        if let Some(value) = job.values(option).find(|value| !known.contains(value)) {
+            bail!("{file}: `{prefix}{value}` is not supported");
+        }
+    }
+    check_llvm(job)
+}
+
+/// Refuses the options that a compile or a link passes to LLVM itself.
+pub fn check_llvm(job: &Job) -> Result<()> {
+    let joined = job.words.iter().filter_map(|word| {
+        let (name, value) = word.trim_start_matches('-').split_once('=')?;
+        (matches!(name, "plugin-opt" | "mllvm") && value.starts_with('-')).then_some(value)
+    });
+    for option in job.values("-mllvm").chain(job.values("--mllvm")).chain(joined) {
+        if !HARMLESS_TO_LLVM.iter().any(|start| option.starts_with(start)) {
+            bail!("`{option}` is an option of LLVM's, whose back end is not used");
+        }
+    }
+    Ok(())
+}
