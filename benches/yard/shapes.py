@@ -88,6 +88,11 @@ def nested_loops(n: int) -> str:
     return wat(n, f"{heads}{tails}local.get 0")
 
 
+def while_loops(n: int) -> str:
+    heads = "block loop (br_if 1 (i32.load (local.get 0)))\n" * n
+    return wat(0, f"{heads}(i32.store (local.get 0) (local.get 0)) {'br 0 end end ' * n}local.get 0")
+
+
 def many_locals(n: int) -> str:
     body = "".join(f"(if (i32.load offset={4 * i} (local.get 0)) (then (local.set {i + 1} "
                    f"(i32.add (local.get {(i + 7) % n + 1}) (i32.const 1)))))\n" for i in range(n))
@@ -106,5 +111,6 @@ SHAPES: dict[str, tuple[Callable[[int], str], int]] = {
     "scoped-buffers.ll": (scoped_buffers, 5_000),
     "accesses.wat": (accesses, 20_000),
     "nested-loops.wat": (nested_loops, 500),
+    "while-loops.wat": (while_loops, 5_000),
     "many-locals.wat": (many_locals, 2_000),
 }

@@ -3,6 +3,7 @@
 use super::{BlockData, Condition, Exit, FlagSet, Function, Inst, PhysReg, Pseudo, RegSet};
 use crate::ir::Block;
 use cranelift_entity::EntityRef;
+use std::collections::VecDeque;
 
 /// The registers and flags that are live at one point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -81,17 +82,37 @@ impl Liveness {
                 }
             }
         }
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &block in func.order.iter().rev() {
-                let through =
-                    liveness.at_end(&func.blocks[block]).difference(written[block.index()]);
-                let entry = &mut liveness.entry[block.index()];
-                changed |= entry.union(through) != *entry;
-                *entry = entry.union(through);
+        liveness.propagate(func, &written);
+        liveness
+    }
+
+    /// Iterates to a fixed point. Whole sweeps would take one round for each level of a nest of
+    /// loops, so only the predecessors of a block that has changed are visited again.
+    fn propagate<I: Inst>(&mut self, func: &Function<I>, written: &[Live]) {
+        // The edges into each block, as linked lists.
+        let mut last_edge = vec![None; func.blocks.len()];
+        let mut edges = Vec::with_capacity(2 * func.order.len());
+        for &block in &func.order {
+            for succ in &func.blocks[block].succs {
+                edges.push((block, last_edge[succ.index()].replace(edges.len())));
             }
         }
-        liveness
+        let mut queue = VecDeque::from_iter(func.order.iter().rev().copied());
+        let mut is_queued = vec![true; func.blocks.len()];
+        while let Some(block) = queue.pop_front() {
+            let index = block.index();
+            is_queued[index] = false;
+            let through = self.at_end(&func.blocks[block]).difference(written[index]);
+            let before = self.entry[index];
+            self.entry[index] = before.union(through);
+            let mut edge = last_edge[index].filter(|_| self.entry[index] != before);
+            while let Some((pred, next)) = edge.map(|edge| edges[edge]) {
+                if !std::mem::replace(&mut is_queued[pred.index()], true) {
+                    queue.push_back(pred);
+                }
+                edge = next;
+            }
+        }
     }
 
     pub fn at_entry(&self, block: Block) -> Live {

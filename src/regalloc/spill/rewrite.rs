@@ -7,6 +7,9 @@ use cranelift_entity::EntityRef;
 
 /// What a store costs where it may make an exclusive store fail: more than any other.
 const CLEARS_RESERVATION: f32 = 1e12;
+/// A nest of loops may need a round for each level, and a trivial phi that stays does no harm.
+/// The number is even, as each round reverses the phis.
+const PHI_ROUNDS: u32 = 32;
 
 /// Something that has to exist.
 #[derive(Clone, Copy)]
@@ -163,10 +166,11 @@ impl<I: Inst> Spiller<'_, I> {
         let mut aliases = vec![None; self.versions.len()];
         let mut before = usize::MAX;
         // An outer loop's phi waits for the inner ones, and a join's for those before it.
-        let mut is_reversed = false;
-        while phis.len() < std::mem::replace(&mut before, phis.len()) || is_reversed {
+        for round in 0..PHI_ROUNDS {
+            if phis.len() == std::mem::replace(&mut before, phis.len()) && round % 2 == 0 {
+                break;
+            }
             phis.reverse();
-            is_reversed = !is_reversed;
             phis.retain(|phi| {
                 let (None, Some(version)) = (phi.param, phi.version) else { return true };
                 let mut only = None;
