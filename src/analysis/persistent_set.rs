@@ -59,7 +59,7 @@ impl PersistentSet {
     pub fn set(&mut self, member: usize, present: bool) -> bool {
         let was = self.contains(member);
         if was != present {
-            self.root.flip(member, self.span, if present { 1 } else { -1 });
+            self.root.flip(member, self.span.ilog2(), if present { 1 } else { -1 });
         }
         was
     }
@@ -97,18 +97,19 @@ impl Node {
         }
     }
 
-    fn flip(&mut self, member: usize, span: usize, change: i32) {
-        let part = span / FAN_OUT;
+    /// In a node that stands for `1 << height` numbers.
+    fn flip(&mut self, member: usize, height: u32, change: i32) {
+        let below = height - FAN_OUT.ilog2();
         match self {
-            Self::Bits(bits) if span == 64 => *bits ^= 1 << member,
+            Self::Bits(bits) if height == u64::BITS.ilog2() => *bits ^= 1 << (member % 64),
             Self::Bits(_) => {
                 *self = Self::Branch(Rc::new([EMPTY; FAN_OUT]), 0);
-                self.flip(member, span, change);
+                self.flip(member, height, change);
             }
             Self::Branch(_, 1) if change < 0 => *self = EMPTY,
             Self::Branch(children, count) => {
                 *count = count.wrapping_add_signed(change);
-                Rc::make_mut(children)[member / part].flip(member % part, part, change);
+                Rc::make_mut(children)[(member >> below) % FAN_OUT].flip(member, below, change);
             }
         }
     }

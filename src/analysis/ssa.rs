@@ -5,7 +5,6 @@ use cranelift_codegen::ir::{
     Block, BlockCall, Function, Inst, InstructionData, Opcode, Value, ValueDef,
 };
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
 /// How many operations deep a value is taken apart.
 const DEPTH: u32 = 4;
@@ -22,13 +21,17 @@ pub struct Offset {
 struct Source {
     value: Value,
     is_back_edge: bool,
+    /// The number of the same parameter's next source.
+    next: u32,
 }
 
 /// A function that has no aliases and no exception tables.
 pub struct SsaGraph<'a> {
     pub func: &'a Function,
     pub cfg: Cfg<Block>,
-    sources: SecondaryMap<Value, SmallVec<[Source; 2]>>,
+    /// One linked list a parameter. Sources are numbered from one.
+    first_sources: SecondaryMap<Value, u32>,
+    sources: Vec<Source>,
     offsets: SecondaryMap<Value, Option<Offset>>,
 }
 
@@ -48,28 +51,44 @@ impl Cfg<Block> {
 
 impl<'a> SsaGraph<'a> {
     pub fn new(func: &'a Function) -> Self {
-        let cfg = Cfg::of(func);
-        let mut graph =
-            Self { func, cfg, sources: SecondaryMap::new(), offsets: SecondaryMap::new() };
-        for position in 0..graph.cfg.order.len() {
-            let from = graph.cfg.order[position];
-            for inst in func.layout.block_insts(from) {
-                if let Some(offset) = graph.as_offset(inst) {
-                    graph.offsets[func.dfg.first_result(inst)] = Some(offset);
-                }
-                for call in destinations(func, inst) {
-                    let is_back_edge = graph.cfg.dominates(call.block(&func.dfg.value_lists), from);
-                    for (param, value) in graph.passed(call) {
-                        graph.sources[param].push(Source { value, is_back_edge });
-                    }
+        let mut graph = Self::without_offsets(func);
+        graph.offsets.resize(func.dfg.num_values());
+        for &block in &graph.cfg.order {
+            for inst in func.layout.block_insts(block) {
+                if let InstructionData::UnaryImm { .. } | InstructionData::Binary { .. } =
+                    func.dfg.insts[inst]
+                    && let &[result] = func.dfg.inst_results(inst)
+                {
+                    graph.offsets[result] = graph.as_offset(result);
                 }
             }
         }
         graph
     }
 
-    fn as_offset(&self, inst: Inst) -> Option<Offset> {
-        let value = *self.func.dfg.inst_results(inst).first()?;
+    /// A graph in which every value is its own root.
+    pub(super) fn without_offsets(func: &'a Function) -> Self {
+        let (first_sources, sources, offsets) = Default::default();
+        let mut graph = Self { func, cfg: Cfg::of(func), first_sources, sources, offsets };
+        graph.first_sources.resize(func.dfg.num_values());
+        for &from in graph.cfg.order.iter().rev() {
+            let calls = func.layout.last_inst(from).map_or(&[][..], |it| destinations(func, it));
+            for call in calls.iter().rev() {
+                let is_back_edge = graph.cfg.dominates(call.block(&func.dfg.value_lists), from);
+                for (param, value) in graph.passed(call) {
+                    graph.sources.push(Source {
+                        value,
+                        is_back_edge,
+                        next: graph.first_sources[param],
+                    });
+                    graph.first_sources[param] = graph.sources.len() as u32;
+                }
+            }
+        }
+        graph
+    }
+
+    fn as_offset(&self, value: Value) -> Option<Offset> {
         let (sum, spare) = (self.operation(value, 0)?, 32 - self.width(value)?);
         let root = sum.terms.first().map(|term| term.0);
         let offset = (sum.constant as u32) << spare >> spare;
@@ -82,6 +101,7 @@ impl<'a> SsaGraph<'a> {
         (ty.is_int() && ty.bits() <= 32).then(|| ty.bits())
     }
 
+    #[inline]
     pub fn offset(&self, value: Value) -> Offset {
         self.offsets[value].unwrap_or(Offset { root: Some(value), offset: 0 })
     }
@@ -135,7 +155,10 @@ impl<'a> SsaGraph<'a> {
 
     /// What a parameter is given along back edges, or along the other edges.
     pub(super) fn sources(&self, param: Value, back: bool) -> impl Iterator<Item = Value> {
-        self.sources[param].iter().filter(move |it| it.is_back_edge == back).map(|it| it.value)
+        let source = |number: u32| Some(self.sources[number.checked_sub(1)? as usize]);
+        let all =
+            std::iter::successors(source(self.first_sources[param]), move |it| source(it.next));
+        all.filter(move |it| it.is_back_edge == back).map(|it| it.value)
     }
 
     /// What a parameter of a loop's header starts as, if the loop has one way in.

@@ -112,8 +112,10 @@ impl Function {
 
     /// The blocks that can be reached, breadth first, and how many edges lead to each.
     pub fn pred_counts(&self) -> (Vec<Block>, SecondaryMap<Block, u32>) {
-        let mut counts = SecondaryMap::with_capacity(self.blocks.len());
-        let (mut reached, mut next) = (vec![Self::ENTRY], 0);
+        let mut counts = SecondaryMap::new();
+        counts.resize(self.blocks.len());
+        let (mut reached, mut next) = (Vec::with_capacity(self.blocks.len()), 0);
+        reached.push(Self::ENTRY);
         while let Some(&block) = reached.get(next) {
             next += 1;
             for edge in &self.blocks[block].edges {
@@ -131,13 +133,13 @@ impl Function {
     /// What `block` branches on, if it ends in a branch.
     pub fn branch_condition(&self, block: Block) -> Option<Value> {
         let terminator = &self[self.terminator(block)];
-        (terminator.op == Op::Branch).then(|| terminator.args[0])
+        matches!(terminator.op, Op::Branch).then(|| terminator.args[0])
     }
 
     /// `value` as a word plus a constant.
     pub fn split_offset(&self, value: Value) -> (Value, u32) {
         let data = &self[value];
-        let offset = if data.op == Op::Add { self.as_word(data.args[1]) } else { None };
+        let offset = if matches!(data.op, Op::Add) { self.as_word(data.args[1]) } else { None };
         offset.map_or((value, 0), |offset| (data.args[0], offset))
     }
 

@@ -110,6 +110,10 @@ impl<'a> Legalizer<'a> {
         target: &'a Target,
         b: Builder<'a>,
     ) -> Result<Self> {
+        b.func.values.reserve(2 * clif.dfg.num_values());
+        b.func.blocks.reserve(clif.dfg.num_blocks());
+        let mut starts = SecondaryMap::new();
+        starts.resize(clif.dfg.num_values());
         Ok(Self {
             clif,
             extensions,
@@ -120,7 +124,7 @@ impl<'a> Legalizer<'a> {
             implements: (extensions.names.iter())
                 .filter_map(|name| Some(Helper::named(target, name)?.routine))
                 .collect(),
-            starts: SecondaryMap::with_capacity(clif.dfg.num_values()),
+            starts,
             parts: Vec::with_capacity(clif.dfg.num_values()),
             blocks: SecondaryMap::with_capacity(clif.dfg.num_blocks()),
             pending: Vec::new(),

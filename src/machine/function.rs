@@ -134,6 +134,11 @@ impl<I: Inst> Function<I> {
         counts
     }
 
+    /// How many instructions it has, counting one for each block's exit.
+    pub fn size(&self) -> usize {
+        self.blocks.values().map(|block| block.items.len() + 1).sum()
+    }
+
     /// Every instruction, in no particular order. Blocks that are not in use have none.
     pub fn items(&self) -> impl Iterator<Item = &Item<I>> {
         self.blocks.values().flat_map(|block| &block.items)

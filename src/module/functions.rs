@@ -98,7 +98,7 @@ impl McuModule {
 
     /// All that is known about a function that this module has compiled.
     pub fn compiled(&self, function: FuncId) -> Option<&CompiledFunction> {
-        Some(&self.items.get(Func(function)).ok()?.code()?.compiled)
+        Some(&self.items.code(function)?.compiled)
     }
 
     pub(super) fn define_in_context(&mut self, id: FuncId, ctx: &mut Context) -> ModuleResult<()> {

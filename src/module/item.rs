@@ -190,6 +190,11 @@ impl Items {
         }
     }
 
+    /// A function's code, if it has been compiled.
+    pub fn code(&self, id: FuncId) -> Option<&Code> {
+        self.functions.get(id)?.code()
+    }
+
     pub fn get_mut(&mut self, id: FuncOrDataId) -> ModuleResult<&mut Item> {
         self.get(id)?;
         Ok(match id {

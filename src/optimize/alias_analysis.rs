@@ -41,6 +41,7 @@ pub(super) struct MemoryLocation {
 }
 
 impl MemoryLocation {
+    #[inline]
     pub fn of(func: &Function, inst: Value, target: &TargetModel) -> Option<Self> {
         let (Op::Load { access, .. } | Op::Store { access }) = func[inst].op else { return None };
         let (address, added) = func.split_offset(func[inst].args[0]);

@@ -11,7 +11,8 @@ pub(super) struct IncomingValues {
 
 impl IncomingValues {
     pub fn new(func: &Function, cfg: &Cfg) -> Self {
-        let mut sources = Self { first: func.value_map(), links: Vec::new() };
+        let mut sources =
+            Self { first: func.value_map(), links: Vec::with_capacity(2 * cfg.order.len()) };
         for edge in cfg.order.iter().flat_map(|&block| &func.blocks[block].edges) {
             for (&arg, &param) in edge.args.iter().zip(&func.blocks[edge.to].params) {
                 sources.links.push((arg, sources.first[param]));
@@ -31,6 +32,9 @@ impl IncomingValues {
 
 /// Keeps only the parameters that `keep` accepts, and the arguments for them.
 pub(super) fn retain_params(func: &mut Function, cfg: &Cfg, keep: impl Fn(Value) -> bool) {
+    if cfg.order.iter().flat_map(|&block| &func.blocks[block].params).all(|&param| keep(param)) {
+        return;
+    }
     for &block in &cfg.order {
         let mut edges = std::mem::take(&mut func.blocks[block].edges);
         for edge in &mut edges {

@@ -22,17 +22,15 @@ struct ValueNumbers {
 
 impl ValueNumbers {
     fn intersect(&mut self, other: &Self) {
-        self.regs
-            .iter_mut()
-            .zip(other.regs)
-            .filter(|(own, other)| **own != *other)
-            .for_each(|(own, _)| *own = 0);
+        for (own, other) in self.regs.iter_mut().zip(&other.regs) {
+            *own = if own == other { *own } else { 0 };
+        }
         self.slots.retain(|entry| other.slots.contains(entry));
     }
 }
 
 struct Numbering {
-    values: ValueNumbers,
+    values: Box<ValueNumbers>,
     next: u32,
 }
 
@@ -62,7 +60,7 @@ impl Numbering {
 
     /// Zero stands for a value that is in no other place.
     fn set(&mut self, place: Reg, value: u32) {
-        let ValueNumbers { regs, slots } = &mut self.values;
+        let ValueNumbers { regs, slots } = &mut *self.values;
         if let Some(reg) = place.as_real() {
             regs[reg.index()] = value;
             return;
@@ -90,12 +88,12 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
     let mut unvisited_preds = func.pred_counts();
     let mut constants: FxHashMap<I, u32> = FxHashMap::default();
     let mut at_entry: Vec<Option<Box<ValueNumbers>>> = vec![None; func.blocks.len()];
-    let nothing = ValueNumbers { regs: [0; PhysReg::COUNT], slots: Vec::new() };
-    let mut numbering = Numbering { values: nothing.clone(), next: 0 };
+    let nothing = || Box::new(ValueNumbers { regs: [0; PhysReg::COUNT], slots: Vec::new() });
+    let mut numbering = Numbering { values: nothing(), next: 0 };
     for &block in &func.order {
         let entering =
             at_entry[block.index()].take().filter(|_| unvisited_preds[block.index()] == 0);
-        numbering.values = entering.map_or_else(|| nothing.clone(), |values| *values);
+        numbering.values = entering.unwrap_or_else(nothing);
         let data = &mut func.blocks[block];
         data.items.retain_mut(|item| {
             if let Some((dst, template)) = as_constant(&mut item.inst).filter(|&(dst, _)| ours(dst))
@@ -135,8 +133,13 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
                 }
                 _ => None,
             };
+            let implied = implied.and_then(|mut inst| as_constant(&mut inst));
+            if let (None, Some(values)) = (&implied, &mut at_entry[succ.index()]) {
+                values.intersect(&numbering.values);
+                continue;
+            }
             let mut leaving = numbering.values.clone();
-            if let Some((reg, template)) = implied.and_then(|mut inst| as_constant(&mut inst)) {
+            if let Some((reg, template)) = implied {
                 let (old, value) = (
                     leaving.regs[reg.allocated().index()],
                     *constants.entry(template).or_insert_with(|| numbering.fresh()),
@@ -151,7 +154,7 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             }
             match &mut at_entry[succ.index()] {
                 Some(values) => values.intersect(&leaving),
-                none => *none = Some(Box::new(leaving)),
+                none => *none = Some(leaving),
             }
         }
     }

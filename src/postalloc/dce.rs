@@ -9,8 +9,9 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
         block.items.reverse();
         block.items.retain_mut(|item| {
             let (reads, writes) = Live::touched_by(&mut item.inst);
-            let mut needed = writes.intersects(live);
-            needed |= item.inst.effects().side_effects || !item.origin.is_plain();
+            let mut needed = writes.intersects(live)
+                || item.inst.effects().side_effects
+                || !item.origin.is_plain();
             if !needed {
                 item.inst.for_operands(|reg, constraint| {
                     needed |= constraint.is_def() && reg.as_slot().is_some()

@@ -21,10 +21,11 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
     let preds = func.pred_counts();
     let longest = if func.goal == Goal::Size { LONGEST } else { 1 };
     let (ours, stack) = (func.registers.assignable(), PhysReg::int(B::STACK_POINTER as u8));
-    let liveness = Liveness::new(func);
+    let mut liveness = None;
     // What each block now needs on entry beyond what it did.
     let mut gained = vec![Live::default(); func.blocks.len()];
-    for &block in &func.order {
+    for position in 0..func.order.len() {
+        let block = func.order[position];
         let head = &func.blocks[block];
         let (Exit::Branch(_), &[yes, no]) = (&head.exit, head.succs.as_slice()) else { continue };
         let frequency = head.frequency;
@@ -43,6 +44,8 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
             let Some((reads, writes)) = touched(&mut data.items, func.goal, stack) else {
                 continue;
             };
+            let liveness = liveness.get_or_insert_with(|| Liveness::new(func));
+            let data = &func.blocks[arm];
             let needed = liveness.at_entry(other).union(gained[other.index()]);
             let live = liveness.at_entry(arm).union(liveness.at_entry(data.succs[0])).union(needed);
             if !live.flags.is_empty()

@@ -15,6 +15,8 @@ pub struct CallGraph {
 #[derive(Clone, Default)]
 struct Node {
     callees: Vec<usize>,
+    /// The instruction that calls each of them.
+    sites: Vec<Inst>,
     /// How many calls lead to it.
     calls: usize,
     is_address_taken: bool,
@@ -32,6 +34,7 @@ impl CallGraph {
                 let Some(named) = graph.named_by(func, inst) else { continue };
                 if func.dfg.insts[inst].opcode().is_call() {
                     graph.nodes[caller].callees.push(named);
+                    graph.nodes[caller].sites.push(inst);
                     graph.nodes[named].calls += 1;
                 } else {
                     graph.nodes[named].is_address_taken = true;
@@ -62,6 +65,7 @@ impl CallGraph {
     }
 
     /// The function that an instruction of `func` calls, or takes the address of.
+    #[inline]
     pub fn named_by(&self, func: &Function, inst: Inst) -> Option<usize> {
         use InstructionData::*;
         let name = match func.dfg.insts[inst] {
@@ -99,6 +103,11 @@ impl CallGraph {
 
     pub(crate) fn callees(&self, index: usize) -> &[usize] {
         &self.nodes[index].callees
+    }
+
+    /// A function's calls, each with its callee.
+    pub(crate) fn calls_in(&self, index: usize) -> impl Iterator<Item = (Inst, usize)> {
+        self.nodes[index].sites.iter().copied().zip(self.callees(index).iter().copied())
     }
 
     pub(crate) fn calls_to(&self, index: usize) -> usize {

@@ -13,16 +13,13 @@ use rustc_hash::FxHashSet;
 
 pub fn run(program: &mut Program) {
     let graph = program.call_graph();
-    // Each function's calls to the others, and whether all calls to it are of the plain kind.
-    let mut calls = vec![Vec::new(); program.functions.len()];
+    // Whether all calls to each function are of the plain kind.
     let mut is_plain = vec![true; program.functions.len()];
     for (caller, func) in program.functions.iter().map(|it| &it.func).enumerate() {
-        for inst in instructions(func).filter(|_| !graph.callees(caller).is_empty()) {
-            let Some(callee) = graph.named_by(func, inst) else { continue };
+        for (inst, callee) in graph.calls_in(caller) {
             is_plain[callee] &= matches!(func.dfg.insts[inst], InstructionData::Call { .. })
                 && func.dfg.call_signature(inst).map(|it| &func.dfg.signatures[it])
                     == Some(&program.functions[callee].func.signature);
-            calls[caller].push((inst, callee));
         }
     }
 
@@ -31,7 +28,7 @@ pub fn run(program: &mut Program) {
         let may_change =
             is_plain[index] && program.is_private(&graph, index) && !graph.is_cycle_entry(index);
         let function = &mut program.functions[index];
-        for &(call, callee) in calls[index].iter().filter(|it| !dropped[it.1].is_empty()) {
+        for (call, callee) in graph.calls_in(index).filter(|it| !dropped[it.1].is_empty()) {
             drop_arguments(&mut function.func, call, &dropped[callee]);
         }
         let has_own_convention =

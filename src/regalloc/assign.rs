@@ -186,7 +186,6 @@ struct InstView {
 }
 
 /// A function as regalloc2 sees it: blocks numbered in order, each with a terminator.
-#[derive(Default)]
 struct View {
     blocks: Vec<BlockView>,
     insts: Vec<InstView>,
@@ -196,7 +195,13 @@ struct View {
 
 impl View {
     fn new<I: Inst>(func: &mut Function<I>, cfg: &Cfg) -> Self {
-        let mut view = Self { vregs: func.virtuals, ..Self::default() };
+        let size = func.size();
+        let mut view = Self {
+            blocks: Vec::with_capacity(cfg.order.len()),
+            insts: Vec::with_capacity(size),
+            operands: Vec::with_capacity(3 * size),
+            vregs: func.virtuals,
+        };
         let number = |&block: &crate::ir::Block| Block::new(cfg.position(block));
         for &block in &cfg.order {
             let data = &mut func.blocks[block];

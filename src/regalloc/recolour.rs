@@ -110,6 +110,16 @@ impl Recolour {
         (taken, held)
     }
 
+    /// The first colour that a web may take and no neighbour has.
+    fn vacancy(&mut self, web: WebId) -> Option<PhysReg> {
+        let (allowed, mut places) = (self.allowed(web), self.graph.places(web));
+        let narrow = |vacant: RegSet, place| {
+            let other = self.graph.neighbour(place);
+            Some(vacant.without(self.colour(other))).filter(|left| !left.is_empty())
+        };
+        places.try_fold(allowed, narrow)?.first()
+    }
+
     /// Forgets all refusals, and gives the webs that have not been merged into others.
     fn start_afresh(&mut self) -> Vec<WebId> {
         self.graph.nodes.iter_mut().for_each(|node| node.refusals = 0);
@@ -272,25 +282,29 @@ impl Recolour {
         if locked || refusals >= PATIENCE || !self.spend(web) {
             return false;
         }
-        let (taken, held) = self.neighbour_colours(web);
-        if let Some(vacant) = (self.allowed(web) - taken).first() {
+        // With no depth left only a vacant colour will do, so the search may stop early.
+        let (vacant, choices) = if depth == 0 {
+            (self.vacancy(web), RegSet::EMPTY)
+        } else {
+            let (taken, held) = self.neighbour_colours(web);
+            ((self.allowed(web) - taken).first(), self.allowed(web) - held)
+        };
+        if let Some(vacant) = vacant {
             self.set_colour(web, vacant, false);
             return true;
         }
         // The colour that the attempt has just freed is the likeliest to do.
-        let choices = self.allowed(web) - held;
-        let freed =
-            self.trail.iter().rev().map(|step| step.1).find(|&colour| choices.contains(colour));
+        let steps = self.trail.iter().rev().take_while(|_| !choices.is_empty());
+        let freed = steps.map(|step| step.1).find(|&colour| choices.contains(colour));
         let mark = self.trail.len();
-        let moved = depth > 0
-            && freed
-                .into_iter()
-                .chain(choices.iter().filter(|&colour| Some(colour) != freed))
-                .take(3)
-                .any(|colour| {
-                    self.undo(mark);
-                    self.force(web, colour, depth - 1)
-                });
+        let moved = freed
+            .into_iter()
+            .chain(choices.iter().filter(|&colour| Some(colour) != freed))
+            .take(3)
+            .any(|colour| {
+                self.undo(mark);
+                self.force(web, colour, depth - 1)
+            });
         self.node(web).refusals = if moved { 0 } else { refusals + 1 };
         moved
     }

@@ -55,11 +55,14 @@ impl Webs {
         let tracked = func.registers.allocatable | RegSet::STAND_INS;
         let liveness = Liveness::new(func);
         detach_fixed_operands(func, &liveness);
-        let mut graph = Self::default();
+        let size = func.size();
+        let (webs, nodes) = (Vec::with_capacity(size), Vec::with_capacity(size));
+        let operands = Vec::with_capacity(3 * size);
+        let mut graph = Self { webs, nodes, operands, ..Self::default() };
         let entering = |block| (liveness.at_entry(block).regs & tracked).iter();
         // The first of the webs that each block is entered with, once one predecessor is known.
         let mut entries: Vec<Option<SmallVec<[WebId; 12]>>> = vec![None; func.blocks.len()];
-        let mut conflicts = Vec::new();
+        let mut conflicts = Vec::with_capacity(6 * size);
         let mut after = Vec::new();
         for &block in &func.order {
             let data = &mut func.blocks[block];
@@ -191,10 +194,12 @@ impl Webs {
             node.locked |= web.allowed.is_single() || web.allowed.is_empty();
         }
         self.neighbours = vec![0; total as usize];
-        for [web, other] in conflicts.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]) {
-            let end = &mut self.webs[web as usize].end;
-            self.neighbours[*end as usize] = other;
-            *end += 1;
+        for [a, b] in conflicts {
+            for (web, other) in [(a, b), (b, a)] {
+                let end = &mut self.webs[web as usize].end;
+                self.neighbours[*end as usize] = other;
+                *end += 1;
+            }
         }
         self.listed = vec![u32::MAX; self.webs.len()];
         (0..self.webs.len() as WebId).for_each(|web| self.drop_repeats(web));

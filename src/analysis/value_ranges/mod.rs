@@ -58,6 +58,7 @@ impl<'a> ValueRanges<'a> {
         assert!(graph.cfg.is_reducible, "a cycle with no header would be taken for a line");
         let (folds, ranges, undo, incoming, displacements, reached, mut notes) = Default::default();
         let mut this = Self { graph, folds, ranges, undo, incoming, displacements, reached };
+        this.ranges.resize(graph.func.dfg.num_values());
         let order = graph.cfg.dominator_preorder();
         for (&param, &range) in graph.func.dfg.block_params(order[0]).iter().zip(params) {
             this.define(param, range);
@@ -168,7 +169,8 @@ impl<'a> ValueRanges<'a> {
                 return self.assume(arg, !traps_if);
             }
             InstructionData::Brif { arg, .. } => Some(arg),
-            _ => None,
+            InstructionData::Jump { .. } | InstructionData::BranchTable { .. } => None,
+            _ => return,
         };
         let calls = destinations(graph.func, inst);
         let only = condition.and_then(|it| (0..2).find(|&edge| !self.allows(it, edge == 1)));

@@ -23,8 +23,7 @@ fn resolve(same: &mut Replacements, mut value: Value) -> Value {
 }
 
 pub fn remove_trivial_phis(func: &mut Function) {
-    func.dfg.resolve_all_aliases();
-    let graph = SsaGraph::new(func);
+    let graph = SsaGraph::without_offsets(func);
     let blocks = graph.cfg.order[1..].iter();
     let mut params: Vec<_> = blocks.flat_map(|&it| func.dfg.block_params(it)).copied().collect();
     let mut same = Replacements::new();
@@ -34,7 +33,9 @@ pub fn remove_trivial_phis(func: &mut Function) {
         let before = params.len();
         params.retain(|&param| {
             let sources = graph.sources(param, false).chain(graph.sources(param, true));
-            let mut others = sources.map(|it| resolve(&mut same, it)).filter(|&it| it != param);
+            let mut others = sources
+                .map(|it| resolve(&mut same, func.dfg.resolve_aliases(it)))
+                .filter(|&it| it != param);
             let only = others.next().filter(|&first| others.all(|it| it == first));
             same[param] = only.into();
             only.is_none()

@@ -106,12 +106,12 @@ pub fn run<I: Inst>(func: &mut Function<I>, cfg: &Cfg, remats: &[(Reg, I)]) {
         exits: vec![Residents::new(); func.blocks.len()],
         reserved: vec![false; func.blocks.len()],
         loop_entries: vec![Vec::new(); func.blocks.len()],
+        versions: Vec::with_capacity(2 * func.virtuals),
         remats,
         func,
         cfg,
         uses,
         values,
-        versions: Vec::new(),
         phis: Vec::new(),
     };
     for &block in &cfg.order {

@@ -37,6 +37,8 @@ pub struct Uses<'a> {
     /// By [`key`].
     live: BlockLiveness<'a>,
     pub excess: Vec<Excess>,
+    /// The classes up to the last that any value has.
+    pub classes: &'static [Class],
 }
 
 /// A value's number among `count`, by class first, so that each class's members can be counted.
@@ -54,7 +56,8 @@ impl<'a> Uses<'a> {
         let variable = |reg: Reg| {
             reg.as_virtual().filter(|&value| !is_constant(value)).map(|_| key(reg, count))
         };
-        let mut uses = vec![SmallVec::new(); count];
+        let mut uses: Vec<_> = (0..count).map(|_| SmallVec::new()).collect();
+        let mut last_class = Class::Int;
         let mut defined = vec![0; count];
         let mut spans = vec![0..0; func.blocks.len()];
         let mut position = 1;
@@ -64,26 +67,31 @@ impl<'a> Uses<'a> {
             data.params.iter().for_each(|&param| defined[index(param)] = position);
             for item in &mut data.items {
                 position += 1;
-                item.inst.for_operands(|reg, constraint| match reg.as_virtual() {
-                    Some(value) if constraint.is_def() => defined[value] = position,
-                    Some(value) => {
+                item.inst.for_operands(|reg, constraint| {
+                    let Some(value) = reg.as_virtual() else { return };
+                    last_class = last_class.max(reg.class());
+                    if constraint.is_def() {
+                        defined[value] = position
+                    } else {
                         let copied =
                             matches!(constraint, Constraint::FixedUse(_) | Constraint::TiedUse);
                         uses[value].push(Use { position, frequency, copied });
                     }
-                    None => {}
                 });
             }
             position += 2;
             let passed = Use { position: position - 1, frequency, copied: true };
             data.args.iter().for_each(|&arg| uses[index(arg)].push(passed));
+            last_class = data.params.iter().fold(last_class, |last, it| last.max(it.class()));
             spans[block.index()] = start..position;
         }
+        let classes = &Class::ALL[..=last_class as usize];
         let mut uses = Self {
             uses,
             defined,
             spans,
-            live: BlockLiveness::new(func, cfg, Class::ALL.len() * count, variable),
+            classes,
+            live: BlockLiveness::new(func, cfg, classes.len() * count, variable),
             excess: vec![[i32::MIN; 3]; func.blocks.len()],
         };
         for &block in cfg.order.iter().filter(|&&block| cfg.innermost_loop(block).is_some()) {

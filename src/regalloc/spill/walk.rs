@@ -124,7 +124,7 @@ impl<I: Inst> Walk<'_, '_, I> {
             })
             .map(|op| op.0)
             .collect();
-        for class in Class::ALL {
+        for &class in self.spiller.uses.classes {
             let copies =
                 |copied: &[Reg]| copied.iter().filter(|value| value.class() == class).count();
             while self.count(class) + extra[class as usize] + copies(&copied)
@@ -213,7 +213,7 @@ impl<I: Inst> Walk<'_, '_, I> {
             let fixed: RegSet =
                 operands.iter().filter_map(|(_, constraint)| constraint.fixed()).collect();
             let inputs = count(operands, |_, constraint| !constraint.is_def());
-            for class in Class::ALL {
+            for &class in self.spiller.uses.classes {
                 let kept = (allocatable - clobbers - fixed).mask(class).count_ones() as usize;
                 let beside_inputs =
                     self.spiller.capacity[class as usize].saturating_sub(inputs[class as usize]);
@@ -234,7 +234,7 @@ impl<I: Inst> Walk<'_, '_, I> {
                 }
             });
         }
-        for class in Class::ALL {
+        for &class in self.spiller.uses.classes {
             while self.residents.len() > limits[class as usize]
                 && self.count(class) > limits[class as usize]
             {

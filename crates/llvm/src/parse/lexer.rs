@@ -136,15 +136,13 @@ impl<'s> Lexer<'s> {
     }
 
     /// Skips white space and comments, and returns the byte after them.
+    #[inline(always)]
     fn skip_blanks(&mut self) -> Option<u8> {
         loop {
             match self.peek()? {
                 b' ' | b'\t' | b'\r' => self.position += 1,
                 b'\n' => (self.position, self.line) = (self.position + 1, self.line + 1),
-                b';' => {
-                    let rest = &self.source[self.position..];
-                    self.position += rest.find(['\n', '\r']).unwrap_or(rest.len());
-                }
+                b';' => self.skip_until(|byte| matches!(byte, b'\n' | b'\r')),
                 byte => return Some(byte),
             }
         }

@@ -33,6 +33,18 @@ fn step(reg: PhysReg, visitor: &mut impl Visitor) {
     visitor.modify(&mut reg.into(), &mut reg.into());
 }
 
+#[inline(never)]
+fn predicated_effects(code: Code, insts: &[Inst]) -> Effects {
+    let test = Effects { reads_flags: code.reads(), ..Effects::default() };
+    insts.iter().map(machine::Inst::effects).fold(test, |all, one| Effects {
+        reads_flags: all.reads_flags.union(one.reads_flags).union(one.writes_flags),
+        writes_flags: all.writes_flags.union(one.writes_flags),
+        loads: all.loads || one.loads,
+        side_effects: all.side_effects || one.side_effects,
+        clobbers: all.clobbers | one.clobbers,
+    })
+}
+
 impl Inst {
     pub fn flags_mut(&mut self) -> Option<&mut Flags> {
         match self {
@@ -46,6 +58,7 @@ impl Inst {
         }
     }
 
+    #[inline(always)]
     fn written_flags(&self) -> FlagSet {
         let logical = |operand: &Operand| match operand {
             Operand::Reg { .. } => FlagSet::NZ,
@@ -72,6 +85,7 @@ impl Inst {
         }
     }
 
+    #[inline(always)]
     fn read_flags(&self) -> FlagSet {
         match self {
             Self::Alu { op: AluOp::Adc | AluOp::Sbc | AluOp::Rsc, .. }
@@ -258,6 +272,8 @@ impl machine::Inst for Inst {
         }
     }
 
+    // Most callers want one or two of the fields, and the rest then cost nothing.
+    #[inline(always)]
     fn effects(&self) -> Effects {
         let flags = Effects {
             reads_flags: self.read_flags(),
@@ -301,16 +317,7 @@ impl machine::Inst for Inst {
             | Self::TrapIf { .. }
             | Self::Jump { .. }
             | Self::TableJump { .. } => Effects { loads: true, side_effects: true, ..flags },
-            Self::IfThen { code, insts, .. } => insts.iter().map(Self::effects).fold(
-                Effects { reads_flags: code.reads(), ..flags },
-                |all, one| Effects {
-                    reads_flags: all.reads_flags.union(one.reads_flags).union(one.writes_flags),
-                    writes_flags: all.writes_flags.union(one.writes_flags),
-                    loads: all.loads || one.loads,
-                    side_effects: all.side_effects || one.side_effects,
-                    clobbers: all.clobbers | one.clobbers,
-                },
-            ),
+            Self::IfThen { code, insts, .. } => predicated_effects(*code, insts),
             _ => flags,
         }
     }
