@@ -124,9 +124,15 @@ impl Webs {
             operands.push((reg, constraint, web));
             self.operands.push(web);
         });
-        let through = (after.regs & tracked) - written;
-        let copy = inst.as_copy().and_then(|(dst, src)| dst.as_real().zip(src.as_real()));
         let clobbers = inst.effects().clobbers;
+        let unwritten = (after.regs & tracked) - written;
+        // regalloc2 may save a register that holds nothing, to borrow it. That makes it live from
+        // the call that last clobbered it, where its web must then start.
+        for reg in (unwritten & clobbers).iter() {
+            current[reg.index()] = self.add(reg, tracked);
+        }
+        let through = unwritten - clobbers;
+        let copy = inst.as_copy().and_then(|(dst, src)| dst.as_real().zip(src.as_real()));
         if !clobbers.is_empty() {
             through.iter().for_each(|reg| self.restrict(current[reg.index()], tracked - clobbers));
         }
