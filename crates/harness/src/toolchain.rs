@@ -26,12 +26,23 @@ pub enum Linker {
     Lld,
 }
 
+/// The folder where `scripts/setup` keeps what it fetches and builds.
+pub fn cache() -> PathBuf {
+    let home = || env::home_dir().unwrap_or_default().join(".cache");
+    env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("cranelift-mcu")
+}
+
+/// The files of an outside package, named as `NAME-VERSION`, which `scripts/fetch-sources` unpacks.
+pub fn sources(package: &str) -> Result<PathBuf> {
+    let folder = cache().join("sources").join(package);
+    ensure!(folder.is_dir(), "`{}` is missing: run scripts/setup", folder.display());
+    Ok(folder)
+}
+
 /// A program from the folder where `scripts/setup` puts GNU's MSP430 tools, or else from `PATH`.
 pub fn tool(name: &str) -> Command {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache")));
-    let built = cache.map(|cache| cache.join("cranelift-mcu/msp430/bin").join(name));
-    Command::new(built.filter(|path| path.exists()).unwrap_or_else(|| name.into()))
+    let built = cache().join("msp430/bin").join(name);
+    Command::new(if built.exists() { built } else { name.into() })
 }
 
 /// One of GNU's tools for `target`, such as `objdump`.
