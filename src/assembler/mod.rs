@@ -5,6 +5,8 @@
 
 mod arm;
 mod constraints;
+#[allow(dead_code)]
+pub mod instruction;
 mod msp430;
 mod pinning;
 mod template;
