@@ -8,6 +8,8 @@ mod constraints;
 #[allow(dead_code)]
 pub mod instruction;
 mod msp430;
+#[allow(dead_code, unused_imports)]
+pub mod msp430x;
 mod pinning;
 mod template;
 #[cfg(test)]

@@ -5,7 +5,7 @@ mod reloc;
 mod relocate;
 mod trap;
 
-pub use reloc::{Reloc, RelocKind, Symbol};
+pub use reloc::{Field20, Reloc, RelocKind, Symbol};
 pub use relocate::RelocError;
 pub use trap::trap_code;
 

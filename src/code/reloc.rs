@@ -77,6 +77,56 @@ pub enum RelocKind {
     Rel31,
     /// A word in an exception table that refers to a type, in the platform's own way.
     ExceptionType,
+    /// A byte.
+    Abs8,
+    /// A 16-bit word that holds the distance from itself.
+    Rel16,
+    /// MSP430's `#lo(address)`: as [`Self::Abs16`], for an address that need not fit.
+    Low16,
+    /// MSP430X's `#hi(address)`: a word with bits 31 to 16.
+    High16,
+    /// MSP430's `jmp`, with or without a condition.
+    Msp430Jump,
+    /// An MSP430X instruction with a 20-bit address.
+    Abs20(Field20),
+    /// An MSP430X instruction with a 20-bit distance, from the word that has the low bits.
+    Rel20(Field20),
+}
+
+/// Where an MSP430X instruction has a 20-bit operand: four bits in its first word, and the rest in
+/// a word of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Field20 {
+    /// The source of an instruction with an extension word.
+    Source,
+    /// The destination or lone operand of such an instruction, if no source has a word before it.
+    Destination,
+    /// Its destination, if the source has a word too.
+    AfterSource,
+    /// The source of `mova`, `cmpa`, `adda` or `suba`.
+    AddressSource,
+    /// The destination of `mova`, or the operand of `calla`.
+    AddressDestination,
+}
+
+impl Field20 {
+    /// Where bits 19 to 16 start in the first word.
+    pub(crate) const fn high_bits(self) -> u32 {
+        match self {
+            Self::Source => 7,
+            Self::AddressSource => 8,
+            _ => 0,
+        }
+    }
+
+    /// The offset in bytes of the word with bits 15 to 0.
+    pub(crate) const fn low_word(self) -> u32 {
+        match self {
+            Self::AddressSource | Self::AddressDestination => 2,
+            Self::Source | Self::Destination => 4,
+            Self::AfterSource => 6,
+        }
+    }
 }
 
 impl RelocKind {

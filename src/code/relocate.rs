@@ -1,7 +1,7 @@
 //! Putting addresses into code and data, and ELF's names for the ways to do it.
 
 use super::RelocKind::{self, *};
-use super::{CompiledFunction, Symbol};
+use super::{CompiledFunction, Field20, Symbol};
 use cranelift_object::object::elf::{self, EM_ARM, EM_MSP430};
 
 /// Why an address could not be put in place.
@@ -62,12 +62,31 @@ const ELF_TYPES: &[(u16, u32, RelocKind)] = &[
     (EM_ARM, elf::R_ARM_TLS_LE32, TlsLocalExec),
     (EM_ARM, elf::R_ARM_PREL31, Rel31),
     (EM_ARM, elf::R_ARM_TARGET2, ExceptionType),
+    (EM_ARM, elf::R_ARM_ABS8, Abs8),
     (EM_MSP430, elf::R_MSP430_32, Abs32),
+    (EM_MSP430, 2, Msp430Jump),
     (EM_MSP430, elf::R_MSP430_16_BYTE, Abs16),
+    (EM_MSP430, elf::R_MSP430_16_BYTE, Low16),
+    (EM_MSP430, 6, Rel16),
+    (EM_MSP430, 9, Abs8),
 ];
 
 /// A run of a field's bits: where it starts in the field, where in the bytes, and its length.
 type Run = (u32, u32, u32);
+
+static RUNS_20: [[Run; 2]; 5] = {
+    use Field20::*;
+    const fn runs(field: Field20) -> [Run; 2] {
+        [(0, 8 * field.low_word(), 16), (16, field.high_bits(), 4)]
+    }
+    [
+        runs(Source),
+        runs(Destination),
+        runs(AfterSource),
+        runs(AddressSource),
+        runs(AddressDestination),
+    ]
+};
 
 impl RelocKind {
     /// The kind that relocation type `r_type` has in an object for the ELF machine `machine`.
@@ -82,7 +101,12 @@ impl RelocKind {
 
     /// How many bytes the instruction or word has.
     pub fn size(self) -> usize {
-        if matches!(self, Abs16 | ThumbByte(_)) { 2 } else { 4 }
+        match self {
+            Abs8 => 1,
+            Abs16 | Rel16 | Low16 | High16 | Msp430Jump | ThumbByte(_) => 2,
+            Abs20(field) | Rel20(field) => field.low_word() as usize + 2,
+            _ => 4,
+        }
     }
 
     /// Makes the instruction or word at the start of `bytes`, which will lie at `place`, refer to
@@ -90,14 +114,17 @@ impl RelocKind {
     pub fn apply(self, bytes: &mut [u8], place: u32, address: u32) -> Result<(), RelocError> {
         let distance = |to: u32| to.wrapping_sub(place).wrapping_sub(self.bias());
         let field = match self {
-            Abs16 | Abs32 => address,
+            Abs8 | Abs16 | Abs20(_) | Abs32 => address,
             GotEntry | TlsGeneralDynamic | TlsInitialExec | TlsLocalExec | ExceptionType => {
                 return Err(RelocError::NeedsLinker(self));
             }
-            Rel32 | Rel31 | ArmCall | ArmJump24 => distance(address),
+            Rel32 | Rel31 | ArmCall | ArmJump24 | Msp430Jump => distance(address),
+            // These wrap, as the addresses do.
+            Rel16 => distance(address) as i16 as u32,
+            Rel20(_) => ((distance(address) << 12) as i32 >> 12) as u32,
             ThumbCall | ThumbJump24 => distance(address & !1),
-            ThumbMovw | ArmMovw => address as i16 as u32,
-            ThumbMovt | ArmMovt => (address as i32 >> 16) as u32,
+            ThumbMovw | ArmMovw | Low16 => address as i16 as u32,
+            ThumbMovt | ArmMovt | High16 => (address as i32 >> 16) as u32,
             ThumbByte(index) => address.checked_shr(8 * u32::from(index)).unwrap_or(0) & 0xff,
         };
         self.write(bytes, field, address)
@@ -114,9 +141,16 @@ impl RelocKind {
         self.write(bytes, (addend as u32).wrapping_sub(self.bias()), addend as u32)
     }
 
+    /// Leaves the field zero, and the rest of its instruction alone.
+    pub(crate) fn clear(self, bytes: &mut [u8]) -> Result<(), RelocError> {
+        self.write(bytes, 0, 0)
+    }
+
     /// How far ahead of the instruction the program counter reads.
     fn bias(self) -> u32 {
         match self {
+            Msp430Jump => 2,
+            Rel20(field) => field.low_word(),
             ThumbCall | ThumbJump24 => 4,
             ArmCall | ArmJump24 => 8,
             _ => 0,
@@ -126,7 +160,9 @@ impl RelocKind {
     /// Where the field lies in the bytes, read as a little-endian word, from its lowest bit up.
     fn runs(self) -> &'static [Run] {
         match self {
-            Abs16 => &[(0, 0, 16)],
+            Abs16 | Rel16 | Low16 | High16 => &[(0, 0, 16)],
+            Msp430Jump => &[(1, 0, 10)],
+            Abs20(field) | Rel20(field) => &RUNS_20[field as usize],
             Abs32 | Rel32 | GotEntry | TlsGeneralDynamic | TlsInitialExec | TlsLocalExec
             | ExceptionType => &[(0, 0, 32)],
             Rel31 => &[(0, 0, 31)],
@@ -134,7 +170,7 @@ impl RelocKind {
                 &[(1, 16, 11), (12, 0, 10), (22, 27, 1), (23, 29, 1), (24, 10, 1)]
             }
             ThumbMovw | ThumbMovt => &[(0, 16, 8), (8, 28, 3), (11, 10, 1), (12, 0, 4)],
-            ThumbByte(_) => &[(0, 0, 8)],
+            Abs8 | ThumbByte(_) => &[(0, 0, 8)],
             ArmCall | ArmJump24 => &[(2, 0, 24)],
             ArmMovw | ArmMovt => &[(0, 0, 12), (12, 16, 4)],
         }
@@ -149,10 +185,10 @@ impl RelocKind {
         }
     }
 
-    fn extract(self, word: u32) -> u32 {
+    fn extract(self, word: u64) -> u32 {
         let (mut field, mut spare) = (0, 0);
         for &(from, to, length) in self.runs() {
-            field |= (word >> to & mask(length)) << from;
+            field |= ((word >> to) as u32 & mask(length)) << from;
             spare = 32 - from - length;
         }
         match self {
@@ -164,19 +200,21 @@ impl RelocKind {
     fn write(self, bytes: &mut [u8], field: u32, value: u32) -> Result<(), RelocError> {
         let bits = self.scramble(field);
         let word = self.runs().iter().fold(self.word(bytes)?, |word, &(from, to, length)| {
-            word & !(mask(length) << to) | (bits >> from & mask(length)) << to
+            word & !(u64::from(mask(length)) << to) | u64::from(bits >> from & mask(length)) << to
         });
-        if self.extract(word) != field && !(self == Abs16 && field <= 0xffff) {
+        let fits_unsigned =
+            matches!((self, field), (Abs8, ..=0xff) | (Abs16, ..=0xffff) | (Abs20(_), ..=0xf_ffff));
+        if self.extract(word) != field && !fits_unsigned {
             return Err(RelocError::OutOfRange { kind: self, value });
         }
         bytes[..self.size()].copy_from_slice(&word.to_le_bytes()[..self.size()]);
         Ok(())
     }
 
-    fn word(self, bytes: &[u8]) -> Result<u32, RelocError> {
-        let mut word = [0; 4];
+    fn word(self, bytes: &[u8]) -> Result<u64, RelocError> {
+        let mut word = [0; 8];
         word[..self.size()].copy_from_slice(bytes.get(..self.size()).ok_or(RelocError::Truncated)?);
-        Ok(u32::from_le_bytes(word))
+        Ok(u64::from_le_bytes(word))
     }
 }
 

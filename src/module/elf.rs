@@ -248,6 +248,7 @@ impl<'a> Writer<'a> {
                 (Isa::Msp430(_), RelocKind::Abs16) => {
                     self.add_msp430_address(at, to, !self.stays_inside(reference))
                 }
+                (Isa::Msp430(_), RelocKind::Msp430Jump) => self.add_msp430_jump(at, to),
                 (_, kind) => self.add_relocation(at, kind, to),
             }
         }
@@ -319,10 +320,15 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds a relocation. On Arm, its addend is in the bytes already.
-    fn add_relocation(&mut self, at: Place, kind: RelocKind, (symbol, addend): Address) {
+    pub fn add_relocation(&mut self, at: Place, kind: RelocKind, (symbol, addend): Address) {
         let isa = self.module.target().isa();
-        let r_type = kind.to_elf(machine(isa)).expect("the kind was checked with its definition");
-        let addend = if matches!(isa, Isa::Arm(_)) { 0 } else { addend };
+        let r_type = relocation_type(isa, kind).expect("the kind was checked with its definition");
+        let addend = match (isa, kind) {
+            (Isa::Arm(_), _) => 0,
+            // The linker counts from the instruction's start, and the CPU from the operand's word.
+            (_, RelocKind::Rel20(field)) => addend.wrapping_sub_unsigned(field.low_word()),
+            _ => addend,
+        };
         self.add_typed_relocation(at, r_type, (symbol, addend));
     }
 
@@ -331,6 +337,11 @@ impl<'a> Writer<'a> {
         let relocation = Relocation { offset, symbol: to.0, addend: to.1.into(), flags };
         self.object.add_relocation(section, relocation).expect("an ELF type needs no translation");
     }
+}
+
+/// The ELF type of a relocation, if the target has one.
+pub(super) fn relocation_type(isa: &Isa, kind: RelocKind) -> Option<u32> {
+    if msp430::e_flags(isa) == 0 { kind.to_elf(machine(isa)) } else { msp430::ti_type(kind) }
 }
 
 fn label(name: &str, section: SymbolSection) -> Symbol {

@@ -2,7 +2,7 @@
 
 use super::ehabi::Personality;
 use super::{SectionGroup, SourcePosition, Temperature, Visibility};
-use crate::code::{CompiledFunction, RelocKind, Symbol};
+use crate::code::{CompiledFunction, Field20, RelocKind, Symbol};
 use crate::target::Isa;
 use crate::{Error, Result};
 use cranelift_codegen::ir::ExternalName;
@@ -104,11 +104,13 @@ impl Contents {
             let problem = |text: &dyn std::fmt::Display| {
                 Error::unsupported(format!("the address at offset {start}: {text}"))
             };
-            if start < free {
+            // Two operands of one instruction share its first word.
+            let second = matches!(kind, RelocKind::Abs20(field) | RelocKind::Rel20(field) if *field == Field20::AfterSource);
+            if start < free && !second {
                 return Err(problem(&"it overlaps the one before"));
             }
             free = start + kind.size();
-            kind.to_elf(super::elf::machine(isa))
+            super::elf::relocation_type(isa, *kind)
                 .ok_or_else(|| problem(&"the target has no such relocation"))?;
             let field =
                 bytes.get_mut(start..free).ok_or_else(|| problem(&"it lies beyond the end"))?;
@@ -116,10 +118,12 @@ impl Contents {
                 Isa::Arm(_) => {
                     kind.store_addend(field, *addend).map_err(|error| problem(&error))?
                 }
-                // Addresses wrap, but the linkers check the sum as if they did not.
                 Isa::Msp430(_) => {
-                    field.fill(0);
-                    *addend = (*addend as i16).into();
+                    kind.clear(field).map_err(|error| problem(&error))?;
+                    // Addresses wrap, but the linkers check the sum as if they did not.
+                    if *kind == RelocKind::Abs16 {
+                        *addend = (*addend as i16).into();
+                    }
                 }
             }
         }

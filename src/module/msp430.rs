@@ -5,7 +5,7 @@ use super::elf::{Address, Place, Writer};
 use super::item::{Body, Code, Contents, Reference, Referent};
 use super::sections::Section;
 use crate::Result;
-use crate::code::RelocKind;
+use crate::code::{Field20, RelocKind};
 use crate::isa::msp430::Routine;
 use crate::target::Isa;
 use cranelift_module::{Linkage, Module};
@@ -117,7 +117,42 @@ pub(super) fn e_flags(isa: &Isa) -> u32 {
     }
 }
 
+/// A relocation's type in TI's numbering.
+pub(super) fn ti_type(kind: RelocKind) -> Option<u32> {
+    use {Field20::*, RelocKind::*};
+    Some(match kind {
+        Abs32 => 1,
+        Low16 => R_MSP430_ABS16,
+        Abs8 => 3,
+        Rel20(Source) => 5,
+        Rel20(Destination) => 6,
+        Rel20(AfterSource) => 7,
+        Abs20(Source) => 8,
+        Abs20(Destination) => 9,
+        Abs20(AfterSource) => 10,
+        Abs20(AddressSource) => 11,
+        Abs20(AddressDestination) => 12,
+        Rel16 => 13,
+        Rel20(AddressDestination) => 14,
+        Abs16 => R_MSP430X_ABS16,
+        High16 => 16,
+        Msp430Jump => 19,
+        _ => return None,
+    })
+}
+
 impl Writer<'_> {
+    /// Adds the target of a jump. GNU ld makes one that does not reach longer, without mending the
+    /// jumps over it. It refuses instead if it sees no opcode, so a relocation supplies that too.
+    pub(super) fn add_msp430_jump(&mut self, at: Place, to: Address) {
+        let word = &mut self.object.section_mut(at.0).data_mut()[at.1 as usize..][..2];
+        let opcode = u16::from_le_bytes([word[0], word[1]]);
+        word.fill(0);
+        let zero = self.absolute_zero();
+        self.add_relocation(at, RelocKind::Low16, (zero, opcode.into()));
+        self.add_relocation(at, RelocKind::Msp430Jump, to);
+    }
+
     /// Adds a 16-bit address. If `may_wrap`, only the symbol has to fit, and not the sum.
     pub(super) fn add_msp430_address(&mut self, at: Place, to: Address, may_wrap: bool) {
         let ((section, offset), (symbol, addend)) = (at, to);

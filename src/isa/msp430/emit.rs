@@ -1,8 +1,9 @@
 //! The code of each [`Inst`].
 
-use super::encode::{self, Named, Stacking, number};
+use super::encode::{self, Target, number};
 use super::inst::{Binary, Cond, Inst, Unary};
 use super::operand::{Address, Anchor, Constant, Dst, FRAME_POINTER, PC, SP, SR, Size, Src};
+use crate::assembler::msp430x::{Instruction, Op, Operand, Prefix, Term, jump_reaches};
 use crate::code::RelocKind;
 use crate::ir::{Block, Shift, SymbolId};
 use crate::layout::{Name, Sink};
@@ -10,6 +11,8 @@ use crate::machine::{Callee, Condition, PhysReg, Pseudo, Reg, RegSet};
 
 /// The form of a jump that reaches any address.
 const FAR: u8 = 1;
+/// What is written to the constant generator is lost.
+const NOWHERE: Dst = Dst::Write(Reg::real(PhysReg::int(3)));
 
 pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
     match *inst {
@@ -17,24 +20,22 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
         Inst::Binary(op, size, src, dst) => encode::binary(sink, op, size, src, dst),
         Inst::Unary(op, size, dst) => encode::unary(sink, op, size, dst),
         Inst::ShiftShort { shift, count, dst } => {
-            let (opcode, name) = match shift {
-                Shift::Arithmetic => (0x150, "rram"),
-                Shift::Left => (0x250, "rlam"),
-                Shift::Logical => (0x350, "rrum"),
+            let op = match shift {
+                Shift::Arithmetic => Op::Rram,
+                Shift::Left => Op::Rlam,
+                Shift::Logical => Op::Rrum,
             };
-            let reg = dst.reg().map_or(0, number);
-            let word = u16::from(count - 1) << 10 | opcode | reg;
-            sink.put(&[word], format_args!("{name} #{count}, {dst}"));
+            encode::counted(sink, op, count.into(), dst.into());
         }
         Inst::ShiftRepeat { shift, count, dst } => {
-            repeat(sink, shift, u16::from(count - 1), format_args!("#{count}"), dst);
+            repeat(sink, shift, Prefix::Repeat(count), dst);
         }
         Inst::ShiftRepeatBy { shift, ref regs } => {
             // The CPU repeats once more than the register says.
             let (dst, count) = (Dst::in_place(regs[0].0), regs[1].0);
             word(sink, Binary::Sub, Src::number(1), Dst::in_place(count));
             only_if(sink, Cond::Hs, |sink| {
-                repeat(sink, shift, 0x80 | number(count), format_args!("{}", Named(count)), dst);
+                repeat(sink, shift, Prefix::RepeatBy(number(count)), dst);
             });
         }
         Inst::ShiftLoop { shift, may_be_zero, ref regs } => {
@@ -71,7 +72,7 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             }
         }
         Inst::SaveAll { routine, kept } => {
-            encode::stacking(sink, Stacking::Call, symbol(routine));
+            encode::call(sink, symbol(routine));
             note_saves(sink, kept, super::CALLEE_SAVED.len());
         }
         Inst::SetCarry(set) => {
@@ -83,17 +84,15 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             );
         }
         Inst::WriteStatus(op, src) => word(sink, op, src, Dst::in_place(SR)),
-        Inst::Nop => sink.put(&[0x4303], format_args!("nop")),
+        Inst::Nop => word(sink, Binary::Mov, Src::number(0), NOWHERE),
         // Debuggers stop at this one of the many ways to do nothing.
-        Inst::Breakpoint => sink.put(&[0x4343], format_args!("mov.b #0, r3")),
+        Inst::Breakpoint => encode::binary(sink, Binary::Mov, Size::Byte, Src::number(0), NOWHERE),
         Inst::Fence => {}
         Inst::Jump(cond, to) => jump(sink, cond, to, form),
         Inst::JumpTable(index) => {
-            sink.local_reloc(2, RelocKind::Abs16, sink.offset() + 4);
-            sink.put(
-                &[0x4010 | number(index) << 8, 0],
-                format_args!("br 1f({})\n1:", Named(index)),
-            );
+            let entry = Operand::Indexed(Term::Label(Target::Table), number(index));
+            encode::put(sink, Instruction::new(Op::Mov, [entry, Dst::Write(PC).into()]));
+            sink.put(&[], format_args!("1:"));
             for block in sink.table() {
                 let address = sink.address(block);
                 sink.local_reloc(0, RelocKind::Abs16, address);
@@ -109,22 +108,21 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
                 word(sink, Binary::Mov, Src::Mem(top.plus(page_bytes as i16)), Dst::Mem(top));
                 word(sink, Binary::Sub, Src::number(1), Dst::Mem(top));
             };
-            encode::stacking(sink, Stacking::Push, Src::number(pages as i16));
+            encode::push(sink, Src::number(pages as i16));
             step(sink);
             local_jump(sink, Some(Cond::Ne), -(Sink::measure(step) as i32));
             sink.lower_stack(2 + i32::from(pages) * i32::from(page_bytes));
         }
         Inst::Push(src) => {
-            encode::stacking(sink, Stacking::Push, src);
+            encode::push(sink, src);
             sink.lower_stack(2);
         }
         Inst::Pop(dst) => pop(sink, dst),
         Inst::Save(regs) => save(sink, regs),
         Inst::Restore(regs) => match (regs.len() as u16, ends(regs)) {
             (1, (only, _)) => pop(sink, only),
-            (count, (low, high)) => {
-                let word = 0x1700 | (count - 1) << 4 | number(low);
-                sink.put(&[word], format_args!("popm #{count}, {}", Named(high)));
+            (count, (_, high)) => {
+                encode::counted(sink, Op::Popm, count, Operand::Register(number(high)));
                 sink.lower_stack(-2 * i32::from(count));
             }
         },
@@ -147,14 +145,14 @@ pub fn emit(inst: &Inst, form: u8, sink: &mut Sink<'_>) {
             word(sink, Binary::Mov, symbol(routine), Dst::Write(PC));
             sink.lower_stack(-2 * saved.len() as i32);
         }
-        Inst::ReturnFromInterrupt => sink.put(&[0x1300], format_args!("reti")),
+        Inst::ReturnFromInterrupt => encode::put(sink, Instruction::new(Op::Reti, [])),
         Inst::Trap { cond, code, routine } => {
             let call = |sink: &mut Sink<'_>| {
                 let code_register = Dst::Write(PhysReg::int(12).into());
                 let raw = Src::number(code.as_raw().get().into());
                 encode::binary(sink, Binary::Mov, Size::Byte, raw, code_register);
                 sink.trap(code);
-                encode::stacking(sink, Stacking::Call, symbol(routine));
+                encode::call(sink, symbol(routine));
             };
             match cond {
                 Some(cond) => only_if(sink, cond, call),
@@ -176,7 +174,7 @@ fn emit_pseudo(pseudo: &Pseudo, sink: &mut Sink<'_>) {
         Pseudo::Call(ref call) => {
             let (target, bytes) = target(call.callee);
             sink.call(call, bytes, 2);
-            encode::stacking(sink, Stacking::Call, target);
+            encode::call(sink, target);
             if call.popped > 0 {
                 sink.lower_stack(-(call.popped as i32));
                 lower_stack(sink, call.popped as i32);
@@ -206,7 +204,7 @@ fn dwarf(reg: PhysReg) -> u16 {
 
 /// A jump within one [`Inst`].
 pub fn local_jump(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32) {
-    encode::jump(sink, cond, distance, format_args!("${distance:+}"));
+    encode::jump(sink, cond, Target::Near(distance));
 }
 
 pub fn only_if(sink: &mut Sink<'_>, cond: Cond, code: impl Fn(&mut Sink<'_>)) {
@@ -221,38 +219,33 @@ pub fn only_if(sink: &mut Sink<'_>, cond: Cond, code: impl Fn(&mut Sink<'_>)) {
 }
 
 fn jump(sink: &mut Sink<'_>, cond: Option<Cond>, to: Block, form: u8) {
-    let (address, name) = (sink.address(to), Name::block(to));
+    let distance = sink.address(to) as i32 - sink.offset() as i32;
+    let target = Target::Block(to, distance);
     match cond {
         Some(cond) if form == FAR || cond == Cond::NotNegative => {
             // The size depends on the form alone, so measuring it apart gives the same.
             only_if(sink, cond, |sink| jump(sink, None, to, form));
         }
         None if form == FAR => {
-            sink.local_reloc(2, RelocKind::Abs16, address);
-            sink.put(&[0x4030, 0], format_args!("br #{name}"));
+            let address = Operand::Immediate(Term::Label(target));
+            encode::put(sink, Instruction::new(Op::Mov, [address, Dst::Write(PC).into()]));
         }
         _ => {
-            let distance = address as i32 - sink.offset() as i32;
-            if !encode::jump_reaches(distance) {
+            if !jump_reaches(distance) {
                 sink.out_of_reach();
             }
-            encode::jump(sink, cond, distance, name);
+            encode::jump(sink, cond, target);
         }
     }
 }
 
-/// An extension word with `count` in its repeat field, and the shift that it repeats.
-fn repeat(sink: &mut Sink<'_>, shift: Shift, count: u16, text: std::fmt::Arguments<'_>, dst: Dst) {
-    let reg = dst.reg().map_or(0, number);
-    let (zero_carry, opcode, name) = match shift {
-        Shift::Left => (0, 0x5000 | reg << 8, "rlax"),
-        Shift::Logical => (0x100, 0x1000, "rrux"),
-        Shift::Arithmetic => (0, 0x1100, "rrax"),
+fn repeat(sink: &mut Sink<'_>, shift: Shift, prefix: Prefix, dst: Dst) {
+    let once = match shift {
+        Shift::Left => Instruction::new(Op::Add, [dst.into(); 2]),
+        Shift::Logical => Instruction::new(Op::Rru, [dst.into()]),
+        Shift::Arithmetic => Instruction::new(Op::Rra, [dst.into()]),
     };
-    sink.put(
-        &[0x1840 | zero_carry | count, opcode | reg],
-        format_args!("rpt {text} {{ {name} {dst}"),
-    );
+    encode::put(sink, Instruction { prefix, ..once });
 }
 
 fn shift_once(sink: &mut Sink<'_>, shift: Shift, words: &[(Reg, Reg)]) {
@@ -289,10 +282,9 @@ fn ends(regs: RegSet) -> (Reg, Reg) {
 fn save(sink: &mut Sink<'_>, regs: RegSet) {
     let (count, (_, high)) = (regs.len() as u16, ends(regs));
     if count == 1 {
-        encode::stacking(sink, Stacking::Push, Src::Reg(high));
+        encode::push(sink, Src::Reg(high));
     } else {
-        let word = 0x1500 | (count - 1) << 4 | number(high);
-        sink.put(&[word], format_args!("pushm #{count}, {}", Named(high)));
+        encode::counted(sink, Op::Pushm, count, Operand::Register(number(high)));
     }
     note_saves(sink, regs, regs.len());
 }
@@ -301,7 +293,7 @@ fn save(sink: &mut Sink<'_>, regs: RegSet) {
 fn note_saves(sink: &mut Sink<'_>, regs: RegSet, pushed: u32) {
     let (_, high) = ends(regs);
     for reg in regs.iter() {
-        sink.saved(dwarf(reg), 2 + 2 * u32::from(number(high) - dwarf(reg)));
+        sink.saved(dwarf(reg), 2 + 2 * u32::from(number(high) - reg.number()));
     }
     sink.lower_stack(2 * pushed as i32);
 }

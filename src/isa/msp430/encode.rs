@@ -1,244 +1,172 @@
-//! The three instruction formats, as bytes and as GNU assembly.
+//! From the back end's operands to the assembler's instructions, which encode and print themselves.
 
 use super::inst::{Binary, Cond, Unary};
-use super::operand::{Address, Anchor, Constant, Dst, PC, SP, SR, Size, Src};
-use crate::code::RelocKind;
+use super::operand::{Address, Anchor, Constant, Dst, Size, Src};
+use crate::assembler::msp430x::{self as table, Instruction, Label, Op, Operand, Term};
+use crate::ir::{Block, SymbolId};
 use crate::layout::{Name, Sink};
 use crate::machine::Reg;
 use std::fmt::{self, Display, Formatter};
 
-/// The opcodes of the one-operand format that only read their operand.
-#[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Stacking {
-    Push = 4,
-    Call,
+/// An address that generated code names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Symbol(SymbolId, i16),
+    /// A block, and its distance from the instruction.
+    Block(Block, i32),
+    /// A place without a name, at this distance.
+    Near(i32),
+    /// The jump table after the instruction, which has two words.
+    Table,
 }
 
-/// An operand as it is encoded.
-#[derive(Clone, Copy)]
-struct Field {
-    register: u16,
-    mode: u16,
-    word: Option<Constant>,
-}
-
-pub fn number(reg: Reg) -> u16 {
-    reg.allocated().number().into()
-}
-
-impl Field {
-    fn immediate(constant: Constant) -> Self {
-        Self { register: 0, mode: 3, word: Some(constant) }
-    }
-
-    fn indexed(address: Address) -> Self {
-        Self { register: number(address.base.unwrap_or(SR)), mode: 1, word: Some(address.offset) }
-    }
-
-    fn source(src: Src) -> Self {
-        let (register, mode) = match src {
-            Src::Reg(reg) => (number(reg), 0),
-            Src::Next(base) => (number(base), 3),
-            Src::Mem(address) => match indirect(address) {
-                Some(base) => (number(base), 2),
-                None => return Self::indexed(address),
-            },
-            Src::Imm(constant) => match constant.as_number() {
-                Some(value @ -1..=2) => (3, value as u16 & 3),
-                Some(4) => (2, 2),
-                Some(8) => (2, 3),
-                _ => return Self::immediate(constant),
-            },
-        };
-        Self { register, mode, word: None }
-    }
-
-    fn destination(dst: Dst) -> Self {
-        match dst {
-            Dst::Mem(address) => Self::indexed(address),
-            _ => Self::source(dst.as_src()),
+impl Label for Target {
+    #[inline]
+    fn distance(self) -> Option<i32> {
+        match self {
+            Self::Symbol(..) => None,
+            Self::Block(_, distance) | Self::Near(distance) => Some(distance),
+            Self::Table => Some(4),
         }
     }
 }
 
-/// The register, if `@Rn` can stand for the address.
-fn indirect(address: Address) -> Option<Reg> {
-    address.base.filter(|_| address.offset.as_number() == Some(0))
+impl Display for Target {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Symbol(symbol, offset) => Name::symbol(symbol, offset.into()).fmt(f),
+            Self::Block(block, _) => Name::block(block).fmt(f),
+            Self::Near(distance) => write!(f, "${distance:+}"),
+            Self::Table => f.write_str("1f"),
+        }
+    }
 }
 
-fn put(sink: &mut Sink<'_>, opcode: u16, fields: &[Field], text: fmt::Arguments<'_>) {
-    let (mut words, mut len) = ([opcode, 0, 0], 1);
-    for Constant { anchor, offset } in fields.iter().filter_map(|field| field.word) {
+pub fn number(reg: Reg) -> u8 {
+    reg.allocated().number()
+}
+
+impl From<Constant> for Term<Target> {
+    fn from(Constant { anchor, offset }: Constant) -> Self {
         match anchor {
-            Some(Anchor::Symbol(symbol)) => {
-                sink.reloc(2 * len as u32, RelocKind::Abs16, symbol, offset.into());
-            }
-            _ => words[len] = offset as u16,
+            Some(Anchor::Symbol(symbol)) => Self::Label(Target::Symbol(symbol, offset)),
+            _ => Self::Number(offset.into()),
         }
-        len += 1;
     }
-    sink.put(&words[..len], text);
 }
 
-fn size_bit(size: Size) -> u16 {
-    if size == Size::Byte { 0x40 } else { 0 }
+impl From<Address> for Operand<Target> {
+    fn from(Address { base, offset }: Address) -> Self {
+        match (base, offset.as_number()) {
+            (Some(base), _) => Self::Indexed(offset.into(), number(base)),
+            (None, Some(address)) => Self::Absolute(Term::Number(address.cast_unsigned().into())),
+            (None, None) => Self::Absolute(offset.into()),
+        }
+    }
 }
 
-fn put_binary(
-    sink: &mut Sink<'_>,
-    op: Binary,
-    size: Size,
-    src: Src,
-    dst: Dst,
-    text: fmt::Arguments<'_>,
-) {
-    let (from, to) = (Field::source(src), Field::destination(dst));
-    let modes = to.mode << 7 | size_bit(size) | from.mode << 4;
-    put(sink, (op as u16) << 12 | from.register << 8 | modes | to.register, &[from, to], text);
+impl From<Src> for Operand<Target> {
+    #[inline]
+    fn from(src: Src) -> Self {
+        match src {
+            Src::Reg(reg) => Self::Register(number(reg)),
+            Src::Next(base) => Self::Increment(number(base)),
+            // An offset in the frame is not final, so it keeps its word even if it is zero.
+            Src::Imm(Constant { anchor: Some(Anchor::Frame(_)), offset }) => {
+                Self::Long(offset.into())
+            }
+            Src::Imm(constant) => Self::Immediate(constant.into()),
+            Src::Mem(address) if address.offset.anchor.is_some() => address.into(),
+            Src::Mem(address) => Self::from(address).as_source(),
+        }
+    }
+}
+
+impl From<Dst> for Operand<Target> {
+    #[inline]
+    fn from(dst: Dst) -> Self {
+        match dst {
+            Dst::Write(reg) | Dst::Read(reg) | Dst::Modify(reg, _) => Self::Register(number(reg)),
+            Dst::Mem(address) => address.into(),
+        }
+    }
+}
+
+#[inline(always)]
+pub fn put(sink: &mut Sink<'_>, instruction: Instruction<Target>) {
+    let words = instruction.encode(|ahead, kind, target| match target {
+        Target::Symbol(symbol, offset) => sink.reloc(ahead, kind, symbol, offset.into()),
+        _ => {
+            let address = sink.offset().wrapping_add_signed(target.distance().unwrap_or(0));
+            sink.local_reloc(ahead, kind, address);
+        }
+    });
+    sink.put(&words, format_args!("{instruction}"));
+}
+
+#[inline(always)]
+fn put_sized(sink: &mut Sink<'_>, size: Size, instruction: Instruction<Target>) {
+    let size = if size == Size::Byte { table::Size::Byte } else { table::Size::Word };
+    put(sink, Instruction { size, ..instruction });
 }
 
 pub fn binary(sink: &mut Sink<'_>, op: Binary, size: Size, mut src: Src, dst: Dst) {
+    use Op::*;
     if let (Size::Byte, Some(value)) = (size, src.as_number()) {
         src = Src::number((value as i8).into());
     }
-    put_binary(sink, op, size, src, dst, format_args!("{}", Spelling(op, size, src, dst)));
+    let op = match op {
+        Binary::Mov => Mov,
+        Binary::Add => Add,
+        Binary::Addc => Addc,
+        Binary::Subc => Subc,
+        Binary::Sub => Sub,
+        Binary::Cmp => Cmp,
+        Binary::Bit => Bit,
+        Binary::Bic => Bic,
+        Binary::Bis => Bis,
+        Binary::Xor => Xor,
+        Binary::And => And,
+    };
+    put_sized(sink, size, Instruction::new(op, [src.into(), dst.into()]));
 }
 
 pub fn unary(sink: &mut Sink<'_>, op: Unary, size: Size, dst: Dst) {
-    let src = dst.as_src();
-    match op {
-        Unary::Rla | Unary::Rlc if dst.reg().is_some() => {
-            let add = if op == Unary::Rla { Binary::Add } else { Binary::Addc };
-            put_binary(sink, add, size, src, dst, format_args!("{op}{size} {dst}"));
-        }
-        Unary::Rla => binary(sink, Binary::Add, size, src, dst),
-        Unary::Rlc => binary(sink, Binary::Addc, size, src, dst),
-        _ => single(sink, op as u16, size, Field::source(src), format_args!("{op}{size} {src}")),
-    }
-}
-
-pub fn stacking(sink: &mut Sink<'_>, op: Stacking, src: Src) {
-    let field = match src {
-        // Erratum CPU4: the base CPU pushes these two wrongly from the constant generator.
-        Src::Imm(constant) if matches!(constant.as_number(), Some(4 | 8)) => {
-            Field::immediate(constant)
-        }
-        _ => Field::source(src),
+    let op = match op {
+        Unary::Rla => return binary(sink, Binary::Add, size, dst.as_src(), dst),
+        Unary::Rlc => return binary(sink, Binary::Addc, size, dst.as_src(), dst),
+        Unary::Rrc => Op::Rrc,
+        Unary::Swpb => Op::Swpb,
+        Unary::Rra => Op::Rra,
+        Unary::Sxt => Op::Sxt,
     };
-    single(sink, op as u16, Size::Word, field, format_args!("{op} {src}"));
+    put_sized(sink, size, Instruction::new(op, [dst.as_src().into()]));
 }
 
-fn single(sink: &mut Sink<'_>, opcode: u16, size: Size, field: Field, text: fmt::Arguments<'_>) {
-    let operand = size_bit(size) | field.mode << 4 | field.register;
-    put(sink, 0x1000 | opcode << 7 | operand, &[field], text);
+pub fn push(sink: &mut Sink<'_>, src: Src) {
+    put(sink, Instruction::new(Op::Push, [Operand::from(src).safe_to_push()]));
 }
 
-/// A jump to `distance` bytes from its own start. The condition is not [`Cond::NotNegative`].
-pub fn jump(sink: &mut Sink<'_>, cond: Option<Cond>, distance: i32, target: impl Display) {
-    debug_assert_ne!(cond, Some(Cond::NotNegative));
-    let code = cond.map_or(7, |cond| cond as usize);
-    let name = ["jne", "jeq", "jlo", "jhs", "jn", "jge", "jl", "jmp"][code];
-    let words = (distance / 2 - 1) as u16 & 0x3ff;
-    sink.put(&[0x2000 | (code as u16) << 10 | words], format_args!("{name} {target}"));
+pub fn call(sink: &mut Sink<'_>, src: Src) {
+    put(sink, Instruction::new(Op::Call, [src.into()]));
 }
 
-pub fn jump_reaches(distance: i32) -> bool {
-    (-1022..=1024).contains(&distance)
+/// An instruction that takes a count and a register.
+pub fn counted(sink: &mut Sink<'_>, op: Op, count: u16, register: Operand<Target>) {
+    put(sink, Instruction::new(op, [Operand::number(count.into()), register]));
 }
 
-/// A two-operand instruction's text, under the name that TI gives its special cases.
-struct Spelling(Binary, Size, Src, Dst);
-
-impl Display for Spelling {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let &Self(op, size, src, dst) = self;
-        let emulated = match (op, src.as_number()) {
-            (Binary::Mov, _) if dst == Dst::Write(PC) => {
-                return if src == Src::Next(SP) {
-                    f.write_str("ret")
-                } else {
-                    write!(f, "br {src}")
-                };
-            }
-            (Binary::Mov, _) if src == Src::Next(SP) => "pop",
-            (Binary::Mov, Some(0)) => "clr",
-            (Binary::Add, Some(1)) => "inc",
-            (Binary::Add, Some(2)) => "incd",
-            (Binary::Addc, Some(0)) => "adc",
-            (Binary::Sub, Some(1)) => "dec",
-            (Binary::Sub, Some(2)) => "decd",
-            (Binary::Subc, Some(0)) => "sbc",
-            (Binary::Cmp, Some(0)) => "tst",
-            (Binary::Xor, Some(-1)) => "inv",
-            (Binary::Bic, Some(1)) if dst.reg() == Some(SR) => return f.write_str("clrc"),
-            (Binary::Bis, Some(1)) if dst.reg() == Some(SR) => return f.write_str("setc"),
-            (Binary::Bic, Some(8)) if dst.reg() == Some(SR) => return f.write_str("dint"),
-            (Binary::Bis, Some(8)) if dst.reg() == Some(SR) => return f.write_str("eint"),
-            _ => return write!(f, "{op}{size} {src}, {dst}"),
-        };
-        write!(f, "{emulated}{size} {dst}")
-    }
-}
-
-/// A register's name.
-pub struct Named(pub Reg);
-
-impl Display for Named {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            PC => f.write_str("pc"),
-            SP => f.write_str("sp"),
-            SR => f.write_str("sr"),
-            reg => write!(f, "{reg:?}"),
-        }
-    }
-}
-
-impl Display for Size {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Byte { ".b" } else { "" })
-    }
-}
-
-impl Display for Constant {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.anchor {
-            Some(Anchor::Symbol(symbol)) => Name::symbol(symbol, self.offset.into()).fmt(f),
-            _ => self.offset.fmt(f),
-        }
-    }
-}
-
-impl Display for Address {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match (self.base, self.offset.as_number()) {
-            (Some(base), _) => write!(f, "{}({})", self.offset, Named(base)),
-            (None, Some(address)) => write!(f, "&{address:#06x}"),
-            (None, None) => write!(f, "&{}", self.offset),
-        }
-    }
-}
-
-impl Display for Src {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Reg(reg) => Named(reg).fmt(f),
-            Self::Imm(constant) => write!(f, "#{constant}"),
-            Self::Next(base) => write!(f, "@{}+", Named(base)),
-            Self::Mem(address) => match indirect(address) {
-                Some(base) => write!(f, "@{}", Named(base)),
-                None => address.fmt(f),
-            },
-        }
-    }
-}
-
-impl Display for Dst {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Mem(address) => address.fmt(f),
-            _ => self.as_src().fmt(f),
-        }
-    }
+pub fn jump(sink: &mut Sink<'_>, cond: Option<Cond>, target: Target) {
+    let op = match cond {
+        Some(Cond::Ne) => Op::Jne,
+        Some(Cond::Eq) => Op::Jeq,
+        Some(Cond::Lo) => Op::Jlo,
+        Some(Cond::Hs) => Op::Jhs,
+        Some(Cond::Negative) => Op::Jn,
+        Some(Cond::Ge) => Op::Jge,
+        Some(Cond::Lt) => Op::Jl,
+        Some(Cond::NotNegative) => unreachable!("it takes two jumps"),
+        None => Op::Jmp,
+    };
+    put(sink, Instruction::new(op, [Operand::Symbolic(target)]));
 }

@@ -8,7 +8,7 @@ use crate::machine::{
 };
 use cranelift_codegen::ir::TrapCode;
 
-/// A condition, numbered as jumps encode it. No jump has the last.
+/// A condition. No jump has the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cond {
     Ne,
@@ -39,17 +39,16 @@ impl Condition for Cond {
     }
 }
 
-/// An operation with two operands, numbered by its opcode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
-#[strum(serialize_all = "lowercase")]
+/// An operation with two operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
-    Mov = 4,
+    Mov,
     Add,
     Addc,
     Subc,
     Sub,
     Cmp,
-    Bit = 11,
+    Bit,
     Bic,
     Bis,
     Xor,
@@ -70,9 +69,8 @@ impl Binary {
     }
 }
 
-/// An operation with one operand, numbered by its opcode. The last two add it to itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
-#[strum(serialize_all = "lowercase")]
+/// An operation with one operand. The last two add it to itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
     Rrc,
     Swpb,
