@@ -20,7 +20,9 @@ enum {
     MCU_WASM_OUT_OF_FUEL = 10,
     MCU_WASM_INTERRUPTED = 11,
     MCU_WASM_HOST = 12,
-    MCU_WASM_TOO_SMALL = 13
+    MCU_WASM_TOO_SMALL = 13,
+    MCU_WASM_OUT_OF_RAM = 14,
+    MCU_WASM_EXIT = 15
 };
 
 /* An address, which takes 32 bits on every target. */
@@ -44,9 +46,79 @@ typedef struct {
     uint32_t refused_pages;      /* What memory.grow asked for when it last failed. */
 } mcu_wasm_control;
 
-/* The host's address for `length` bytes at a module's `address`, or null if they are out of bounds. */
+/* What lies just below the control block of a module that was compiled with --ram. */
+typedef struct { mcu_wasm_address piece, reserve, state_size, pages; } mcu_wasm_pager;
+
+static inline const mcu_wasm_pager *mcu_wasm_pager_of(const mcu_wasm_region *memory) {
+    if (!(memory->capacity >> 31)) return NULL;
+    return (const mcu_wasm_pager *)((uintptr_t)memory - sizeof(mcu_wasm_pager));
+}
+
+/* The most RAM that the instance has used: a number for --ram. Without that option, zero. */
+static inline uint32_t mcu_wasm_ram_used(const mcu_wasm_region *memory) {
+    const mcu_wasm_pager *pager = mcu_wasm_pager_of(memory);
+    return pager ? pager->state_size + 132 * pager->pages : 0;
+}
+
+static inline int mcu_wasm_in_bounds(const mcu_wasm_region *memory, uint32_t address, uint32_t length) {
+    return length <= memory->size && address <= memory->size - length;
+}
+
+/* The host's address for `length` bytes at a module's `address`, or null if they are out of bounds.
+   With --ram they take RAM, or give null if there is none, and may move when anything else is
+   written: by the module, by mcu_wasm_write, or through another call of this. */
 static inline void *mcu_wasm_bytes(const mcu_wasm_region *memory, uint32_t address, uint32_t length) {
-    if (length > memory->size || address > memory->size - length) return NULL;
-    return (void *)(uintptr_t)(memory->base + address);
+    typedef void *reserve(uintptr_t, uint32_t, uint32_t);
+    const mcu_wasm_pager *pager = mcu_wasm_pager_of(memory);
+    if (!mcu_wasm_in_bounds(memory, address, length)) return NULL;
+    if (!pager) return (void *)(uintptr_t)(memory->base + address);
+    return ((reserve *)(uintptr_t)pager->reserve)((uintptr_t)memory + sizeof(mcu_wasm_control), address, length);
+}
+
+/* Where the bytes from an address in bounds are, or null for zeros. Cuts `length` to those there. */
+static inline const uint8_t *mcu_wasm_piece(const mcu_wasm_region *memory, uint32_t address, uint32_t *length) {
+    typedef uint64_t piece(uintptr_t, uint32_t);
+    const mcu_wasm_pager *pager = mcu_wasm_pager_of(memory);
+    uint64_t found;
+    if (!pager) return (const uint8_t *)(uintptr_t)(memory->base + address);
+    found = ((piece *)(uintptr_t)pager->piece)((uintptr_t)memory + sizeof(mcu_wasm_control), address);
+    if (found >> 32 < *length) *length = (uint32_t)(found >> 32);
+    return (const uint8_t *)(uintptr_t)(uint32_t)found;
+}
+
+/* As mcu_wasm_bytes, for reading: it takes no RAM and moves nothing, and may point into flash.
+   With --ram it also gives null for bytes that are not in one piece. */
+static inline const void *mcu_wasm_view(const mcu_wasm_region *memory, uint32_t address, uint32_t length) {
+    uint32_t found = length, more;
+    const uint8_t *start;
+    if (!mcu_wasm_in_bounds(memory, address, length)) return NULL;
+    if (!length) return memory;
+    for (start = mcu_wasm_piece(memory, address, &found); start && found < length; found += more) {
+        more = length - found;
+        if (mcu_wasm_piece(memory, address + found, &more) != start + found) return NULL;
+    }
+    return start;
+}
+
+/* Copies bytes out of a module's memory, which takes none of its RAM. */
+static inline mcu_wasm_trap mcu_wasm_read(const mcu_wasm_region *memory, uint32_t address, void *to, uint32_t length) {
+    uint8_t *next = (uint8_t *)to;
+    if (!mcu_wasm_in_bounds(memory, address, length)) return MCU_WASM_MEMORY_OUT_OF_BOUNDS;
+    while (length) {
+        uint32_t part = length;
+        const uint8_t *from = mcu_wasm_piece(memory, address, &part);
+        for (address += part, length -= part; part--;) *next++ = from ? *from++ : 0;
+    }
+    return MCU_WASM_OK;
+}
+
+/* Copies bytes in: all of them, or none. They must not come from that memory. */
+static inline mcu_wasm_trap mcu_wasm_write(const mcu_wasm_region *memory, uint32_t address, const void *from, uint32_t length) {
+    const uint8_t *next = (const uint8_t *)from;
+    uint8_t *to = (uint8_t *)mcu_wasm_bytes(memory, address, length);
+    if (!mcu_wasm_in_bounds(memory, address, length)) return MCU_WASM_MEMORY_OUT_OF_BOUNDS;
+    if (length && !to) return MCU_WASM_OUT_OF_RAM;
+    while (length--) *to++ = *next++;
+    return MCU_WASM_OK;
 }
 #endif

@@ -65,8 +65,39 @@ pub struct Region {
     pub base: u32,
     /// How large it is now.
     pub size: u32,
-    /// How large it may grow.
+    /// How large it may grow, with [`Self::PAGED`] added if it has a [`Pager`] and no `base`.
     pub capacity: u32,
+}
+
+impl Region {
+    /// The bit of `capacity` that marks a paged memory.
+    pub const PAGED: u32 = 1 << 31;
+}
+
+/// What lies just below the [`Control`] of an instance whose first memory is paged.
+///
+/// Both functions take addresses that are in bounds.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Pager {
+    /// `u64 piece(context, u32 address)`. The low half is where the bytes from that address are,
+    /// or zero if they are all zeros. The high half is how many they are, which is at least one.
+    pub piece: u32,
+    /// `pointer reserve(context, u32 address, u32 length)` puts the bytes in RAM, in one piece, or
+    /// gives null. Any other bytes may move.
+    pub reserve: u32,
+    /// The RAM that an instance needs apart from its pages.
+    pub state_size: u32,
+    /// The pages that are in RAM. None ever leaves it.
+    pub pages: u32,
+}
+
+impl Pager {
+    /// The bytes in a page.
+    pub const PAGE: u32 = 128;
+
+    /// The RAM that a page takes, with the word that says which it is.
+    pub const PAGE_COST: u32 = Self::PAGE + 4;
 }
 
 /// The part of an instance that lies just below its first memory.

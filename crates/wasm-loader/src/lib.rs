@@ -35,12 +35,18 @@ mod cpu;
 mod image;
 #[expect(unsafe_code, reason = "it calls native code")]
 mod instance;
+#[expect(unsafe_code, reason = "it reaches into an instance")]
+mod memory;
 mod trap;
 
 pub use cpu::Cpu;
 pub use image::{Error, Export, Image, ImportName, checksum};
 pub use instance::{HostFunction, Import, Instance, Interrupter, Limits};
+pub use memory::{AnyMemory, GuestMemory};
 pub use trap::Trap;
 
 /// [`Trap`] and the types of [`abi`], in C.
 pub const C_TYPES: &str = include_str!("../include/mcu_wasm.h");
+
+/// The source of [`GuestMemory`] and [`AnyMemory`], for a module whose parent has a `Trap`.
+pub const RUST_MEMORY: &str = include_str!("memory.rs");

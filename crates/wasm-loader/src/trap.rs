@@ -39,6 +39,8 @@ traps! {
     Interrupted = 11, "interrupted";
     Host = 12, "stopped by the host";
     TooSmall = 13, "the instance or an import is too small";
+    OutOfRam = 14, "out of RAM";
+    Exit = 15, "the module exited";
 }
 
 impl Trap {
