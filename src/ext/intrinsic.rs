@@ -2,6 +2,7 @@
 
 use super::{Convention, InlineAssembly, Processor, Status};
 use cranelift_codegen::ir::{AbiParam, FuncRef, Function, Signature, Type};
+use cranelift_codegen::isa::CallConv;
 use strum::{Display, EnumString};
 
 /// An operation that is written as a call to a reserved name. Below, `P` is an address.
@@ -126,7 +127,10 @@ pub enum Unchecked {
 impl Intrinsic {
     /// Declares this intrinsic in `func` at the given types, ready for a `call`.
     pub fn import(&self, func: &mut Function, params: &[Type], results: &[Type]) -> FuncRef {
-        let mut signature = Signature::new(func.signature.call_conv);
+        let mut signature = Signature::new(match func.signature.call_conv {
+            CallConv::PreserveAll => CallConv::SystemV, // The verifier allows it no results.
+            own => own,
+        });
         signature.params.extend(params.iter().copied().map(AbiParam::new));
         signature.returns.extend(results.iter().copied().map(AbiParam::new));
         self.import_with(func, signature)

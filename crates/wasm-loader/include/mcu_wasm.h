@@ -31,7 +31,7 @@ typedef uint32_t __attribute__((may_alias)) mcu_wasm_address;
 /* Zero is null. An externref is the host's to choose; a funcref must have come from a module. */
 typedef uint32_t mcu_wasm_ref;
 
-typedef struct { uint64_t halves[2]; } mcu_wasm_v128;
+typedef struct __attribute__((may_alias)) { uint64_t halves[2]; } mcu_wasm_v128;
 
 /* A memory, in bytes, or a table, in elements. */
 typedef struct { mcu_wasm_address base; uint32_t size, capacity; } mcu_wasm_region;
@@ -62,6 +62,83 @@ static inline uint32_t mcu_wasm_ram_used(const mcu_wasm_region *memory) {
 
 static inline int mcu_wasm_in_bounds(const mcu_wasm_region *memory, uint32_t address, uint32_t length) {
     return length <= memory->size && address <= memory->size - length;
+}
+
+/* Not a trap: the task waits, and can be resumed. An import gives this to make it wait. */
+enum { MCU_WASM_SUSPENDED = 254 };
+
+/* A call that runs on a stack of its own, in a module that was compiled with --suspendable. */
+typedef struct {
+    mcu_wasm_address stack, stack_end;
+    uint32_t has_stack_limits;
+    mcu_wasm_address thunk, slots;
+    /* Zero, or why it is suspended: MCU_WASM_OUT_OF_FUEL, MCU_WASM_INTERRUPTED or MCU_WASM_HOST. */
+    uint32_t reason;
+    uint32_t import;
+    mcu_wasm_address call[4], internal[4], top, resume, context;
+} mcu_wasm_task;
+
+typedef union __attribute__((may_alias)) {
+    int32_t i32;
+    int64_t i64;
+    float f32;
+    double f64;
+    mcu_wasm_ref ref;
+} mcu_wasm_slot;
+typedef void mcu_wasm_thunk(void *context, void *slots);
+typedef mcu_wasm_trap mcu_wasm_resumer(void *context, mcu_wasm_task *task, mcu_wasm_trap verdict);
+
+/* Gives a task its stack, of `size` bytes. It can then make any number of calls, one at a time. */
+static inline void mcu_wasm_set_stack(mcu_wasm_task *task, uint64_t *stack, size_t size) {
+    task->stack = (uintptr_t)stack;
+    task->top = (uintptr_t)(stack + size / 8);
+    task->reason = task->thunk = task->resume = task->has_stack_limits = 0;
+#if defined __ARM_ARCH_PROFILE && __ARM_ARCH_PROFILE == 'M' && __ARM_ARCH >= 8
+    task->has_stack_limits = 1;
+#endif
+}
+
+/* For the functions that start a task. It has `slots` slots at the top of its stack, if they fit. */
+static inline int mcu_wasm_prepare(mcu_wasm_task *task, uintptr_t resume, mcu_wasm_control *control,
+                                   uintptr_t thunk, uint32_t slots) {
+    task->reason = task->thunk = 0;
+    if ((task->top - task->stack) / 8 < slots) return 0;
+    task->slots = task->stack_end = task->top - 8 * slots;
+    task->resume = resume;
+    task->context = (uintptr_t)(control + 1);
+    task->thunk = thunk;
+    return 1;
+}
+
+static inline mcu_wasm_slot *mcu_wasm_slots(const mcu_wasm_task *task) {
+    return (mcu_wasm_slot *)(uintptr_t)task->slots;
+}
+
+static inline mcu_wasm_trap mcu_wasm_switch(mcu_wasm_task *task, mcu_wasm_trap verdict) {
+    if (!task->reason && !task->thunk) return MCU_WASM_HOST;
+    return ((mcu_wasm_resumer *)(uintptr_t)task->resume)((void *)(uintptr_t)task->context, task, verdict);
+}
+
+/* Runs a task until it ends, or gives MCU_WASM_SUSPENDED. Its imports run on the caller's stack. */
+static inline mcu_wasm_trap mcu_wasm_resume(mcu_wasm_task *task) {
+    typedef mcu_wasm_trap function(uintptr_t, uintptr_t, uintptr_t);
+    mcu_wasm_trap status;
+    do {
+        status = MCU_WASM_OK;
+        if (task->reason == MCU_WASM_HOST)
+            status = ((function *)(uintptr_t)task->call[0])(task->call[1], task->call[2], task->call[3]);
+        if (status == MCU_WASM_SUSPENDED) {
+            if (task->import != UINT32_MAX) return status;
+            status = MCU_WASM_HOST; /* Another instance's call cannot be made a second time. */
+        }
+        status = mcu_wasm_switch(task, status);
+    } while (task->reason == MCU_WASM_HOST);
+    return task->reason ? (mcu_wasm_trap)MCU_WASM_SUSPENDED : status;
+}
+
+/* Ends a suspended call as a trap would, and puts the module's own stack pointer back. */
+static inline void mcu_wasm_cancel(mcu_wasm_task *task) {
+    mcu_wasm_switch(task, 255);
 }
 
 /* The host's address for `length` bytes at a module's `address`, or null if they are out of bounds.

@@ -12,7 +12,8 @@ enum {
     MCU_WASM_MISALIGNED,
     MCU_WASM_WRONG_CPU,
     MCU_WASM_NO_IMPORT,
-    MCU_WASM_NO_EXPORT
+    MCU_WASM_NO_EXPORT,
+    MCU_WASM_NOT_SUSPENDABLE
 };
 
 /* What a processor can run. Add MCU_WASM_DOUBLE for a double-precision unit. */
@@ -101,17 +102,90 @@ static inline unsigned mcu_wasm_instantiate(mcu_wasm_instance *instance, const v
     return ((init_type *)((uintptr_t)image + image->init))(ram, size, stack_size);
 }
 
+/* The place of an export's thunk, or zero. */
+static inline uint32_t mcu_wasm_find(const mcu_wasm_image *image, const char *name, const char *signature) {
+    const uint32_t *entry = (const uint32_t *)(image + 1) + 3 * image->imports;
+    for (uint32_t left = image->exports; left--; entry += 3)
+        if (mcu_wasm_text_is(image, entry[0], name) && mcu_wasm_text_is(image, entry[1], signature))
+            return entry[2];
+    return 0;
+}
+
 /* Calls an export. Its arguments are in `slots`, and its results replace them.
    An exported i32 global is read with the signature ":i", and written with "i:". */
 static inline unsigned mcu_wasm_call(const mcu_wasm_instance *instance, const char *name,
                                      const char *signature, uint64_t *slots) {
     typedef mcu_wasm_trap enter_type(mcu_wasm_control *, uint64_t *, uintptr_t);
     const mcu_wasm_image *image = instance->image;
-    const uint32_t *entry = (const uint32_t *)(image + 1) + 3 * image->imports;
     enter_type *enter = (enter_type *)((uintptr_t)image + image->enter);
-    for (uint32_t left = image->exports; left--; entry += 3)
-        if (mcu_wasm_text_is(image, entry[0], name) && mcu_wasm_text_is(image, entry[1], signature))
-            return enter(instance->control + 1, slots, (uintptr_t)image + entry[2]);
-    return MCU_WASM_NO_EXPORT;
+    uint32_t thunk = mcu_wasm_find(image, name, signature);
+    if (!thunk) return MCU_WASM_NO_EXPORT;
+    return enter(instance->control + 1, slots, (uintptr_t)image + thunk);
+}
+
+/* The further words that an image may have. */
+enum {
+    MCU_WASM_STACK_POINTER = 1,
+    MCU_WASM_STACK_TOP,
+    MCU_WASM_RESUME,
+    MCU_WASM_START,
+    MCU_WASM_LEAST_TASK_STACK_SIZE
+};
+
+/* One of those words, or zero if the image lacks it. */
+static inline uint32_t mcu_wasm_extension(const mcu_wasm_image *image, uint32_t word) {
+    const uint32_t *entry = (const uint32_t *)(image + 1) + 3 * image->imports;
+    for (uint32_t left = image->exports; left--; entry += 3) {
+        const uint8_t *name = (const uint8_t *)image + entry[0];
+        const uint32_t *words = (const uint32_t *)((uintptr_t)image + entry[2]);
+        if (name[0] == 2 && !name[1] && name[2] == 0xff) return word < words[0] ? words[word] : 0;
+    }
+    return 0;
+}
+
+/* While no call is in progress: puts back the stack pointer that C, Rust or AssemblyScript keeps
+   in the module, which a trap leaves lowered. All else stays as it is. */
+static inline void mcu_wasm_reset_stack(const mcu_wasm_instance *instance) {
+    const mcu_wasm_image *image = instance->image;
+    uintptr_t ram = (uintptr_t)(instance->control + 1) - image->context_offset;
+    uint32_t top = mcu_wasm_extension(image, MCU_WASM_STACK_TOP);
+    if (top) *(mcu_wasm_address *)(ram + mcu_wasm_extension(image, MCU_WASM_STACK_POINTER)) = top;
+}
+
+/* Readies a task to call the thunk at a place. */
+static inline unsigned mcu_wasm_begin(const mcu_wasm_instance *instance, mcu_wasm_task *task,
+                                      uint32_t thunk, uint32_t slots) {
+    uintptr_t image = (uintptr_t)instance->image;
+    uint32_t resume = mcu_wasm_extension(instance->image, MCU_WASM_RESUME);
+    if (!resume) return MCU_WASM_NOT_SUSPENDABLE;
+    if (!thunk) return MCU_WASM_NO_EXPORT;
+    if (!mcu_wasm_prepare(task, image + resume, instance->control, image + thunk, slots))
+        return MCU_WASM_STACK_OVERFLOW;
+    return MCU_WASM_OK;
+}
+
+/* As mcu_wasm_call, but in `task`, until the call ends or is suspended. `slots` must last as long as
+   the call. An import that returns MCU_WASM_SUSPENDED is called again when the task is resumed. */
+static inline unsigned mcu_wasm_start(const mcu_wasm_instance *instance, mcu_wasm_task *task,
+                                      const char *name, const char *signature, uint64_t *slots) {
+    unsigned error = mcu_wasm_begin(instance, task, mcu_wasm_find(instance->image, name, signature), 0);
+    if (error) return error;
+    task->slots = (uintptr_t)slots;
+    return mcu_wasm_resume(task);
+}
+
+/* As mcu_wasm_instantiate, but the start function runs in `task`, and may be suspended. */
+static inline unsigned mcu_wasm_instantiate_task(mcu_wasm_instance *instance, mcu_wasm_task *task,
+                                                 const void *checked, uint64_t *ram, size_t size,
+                                                 const mcu_wasm_import *imports, size_t import_count,
+                                                 size_t stack_size, uint32_t fuel) {
+    /* With no stack, this only binds the imports and clears the instance. */
+    unsigned error = mcu_wasm_instantiate(instance, checked, ram, size, imports, import_count, 0, fuel);
+    if (error != MCU_WASM_STACK_OVERFLOW) return error;
+    error = mcu_wasm_begin(instance, task, mcu_wasm_extension(instance->image, MCU_WASM_START), 2);
+    if (error) return error;
+    mcu_wasm_slots(task)[0].ref = size;
+    mcu_wasm_slots(task)[1].ref = stack_size;
+    return mcu_wasm_resume(task);
 }
 #endif

@@ -4,6 +4,8 @@
 //! [`Control`], and its first memory. The address of that memory is the instance's *context*.
 //! Every field is 32 bits wide, even where addresses are narrower.
 
+pub use crate::task::Task;
+
 /// The first bytes of an image.
 pub const MAGIC: [u8; 4] = *b"\0mcu";
 
@@ -55,6 +57,34 @@ impl Header {
     pub const fn offset(self) -> usize {
         4 * self as usize
     }
+}
+
+/// Further words about an image, which need no newer loader. They are at the place that the export
+/// [`Self::NAME`] gives for its thunk. A word that an image lacks counts as zero, which means "none".
+#[derive(Clone, Copy, Debug)]
+pub enum Extension {
+    /// The number of words, with this one.
+    Count,
+    /// The distance from the start of an instance to the module's own stack pointer. As zero can be
+    /// that, it is [`Self::StackTop`] that says whether there is one.
+    StackPointer,
+    /// Its value while no call is in progress.
+    StackTop,
+    /// The place of `status resume(context, task, verdict)`, which runs a [`Task`].
+    Resume,
+    /// The place of the thunk with which a task makes an instance, after an `init` with no stack.
+    /// Its two slots have the instance's size and the real stack size.
+    Start,
+    /// The size of a task's stack with which every call succeeds that does not recurse.
+    LeastTaskStackSize,
+}
+
+impl Extension {
+    /// A name that neither a Rust nor a C string can be, so that no host calls it.
+    pub const NAME: &[u8] = b"\xff\0";
+
+    /// The number of words that the compiler writes.
+    pub const COUNT: usize = Self::LeastTaskStackSize as usize + 1;
 }
 
 /// A memory or a table. Sizes count bytes for the one, and elements for the other.

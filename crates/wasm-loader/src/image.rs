@@ -1,6 +1,6 @@
 //! Reading and checking an image.
 
-use crate::abi::{ALIGNMENT, Control, Header, ImportedFunction, MAGIC, VERSION};
+use crate::abi::{ALIGNMENT, Control, Extension, Header, ImportedFunction, MAGIC, VERSION};
 use crate::{Cpu, Trap};
 use core::fmt;
 
@@ -22,6 +22,8 @@ pub enum Error<'image> {
     Import(ImportName<'image>),
     /// The module exports no function with the name and signature, or too few slots were given.
     Export,
+    /// The image was not compiled to be suspendable.
+    NotSuspendable,
     /// The module trapped.
     Trap(Trap),
 }
@@ -45,6 +47,7 @@ impl fmt::Display for Error<'_> {
                 write!(f, "the host has no import {module}.{name} of type {signature}")
             }
             Self::Export => f.write_str("no such export"),
+            Self::NotSuspendable => f.write_str("the image is not suspendable"),
             Self::Trap(trap) => trap.fmt(f),
         }
     }
@@ -75,7 +78,7 @@ pub struct Export<'image> {
 
 /// An image whose version, processor and checksum are right.
 #[derive(Clone, Copy, Debug)]
-pub struct Image<'image>(&'image [u8]);
+pub struct Image<'image>(&'image [u8], pub(crate) Cpu);
 
 /// The CRC-32 of zlib and Ethernet, computed without a table.
 pub fn checksum(bytes: &[u8]) -> u32 {
@@ -92,11 +95,12 @@ impl<'image> Image<'image> {
         if bytes.len() < Header::SIZE {
             return Err(Error::Damaged);
         }
-        let version = Self(bytes).word(Header::Version.offset());
+        let version = Self(bytes, cpu).word(Header::Version.offset());
         if version != VERSION {
             return Err(Error::Version(version));
         }
-        let image = Self(bytes.get(..Self(bytes).field(Header::Length)).ok_or(Error::Damaged)?);
+        let image =
+            Self(bytes.get(..Self(bytes, cpu).field(Header::Length)).ok_or(Error::Damaged)?, cpu);
         let covered = image.0.get(Header::Length.offset()..).ok_or(Error::Damaged)?;
         let below_context = (image.field(Header::Imports))
             .saturating_mul(size_of::<ImportedFunction>())
@@ -134,6 +138,22 @@ impl<'image> Image<'image> {
 
     /// The functions that the image offers.
     pub fn exports(self) -> impl Iterator<Item = Export<'image>> {
+        self.entries().filter(|export| export.name != Extension::NAME)
+    }
+
+    /// If the image is suspendable, the bytes of stack with which every `async` call succeeds that
+    /// does not recurse.
+    pub fn least_task_stack_size(&self) -> Option<usize> {
+        self.extension(Extension::LeastTaskStackSize)
+    }
+
+    pub(crate) fn extension(&self, word: Extension) -> Option<usize> {
+        let words = self.entries().find(|export| export.name == Extension::NAME)?.thunk;
+        let present = (word as u32) < self.word(words);
+        Some(self.word(words + 4 * word as usize) as usize).filter(|&it| present && it != 0)
+    }
+
+    fn entries(self) -> impl Iterator<Item = Export<'image>> {
         (0..self.field(Header::Exports)).map(move |index| {
             let [name, signature, thunk] = self.entry(self.field(Header::Imports) + index);
             Export { name: self.text(name), signature: self.text(signature), thunk }

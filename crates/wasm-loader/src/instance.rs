@@ -1,8 +1,13 @@
 //! Running an image.
 
-use crate::abi::{Control, Header, ImportedFunction, slot_count};
-use crate::{Error, Image, Trap};
+mod asynchronous;
+
+pub use asynchronous::AsyncHost;
+
+use crate::abi::{Control, Extension, Header, ImportedFunction, slot_count};
+use crate::{Error, Image, ImportName, Trap};
 use core::marker::PhantomData;
+use core::ops::Range;
 use core::ptr::{self, NonNull};
 use core::{mem, slice};
 
@@ -21,6 +26,70 @@ pub struct Import<H> {
 /// Takes the host's state, the module's memory, and the slots, where results replace arguments.
 pub type HostFunction<H> = fn(&mut H, &mut [u8], &mut [u64]) -> Result<(), Trap>;
 
+/// A function that the host offers, and that may call back into the module.
+pub struct ReentrantImport<H> {
+    /// The module that it is imported from.
+    pub module: &'static str,
+    /// Its name there.
+    pub name: &'static str,
+    /// Its type, as [`slot_count`] describes: `"ii:i"`.
+    pub signature: &'static str,
+    /// Takes the host's state, the instance, and the slots, where results replace arguments.
+    #[expect(clippy::type_complexity, reason = "it reads best in place")]
+    pub call: fn(&mut H, &mut Instance<'_, H>, &mut [u64]) -> Result<(), Trap>,
+}
+
+/// An [`Import`] or a [`ReentrantImport`].
+pub trait Binding<H>: Sync + sealed::Sealed {
+    /// Its module, name and signature.
+    fn names(&self) -> [&'static str; 3];
+
+    /// Runs it.
+    fn call(
+        &self,
+        host: &mut H,
+        instance: &mut Instance<'_, H>,
+        slots: &mut [u64],
+    ) -> Result<(), Trap>;
+}
+
+/// The number of slots is taken from the signature at each call, so that must never change.
+mod sealed {
+    pub trait Sealed {}
+    impl<H> Sealed for super::Import<H> {}
+    impl<H> Sealed for super::ReentrantImport<H> {}
+}
+
+impl<H> Binding<H> for Import<H> {
+    fn names(&self) -> [&'static str; 3] {
+        [self.module, self.name, self.signature]
+    }
+
+    fn call(
+        &self,
+        host: &mut H,
+        instance: &mut Instance<'_, H>,
+        slots: &mut [u64],
+    ) -> Result<(), Trap> {
+        (self.call)(host, instance.memory(), slots)
+    }
+}
+
+impl<H> Binding<H> for ReentrantImport<H> {
+    fn names(&self) -> [&'static str; 3] {
+        [self.module, self.name, self.signature]
+    }
+
+    fn call(
+        &self,
+        host: &mut H,
+        instance: &mut Instance<'_, H>,
+        slots: &mut [u64],
+    ) -> Result<(), Trap> {
+        (self.call)(host, instance, slots)
+    }
+}
+
 /// What an instance may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -34,7 +103,19 @@ pub struct Limits {
 pub struct Instance<'a, H> {
     image: Image<'a>,
     context: NonNull<u8>,
+    /// The addresses that tasks may use.
+    stack: Range<usize>,
     borrows: PhantomData<(&'a mut [u64], &'a [Import<H>])>,
+}
+
+// SAFETY: it stands for unique borrows of RAM, and shared ones of the image and of imports that are
+// `Sync`. It holds no `H`.
+unsafe impl<H> Send for Instance<'_, H> {}
+
+/// What the imports of a call in progress need.
+struct Caller<'a, H> {
+    host: *mut H,
+    instance: Instance<'a, H>,
 }
 
 /// Stops an instance from an interrupt handler, if its module was compiled to be interruptible.
@@ -78,31 +159,61 @@ impl<'a> Image<'a> {
         host: &mut H,
         limits: Limits,
     ) -> Result<Instance<'a, H>, Error<'a>> {
+        // SAFETY: the conditions are the same.
+        unsafe { self.instantiate_with(ram, imports, host, limits) }
+    }
+
+    /// As [`Self::instantiate`], for either kind of import.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::instantiate`].
+    pub unsafe fn instantiate_with<H>(
+        self,
+        ram: &'a mut [u64],
+        imports: &'a [impl Binding<H>],
+        host: &mut H,
+        limits: Limits,
+    ) -> Result<Instance<'a, H>, Error<'a>> {
         let size = size_of_val(ram);
-        if size < self.instance_size() {
+        let mut instance = self.bind(ram, imports, limits.fuel)?;
+        let arguments = [address(instance.start()), size, limits.stack];
+        // SAFETY: the caller vouches for the code, and these are the arguments of `init`.
+        unsafe { instance.run(host, self.place(self.field(Header::Init)), arguments) }?;
+        Ok(instance)
+    }
+
+    fn place(self, place: usize) -> usize {
+        address(self.bytes().as_ptr()) + place
+    }
+
+    fn bind<H, B: Binding<H>>(
+        self,
+        ram: &'a mut [u64],
+        imports: &'a [B],
+        fuel: u32,
+    ) -> Result<Instance<'a, H>, Error<'a>> {
+        if size_of_val(ram) < self.instance_size() {
             return Err(Trap::TooSmall.into());
         }
         let start = NonNull::from(ram).cast::<u8>();
         // SAFETY: `parse` checked that the imports and the control block lie within the instance.
         let context = unsafe { start.add(self.field(Header::ContextOffset)) };
         for (index, wanted) in self.imports().enumerate() {
-            let matches = |import: &&Import<H>| {
-                [import.module, import.name, import.signature].map(str::as_bytes)
-                    == [wanted.module, wanted.name, wanted.signature]
+            let matches = |import: &&B| {
+                import.names().map(str::as_bytes) == [wanted.module, wanted.name, wanted.signature]
             };
             let import = imports.iter().find(matches).ok_or(Error::Import(wanted))?;
             let slot = ImportedFunction {
-                function: address(call_import::<H> as *const ()) as u32,
+                function: address(call_import::<H, B> as *const ()) as u32,
                 context: address(context.as_ptr()) as u32,
                 extra: address(import) as u32,
             };
             // SAFETY: as above.
             unsafe { start.cast().add(index).write(slot) };
         }
-        let mut instance = Instance { image: self, context, borrows: PhantomData };
-        instance.set_fuel(limits.fuel);
-        // SAFETY: the caller vouches for the code, and these are the arguments of `init`.
-        unsafe { instance.run(host, Header::Init, [address(start.as_ptr()), size, limits.stack]) }?;
+        let mut instance = Instance { image: self, context, stack: 0..0, borrows: PhantomData };
+        instance.set_fuel(fuel);
         Ok(instance)
     }
 }
@@ -119,15 +230,49 @@ impl<'a, H> Instance<'a, H> {
         signature: &str,
         slots: &mut [u64],
     ) -> Result<(), Error<'a>> {
+        let thunk = self.thunk(name, signature, slots)?;
+        let arguments = [address(self.context.as_ptr()), address(slots.as_mut_ptr()), thunk];
+        let enter = self.image.place(self.image.field(Header::Enter));
+        // SAFETY: these are the arguments of `enter`, with enough slots.
+        Ok(unsafe { self.run(host, enter, arguments) }?)
+    }
+
+    /// Calls the function that an import was bound to, as a plain call of the module would.
+    pub fn call_import(
+        &mut self,
+        host: &mut H,
+        import: ImportName<'_>,
+        slots: &mut [u64],
+    ) -> Result<(), Trap> {
+        let index = (self.image.imports().position(|other| other == import))
+            .filter(|_| slots.len() >= slot_count(import.signature))
+            .ok_or(Trap::Host)?;
+        // SAFETY: `bind` wrote this entry, and there are enough slots for its function.
+        unsafe {
+            let bound = self.start().cast::<ImportedFunction>().add(index).read();
+            let arguments =
+                [bound.context as usize, address(slots.as_mut_ptr()), bound.extra as usize];
+            self.run(host, bound.function as usize, arguments)
+        }
+    }
+
+    /// Puts back the stack pointer that C, Rust or AssemblyScript keeps in the module, which a trap
+    /// leaves lowered. All else stays as it is. It is not for an import to call.
+    pub fn reset_stack(&mut self) {
+        if let Some(top) = self.image.extension(Extension::StackTop) {
+            let offset = self.image.extension(Extension::StackPointer).unwrap_or(0);
+            // SAFETY: the compiler says that the global is there.
+            unsafe { self.start().add(offset).cast::<u32>().write(top as u32) }
+        }
+    }
+
+    fn thunk(&self, name: &str, signature: &str, slots: &[u64]) -> Result<usize, Error<'a>> {
         let wanted = [name, signature].map(str::as_bytes);
         let export = (self.image.exports())
             .find(|export| [export.name, export.signature] == wanted)
             .filter(|export| slots.len() >= slot_count(export.signature))
             .ok_or(Error::Export)?;
-        let thunk = address(self.image.bytes().as_ptr()) + export.thunk;
-        let arguments = [address(self.context.as_ptr()), address(slots.as_mut_ptr()), thunk];
-        // SAFETY: these are the arguments of `enter`, with enough slots.
-        Ok(unsafe { self.run(host, Header::Enter, arguments) }?)
+        Ok(self.image.place(export.thunk))
     }
 
     /// The module's memory.
@@ -159,19 +304,31 @@ impl<'a, H> Instance<'a, H> {
         control(self.context.as_ptr())
     }
 
-    unsafe fn run(
-        &mut self,
-        host: &mut H,
-        entry: Header,
-        [a, b, c]: [usize; 3],
-    ) -> Result<(), Trap> {
-        let code = self.image.bytes().as_ptr().wrapping_add(self.image.field(entry));
-        // SAFETY: the caller gives the arguments that the entry point takes.
+    fn start(&self) -> *mut u8 {
+        self.context.as_ptr().wrapping_sub(self.image.field(Header::ContextOffset))
+    }
+
+    /// A handle for an import, which may do with it what it likes. This one rests meanwhile.
+    fn lend(&mut self) -> Instance<'_, H> {
+        Instance { stack: self.stack.clone(), ..*self }
+    }
+
+    unsafe fn run(&mut self, host: &mut H, code: usize, arguments: [usize; 3]) -> Result<(), Trap> {
+        let control = self.control();
+        let mut caller = Caller { host, instance: self.lend() };
+        // SAFETY: the control block is within the borrowed RAM, and the caller vouches for the rest.
         Trap::check(unsafe {
-            (*self.control()).user = address(ptr::from_mut(host)) as u32;
-            mem::transmute::<*const u8, Entry>(code)(a, b, c)
+            let outer = mem::replace(&mut (*control).user, address(&raw mut caller) as u32);
+            let status = call_entry(code, arguments);
+            (*control).user = outer;
+            status
         })
     }
+}
+
+unsafe fn call_entry(code: usize, [a, b, c]: [usize; 3]) -> usize {
+    // SAFETY: the caller gives the arguments that the entry point takes.
+    unsafe { mem::transmute::<*const u8, Entry>(ptr::with_exposed_provenance(code))(a, b, c) }
 }
 
 unsafe fn memory<'a>(context: *mut u8) -> &'a mut [u8] {
@@ -179,17 +336,18 @@ unsafe fn memory<'a>(context: *mut u8) -> &'a mut [u8] {
     unsafe { slice::from_raw_parts_mut(context, (*control(context)).memory.size as usize) }
 }
 
-unsafe extern "C" fn call_import<H>(
+unsafe extern "C" fn call_import<H, B: Binding<H>>(
     context: *mut u8,
     slots: *mut u64,
-    import: &Import<H>,
+    import: &B,
 ) -> usize {
     // SAFETY: `run` stored the host's state, the module is suspended, and its code gives as many
     // slots as the signature needs, with every one of them written.
     let result = unsafe {
-        let host = &mut *ptr::with_exposed_provenance_mut((*control(context)).user as usize);
-        let slots = slice::from_raw_parts_mut(slots, slot_count(import.signature.as_bytes()));
-        (import.call)(host, memory(context), slots)
+        let caller: &mut Caller<'_, H> =
+            &mut *ptr::with_exposed_provenance_mut((*control(context)).user as usize);
+        let slots = slice::from_raw_parts_mut(slots, slot_count(import.names()[2].as_bytes()));
+        import.call(&mut *caller.host, &mut caller.instance.lend(), slots)
     };
     result.err().map_or(0, |trap| trap as usize)
 }

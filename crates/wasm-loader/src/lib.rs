@@ -37,11 +37,15 @@ mod image;
 mod instance;
 #[expect(unsafe_code, reason = "it reaches into an instance")]
 mod memory;
+#[expect(unsafe_code, reason = "it calls native code")]
+mod task;
 mod trap;
 
 pub use cpu::Cpu;
 pub use image::{Error, Export, Image, ImportName, checksum};
-pub use instance::{HostFunction, Import, Instance, Interrupter, Limits};
+pub use instance::{
+    AsyncHost, Binding, HostFunction, Import, Instance, Interrupter, Limits, ReentrantImport,
+};
 pub use memory::{AnyMemory, GuestMemory};
 pub use trap::Trap;
 
@@ -50,3 +54,6 @@ pub const C_TYPES: &str = include_str!("../include/mcu_wasm.h");
 
 /// The source of [`GuestMemory`] and [`AnyMemory`], for a module whose parent has a `Trap`.
 pub const RUST_MEMORY: &str = include_str!("memory.rs");
+
+/// The source of [`abi::Task`] and of what runs one, for generated bindings.
+pub const RUST_TASK: &str = include_str!("task.rs");

@@ -2,7 +2,7 @@
 
 use crate::layout::{Layout, Place, Table};
 use crate::parse::Module;
-use crate::{Error, Linking, Options, Result};
+use crate::{Error, Linking, Options, Result, StackPointer, abi, types};
 use rustc_hash::FxHashSet;
 use wasmparser::{ExternalKind, FuncType, GlobalType, MemoryType, TableType, TypeRef};
 
@@ -22,6 +22,10 @@ pub struct Interface {
     pub largest_instance_size: u32,
     /// A stack size with which every call succeeds that does not recurse.
     pub least_stack_size: u32,
+    /// If the module is suspendable, the same for the stack that a task is given.
+    pub least_task_stack_size: Option<u32>,
+    /// The module's own stack pointer, if it has one.
+    pub stack_pointer: Option<StackPointer>,
     /// The imports, in order.
     pub imports: Vec<Import>,
     /// The exports, in order.
@@ -148,9 +152,44 @@ impl Interface {
             instance_size: layout.instance_size(),
             largest_instance_size: context_offset + layout.first_memory().map_or(0, |m| m.max),
             least_stack_size: 0,
+            least_task_stack_size: None,
+            stack_pointer: StackPointer::find(module, layout),
             imports,
             exports,
         })
+    }
+
+    pub(crate) fn with_least_stack_size(self, least_stack_size: u32, options: &Options) -> Self {
+        // A C host keeps the slots on the task's stack too. Making the instance takes two.
+        let slots =
+            self.exported_functions().map(|it| abi::slot_count(types::text(it.1).as_bytes()));
+        let extra = u64::from(options.interrupt_stack) + 8 * slots.fold(2, usize::max) as u64;
+        let task = (u64::from(least_stack_size) + extra).next_multiple_of(8).min(1 << 31) as u32;
+        Self {
+            least_stack_size,
+            least_task_stack_size: options.suspendable.then_some(task),
+            ..self
+        }
+    }
+
+    /// In a suspendable module, the symbol of `status resume(context, task, verdict)`.
+    /// See [`Task`](crate::abi::Task).
+    pub fn resume_symbol(&self) -> String {
+        format!("{}_resume", self.name)
+    }
+
+    /// In a suspendable module, the symbol of the thunk with which a task makes an instance, after
+    /// an `init` with no stack. Its two slots have the instance's size and the real stack size.
+    pub fn start_symbol(&self) -> String {
+        format!("{}_start", self.name)
+    }
+
+    /// In a suspendable module, the symbol of the thunk with which a task calls an export.
+    pub fn thunk_symbol(&self, export: &Export) -> String {
+        match self.linking {
+            Linking::Static => format!("{}_thunk_{}", self.name, export.identifier),
+            Linking::Dynamic => self.export_symbol(export),
+        }
     }
 
     /// The symbol of `status init(instance, instance_size, stack_size)`.

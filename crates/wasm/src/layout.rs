@@ -115,6 +115,8 @@ pub(crate) struct Layout {
     pub elements: Vec<Option<Passive>>,
     /// The record of each function that can be referred to.
     pub funcrefs: BTreeMap<u32, i32>,
+    /// In a suspendable module, the offset of the address of the task that is running.
+    pub task: Option<i32>,
     /// The bytes between the imports and the context.
     pub state_size: u32,
     /// The bytes before the context.
@@ -163,6 +165,8 @@ impl Layout {
                 }
             })
             .collect();
+
+        let task = options.suspendable.then(|| space.take(4, 4));
 
         let data = (module.data.iter())
             .map(|data| matches!(data.kind, DataKind::Passive))
@@ -285,6 +289,7 @@ impl Layout {
             data,
             elements,
             funcrefs,
+            task,
             state_size,
             context_offset,
         })

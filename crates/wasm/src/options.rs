@@ -26,6 +26,12 @@ pub struct Options {
     pub fuel: bool,
     /// Look for the host's interrupt flag at the same places.
     pub interruptible: bool,
+    /// Let calls run on stacks that the host gives, where they wait for fuel, after an
+    /// interruption and for imports.
+    pub suspendable: bool,
+    /// The bytes at the bottom of such a stack that are left for what interrupts push there.
+    /// The default is 256.
+    pub interrupt_stack: u32,
     /// Accept the multi-memory proposal. Only the first memory can grow.
     pub multi_memory: bool,
     /// Keep the text for [`Compiled::clif`](crate::Compiled::clif) and
@@ -53,6 +59,8 @@ impl Default for Options {
             growable_exports: false,
             fuel: false,
             interruptible: false,
+            suspendable: false,
+            interrupt_stack: 256,
             multi_memory: false,
             listing: false,
             observer: None,

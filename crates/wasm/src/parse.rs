@@ -1,5 +1,6 @@
 //! Validating a module, and reading its sections.
 
+use crate::names::Names;
 use crate::{Error, Options, Result};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ pub(crate) struct Module<'a> {
     pub start: Option<u32>,
     pub elements: Vec<Element<'a>>,
     pub data: Vec<Data<'a>>,
+    pub names: Names<'a>,
 }
 
 /// A table or memory, with its place among the imports if it is one.
@@ -160,6 +162,11 @@ impl<'a> Module<'a> {
                 }
                 Payload::DataSection(section) => {
                     module.data = section.into_iter().collect::<Result<_, _>>()?;
+                }
+                Payload::CustomSection(section) => {
+                    if let wasmparser::KnownCustom::Name(names) = section.as_known() {
+                        module.names.read(names);
+                    }
                 }
                 Payload::CodeSectionEntry(body) => {
                     let ty = declared.next().expect("a valid module declares every body");

@@ -109,7 +109,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     program.define_constant(constant, sizes.margin.to_le_bytes().into(), 4);
     let assembly = if options.listing { program.object.assembly()? } else { String::new() };
     let object = program.object.emit()?;
-    let interface = Interface { least_stack_size: sizes.without_recursion, ..env.interface };
+    let interface = env.interface.with_least_stack_size(sizes.without_recursion, options);
     Ok(Compiled { object, interface, statistics, clif, assembly })
 }
 
@@ -118,7 +118,10 @@ fn entry_points(env: &ModuleEnv) -> Vec<Routine> {
     let dynamic = env.options.linking == Linking::Dynamic;
     let linking = if dynamic { Routine::Enter } else { Routine::HostTrap };
     let mut routines = vec![Routine::Init, Routine::InitZeroed, linking];
+    routines.extend(env.options.suspendable.then_some(Routine::Resume));
     for (index, export) in env.interface.exports.iter().enumerate() {
+        let has_thunk = env.options.suspendable && !dynamic && export.place.is_none();
+        routines.extend(has_thunk.then_some(Routine::TaskThunk(index)));
         let is_variable = matches!(export.ty, ExternType::Global(global) if global.mutable);
         routines.extend((dynamic || export.place.is_none()).then_some(Routine::Export(index)));
         routines.extend((dynamic && is_variable).then_some(Routine::Setter(index)));

@@ -67,6 +67,29 @@ pub(crate) enum Routine {
     Export(usize),
     /// `(context, slots)`: a thunk that writes an exported global.
     Setter(usize),
+    /// `(context, task, verdict) -> status`: runs a task until it ends or waits.
+    Resume,
+    /// `(context, task)`: the first frame on a task's stack.
+    Run,
+    /// `(argument, task, code) -> status`: goes to a task's stack, and there calls `code` with the
+    /// first two, or if that is null returns `argument` from the task's `SwitchOut`.
+    SwitchIn,
+    /// `(status, task) -> verdict`: goes back to the host's stack, and returns from `SwitchIn`.
+    SwitchOut,
+    /// `(reason) -> verdict`: lets the running task wait.
+    Suspend,
+    /// `()`: lets it wait for fuel, or after an interruption. It keeps every register.
+    Wait(Trap),
+    /// `(function, first, slots, last, import) -> status`: a call on the host's stack.
+    Delegate,
+    /// `(arguments) -> results`: calls the host's C function from a task or from a plain call.
+    Detour(usize),
+    /// `(context, slots)`: the thunk with which the host makes that call for a task.
+    Serve(usize),
+    /// `(context, slots)`: the thunk with which a task calls an export, under static linking.
+    TaskThunk(usize),
+    /// `(context, slots)`: the thunk with which a task makes the instance.
+    Start,
     /// The host's C function, by its place among the imports.
     Import(usize),
 }
@@ -109,14 +132,22 @@ impl ModuleEnv<'_> {
 
     /// Whether the host calls a routine as a C function.
     pub fn is_entry_point(&self, routine: Routine) -> bool {
-        matches!(routine, Routine::Init | Routine::InitZeroed | Routine::Enter | Routine::Export(_))
-            && !self.is_thunk(routine)
+        matches!(
+            routine,
+            Routine::Init
+                | Routine::InitZeroed
+                | Routine::Enter
+                | Routine::Export(_)
+                | Routine::Resume
+                | Routine::Run
+        ) && !self.is_thunk(routine)
     }
 
     /// Whether `Enter` may be given a routine to call.
     pub fn is_thunk(&self, routine: Routine) -> bool {
         match routine {
             Routine::Export(_) => self.options.linking == Linking::Dynamic,
+            Routine::Serve(_) | Routine::TaskThunk(_) | Routine::Start => true,
             _ => matches!(routine, Routine::Thunk(_) | Routine::Setter(_) | Routine::Instantiate),
         }
     }
@@ -136,6 +167,13 @@ impl ModuleEnv<'_> {
     pub fn function_signature(&self, ty: u32) -> Signature {
         let ty = &self.module.types[ty as usize];
         types::signature(self.convention(), types::all(ty.params()), types::all(ty.results()))
+    }
+
+    pub fn import_type(&self, import: usize) -> &FuncType {
+        match &self.interface.imports[import].ty {
+            ExternType::Function(ty) => ty,
+            _ => unreachable!("only functions are called"),
+        }
     }
 
     pub fn signature(&self, routine: Routine) -> Signature {
@@ -173,10 +211,20 @@ impl ModuleEnv<'_> {
                 let ty = self.module.function_type(self.module.exports[index].index);
                 c_function(ty, ty.results(), Some(word))
             }
+            Routine::Resume | Routine::SwitchIn => plain(word, 3, 1),
+            Routine::Run | Routine::Serve(_) | Routine::TaskThunk(_) | Routine::Start => {
+                plain(word, 2, 0)
+            }
+            Routine::SwitchOut => plain(word, 2, 1),
+            Routine::Suspend => plain(word, 1, 1),
+            Routine::Wait(_) => Signature::new(CallConv::PreserveAll),
+            Routine::Delegate => plain(word, 5, 1),
+            Routine::Detour(index) => {
+                let ty = self.import_type(index);
+                types::signature(c, types::all(ty.params()), types::all(ty.results()))
+            }
             Routine::Import(index) => {
-                let ExternType::Function(ty) = &self.interface.imports[index].ty else {
-                    unreachable!("only functions are called")
-                };
+                let ty = self.import_type(index);
                 let (returned, stored) = types::import_results(ty);
                 c_function(ty, stored, returned.map(types::clif))
             }
@@ -194,6 +242,9 @@ impl ModuleEnv<'_> {
             Routine::Setter(index) => interface.setter_symbol(&interface.exports[index]),
             Routine::Init => interface.init_symbol(),
             Routine::InitZeroed => interface.init_zeroed_symbol(),
+            Routine::Resume => interface.resume_symbol(),
+            Routine::Start => interface.start_symbol(),
+            Routine::TaskThunk(index) => interface.thunk_symbol(&interface.exports[index]),
             Routine::HostTrap => interface.trap_symbol(),
             Routine::Enter if self.options.linking == Linking::Dynamic => interface.enter_symbol(),
             Routine::Trap(trap) => {
@@ -284,7 +335,11 @@ impl Program {
         while let Some((routine, id)) = self.pending.pop_front() {
             match routine {
                 Routine::Import(_) => continue,
-                Routine::Catch | Routine::CatchWithFloats | Routine::Throw => {
+                Routine::Catch
+                | Routine::CatchWithFloats
+                | Routine::Throw
+                | Routine::SwitchIn
+                | Routine::SwitchOut => {
                     let code = glue::trampoline::code(&env.target, routine);
                     self.object.define_function_bytes(id, code.alignment, &code.bytes, &[])?;
                     continue;

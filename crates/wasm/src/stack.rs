@@ -72,7 +72,18 @@ impl StackChecks {
 
     /// Needs the object's functions, helpers and trap handlers to be compiled.
     pub fn sizes(&self, env: &ModuleEnv, object: &McuModule) -> Sizes {
-        let walk = |reentry| Walk { env, object, checks: self, reentry, known: Default::default() };
+        let switch = match object.get_name(&env.symbol(Routine::SwitchOut).0) {
+            Some(FuncOrDataId::Func(id)) => Some(id),
+            _ => None,
+        };
+        let walk = |reentry| Walk {
+            env,
+            object,
+            checks: self,
+            reentry,
+            switch,
+            known: Default::default(),
+        };
         let mut outside = walk(0);
         let entries = self.routines.iter().filter(|&&(routine, _)| env.is_entry_point(routine));
         let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(0, u64::max);
@@ -135,6 +146,8 @@ struct Walk<'a> {
     checks: &'a StackChecks,
     /// What an import's call back into the module takes, before `Enter` can refuse it.
     reentry: u64,
+    /// The routine that saves a task's registers on its stack.
+    switch: Option<FuncId>,
     known: FxHashMap<FuncId, Usage>,
 }
 
@@ -144,6 +157,7 @@ impl Walk<'_> {
             return usage;
         }
         let usage = match self.object.compiled(id) {
+            _ if Some(id) == self.switch => Usage::frame(trampoline::frame_size(self.env).into()),
             Some(code) => self.calls(id).fold(Usage::frame(code.frame_size.into()), Usage::max),
             None if self.object.declarations().get_function_decl(id).linkage.is_definable() => {
                 Usage::default() // The trampoline is counted with the thunks that it calls.

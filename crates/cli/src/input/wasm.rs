@@ -34,6 +34,12 @@ pub struct Arguments {
     /// Let an interrupt handler stop the module
     #[arg(long)]
     interruptible: bool,
+    /// Let calls run on stacks of their own, and wait there for fuel, interruptions and imports
+    #[arg(long)]
+    suspendable: bool,
+    /// The bytes of such a stack that are left for what interrupts push [default: 256]
+    #[arg(long, value_name = "BYTES", requires = "suspendable")]
+    interrupt_stack: Option<u32>,
     /// Which runtime routines the object brings with it [default: all]
     #[arg(long)]
     helpers: Option<HelperSet>,
@@ -86,6 +92,8 @@ impl Arguments {
         options.growable_exports = self.growable_exports;
         options.fuel = self.fuel;
         options.interruptible = self.interruptible;
+        options.suspendable = self.suspendable;
+        options.interrupt_stack = self.interrupt_stack.unwrap_or(options.interrupt_stack);
         options.multi_memory = self.multi_memory;
         options.listing = emit != Emit::Obj;
         options

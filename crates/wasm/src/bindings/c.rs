@@ -6,7 +6,7 @@ use crate::{ExternType, Interface, Place, types};
 use cranelift_mcu_wasm_loader::C_TYPES;
 use wasmparser::{FuncType, ValType};
 
-fn name_of(ty: ValType) -> &'static str {
+pub(super) fn name_of(ty: ValType) -> &'static str {
     match ty {
         ValType::I32 => "int32_t",
         ValType::I64 => "int64_t",
@@ -115,5 +115,15 @@ __attribute__((weak, used)) const char {host_fpu} = 1;
         put!(text, "static inline {ty} *{name}_get_{identifier}({name}_t *instance) {{");
         put!(text, "    return ({ty} *){address};\n}}");
     }
+    let reset = interface.stack_pointer.map_or("(void)instance".into(), |it| {
+        format!("*(mcu_wasm_address *){} = {}u", at(it.offset), it.top)
+    });
+    put!(
+        text,
+        "\n/* While no call is in progress: puts back the stack pointer that C, Rust or AssemblyScript"
+    );
+    put!(text, "   keeps in the module, which a trap leaves lowered. All else stays as it is. */");
+    put!(text, "static inline void {name}_reset_stack({name}_t *instance) {{\n    {reset};\n}}");
+    text += &super::c_tasks::declarations(interface);
     text + "\n#ifdef __cplusplus\n}\n#endif\n#endif\n"
 }

@@ -1,7 +1,9 @@
 //! Source text with which C and Rust firmware use a statically linked module.
 
 mod c;
+mod c_tasks;
 mod rust;
+mod rust_tasks;
 
 use crate::{Error, Export, ExternType, Import, Interface, Linking, Result};
 use rustc_hash::FxHashSet;
@@ -55,7 +57,7 @@ impl Interface {
         })
     }
 
-    fn exported_functions(&self) -> impl Iterator<Item = (&Export, &FuncType)> {
+    pub(crate) fn exported_functions(&self) -> impl Iterator<Item = (&Export, &FuncType)> {
         self.exports.iter().filter_map(|export| match &export.ty {
             ExternType::Function(ty) => Some((export, ty)),
             _ => None,

@@ -7,7 +7,7 @@ use crate::{ExternType, Interface, Place, Trap, types};
 use std::mem::offset_of;
 use wasmparser::{FuncType, ValType};
 
-fn name_of(ty: ValType) -> &'static str {
+pub(super) fn name_of(ty: ValType) -> &'static str {
     match ty {
         ValType::I32 => "i32",
         ValType::I64 => "i64",
@@ -19,7 +19,7 @@ fn name_of(ty: ValType) -> &'static str {
 }
 
 /// One thing by itself, and any other number as a tuple.
-fn tuple(types: &[ValType], item: impl Fn(usize, ValType) -> String) -> String {
+pub(super) fn tuple(types: &[ValType], item: impl Fn(usize, ValType) -> String) -> String {
     match *types {
         [only] => item(0, only),
         _ => {
@@ -29,7 +29,7 @@ fn tuple(types: &[ValType], item: impl Fn(usize, ValType) -> String) -> String {
 }
 
 /// `, p0: i32) -> Result<i32, Trap>`.
-fn safe_signature(ty: &FuncType) -> String {
+pub(super) fn safe_signature(ty: &FuncType) -> String {
     let params = each(ty.params(), |index, ty| format!(", p{index}: {}", name_of(ty)));
     format!("{params}) -> Result<{}, Trap>", tuple(ty.results(), |_, ty| name_of(ty).into()))
 }
@@ -51,14 +51,25 @@ pub(super) fn module(interface: &Interface) -> String {
     let trap = interface.trap_symbol();
     let [mut variants, mut arms, mut host, mut shims, mut externs, mut methods] =
         [const { String::new() }; 6];
+    let [mut reentrant, mut forwards, mut refusals] = [const { String::new() }; 3];
     for &kind in Trap::ALL {
         put!(variants, "    /// \"{kind}\"\n    {kind:?} = {},", kind as u8);
         put!(arms, "        {} => Err(Trap::{kind:?}),", kind as u8);
     }
     for (import, ty) in interface.imported_functions() {
-        let function = format!("import_{}", import.identifier);
+        let [function, serve] =
+            ["import", "serve"].map(|verb| format!("{verb}_{}", import.identifier));
         put!(host, "    /// The import {}.", import.quoted());
-        put!(host, "    fn {function}(&mut self, memory: &mut [u8]{};", safe_signature(ty));
+        put!(host, "    fn {function}(&mut self, memory: &mut Memory{};", safe_signature(ty));
+        let head =
+            format!("fn {serve}(&mut self, instance: &mut Instance<'_>{}", safe_signature(ty));
+        let names = each(ty.params(), |index, _| format!(", p{index}"));
+        put!(reentrant, "    /// The import {}.\n    {head};", import.quoted());
+        put!(
+            forwards,
+            "    {head} {{\n        Host::{function}(self, instance.memory(){names})\n    }}"
+        );
+        put!(refusals, "    {head} {{\n        Err(Trap::Host)\n    }}");
         let (returned, stored) = types::import_results(ty);
         let arguments = each(ty.params(), |index, ty| format!(", {}p{index}", if_vector(ty, "*")));
         let pattern = tuple(ty.results(), |index, _| format!("v{index}"));
@@ -75,7 +86,8 @@ pub(super) fn module(interface: &Interface) -> String {
 #[allow(non_snake_case)]
 unsafe extern "C" fn {symbol}({params}) -> {result} {{
     unsafe {{
-        match host(instance).{function}(memory(instance){arguments}) {{
+        let (host, mut handle) = caller(instance);
+        match host.{serve}(&mut handle{arguments}) {{
             Ok({pattern}) => {finish},
             Err(trap) => {trap}(instance, trap as usize),
         }}
@@ -98,7 +110,7 @@ unsafe extern "C" fn {symbol}({params}) -> {result} {{
         methods += &format!(
             "
     /// Calls the export {quoted}.
-    pub fn call_{identifier}(&mut self, host: &mut dyn Host{signature} {{
+    pub fn call_{identifier}(&mut self, host: &mut dyn ReentrantHost{signature} {{
 {places}        self.enter(host, |instance| unsafe {{ {symbol}(instance{arguments}) }})?;
         Ok({results})
     }}
@@ -116,6 +128,13 @@ unsafe extern "C" fn {symbol}({params}) -> {result} {{
             );
         }
     }
+    let reset = interface.stack_pointer.map_or(String::new(), |it| {
+        format!(
+            "\n        unsafe {{ *word(self.start, {}) = {} }}\n    ",
+            from_start(it.offset),
+            it.top
+        )
+    });
 
     format!(
         include_str!("module.rs.in"),
@@ -135,5 +154,15 @@ unsafe extern "C" fn {symbol}({params}) -> {result} {{
         shims = shims,
         externs = externs,
         methods = methods,
-    )
+        reentrant = reentrant,
+        forwards = forwards,
+        refusals = refusals,
+        reset = reset,
+        guest_memory = cranelift_mcu_wasm_loader::RUST_MEMORY,
+        stack = if interface.least_task_stack_size.is_some() {
+            "core::ops::Range<usize>"
+        } else {
+            "()"
+        },
+    ) + &super::rust_tasks::items(interface)
 }

@@ -1,12 +1,13 @@
 //! Calls out of an instance: to the host, and to other instances.
 
-use super::{allocate_slots, load_slots, store_slots};
+use super::entry::begin_thunk;
+use super::{allocate_slots, load_slots, store_slots, task};
 use crate::abi::{ImportedFunction, slot_count};
 use crate::emit::{Emitter, Values};
 use crate::layout::funcref;
 use crate::parse::Origin;
 use crate::program::{Constant, Routine};
-use crate::{ExternType, Trap, types};
+use crate::{Trap, types};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -36,18 +37,65 @@ pub(super) fn adaptor(e: &mut Emitter, function: u32) {
     let code = e.get(slot + offset_of!(ImportedFunction, function) as i32);
     let context = e.get(slot + offset_of!(ImportedFunction, context) as i32);
     let extra = e.get(slot + offset_of!(ImportedFunction, extra) as i32);
-    let arguments = [context, slots, extra].map(|word| e.resize(word, env.target.pointer_type()));
-    let signature = e.b.import_signature(env.signature(Routine::Enter));
-    let call = e.b.ins().call_indirect(signature, code, &arguments);
-    let status = e.b.inst_results(call)[0];
-    return_or_raise(e, status, slots, ty);
+    call_out(e, [code, context, slots, extra], import as u32, ty);
 }
 
-/// Calls the host's C function for an import.
-pub(crate) fn call_import(e: &mut Emitter, import: usize, arguments: &[Value]) -> Values {
-    let ExternType::Function(ty) = &e.env.interface.imports[import].ty else {
-        unreachable!("only functions are called")
+/// Returns what `function(first, slots, last)` leaves in the slots, or traps with its status.
+fn call_out(
+    e: &mut Emitter,
+    call @ [function, first, slots, last]: [Value; 4],
+    import: u32,
+    ty: &FuncType,
+) {
+    let status = if e.env.options.suspendable {
+        let import = e.int(import);
+        e.call(Routine::Delegate, &[function, first, slots, last, import])[0]
+    } else {
+        call_address(e, call)
     };
+    raise_unless_zero(e, status);
+    let results = load_slots(e, slots, ty.results());
+    e.b.ins().return_(&results);
+}
+
+pub(super) fn call_address(e: &mut Emitter, [function, arguments @ ..]: [Value; 4]) -> Value {
+    let arguments = arguments.map(|word| e.resize(word, e.env.target.pointer_type()));
+    let signature = e.b.import_signature(e.env.signature(Routine::Enter));
+    let call = e.b.ins().call_indirect(signature, function, &arguments);
+    e.b.inst_results(call)[0]
+}
+
+/// Calls the host's C function for an import, on the host's stack.
+pub(crate) fn call_import(e: &mut Emitter, import: usize, arguments: &[Value]) -> Values {
+    match e.env.options.suspendable {
+        true => e.call(Routine::Detour(import), arguments),
+        false => call_c_function(e, import, arguments),
+    }
+}
+
+pub(super) fn detour(e: &mut Emitter, import: usize) {
+    let (arguments, ty) = (e.params.clone(), e.env.import_type(import));
+    let task = task::running_task(e);
+    let plain = e.begin_if(task);
+    let slots = allocate_slots(e, ty);
+    store_slots(e, slots, ty.params(), &arguments);
+    let (enter, thunk) = (e.address_of(Routine::Enter), e.address_of(Routine::Serve(import)));
+    call_out(e, [enter, e.context, slots, thunk], import as u32, ty);
+    e.b.switch_to_block(plain);
+    let results = call_c_function(e, import, &arguments);
+    e.b.ins().return_(&results);
+}
+
+pub(super) fn serve(e: &mut Emitter, import: usize) {
+    let (slots, ty) = (begin_thunk(e), e.env.import_type(import));
+    let arguments = load_slots(e, slots, ty.params());
+    let results = call_c_function(e, import, &arguments);
+    store_slots(e, slots, ty.results(), &results);
+    e.b.ins().return_(&[]);
+}
+
+fn call_c_function(e: &mut Emitter, import: usize, arguments: &[Value]) -> Values {
+    let ty = e.env.import_type(import);
     let mut c_arguments = vec![e.offset(e.context, -(e.env.layout.context_offset as i32))];
     for (&argument, &param) in arguments.iter().zip(ty.params()) {
         c_arguments.push(if types::is_scalar(param) {
@@ -93,14 +141,12 @@ pub(super) fn foreign(e: &mut Emitter, ty: u32) {
     store_slots(e, slots, ty.params(), &arguments);
     let (owner, thunk) =
         (e.load(I32, function, funcref::OWNER), e.load(I32, function, funcref::THUNK));
-    let status = e.call(Routine::Enter, &[owner, slots, thunk])[0];
-    return_or_raise(e, status, slots, ty);
+    let enter = e.address_of(Routine::Enter);
+    call_out(e, [enter, owner, slots, thunk], u32::MAX, ty);
 }
 
-fn return_or_raise(e: &mut Emitter, status: Value, slots: Value, ty: &FuncType) {
+pub(super) fn raise_unless_zero(e: &mut Emitter, status: Value) {
     let returned = e.begin_if(status);
     e.diverge(Routine::Raise, &[status]);
     e.b.switch_to_block(returned);
-    let results = load_slots(e, slots, ty.results());
-    e.b.ins().return_(&results);
 }

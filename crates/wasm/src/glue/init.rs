@@ -44,13 +44,17 @@ pub(super) fn init(e: &mut Emitter) {
 
 pub(super) fn init_zeroed(e: &mut Emitter) {
     let [_, size, stack] = begin(e);
+    allow_stack(e, stack);
+    let thunk = e.address_of(Routine::Instantiate);
+    e.return_call(Routine::Enter, &[e.context, size, thunk]);
+}
+
+pub(super) fn allow_stack(e: &mut Emitter, stack: Value) {
     let margin = e.constant(Constant::StackMargin);
     let margin = e.load(I32, margin, 0);
     let margin = e.b.ins().umin(margin, stack);
     let allowance = e.b.ins().isub(stack, margin);
     e.set(control::STACK_ALLOWANCE, allowance);
-    let thunk = e.address_of(Routine::Instantiate);
-    e.return_call(Routine::Enter, &[e.context, size, thunk]);
 }
 
 /// Does what the specification calls instantiation, in its order.

@@ -4,6 +4,7 @@ mod bulk;
 mod entry;
 mod import;
 mod init;
+mod task;
 pub(crate) mod trampoline;
 
 pub(crate) use bulk::memory_pages;
@@ -48,7 +49,21 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
         Routine::Init => init::init(e),
         Routine::InitZeroed => init::init_zeroed(e),
         Routine::Instantiate => init::instantiate(e),
-        Routine::Catch | Routine::CatchWithFloats | Routine::Throw | Routine::Import(_) => {
+        Routine::Resume => task::resume(e),
+        Routine::Run => task::run(e),
+        Routine::Suspend => task::suspend(e),
+        Routine::Wait(reason) => task::wait(e, reason),
+        Routine::Delegate => task::delegate(e),
+        Routine::Start => task::start(e),
+        Routine::Detour(import) => import::detour(e, import),
+        Routine::Serve(import) => import::serve(e, import),
+        Routine::TaskThunk(export) => entry::thunk(e, e.env.module.exports[export].index),
+        Routine::Catch
+        | Routine::CatchWithFloats
+        | Routine::Throw
+        | Routine::SwitchIn
+        | Routine::SwitchOut
+        | Routine::Import(_) => {
             unreachable!("{routine:?} is not written in CLIF")
         }
     }

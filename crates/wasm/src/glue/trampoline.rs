@@ -155,8 +155,67 @@ fn instructions(target: &Target, routine: Routine) -> Vec<Instruction> {
     match routine {
         Routine::Catch => [save, call, restore].concat(),
         Routine::CatchWithFloats => [keep_floats, save, call, restore].concat(),
+        Routine::SwitchIn | Routine::SwitchOut => switch(target, routine),
         _ => [unwind, restore].concat(),
     }
+}
+
+const M_IN: Instruction = (
+    "mrs r4, control; mrs r5, psp; ldr r3, [r1, #8]; cmp r3, #0; beq 1f; mrs r6, psplim; mrs r7, msplim; movs r3, #0; msr psplim, r3; msr msplim, r3; 1: push {r4-r7}; mov r3, sp; str r3, [r1, #48]; ldr r3, [r1, #44]; msr psp, r3; movs r5, #2; orrs r4, r5; msr control, r4; isb; mov sp, r3; ldr r3, [r1, #8]; cmp r3, #0; beq 3f; ldr r3, [r1]; msr psplim, r3; mrs r4, ipsr; cmp r4, #0; beq 2f; mov r7, r3; 2: msr msplim, r7; 3: cmp r2, #0; beq 4f; bx r2; 4:",
+    &[
+        0xf3ef, 0x8414, 0xf3ef, 0x8509, 0x688b, 0x2b00, 0xd008, 0xf3ef, 0x860b, 0xf3ef, 0x870a,
+        0x2300, 0xf383, 0x880b, 0xf383, 0x880a, 0xb4f0, 0x466b, 0x630b, 0x6acb, 0xf383, 0x8809,
+        0x2502, 0x432c, 0xf384, 0x8814, 0xf3bf, 0x8f6f, 0x469d, 0x688b, 0x2b00, 0xd009, 0x680b,
+        0xf383, 0x880b, 0xf3ef, 0x8405, 0x2c00, 0xd000, 0x461f, 0xf387, 0x880a, 0x2a00, 0xd000,
+        0x4710,
+    ],
+);
+const M_OUT: Instruction = (
+    "mov r3, sp; str r3, [r1, #44]; ldr r2, [r1, #48]; ldm r2!, {r4-r7}; ldr r1, [r1, #8]; cmp r1, #0; beq 1f; movs r3, #0; msr psplim, r3; msr msplim, r3; 1: mrs r3, control; eors r4, r3; lsls r4, r4, #30; lsrs r4, r4, #31; lsls r4, r4, #1; eors r3, r4; msr control, r3; isb; mov sp, r2; msr psp, r5; cmp r1, #0; beq 2f; msr psplim, r6; msr msplim, r7; 2:",
+    &[
+        0x466b, 0x62cb, 0x6b0a, 0xcaf0, 0x6889, 0x2900, 0xd004, 0x2300, 0xf383, 0x880b, 0xf383,
+        0x880a, 0xf3ef, 0x8314, 0x405c, 0x07a4, 0x0fe4, 0x0064, 0x4063, 0xf383, 0x8814, 0xf3bf,
+        0x8f6f, 0x4695, 0xf385, 0x8809, 0x2900, 0xd003, 0xf386, 0x880b, 0xf387, 0x880a,
+    ],
+);
+const THUMB_IN: Instruction = (
+    "mov r3, sp; str r3, [r1, #48]; ldr r3, [r1, #44]; mov sp, r3; cmp r2, #0; beq 1f; bx r2; 1:",
+    &[0x466b, 0x630b, 0x6acb, 0x469d, 0x2a00, 0xd000, 0x4710],
+);
+const THUMB_OUT: Instruction = (
+    "mov r3, sp; str r3, [r1, #44]; ldr r3, [r1, #48]; mov sp, r3",
+    &[0x466b, 0x62cb, 0x6b0b, 0x469d],
+);
+const A32_IN: Instruction = (
+    "mov r3, sp; str r3, [r1, #48]; ldr r3, [r1, #44]; mov sp, r3; cmp r2, #0; beq 1f; bx r2; 1:",
+    &[
+        0x300d, 0xe1a0, 0x3030, 0xe581, 0x302c, 0xe591, 0xd003, 0xe1a0, 0x0000, 0xe352, 0x0000,
+        0x0a00, 0xff12, 0xe12f,
+    ],
+);
+const A32_OUT: Instruction = (
+    "mov r3, sp; str r3, [r1, #44]; ldr r3, [r1, #48]; mov sp, r3",
+    &[0x300d, 0xe1a0, 0x302c, 0xe581, 0x3030, 0xe591, 0xd003, 0xe1a0],
+);
+const MSP430_IN: Instruction = (
+    "mov r1, 48(r13); mov 44(r13), r1; tst r14; jeq .La; br r14; .La:",
+    &[0x418d, 0x0030, 0x4d11, 0x002c, 0x930e, 0x2401, 0x4e00],
+);
+const MSP430_OUT: Instruction =
+    ("mov r1, 44(r13); mov 48(r13), r1", &[0x418d, 0x002c, 0x4d11, 0x0030]);
+
+/// `switch_in(argument, task, code)` and `switch_out(status, task)`.
+fn switch(target: &Target, routine: Routine) -> Vec<Instruction> {
+    let &Trampoline { keep_floats, save, restore, .. } = trampoline(target);
+    let (inwards, outwards) = match target.isa() {
+        Isa::Msp430(_) => (MSP430_IN, MSP430_OUT),
+        Isa::Arm(Features { thumb: false, .. }) => (A32_IN, A32_OUT),
+        Isa::Arm(features) if features.architecture.is_m_profile() => (M_IN, M_OUT),
+        Isa::Arm(_) => (THUMB_IN, THUMB_OUT),
+    };
+    let floats = if target.model().f32 { keep_floats } else { &[] };
+    [floats, save, &[if routine == Routine::SwitchIn { inwards } else { outwards }], restore]
+        .concat()
 }
 
 pub(crate) struct Code {

@@ -42,12 +42,21 @@ impl<'a> Linker<'a> {
     }
 
     /// Adds text, and gives its place.
-    pub fn text(&mut self, text: &str) -> Result<u32> {
+    pub fn text(&mut self, text: &(impl AsRef<[u8]> + ?Sized)) -> Result<u32> {
+        let text = text.as_ref();
         let too_long = |_| Error::Unsupported("a name in an image has at most 65535 bytes".into());
         let place = self.bytes.len() as u32;
         self.bytes.extend(u16::try_from(text.len()).map_err(too_long)?.to_le_bytes());
-        self.bytes.extend(text.as_bytes());
+        self.bytes.extend(text);
         Ok(place)
+    }
+
+    /// Adds words, and gives their place.
+    pub fn words(&mut self, words: &[u32]) -> u32 {
+        let place = self.bytes.len().next_multiple_of(4);
+        self.bytes.resize(place, 0);
+        self.bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        place as u32
     }
 
     /// Adds an exported symbol, and gives its place, with the Thumb bit of a Thumb function.

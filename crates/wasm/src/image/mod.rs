@@ -2,9 +2,10 @@
 
 mod link;
 
-use crate::abi::{ALIGNMENT, Header, MAGIC, VERSION};
+use crate::abi::{ALIGNMENT, Extension, Header, MAGIC, VERSION};
 use crate::{
-    Error, Export, ExternType, Helpers, Interface, Linking, Options, Result, compile, types,
+    Error, Export, ExternType, Helpers, Interface, Linking, Options, Result, StackPointer, compile,
+    types,
 };
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
@@ -31,7 +32,7 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
     let interface = compiled.interface();
     let exports: Vec<_> = interface.exports.iter().flat_map(|it| entries(interface, it)).collect();
 
-    let table_size = (interface.imports.len() + exports.len()) * Header::ENTRY_SIZE;
+    let table_size = (interface.imports.len() + exports.len() + 1) * Header::ENTRY_SIZE;
     let mut linker = Linker::new(compiled.object(), Header::SIZE + table_size)?;
     let mut words = vec![0; Header::SIZE / 4];
     for import in &interface.imports {
@@ -50,6 +51,9 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
     for (name, ty, thunk) in &exports {
         words.extend([linker.text(name)?, linker.text(&types::text(ty))?, linker.symbol(thunk)?]);
     }
+    let extension = extension(&mut linker, interface)?;
+    let name = linker.text(Extension::NAME)?;
+    words.extend([name, name, extension]);
     let (init, enter) =
         (linker.symbol(&interface.init_symbol())?, linker.symbol(&interface.enter_symbol())?);
     let mut image = linker.finish()?;
@@ -65,7 +69,7 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
         (Header::Init, init),
         (Header::Enter, enter),
         (Header::Imports, interface.imports.len() as u32),
-        (Header::Exports, exports.len() as u32),
+        (Header::Exports, exports.len() as u32 + 1),
     ] {
         words[field as usize] = value;
     }
@@ -73,6 +77,23 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
     let sum = checksum(&image[Header::Length.offset()..]);
     image[Header::Checksum.offset()..][..4].copy_from_slice(&sum.to_le_bytes());
     Ok(image)
+}
+
+/// Adds the words of [`Extension`], and gives their place.
+fn extension(linker: &mut Linker, interface: &Interface) -> Result<u32> {
+    let mut words = [0; Extension::COUNT];
+    words[Extension::Count as usize] = Extension::COUNT as u32;
+    if let Some(StackPointer { offset, top }) = interface.stack_pointer {
+        words[Extension::StackPointer as usize] =
+            interface.context_offset.wrapping_add_signed(offset);
+        words[Extension::StackTop as usize] = top;
+    }
+    if let Some(size) = interface.least_task_stack_size {
+        words[Extension::Resume as usize] = linker.symbol(&interface.resume_symbol())?;
+        words[Extension::Start as usize] = linker.symbol(&interface.start_symbol())?;
+        words[Extension::LeastTaskStackSize as usize] = size;
+    }
+    Ok(linker.words(&words))
 }
 
 /// The name, type and thunk of each function that stands for an export.

@@ -17,7 +17,9 @@ pub(crate) use table::element_address;
 use crate::emit::{Emitter, Site, Values};
 use crate::layout::control::{FUEL, INTERRUPT};
 use crate::parse::{self, Origin};
+use crate::program::Routine;
 use crate::{Trap, emit, types};
+use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I32};
 use cranelift_codegen::ir::{InstBuilder, Opcode, SourceLoc, Type, Value};
 use cranelift_mcu::ext::Intrinsic;
@@ -86,6 +88,25 @@ pub(crate) fn function_reference(e: &mut Emitter, function: u32) -> Value {
     e.offset(e.context, e.env.layout.funcrefs[&function])
 }
 
+/// Traps, or lets a task wait, if `condition` holds.
+fn stop_if(e: &mut Emitter, condition: Value, reason: Trap, otherwise: impl FnOnce(&mut Emitter)) {
+    if !e.env.options.suspendable {
+        e.b.ins().trapnz(condition, emit::trap_code(reason));
+        return otherwise(e);
+    }
+    let (usual, join) = (e.begin_if(condition), e.b.create_block());
+    let waiting = e.b.current_block().expect("a block was just begun");
+    e.b.set_cold_block(waiting);
+    e.call(Routine::Wait(reason), &[]);
+    e.b.ins().jump(join, &[]);
+    e.b.seal_block(usual);
+    e.b.switch_to_block(usual);
+    otherwise(e);
+    e.b.ins().jump(join, &[]);
+    e.b.seal_block(join);
+    e.b.switch_to_block(join);
+}
+
 impl<'e, 'a> Translator<'e, 'a> {
     fn new(e: &'e mut Emitter<'a>) -> Self {
         Self {
@@ -141,15 +162,17 @@ impl<'e, 'a> Translator<'e, 'a> {
         let e = &mut *self.e;
         if e.env.options.fuel {
             let fuel = e.get(FUEL);
-            e.b.ins().trapz(fuel, emit::trap_code(Trap::OutOfFuel));
-            let left = e.offset(fuel, -1);
-            e.set(FUEL, left);
+            let empty = e.b.ins().icmp_imm_u(IntCC::Equal, fuel, 0);
+            stop_if(e, empty, Trap::OutOfFuel, |e| {
+                let left = e.offset(fuel, -1);
+                e.set(FUEL, left);
+            });
         }
         if e.env.options.interruptible {
             // A host sets the word to 1, so its low half is enough where that is all of a word.
             let (flag, word) = (e.offset(e.context, INTERRUPT), e.env.target.pointer_type());
             let asked = e.intrinsic(Intrinsic::VolatileLoad, &[flag], &[word])[0];
-            e.b.ins().trapnz(asked, emit::trap_code(Trap::Interrupted));
+            stop_if(e, asked, Trap::Interrupted, |_| {});
         }
     }
 

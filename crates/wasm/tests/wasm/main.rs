@@ -9,6 +9,7 @@ mod refusals;
 mod rust;
 mod scripts;
 mod stack;
+mod tasks;
 
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_mcu::Target;
@@ -18,6 +19,7 @@ use cranelift_mcu_harness::{End, Program};
 const M0: &str = "thumbv6m-none-eabi";
 const M3: &str = "thumbv7m-none-eabi";
 const M4F: &str = "thumbv7em-none-eabihf";
+const M33: &str = "thumbv8m.main-none-eabihf";
 const V4T: &str = "armv4t-none-eabi";
 const A8: &str = "armv7a-none-eabihf";
 const MSP430: &str = "msp430-none-elf";

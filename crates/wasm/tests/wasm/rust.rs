@@ -9,21 +9,40 @@ use std::process::Command;
 
 #[test]
 fn the_bindings_and_the_loader_run_the_example() {
-    let (target, root) = (target(M3, SIZE), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
-    let source = fs::read(root.join("examples/wasm/plugin.wat")).unwrap();
     let mut options = Options::default();
     (options.name, options.fuel, options.interruptible) = ("plugin".into(), true, true);
-    let compiled = compile(&source, &target, &options).unwrap();
+    let module = include_bytes!("../../../../examples/wasm/plugin.wat");
+    let printed = run(module, &options, include_str!("firmware/host.rs"));
+    assert_eq!(printed, "hello from the module\n".repeat(2));
+}
+
+#[test]
+fn calls_are_futures_that_may_be_nested_dropped_and_forgotten() {
+    run(tasks::MODULE, &tasks::options(), include_str!("firmware/tasks.rs"));
+}
+
+/// Runs firmware that has the module both as an object and as an image, and gives its output.
+fn run(source: &[u8], options: &Options, host: &str) -> String {
+    let (target, root) = (target(M3, SIZE), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    let compiled = compile(source, &target, options).unwrap();
     let folder = tempfile::tempdir().unwrap();
-    let file = |name| folder.path().join(name);
-    fs::write(file("plugin.rs"), compiled.interface().rust_bindings().unwrap()).unwrap();
-    fs::write(file("plugin.img"), compile_image(&source, &target, &options).unwrap()).unwrap();
-    fs::write(file("host.rs"), include_str!("firmware/host.rs")).unwrap();
+    let file = |name: &str| folder.path().join(name);
+    fs::write(file(&format!("{}.rs", options.name)), compiled.interface().rust_bindings().unwrap())
+        .unwrap();
+    fs::write(
+        file(&format!("{}.img", options.name)),
+        compile_image(source, &target, options).unwrap(),
+    )
+    .unwrap();
+    fs::write(file("host.rs"), host).unwrap();
 
     // The script builds `core` from source, where other tests find it too.
     let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust").join(M3);
     let mut script = Command::new(root.join("examples/rust/emit-ir"));
-    output(script.arg(M3).arg(root.join("examples/rust/report.rs")).arg(&kept)).unwrap();
+    static BUILT: std::sync::Once = std::sync::Once::new();
+    BUILT.call_once(|| {
+        drop(output(script.arg(M3).arg(root.join("examples/rust/report.rs")).arg(&kept)).unwrap())
+    });
     let version =
         String::from_utf8(output(Command::new("rustc").arg("--version")).unwrap()).unwrap();
     let sysroot = kept.join(format!("rustc-{}", version.split(' ').nth(1).unwrap()));
@@ -45,5 +64,5 @@ fn the_bindings_and_the_loader_run_the_example() {
     let program = Program::new(&target).object(fs::read(file("host.o")).unwrap());
     let outcome = program.object(compiled.object()).link().unwrap().run().unwrap();
     assert_eq!(outcome.end, End::Exit(0));
-    assert_eq!(outcome.output, "hello from the module\n".repeat(2).as_bytes());
+    String::from_utf8(outcome.output).unwrap()
 }
