@@ -142,9 +142,7 @@ impl<'a, B: Emit> Layout<'a, B> {
                 data.items.iter().map(|item| fragment(Cow::Borrowed(&item.inst), item.origin)),
             );
             let (branch, rest) = match (&data.exit, data.succs.as_slice()) {
-                (Exit::Branch(cond), &[yes, no])
-                    if Some(yes) == next || Some(no) != next && data.likelihood < 0.5 =>
-                {
+                (Exit::Branch(cond), &[yes, no]) if data.taken_successor(next) == 1 => {
                     (Some((cond.invert(), no)), Some(yes))
                 }
                 (Exit::Branch(cond), &[yes, no]) => (Some((*cond, yes)), Some(no)),

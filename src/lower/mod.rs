@@ -11,7 +11,7 @@ use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::machine::{
     self, Backend, BlockData, Callee, Constraint, Exit, Inst, PhysReg, Pseudo, Reg,
 };
-use crate::target::model::TargetModel;
+use crate::target::model::{Goal, TargetModel};
 use crate::{Error, Result, assembler};
 use cranelift_entity::EntityRef;
 
@@ -61,12 +61,18 @@ pub fn run<B: Select>(
     }
     let (pinned, readable) = backend.pinned();
     let copy = readable.then(|| copy_of_pinned(backend, &mut lower));
+    let registers = backend.registers(&func.frame);
+    let pinned_is_long = target.goal == Goal::Size
+        && registers.compact != registers.compact | registers.allocatable
+        && registers.reserved.contains(pinned);
     for block in blocks.values_mut() {
         block.args.iter_mut().for_each(|reg| *reg = lower.resolve(*reg));
         for item in &mut block.items {
+            // A copy may be in a register that gives a shorter encoding.
+            let may_shorten = pinned_is_long && item.inst.preference().compact;
             item.inst.for_operands(|reg, constraint| {
                 *reg = lower.resolve(*reg);
-                if Some(*reg) == copy && constraint == Constraint::Use {
+                if Some(*reg) == copy && constraint == Constraint::Use && !may_shorten {
                     *reg = pinned.into();
                 }
             });
@@ -76,7 +82,7 @@ pub fn run<B: Select>(
     let func = machine::Function {
         blocks,
         order: cfg.order.clone(),
-        registers: backend.registers(&func.frame),
+        registers,
         symbols: func.symbols,
         frame: func.frame,
         goal: target.goal,

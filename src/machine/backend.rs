@@ -58,6 +58,11 @@ pub trait Backend: Send + Sync + 'static {
     /// Whether a jump with no condition reaches no further than one with.
     const JUMPS_ARE_SHORT: bool = false;
 
+    /// Whether a block's branch can do its comparison too, if it goes a short way forwards.
+    fn tests_zero(&self, _block: &BlockData<Self::Inst>) -> bool {
+        false
+    }
+
     fn registers(&self, frame: &FrameNeeds) -> Registers;
 
     /// Improves allocated code, in which spill slots are still operands.

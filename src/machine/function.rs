@@ -89,6 +89,12 @@ impl<I: Inst> Default for BlockData<I> {
 }
 
 impl<I: Inst> BlockData<I> {
+    /// Which successor its conditional branch names, when `next` comes after it in the code.
+    pub fn taken_successor(&self, next: Option<Block>) -> usize {
+        let [yes, no] = [0, 1].map(|index| Some(self.succs[index]) == next);
+        usize::from(yes || !no && self.likelihood < 0.5)
+    }
+
     /// What an instruction here costs, in bytes and cycles together.
     pub fn weight(&self, goal: Goal) -> f32 {
         match goal {

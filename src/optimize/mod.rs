@@ -11,6 +11,7 @@ pub mod demanded_bits;
 mod incoming_values;
 pub mod jump_threading;
 pub mod latency_scheduling;
+pub mod limit_rounding;
 pub mod load_store_combining;
 pub mod loops;
 pub mod post_increment;

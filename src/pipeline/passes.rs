@@ -51,6 +51,7 @@ impl<B: Select + Emit> Pass<B> {
         pass("pressure-scheduling", Optimizing, Ir(pressure_scheduling::run)),
         pass("latency-scheduling", Optimizing, Ir(latency_scheduling::run)),
         pass("simplify-cfg", Optimizing, Ir(optimize::simplify_cfg::run)),
+        pass("limit-rounding", ForSpeed, Ir(limit_rounding::run)),
         pass("tail-calls", Optimizing, Ir(tail_calls::run)),
         // Machine instructions on virtual registers
         pass("lower", Always, Stage),
@@ -75,6 +76,7 @@ impl<B: Select + Emit> Pass<B> {
         pass("if-conversion", Optimizing, Target(if_conversion::run)),
         pass("return-duplication", Optimizing, Target(tail_duplication::duplicate_returns)),
         pass("block-placement", Always, Machine(block_placement::run)),
+        pass("block-reordering", ForSize, Target(block_reordering::run)),
         pass("trap-islands", Always, Target(trap_handlers::add_islands)),
         pass("tail-duplication", ForSpeed, Target(tail_duplication::duplicate_branches)),
         pass("late-peephole", Always, Target(B::finish)),

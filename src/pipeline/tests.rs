@@ -51,6 +51,8 @@ const ORDER: &[(Constraint, &str)] = &[
     (Before("frame", "tail-merging"), "epilogues are among the tails"),
     (Before("tail-merging", "return-duplication"), "each undoes the other where it does not pay"),
     (Before("if-conversion", "block-placement"), "it removes blocks"),
+    (FollowedBy("block-placement", "block-reordering"), "it improves on that order"),
+    (Before("latency-scheduling", "limit-rounding"), "its joins would stop other passes"),
     (Before("block-placement", "trap-islands"), "it measures distances"),
     (Before("block-placement", "tail-duplication"), "a jump that falls through needs no copy"),
     (Before("block-placement", "late-peephole"), "it chooses branches by their direction"),

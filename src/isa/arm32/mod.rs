@@ -107,6 +107,11 @@ impl Backend for Arm {
         self.is_thumb1()
     }
 
+    fn tests_zero(&self, block: &BlockData<Inst>) -> bool {
+        let machine::Exit::Branch(Cond::Flags { code }) = block.exit else { return false };
+        self.has_cbz() && peephole::zero_test(block, code).is_some()
+    }
+
     fn registers(&self, frame: &FrameNeeds) -> Registers {
         let reserved = (RegSet::EMPTY.with(SP).with_if(PINNED, self.reserves_r9))
             .with_if(BASE, frame.dynamic)

@@ -27,7 +27,7 @@ pub fn is_predicable(arm: &Arm, item: &Item<Inst>) -> bool {
 }
 
 /// The register that a block ends by comparing with zero, if `cbz` could test it instead.
-fn zero_test(block: &BlockData<Inst>, code: Code) -> Option<PhysReg> {
+pub fn zero_test(block: &BlockData<Inst>, code: Code) -> Option<PhysReg> {
     match block.items.last()?.inst {
         Inst::Compare { op: CompareOp::Cmp, lhs, rhs }
             if matches!(code, Code::Eq | Code::Ne) && is_low(lhs) && rhs.as_imm() == Some(0) =>

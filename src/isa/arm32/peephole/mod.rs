@@ -8,13 +8,14 @@ mod float_load_multiple;
 mod high_registers;
 mod load_clustering;
 mod load_store_multiple;
+mod pinned_copies;
 mod quad_moves;
 mod renaming;
 mod writeback;
 
 #[cfg(test)]
 pub use branches::is_predicable;
-pub use branches::predicate;
+pub use branches::{predicate, zero_test};
 
 use super::inst::{Inst, Precision};
 use super::regs::{ARGUMENTS, IP};
@@ -41,6 +42,8 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
         compare_elimination::reuse(arm, code);
         if arm.is_thumb1() {
             high_registers::fold(code);
+        } else if arm.reserves_r9 && arm.goal == Goal::Size {
+            pinned_copies::fold(code);
         }
         writeback::fold(arm, code);
     });

@@ -37,11 +37,11 @@ fn a_leaf_that_its_calls_to_trap_handlers_make_long_saves_its_return_address() {
             brif v1{at}, block1{at}, block{next}\nblock1{at}:\ntrap user{at}\n"
         )
     };
-    let checks: String = (100..210).map(check).collect();
+    let checks: String = (100..250).map(check).collect();
     let clif = format!(
         "function %leaf(i32, i32) -> i32 {{\nfn0 = %mcu_traps_to_on_trap()
         block0(v0: i32, v1: i32):\nbrif v1, block100, block2\n{checks}
-        block210:\nreturn v1\nblock2:\nreturn v0\n}}"
+        block250:\nreturn v1\nblock2:\nreturn v0\n}}"
     );
     for target in levels(&format!("{M0} long_calls execute_only")) {
         let listing =
