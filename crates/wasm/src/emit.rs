@@ -27,7 +27,7 @@ pub(crate) enum Site {
     Other,
     /// A load or store of `bytes`, whose address and offset are still WebAssembly's, unchecked.
     /// It is `guarded` if a test before its loop has proved it.
-    Access { memory: u32, bytes: u8, guarded: bool },
+    Access { memory: u32, bytes: u8, guarded: bool, alignment: Alignment },
     /// A direct call.
     Call(Routine),
     /// A load or store of a global.
@@ -35,6 +35,16 @@ pub(crate) enum Site {
     /// A load of the module's own stack pointer, which is at most `top`. `frame` bytes are taken
     /// from below it.
     StackPointer { frame: u32, top: u32 },
+}
+
+/// Whether an access is aligned to its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Alignment {
+    Unknown,
+    /// The module hints that it is, and it would then be faster.
+    Wanted,
+    /// Its range, or a test before its loop, has proved that it is.
+    Proved,
 }
 
 /// The CLIF code that stands for a kind of trap.

@@ -33,14 +33,28 @@ impl Induction<'_> {
         self.distance(variable, self.ranges.graph.sources(variable, true))
     }
 
+    /// The same as a sum, if it is one sum whichever way the trip goes.
+    pub fn stride(&self, variable: Value) -> Option<LinearExpr<Value>> {
+        let mut amounts = self.amounts(variable, self.ranges.graph.sources(variable, true))?;
+        let last = amounts.pop().filter(|last| last.1.constant() == Some(0))?;
+        amounts.iter().all(|other| *other == last).then_some(last.0)
+    }
+
     /// How far each of `ends` is from `variable`, within one trip.
     fn distance(&self, variable: Value, ends: impl Iterator<Item = Value>) -> Option<Range> {
-        let (ranges, graph) = (self.ranges, self.ranges.graph);
+        let range = |(sum, rest): Amount<Value>| sum.range(|it| self.ranges.range(it)).add(rest);
+        self.amounts(variable, ends)?.into_iter().map(range).reduce(Range::join)
+    }
+
+    fn amounts(
+        &self,
+        variable: Value,
+        ends: impl Iterator<Item = Value>,
+    ) -> Option<Vec<Amount<Value>>> {
+        let graph = self.ranges.graph;
         let zero = Range::exactly(graph.width(variable)?, 0);
         let ends = ends.map(|end| (graph.expand(end, 0), zero));
-        let steps = steps(variable, ends, &|root| self.define(root, zero), &mut 0)?;
-        let range = |(sum, rest): Amount<Value>| sum.range(|it| ranges.range(it)).add(rest);
-        steps.into_iter().map(range).reduce(Range::join)
+        steps(variable, ends, &|root| self.define(root, zero), &mut 0)
     }
 
     /// An inner loop's variable is its initial value plus its displacement.
@@ -95,7 +109,7 @@ impl Induction<'_> {
     }
 
     /// The most times that the loop goes back to its header, if that fits.
-    pub fn trip_count(&self) -> Option<u32> {
+    pub(super) fn trip_count(&self) -> Option<u32> {
         let count = self.exit_conditions().iter().filter_map(|it| self.most_passes(it)).min()?;
         u32::try_from(count).ok()
     }

@@ -41,6 +41,8 @@ pub struct ValueRanges<'a> {
     incoming: SecondaryMap<Value, [Option<Range>; 2]>,
     /// For each variable of a loop, how far it gets from its initial value.
     displacements: SecondaryMap<Value, Option<Range>>,
+    /// For each loop's header, the most times that it is gone back to.
+    trip_counts: SecondaryMap<Block, Option<u32>>,
     /// The blocks that this walk has found a way into.
     reached: EntitySet<Block>,
 }
@@ -56,8 +58,10 @@ impl<'a> ValueRanges<'a> {
         mut observe: impl FnMut(&mut Self, &mut Notes, Block, Inst),
     ) -> (Self, Notes) {
         assert!(graph.cfg.is_reducible, "a cycle with no header would be taken for a line");
-        let (folds, ranges, undo, incoming, displacements, reached, mut notes) = Default::default();
-        let mut this = Self { graph, folds, ranges, undo, incoming, displacements, reached };
+        let (folds, ranges, undo, incoming, displacements, trip_counts, reached, mut notes) =
+            Default::default();
+        let mut this =
+            Self { graph, folds, ranges, undo, incoming, displacements, trip_counts, reached };
         this.ranges.resize(graph.func.dfg.num_values());
         let order = graph.cfg.dominator_preorder();
         for (&param, &range) in graph.func.dfg.block_params(order[0]).iter().zip(params) {
@@ -117,6 +121,11 @@ impl<'a> ValueRanges<'a> {
         Induction { ranges: self, lp }
     }
 
+    /// The most times that a loop goes back to its header, by all that is known on the way into it.
+    pub fn trip_count(&self, lp: Loop) -> Option<u32> {
+        self.trip_counts[self.graph.cfg.loops[lp].header]
+    }
+
     fn forget(&mut self, mark: usize) {
         for (value, range) in self.undo.drain(mark..).rev() {
             self.ranges[value] = range;
@@ -135,6 +144,7 @@ impl<'a> ValueRanges<'a> {
         let lp = graph.cfg.headed_loop(block);
         if let Some(lp) = lp {
             let trips = self.induction(lp).trip_count();
+            self.trip_counts[block] = trips;
             for (param, _) in params.clone() {
                 self.displacements[param] =
                     self.induction(lp).step(param).map(|step| match trips {

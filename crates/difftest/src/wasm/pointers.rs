@@ -32,6 +32,8 @@ struct Generator<'a> {
     counters: u32,
     /// The counters and pointers of the loops around here.
     active: Vec<u32>,
+    /// The function is only loops and accesses, as those are that get one guard for a whole nest.
+    is_regular: bool,
 }
 
 pub(super) fn case(rng: &mut Rng) -> Result<Case> {
@@ -43,7 +45,8 @@ pub(super) fn case(rng: &mut Rng) -> Result<Case> {
     let data: String = (0..256)
         .map(|_| format!("\\{:02x}", if rng.bool() { 0 } else { rng.u8(..) >> rng.u32(..8) }))
         .collect();
-    let mut generator = Generator { rng, size, function: 0, counters: 0, active: Vec::new() };
+    let mut generator =
+        Generator { rng, size, function: 0, counters: 0, active: Vec::new(), is_regular: false };
     let functions: String = (0..FUNCTIONS).map(|index| generator.function(index)).collect();
     let open = wat::parse_str(format!(
         r#"(module (memory (export "memory") {size} 2200 (pagesize 1)) (global (mut i32) (i32.const {STACK_TOP}))
@@ -66,7 +69,7 @@ impl Generator<'_> {
     }
 
     fn function(&mut self, index: u32) -> String {
-        (self.function, self.counters) = (index, 0);
+        (self.function, self.counters, self.is_regular) = (index, 0, self.rng.u32(..3) == 0);
         let export = if index < 2 { format!("(export \"f{index}\")") } else { String::new() };
         let (enter, leave) = match self.rng.u32(..3) {
             0 => (
@@ -77,7 +80,7 @@ impl Generator<'_> {
             ),
             _ => (String::new(), ""),
         };
-        let (body, result) = (self.statements(2), self.value(1));
+        let (body, result) = (self.statements(2 + u32::from(self.is_regular)), self.value(1));
         let locals = " i32".repeat((VARIABLES - PARAMS + self.counters) as usize);
         format!(
             "(func {export} (param i32 i32 i32) (result i32) (local{locals}) (local $frame i32)\n{enter} {body} {result} {leave})\n"
@@ -151,8 +154,11 @@ impl Generator<'_> {
             self.pick(&[0, 0, 0, 1, 2, 4, 8, 12])
         };
         let base = get(self.variable());
-        let address = match self.rng.u32(..8) {
+        let address = match self.rng.u32(..if self.is_regular { 6 } else { 9 }) {
             0..4 => base,
+            8 => {
+                format!("(i32.or (i32.shl {base} (i32.const 2)) {})", constant(self.rng.i32(0..6)))
+            }
             4 => format!("(i32.add {base} {})", constant(self.rng.i32(-8..16))),
             5 => format!(
                 "(i32.add (i32.shl {base} {}) {})",
@@ -190,7 +196,12 @@ impl Generator<'_> {
 
     fn statement(&mut self, depth: u32) -> String {
         let target = self.rng.u32(..VARIABLES);
-        match self.rng.u32(..if depth == 0 { 8 } else { 16 }) {
+        let kind = match self.rng.u32(..if depth == 0 { 8 } else { 16 }) {
+            3.. if self.is_regular && depth > 0 && self.counters < 9 => 16,
+            _ if self.is_regular => 0,
+            kind => kind,
+        };
+        match kind {
             0..3 => {
                 let ((_, store, ty), place, value) =
                     (self.pick(&ACCESSES), self.place(), self.value(1));
@@ -247,7 +258,11 @@ impl Generator<'_> {
             self.rng.i32(1..12),
         );
         let edge = if stride > 0 { self.size - self.rng.i32(-4..24) } else { self.rng.i32(-8..12) };
-        let start = if self.rng.bool() { constant(edge - stride * turns) } else { self.value(1) };
+        let start = match self.rng.bool() {
+            _ if self.is_regular => get(self.variable()),
+            true => constant(edge - stride * turns),
+            false => self.value(1),
+        };
         let first = if self.rng.bool() {
             constant(self.pick(&[0, 0, -step * turns, i32::MAX - 8]))
         } else {
@@ -265,7 +280,8 @@ impl Generator<'_> {
         };
         let test = format!("(i32.{} {} {})", self.pick(ordered), get(counter), get(end));
         let stride = if self.rng.u32(..6) == 0 {
-            format!("(i32.and {} (i32.const 12))", get(self.rng.u32(..PARAMS)))
+            let param = get(self.rng.u32(..PARAMS));
+            if self.is_regular { param } else { format!("(i32.and {param} (i32.const 12))") }
         } else {
             constant(stride)
         };

@@ -4,10 +4,11 @@
 //! not will be checked, so the value range analysis may take it to be in bounds from there on.
 
 use super::shadow_stack;
-use crate::emit::Site;
+use crate::abi::ALIGNMENT;
+use crate::emit::{Alignment, Site};
 use crate::layout::Space;
 use crate::program::{Body, Routine};
-use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Value};
+use cranelift_codegen::ir::{Block, Function, Inst, InstructionData, Opcode, Value};
 use cranelift_mcu::analysis::value_ranges::ValueRanges;
 use cranelift_mcu::analysis::{Offset, Range, SsaGraph};
 use rustc_hash::FxHashMap;
@@ -48,6 +49,7 @@ pub(super) struct Access {
     pub extent: Extent,
     /// How many bytes it reads or writes.
     pub bytes: u8,
+    pub alignment: Alignment,
     /// The range of the index, before any check.
     pub range: Range,
     pub proved: bool,
@@ -74,6 +76,8 @@ pub(super) struct AccessInfo {
     /// In a preorder of the dominator tree.
     pub accesses: Vec<Access>,
     pub calls: Vec<Call>,
+    /// Each `bor` of a constant that only sets bits which are clear, and so adds it.
+    pub sums: Vec<Inst>,
     /// For each root, what has been checked and in which block, the latest last. It matters for a
     /// memory that grows, where a range cannot say it.
     checked: FxHashMap<Value, SmallVec<[(Block, Extent); 1]>>,
@@ -105,7 +109,7 @@ pub(super) fn analyze<'a>(
     let dfg = &body.func.dfg;
     ValueRanges::compute(graph, assumed.params, |ranges, info: &mut AccessInfo, block, inst| {
         match body.sites[inst] {
-            Site::Access { memory, bytes, guarded } => {
+            Site::Access { memory, bytes, guarded, alignment } => {
                 let (index, offset) = operands(&body.func, inst);
                 let (Offset { root, offset: start }, range) =
                     (graph.offset(index), ranges.range(index));
@@ -114,6 +118,16 @@ pub(super) fn analyze<'a>(
                 let proved = guarded
                     || range.most() as u64 + extent.length <= space.min.into()
                     || root.is_some_and(|root| !info.add_check(graph, block, root, extent));
+                let alignment = match alignment {
+                    // Nothing is known of an imported memory's base.
+                    _ if space.contents.is_none() || usize::from(bytes) > ALIGNMENT => {
+                        Alignment::Unknown
+                    }
+                    _ if range.offset(offset).trailing_zeros() >= bytes.ilog2() => {
+                        Alignment::Proved
+                    }
+                    other => other,
+                };
                 let moves = graph
                     .cfg
                     .innermost_loop(block)
@@ -124,11 +138,12 @@ pub(super) fn analyze<'a>(
                     root,
                     extent,
                     bytes,
+                    alignment,
                     range,
                     proved,
                     moves,
                 });
-                if !proved {
+                if guarded || !proved {
                     let last = u64::from(space.max).saturating_sub(extent.length);
                     ranges.narrow(index, Range::between(32, 0, last as i64));
                 }
@@ -139,6 +154,13 @@ pub(super) fn analyze<'a>(
             }
             Site::StackPointer { frame, top } => {
                 ranges.define(dfg.first_result(inst), shadow_stack::range(frame, top));
+            }
+            _ if let InstructionData::Binary { opcode: Opcode::Bor, args: [a, b] } =
+                dfg.insts[inst]
+                && let Some(bits) = graph.constant(b) =>
+            {
+                let is_sum = u64::from(bits) >> ranges.range(a).trailing_zeros() == 0;
+                info.sums.extend(is_sum.then_some(inst));
             }
             Site::Global(_) | Site::Other => {}
         }

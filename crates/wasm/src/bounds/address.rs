@@ -9,24 +9,43 @@
 
 use super::accesses::Access;
 use super::checks::Writer;
-use crate::emit::memory_flags;
+use crate::emit::{Alignment, memory_flags};
 use crate::layout::Space;
-use cranelift_codegen::ir::{InstBuilder, InstructionData, Type};
+use cranelift_codegen::ir::{InstBuilder, InstructionData, Type, Value};
+use rustc_hash::FxHashMap;
 
-/// The most that the memory's base is known to be aligned to.
-const BASE_ALIGNMENT: u32 = crate::abi::ALIGNMENT as u32;
+/// For a root, the distance to the place that its accesses count their offsets from.
+pub(super) type Anchors = FxHashMap<Value, u32>;
 
-pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space, word: Type) {
+/// Short instructions have no negative offsets, so a frame is reached from its lowest address.
+pub(super) fn anchors(accesses: &[Access]) -> Anchors {
+    let mut anchors = Anchors::default();
+    for access in accesses {
+        let start = access.extent.start;
+        if let Some(root) = access.root.filter(|_| (-4096..0).contains(&(start as i32))) {
+            anchors.entry(root).and_modify(|it| *it = start.min(*it)).or_insert(start);
+        }
+    }
+    anchors
+}
+
+pub(super) fn relocate(
+    writer: &mut Writer,
+    access: &Access,
+    anchors: &Anchors,
+    space: Space,
+    word: Type,
+) {
     writer.go_before(access.inst);
-    let displacement = access.displacement();
-    let near = if displacement.wrapping_add(255) < 4096 + 255 {
-        displacement
-    } else {
-        displacement % 1024
-    };
+    let is_near = |distance: u32| distance.wrapping_add(255) < 4096 + 255;
+    let anchor = access.root.and_then(|root| anchors.get(&root).copied());
+    let anchor = anchor.filter(|&it| is_near(access.displacement().wrapping_sub(it))).unwrap_or(0);
+    let displacement = access.displacement().wrapping_sub(anchor);
+    let near = if is_near(displacement) { displacement } else { displacement % 1024 };
     let base = writer.base(space);
     let mut address = writer.offset(Some(base), displacement.wrapping_sub(near));
-    if let Some(root) = access.root {
+    if access.root.is_some() {
+        let root = writer.offset(access.root, anchor);
         address = writer.cursor.ins().iadd(address, root);
     }
     // Once it is checked, the access stays in its memory, which bounds the trips of its loop.
@@ -36,10 +55,8 @@ pub(super) fn relocate(writer: &mut Writer, access: &Access, space: Space, word:
     }
 
     let func = &mut *writer.cursor.func;
-    let first_byte = access.range.offset(displacement.wrapping_sub(access.extent.start));
-    let alignment = 1u64 << first_byte.trailing_zeros();
     let mut new_flags = memory_flags(func);
-    if space.contents.is_some() && alignment.min(BASE_ALIGNMENT.into()) >= access.bytes.into() {
+    if access.alignment == Alignment::Proved {
         new_flags.set_aligned();
     }
     let new_flags = func.dfg.mem_flags.insert_unchecked(new_flags);

@@ -15,9 +15,11 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{FuncRef, Function, Inst, InstBuilder, Opcode, Value};
-use cranelift_mcu::analysis::Range;
+use cranelift_mcu::analysis::{LinearExpr, Range};
 use cranelift_mcu::ext::Intrinsic;
 use rustc_hash::FxHashMap;
+
+pub(super) type Linear = LinearExpr<Value>;
 
 /// One comparison, which goes before `first`.
 pub(super) struct Check {
@@ -85,6 +87,15 @@ impl<'a> Writer<'a> {
         }
     }
 
+    pub fn sum(&mut self, linear: &Linear) -> Value {
+        let mut total = None;
+        for &(value, factor) in &linear.terms {
+            let term = self.cursor.ins().imul_imm_u(value, i64::from(factor as u32));
+            total = Some(total.map_or(term, |total| self.cursor.ins().iadd(total, term)));
+        }
+        self.offset(total, linear.constant as u32)
+    }
+
     fn field(&mut self, space: Space, field: i32) -> Value {
         let flags = state_flags(self.cursor.func, I32);
         let (address, offset) = match space.region {
@@ -130,6 +141,10 @@ impl<'a> Writer<'a> {
         let (room, length) = (room as u32, extent.length as u32);
         let root_range: Range = first.range.offset(first.extent.start.wrapping_neg());
         let fixed = space.fixed_size().is_some();
+        // Between one aligned address and the next, any limit will do, and the size is an immediate.
+        let slack = (1u64 << root_range.offset(extent.start).trailing_zeros()) - 1;
+        let room =
+            if u64::from(room) | slack == u64::from(space.max) - 1 { space.max - 1 } else { room };
         // If adding the start to the root cannot wrap, it can come off the limit.
         if fixed
             && extent.start <= room

@@ -8,7 +8,7 @@ use crate::program::{Body, Routine};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::{I8, I32};
-use cranelift_codegen::ir::{InstBuilder, Value};
+use cranelift_codegen::ir::{Function, Inst, InstBuilder, Value};
 use cranelift_mcu::analysis::{Range, SsaGraph};
 use cranelift_mcu::ext::Intrinsic;
 
@@ -33,6 +33,14 @@ pub(super) fn constant_params(body: &mut Body, ranges: &[Range]) {
             let mut cursor = FuncCursor::new(func).after_inst(context);
             cursor.ins().with_result(param).iconst(I32, i64::from(value));
         }
+    }
+}
+
+/// Makes each `bor` an `iadd`, which the analysis can follow.
+pub(super) fn into_sums(func: &mut Function, sums: &[Inst]) {
+    for &inst in sums {
+        let [a, b] = [0, 1].map(|index| func.dfg.inst_args(inst)[index]);
+        func.replace(inst).iadd(a, b);
     }
 }
 

@@ -1,244 +1,227 @@
-//! Tests, made before a loop, which prove its accesses for all of its trips.
+//! Tests, made before a nest of loops, which prove its accesses for all of its trips.
 //!
 //! A guard may fail when nothing would go wrong, because [`super::version`] keeps a copy of the
-//! loop with every check in it.
+//! nest with every check in it.
 //!
 //! ```text
 //! for i in 0..n: load p + 4 * i    =>    guard: p <= size - 4 - 4 * n, and 4 * n does not wrap
 //! ```
 
 use super::accesses::Access;
-use super::checks::Writer;
+use super::checks::{Linear, Writer};
+use super::trip_count::TripCount;
+use crate::emit::Alignment;
 use crate::layout::Space;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Inst, InstBuilder, Value};
-use cranelift_mcu::analysis::value_ranges::{ExitCondition, Induction};
-use cranelift_mcu::analysis::{ExitTest, LinearExpr, Range};
-
-type Linear = LinearExpr<Value>;
+use cranelift_mcu::analysis::value_ranges::ValueRanges;
+use cranelift_mcu::analysis::{Loop, Range};
+use std::collections::BTreeMap;
 
 /// The most groups in one guard. The time to plan and compile them grows as their square.
 const MOST_GROUPS: usize = 64;
 
-/// Accesses that are a bounded distance from one pointer, which moves by the same stride each trip.
-struct AccessGroup {
+/// The most loops that move one pointer. So many travels of up to 2^30 bytes add without wrapping.
+pub(super) const MOST_STRIDES: usize = 3;
+
+/// A stride that is not constant must be below this, and so must its loop's trip count.
+const FACTOR_LIMIT: u32 = 1 << 15;
+
+/// A pointer that moves by the same stride in each trip of each loop.
+#[derive(PartialEq)]
+struct Pointer {
     memory: u32,
-    /// The pointer on the first trip, without its constant.
+    /// Where it starts, without its constant.
     first: Linear,
-    stride: i32,
-    /// The bytes that one trip may touch, from the pointer.
-    bytes: std::ops::Range<i64>,
+    strides: BTreeMap<Loop, Linear>,
 }
 
-/// How to compute the most times that a loop goes back to its start.
-enum TripCount {
-    Known(u32),
-    /// The counter moves by `step` until it has covered `gap` exactly.
-    Exact {
-        gap: Linear,
-        step: i32,
-    },
-    /// The counter moves by `step` until it has covered `gap` or more. It does not wrap around if
-    /// `safe` holds: the bound compares so with the constant.
-    AtLeast {
-        gap: Linear,
-        step: i32,
-        safe: Option<(IntCC, Value, u32)>,
-    },
+/// Accesses that are a bounded distance from one pointer.
+struct AccessGroup {
+    pointer: Pointer,
+    /// The bytes that one trip may touch, from the pointer.
+    bytes: std::ops::Range<i64>,
+    /// What the pointer must be a multiple of.
+    alignment: u8,
 }
 
 pub(super) struct Guard {
     groups: Vec<AccessGroup>,
-    trips: Option<TripCount>,
-    /// The accesses that need no check once the guard has passed.
-    pub covered: Vec<Inst>,
+    trips: BTreeMap<Loop, Option<TripCount>>,
+    /// The accesses that need no check once the guard has passed, and whether each is then aligned.
+    pub covered: Vec<(Inst, bool)>,
 }
 
 impl Guard {
-    pub fn plan(induction: &Induction, unproved: &[&Access], memories: &[Space]) -> Option<Self> {
-        let trips = TripCount::of(induction);
-        let (mut groups, mut covered) = (Vec::<AccessGroup>::new(), Vec::new());
+    pub fn plan<'a>(
+        ranges: &ValueRanges,
+        nest: Loop,
+        unproved: impl Iterator<Item = &'a Access>,
+        memories: &[Space],
+    ) -> Option<Self> {
+        let mut guard = Self { groups: Vec::new(), trips: BTreeMap::new(), covered: Vec::new() };
         for access in unproved {
             // A wide group would seldom pass.
             let widest = i64::from(memories[access.extent.memory as usize].min / 16);
-            let Some(group) = AccessGroup::of(induction, access).filter(|it| {
-                it.width() <= widest
-                    && i64::from(it.stride).abs() <= widest
-                    && (it.stride == 0 || trips.is_some())
-            }) else {
+            let group = guard.group(ranges, nest, access);
+            let mut strides = group.pointer.strides.values().filter_map(Linear::as_constant);
+            if access.proved && group.alignment == 1
+                || group.width() > widest
+                || group.pointer.strides.len() > MOST_STRIDES
+                || strides.any(|stride| i64::from(stride).abs() > widest)
+            {
                 continue;
-            };
+            }
+            let (bytes, alignment) = (group.bytes.clone(), group.alignment);
             let hull = |other: &AccessGroup| {
-                other.bytes.start.min(group.bytes.start)..other.bytes.end.max(group.bytes.end)
+                other.bytes.start.min(bytes.start)..other.bytes.end.max(bytes.end)
             };
             let joins = |other: &&mut AccessGroup| {
-                (other.memory, &other.first, other.stride)
-                    == (group.memory, &group.first, group.stride)
-                    && hull(other).end - hull(other).start <= widest
+                other.pointer == group.pointer && hull(other).end - hull(other).start <= widest
             };
-            let is_full = groups.len() == MOST_GROUPS;
-            match groups.iter_mut().find(joins) {
-                Some(other) => other.bytes = hull(other),
+            let is_full = guard.groups.len() == MOST_GROUPS;
+            match guard.groups.iter_mut().find(joins) {
+                Some(other) => {
+                    (other.bytes, other.alignment) = (hull(other), other.alignment.max(alignment))
+                }
                 None if is_full => continue,
-                None => groups.push(group),
+                None => guard.groups.push(group),
             }
-            covered.push(access.inst);
+            guard.covered.push((access.inst, alignment > 1));
         }
-        let trips = trips.filter(|_| groups.iter().any(|group| group.stride != 0));
-        (!covered.is_empty()).then_some(Self { groups, trips, covered })
+        guard
+            .trips
+            .retain(|lp, _| guard.groups.iter().any(|it| it.pointer.strides.contains_key(lp)));
+        (!guard.covered.is_empty()).then_some(guard)
+    }
+
+    /// Takes an address apart: what is invariant, what each loop adds, and the range of the rest.
+    fn group(&mut self, ranges: &ValueRanges, nest: Loop, access: &Access) -> AccessGroup {
+        /// How many values may be taken apart.
+        const EFFORT: usize = 16;
+        let (graph, zero) = (ranges.graph, Linear::constant(32, 0));
+        let is_invariant = |value| graph.is_invariant(value, nest);
+        let (mut first, mut strides) = (graph.linear(access.index), BTreeMap::new());
+        let mut rest = Range::exactly(32, 0);
+        for effort in 0.. {
+            let Some(&(value, factor)) = first.terms.iter().find(|it| !is_invariant(it.0)) else {
+                break;
+            };
+            let alone = Linear::value(32, value);
+            let mut as_variable = || {
+                let induction = ranges.induction(graph.carrying_loop(value)?);
+                let trips = self.trips.entry(induction.lp);
+                trips.or_insert_with(|| TripCount::of(&induction, nest)).as_ref()?;
+                let (stride, initial) = (induction.stride(value)?, graph.initial(value)?);
+                stride.terms.iter().all(|term| is_invariant(term.0)).then_some(())?;
+                let total = strides.entry(induction.lp).or_insert_with(|| zero.clone());
+                *total = total.plus(&stride, factor);
+                Some(graph.linear(initial))
+            };
+            let as_sum = || Some(graph.linear(value)).filter(|sum| *sum != alone);
+            let parts = (effort < EFFORT).then(|| as_variable().or_else(as_sum)).flatten();
+            if parts.is_none() {
+                rest = rest.add(ranges.range(value).scale(factor as u32));
+            }
+            first = first
+                .plus(&alone, factor.wrapping_neg())
+                .plus(parts.as_ref().unwrap_or(&zero), factor);
+        }
+        strides.retain(|_, stride| *stride != zero);
+        let rest = rest.offset(std::mem::take(&mut first.constant) as u32);
+        let (least, most) = rest.signed();
+        let keeps_alignment = |range: Range| range.trailing_zeros() >= access.bytes.ilog2();
+        let mut constants = strides.values().filter_map(Linear::as_constant);
+        let aligns = access.alignment == Alignment::Wanted
+            && keeps_alignment(
+                rest.offset(access.displacement().wrapping_sub(access.extent.start)),
+            )
+            && constants.all(|stride| keeps_alignment(Range::exactly(32, stride as u32)));
+        AccessGroup {
+            pointer: Pointer { memory: access.extent.memory, first, strides },
+            bytes: least..most + access.extent.length as i64,
+            alignment: if aligns { access.bytes } else { 1 },
+        }
     }
 
     /// Whether the guard passes.
     pub fn emit(&self, writer: &mut Writer, memories: &[Space]) -> Value {
         let mut tests = Vec::new();
-        let trips = self.trips.as_ref().map(|trips| trips.emit(writer, &mut tests));
-        let mut most_trips = self.trips.as_ref().map_or(u32::MAX, TripCount::most);
+        // Each loop's count, and the most that it may be.
+        let mut trips: BTreeMap<Loop, (Value, u32)> = (self.trips.iter())
+            .filter_map(|(&lp, count)| Some((lp, count.as_ref()?)))
+            .map(|(lp, count)| (lp, (count.emit(writer, &mut tests), count.most())))
+            .collect();
         for group in &self.groups {
-            let space = memories[group.memory as usize];
-            // A round limit is an immediate, and groups can share it.
-            let granule = (space.min / 256).next_power_of_two();
-            let room = (space.min - group.width() as u32) / granule * granule;
-            let mut limit = match space.fixed_size() {
-                Some(_) => writer.int(room),
-                None => {
-                    let size = writer.size(space);
-                    writer.offset(Some(size), room.wrapping_sub(space.min))
-                }
-            };
-            let mut start = sum(writer, &group.first.clone().offset(group.bytes.start as i32));
-            if let Some(trips) = trips.filter(|_| group.stride != 0) {
-                most_trips = most_trips.min(room / group.stride.unsigned_abs());
-                let travel = writer.cursor.ins().imul_imm_u(trips, i64::from(group.stride).abs());
-                limit = writer.cursor.ins().isub(limit, travel);
-                if group.stride < 0 {
-                    start = writer.cursor.ins().isub(start, travel);
-                }
-            }
-            tests.push(writer.cursor.ins().icmp(IntCC::UnsignedLessThanOrEqual, start, limit));
+            group.emit(writer, memories[group.pointer.memory as usize], &mut trips, &mut tests);
         }
-        let below = 1 << most_trips.checked_ilog2().unwrap_or(0);
-        tests
-            .extend(trips.map(|trips| {
-                writer.cursor.ins().icmp_imm_u(IntCC::UnsignedLessThan, trips, below)
-            }));
-        tests
-            .into_iter()
-            .reduce(|a, b| writer.cursor.ins().band(a, b))
-            .expect("a guard has a group")
+        for (count, most) in trips.into_values() {
+            let below = 1 << most.checked_ilog2().unwrap_or(0);
+            tests.push(writer.cursor.ins().icmp_imm_u(IntCC::UnsignedLessThan, count, below));
+        }
+        let all = tests.into_iter().reduce(|a, b| writer.cursor.ins().band(a, b));
+        all.expect("a guard has a group")
     }
-}
-
-fn sum(writer: &mut Writer, linear: &Linear) -> Value {
-    let mut total = None;
-    for &(value, factor) in &linear.terms {
-        let term = writer.cursor.ins().imul_imm_u(value, i64::from(factor as u32));
-        total = Some(total.map_or(term, |total| writer.cursor.ins().iadd(total, term)));
-    }
-    writer.offset(total, linear.constant as u32)
 }
 
 impl AccessGroup {
-    fn of(induction: &Induction, access: &Access) -> Option<Self> {
-        let (graph, lp) = (induction.ranges.graph, induction.lp);
-        let index = graph.linear(access.index);
-        let (mut first, mut stride) = (Linear::constant(32, index.constant), 0i32);
-        let mut rest = Range::exactly(32, 0);
-        for &(value, factor) in &index.terms {
-            if graph.is_invariant(value, lp) {
-                first = first.plus(&Linear::value(32, value), factor);
-            } else if graph.carrying_loop(value) == Some(lp)
-                && let Some(step) = induction.step(value).and_then(Range::constant)
-            {
-                first = first.plus(&graph.linear(graph.initial(value)?), factor);
-                stride = stride.wrapping_add(factor.wrapping_mul(step as i32));
-            } else {
-                rest = rest.add(induction.ranges.range(value).scale(factor as u32));
-            }
-        }
-        let (least, most) = rest.offset(std::mem::take(&mut first.constant) as u32).signed();
-        let bytes = least..most + access.extent.length as i64;
-        Some(Self { memory: access.extent.memory, first, stride, bytes })
-    }
-
     fn width(&self) -> i64 {
         self.bytes.end - self.bytes.start
     }
-}
 
-impl TripCount {
-    fn of(induction: &Induction) -> Option<Self> {
-        /// Up to here, assuming the worst costs a guard little of its chance to pass.
-        const FEW: u32 = 64;
-        let known = induction.trip_count();
-        let computed =
-            || induction.exit_conditions().iter().find_map(|exit| Self::by(induction, exit));
-        known.filter(|&trips| trips <= FEW).map(Self::Known).or_else(computed)
-    }
-
-    fn by(induction: &Induction, exit: &ExitCondition) -> Option<Self> {
-        let step = induction
-            .step(exit.variable)
-            .filter(|it| it.bits() == 32)?
-            .constant()
-            .filter(|&step| step != 0)? as i32;
-        let gap = induction.gap(exit)?;
-        if exit.condition == IntCC::NotEqual {
-            return Some(Self::Exact { gap, step });
-        }
-        let signed = exit.condition != exit.condition.unsigned();
-        let overshoot = i64::from(step).abs() - 1 + ExitTest::inclusive(exit.condition, step > 0)?;
-        let (floor, ceiling) = Range::full(32).bounds(signed);
-        let (least, most) = induction.ranges.operands(exit.variable, exit.bound).1.bounds(signed);
-        let (proved, condition, edge) = match step > 0 {
-            true => {
-                (most <= ceiling - overshoot, IntCC::SignedLessThanOrEqual, ceiling - overshoot)
-            }
-            false => {
-                (least >= floor + overshoot, IntCC::SignedGreaterThanOrEqual, floor + overshoot)
+    fn emit(
+        &self,
+        writer: &mut Writer,
+        space: Space,
+        trips: &mut BTreeMap<Loop, (Value, u32)>,
+        tests: &mut Vec<Value>,
+    ) {
+        use IntCC::{Equal, UnsignedLessThan, UnsignedLessThanOrEqual};
+        let Pointer { first, strides, .. } = &self.pointer;
+        // A round limit is an immediate, and groups can share it.
+        let granule = (space.min / 256).next_power_of_two();
+        let room = (space.min - self.width() as u32) / granule * granule;
+        let limit = match space.fixed_size() {
+            Some(_) => writer.int(room),
+            None => {
+                let size = writer.size(space);
+                writer.offset(Some(size), room.wrapping_sub(space.min))
             }
         };
-        let condition = if signed { condition } else { condition.unsigned() };
-        let outside = |bound| {
-            let split = induction.ranges.graph.offset(bound);
-            split.root.filter(|_| split.offset == 0)
-        };
-        let safe =
-            if proved { None } else { Some((condition, outside(exit.bound?)?, edge as u32)) };
-        Some(Self::AtLeast { gap, step, safe })
-    }
-
-    /// The largest count that [`Self::emit`] is sure to get right.
-    fn most(&self) -> u32 {
-        match *self {
-            Self::Exact { step, .. } => u32::MAX >> step.trailing_zeros(),
-            _ => u32::MAX,
+        let mut low_bits = writer.sum(first);
+        let (mut start, mut travel) =
+            (writer.offset(Some(low_bits), self.bytes.start as u32), writer.int(0));
+        for (lp, stride) in strides {
+            let (count, most) = trips.get_mut(lp).expect("a loop with a stride has a count");
+            let length = match stride.as_constant() {
+                Some(stride) => {
+                    *most = (room / stride.unsigned_abs()).min(*most);
+                    writer.int(stride.unsigned_abs())
+                }
+                None => {
+                    *most = FACTOR_LIMIT.min(*most);
+                    let stride = writer.sum(stride);
+                    let limit = i64::from(FACTOR_LIMIT);
+                    tests.push(writer.cursor.ins().icmp_imm_u(UnsignedLessThan, stride, limit));
+                    low_bits = writer.cursor.ins().bor(low_bits, stride);
+                    stride
+                }
+            };
+            let covered = writer.cursor.ins().imul(*count, length);
+            travel = writer.cursor.ins().iadd(travel, covered);
+            if stride.as_constant().is_some_and(i32::is_negative) {
+                start = writer.cursor.ins().isub(start, covered);
+            }
         }
-    }
-
-    /// The count is right if the tests pass.
-    fn emit(&self, writer: &mut Writer, tests: &mut Vec<Value>) -> Value {
-        match *self {
-            Self::Known(trips) => writer.int(trips),
-            Self::Exact { ref gap, step } => {
-                // Division by the odd part is exact modulo 2^32, and a remainder rotates to the top.
-                let (gap, shift) = (sum(writer, gap), step.trailing_zeros());
-                let odd = (step >> shift) as u32;
-                let inverse =
-                    (0..5).fold(odd, |x, _| x.wrapping_mul(2u32.wrapping_sub(odd.wrapping_mul(x))));
-                let scaled = writer.cursor.ins().imul_imm_u(gap, i64::from(inverse));
-                writer.cursor.ins().rotr_imm_u(scaled, i64::from(shift))
-            }
-            Self::AtLeast { ref gap, step, safe } => {
-                tests.extend(safe.map(|(condition, bound, edge)| {
-                    writer.cursor.ins().icmp_imm_u(condition, bound, i64::from(edge))
-                }));
-                let gap = sum(writer, gap);
-                let gap = writer.cursor.ins().imul_imm_u(gap, i64::from(step.signum() as u32));
-                let whole =
-                    writer.cursor.ins().ushr_imm_u(gap, i64::from(step.unsigned_abs().ilog2()));
-                tests.push(writer.cursor.ins().icmp_imm_u(IntCC::SignedGreaterThanOrEqual, gap, 0));
-                writer.offset(Some(whole), 1)
-            }
+        // The bound on its trips keeps one constant stride within the room.
+        if strides.len() > 1 || strides.values().any(|stride| stride.as_constant().is_none()) {
+            tests.push(writer.cursor.ins().icmp(UnsignedLessThanOrEqual, travel, limit));
+        }
+        let limit = writer.cursor.ins().isub(limit, travel);
+        tests.push(writer.cursor.ins().icmp(UnsignedLessThanOrEqual, start, limit));
+        if self.alignment > 1 {
+            let low_bits = writer.cursor.ins().band_imm_u(low_bits, i64::from(self.alignment - 1));
+            tests.push(writer.cursor.ins().icmp_imm_u(Equal, low_bits, 0));
         }
     }
 }

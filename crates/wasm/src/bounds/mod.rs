@@ -9,6 +9,7 @@ mod checks;
 mod fold;
 mod guard;
 mod shadow_stack;
+mod trip_count;
 mod version;
 
 use crate::Trap;
@@ -80,18 +81,23 @@ fn analyze_and_simplify(
     if assumed.params.iter().any(|range| range.constant().is_some()) {
         fold::constant_params(body, assumed.params);
     }
-    let (mut may_refold, mut may_version) = (true, env.optimizes_for_speed());
+    let mut may_refold = true;
+    let mut height = env.optimizes_for_speed().then_some(guard::MOST_STRIDES as u32 - 1);
     loop {
         let graph = SsaGraph::new(&body.func);
         let (ranges, info) = accesses::analyze(body, &graph, assumed);
-        if std::mem::take(&mut may_refold) && !ranges.folds.constant_branches.is_empty() {
+        let folds_anything = !ranges.folds.constant_branches.is_empty() || !info.sums.is_empty();
+        if std::mem::take(&mut may_refold) && folds_anything {
             { ranges.folds }.apply_to_branches(&mut body.func);
             remove_trivial_phis(&mut body.func);
-        } else if std::mem::take(&mut may_version)
-            && let loops = version::candidates(&ranges, &info.accesses, assumed.memories)
-            && !loops.is_empty()
+            fold::into_sums(&mut body.func, &info.sums);
+        } else if let Some(most) = height
+            && let nests = version::candidates(&ranges, &info.accesses, assumed.memories, most)
+            && !nests.is_empty()
         {
-            version::apply(body, &loops, assumed.memories);
+            // A nest's guard may have left something for those of its inner loops.
+            height = nests.iter().any(|nest| nest.leaves_checks).then_some(0);
+            version::apply(body, &nests, assumed.memories);
         } else {
             return (info, ranges.folds);
         }
@@ -109,8 +115,10 @@ fn lower_accesses(
     let space = |extent: Extent| assumed.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
     checks.iter().for_each(|check| writer.check(check, space(check.extent)));
+    let anchors = address::anchors(&info.accesses);
     for access in &info.accesses {
-        address::relocate(&mut writer, access, space(access.extent), env.target.pointer_type());
+        let word = env.target.pointer_type();
+        address::relocate(&mut writer, access, &anchors, space(access.extent), word);
     }
     if env.optimizes_for_speed() {
         info.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, assumed.memories));

@@ -117,8 +117,9 @@ pub(super) fn insert_checks(body: &mut Body) {
         {
             let mut cursor = FuncCursor::new(&mut body.func).after_inst(read);
             let pointer = cursor.func.dfg.first_result(read);
-            let exhausted =
-                cursor.ins().icmp_imm_u(IntCC::UnsignedLessThan, pointer, i64::from(frame));
+            // The function makes this difference anyway, and no memory is large enough to be negative.
+            let lowered = cursor.ins().iadd_imm_u(pointer, i64::from(frame.wrapping_neg()));
+            let exhausted = cursor.ins().icmp_imm_u(IntCC::SignedLessThan, lowered, 0);
             cursor.ins().trapnz(exhausted, trap_code(Trap::StackOverflow));
         }
     }

@@ -1,4 +1,4 @@
-//! Loop versioning: an innermost loop without checks behind a guard, and a cold copy with them.
+//! Loop versioning: a nest of loops without checks behind a guard, and a cold copy with them.
 //!
 //! ```text
 //! loop(p): check p; load p; ...        if guard(p, trips) { loop(p): load p; ... }
@@ -8,7 +8,7 @@
 use super::accesses::Access;
 use super::checks::Writer;
 use super::guard::Guard;
-use crate::emit::Site;
+use crate::emit::{Alignment, Site};
 use crate::layout::Space;
 use crate::program::Body;
 use cranelift_codegen::entity::SecondaryMap;
@@ -17,7 +17,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_mcu::analysis::value_ranges::ValueRanges;
 use cranelift_mcu::analysis::{Cfg, Loop};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 /// Each copy costs a pass over its function.
@@ -32,31 +32,53 @@ pub(super) struct Candidate {
     /// The jump into the loop.
     entry: Inst,
     guard: Guard,
+    /// Whether an inner loop has checks that the guard does not remove.
+    pub leaves_checks: bool,
 }
 
-/// The loops that are worth two versions.
+/// The outermost loops, with at most `height` levels inside them, that are worth two versions.
 pub(super) fn candidates(
     ranges: &ValueRanges,
     accesses: &[Access],
     memories: &[Space],
+    height: u32,
 ) -> Vec<Candidate> {
     let (func, cfg) = (ranges.graph.func, &ranges.graph.cfg);
-    let mut unproved = FxHashMap::<Option<Loop>, Vec<&Access>>::default();
-    for access in accesses.iter().filter(|access| !access.proved) {
-        let lp = func.layout.inst_block(access.inst).and_then(|block| cfg.innermost_loop(block));
-        unproved.entry(lp).or_default().push(access);
+    let mut unproved = FxHashMap::<Block, Vec<&Access>>::default();
+    for access in accesses.iter().filter(|it| !it.proved || it.alignment == Alignment::Wanted) {
+        let block = func.layout.inst_block(access.inst).expect("an access is in a block");
+        unproved.entry(block).or_default().push(access);
     }
+    let unproved_in = |lp| cfg.loop_blocks(lp).iter().filter_map(|it| unproved.get(it)).flatten();
+    let innermost: FxHashSet<Loop> = cfg.low_loops(0).into_iter().collect();
     let candidate = |lp: Loop| {
         let (blocks, mut entries) = (cfg.loop_blocks(lp), cfg.loop_entries(lp));
         let entry = func.layout.last_inst(entries.next().filter(|_| entries.next().is_none())?)?;
         let insts = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
-        let guard = Guard::plan(&ranges.induction(lp), unproved.get(&Some(lp))?, memories)?;
-        let worthwhile = func.dfg.insts[entry].opcode() == Opcode::Jump
-            && insts().count() <= INSTRUCTIONS_PER_CHECK * guard.covered.len()
+        let is_plain = func.dfg.insts[entry].opcode() == Opcode::Jump
+            && !func.layout.is_cold(blocks[0])
             && !insts().any(|inst| func.dfg.insts[inst].opcode().is_call());
-        worthwhile.then(|| Candidate { blocks: blocks.to_vec(), entry, guard })
+        let guard =
+            Guard::plan(ranges, is_plain.then_some(lp)?, unproved_in(lp).copied(), memories)?;
+        let covered: FxHashSet<Inst> = guard.covered.iter().map(|it| it.0).collect();
+        // For each inner loop that has checks, whether they all go.
+        let cleared: Vec<bool> = (blocks[1..].iter())
+            .filter_map(|&block| cfg.headed_loop(block).filter(|it| innermost.contains(it)))
+            .filter(|&inner| unproved_in(inner).next().is_some())
+            .map(|inner| unproved_in(inner).all(|access| covered.contains(&access.inst)))
+            .collect();
+        let worthwhile = (innermost.contains(&lp) || cleared.contains(&true))
+            && insts().count() <= INSTRUCTIONS_PER_CHECK * covered.len();
+        let leaves_checks = cleared.contains(&false);
+        worthwhile.then(|| Candidate { blocks: blocks.to_vec(), entry, guard, leaves_checks })
     };
-    cfg.low_loops(0).into_iter().rev().filter_map(candidate).take(MOST_LOOPS).collect()
+    let mut taken = FxHashSet::default();
+    let untaken = |lp: Loop| {
+        let chosen = (!taken.contains(&cfg.loops[lp].header)).then(|| candidate(lp))??;
+        taken.extend(chosen.blocks.iter().copied());
+        Some(chosen)
+    };
+    cfg.low_loops(height).into_iter().rev().filter_map(untaken).take(MOST_LOOPS).collect()
 }
 
 pub(super) fn apply(body: &mut Body, candidates: &[Candidate], memories: &[Space]) {
@@ -78,9 +100,10 @@ pub(super) fn apply(body: &mut Body, candidates: &[Candidate], memories: &[Space
         .collect();
     for (candidate, jump) in candidates.iter().zip(branches) {
         copy_loop(body, &candidate.blocks, jump);
-        for &inst in &candidate.guard.covered {
-            if let Site::Access { guarded, .. } = &mut body.sites[inst] {
+        for &(inst, is_aligned) in &candidate.guard.covered {
+            if let Site::Access { guarded, alignment, .. } = &mut body.sites[inst] {
                 *guarded = true;
+                *alignment = if is_aligned { Alignment::Proved } else { *alignment };
             }
         }
     }

@@ -1,10 +1,10 @@
 //! Operators on memories and tables that are too long to repeat at each use.
 
-use crate::Trap;
 use crate::emit::Emitter;
 use crate::layout::{REFERENCE, Space, Table, control, region};
 use crate::program::Routine;
 use crate::translate::element_address;
+use crate::{Helpers, Trap};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{InstBuilder, Value};
@@ -22,6 +22,18 @@ pub(super) fn memory_copy(e: &mut Emitter, to_memory: u32, from_memory: u32) {
     let [to, from, length] = e.word_params();
     let to = checked_address(e, to_memory, to, length);
     let from = checked_address(e, from_memory, from, length);
+    // A small C library's `memmove` goes by bytes, and its `memcpy` by words.
+    if e.env.optimizes_for_speed() && e.env.options.helpers != Helpers::All {
+        let [ahead, behind] = [(to, from), (from, to)].map(|(a, b)| {
+            let distance = e.b.ins().isub(a, b);
+            e.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, distance, length)
+        });
+        let apart = e.b.ins().band(ahead, behind);
+        let overlapping = e.begin_if(apart);
+        e.intrinsic(Intrinsic::Memcpy(1), &[to, from, length], &[]);
+        e.b.ins().return_(&[]);
+        e.b.switch_to_block(overlapping);
+    }
     e.memmove(to, from, length);
     e.b.ins().return_(&[]);
 }

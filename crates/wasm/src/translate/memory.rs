@@ -2,7 +2,7 @@
 
 use super::Translator;
 use crate::Trap;
-use crate::emit::{Site, memory_flags};
+use crate::emit::{Alignment, Site, memory_flags};
 use crate::program::{Constant, Routine};
 use cranelift_codegen::ir::types::{F32, F64, I8, I8X16, I16, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Opcode, Type, Value};
@@ -69,17 +69,24 @@ impl Translator<'_, '_> {
         let (index, flags) = (self.pop(), memory_flags(self.e.b.func));
         let value = self.e.b.ins().load(ty, flags, index, memarg.offset as i32);
         let load = self.e.b.func.dfg.value_def(value).unwrap_inst();
-        self.e.sites[load] =
-            Site::Access { memory: memory_of(memarg), bytes: ty.bytes() as u8, guarded: false };
+        self.e.sites[load] = self.access(memarg, ty);
         value
     }
 
     /// Stores to the address on top of the stack.
     pub(super) fn store(&mut self, memarg: MemArg, value: Value) {
         let (index, flags) = (self.pop(), memory_flags(self.e.b.func));
-        let bytes = self.type_of(value).bytes() as u8;
         let store = self.e.b.ins().store(flags, value, index, memarg.offset as i32);
-        self.e.sites[store] = Site::Access { memory: memory_of(memarg), bytes, guarded: false };
+        self.e.sites[store] = self.access(memarg, self.type_of(value));
+    }
+
+    fn access(&self, memarg: MemArg, ty: Type) -> Site {
+        let (bytes, model) = (ty.bytes() as u8, self.e.env.target.model());
+        // The float unit's own loads and stores, and those of two words, need alignment.
+        let gains = !model.unaligned || ty == F32 && model.f32 || bytes > 4;
+        let is_wanted = gains && (2..=8).contains(&bytes) && 1 << memarg.align == bytes;
+        let alignment = if is_wanted { Alignment::Wanted } else { Alignment::Unknown };
+        Site::Access { memory: memory_of(memarg), bytes, guarded: false, alignment }
     }
 
     fn push_load(&mut self, memarg: MemArg, ty: Type) {

@@ -93,3 +93,26 @@ fn a_guard_leaves_a_check_on_each_stream_that_it_has_no_room_for() {
         assert_eq!(compiled.statistics().checks, checks);
     }
 }
+
+#[test]
+fn one_guard_serves_a_nest_with_a_variable_stride() {
+    let module = include_str!("nests.wast").split("\n(assert").next().unwrap();
+    let mut options = Options::default();
+    options.listing = true;
+    let compiled = compile(module.as_bytes(), &target(M3, SPEED), &options).unwrap();
+    // That of `peek`, and one in the cold copy of each of the two others.
+    assert_eq!(compiled.statistics().checks, 3);
+    let nest = compiled.clif().split("\nfunction").find(|it| it.contains("0x8000")).unwrap();
+    assert_eq!(nest.matches("brif").count(), 2 * 2 + 1, "{nest}");
+}
+
+#[test]
+fn an_or_into_clear_bits_is_a_sum() {
+    let loads = |shift| {
+        let index = format!("(i32.shl (local.get 0) (i32.const {shift}))");
+        format!(
+            "(local.set 0 {index}) (drop (i32.load (i32.or (local.get 0) (i32.const 4)))) (drop (i32.load (local.get 0)))"
+        )
+    };
+    assert_eq!([checks(&loads(3), ""), checks(&loads(2), "")], [1, 2]);
+}

@@ -52,6 +52,13 @@ fn the_edges_of_the_proofs() {
 }
 
 #[test]
+fn the_edges_of_guards_and_round_limits() {
+    for triple in [M4F, M0, V4T] {
+        pass("nests", include_str!("nests.wast"), &target(triple, SPEED));
+    }
+}
+
+#[test]
 fn a_wrong_assertion_fails_and_only_a_lack_of_ram_skips() {
     let script = r#"(module (memory 0)
           (func (export "grow") (param i32) (result i32) (memory.grow (local.get 0)))
