@@ -1,0 +1,53 @@
+//! An interrupt handler meters energy, and the main loop reports it. GNU's simulator runs it.
+
+#![no_std]
+#![no_main]
+#![feature(abi_msp430_interrupt, asm_experimental_arch)]
+
+use core::arch::asm;
+use core::cell::Cell;
+use core::fmt::{self, Write};
+use core::mem::transmute;
+use msp430::critical_section;
+use msp430::interrupt::Mutex;
+use msp430_rt::{entry, interrupt};
+
+static MILLIJOULES: Mutex<Cell<u32>> = Mutex::new(Cell::new(1000));
+
+#[interrupt]
+fn DefaultHandler() {
+    critical_section::with(|cs| MILLIJOULES.borrow(cs).update(|energy| energy * 7 / 3 + 11));
+}
+
+#[entry]
+fn main() -> ! {
+    for pulse in 1..=3_u8 {
+        // SAFETY: the simulator has no timers, so this enters the handler as the hardware would.
+        unsafe { asm!("push #2f", "push r2", "br &0xffe0", "2:") };
+        let energy = critical_section::with(|cs| MILLIJOULES.borrow(cs).get());
+        writeln!(Console, "pulse {pulse}: {}.{:03} J", energy / 1000, energy % 1000).unwrap();
+    }
+    exit(0)
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    exit(1)
+}
+
+struct Console;
+
+impl Write for Console {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        // SAFETY: the simulator takes a call to this address as `write`.
+        let write: extern "C" fn(i16, *const u8, usize) = unsafe { transmute(0x185_usize) };
+        write(1, text.as_ptr(), text.len());
+        Ok(())
+    }
+}
+
+fn exit(status: i16) -> ! {
+    // SAFETY: the simulator takes a call to this address as `exit`.
+    let exit: extern "C" fn(i16) -> ! = unsafe { transmute(0x181_usize) };
+    exit(status)
+}
