@@ -59,6 +59,7 @@ impl Arguments {
             debug: self.debug,
             unwind_tables: self.unwind_tables,
             observer: observer.clone().map(|observer| observer as _),
+            warn: &Source::warn,
             wasm: &self.wasm,
         };
         let sources = self.files.iter().map(|path| Source::read(path, self.format));

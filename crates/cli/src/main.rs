@@ -3,18 +3,22 @@
 mod cc;
 mod compile;
 mod diagnostic;
+mod driver;
 mod input;
 mod inspect;
 mod output;
 mod passes;
 mod run;
 mod runtime;
+mod rustc;
 mod target;
 mod targets;
 mod test;
 mod wast;
 
 use clap::{CommandFactory, Parser};
+use std::env;
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -31,6 +35,8 @@ enum Command {
     Cxx(cc::Arguments),
     /// Make the one-word commands clif-mcu-cc and clif-mcu-c++
     Links(cc::Links),
+    /// Run rustc with this back end; RUSTC_WRAPPER=clif-mcu has cargo do so
+    Rustc(rustc::Arguments),
     /// Run a program's `main` on a simulator
     Run(run::Arguments),
     /// Run .clif test files
@@ -54,13 +60,32 @@ enum Command {
     },
 }
 
+/// The process's arguments, with a one-word command or cargo's call of a wrapper spelled out.
+fn command_line() -> Vec<OsString> {
+    let mut words = Vec::from_iter(env::args_os());
+    let command = words.first().and_then(|program| cc::one_word_command(program));
+    let wrapped = words.get(1).is_some_and(|word| rustc::is_compiler(word)).then_some("rustc");
+    if let Some(command) = command.or(wrapped) {
+        words.splice(..1, ["clif-mcu", command, "--"].map(OsString::from));
+    }
+    words
+}
+
 fn main() -> ExitCode {
+    rustc::act_as_linker().unwrap_or_else(run).unwrap_or_else(|error| {
+        diagnostic::report(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> anyhow::Result<ExitCode> {
     let done = |()| ExitCode::SUCCESS;
-    let result = match Command::parse_from(cc::command_line()) {
+    match Command::parse_from(command_line()) {
         Command::Compile(arguments) => arguments.run().map(done),
         Command::Cc(arguments) => arguments.run(cc::Language::C),
         Command::Cxx(arguments) => arguments.run(cc::Language::Cxx),
         Command::Links(arguments) => arguments.run().map(done),
+        Command::Rustc(arguments) => arguments.run(),
         Command::Run(arguments) => arguments.run(),
         Command::Test(arguments) => arguments.run(),
         Command::Wast(arguments) => arguments.run(),
@@ -74,9 +99,5 @@ fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Command::command(), "clif-mcu", &mut script);
             output::write(Path::new("-"), &script).map(done)
         }
-    };
-    result.unwrap_or_else(|error| {
-        diagnostic::report(&error);
-        ExitCode::FAILURE
-    })
+    }
 }

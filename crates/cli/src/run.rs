@@ -37,6 +37,7 @@ impl Arguments {
             unwind_tables: false,
             debug: false,
             observer: None,
+            warn: &Source::warn,
             wasm: &wasm,
         };
         self.target.check()?;

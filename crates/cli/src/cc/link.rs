@@ -1,43 +1,66 @@
 //! Running the linker, and any other program that is not clang.
 
-use super::job::Job;
-use super::{Driver, backend, lto};
+use super::{Driver, backend, clang, options};
+use crate::driver::lto::bitcode::{self, Disassembler};
+use crate::driver::lto::{self, Lto, dependencies, gnu};
+use crate::driver::{Job, Warnings, with_runtime};
 use anyhow::{Result, ensure};
-use std::fs;
+use cranelift_mcu_filetests::Level;
 
 /// Asks for the runtime library. Clang passes it on, wherever on the command line it stands.
 const RUNTIME: &str = "-lclif-mcu";
 
-pub fn run(driver: &Driver, mut job: Job) -> Result<()> {
-    ensure!(
-        !job.values("-plugin").any(|plugin| plugin.contains("LLVMgold")),
-        "-flto needs LLD, since `{}` would run LLVM's back end: add -fuse-ld=lld",
-        job.program
-    );
-    if job.has(RUNTIME) {
-        let archive = driver.temporary("libclif-mcu.a");
-        fs::write(&archive, cranelift_mcu_runtime::archive(&backend::target(driver)?)?)?;
-        job.words = with_runtime(job.words, &archive);
+pub fn run(driver: &Driver, job: Job) -> Result<()> {
+    let (session, mut link) = (&driver.session, job.expanded());
+    if link.has(RUNTIME) {
+        let archive = session.write("libclif-mcu.a", backend::runtime(driver)?)?;
+        link.words.retain(|word| word != RUNTIME);
+        link.words = with_runtime(link.words, &archive);
     }
-    // LLD compiles any bitcode that it meets, with or without -flto.
-    let version = Job::new(&job.program, ["--version"]).output(driver)?.stdout;
-    if String::from_utf8_lossy(&version).contains("LLD ") {
-        job = lto::without_bitcode(driver, job)?;
+    let lld_version = |program| bitcode::version(session, &Job::new(program, None::<&str>), "LLD ");
+    // LLD compiles any bitcode that it meets, with or without -flto, and so does GNU ld's plugin.
+    let (own_version, asked) = (lld_version(&link.program), link.clone());
+    if own_version.is_none() && link.values("-plugin").any(|it| it.contains("LLVMgold")) {
+        link = gnu::without_plugin(&link);
     }
-    job.run(driver)
+    let (resolver, version) = match own_version {
+        Some(version) => (link.clone(), version),
+        None if gnu::has_bitcode(&link) => {
+            let lld = driver.clang.tool(session, "ld.lld")?;
+            let version =
+                bitcode::version(session, &Job::new(&lld, None::<&str>), "LLD ").unwrap_or(0);
+            ensure!(
+                version >= clang::VERSION,
+                "-flto needs LLD {} too: install it",
+                clang::VERSION
+            );
+            let options = asked.linker_values("plugin-opt").map(|it| format!("--plugin-opt={it}"));
+            (gnu::resolver(session, &Job::new(&lld, options), &link)?, version)
+        }
+        None => return finish(driver, &link, &[]),
+    };
+
+    let disassembler = || {
+        options::check_llvm(&asked)?;
+        let (likely, advice) = (driver.clang.tool(session, "llvm-dis")?, "install LLVM's tools");
+        Disassembler::find(session, version, &likely, advice)
+    };
+    let lto = Lto {
+        session,
+        resolver,
+        disassembler: &disassembler,
+        goal: &|text| if lto::is_for_size(text) { Level::Size } else { Level::Speed },
+        warnings: Warnings::of_link(&link.words),
+    };
+    let Some(compiled) = lto.compile()? else { return finish(driver, &link, &[]) };
+    let (link, replaced) = compiled.relink(session, &link)?;
+    if own_version.is_some() {
+        lto::check_native(session, &link)?;
+    }
+    finish(driver, &link, &replaced)
 }
 
-/// Puts `archive` ahead of each other library of helpers, and last, as GNU ld never looks back.
-fn with_runtime(words: Vec<String>, archive: &str) -> Vec<String> {
-    let mut result = Vec::new();
-    for word in words.into_iter().filter(|word| word != RUNTIME) {
-        let name = word.rsplit(['/', '\\']).next().unwrap_or_default();
-        let starts = ["-lgcc", "libgcc.a", "-lmul_", "-lclang_rt.builtins", "libclang_rt.builtins"];
-        if starts.iter().any(|start| name.starts_with(start)) {
-            result.push(archive.into());
-        }
-        result.push(word);
-    }
-    result.push(archive.into());
-    result
+fn finish(driver: &Driver, link: &Job, replaced: &[lto::Replacement]) -> Result<()> {
+    link.run(&driver.session)?;
+    dependencies::correct(&driver.session, link, replaced.iter().map(|it| &it.file))
 }

@@ -5,21 +5,15 @@
 
 mod backend;
 mod clang;
-mod job;
 mod link;
-mod lto;
 mod options;
 
-use anyhow::{Context, Result, ensure};
+use crate::driver::{self, Job, Session};
+use anyhow::{Result, ensure};
 use clang::Clang;
 pub use clang::Language;
-use std::env::{self, consts::EXE_SUFFIX};
-use std::ffi::OsString;
-use std::fs;
-#[cfg(unix)]
-use std::os::unix::fs::symlink;
-#[cfg(windows)]
-use std::os::windows::fs::symlink_file as symlink;
+use std::env::consts::EXE_SUFFIX;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -39,48 +33,38 @@ struct Driver<'a> {
     clang: Clang,
     /// The user's command line.
     words: &'a [String],
-    scratch: &'a Path,
+    session: Session,
 }
 
 impl Driver<'_> {
     fn has(&self, option: &str) -> bool {
         self.words.iter().any(|word| word == option)
     }
-
-    /// The name of a temporary file.
-    fn temporary(&self, name: &str) -> String {
-        self.scratch.join(name).display().to_string()
-    }
 }
 
 impl Arguments {
     pub fn run(&self, language: Language) -> Result<ExitCode> {
-        let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
         let clang = Clang::find(language)?;
-        let driver = Driver { clang, words: &self.words, scratch: scratch.path() };
-        match run_jobs(&driver) {
-            Ok(()) => Ok(ExitCode::SUCCESS),
-            Err(error) if error.is::<job::Reported>() => Ok(ExitCode::FAILURE),
-            Err(error) => Err(error),
-        }
+        Session::run(|session| run_jobs(&mut Driver { clang, words: &self.words, session }))
     }
 }
 
-fn run_jobs(driver: &Driver) -> Result<()> {
-    let plan = driver.clang.plan(driver.words, driver.scratch)?;
-    let concerns_us = |job: &job::Job| backend::applies(job) || !job.is_clang();
+fn run_jobs(driver: &mut Driver) -> Result<()> {
+    let plan = driver.clang.plan(driver.words, driver.session.scratch())?;
+    let concerns_us = |job: &Job| backend::applies(job) || !job.is_clang();
     if driver.has("-###") || !plan.jobs.iter().any(concerns_us) {
-        return driver.clang.job(driver.words).run(driver);
+        return driver.clang.job(driver.words).run(&driver.session);
     }
     ensure!(
         !driver.words.iter().any(|word| word.starts_with("-MJ")),
         "`-MJ` is not supported: let the build system write the compilation database"
     );
+    driver.session.is_verbose = driver.has("-v");
     anstream::eprint!("{}{}", if driver.has("-v") { &plan.banner } else { "" }, plan.messages);
     plan.jobs.iter().filter(|job| backend::applies(job)).try_for_each(options::check)?;
     plan.jobs.into_iter().try_for_each(|job| match job.is_clang() {
         true if backend::applies(&job) => backend::run(driver, job),
-        true => job.run(driver),
+        true => job.run(&driver.session),
         false => link::run(driver, job),
     })
 }
@@ -89,16 +73,10 @@ fn link_name(command: &str) -> String {
     format!("clif-mcu-{command}{EXE_SUFFIX}")
 }
 
-/// The process's arguments, with a one-word command spelled out.
-pub fn command_line() -> Vec<OsString> {
-    let mut words = Vec::from_iter(env::args_os());
-    let name = words.first().and_then(|program| Path::new(program).file_name());
-    if let Some(command) =
-        COMMANDS.iter().find(|it| name.is_some_and(|name| *name == *link_name(it)))
-    {
-        words.splice(..1, ["clif-mcu", command, "--"].map(OsString::from));
-    }
-    words
+/// The command that this program is, if it was started by the name of a one-word command.
+pub fn one_word_command(program: &OsStr) -> Option<&'static str> {
+    let name = Path::new(program).file_name()?;
+    COMMANDS.into_iter().find(|command| *name == *link_name(command))
 }
 
 #[derive(clap::Args)]
@@ -109,14 +87,6 @@ pub struct Links {
 
 impl Links {
     pub fn run(&self) -> Result<()> {
-        let program = env::current_exe()?.canonicalize()?;
-        COMMANDS.iter().try_for_each(|command| {
-            let link = self.folder.join(link_name(command));
-            if link.canonicalize().is_ok_and(|target| target == program) {
-                return Ok(());
-            }
-            let made = fs::create_dir_all(&self.folder).and_then(|()| symlink(&program, &link));
-            made.with_context(|| format!("cannot make `{}`", link.display()))
-        })
+        COMMANDS.iter().try_for_each(|it| driver::link_to_self(&self.folder.join(link_name(it))))
     }
 }

@@ -10,7 +10,7 @@
 //! - `-mnoexecstack`: objects for Linux always say so, and bare metal has no loader to tell.
 //! - How debugging information is stored: `-gz`, the version of DWARF and the debugger to suit.
 
-use super::job::Job;
+use crate::driver::Job;
 use anyhow::{Result, bail};
 
 /// How an option of `clang -cc1` starts, the user's name for it, and what to do instead.

@@ -2,7 +2,7 @@
 
 use super::program::{Input, Translation};
 use super::resolve::{Fate, Strength, Symbol};
-use super::{Request, Source};
+use super::{Request, Source, Warning};
 use anyhow::{Result, ensure};
 use cranelift_codegen::ir::SourceLoc;
 use cranelift_mcu::{FunctionError, McuModule, SourcePosition, Target};
@@ -82,7 +82,9 @@ impl Input for Llvm<'_> {
     fn translate(&mut self, module: &mut McuModule, request: &Request) -> Result<Translation> {
         let (source, located) = (self.source, |error| locate(self.source, error));
         self.notes = self.ir.translate(&self.asked, module).map_err(located)?;
-        self.notes.warnings.iter().for_each(|warning| source.warn(warning.line, &warning.message));
+        for cranelift_mcu_llvm::Warning { line, message } in self.notes.warnings.drain(..) {
+            (request.warn)(source, Warning { line, group: "attribute-warning", message });
+        }
         let functions = std::mem::take(&mut self.notes.functions).into_iter();
         let functions = functions.map(|(id, func)| (id, func, self.notes.lines[&id])).collect();
         if !request.debug && !self.ir.has_debug_info() {
@@ -112,7 +114,7 @@ impl Input for Llvm<'_> {
         self.source.error(self.notes.lines[&failure.function] as usize, None, failure)
     }
 
-    fn review(&self, module: &McuModule) {
+    fn review(&self, module: &McuModule, request: &Request) {
         for &(id, limit) in &self.notes.frame_limits {
             if let Some(size) =
                 module.compiled(id).map(|code| code.frame_size).filter(|&size| size > limit)
@@ -120,7 +122,8 @@ impl Input for Llvm<'_> {
                 let name = module.declarations().get_function_decl(id).linkage_name(id);
                 let message =
                     format!("the frame of `{name}` has {size} bytes, and its limit is {limit}");
-                self.source.warn(self.notes.lines[&id], &message);
+                let (line, group) = (self.notes.lines[&id], "frame-larger-than");
+                (request.warn)(self.source, Warning { line, group, message });
             }
         }
     }

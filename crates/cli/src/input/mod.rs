@@ -48,7 +48,17 @@ pub struct Request<'a> {
     pub debug: bool,
     pub unwind_tables: bool,
     pub observer: Option<Arc<dyn Observer>>,
+    /// Takes each warning.
+    pub warn: &'a dyn Fn(&Source, Warning),
     pub wasm: &'a wasm::Arguments,
+}
+
+/// A warning about a line of an input.
+pub struct Warning {
+    pub line: u32,
+    /// Clang's name for its kind, as in `-Wframe-larger-than`.
+    pub group: &'static str,
+    pub message: String,
 }
 
 /// What was asked for, and any files that go with it.
@@ -116,7 +126,8 @@ impl Source {
         })
     }
 
-    fn warn(&self, line: u32, message: &str) {
+    /// Prints a warning.
+    pub fn warn(&self, Warning { line, message, .. }: Warning) {
         diagnostic::warn(format_args!("{}:{line}: {message}", self.path.display()));
     }
 

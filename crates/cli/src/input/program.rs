@@ -23,7 +23,7 @@ pub trait Input {
     /// Places an error that has no location.
     fn explain(&self, failure: &FunctionError) -> anyhow::Error;
     /// Warns of what shows only in compiled code.
-    fn review(&self, _: &McuModule) {}
+    fn review(&self, _: &McuModule, _: &Request) {}
 }
 
 /// An input's functions. The bits of each `SourceLoc` are a line of the input.
@@ -96,7 +96,7 @@ pub fn compile(sources: &[Source], request: &Request) -> Result<Vec<u8>> {
     module.optimize_program(&mut functions).map_err(explain)?;
     module.define_functions(functions).map_err(explain)?;
     request.after_stage("module");
-    inputs.iter().for_each(|input| input.review(&module));
+    inputs.iter().for_each(|input| input.review(&module, request));
     module.check()?;
     Ok(if request.emit == Emit::Asm { module.assembly()?.into() } else { module.emit()? })
 }

@@ -2,8 +2,9 @@
 
 mod bad_input;
 mod borders;
-mod cc;
+
 mod commands;
+mod drivers;
 mod firmware;
 mod growth;
 mod intrinsics;

@@ -1,9 +1,12 @@
 //! `clif-mcu cc` and `clif-mcu c++`.
 
+use super::assert_ours;
 use crate::{Folder, repository};
 
 const CC: &str = "clif-mcu cc --target=thumbv6m-none-eabi";
 const LINK: &str = "-nostdlib -fuse-ld=lld -T mps2.ld -Wl,--gc-sections";
+const LLD: &str = "-fuse-ld=lld";
+const GNU_LD: &str = "-fuse-ld=bfd --ld-path=arm-none-eabi-ld";
 const QEMU: &str =
     "timeout 60 qemu-system-arm -machine mps2-an385 -display none -semihosting -kernel";
 
@@ -38,13 +41,6 @@ fn project() -> Folder {
     folder
 }
 
-/// Checks that LLVM's back end, which signs its objects, made no part of a file.
-#[track_caller]
-fn assert_ours(folder: &Folder, file: &str) {
-    let signature = b"clang version";
-    assert!(!folder.read(file).windows(signature.len()).any(|bytes| bytes == signature), "{file}");
-}
-
 #[test]
 fn a_program_boots() {
     let folder = project();
@@ -75,7 +71,7 @@ fn msp430_links_the_runtime_ahead_of_libgcc() {
         "ENTRY(reset) SECTIONS { .data 0x2000 : { *(.data*) } .text 0x8000 : { *(.text*) }
         .vector 0xfffe : { KEEP(*(.vector)) } }",
     );
-    for (option, is_ours) in [("", false), ("-lclif-mcu", true)] {
+    for (option, is_ours) in [("", false), ("-lclif-mcu", true), ("-lclif-mcu -flto", true)] {
         let output = folder.ok(&format!(
             "clif-mcu cc --target=msp430 {option} -Os start.s main.c gcd.c -nostdlib -T link.ld \
                 $(msp430-elf-gcc -mcpu=msp430 -print-libgcc-file-name) -Wl,-y,__mspabi_remul 2>&1
@@ -83,6 +79,7 @@ fn msp430_links_the_runtime_ahead_of_libgcc() {
         ));
         assert!(output.ends_with("status 40\n"), "{output}");
         assert_eq!(output.contains("libclif-mcu.a"), is_ours, "{output}");
+        assert_eq!(folder.ok("llvm-nm-22 a.out").contains(" gcd\n"), !option.contains("lto"));
     }
 }
 
@@ -133,7 +130,7 @@ fn the_links_are_one_word_commands() {
 }
 
 #[test]
-fn lto_resolves_symbols_as_lld_does() {
+fn lto_resolves_symbols_as_the_linker_does() {
     let folder = project();
     folder.write(
         "main.c",
@@ -161,16 +158,106 @@ fn lto_resolves_symbols_as_lld_does() {
     folder.ok(&format!(
         "{CC} -Oz -flto -c main.c merged.c copy.c; {CC} -Oz -c native.c handler.c start.S 2> /dev/null"
     ));
-    for archive in ["rc libmixed.a", "rcT libthin.a"] {
+    for (archive, linker) in
+        [("rc libmixed.a", LLD), ("rcT libthin.a", LLD), ("rc libgnu.a", GNU_LD)]
+    {
         let name = archive.split_once("lib").unwrap().1.trim_end_matches(".a");
         // LLD would compile the bitcode even though the link has no -flto.
         let symbols = folder.ok(&format!(
             "llvm-ar-22 {archive} merged.o native.o copy.o handler.o
-            {CC} start.o main.o -L. -l{name} -Wl,--wrap=wrapped {LINK}; {QEMU} a.out; llvm-nm-22 a.out"
+            {CC} start.o main.o -L. -l{name} -Wl,--wrap=wrapped {LINK} {linker}; {QEMU} a.out; llvm-nm-22 a.out"
         ));
         assert!(!symbols.contains("unused") && !symbols.contains("never"), "{symbols}");
         assert_ours(&folder, "a.out");
     }
+}
+
+#[test]
+fn lto_takes_clangs_thin_objects() {
+    let folder = project();
+    folder.ok(&format!(
+        "clang-22 --target=thumbv6m-none-eabi -O2 -flto=thin -c main.c gcd.c
+        {CC} start.S main.o gcd.o {LINK} -lclif-mcu -Wl,--thinlto-cache-dir=cache; {QEMU} a.out"
+    ));
+    assert_ours(&folder, "a.out");
+}
+
+#[test]
+fn lto_follows_a_script_that_only_gnu_ld_reads() {
+    let folder = project();
+    folder.write(
+        "main.c",
+        "__attribute__((weak)) const char from_script[1]; int gcd(void), provided(void);
+        int len = 3; int own(void) { return 4; }
+        int main(void) { return (int)from_script != 64 || provided() != 4 || gcd() != 3; }",
+    );
+    folder.write("gcd.c", "extern int len; int gcd(void) { return len; }");
+    folder.write("memory.ld", "MEMORY { FLASH (rx) : org = 0, len = 64K } /* INCLUDE none */");
+    folder.write(
+        "gnu.ld",
+        "INCLUDE memory.ld
+        ENTRY(reset) PROVIDE(provided = own); from_script = 64;
+        SECTIONS {
+          .vectors (READONLY) : { LONG(0x20004000) KEEP(*(.vectors)) } > FLASH
+          .text : { */*(.none) *(.text .text.* .rodata* .data*) CREATE_OBJECT_SYMBOLS } > FLASH
+          /DISCARD/ : { *(.ARM.exidx*) }
+        }",
+    );
+    let link = format!(
+        "{CC} -Os -flto start.S main.c gcd.c -nostdlib -T gnu.ld -Wl,--no-enum-size-warning,--print-memory-usage"
+    );
+    folder.ok(&format!("{link} {GNU_LD}; {QEMU} a.out"));
+    assert!(!folder.ok("llvm-nm-22 a.out").contains(" gcd\n"));
+}
+
+#[test]
+fn the_linkers_dependency_file_names_the_users_files() {
+    let folder = project();
+    folder.ok(&format!("{CC} -flto -c main.c gcd.c start.S; llvm-ar-22 rc libgcd.a gcd.o"));
+    for linker in [LLD, GNU_LD] {
+        let rules = folder.ok(&format!(
+            "{CC} start.o main.o libgcd.a {LINK} {linker} -lclif-mcu -Wl,--dependency-file=link.d
+            cat link.d"
+        ));
+        let mut inputs = Vec::from_iter(rules.lines().filter_map(|line| line.strip_suffix(':')));
+        inputs.sort();
+        inputs.dedup();
+        assert_eq!(inputs, ["libgcd.a", "main.o", "mps2.ld", "start.o"], "{rules}");
+        assert!(rules.starts_with("a.out: \\\n"), "{rules}");
+    }
+}
+
+#[test]
+fn warning_options_reach_the_back_end() {
+    let folder = Folder::with(
+        "f.c",
+        "void old(char *) __attribute__((warning(\"no\")));\nvoid f(void) { char a[99]; old(a); }",
+    );
+    let compile = format!("{CC} -g -Wframe-larger-than=50 f.c");
+    for (options, succeeds, warnings) in [
+        ("", true, 2),
+        ("-Werror -w", true, 0),
+        ("-Werror", false, 0),
+        ("-Werror -Wno-error", true, 2),
+        ("-Werror=frame-larger-than -Wno-attribute-warning", false, 0),
+        ("-Werror -Wno-error=frame-larger-than= -Wno-attribute-warning", true, 1),
+    ] {
+        for compile in [&compile, &compile.replace("clif-mcu cc", "clang-22")] {
+            let output = folder.shell(&format!("rm -f f.o; {compile} {options} -c; test -f f.o"));
+            let messages = String::from_utf8_lossy(&output.stderr);
+            let count = messages
+                .lines()
+                .filter(|it| it.contains("warning: ") && it.contains("f.c:2"))
+                .count();
+            assert_eq!(
+                (output.status.success(), count),
+                (succeeds, warnings),
+                "{compile} {options}\n{messages}"
+            );
+        }
+    }
+    let link = "-flto -fuse-ld=lld -nostdlib -Wl,-e,f,--defsym=old=0,--fatal-warnings";
+    folder.refuses(&format!("{compile} {link}"), &["f.c:2", "attribute-warning"]);
 }
 
 #[test]
@@ -191,15 +278,6 @@ fn what_cannot_be_done_is_refused() {
     folder.refuses(&format!("{CC} -flto -fropi -c gcd.c"), &["-fropi"]);
     folder.refuses(&format!("{CC} -mllvm -arm-restrict-it -c gcd.c"), &["-arm-restrict-it"]);
     folder.refuses("clif-mcu cc --target=x86_64-linux-gnu -c gcd.c", &["--target="]);
-    folder.refuses(&format!("{CC} -flto -fuse-ld=bfd gcd.c"), &["-fuse-ld=lld"]);
-    folder.refuses(
-        &format!(
-            "clang-22 --target=thumbv6m-none-eabi -flto=thin -c main.c
-            clang-22 --target=thumbv6m-none-eabi -flto=thin -c gcd.c -o thin.o
-            {CC} start.S main.o thin.o {LINK}"
-        ),
-        &["ThinLTO"],
-    );
 
     folder.write("bad.c", "void f(void) {\n  __asm__(\"nonsense\");\n}");
     folder.refuses(&format!("{CC} -c bad.c -o gcd.o"), &["error: bad.c: ", "nonsense"]);
