@@ -51,6 +51,12 @@ pub enum RelocKind {
     ThumbCall,
     /// Thumb `b.w`.
     ThumbJump24,
+    /// Thumb `b.w` with a condition.
+    ThumbJump19,
+    /// Thumb's 16-bit `b`.
+    ThumbJump11,
+    /// Thumb's 16-bit `b` with a condition.
+    ThumbJump8,
     /// Thumb `movw`.
     ThumbMovw,
     /// Thumb `movt`.

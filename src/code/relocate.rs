@@ -46,6 +46,9 @@ const ELF_TYPES: &[(u16, u32, RelocKind)] = &[
     (EM_ARM, elf::R_ARM_ABS16, Abs16),
     (EM_ARM, elf::R_ARM_THM_PC22, ThumbCall),
     (EM_ARM, elf::R_ARM_THM_JUMP24, ThumbJump24),
+    (EM_ARM, elf::R_ARM_THM_JUMP19, ThumbJump19),
+    (EM_ARM, elf::R_ARM_THM_PC11, ThumbJump11),
+    (EM_ARM, elf::R_ARM_THM_PC9, ThumbJump8),
     (EM_ARM, elf::R_ARM_THM_MOVW_ABS_NC, ThumbMovw),
     (EM_ARM, elf::R_ARM_THM_MOVT_ABS, ThumbMovt),
     (EM_ARM, 132, ThumbByte(0)),
@@ -103,7 +106,8 @@ impl RelocKind {
     pub fn size(self) -> usize {
         match self {
             Abs8 => 1,
-            Abs16 | Rel16 | Low16 | High16 | Msp430Jump | ThumbByte(_) => 2,
+            Abs16 | Rel16 | Low16 | High16 | Msp430Jump => 2,
+            ThumbByte(_) | ThumbJump11 | ThumbJump8 => 2,
             Abs20(field) | Rel20(field) => field.low_word() as usize + 2,
             _ => 4,
         }
@@ -122,7 +126,9 @@ impl RelocKind {
             // These wrap, as the addresses do.
             Rel16 => distance(address) as i16 as u32,
             Rel20(_) => ((distance(address) << 12) as i32 >> 12) as u32,
-            ThumbCall | ThumbJump24 => distance(address & !1),
+            ThumbCall | ThumbJump24 | ThumbJump19 | ThumbJump11 | ThumbJump8 => {
+                distance(address & !1)
+            }
             ThumbMovw | ArmMovw | Low16 => address as i16 as u32,
             ThumbMovt | ArmMovt | High16 => (address as i32 >> 16) as u32,
             ThumbByte(index) => address.checked_shr(8 * u32::from(index)).unwrap_or(0) & 0xff,
@@ -151,7 +157,7 @@ impl RelocKind {
         match self {
             Msp430Jump => 2,
             Rel20(field) => field.low_word(),
-            ThumbCall | ThumbJump24 => 4,
+            ThumbCall | ThumbJump24 | ThumbJump19 | ThumbJump11 | ThumbJump8 => 4,
             ArmCall | ArmJump24 => 8,
             _ => 0,
         }
@@ -169,6 +175,9 @@ impl RelocKind {
             ThumbCall | ThumbJump24 => {
                 &[(1, 16, 11), (12, 0, 10), (22, 27, 1), (23, 29, 1), (24, 10, 1)]
             }
+            ThumbJump19 => &[(1, 16, 11), (12, 0, 6), (18, 29, 1), (19, 27, 1), (20, 10, 1)],
+            ThumbJump11 => &[(1, 0, 11)],
+            ThumbJump8 => &[(1, 0, 8)],
             ThumbMovw | ThumbMovt => &[(0, 16, 8), (8, 28, 3), (11, 10, 1), (12, 0, 4)],
             Abs8 | ThumbByte(_) => &[(0, 0, 8)],
             ArmCall | ArmJump24 => &[(2, 0, 24)],
@@ -242,7 +251,11 @@ impl CompiledFunction {
                 Symbol::Start => address,
                 symbol => resolve(symbol).ok_or_else(|| RelocError::Unresolved(symbol.clone()))?,
             };
-            if matches!(reloc.kind, ThumbCall | ThumbJump24) && base & 1 == 0 && base != address {
+            let is_thumb_branch = matches!(
+                reloc.kind,
+                ThumbCall | ThumbJump24 | ThumbJump19 | ThumbJump11 | ThumbJump8
+            );
+            if is_thumb_branch && base & 1 == 0 && base != address {
                 return Err(RelocError::NotThumb(reloc.symbol.clone()));
             }
             let field = bytes.get_mut(reloc.offset as usize..).ok_or(RelocError::Truncated)?;

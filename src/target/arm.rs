@@ -14,6 +14,8 @@ pub struct Features {
     pub dsp: bool,
     /// What Armv6K added to the A and R profiles: exclusive accesses of every size, `clrex` and hints.
     pub v6k: bool,
+    /// What only assembly can use.
+    pub extensions: Extensions,
     /// Whether `ldr`, `str` and their halfword forms work at any address.
     pub unaligned: bool,
     /// Whether a packed volatile access is one such instruction, even if `unaligned` is off as a precaution.
@@ -34,6 +36,20 @@ pub struct Features {
     pub execute_only: bool,
     /// Make atomics atomic by masking interrupts, where there are no exclusive accesses.
     pub mask_atomics: bool,
+}
+
+/// The optional instructions of the A and R profiles that the compiler itself never writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Extensions {
+    /// `smc`.
+    pub security: bool,
+    /// `hvc`, `eret` and the banked registers.
+    pub virtualization: bool,
+    /// `pldw`.
+    pub multiprocessing: bool,
+    /// `vcvtb` and `vcvtt`, on a floating-point unit from before VFPv4.
+    pub half_floats: bool,
 }
 
 /// A version and profile of the Arm architecture.

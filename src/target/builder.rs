@@ -174,6 +174,7 @@ impl TargetBuilder {
                     divide: divide == Divide::Both || (thumb && divide == Divide::Thumb),
                     dsp: !matches!(architecture, V4T | V6M | V7M | V8MBase),
                     v6k: matches!(architecture, V7A | V7R) || cpu.name == "arm1176jzf-s",
+                    extensions: cpu.extensions(),
                     // Cortex-A faults on unaligned accesses until its MMU is on.
                     unaligned: architecture.has_thumb2() && (linux || architecture != V7A),
                     unaligned_volatile: architecture.has_thumb2(),

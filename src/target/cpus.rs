@@ -1,7 +1,7 @@
 //! The processors, under the names that clang and rustc give them.
 
 use super::arm::Architecture::{self, *};
-use super::arm::Fpu;
+use super::arm::{Extensions, Fpu};
 
 pub(super) struct Cpu {
     pub name: &'static str,
@@ -12,6 +12,21 @@ pub(super) struct Cpu {
 pub(super) enum Core {
     Arm { architecture: Architecture, divide: Divide, fpu: Option<Fpu> },
     Msp430 { extended: bool },
+}
+
+impl Cpu {
+    pub fn extensions(&self) -> Extensions {
+        let is_recent = matches!(
+            self.name,
+            "cortex-r7" | "cortex-a5" | "cortex-a7" | "cortex-a9" | "cortex-a15"
+        );
+        Extensions {
+            security: self.name.starts_with("cortex-a") || self.name == "arm1176jzf-s",
+            virtualization: matches!(self.name, "cortex-a7" | "cortex-a15"),
+            multiprocessing: is_recent,
+            half_floats: is_recent,
+        }
+    }
 }
 
 /// The instruction sets that have `sdiv` and `udiv`.
