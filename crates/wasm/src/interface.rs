@@ -1,5 +1,6 @@
 //! What a host needs to know about a compiled module.
 
+use crate::component::Component;
 use crate::layout::{Layout, Place, Table};
 use crate::parse::Module;
 use crate::{Error, Linking, Options, Result, StackPointer, abi, types};
@@ -30,6 +31,8 @@ pub struct Interface {
     pub imports: Vec<Import>,
     /// The exports, in order.
     pub exports: Vec<Export>,
+    /// The component that the module came in.
+    pub(crate) component: Option<Component>,
 }
 
 /// The type of an import or an export.
@@ -156,6 +159,7 @@ impl Interface {
             stack_pointer: StackPointer::find(module, layout),
             imports,
             exports,
+            component: None,
         })
     }
 

@@ -23,6 +23,7 @@
 
 mod bindings;
 mod bounds;
+mod component;
 mod emit;
 mod error;
 mod glue;
@@ -41,6 +42,7 @@ mod translate;
 mod types;
 
 pub use bounds::Statistics;
+pub use component::core_module;
 pub use cranelift_mcu_wasm_loader::{Trap, abi};
 pub use error::{Error, Result, TextError};
 pub use image::compile_image;

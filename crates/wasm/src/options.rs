@@ -32,6 +32,9 @@ pub struct Options {
     /// The bytes at the bottom of such a stack that are left for what interrupts push there.
     /// The default is 256.
     pub interrupt_stack: u32,
+    /// How many handles to resources a component's guest may hold at once, and its host too.
+    /// The default is 16.
+    pub handles: u16,
     /// Accept the multi-memory proposal. Only the first memory can grow.
     pub multi_memory: bool,
     /// Keep the text for [`Compiled::clif`](crate::Compiled::clif) and
@@ -61,6 +64,7 @@ impl Default for Options {
             interruptible: false,
             suspendable: false,
             interrupt_stack: 256,
+            handles: 16,
             multi_memory: false,
             listing: false,
             observer: None,

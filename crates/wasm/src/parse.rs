@@ -4,6 +4,7 @@ use crate::names::Names;
 use crate::{Error, Options, Result};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use wasmparser::types::Types;
 use wasmparser::{
     ConstExpr, Data, Element, ElementItems, Export, FuncType, FunctionBody, GlobalType, Import,
     MemoryType, Operator, Parser, Payload, TableType, TypeRef, Validator, WasmFeatures,
@@ -60,7 +61,7 @@ pub(crate) enum Item {
     Global(u32),
 }
 
-fn features(options: &Options) -> WasmFeatures {
+pub(crate) fn features(options: &Options) -> WasmFeatures {
     let mut features = WasmFeatures::WASM2
         | WasmFeatures::TAIL_CALL
         | WasmFeatures::EXTENDED_CONST
@@ -85,21 +86,19 @@ pub(crate) fn binary(source: &[u8]) -> Result<Cow<'_, [u8]>> {
     })
 }
 
-pub(crate) fn validate(wasm: &[u8], options: &Options) -> Result<()> {
-    let Err(error) = Validator::new_with_features(features(options)).validate_all(wasm) else {
-        return Ok(());
-    };
-    match Error::from(error) {
-        Error::Invalid { message, offset } => Err(match missing_proposal(wasm) {
+pub(crate) fn validate(wasm: &[u8], features: WasmFeatures) -> Result<Types> {
+    let validated = Validator::new_with_features(features).validate_all(wasm);
+    validated.map_err(|error| match Error::from(error) {
+        Error::Invalid { message, offset } => match missing_proposal(wasm, features) {
             Some(name) => Error::Proposal { name: name.into(), message, offset },
             None => Error::Invalid { message, offset },
-        }),
-        named => Err(named),
-    }
+        },
+        named => named,
+    })
 }
 
 /// The validator does not name every proposal that it misses, so try those that it does not.
-fn missing_proposal(wasm: &[u8]) -> Option<&'static str> {
+fn missing_proposal(wasm: &[u8], base: WasmFeatures) -> Option<&'static str> {
     let proposals = [
         ("multi-memory", WasmFeatures::MULTI_MEMORY),
         ("memory64", WasmFeatures::MEMORY64),
@@ -108,14 +107,18 @@ fn missing_proposal(wasm: &[u8]) -> Option<&'static str> {
         ("function-references", WasmFeatures::FUNCTION_REFERENCES),
         ("gc", WasmFeatures::GC | WasmFeatures::FUNCTION_REFERENCES),
     ];
-    let base = features(&Options::default());
     let valid = |extra| Validator::new_with_features(base | extra).validate_all(wasm).is_ok();
     proposals.into_iter().find(|&(_, extra)| valid(extra)).map(|(name, _)| name)
 }
 
 impl<'a> Module<'a> {
     pub fn parse(wasm: &'a [u8], options: &Options) -> Result<Self> {
-        validate(wasm, options)?;
+        validate(wasm, features(options))?;
+        Self::read(wasm, options)
+    }
+
+    /// Reads a module that is known to be valid.
+    pub fn read(wasm: &'a [u8], options: &Options) -> Result<Self> {
         let mut module = Self::default();
         let mut declared = Vec::new().into_iter();
         let mut parser = Parser::new(0);

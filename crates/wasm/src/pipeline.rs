@@ -2,12 +2,13 @@
 
 use crate::emit::{Site, trap_code};
 use crate::layout::Layout;
-use crate::parse::{self, Module};
+use crate::parse;
 use crate::program::{Body, Constant, ModuleEnv, Program, Routine};
 use crate::stack::StackChecks;
 use crate::summary::CodeSummary;
 use crate::{
     Error, ExternType, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds,
+    component,
 };
 use cranelift_codegen::ir::Function;
 use cranelift_mcu::code::Symbol;
@@ -59,21 +60,22 @@ impl Compiled {
 
 /// Checks that a module, in the binary or the text format, is valid and in the supported language.
 pub fn validate(source: &[u8], options: &Options) -> Result<()> {
-    parse::validate(&parse::binary(source)?, options)
+    component::parse(&parse::binary(source)?, &mut Vec::new(), options).map(drop)
 }
 
-/// Compiles a module, given in the binary or the text format.
+/// Compiles a module or a component, given in the binary or the text format.
 pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Compiled> {
     if matches!(target.isa(), Isa::Arm(features) if features.reserve_r9) {
         return Err(Error::Unsupported("r9 holds the instance, so it cannot be reserved".into()));
     }
     let target = target.with_setting("enable_pinned_reg", "true").map_err(Error::backend)?;
     let wasm = parse::binary(source)?;
-    let module = Module::parse(&wasm, options)?;
+    let mut added = Vec::new();
+    let (module, component) = component::parse(&wasm, &mut added, options)?;
     options.after_stage("parse");
     let summary = CodeSummary::of(&module)?;
     let layout = Layout::new(&module, &summary, &target, options)?;
-    let interface = Interface::new(&module, &layout, options)?;
+    let interface = Interface { component, ..Interface::new(&module, &layout, options)? };
     options.after_stage("summarize");
     let mut builder = McuBuilder::new(target.clone(), &*options.name, default_libcall_names())?;
     // The routines are measured, so the linker must not put others in their place.

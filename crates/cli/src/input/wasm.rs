@@ -52,6 +52,9 @@ pub struct Arguments {
     /// Let other instances grow the memories and tables that this one exports
     #[arg(long)]
     growable_exports: bool,
+    /// How many handles to resources each side of a component may hold [default: 16]
+    #[arg(long, value_name = "COUNT")]
+    handles: Option<u16>,
     /// Accept the multi-memory proposal
     #[arg(long)]
     multi_memory: bool,
@@ -94,6 +97,7 @@ impl Arguments {
         options.interruptible = self.interruptible;
         options.suspendable = self.suspendable;
         options.interrupt_stack = self.interrupt_stack.unwrap_or(options.interrupt_stack);
+        options.handles = self.handles.unwrap_or(options.handles);
         options.multi_memory = self.multi_memory;
         options.listing = emit != Emit::Obj;
         options

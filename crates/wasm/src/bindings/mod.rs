@@ -16,15 +16,18 @@ macro_rules! put {
         $text.push('\n');
     }};
 }
-use put;
+pub(crate) use put;
 
 impl Interface {
     /// A C header, which C++ can include too.
     pub fn c_header(&self) -> Result<String> {
+        if self.component.is_some() {
+            return Err(Error::Unsupported("a component has bindings for Rust, not for C".into()));
+        }
         self.require_static().map(|()| c::header(self))
     }
 
-    /// The items of a `no_std` Rust module, for `include!`.
+    /// The items of a `no_std` Rust module, for `include!`. A component's are typed by its world.
     pub fn rust_bindings(&self) -> Result<String> {
         self.require_static()?;
         // Each of these is an address that the module would trust, which safe code must not forge.
@@ -38,7 +41,11 @@ impl Interface {
                 "Rust bindings cannot pass a `funcref`, or import anything but functions".into(),
             ));
         }
-        Ok(rust::module(self))
+        let core = rust::module(self);
+        Ok(match &self.component {
+            Some(component) => component.rust_bindings(self, &core),
+            None => core,
+        })
     }
 
     fn require_static(&self) -> Result<()> {
@@ -77,7 +84,7 @@ fn each(types: &[ValType], item: impl Fn(usize, ValType) -> String) -> String {
 }
 
 /// A name as printable ASCII that can end no comment, and can start no trigraph or escape.
-fn quoted(name: &str) -> String {
+pub(crate) fn quoted(name: &str) -> String {
     let safe = |byte: u8| match byte {
         b' ' | b'.' | b'-' | b'_' | b':' | b'$' | b'@' => char::from(byte).to_string(),
         _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
