@@ -1,5 +1,7 @@
-//! The intrinsics for MSP430's status register.
+//! The intrinsics for MSP430's status register, and its delays.
 
+use cranelift_codegen::ir::Type;
+use cranelift_codegen::ir::types::{I16, I32};
 use strum::{Display, EnumString};
 
 /// An operation on MSP430's status register, with the NOPs that the errata ask for.
@@ -28,15 +30,20 @@ pub enum Status {
     Sleep,
     /// `()`: ends any low-power mode when the handler returns.
     Wake,
+    /// `() -> i16`: the register of the code that was interrupted.
+    ReadStatusOnReturn,
+    /// `(i32)`: takes exactly this constant number of cycles.
+    DelayCycles,
 }
 
 impl Status {
-    /// How many parameters and results it has.
-    pub(crate) fn arity(self) -> (usize, usize) {
+    /// The types of its parameters and of its results.
+    pub(crate) fn signature(self) -> (&'static [Type], &'static [Type]) {
         match self {
-            Self::ReadStatus => (0, 1),
-            Self::Dint | Self::Eint | Self::Sleep | Self::Wake => (0, 0),
-            _ => (1, 0),
+            Self::ReadStatus | Self::ReadStatusOnReturn => (&[], &[I16]),
+            Self::Dint | Self::Eint | Self::Sleep | Self::Wake => (&[], &[]),
+            Self::DelayCycles => (&[I32], &[]),
+            _ => (&[I16], &[]),
         }
     }
 }

@@ -136,8 +136,8 @@ impl Legalizer<'_> {
                 None
             }
             (&Intrinsic::Status(operation), _, _)
-                if operation.arity() == (args.len(), results.len())
-                    && args.iter().map(|x| &x.ty).chain(&results).all(|&ty| ty == types::I16) =>
+                if args.iter().map(|x| &x.ty).eq(operation.signature().0)
+                    && results[..] == *operation.signature().1 =>
             {
                 self.status(operation, args)?.map(|status| self.word_operand(status))
             }

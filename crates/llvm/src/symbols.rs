@@ -2,7 +2,7 @@
 
 use crate::ast::{self, Attribute, Constant, Global, GlobalId, Item, Operand, SectionKind, Value};
 use crate::error::{Result, bail, ensure};
-use crate::function::Builtin;
+use crate::function::{Builtin, ProcessorOperation};
 use crate::layout::Layouts;
 use crate::signature::Prototype;
 use cranelift_codegen::entity::SecondaryMap;
@@ -133,6 +133,10 @@ impl<'a> Unit<'a> {
     fn declare_global(&self, global: &Global<'_>, module: &mut McuModule) -> Result<Symbol> {
         if let Some(name) = global.name.strip_prefix("llvm.") {
             return Ok(Builtin::named(name).map_or(Symbol::None, Symbol::Builtin));
+        }
+        let status = global.name.strip_prefix("mcu_msp430_").and_then(|name| name.parse().ok());
+        if let Some(status) = status.filter(|_| !global.is_defined()) {
+            return Ok(Symbol::Builtin(Builtin::Processor(ProcessorOperation::Status(status))));
         }
         if !global.used && !global.is_defined() {
             return Ok(Symbol::None);

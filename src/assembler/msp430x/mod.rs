@@ -12,7 +12,7 @@ mod tests;
 
 pub use encode::jump_reaches;
 pub use parse::assemble;
-pub use table::Op;
+pub use table::{Op, generator};
 
 use table::Mode;
 

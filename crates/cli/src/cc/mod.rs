@@ -6,6 +6,7 @@
 mod backend;
 mod clang;
 mod link;
+mod msp430;
 mod options;
 
 use crate::driver::{self, Job, Session};
@@ -45,13 +46,14 @@ impl Driver<'_> {
 impl Arguments {
     pub fn run(&self, language: Language) -> Result<ExitCode> {
         let clang = Clang::find(language)?;
-        Session::run(|session| run_jobs(&mut Driver { clang, words: &self.words, session }))
+        let words: Vec<_> = self.words.iter().flat_map(|word| msp430::respell(word)).collect();
+        Session::run(|session| run_jobs(&mut Driver { clang, words: &words, session }))
     }
 }
 
 fn run_jobs(driver: &mut Driver) -> Result<()> {
-    let plan = driver.clang.plan(driver.words, driver.session.scratch())?;
-    let concerns_us = |job: &Job| backend::applies(job) || !job.is_clang();
+    let mut plan = driver.clang.plan(driver.words, driver.session.scratch())?;
+    let concerns_us = |job: &Job| backend::applies(job) || msp430::applies(job) || !job.is_clang();
     if driver.has("-###") || !plan.jobs.iter().any(concerns_us) {
         return driver.clang.job(driver.words).run(&driver.session);
     }
@@ -62,6 +64,7 @@ fn run_jobs(driver: &mut Driver) -> Result<()> {
     driver.session.is_verbose = driver.has("-v");
     anstream::eprint!("{}{}", if driver.has("-v") { &plan.banner } else { "" }, plan.messages);
     plan.jobs.iter().filter(|job| backend::applies(job)).try_for_each(options::check)?;
+    plan.jobs.iter_mut().filter(|job| msp430::applies(job)).try_for_each(msp430::add_headers)?;
     plan.jobs.into_iter().try_for_each(|job| match job.is_clang() {
         true if backend::applies(&job) => backend::run(driver, job),
         true => job.run(&driver.session),

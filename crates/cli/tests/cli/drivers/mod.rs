@@ -2,6 +2,7 @@
 
 mod cargo;
 mod cc;
+mod msp430;
 
 use crate::Folder;
 

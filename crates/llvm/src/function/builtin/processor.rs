@@ -5,12 +5,14 @@ use crate::ast::Call;
 use crate::error::Result;
 use crate::function::{Builder, Values};
 use cranelift_codegen::ir::{Type, types};
-use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
+use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor, Status};
 
 #[derive(Clone, Copy)]
 pub enum Operation {
     /// An intrinsic that takes and gives the same.
     Plain(&'static Processor),
+    /// One of MSP430's, which the program declares under its own name.
+    Status(Status),
     /// An instruction whose operands are the result and then the arguments.
     Instruction(&'static str),
     Saturate(&'static str),
@@ -36,6 +38,7 @@ impl Builder<'_> {
             |template, constraints| Intrinsic::Assembly(InlineAssembly::new(template, constraints));
         let intrinsic = match (operation, &arguments[..]) {
             (Operation::Plain(operation), _) => Intrinsic::Processor(operation.clone()),
+            (Operation::Status(operation), _) => Intrinsic::Status(operation),
             (Operation::Instruction(name), _) if wanted.is_none() => {
                 assembly(format!("{name} $0"), "i".to_owned())
             }
