@@ -16,6 +16,9 @@ pub struct Arguments {
     /// Scripts, and folders to search for .wast files
     #[arg(required = true)]
     paths: Vec<PathBuf>,
+    /// Compile each module so that its instance fits in this, and skip what needs more
+    #[arg(long, value_name = "BYTES")]
+    ram: Option<u32>,
     #[command(flatten)]
     target: TargetArguments,
 }
@@ -25,16 +28,24 @@ impl Arguments {
         let target = self.target.target()?;
         let files = cranelift_mcu_filetests::find(&self.paths, "wast")?;
         let progress = Progress::new(files.len());
-        let summaries =
-            files.par_iter().map(|path| run(path, &target)).inspect(|it| progress.advance(it));
+        let summaries = files
+            .par_iter()
+            .map(|path| run(path, &target, self.ram))
+            .inspect(|it| progress.advance(it));
         let mut total = Summary::default();
         summaries.collect::<Vec<_>>().into_iter().for_each(|summary| total.merge(summary));
         progress.finish(&total)
     }
 }
 
-fn run(path: &Path, target: &Target) -> Summary {
-    let script = || cranelift_mcu_wast::run_script(&String::from_utf8(input::read(path)?)?, target);
+fn run(path: &Path, target: &Target, ram: Option<u32>) -> Summary {
+    let script = || {
+        cranelift_mcu_wast::run_script_with_ram(
+            &String::from_utf8(input::read(path)?)?,
+            target,
+            ram,
+        )
+    };
     let finding = |line, reason| Finding { path: path.into(), line, count: 1, reason };
     let mut summary = Summary::default();
     match script() {

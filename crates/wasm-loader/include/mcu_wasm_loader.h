@@ -49,7 +49,7 @@ static inline unsigned mcu_wasm_check(const void *bytes, size_t size, uint32_t c
     uint32_t crc = 0xffffffffu;
     if ((uintptr_t)bytes % 8) return MCU_WASM_MISALIGNED;
     if (size < sizeof *image || image->magic != 0x75636d00u) return MCU_WASM_NOT_AN_IMAGE;
-    if (image->version != 1) return MCU_WASM_UNKNOWN_VERSION;
+    if (image->version != 1 && image->version != 2) return MCU_WASM_UNKNOWN_VERSION;
     if (image->length > size || image->length < sizeof *image) return MCU_WASM_DAMAGED;
     for (size_t at = offsetof(mcu_wasm_image, length); at < image->length; at++) {
         crc ^= ((const uint8_t *)bytes)[at];
@@ -68,7 +68,9 @@ static inline int mcu_wasm_text_is(const mcu_wasm_image *image, uint32_t place, 
 
 static inline mcu_wasm_trap mcu_wasm_call_import(mcu_wasm_control *context, uint64_t *slots,
                                                  const mcu_wasm_import *import) {
-    return import->call(context - 1, slots);
+    if (import) return import->call(context - 1, slots);
+    slots[0] = UINT64_MAX; /* A hook of WASI's that the host has left out. */
+    return MCU_WASM_OK;
 }
 
 /* Makes an instance of a checked image in `size` bytes of `ram`, and runs its start function.
@@ -86,7 +88,11 @@ static inline unsigned mcu_wasm_instantiate(mcu_wasm_instance *instance, const v
     for (uint32_t left = image->imports; left--; entry += 3) {
         const mcu_wasm_import *import = imports;
         for (;; import++) {
-            if (import == imports + import_count) return MCU_WASM_NO_IMPORT;
+            if (import == imports + import_count) {
+                if (!mcu_wasm_text_is(image, entry[0], "mcu_wasi")) return MCU_WASM_NO_IMPORT;
+                import = NULL;
+                break;
+            }
             if (mcu_wasm_text_is(image, entry[0], import->module) &&
                 mcu_wasm_text_is(image, entry[1], import->name) &&
                 mcu_wasm_text_is(image, entry[2], import->signature))

@@ -12,6 +12,12 @@ pub const MAGIC: [u8; 4] = *b"\0mcu";
 /// The version of the image format.
 pub const VERSION: u32 = 1;
 
+/// The version of an image whose memory has a [`Pager`], which older loaders must refuse.
+pub const PAGED_VERSION: u32 = 2;
+
+/// The module that WASI's hooks are imported from. One that the host leaves out gives -1.
+pub const WASI_HOOKS: &str = "mcu_wasi";
+
 /// What the addresses of an image and of an instance must be multiples of.
 pub const ALIGNMENT: usize = 8;
 

@@ -1,6 +1,8 @@
 //! Reading and checking an image.
 
-use crate::abi::{ALIGNMENT, Control, Extension, Header, ImportedFunction, MAGIC, VERSION};
+use crate::abi::{
+    ALIGNMENT, Control, Extension, Header, ImportedFunction, MAGIC, PAGED_VERSION, VERSION,
+};
 use crate::{Cpu, Trap};
 use core::fmt;
 
@@ -24,6 +26,8 @@ pub enum Error<'image> {
     Export,
     /// The image was not compiled to be suspendable.
     NotSuspendable,
+    /// The image's memory is paged, and an [`Import`](crate::Import) takes it as a slice.
+    Paged,
     /// The module trapped.
     Trap(Trap),
 }
@@ -48,6 +52,7 @@ impl fmt::Display for Error<'_> {
             }
             Self::Export => f.write_str("no such export"),
             Self::NotSuspendable => f.write_str("the image is not suspendable"),
+            Self::Paged => f.write_str("an image compiled with --ram needs `ReentrantImport`s"),
             Self::Trap(trap) => trap.fmt(f),
         }
     }
@@ -96,7 +101,7 @@ impl<'image> Image<'image> {
             return Err(Error::Damaged);
         }
         let version = Self(bytes, cpu).word(Header::Version.offset());
-        if version != VERSION {
+        if version != VERSION && version != PAGED_VERSION {
             return Err(Error::Version(version));
         }
         let image =
@@ -126,6 +131,11 @@ impl<'image> Image<'image> {
     /// The bytes of RAM in the smallest instance. `memory.grow` can use any more that are given.
     pub fn instance_size(&self) -> usize {
         self.field(Header::InstanceSize)
+    }
+
+    /// Whether it was compiled with `--ram`, so that its memory is not one slice.
+    pub fn is_paged(&self) -> bool {
+        self.word(Header::Version.offset()) == PAGED_VERSION
     }
 
     /// The functions that the image needs.

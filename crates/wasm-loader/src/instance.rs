@@ -4,8 +4,8 @@ mod asynchronous;
 
 pub use asynchronous::AsyncHost;
 
-use crate::abi::{Control, Extension, Header, ImportedFunction, slot_count};
-use crate::{Error, Image, ImportName, Trap};
+use crate::abi::{Control, Extension, Header, ImportedFunction, WASI_HOOKS, slot_count};
+use crate::{AnyMemory, Error, Image, ImportName, Trap};
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::ptr::{self, NonNull};
@@ -55,9 +55,15 @@ pub trait Binding<H>: Sync + sealed::Sealed {
 
 /// The number of slots is taken from the signature at each call, so that must never change.
 mod sealed {
-    pub trait Sealed {}
-    impl<H> Sealed for super::Import<H> {}
-    impl<H> Sealed for super::ReentrantImport<H> {}
+    pub trait Sealed {
+        const TAKES_A_SLICE: bool;
+    }
+    impl<H> Sealed for super::Import<H> {
+        const TAKES_A_SLICE: bool = true;
+    }
+    impl<H> Sealed for super::ReentrantImport<H> {
+        const TAKES_A_SLICE: bool = false;
+    }
 }
 
 impl<H> Binding<H> for Import<H> {
@@ -203,11 +209,20 @@ impl<'a> Image<'a> {
             let matches = |import: &&B| {
                 import.names().map(str::as_bytes) == [wanted.module, wanted.name, wanted.signature]
             };
-            let import = imports.iter().find(matches).ok_or(Error::Import(wanted))?;
+            let (function, extra) = match imports.iter().find(matches) {
+                Some(_) if B::TAKES_A_SLICE && self.is_paged() => return Err(Error::Paged),
+                Some(import) => (call_import::<H, B> as *const (), address(import)),
+                None if wanted.module == WASI_HOOKS.as_bytes()
+                    && slot_count(wanted.signature) > 0 =>
+                {
+                    (deny as *const (), 0)
+                }
+                None => return Err(Error::Import(wanted)),
+            };
             let slot = ImportedFunction {
-                function: address(call_import::<H, B> as *const ()) as u32,
+                function: address(function) as u32,
                 context: address(context.as_ptr()) as u32,
-                extra: address(import) as u32,
+                extra: extra as u32,
             };
             // SAFETY: as above.
             unsafe { start.cast().add(index).write(slot) };
@@ -275,10 +290,21 @@ impl<'a, H> Instance<'a, H> {
         Ok(self.image.place(export.thunk))
     }
 
-    /// The module's memory.
+    /// The module's memory, as one slice.
+    ///
+    /// # Panics
+    ///
+    /// If the image [is paged](Image::is_paged). [`Self::any_memory`] serves both kinds.
     pub fn memory(&mut self) -> &mut [u8] {
+        assert!(!self.image.is_paged(), "a paged memory is not one slice");
         // SAFETY: the instance is initialised, and borrowed for as long as the slice.
         unsafe { memory(self.context.as_ptr()) }
+    }
+
+    /// The module's memory, whether it is flat or paged.
+    pub fn any_memory(&mut self) -> &mut AnyMemory {
+        // SAFETY: as for `memory`.
+        unsafe { AnyMemory::new(&raw mut (*self.control()).memory) }
     }
 
     /// The fuel that is left.
@@ -350,4 +376,11 @@ unsafe extern "C" fn call_import<H, B: Binding<H>>(
         import.call(&mut *caller.host, &mut caller.instance.lend(), slots)
     };
     result.err().map_or(0, |trap| trap as usize)
+}
+
+/// Stands for a hook of WASI's that the host has left out.
+unsafe extern "C" fn deny(_context: *mut u8, slots: *mut u64, _extra: usize) -> usize {
+    // SAFETY: `bind` checked that there is a slot.
+    unsafe { slots.write(u64::MAX) };
+    0
 }

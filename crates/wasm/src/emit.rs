@@ -3,6 +3,7 @@
 //! Addresses are `i32` on every target. Only what the host sees has the target's pointer type.
 
 use crate::Trap;
+use crate::abi::Region;
 use crate::layout::{Place, Space, region};
 use crate::program::{Constant, ModuleEnv, Program, Routine};
 use cranelift_codegen::entity::SecondaryMap;
@@ -184,6 +185,15 @@ impl<'a> Emitter<'a> {
         match space.fixed_size() {
             Some(size) => self.int(size),
             None => self.region_field(space, region::SIZE),
+        }
+    }
+
+    pub fn capacity(&mut self, space: Space) -> Value {
+        let capacity = self.region_field(space, region::CAPACITY);
+        if space.is_paged {
+            self.b.ins().band_imm_u(capacity, i64::from(!Region::PAGED))
+        } else {
+            capacity
         }
     }
 

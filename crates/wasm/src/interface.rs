@@ -1,11 +1,12 @@
 //! What a host needs to know about a compiled module.
 
+use crate::abi::WASI_HOOKS;
 use crate::component::Component;
 use crate::layout::{Layout, Place, Table};
 use crate::parse::Module;
 use crate::{Error, Linking, Options, Result, StackPointer, abi, types};
 use rustc_hash::FxHashSet;
-use wasmparser::{ExternalKind, FuncType, GlobalType, MemoryType, TableType, TypeRef};
+use wasmparser::{ExternalKind, FuncType, GlobalType, MemoryType, TableType, TypeRef, ValType};
 
 /// What a host needs to know about a compiled module. Offsets count from an instance's context.
 #[derive(Clone, Debug)]
@@ -21,6 +22,8 @@ pub struct Interface {
     pub instance_size: u32,
     /// The bytes in the largest instance that the module can use.
     pub largest_instance_size: u32,
+    /// Whether its first memory is paged, so that the host cannot take it for one slice.
+    pub is_paged: bool,
     /// A stack size with which every call succeeds that does not recurse.
     pub least_stack_size: u32,
     /// If the module is suspendable, the same for the stack that a task is given.
@@ -63,6 +66,8 @@ pub struct Import {
     /// Where the host puts its address or [`ImportedFunction`](crate::abi::ImportedFunction)
     /// before `init`. A function that is linked statically has no slot.
     pub slot: Option<i32>,
+    /// Whether it is one of WASI's hooks. One that the host leaves out gives -1.
+    pub is_optional: bool,
 }
 
 /// Something that the module offers.
@@ -120,8 +125,9 @@ impl Interface {
                     TypeRef::Global(ty) => (ExternType::Global(ty), fresh()),
                     TypeRef::Tag(_) => unreachable!("tags do not validate"),
                 };
+                let is_optional = options.wasi && import.module == WASI_HOOKS && matches!(&ty, ExternType::Function(ty) if matches!(ty.results(), [ValType::I32 | ValType::I64]));
                 let (module, name) = (import.module.into(), import.name.into());
-                Import { module, name, ty, identifier, slot }
+                Import { module, name, ty, identifier, slot, is_optional }
             })
             .collect();
 
@@ -153,7 +159,8 @@ impl Interface {
             linking: options.linking,
             context_offset,
             instance_size: layout.instance_size(),
-            largest_instance_size: context_offset + layout.first_memory().map_or(0, |m| m.max),
+            largest_instance_size: context_offset + layout.memory_sizes().1,
+            is_paged: layout.pool().is_some(),
             least_stack_size: 0,
             least_task_stack_size: None,
             stack_pointer: StackPointer::find(module, layout),

@@ -5,9 +5,11 @@
 //! which is the start of that memory, so the state that is used most is nearest to it.
 
 use crate::abi::{ALIGNMENT, Control, ImportedFunction, Region};
+use crate::paging::{self, Paging, Pool, Window, pager};
 use crate::parse::{self, Item, Module, Origin};
 use crate::summary::CodeSummary;
-use crate::{Error, Linking, Options, Result, types};
+use crate::{Error, Linking, Options, Result, StackPointer, types};
+use cranelift_codegen::settings::OptLevel;
 use cranelift_mcu::Target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
@@ -75,6 +77,9 @@ pub(crate) struct Space {
     pub min: u32,
     /// The size that it is never above.
     pub max: u32,
+    /// Whether it is a memory that is reached as a paged one, which it may not really be.
+    pub is_paged: bool,
+    pub window: Option<Window>,
 }
 
 impl Space {
@@ -117,6 +122,7 @@ pub(crate) struct Layout {
     pub funcrefs: BTreeMap<u32, i32>,
     /// In a suspendable module, the offset of the address of the task that is running.
     pub task: Option<i32>,
+    pub paging: Option<Paging>,
     /// The bytes between the imports and the context.
     pub state_size: u32,
     /// The bytes before the context.
@@ -124,11 +130,15 @@ pub(crate) struct Layout {
 }
 
 /// Hands out space downwards from the control block.
-struct Allocator(u64);
+pub(crate) struct Allocator(u64);
 
 impl Allocator {
+    pub fn used(&self) -> u64 {
+        self.0
+    }
+
     /// An offset that has wrapped is never used, because the total is checked.
-    fn take(&mut self, bytes: u64, alignment: u64) -> i32 {
+    pub fn take(&mut self, bytes: u64, alignment: u64) -> i32 {
         self.0 = (self.0 + bytes).next_multiple_of(alignment);
         (self.0 as i32).wrapping_neg()
     }
@@ -150,6 +160,10 @@ impl Layout {
             exports.map(|export| export.index).collect()
         };
         let mut space = Allocator(size_of::<Control>() as u64);
+        let is_paged = options.ram.is_some() && !module.memories.is_empty();
+        if is_paged {
+            space.take(pager::SIZE, 4);
+        }
         // Imports are placed last, and until then their places hold their indices.
         let import = |index: usize| Place::Imported(index as i32);
 
@@ -181,7 +195,9 @@ impl Layout {
             let limited = |bytes: u64| bytes.min(limit.map_or(u64::MAX, u64::from));
             let min = limited(bytes(memory.ty.initial));
             if min > LARGEST_REGION.into() {
-                return Err(too_large(min));
+                return Err(Error::TooLarge(format!(
+                    "the module declares {min} bytes of memory, and the most is 1 GiB; set a memory limit"
+                )));
             }
             let grows = memory.import.is_some()
                 || index == 0
@@ -193,7 +209,14 @@ impl Layout {
                 None if index == 0 => (Place::Own(control::MEMORY), Some(0)),
                 None => (Place::Own(space.take(12, 4)), Some(space.take(min, 8))),
             };
-            memories.push(Space { region, contents, min: clamp(min), max: clamp(max) });
+            memories.push(Space {
+                region,
+                contents,
+                min: clamp(min),
+                max: clamp(max),
+                is_paged,
+                window: None,
+            });
         }
 
         check_data_within_limit(module, &memories)?;
@@ -206,7 +229,14 @@ impl Layout {
         for (table, index) in module.tables.iter().zip(0..) {
             let (min, maximum) = (table.ty.initial, table.ty.maximum.unwrap_or(u64::MAX));
             let stored = |region, contents, max| {
-                Table::Stored(Space { region, contents, min: min as u32, max })
+                Table::Stored(Space {
+                    region,
+                    contents,
+                    min: min as u32,
+                    max,
+                    is_paged: false,
+                    window: None,
+                })
             };
             tables.push(if let Some(functions) = constant[index as usize].take() {
                 let mut by_type = BTreeMap::<_, Vec<_>>::new();
@@ -257,16 +287,14 @@ impl Layout {
             _ => 4,
         };
         let import_size: u64 = module.imports.iter().map(|import| slot_size(&import.ty)).sum();
+        let paging = (options.ram.zip(memories.first()))
+            .map(|(ram, &memory)| Paging::new(module, memory, &mut space, import_size, ram))
+            .transpose()?;
         let mut next = space.take(import_size, ALIGNMENT as u64);
-        let first_memory = memories.first().filter(|memory| memory.contents.is_some());
-        let total = space.0 + first_memory.map_or(0, |memory| memory.min.into());
-        if total >> (target.pointer_type().bits().min(31)) != 0 {
-            return Err(too_large(total));
-        }
         let imports: Vec<_> = (module.imports.iter().map(|import| slot_size(&import.ty) as i32))
             .map(|size| {
-                next += size;
-                (size != 0).then_some(next - size)
+                next = next.wrapping_add(size);
+                (size != 0).then_some(next.wrapping_sub(size))
             })
             .collect();
 
@@ -281,7 +309,8 @@ impl Layout {
             }
         }
         let (context_offset, state_size) = (space.0 as u32, (space.0 - import_size) as u32);
-        Ok(Self {
+        let mut layout = Self {
+            paging,
             imports,
             memories,
             tables,
@@ -292,11 +321,42 @@ impl Layout {
             task,
             state_size,
             context_offset,
-        })
+        };
+        layout.check_size(space.0, target, options)?;
+        if let Some(pool) = layout.pool().filter(|_| target.flags().opt_level() == OptLevel::Speed)
+        {
+            let top = StackPointer::find(module, &layout).map(|it| it.top);
+            layout.memories[0].window = Window::choose(module, layout.memories[0], pool, top);
+        }
+        Ok(layout)
+    }
+
+    fn check_size(&self, state: u64, target: &Target, options: &Options) -> Result<()> {
+        let total = state + u64::from(self.memory_sizes().0);
+        match options.ram {
+            Some(ram) if total > ram.into() => Err(paging::too_little(total, ram)),
+            _ if total >> target.pointer_type().bits().min(31) != 0 => {
+                Err(too_large(total, options))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The pages of the first memory, if it has any.
+    pub fn pool(&self) -> Option<&Pool> {
+        self.paging.as_ref()?.pool.as_ref()
+    }
+
+    /// The fewest and the most bytes that an instance has from its context on.
+    pub fn memory_sizes(&self) -> (u32, u32) {
+        match self.pool() {
+            Some(pool) => (pool.capacity * paging::PAGE, pool.capacity * paging::PAGE),
+            None => self.first_memory().map_or((0, 0), |memory| (memory.min, memory.max)),
+        }
     }
 
     /// The memory that starts at the context, unless there is none or it is imported.
-    pub fn first_memory(&self) -> Option<Space> {
+    fn first_memory(&self) -> Option<Space> {
         self.memories.first().copied().filter(|memory| memory.contents.is_some())
     }
 
@@ -310,7 +370,7 @@ impl Layout {
 
     /// The bytes in the smallest instance.
     pub fn instance_size(&self) -> u32 {
-        self.context_offset + self.first_memory().map_or(0, |memory| memory.min)
+        self.context_offset + self.memory_sizes().0
     }
 }
 
@@ -333,9 +393,13 @@ fn check_data_within_limit(module: &Module, memories: &[Space]) -> Result<()> {
     Ok(())
 }
 
-fn too_large(bytes: u64) -> Error {
+fn too_large(bytes: u64, options: &Options) -> Error {
+    let remedy = match options.ram {
+        Some(_) => "give a smaller --ram",
+        None => "with --ram BYTES, only what the module writes takes RAM",
+    };
     Error::TooLarge(format!(
-        "an instance needs {bytes} bytes, which is too many for the target; set a memory limit"
+        "an instance needs {bytes} bytes, which is too many for the target; {remedy}"
     ))
 }
 

@@ -32,6 +32,7 @@ mod interface;
 mod layout;
 mod names;
 mod options;
+mod paging;
 mod parse;
 mod pipeline;
 mod program;
@@ -40,6 +41,7 @@ mod stack_pointer;
 mod summary;
 mod translate;
 mod types;
+mod wasi;
 
 pub use bounds::Statistics;
 pub use component::core_module;

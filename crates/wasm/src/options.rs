@@ -18,6 +18,12 @@ pub struct Options {
     pub helper_stack: u32,
     /// The most bytes that a memory has, even if the module declares more.
     pub memory_limit: Option<u32>,
+    /// The most bytes that an instance takes. Its first memory is then paged: it has the size that
+    /// the module declares and grows it to, but only what is written takes RAM.
+    pub ram: Option<u32>,
+    /// Give the module WASI preview 1, on hooks that the host may leave out. Without this, those
+    /// imports are the host's to define, as any others are.
+    pub wasi: bool,
     /// How many elements a table that the module grows has room to gain. The default is 16.
     pub table_growth: u32,
     /// Whether other instances may grow the memories and tables that this one exports.
@@ -58,6 +64,8 @@ impl Default for Options {
             helpers: Helpers::default(),
             helper_stack: 256,
             memory_limit: None,
+            ram: None,
+            wasi: false,
             table_growth: 16,
             growable_exports: false,
             fuel: false,

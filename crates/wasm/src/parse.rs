@@ -4,6 +4,7 @@ use crate::names::Names;
 use crate::{Error, Options, Result};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use wasmparser::types::Types;
 use wasmparser::{
     ConstExpr, Data, Element, ElementItems, Export, FuncType, FunctionBody, GlobalType, Import,
@@ -24,6 +25,8 @@ pub(crate) struct Module<'a> {
     pub memories: Vec<Imported<MemoryType>>,
     pub globals: Vec<Global<'a>>,
     pub exports: Vec<Export<'a>>,
+    /// The functions that WASI's library gave their bodies.
+    pub from_wasi: BTreeSet<u32>,
     pub start: Option<u32>,
     pub elements: Vec<Element<'a>>,
     pub data: Vec<Data<'a>>,

@@ -8,7 +8,7 @@ use crate::stack::StackChecks;
 use crate::summary::CodeSummary;
 use crate::{
     Error, ExternType, Helpers, Interface, Linking, Options, Result, Statistics, Trap, bounds,
-    component,
+    component, wasi,
 };
 use cranelift_codegen::ir::Function;
 use cranelift_mcu::code::Symbol;
@@ -70,8 +70,11 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     }
     let target = target.with_setting("enable_pinned_reg", "true").map_err(Error::backend)?;
     let wasm = parse::binary(source)?;
-    let mut added = Vec::new();
-    let (module, component) = component::parse(&wasm, &mut added, options)?;
+    let (mut added, mut from_wasi) = (Vec::new(), Vec::new());
+    let (mut module, component) = component::parse(&wasm, &mut added, options)?;
+    if options.wasi && component.is_none() {
+        wasi::link(&mut module, &mut from_wasi)?;
+    }
     options.after_stage("parse");
     let summary = CodeSummary::of(&module)?;
     let layout = Layout::new(&module, &summary, &target, options)?;
@@ -89,7 +92,8 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     let mut bodies = program.build(&env)?;
     options.after_stage("translate");
     let graph = optimize(&mut program.object, &mut bodies)?;
-    let statistics = bounds::sandbox(&env, &graph, &mut bodies);
+    let statistics = bounds::sandbox(&env, &mut program, &graph, &mut bodies);
+    bodies.extend(program.build(&env)?);
     options.after_stage("sandbox");
     // The sandbox has folded constant arguments and dead branches away.
     let graph = optimize(&mut program.object, &mut bodies)?;

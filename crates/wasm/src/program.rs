@@ -1,6 +1,8 @@
 //! The functions that make up a compiled module, each built when something first needs it.
 
+use crate::abi::ALIGNMENT;
 use crate::emit::{Emitter, Site, trap_code};
+use crate::glue::paging::Paged;
 use crate::layout::Layout;
 use crate::parse::{Module, Origin};
 use crate::summary::CodeSummary;
@@ -41,6 +43,8 @@ pub(crate) enum Routine {
     TableFill(u32),
     /// `(reference, length) -> old length`.
     TableGrow(u32),
+    /// A part of paged memory.
+    Paged(Paged),
     /// `()`: where every trap of a kind goes.
     Trap(Trap),
     /// `(status)`: leaves the module.
@@ -98,6 +102,10 @@ pub(crate) enum Routine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Constant {
     Segment(u32),
+    /// The data of a paged memory.
+    Flash,
+    /// Where each run of that belongs.
+    Runs,
     /// A type as text that ends with a zero.
     Signature(u32),
     /// A word with the stack margin, which is known only when all code is compiled.
@@ -194,6 +202,7 @@ impl ModuleEnv<'_> {
                 signature.params.push(cranelift_codegen::ir::AbiParam::new(I32));
                 signature
             }
+            Routine::Paged(routine) => routine.signature(self),
             Routine::Miss { .. } => plain(I32, 1, 0),
             Routine::MemoryCopy { .. } | Routine::MemoryFill(_) | Routine::TableFill(_) => {
                 plain(I32, 3, 0)
@@ -236,7 +245,10 @@ impl ModuleEnv<'_> {
         let interface = &self.interface;
         let public = match routine {
             Routine::Import(index) => {
-                return (interface.import_symbol(&interface.imports[index]), Linkage::Import);
+                let import = &interface.imports[index];
+                let linkage =
+                    if import.is_optional { Linkage::Preemptible } else { Linkage::Import };
+                return (interface.import_symbol(import), linkage);
             }
             Routine::Export(index) => interface.export_symbol(&interface.exports[index]),
             Routine::Setter(index) => interface.setter_symbol(&interface.exports[index]),
@@ -315,6 +327,15 @@ impl Program {
             Constant::Signature(ty) => {
                 let text = types::text(&env.module.types[ty as usize]) + "\0";
                 self.define_constant(id, text.as_bytes().into(), 1);
+            }
+            Constant::Flash | Constant::Runs => {
+                let flash = &env.layout.pool().expect("the memory is paged").flash;
+                match constant {
+                    Constant::Flash => {
+                        self.define_constant(id, flash.bytes[..].into(), ALIGNMENT as u64)
+                    }
+                    _ => self.define_constant(id, flash.table().into(), 4),
+                }
             }
             Constant::StackMargin | Constant::HostFpu => {}
         }

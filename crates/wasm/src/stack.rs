@@ -159,7 +159,7 @@ impl Walk<'_> {
         let usage = match self.object.compiled(id) {
             _ if Some(id) == self.switch => Usage::frame(trampoline::frame_size(self.env).into()),
             Some(code) => self.calls(id).fold(Usage::frame(code.frame_size.into()), Usage::max),
-            None if self.object.declarations().get_function_decl(id).linkage.is_definable() => {
+            None if self.object.declarations().get_function_decl(id).linkage.is_final() => {
                 Usage::default() // The trampoline is counted with the thunks that it calls.
             }
             None => Usage::frame(self.reentry),

@@ -1,11 +1,14 @@
 //! The program that carries steps out on the board.
 
 use anyhow::Result;
+use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{AbiParam, Function, InstBuilder, MemFlagsData, UserFuncName, Value};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_mcu::ext::Intrinsic;
 use cranelift_mcu::{McuBuilder, McuModule, Target};
+use cranelift_mcu_wasm::abi::{Control, Pager};
 use cranelift_module::{DataDescription, DataId, FuncId, Linkage, Module, default_libcall_names};
+use std::mem::offset_of;
 
 /// An address-sized value that the linker works out.
 #[derive(Clone, Debug)]
@@ -27,6 +30,9 @@ pub(crate) struct Step {
 
 /// The function `(to, from, length)` that the driver has for steps to call.
 pub(crate) const COPY: &str = "driver_copy";
+
+/// The function `(to, context, length)` that copies the start of a paged memory.
+pub(crate) const GATHER: &str = "driver_gather";
 
 /// The words of a step: its function, three arguments, and the address and length to report.
 const STEP_WORDS: usize = 6;
@@ -142,6 +148,8 @@ impl Driver {
             let memcpy = Intrinsic::Memcpy(1).import(b.func, &[word; 3], &[]);
             b.ins().call(memcpy, params);
         });
+        let gather_id = self.declare(GATHER, Linkage::Export, 3)?;
+        let gather = self.function(gather_id, gather);
         let main = self.function(main, |module, b, params| {
             let (table, write) = (
                 module.declare_data_in_func(steps, b.func),
@@ -175,6 +183,48 @@ impl Driver {
             b.ins().return_(&[status]);
             b.switch_to_block(done);
         });
-        Ok(self.module.define_functions(vec![copy, main])?)
+        Ok(self.module.define_functions(vec![copy, gather, main])?)
     }
+}
+
+/// Asks the pager for one piece after another.
+fn gather(module: &mut McuModule, b: &mut FunctionBuilder, params: &[Value]) {
+    let (&[to, context, length], word) = (params, module.target().pointer_type()) else {
+        unreachable!("a step has three arguments")
+    };
+    let [head, body, zeros, bytes, done] = [(); 5].map(|()| b.create_block());
+    let (address, zero) = (b.append_block_param(head, word), b.ins().iconst(word, 0));
+    b.ins().jump(head, &[zero.into()]);
+    b.switch_to_block(head);
+    let left = b.ins().isub(length, address);
+    b.ins().brif(left, body, &[], done, &[]);
+
+    b.switch_to_block(body);
+    let mut signature = module.make_signature();
+    signature.params = [word, I32].map(AbiParam::new).into();
+    signature.returns = vec![AbiParam::new(I64)];
+    let field =
+        offset_of!(Pager, piece) as i32 - (size_of::<Pager>() + size_of::<Control>()) as i32;
+    let (signature, piece) = (
+        b.import_signature(signature),
+        b.ins().load(word, MemFlagsData::trusted(), context, field),
+    );
+    let wide = if word == I32 { address } else { b.ins().uextend(I32, address) };
+    let call = b.ins().call_indirect(signature, piece, &[context, wide]);
+    let piece = b.inst_results(call)[0];
+    let [from, found] =
+        [piece, b.ins().ushr_imm_u(piece, 32)].map(|half| b.ins().ireduce(word, half));
+    let (part, to) = (b.ins().umin(found, left), b.ins().iadd(to, address));
+    let next = b.ins().iadd(address, part);
+    b.ins().brif(from, bytes, &[], zeros, &[]);
+
+    for (block, intrinsic) in [(bytes, Intrinsic::Memcpy(1)), (zeros, Intrinsic::Memset(1))] {
+        b.switch_to_block(block);
+        let source = if block == zeros { b.ins().iconst(I8, 0) } else { from };
+        let types = [word, b.func.dfg.value_type(source), word];
+        let callee = intrinsic.import(b.func, &types, &[]);
+        b.ins().call(callee, &[to, source, part]);
+        b.ins().jump(head, &[next.into()]);
+    }
+    b.switch_to_block(done);
 }

@@ -10,5 +10,5 @@ mod script;
 mod session;
 mod values;
 
-pub use script::{Finding, Verdict, run_script};
-pub use session::{InstanceId, Reply, Session, StepId};
+pub use script::{Finding, Verdict, run_script, run_script_with_ram};
+pub use session::{GUARD, InstanceId, Reply, Session, StepId};

@@ -1,10 +1,10 @@
 //! Instances on one board, and what is done with them.
 
-use crate::driver::{self, COPY, Plan, Step, Word};
+use crate::driver::{self, COPY, GATHER, Plan, Step, Word};
 use anyhow::{Context, Result};
 use cranelift_mcu::Target;
 use cranelift_mcu_harness::{Board, End, Program};
-use cranelift_mcu_wasm::abi::{ALIGNMENT, Control};
+use cranelift_mcu_wasm::abi::{ALIGNMENT, Control, Pager};
 use cranelift_mcu_wasm::{Compiled, Export, Place, Trap};
 use std::sync::Arc;
 
@@ -18,10 +18,15 @@ pub type StepId = usize;
 /// How a step ended: with the bytes that it was to report, with a trap, or in some other way.
 pub type Reply = Result<Result<Vec<u8>, Trap>, End>;
 
+/// What lies on each side of an instance.
+pub const GUARD: [u8; 64] = [0xa5; 64];
+
 struct Instance {
     module: Arc<Compiled>,
     /// Where its context is in the arena.
     context: u32,
+    /// Where its guards are.
+    guards: [u32; 2],
     /// The export that each import is bound to.
     imports: Vec<(InstanceId, Export)>,
 }
@@ -60,9 +65,10 @@ impl Session {
         size: u32,
         imports: Vec<(InstanceId, Export)>,
     ) -> (InstanceId, StepId) {
-        let (start, interface) = (self.free, module.interface());
-        self.free = start.saturating_add(size.next_multiple_of(ALIGNMENT as u32));
-        self.plan.arena_size = self.plan.arena_size.max(self.free);
+        let (guard, interface) = (GUARD.len() as u32, module.interface());
+        let (below, start) = (self.allocate(guard), self.allocate(size.saturating_add(guard)));
+        let (guards, pattern) = ([below, start.saturating_add(size)], self.buffer(&GUARD));
+        guards.into_iter().for_each(|place| self.copy(place, pattern, guard));
 
         let words: Vec<_> =
             imports.iter().flat_map(|(instance, export)| self.binding(*instance, export)).collect();
@@ -70,14 +76,7 @@ impl Session {
             let length = 4 * words.len() as u32;
             let slots = self.buffer(&vec![0; length as usize]);
             self.plan.addresses.extend((slots..).step_by(4).zip(words));
-            self.step(
-                Some((
-                    COPY.into(),
-                    [Word::Arena(start), Word::Buffer(slots), Word::Number(length)],
-                )),
-                Word::Number(0),
-                0,
-            );
+            self.copy(start, slots, length);
         }
         let stack = (Board::of(&self.target).stack_size / 4 * 3).min(1 << 17);
         let init = (
@@ -85,7 +84,7 @@ impl Session {
             [Word::Arena(start), Word::Number(size), Word::Number(stack)],
         );
         let context = start.saturating_add(interface.context_offset);
-        self.instances.push(Instance { module, context, imports });
+        self.instances.push(Instance { module, context, guards, imports });
         (InstanceId(self.instances.len() - 1), self.step(Some(init), Word::Number(0), 0))
     }
 
@@ -109,6 +108,26 @@ impl Session {
         self.step(None, Word::Arena(self.instances[instance.0].context - control), control + length)
     }
 
+    /// Reports the first bytes of an instance's paged memory, as a host would read them.
+    pub fn read_paged(&mut self, instance: InstanceId, length: u32) -> StepId {
+        let (context, copy) =
+            (self.instances[instance.0].context, Word::Arena(self.allocate(length)));
+        let arguments = [copy.clone(), Word::Arena(context), Word::Number(length)];
+        self.step(Some((GATHER.into(), arguments)), copy, length)
+    }
+
+    /// Reports an instance's [`Pager`].
+    pub fn read_pager(&mut self, instance: InstanceId) -> StepId {
+        let (context, size) = (self.instances[instance.0].context, size_of::<Pager>() as u32);
+        self.step(None, Word::Arena(context - size_of::<Control>() as u32 - size), size)
+    }
+
+    /// Reports the bytes on each side of an instance, which must still be [`GUARD`].
+    pub fn read_guards(&mut self, instance: InstanceId) -> [StepId; 2] {
+        let guards = self.instances[instance.0].guards;
+        guards.map(|place| self.step(None, Word::Arena(place), GUARD.len() as u32))
+    }
+
     /// Links and runs. If the board is too small, the error is a [`cranelift_mcu_harness::TooLarge`].
     pub fn run(&self) -> Result<Vec<Reply>> {
         let driver = driver::object(&self.target, &self.plan).context("compiling the driver")?;
@@ -125,6 +144,19 @@ impl Session {
     fn step(&mut self, call: Option<(String, [Word; 3])>, address: Word, length: u32) -> StepId {
         self.plan.steps.push(Step { call, report: (address, length) });
         self.plan.steps.len() - 1
+    }
+
+    fn allocate(&mut self, size: u32) -> u32 {
+        let start = self.free;
+        self.free = start.saturating_add(size.next_multiple_of(ALIGNMENT as u32));
+        self.plan.arena_size = self.plan.arena_size.max(self.free);
+        start
+    }
+
+    /// Copies from the buffer to the arena.
+    fn copy(&mut self, to: u32, from: u32, length: u32) {
+        let arguments = [Word::Arena(to), Word::Buffer(from), Word::Number(length)];
+        self.step(Some((COPY.into(), arguments)), Word::Number(0), 0);
     }
 
     fn buffer(&mut self, bytes: &[u8]) -> u32 {
@@ -153,7 +185,7 @@ impl Session {
     }
 
     fn address(&self, instance: InstanceId, export: &Export) -> u32 {
-        let Instance { module, context, imports } = &self.instances[instance.0];
+        let Instance { module, context, imports, .. } = &self.instances[instance.0];
         match export.place.expect("only a function has no place") {
             Place::Own(offset) => context.wrapping_add_signed(offset),
             Place::Imported(slot) => {

@@ -72,7 +72,7 @@ pub struct Source {
     /// What messages call it.
     pub path: PathBuf,
     pub bytes: Vec<u8>,
-    format: Format,
+    pub format: Format,
 }
 
 /// The contents of a file, or of standard input for `-`.

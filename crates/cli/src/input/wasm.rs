@@ -1,8 +1,12 @@
 //! `.wasm` and `.wat` input.
 
 use super::{Artifacts, Emit, Request, Source};
+use crate::diagnostic;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use cranelift_mcu::Target;
+use cranelift_mcu::target::Isa;
+use cranelift_mcu_wasm::abi::Header;
 use cranelift_mcu_wasm::{Error, Helpers, Interface, Linking, Options};
 use std::path::{Path, PathBuf};
 
@@ -22,6 +26,12 @@ pub struct Arguments {
     /// Write a loadable, position-independent image in place of an object
     #[arg(long, conflicts_with_all = ["header", "rust_bindings", "helpers", "dynamic", "emit"])]
     image: bool,
+    /// Fit the whole instance in this: only what the module writes takes RAM
+    #[arg(long, value_name = "BYTES")]
+    pub ram: Option<u32>,
+    /// Link WASI preview 1, on hooks that the host may define
+    #[arg(long)]
+    pub wasi: bool,
     /// The most bytes that a memory has, even if the module declares more
     #[arg(long, value_name = "BYTES")]
     memory_limit: Option<u32>,
@@ -76,7 +86,7 @@ impl Arguments {
         [&self.header, &self.rust_bindings].into_iter().filter_map(Option::as_deref)
     }
 
-    fn options(&self, source: &Source, emit: Emit) -> Options {
+    pub fn options(&self, source: &Source, emit: Emit) -> Options {
         let mut options = Options::default();
         let stem = source.path.file_stem().unwrap_or_default().to_string_lossy();
         let stem = stem.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
@@ -90,6 +100,7 @@ impl Arguments {
             Some(HelperSet::All) => Helpers::All,
         };
         options.helper_stack = self.helper_stack.unwrap_or(options.helper_stack);
+        (options.ram, options.wasi) = (self.ram, self.wasi);
         options.memory_limit = self.memory_limit;
         options.table_growth = self.table_growth.unwrap_or(options.table_growth);
         options.growable_exports = self.growable_exports;
@@ -112,9 +123,13 @@ pub fn compile(source: &Source, request: &Request) -> Result<Artifacts> {
     let artifacts = || -> Result<_, Error> {
         if arguments.image {
             let bytes = cranelift_mcu_wasm::compile_image(&source.bytes, &target, &options)?;
+            let size =
+                bytes[Header::InstanceSize.offset()..].first_chunk().expect("it has a header");
+            warn_if_large(source, &target, &options, u32::from_le_bytes(*size));
             return Ok(Artifacts { bytes, extras: Vec::new() });
         }
         let compiled = cranelift_mcu_wasm::compile(&source.bytes, &target, &options)?;
+        warn_if_large(source, &target, &options, compiled.interface().instance_size);
         let bindings: [(_, fn(&Interface) -> _); 2] = [
             (&arguments.header, Interface::c_header),
             (&arguments.rust_bindings, Interface::rust_bindings),
@@ -130,8 +145,23 @@ pub fn compile(source: &Source, request: &Request) -> Result<Artifacts> {
         };
         Ok(Artifacts { bytes: bytes.into(), extras })
     };
-    artifacts().map_err(|error| match error {
+    artifacts().map_err(|error| locate(source, error))
+}
+
+pub fn locate(source: &Source, error: Error) -> anyhow::Error {
+    match error {
         Error::Text(error) => source.error(error.line, Some(error.column), error.message),
         error => anyhow::Error::new(error).context(source.path.display().to_string()),
-    })
+    }
+}
+
+/// Warns of an instance that has more than one of WebAssembly's pages, which few microcontrollers hold.
+fn warn_if_large(source: &Source, target: &Target, options: &Options, size: u32) {
+    let is_small_part = matches!(target.isa(), Isa::Arm(it) if it.architecture.is_m_profile());
+    if is_small_part && options.ram.is_none() && size >= 128 << 10 {
+        diagnostic::warn(format_args!(
+            "{}: an instance takes {size} bytes; with --ram BYTES, only what the module writes takes RAM",
+            source.path.display()
+        ));
+    }
 }

@@ -7,11 +7,11 @@ mod pointers;
 mod smith;
 
 use crate::setup::{Campaign, Level};
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cranelift_mcu::Target;
-use cranelift_mcu_wasm::abi::{Control, Region};
-use cranelift_mcu_wasm::{Helpers, Linking, Options, Trap};
-use cranelift_mcu_wast::{Session, StepId};
+use cranelift_mcu_wasm::abi::{Control, Pager, Region};
+use cranelift_mcu_wasm::{Error, Helpers, Linking, Options, Trap};
+use cranelift_mcu_wast::{GUARD, Reply, Session, StepId};
 use fastrand::Rng;
 use oracle::{Expected, Outcome};
 use std::mem::offset_of;
@@ -42,6 +42,9 @@ pub struct Args {
     /// Where modules come from.
     #[arg(long, default_value = "smith")]
     generator: Generator,
+    /// Compile with --ram, giving each module this many bytes or, at random, fewer.
+    #[arg(long, value_name = "BYTES")]
+    ram: Option<u32>,
     /// Where failing modules are written.
     #[arg(long, default_value = "target/difftest")]
     out: PathBuf,
@@ -73,6 +76,8 @@ struct Tally {
     modules: usize,
     returns: usize,
     traps: usize,
+    /// Modules that were compared only until their RAM was full.
+    starved: usize,
     failures: usize,
 }
 
@@ -88,7 +93,10 @@ pub fn run(args: &Args) -> Result<()> {
     for (seeds, level) in args.campaign.batches(if small { 1 } else { 50 }) {
         run_batch(args, generate, seeds, level, &mut tally)?;
     }
-    let Tally { modules, returns, traps, failures } = tally;
+    let Tally { modules, returns, traps, starved, failures } = tally;
+    if args.ram.is_some() {
+        println!("{starved} modules ran out of RAM");
+    }
     println!(
         "{modules} modules, {returns} calls that returned, {traps} that trapped, {failures} mismatches"
     );
@@ -113,7 +121,16 @@ fn run_batch(
         if let Some(expected) = oracle::run(&case.open, most_memory, &mut rng)
             .with_context(|| format!("seed {seed}"))?
         {
-            let checks = plan(&mut session, &target, seed, &case, most_memory, expected);
+            // Less RAM makes a smaller window, and so more accesses outside it.
+            let ram = args.ram.map(|most| if rng.bool() { most } else { rng.u32(most / 2..=most) });
+            let checks = plan(&mut session, &target, seed, &case, (most_memory, ram), expected);
+            if ram.is_some()
+                && checks
+                    .as_ref()
+                    .is_err_and(|error| matches!(error.downcast_ref(), Some(Error::TooLarge(_))))
+            {
+                continue;
+            }
             cases.push((seed, case, checks));
         }
     }
@@ -123,16 +140,7 @@ fn run_batch(
     };
     for (seed, case, checks) in cases {
         tally.modules += 1;
-        let compared = checks.and_then(|checks| {
-            checks.iter().try_for_each(|Check { what, step, expected, is_call }| {
-                let actual = replies[*step]
-                    .as_ref()
-                    .map_err(|end| anyhow::anyhow!("{what}: the program {end}"))?;
-                *(if actual.is_ok() { &mut tally.returns } else { &mut tally.traps }) +=
-                    usize::from(*is_call);
-                compare(expected, actual).with_context(|| what.clone())
-            })
-        });
+        let compared = checks.and_then(|plan| plan.judge(&replies, tally));
         if let Err(error) = compared {
             args.report(seed, level, &case.compiled, &error)?;
             tally.failures += 1;
@@ -148,19 +156,57 @@ struct Check {
     is_call: bool,
 }
 
+/// What a case's steps must give.
+struct Plan {
+    checks: Vec<Check>,
+    guards: [StepId; 2],
+    /// The step that reads the pager at the end, and the size of the instance.
+    pager: Option<(StepId, u32)>,
+}
+
+impl Plan {
+    fn judge(&self, replies: &[Reply], tally: &mut Tally) -> Result<()> {
+        for Check { what, step, expected, is_call } in &self.checks {
+            let actual =
+                replies[*step].as_ref().map_err(|end| anyhow!("{what}: the program {end}"))?;
+            if let (Err(Trap::OutOfRam), Some((pager, size))) = (actual, self.pager) {
+                let Ok(Ok(pager)) = &replies[pager] else { bail!("the pager cannot be read") };
+                let word = |offset: usize| {
+                    u32::from_le_bytes(*pager[offset..].first_chunk().expect("it is whole"))
+                };
+                let pages = word(offset_of!(Pager, pages));
+                let used = word(offset_of!(Pager, state_size)) + pages * Pager::PAGE_COST;
+                ensure!(used >= size, "{what}: out of RAM with only {used} of {size} bytes in use");
+                tally.starved += 1;
+                break;
+            }
+            *(if actual.is_ok() { &mut tally.returns } else { &mut tally.traps }) +=
+                usize::from(*is_call);
+            compare(expected, actual).with_context(|| what.clone())?;
+        }
+        let is_whole = |&step: &StepId| replies[step] == Ok(Ok(GUARD.into()));
+        ensure!(
+            self.guards.iter().all(is_whole),
+            "the bytes next to the instance were overwritten"
+        );
+        Ok(())
+    }
+}
+
 /// Adds a case's steps to a session.
 fn plan(
     session: &mut Session,
     target: &Target,
     seed: u64,
     case: &Case,
-    most_memory: u32,
+    (most_memory, ram): (u32, Option<u32>),
     expected: Expected,
-) -> Result<Vec<Check>> {
+) -> Result<Plan> {
     let mut options = Options::default();
     (options.name, options.linking, options.helpers) =
         (format!("m{seed}"), Linking::Dynamic, Helpers::None);
     (options.memory_limit, options.table_growth) = (Some(most_memory), MOST_ELEMENTS);
+    options.ram = ram;
     let module = Arc::new(cranelift_mcu_wasm::compile(&case.compiled, target, &options)?);
     let interface = module.interface();
     let export = |name: &str| interface.exports.iter().find(|export| export.name == name);
@@ -195,11 +241,19 @@ fn plan(
         }
     }
     if let Some(memory) = expected.memory {
-        let (step, mut state) =
-            (session.read_state(instance, memory.len() as u32), vec![None; size_of::<Control>()]);
+        let (length, contents) = (memory.len() as u32, memory.into_iter().map(Some));
+        let (step, mut state) = (
+            session.read_state(instance, if ram.is_some() { 0 } else { length }),
+            vec![None; size_of::<Control>()],
+        );
         let size = offset_of!(Control, memory) + offset_of!(Region, size);
-        state.splice(size..size + 4, (memory.len() as u32).to_le_bytes().map(Some));
-        state.extend(memory.into_iter().map(Some));
+        state.splice(size..size + 4, length.to_le_bytes().map(Some));
+        if ram.is_some() {
+            let (step, expected) = (session.read_paged(instance, length), Ok(contents.collect()));
+            checks.push(Check { what: "the memory".into(), step, expected, is_call: false });
+        } else {
+            state.extend(contents);
+        }
         checks.push(Check {
             what: "the control block and memory".into(),
             step,
@@ -207,7 +261,8 @@ fn plan(
             is_call: false,
         });
     }
-    Ok(checks)
+    let pager = ram.map(|_| (session.read_pager(instance), interface.instance_size));
+    Ok(Plan { checks, guards: session.read_guards(instance), pager })
 }
 
 fn compare(expected: &Outcome, actual: &Result<Vec<u8>, Trap>) -> Result<()> {

@@ -34,6 +34,21 @@ pub(super) fn header(interface: &Interface) -> String {
         bytes => format!("\n    uint8_t state[{bytes}];"),
     };
     let memory_size = (instance_size - context_offset).max(1);
+    let (capacity, memory) = if interface.is_paged {
+        (
+            String::new(),
+            format!("uint8_t pages[{memory_size}]; /* Reach them through `control.memory`. */"),
+        )
+    } else {
+        let capacity = format!(
+            "/* The bytes that an instance has for its memory. Define it as more to let the memory grow. */
+#ifndef {upper}_MEMORY_CAPACITY
+#define {upper}_MEMORY_CAPACITY {memory_size}
+#endif
+
+");
+        (capacity, format!("uint8_t memory[{upper}_MEMORY_CAPACITY];"))
+    };
     let (init, init_zeroed, trap) =
         (interface.init_symbol(), interface.init_zeroed_symbol(), interface.trap_symbol());
     let host_fpu = interface.host_fpu_symbol();
@@ -47,18 +62,13 @@ pub(super) fn header(interface: &Interface) -> String {
 extern "C" {{
 #endif
 
-/* The bytes that an instance has for its memory. Define it as more to let the memory grow. */
-#ifndef {upper}_MEMORY_CAPACITY
-#define {upper}_MEMORY_CAPACITY {memory_size}
-#endif
-
-/* A stack size with which every call succeeds that does not recurse. */
+{capacity}/* A stack size with which every call succeeds that does not recurse. */
 #define {upper}_LEAST_STACK_SIZE {least_stack_size}
 
 /* An instance. It must not move once it is initialised. */
 typedef struct __attribute__((aligned(8))) {{{state}
     mcu_wasm_control control;
-    uint8_t memory[{upper}_MEMORY_CAPACITY];
+    {memory}
 }} {name}_t;
 
 /* Makes or resets an instance of `size` bytes, and runs its start function. A call may then take
@@ -89,7 +99,8 @@ __attribute__((weak, used)) const char {host_fpu} = 1;
     for (import, ty) in interface.imported_functions() {
         let (returned, stored) = types::import_results(ty);
         let (symbol, params) = (interface.import_symbol(import), parameters(name, ty, stored));
-        put!(text, "\n/* The host defines the import {}. */", import.quoted());
+        let defines = if import.is_optional { "may define" } else { "defines" };
+        put!(text, "\n/* The host {defines} the import {}. */", import.quoted());
         put!(text, "{} {symbol}({params});", returned.map_or("void", name_of));
     }
     for import in &interface.imports {

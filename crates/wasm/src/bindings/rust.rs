@@ -3,7 +3,7 @@
 use super::{each, put, quoted};
 use crate::abi::Control;
 use crate::layout::{control, region};
-use crate::{ExternType, Interface, Place, Trap, types};
+use crate::{ExternType, Import, Interface, Place, Trap, types};
 use std::mem::offset_of;
 use wasmparser::{FuncType, ValType};
 
@@ -34,6 +34,11 @@ pub(super) fn safe_signature(ty: &FuncType) -> String {
     format!("{params}) -> Result<{}, Trap>", tuple(ty.results(), |_, ty| name_of(ty).into()))
 }
 
+/// What ends the declaration of an import in a trait.
+pub(super) fn default_body(import: &Import) -> &'static str {
+    if import.is_optional { " {\n        Ok(-1)\n    }" } else { ";" }
+}
+
 fn c_parameters(ty: &FuncType, results: &[ValType]) -> String {
     let params =
         each(ty.params(), |index, ty| format!(", p{index}: {}{}", if_vector(ty, "&"), name_of(ty)));
@@ -59,12 +64,17 @@ pub(super) fn module(interface: &Interface) -> String {
     for (import, ty) in interface.imported_functions() {
         let [function, serve] =
             ["import", "serve"].map(|verb| format!("{verb}_{}", import.identifier));
+        let default = default_body(import);
         put!(host, "    /// The import {}.", import.quoted());
-        put!(host, "    fn {function}(&mut self, memory: &mut Memory{};", safe_signature(ty));
+        put!(
+            host,
+            "    fn {function}(&mut self, memory: &mut Memory{}{default}",
+            safe_signature(ty)
+        );
         let head =
             format!("fn {serve}(&mut self, instance: &mut Instance<'_>{}", safe_signature(ty));
         let names = each(ty.params(), |index, _| format!(", p{index}"));
-        put!(reentrant, "    /// The import {}.\n    {head};", import.quoted());
+        put!(reentrant, "    /// The import {}.\n    {head}{default}", import.quoted());
         put!(
             forwards,
             "    {head} {{\n        Host::{function}(self, instance.memory(){names})\n    }}"
@@ -136,14 +146,22 @@ unsafe extern "C" fn {symbol}({params}) -> {result} {{
         )
     });
 
+    let (memory_type, memory) = if interface.is_paged {
+        ("AnyMemory", format!("AnyMemory::new(word(instance, {}))", from_start(control::MEMORY)))
+    } else {
+        let size = from_start(control::MEMORY + region::SIZE);
+        let slice = format!("instance.add({context_offset}), *word(instance, {size}) as usize");
+        ("[u8]", format!("core::slice::from_raw_parts_mut({slice})"))
+    };
+
     format!(
         include_str!("module.rs.in"),
         name = name,
         instance_size = instance_size,
         least_stack_size = least_stack_size,
-        context_offset = context_offset,
+        memory_type = memory_type,
+        memory = memory,
         user = from_start(control::START + offset_of!(Control, user) as i32),
-        size = from_start(control::MEMORY + region::SIZE),
         fuel = from_start(control::FUEL),
         interrupt = from_start(control::INTERRUPT),
         init = interface.init_symbol(),

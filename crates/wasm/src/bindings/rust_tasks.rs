@@ -1,6 +1,6 @@
 //! The part of the Rust bindings that is `async`.
 
-use super::rust::{name_of, safe_signature, tuple};
+use super::rust::{default_body, name_of, safe_signature, tuple};
 use super::{each, put, quoted};
 use crate::{ExternType, Interface, abi, types};
 use wasmparser::ValType;
@@ -20,7 +20,12 @@ pub(super) fn items(interface: &Interface) -> String {
         let head = format!(
             "async fn import_{identifier}(&mut self, instance: &mut Instance<'_>{signature}"
         );
-        put!(imports, "\n    /// The import {}.\n    {head};", import.quoted());
+        put!(
+            imports,
+            "\n    /// The import {}.\n    {head}{}",
+            import.quoted(),
+            default_body(import)
+        );
         put!(refusals, "    {head} {{\n        Err(Trap::Host)\n    }}");
     }
     for (index, import) in interface.imports.iter().enumerate() {

@@ -52,7 +52,12 @@ pub(super) struct Access {
     pub alignment: Alignment,
     /// The range of the index, before any check.
     pub range: Range,
+    /// Whether it is known to be in bounds.
     pub proved: bool,
+    /// Whether a guard covers it.
+    pub guarded: bool,
+    /// Whether it takes a test of its own, which a guard could make needless.
+    pub is_tested: bool,
     /// Whether it is in a loop, and may be somewhere else in each trip.
     pub moves: bool,
 }
@@ -141,6 +146,8 @@ pub(super) fn analyze<'a>(
                     alignment,
                     range,
                     proved,
+                    guarded,
+                    is_tested: if space.is_paged { !guarded } else { !proved },
                     moves,
                 });
                 if guarded || !proved {

@@ -11,7 +11,7 @@ use super::accesses::Access;
 use super::checks::Writer;
 use crate::emit::{Alignment, memory_flags};
 use crate::layout::Space;
-use cranelift_codegen::ir::{InstBuilder, InstructionData, Type, Value};
+use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// For a root, the distance to the place that its accesses count their offsets from.
@@ -54,7 +54,11 @@ pub(super) fn relocate(
         address = writer.in_bounds(object, address);
     }
 
-    let func = &mut *writer.cursor.func;
+    redirect(writer.cursor.func, access, address, near);
+}
+
+/// Makes an access use a machine address.
+pub(super) fn redirect(func: &mut Function, access: &Access, address: Value, near: u32) {
     let mut new_flags = memory_flags(func);
     if access.alignment == Alignment::Proved {
         new_flags.set_aligned();

@@ -9,6 +9,7 @@
 
 use super::accesses::Access;
 use super::checks::{Linear, Writer};
+use super::paged;
 use super::trip_count::TripCount;
 use crate::emit::Alignment;
 use crate::layout::Space;
@@ -41,6 +42,8 @@ struct AccessGroup {
     pointer: Pointer,
     /// The bytes that one trip may touch, from the pointer.
     bytes: std::ops::Range<i64>,
+    /// The lowest index that may be negative. In a flat memory, `bytes` start there.
+    lowest_index: i64,
     /// What the pointer must be a multiple of.
     alignment: u8,
 }
@@ -63,9 +66,11 @@ impl Guard {
         for access in unproved {
             // A wide group would seldom pass.
             let widest = i64::from(memories[access.extent.memory as usize].min / 16);
-            let group = guard.group(ranges, nest, access);
+            let is_paged = memories[access.extent.memory as usize].is_paged;
+            let group = guard.group(ranges, nest, access, is_paged);
             let mut strides = group.pointer.strides.values().filter_map(Linear::as_constant);
-            if access.proved && group.alignment == 1
+            if !access.is_tested && group.alignment == 1
+                || (group.bytes.start - group.lowest_index) >> 30 != 0
                 || group.width() > widest
                 || group.pointer.strides.len() > MOST_STRIDES
                 || strides.any(|stride| i64::from(stride).abs() > widest)
@@ -82,7 +87,8 @@ impl Guard {
             let is_full = guard.groups.len() == MOST_GROUPS;
             match guard.groups.iter_mut().find(joins) {
                 Some(other) => {
-                    (other.bytes, other.alignment) = (hull(other), other.alignment.max(alignment))
+                    (other.bytes, other.alignment) = (hull(other), other.alignment.max(alignment));
+                    other.lowest_index = other.lowest_index.min(group.lowest_index);
                 }
                 None if is_full => continue,
                 None => guard.groups.push(group),
@@ -96,7 +102,13 @@ impl Guard {
     }
 
     /// Takes an address apart: what is invariant, what each loop adds, and the range of the rest.
-    fn group(&mut self, ranges: &ValueRanges, nest: Loop, access: &Access) -> AccessGroup {
+    fn group(
+        &mut self,
+        ranges: &ValueRanges,
+        nest: Loop,
+        access: &Access,
+        is_paged: bool,
+    ) -> AccessGroup {
         /// How many values may be taken apart.
         const EFFORT: usize = 16;
         let (graph, zero) = (ranges.graph, Linear::constant(32, 0));
@@ -137,9 +149,12 @@ impl Guard {
                 rest.offset(access.displacement().wrapping_sub(access.extent.start)),
             )
             && constants.all(|stride| keeps_alignment(Range::exactly(32, stride as u32)));
+        let offset = access.extent.length as i64 - i64::from(access.bytes);
+        let start = if is_paged { least + offset } else { least };
         AccessGroup {
             pointer: Pointer { memory: access.extent.memory, first, strides },
-            bytes: least..most + access.extent.length as i64,
+            bytes: start..most + access.extent.length as i64,
+            lowest_index: if access.proved { start } else { least },
             alignment: if aligns { access.bytes } else { 1 },
         }
     }
@@ -213,12 +228,19 @@ impl AccessGroup {
                 start = writer.cursor.ins().isub(start, covered);
             }
         }
-        // The bound on its trips keeps one constant stride within the room.
-        if strides.len() > 1 || strides.values().any(|stride| stride.as_constant().is_none()) {
-            tests.push(writer.cursor.ins().icmp(UnsignedLessThanOrEqual, travel, limit));
+        if let Some(window) = space.window {
+            let (width, offset) =
+                (self.width() as u32, (self.bytes.start - self.lowest_index) as u32);
+            let travel = (!strides.is_empty()).then_some(travel);
+            paged::test_window(writer, window, (start, offset), (width, travel), tests);
+        } else {
+            // The bound on its trips keeps one constant stride within the room.
+            if strides.len() > 1 || strides.values().any(|stride| stride.as_constant().is_none()) {
+                tests.push(writer.cursor.ins().icmp(UnsignedLessThanOrEqual, travel, limit));
+            }
+            let limit = writer.cursor.ins().isub(limit, travel);
+            tests.push(writer.cursor.ins().icmp(UnsignedLessThanOrEqual, start, limit));
         }
-        let limit = writer.cursor.ins().isub(limit, travel);
-        tests.push(writer.cursor.ins().icmp(UnsignedLessThanOrEqual, start, limit));
         if self.alignment > 1 {
             let low_bits = writer.cursor.ins().band_imm_u(low_bits, i64::from(self.alignment - 1));
             tests.push(writer.cursor.ins().icmp_imm_u(Equal, low_bits, 0));

@@ -8,13 +8,14 @@ mod address;
 mod checks;
 mod fold;
 mod guard;
+mod paged;
 mod shadow_stack;
 mod trip_count;
 mod version;
 
 use crate::Trap;
 use crate::emit::trap_code;
-use crate::program::{Body, ModuleEnv, Routine};
+use crate::program::{Body, ModuleEnv, Program, Routine};
 use accesses::{AccessInfo, Assumptions, Extent};
 use checks::Writer;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -34,7 +35,12 @@ pub struct Statistics {
     pub checks: usize,
 }
 
-pub(crate) fn sandbox(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -> Statistics {
+pub(crate) fn sandbox(
+    env: &ModuleEnv,
+    program: &mut Program,
+    graph: &CallGraph,
+    bodies: &mut [Body],
+) -> Statistics {
     bodies.iter_mut().for_each(|body| remove_trivial_phis(&mut body.func));
     shadow_stack::mark(env, bodies);
     let mut arguments: Vec<Option<SmallVec<[Range; 4]>>> = vec![None; bodies.len()];
@@ -65,7 +71,11 @@ pub(crate) fn sandbox(env: &ModuleEnv, graph: &CallGraph, bodies: &mut [Body]) -
             }
         }
         statistics.accesses += info.accesses.len();
-        statistics.checks += lower_accesses(env, body, assumed, &info);
+        statistics.checks += match env.layout.paging {
+            Some(_) => paged::lower(env, program, &mut body.func, &info),
+            None => lower_accesses(env, body, assumed, &info),
+        };
+        shadow_stack::insert_checks(body);
         // Accesses that the analysis never reached have no check, so nothing may lead to them.
         folds.apply(&mut body.func);
     }
@@ -123,7 +133,6 @@ fn lower_accesses(
     if env.optimizes_for_speed() {
         info.calls.iter().for_each(|call| fold::bulk_call(&mut writer, call, assumed.memories));
     }
-    shadow_stack::insert_checks(body);
     checks.len()
 }
 

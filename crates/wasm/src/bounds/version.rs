@@ -45,7 +45,12 @@ pub(super) fn candidates(
 ) -> Vec<Candidate> {
     let (func, cfg) = (ranges.graph.func, &ranges.graph.cfg);
     let mut unproved = FxHashMap::<Block, Vec<&Access>>::default();
-    for access in accesses.iter().filter(|it| !it.proved || it.alignment == Alignment::Wanted) {
+    let gains = |it: &&Access| {
+        let space = memories[it.extent.memory as usize];
+        (it.is_tested || it.alignment == Alignment::Wanted)
+            && (!space.is_paged || space.window.is_some())
+    };
+    for access in accesses.iter().filter(gains) {
         let block = func.layout.inst_block(access.inst).expect("an access is in a block");
         unproved.entry(block).or_default().push(access);
     }

@@ -1,5 +1,6 @@
 //! Operators on memories and tables that are too long to repeat at each use.
 
+use super::paging;
 use crate::emit::Emitter;
 use crate::layout::{REFERENCE, Space, Table, control, region};
 use crate::program::Routine;
@@ -10,18 +11,36 @@ use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_mcu::ext::Intrinsic;
 
-/// The address of `length` bytes from `start`, after checking that they are within a memory.
-fn checked_address(e: &mut Emitter, memory: u32, start: Value, length: Value) -> Value {
-    let memory = e.env.layout.memories[memory as usize];
-    let (base, size) = (e.base(memory), e.size(memory));
+/// Traps unless `length` bytes from `start` are within a memory.
+pub(crate) fn check_bounds(e: &mut Emitter, memory: u32, start: Value, length: Value) {
+    let size = e.size(e.env.layout.memories[memory as usize]);
     e.check_range(start, length, size, Trap::MemoryOutOfBounds);
+}
+
+/// The address of bytes that are in bounds. In a paged memory they take RAM, as if written.
+pub(crate) fn address_of(e: &mut Emitter, memory: u32, start: Value, length: Value) -> Value {
+    let space = e.env.layout.memories[memory as usize];
+    if space.is_paged {
+        return paging::claim(e, memory, start, length);
+    }
+    let base = e.base(space);
     e.b.ins().iadd(base, start)
 }
 
 pub(super) fn memory_copy(e: &mut Emitter, to_memory: u32, from_memory: u32) {
     let [to, from, length] = e.word_params();
-    let to = checked_address(e, to_memory, to, length);
-    let from = checked_address(e, from_memory, from, length);
+    check_bounds(e, to_memory, to, length);
+    check_bounds(e, from_memory, from, length);
+    if e.env.layout.paging.is_some() {
+        return paging::memory_copy(e, [to_memory, from_memory], [to, from, length]);
+    }
+    let (to, from) =
+        (address_of(e, to_memory, to, length), address_of(e, from_memory, from, length));
+    copy(e, to, from, length);
+}
+
+/// Copies between machine addresses, and returns.
+pub(super) fn copy(e: &mut Emitter, to: Value, from: Value, length: Value) {
     // A small C library's `memmove` goes by bytes, and its `memcpy` by words.
     if e.env.optimizes_for_speed() && e.env.options.helpers != Helpers::All {
         let [ahead, behind] = [(to, from), (from, to)].map(|(a, b)| {
@@ -40,7 +59,8 @@ pub(super) fn memory_copy(e: &mut Emitter, to_memory: u32, from_memory: u32) {
 
 pub(super) fn memory_fill(e: &mut Emitter, memory: u32) {
     let [to, byte, length] = e.word_params();
-    let (to, byte) = (checked_address(e, memory, to, length), e.resize(byte, I8));
+    check_bounds(e, memory, to, length);
+    let (to, byte) = (address_of(e, memory, to, length), e.resize(byte, I8));
     e.intrinsic(Intrinsic::Memset(1), &[to, byte, length], &[]);
     e.b.ins().return_(&[]);
 }
@@ -60,7 +80,7 @@ pub(crate) fn memory_pages(e: &mut Emitter, index: u32) -> Value {
 ///
 /// A count that does not fit is stored at the offset `refusal`.
 fn grow(e: &mut Emitter, space: Space, count: Value, shift: i64, refusal: Option<i32>) -> Value {
-    let (size, capacity) = (e.size(space), e.region_field(space, region::CAPACITY));
+    let (size, capacity) = (e.size(space), e.capacity(space));
     let room = e.b.ins().isub(capacity, size);
     let room = e.b.ins().ushr_imm_u(room, shift);
     let too_many = e.b.ins().icmp(IntCC::UnsignedGreaterThan, count, room);
@@ -81,10 +101,19 @@ pub(super) fn memory_grow(e: &mut Emitter, index: u32) {
     let memory = e.env.layout.memories[index as usize];
     let shift = e.env.module.memories[index as usize].ty.page_size_log2().into();
     let ([count], pages) = (e.word_params(), memory_pages(e, index));
-    let (size, base) =
-        (grow(e, memory, count, shift, Some(control::REFUSED_PAGES)), e.base(memory));
-    let (start, added) = (e.b.ins().iadd(base, size), e.b.ins().ishl_imm_u(count, shift));
-    e.clear(start, added, 1);
+    let size = grow(e, memory, count, shift, Some(control::REFUSED_PAGES));
+    if !memory.is_paged || memory.contents.is_none() {
+        // What a paged memory gains is zero already.
+        if memory.is_paged {
+            let is_paged = paging::has_pager(e, memory);
+            let flat = e.begin_if(is_paged);
+            e.b.ins().return_(&[pages]);
+            e.b.switch_to_block(flat);
+        }
+        let base = e.base(memory);
+        let (start, added) = (e.b.ins().iadd(base, size), e.b.ins().ishl_imm_u(count, shift));
+        e.clear(start, added, 1);
+    }
     e.b.ins().return_(&[pages]);
 }
 

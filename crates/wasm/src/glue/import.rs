@@ -106,6 +106,17 @@ fn call_c_function(e: &mut Emitter, import: usize, arguments: &[Value]) -> Value
             copy
         });
     }
+    if e.env.interface.imports[import].is_optional {
+        let (function, done) = (e.address_of(Routine::Import(import)), e.b.create_block());
+        let (absent, result) = (e.begin_if(function), types::clif(ty.results()[0]));
+        let given = e.call(Routine::Import(import), &c_arguments)[0];
+        e.b.ins().jump(done, &[given.into()]);
+        e.b.switch_to_block(absent);
+        let denied = e.b.ins().iconst(result, (u64::MAX >> (64 - result.bits())) as i64);
+        e.b.ins().jump(done, &[denied.into()]);
+        e.b.switch_to_block(done);
+        return [e.b.append_block_param(done, result)][..].into();
+    }
     if types::import_results(ty).1.is_empty() {
         return e.call(Routine::Import(import), &c_arguments);
     }

@@ -1,7 +1,7 @@
 //! Making an instance.
 
 use super::entry::begin_thunk;
-use super::{return_status, use_instance};
+use super::{address_of, paging, return_status, use_instance};
 use crate::Trap;
 use crate::emit::Emitter;
 use crate::layout::{REFERENCE, Space, Table, control, funcref, region};
@@ -30,7 +30,7 @@ fn begin(e: &mut Emitter) -> [Value; 3] {
 pub(super) fn init(e: &mut Emitter) {
     let (arguments, layout) = (begin(e), &e.env.layout);
     let state = layout.state_size as i32;
-    let memory = layout.first_memory().map_or(0, |memory| memory.min as i32);
+    let memory = if layout.pool().is_some() { 0 } else { layout.memory_sizes().0 as i32 };
     let ranges = [
         (-state, control::MEMORY + size_of::<crate::abi::Region>() as i32),
         (control::INTERRUPT, memory),
@@ -114,8 +114,7 @@ pub(super) fn instantiate(e: &mut Emitter) {
 ///
 /// If it does not, the instance is left with no stack, so that none of its code ever runs.
 fn check_import(e: &mut Emitter, space: Space) {
-    let (size, capacity) =
-        (e.region_field(space, region::SIZE), e.region_field(space, region::CAPACITY));
+    let (size, capacity) = (e.region_field(space, region::SIZE), e.capacity(space));
     let small = e.b.ins().icmp_imm_u(IntCC::UnsignedLessThan, size, i64::from(space.min));
     let large = e.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, capacity, i64::from(space.max));
     let wrong = e.b.ins().bor(small, large);
@@ -128,6 +127,9 @@ fn check_import(e: &mut Emitter, space: Space) {
 
 /// Fills in a region. The first memory may grow to the end of the instance.
 fn describe(e: &mut Emitter, space: Space, instance_size: Value) {
+    if space.is_paged && space.contents == Some(0) {
+        return paging::describe(e, space);
+    }
     let (base, size, mut capacity) = (e.base(space), e.int(space.min), e.int(space.max));
     if space.contents == Some(0) && space.fixed_size().is_none() {
         let given = e.offset(instance_size, -(e.env.layout.context_offset as i32));
@@ -183,11 +185,15 @@ fn apply_elements(e: &mut Emitter, element: &Element) {
 fn apply_data(e: &mut Emitter, index: usize) {
     let data = &e.env.module.data[index];
     let DataKind::Active { memory_index, offset_expr } = &data.kind else { return };
+    if *memory_index == 0 && e.env.layout.pool().is_some_and(|it| index < it.flash.first_written) {
+        return;
+    }
     let memory = e.env.layout.memories[*memory_index as usize];
     let start = place(e, offset_expr, data.data.len(), memory, Trap::MemoryOutOfBounds);
     if !data.data.is_empty() {
-        let (base, length) = (e.base(memory), e.int(data.data.len() as u32));
-        let (to, from) = (e.b.ins().iadd(base, start), e.constant(Constant::Segment(index as u32)));
+        let (length, from) =
+            (e.int(data.data.len() as u32), e.constant(Constant::Segment(index as u32)));
+        let to = address_of(e, *memory_index, start, length);
         e.intrinsic(Intrinsic::Memcpy(1), &[to, from, length], &[]);
     }
 }

@@ -4,10 +4,11 @@ mod bulk;
 mod entry;
 mod import;
 mod init;
+pub(crate) mod paging;
 mod task;
 pub(crate) mod trampoline;
 
-pub(crate) use bulk::memory_pages;
+pub(crate) use bulk::{address_of, check_bounds, memory_pages};
 pub(crate) use import::call_import;
 
 use crate::emit::{Emitter, Values};
@@ -32,6 +33,7 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
         Routine::MemoryGrow(memory) => bulk::memory_grow(e, memory),
         Routine::TableFill(table) => bulk::table_fill(e, table),
         Routine::TableGrow(table) => bulk::table_grow(e, table),
+        Routine::Paged(routine) => paging::build(e, routine),
         Routine::Trap(trap) => entry::trap(e, trap),
         Routine::Raise => entry::raise(e),
         Routine::HostTrap => entry::host_trap(e),

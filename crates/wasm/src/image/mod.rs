@@ -2,7 +2,7 @@
 
 mod link;
 
-use crate::abi::{ALIGNMENT, Extension, Header, MAGIC, VERSION};
+use crate::abi::{ALIGNMENT, Extension, Header, MAGIC, PAGED_VERSION, VERSION};
 use crate::{
     Error, Export, ExternType, Helpers, Interface, Linking, Options, Result, StackPointer, compile,
     types,
@@ -61,7 +61,7 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
 
     for (field, value) in [
         (Header::Magic, u32::from_le_bytes(MAGIC)),
-        (Header::Version, VERSION),
+        (Header::Version, if interface.is_paged { PAGED_VERSION } else { VERSION }),
         (Header::Length, image.len() as u32),
         (Header::Cpu, needs(features).0),
         (Header::ContextOffset, interface.context_offset),

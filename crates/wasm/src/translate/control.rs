@@ -2,7 +2,7 @@
 
 use super::{Translator, VALID};
 use crate::emit::Values;
-use crate::{Trap, types};
+use crate::types;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, JumpTableData, Value};
 use smallvec::SmallVec;
 use wasmparser::{BlockType, BrTable, FuncType, Operator, ValType};
@@ -77,7 +77,7 @@ impl Translator<'_, '_> {
             (BrTable { targets }, _) => self.branch_table(targets),
             (Return, _) => self.jump(self.checks.len() as u32 - 1),
             (Unreachable, _) => {
-                self.e.trap(Trap::Unreachable);
+                self.e.trap(self.unreachable);
                 self.skipping = Some(0);
             }
             _ => self.straight(operator),

@@ -1,9 +1,9 @@
 //! Loads, stores and the other operators on memories.
 
 use super::Translator;
-use crate::Trap;
 use crate::emit::{Alignment, Site, memory_flags};
 use crate::program::{Constant, Routine};
+use crate::{Trap, glue};
 use cranelift_codegen::ir::types::{F32, F64, I8, I8X16, I16, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Opcode, Type, Value};
 use cranelift_mcu::ext::Intrinsic;
@@ -49,7 +49,7 @@ impl Translator<'_, '_> {
             I32Store16 { memarg } | I64Store16 { memarg } => self.truncating_store(memarg, I16),
             I64Store32 { memarg } => self.truncating_store(memarg, I32),
 
-            MemorySize { mem } => self.stack.push(crate::glue::memory_pages(self.e, mem)),
+            MemorySize { mem } => self.stack.push(glue::memory_pages(self.e, mem)),
             MemoryGrow { mem } => self.call_routine(Routine::MemoryGrow(mem), 1),
             MemoryFill { mem } => self.call_routine(Routine::MemoryFill(mem), 3),
             MemoryCopy { dst_mem, src_mem } => {
@@ -108,16 +108,15 @@ impl Translator<'_, '_> {
 
     fn memory_init(&mut self, segment: u32, memory: u32) {
         let [to, from, length] = self.pop_array();
-        let layout = &self.e.env.layout;
-        let (passive, memory) = (layout.data[segment as usize], layout.memories[memory as usize]);
+        let passive = self.e.env.layout.data[segment as usize];
         let available = self.segment_length(passive);
         let e = &mut *self.e;
-        let size = e.size(memory);
-        e.check_range(to, length, size, Trap::MemoryOutOfBounds);
+        glue::check_bounds(e, memory, to, length);
         e.check_range(from, length, available, Trap::MemoryOutOfBounds);
         if passive.is_some() {
-            let (base, source) = (e.base(memory), e.constant(Constant::Segment(segment)));
-            let (to, from) = (e.b.ins().iadd(base, to), e.b.ins().iadd(source, from));
+            let (to, source) =
+                (glue::address_of(e, memory, to, length), e.constant(Constant::Segment(segment)));
+            let from = e.b.ins().iadd(source, from);
             e.intrinsic(Intrinsic::Memcpy(1), &[to, from, length], &[]);
         }
     }

@@ -35,12 +35,17 @@ struct Translator<'e, 'a> {
     checks: Vec<control::Frame>,
     /// In code that cannot be reached, how many blocks have been opened there.
     skipping: Option<u32>,
+    /// The trap that `unreachable` stands for.
+    unreachable: Trap,
 }
 
 /// Translates a function. The bits of each `SourceLoc` are an offset in the module.
 pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) {
     let (env, arguments) = (e.env, e.params.clone());
     let mut translator = Translator::new(e);
+    if env.module.from_wasi.contains(&index) {
+        translator.unreachable = Trap::Exit;
+    }
     translator.declare_locals(body, &arguments);
     if env.summary.callers.contains(&index) {
         translator.poll();
@@ -115,6 +120,7 @@ impl<'e, 'a> Translator<'e, 'a> {
             locals: FxHashMap::default(),
             checks: Vec::new(),
             skipping: None,
+            unreachable: Trap::Unreachable,
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Action, Command, Expectation, Finding, Script, Verdict};
 use crate::values::mismatch;
-use crate::{Reply, Session};
+use crate::{GUARD, Reply, Session};
 use anyhow::Result;
 use cranelift_mcu::Target;
 use cranelift_mcu_harness::TooLarge;
@@ -42,6 +42,7 @@ fn run(
 ) -> Result<()> {
     let interface = |command: &Command| script.instances[command.instance].module.interface();
     let (mut session, mut ids, mut steps) = (Session::new(target), HashMap::new(), Vec::new());
+    let mut guards = Vec::new();
     for group in groups {
         session.recycle();
         let made = || {
@@ -78,6 +79,9 @@ fn run(
                 grows(interface(command)).then(|| session.read_state(ids[&command.instance], 0)),
             ));
         }
+        for command in group.iter().filter(|it| matches!(it.action, Action::Instantiate)) {
+            guards.push((command.line, session.read_guards(ids[&command.instance])));
+        }
     }
 
     let replies = match (session.run(), groups) {
@@ -106,6 +110,11 @@ fn run(
         {
             starved.entry(command.instance).or_insert(reason);
         }
+        if replies[step] == Ok(Err(Trap::OutOfRam)) {
+            starved
+                .entry(command.instance)
+                .or_insert("the module writes more than --ram holds".into());
+        }
         let verdict =
             match (failure(&command.expectation, &replies[step]), starved.get(&command.instance)) {
                 (None, _) if matches!(command.expectation, Expectation::Success) => continue,
@@ -116,6 +125,12 @@ fn run(
                 (Some(failure), _) => Verdict::Failed(failure),
             };
         findings.push(Finding { line: command.line, verdict });
+    }
+    for (line, steps) in guards {
+        if steps.iter().any(|&step| matches!(&replies[step], Ok(Ok(bytes)) if *bytes != GUARD)) {
+            let verdict = Verdict::Failed("the bytes next to the instance were overwritten".into());
+            findings.push(Finding { line, verdict });
+        }
     }
     Ok(())
 }

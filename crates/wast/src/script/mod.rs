@@ -67,7 +67,13 @@ struct Script {
 
 /// Runs a `.wast` script. It is an error if the script cannot be parsed or the simulator started.
 pub fn run_script(text: &str, target: &Target) -> Result<Vec<Finding>> {
-    let script = read::script(text.strip_prefix('\u{feff}').unwrap_or(text), target)?;
+    run_script_with_ram(text, target, None)
+}
+
+/// The same, with this for [`Options::ram`](cranelift_mcu_wasm::Options::ram). What fails for lack
+/// of RAM is skipped.
+pub fn run_script_with_ram(text: &str, target: &Target, ram: Option<u32>) -> Result<Vec<Finding>> {
+    let script = read::script(text.strip_prefix('\u{feff}').unwrap_or(text), target, ram)?;
     let mut findings = execute::script(&script, target)?;
     findings.extend(script.findings);
     findings.sort_by_key(|finding| finding.line);

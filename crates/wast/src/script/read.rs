@@ -41,6 +41,7 @@ type Slot = Result<usize, String>;
 
 struct Reader<'a> {
     target: &'a Target,
+    ram: Option<u32>,
     script: Script,
     line: usize,
     current: Option<Slot>,
@@ -50,7 +51,7 @@ struct Reader<'a> {
     links: bool,
 }
 
-pub(super) fn script(text: &str, target: &Target) -> Result<Script> {
+pub(super) fn script(text: &str, target: &Target, ram: Option<u32>) -> Result<Script> {
     let located = |mut error: wast::Error| {
         error.set_text(text);
         error
@@ -64,7 +65,8 @@ pub(super) fn script(text: &str, target: &Target) -> Result<Script> {
     let links =
         directives.iter().any(|directive| matches!(directive, WastDirective::Register { .. }));
     let (script, named, registered) = Default::default();
-    let mut reader = Reader { target, script, line: 0, current: None, named, registered, links };
+    let mut reader =
+        Reader { target, ram, script, line: 0, current: None, named, registered, links };
     for directive in directives {
         reader.line = 1 + line_starts.partition_point(|&start| start <= directive.span().offset());
         if let Err(error) = reader.directive(directive) {
@@ -144,7 +146,7 @@ impl<'a> Reader<'a> {
         options.name = format!("m{}", self.script.instances.len());
         (options.linking, options.helpers) = (Linking::Dynamic, Helpers::None);
         (options.multi_memory, options.growable_exports) = (true, growable_exports);
-        options.table_growth = 1024;
+        (options.table_growth, options.ram) = (1024, self.ram);
         options
     }
 
@@ -158,7 +160,7 @@ impl<'a> Reader<'a> {
         if needs_spectest && !self.registered.contains_key("spectest") {
             // Where no page fits, the rest of the module is still of use.
             let mut options = self.options(true);
-            options.memory_limit = Some(crate::Session::ram(self.target) / 2);
+            options.memory_limit = self.ram.is_none().then(|| crate::Session::ram(self.target) / 2);
             let module = Arc::new(wasm::compile(SPECTEST.as_bytes(), self.target, &options)?);
             let instance = self.add(module, Vec::new(), Expectation::Success);
             self.registered.insert("spectest".into(), Ok(instance));
