@@ -1,4 +1,8 @@
-//! Compiles each folder of ISLE rules, with the preludes that it builds on.
+//! Compiles each folder of ISLE rules, with the preludes that it builds on, and the table of Arm
+//! instructions.
+
+#[path = "src/assembler/arm32/table/generate.rs"]
+mod arm_table;
 
 use cranelift_isle::codegen::CodegenOptions;
 use std::error::Error;
@@ -24,7 +28,14 @@ fn main() -> Result<(), Box<dyn Error>> {
             .map_err(|_| "the rules do not compile")?;
         fs::write(out.join(name).with_extension("rs"), code)?;
     }
-    Ok(())
+
+    let mut texts = Vec::new();
+    for topic in ["data", "dsp", "memory", "system", "float"] {
+        let path = format!("src/assembler/arm32/table/{topic}.txt");
+        println!("cargo::rerun-if-changed={path}");
+        texts.push(fs::read_to_string(path)?);
+    }
+    Ok(fs::write(out.join("arm_forms.rs"), arm_table::generate(&texts))?)
 }
 
 fn entries(folder: &Path) -> std::io::Result<Vec<PathBuf>> {

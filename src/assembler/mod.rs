@@ -4,6 +4,8 @@
 //! is left for a back end is to put each operand's register into the fields that wait for it.
 
 mod arm;
+#[allow(dead_code)]
+pub mod arm32;
 mod constraints;
 #[allow(dead_code)]
 pub mod instruction;

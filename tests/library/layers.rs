@@ -83,7 +83,7 @@ fn no_import_runs_against_the_order() {
         let file = path.strip_prefix(&src).unwrap();
         // A stage's tests may run the whole compiler.
         let is_test = file.with_extension("").iter().any(|part| part == "tests");
-        if path.is_file() && !is_test && file != "lib.rs" {
+        if path.extension() == Some("rs".as_ref()) && !is_test && file != "lib.rs" {
             let names = layers.upward(file, &fs::read_to_string(&path).unwrap());
             faults.extend(names.iter().map(|name| format!("{} uses {name}", file.display())));
         }
