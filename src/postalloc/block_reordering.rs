@@ -7,6 +7,7 @@
 //! 1: ...                        (300 bytes)
 //! ```
 
+use super::tail_merging::merge_key;
 use crate::ir::Block;
 use crate::layout::Emit;
 use crate::machine::{Exit, Function, Inst};
@@ -42,9 +43,30 @@ struct Search<'a, B: Emit> {
 }
 
 pub fn run<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
-    if func.order.len() < 4 {
-        return;
+    if func.order.len() >= 4 {
+        reorder(backend, func);
     }
+    fall_into_returns(func);
+}
+
+/// Drops a copy of a return that has come to lie right before the original.
+fn fall_into_returns<I: Inst>(func: &mut Function<I>) {
+    for pair in func.order.windows(2).filter(|_| !func.frame.no_merge) {
+        let (block, next) = (&func.blocks[pair[0]], &func.blocks[pair[1]]);
+        if block.exit == Exit::Leave
+            && next.exit == Exit::Leave
+            && let Some(start) = block.items.len().checked_sub(next.items.len())
+            && block.items[start..].iter().map(merge_key).eq(next.items.iter().map(merge_key))
+            && !next.items.is_empty()
+        {
+            let block = &mut func.blocks[pair[0]];
+            block.items.truncate(start);
+            (block.exit, block.succs) = (Exit::Goto, [pair[1]].into_iter().collect());
+        }
+    }
+}
+
+fn reorder<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
     let mut order = std::mem::take(&mut func.order);
     let mut search = Search::new(backend, func, &order);
     let (mut best, mut trial) = (search.cost(&order), Vec::new());

@@ -69,7 +69,7 @@ fn sink_common<I: Inst>(func: &mut Function<I>, siblings: &[Block]) {
 }
 
 /// What two instructions must agree on for one to do for both.
-fn merge_key<I: Inst>(item: &Item<I>) -> (&I, Origin) {
+pub(super) fn merge_key<I: Inst>(item: &Item<I>) -> (&I, Origin) {
     (&item.inst, Origin { location: Default::default(), ..item.origin })
 }
 

@@ -5,20 +5,27 @@ use crate::ir::SymbolId;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::{CALLEE_SAVED, LOW, LR};
 use crate::isa::arm32::{Arm, Function};
-use crate::machine::{Callee, Inst as _, Item, PhysReg, Pseudo, RegSet};
-use std::collections::BTreeMap;
+use crate::machine::{Callee, Exit, Inst as _, Item, PhysReg, Pseudo, RegSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Saved whenever a high register is, and dead on entry.
 const CARRIER: PhysReg = PhysReg::int(4);
 
 pub fn keep_in_registers(arm: &Arm, func: &mut Function) {
     let mut counts: BTreeMap<SymbolId, u32> = BTreeMap::new();
-    for item in func.items() {
-        if let Some(Pseudo::Call(call)) = item.inst.as_pseudo()
-            && let Callee::Direct(symbol) = call.callee
-            && !call.kept
-        {
-            *counts.entry(symbol).or_default() += 1;
+    // Tail merging will leave one of the calls that end the function, as failed assertions' do.
+    let mut last_calls = BTreeSet::new();
+    for block in func.order.iter().map(|&block| &func.blocks[block]) {
+        for (index, item) in block.items.iter().enumerate() {
+            if let Some(Pseudo::Call(call)) = item.inst.as_pseudo()
+                && let Callee::Direct(symbol) = call.callee
+                && !call.kept
+            {
+                let is_last = block.exit == Exit::Leave && index + 1 == block.items.len();
+                if !is_last || func.frame.no_merge || last_calls.insert(symbol) {
+                    *counts.entry(symbol).or_default() += 1;
+                }
+            }
         }
     }
     let mut counts: Vec<_> = counts.into_iter().filter(|&(_, count)| count > 3).collect();
