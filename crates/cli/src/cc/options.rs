@@ -1,7 +1,7 @@
 //! The options that clang gives to LLVM's back end alone.
 //!
-//! The IR records all the others, and its reader honours or refuses them. Of those that it does not
-//! record, these need nothing:
+//! The IR records all the others, and its reader honours or refuses them. A test tries every option
+//! of clang's to find those that it does not record. Of those, these need nothing:
 //!
 //! - What is always done: `-ffunction-sections`, `-fdata-sections`, `-fstack-size-section`,
 //!   `-fforce-dwarf-frame`.
@@ -36,6 +36,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("-fthinlto-index", "-fthinlto-index", ""),
     ("-funified-lto", "-funified-lto", ""),
     ("-gdwarf64", "-gdwarf64", ""),
+    ("-msave-temp-labels", "-Wa,-L", ""),
     ("-split-dwarf-file", "-gsplit-dwarf", ": use -g"),
     ("-stack-usage-file", "-fstack-usage", ": `clif-mcu stack` reads the object or the image"),
 ];
@@ -70,6 +71,10 @@ pub fn check(job: &Job) -> Result<()> {
         if let Some(value) = job.values(option).find(|value| !known.contains(value)) {
             bail!("{file}: `{prefix}{value}` is not supported");
         }
+    }
+    // Only the level reaches the IR.
+    if job.values("-mrelocation-model").last() == Some("pic") && !job.has("-pic-level") {
+        bail!("{file}: `-mrelocation-model pic` is not supported: use -fPIC");
     }
     check_llvm(job)
 }

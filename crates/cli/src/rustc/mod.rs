@@ -85,6 +85,12 @@ impl Arguments {
                 "`--emit {kind}` is not supported, since machine code is made at the link"
             );
         }
+        if let Some(model) = options.codegen("relocation-model") {
+            ensure!(
+                !model.contains("ropi") && model != "rwpi",
+                "`-C relocation-model={model}` is not supported"
+            );
+        }
         let linker = options.linker(triple)?;
         let settings = Settings {
             // Rustc tells from a linker's name what arguments it takes.

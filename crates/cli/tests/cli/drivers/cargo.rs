@@ -168,6 +168,7 @@ fn what_cannot_be_done_is_explained() {
     let main = format!("clif-mcu {rustc} main.rs --extern lib=liblib.rlib");
     folder.ok(&format!("chmod +x old; clif-mcu {rustc} --crate-type lib lib.rs; {main}"));
     folder.refuses(&format!("CLIF_MCU_LLVM_DIS=./old {main}"), &["LLVM 14", "llvm-tools"]);
+    folder.refuses(&format!("{main} -C relocation-model=rwpi"), &["rwpi"]);
     folder.refuses(&format!("{main} --emit obj"), &["--emit obj"]);
     folder.ok(&format!("{rustc} --crate-type lib -C embed-bitcode=no lib.rs"));
     folder.refuses(&main, &["liblib.rlib", "only LLVM's machine code"]);

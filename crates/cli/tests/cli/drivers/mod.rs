@@ -2,6 +2,7 @@
 
 mod cargo;
 mod cc;
+mod clang_options;
 mod msp430;
 
 use crate::Folder;
