@@ -27,6 +27,9 @@ pub struct Arguments {
     /// Write Arm's unwind tables, so that exceptions and backtraces can pass through the code
     #[arg(long)]
     unwind_tables: bool,
+    /// Give every variable of LLVM IR a section of its own, even under -Oz
+    #[arg(long)]
+    no_global_merge: bool,
     #[command(flatten)]
     target: TargetArguments,
     #[command(flatten)]
@@ -63,7 +66,8 @@ impl Arguments {
             wasm: &self.wasm,
         };
         let sources = self.files.iter().map(|path| Source::read(path, self.format));
-        let sources = sources.collect::<Result<Vec<_>>>()?;
+        let mut sources = sources.collect::<Result<Vec<_>>>()?;
+        sources.iter_mut().for_each(|source| source.keeps_variables_apart = self.no_global_merge);
         request.after_stage("read");
         let artifacts = request.compile(&sources)?;
         request.after_stage("emit");

@@ -7,6 +7,7 @@ use crate::ast::{
 use crate::error::{Diag, Result, bail, ensure};
 use crate::layout::Scalar;
 use crate::limits::DATA_BYTES;
+use crate::section_anchors::Anchored;
 use crate::symbols::Unit;
 use cranelift_mcu::McuModule;
 use cranelift_module::{DataDescription, DataId, FuncOrDataId, Module};
@@ -48,6 +49,7 @@ impl<'a> Unit<'a> {
         id: DataId,
         global: &Global<'_>,
         variable: &'a Variable<'a>,
+        anchored: Option<Anchored>,
         module: &mut McuModule,
     ) -> Result<()> {
         self.ir.check_attributes(&variable.attributes)?;
@@ -93,6 +95,12 @@ impl<'a> Unit<'a> {
             module.set_nobits(id)?;
         }
         description.custom_section = properties.section.as_deref().or(by_pragma).map(str::to_owned);
+        if let Some(Anchored { anchor, offset, align }) = anchored {
+            let family = if kind == SectionKind::Bss { "bss" } else { "data" };
+            description.custom_section =
+                Some(format!(".{family}.{}", self.ir.globals[anchor].name));
+            description.align = if offset == 0 { Some(align.into()) } else { description.align };
+        }
         if variable.constant && global.properties.unnamed_address {
             module.allow_merging(id)?;
         }

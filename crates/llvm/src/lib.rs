@@ -27,6 +27,7 @@ mod limits;
 mod linking;
 mod offset;
 mod parse;
+mod section_anchors;
 mod signature;
 mod subtarget;
 mod symbols;

@@ -4,6 +4,7 @@ use crate::ast::{self, Attribute, Constant, Global, GlobalId, Item, Operand, Sec
 use crate::error::{Result, bail, ensure};
 use crate::function::{Builtin, ProcessorOperation};
 use crate::layout::Layouts;
+use crate::section_anchors::Anchored;
 use crate::signature::Prototype;
 use cranelift_codegen::entity::SecondaryMap;
 
@@ -27,12 +28,25 @@ pub struct Unit<'a> {
     pub ir: &'a ast::Module<'a>,
     pub layouts: Layouts<'a>,
     pub symbols: SecondaryMap<GlobalId, Symbol>,
+    pub anchored: SecondaryMap<GlobalId, Option<Anchored>>,
 }
 
 impl<'a> Unit<'a> {
     pub fn declare(ir: &'a ast::Module<'a>, module: &mut McuModule) -> Result<Self> {
-        let mut unit =
-            Self { ir, layouts: Layouts::new(ir, module.target())?, symbols: SecondaryMap::new() };
+        let mut unit = Self {
+            ir,
+            layouts: Layouts::new(ir, module.target())?,
+            symbols: SecondaryMap::new(),
+            anchored: SecondaryMap::new(),
+        };
+        if matches!(module.target().isa(), Isa::Arm(_)) && !ir.keeps_variables_apart {
+            for (id, place) in unit.anchored_variables() {
+                // A section holds its variables in the order of their declarations.
+                unit.declare_global(&ir.globals[id], module)
+                    .map_err(|error| error.at(ir.globals[id].offset))?;
+                unit.anchored[id] = Some(place);
+            }
+        }
         unit.for_each_global(|unit, id, global| {
             unit.declare_global(global, module).map(|new| unit.symbols[id] = new)
         })?;
@@ -204,7 +218,7 @@ impl<'a> Unit<'a> {
         match (&global.item, self.symbols[id]) {
             _ if !global.is_defined() => Ok(()),
             (Item::Variable(variable), Symbol::Data(data)) => {
-                self.define_data(data, global, variable, module)
+                self.define_data(data, global, variable, self.anchored[id], module)
             }
             (Item::Variable(variable), _) => self.special_list(&global.name, variable, module),
             (&Item::Alias(original), _) => {

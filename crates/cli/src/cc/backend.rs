@@ -75,7 +75,10 @@ pub fn run(driver: &Driver, job: Job) -> Result<()> {
         diagnostic::warn(format_args!("{name}: assembly text has no debugging information"));
     }
     let (goal, warnings) = (goal(&job).unwrap_or(Level::None), Warnings::of_compile(&job.words));
-    output::write(path, &Unit::read(&ir, name)?.compile(emit, goal, &warnings)?)
+    output::write(
+        path,
+        &Unit::read(&ir, name)?.with_options_of(&job).compile(emit, goal, &warnings)?,
+    )
 }
 
 /// The runtime library for the target that the command line would compile C for, even if it only links.

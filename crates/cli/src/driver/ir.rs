@@ -1,5 +1,6 @@
 //! Compiling IR that the user never sees, with errors and warnings placed in the source that it came from.
 
+use super::Job;
 use super::warnings::{Severity, Warnings};
 use crate::diagnostic::{self, Diagnostic};
 use crate::input::{Emit, Request, Source, Warning};
@@ -23,6 +24,13 @@ impl Unit {
         let mut source = Source::read(path.as_ref(), None)?;
         source.path = format!("{name} (as LLVM IR)").into();
         Ok(Self { source, name: name.into() })
+    }
+
+    /// Applies the options that a job gives to LLVM's back end.
+    pub fn with_options_of(mut self, job: &Job) -> Self {
+        let mut values = job.words.iter().filter_map(|word| word.split_once("-arm-global-merge="));
+        self.source.keeps_variables_apart = matches!(values.next_back(), Some((_, "false" | "0")));
+        self
     }
 
     pub fn text(&self) -> &str {

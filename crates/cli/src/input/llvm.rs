@@ -30,7 +30,11 @@ pub fn parse(source: &Source) -> Result<Ir<'_>> {
         "`{}` is LLVM bitcode: give clang -S, or turn it into text with llvm-dis",
         source.path.display()
     );
-    Ir::parse(source.text()?).map_err(|error| locate(source, error))
+    let mut ir = Ir::parse(source.text()?).map_err(|error| locate(source, error))?;
+    if source.keeps_variables_apart {
+        ir.keep_variables_apart();
+    }
+    Ok(ir)
 }
 
 pub fn triple(source: &Source, ir: &Ir) -> Result<Option<String>> {

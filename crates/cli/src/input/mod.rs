@@ -73,6 +73,8 @@ pub struct Source {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
     pub format: Format,
+    /// Whether the variables of LLVM IR each keep a section of their own.
+    pub keeps_variables_apart: bool,
 }
 
 /// The contents of a file, or of standard input for `-`.
@@ -106,7 +108,7 @@ impl Source {
         })?;
         let bytes = read(path)?;
         ensure!(!bytes.trim_ascii().is_empty(), "`{}` is empty", name.display());
-        Ok(Self { path: name.into(), bytes, format })
+        Ok(Self { path: name.into(), bytes, keeps_variables_apart: false, format })
     }
 
     /// The target that this is compiled for, if it has a say in that.

@@ -30,6 +30,8 @@ pub enum Attribute<'s> {
 
     /// A handler, and the MSP430 vector to put it in.
     InterruptVector(u16),
+    /// `minsize`
+    LeastSize,
     NoFloatTraps,
     NoInfinities,
     NoNans,

@@ -43,6 +43,8 @@ pub struct Module<'s> {
     /// The metadata nodes that begin with a global, by number.
     pub global_nodes: FxHashMap<u32, GlobalId>,
     pub has_debug_info: bool,
+    /// Whether no variables may share an anchor.
+    pub keeps_variables_apart: bool,
     /// The `branch_weights` metadata nodes, by number.
     pub branch_weights: FxHashMap<u32, Vec<u32>>,
     /// The small number that stands for each block whose address is taken.

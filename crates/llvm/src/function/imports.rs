@@ -55,6 +55,10 @@ impl Builder<'_> {
     }
 
     pub(super) fn global_address(&mut self, global: GlobalId) -> Result<Value> {
+        if let Some(place) = self.unit.anchored[global].filter(|place| place.anchor != global) {
+            let anchor = self.global_address(place.anchor)?;
+            return Ok(self.add_constant(anchor, place.offset.into()));
+        }
         Ok(match self.unit.item(global)? {
             FuncOrDataId::Func(id) => {
                 let signature = self.module.declarations().get_function_decl(id).signature.clone();

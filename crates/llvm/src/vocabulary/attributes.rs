@@ -27,6 +27,7 @@ pub static KEYWORD_ATTRIBUTES: Table<Form> = Table::new(
         ("hot", Honoured(Flag(Attribute::Hot))),
         ("noinline", Honoured(Flag(Backend(Ext::NoInline)))),
         ("nomerge", Honoured(Flag(Backend(Ext::NoMerge)))),
+        ("minsize", Honoured(Flag(Attribute::LeastSize))),
         ("nounwind", Honoured(Flag(Attribute::NoUnwind))),
         ("optnone", Honoured(Flag(Attribute::OptimizeNone))),
         ("returns_twice", Honoured(Flag(Attribute::ReturnsTwice))),
@@ -38,7 +39,7 @@ pub static KEYWORD_ATTRIBUTES: Table<Form> = Table::new(
          readonly speculatable vscale_range willreturn writeonly",
             Harmless(FACT),
         ),
-        ("inlinehint minsize optdebug optforfuzzing optsize", Harmless(HINT)),
+        ("inlinehint optdebug optforfuzzing optsize", Harmless(HINT)),
         (
             "alwaysinline coro_elide_safe coro_only_destroy_when_complete \
          disable_sanitizer_instrumentation noprofile nosanitize_bounds nosanitize_coverage \

@@ -76,6 +76,7 @@ impl Lto<'_> {
 
     fn compile_resolved(&self, resolution: Resolution, tool: &Disassembler) -> Result<Compiled> {
         let units = tool.read(self.session, &bitcode::modules(&resolution.bitcode))?;
+        let units = Vec::from_iter(units.into_iter().map(|it| it.with_options_of(&self.resolver)));
         let (goal, warnings) = (self.goal, &self.warnings);
         let wrapped = Vec::from_iter(self.resolver.linker_values("wrap"));
         let compile = |unit: &Unit| {

@@ -261,6 +261,48 @@ fn warning_options_reach_the_back_end() {
 }
 
 #[test]
+fn variables_that_are_used_together_share_an_address() {
+    let folder = project();
+    folder.write(
+        "main.c",
+        r#"static volatile char byte;
+        static volatile long long wide;
+        static volatile short half, one = 1, two = 2;
+        static volatile int a, b, dead, also_dead, large[9], *const pointer = &b;
+        __attribute__((used)) static volatile int used;
+        volatile int public;
+        static volatile int aliased; extern volatile int alias __attribute__((alias("aliased")));
+        static void callback(void) { dead++; }
+        static void (*volatile hook)(void) = callback;
+        void unused(void) { dead = also_dead + one; hook(); }
+        int main(void) {
+            volatile int *volatile through = pointer;
+            a = 3, byte = 4, wide = 5, half = 6, *through = 7, large[8] = 8, used = 9, public = 10, alias = 11;
+            return a + byte + wide + half + b + large[8] + used + public + aliased + one + two != 66;
+        }"#,
+    );
+    let sections = |options: &str| {
+        let symbols = folder.ok(&format!(
+            "{CC} {options} -c main.c; {CC} start.S main.o -nostdlib {LLD} -T ram.ld -Wl,--gc-sections
+            {QEMU} a.out; llvm-nm-22 a.out"
+        ));
+        assert!(
+            ["dead", "hook", "callback"].iter().all(|name| !symbols.contains(name)),
+            "{symbols}"
+        );
+        folder.ok(r"llvm-readelf-22 -S main.o | grep -oE ' \.(bss|data)\.\w+' | sort | tr -d '\n'")
+    };
+    folder.ok("sed 's/^  .DISCARD/  .data 0x20000000 : { *(.data* .bss*) }\\n&/' mps2.ld > ram.ld");
+    assert_eq!(
+        sections("-Oz"),
+        " .bss.alias .bss.also_dead .bss.byte .bss.large .bss.public .bss.used .data.hook .data.one"
+    );
+    for options in ["-Oz -mno-global-merge", "-Os"] {
+        assert_eq!(sections(options).matches(" .").count(), 14);
+    }
+}
+
+#[test]
 fn what_cannot_be_done_is_refused() {
     let folder = project();
     folder.write("gcd.o", "old");
