@@ -1,6 +1,7 @@
 //! `clif-mcu`, the command line of cranelift-mcu.
 
 mod cc;
+mod command;
 mod compile;
 mod diagnostic;
 mod driver;
@@ -37,7 +38,7 @@ enum Command {
     Links(cc::Links),
     /// Run rustc with this back end; RUSTC_WRAPPER=clif-mcu has cargo do so
     Rustc(rustc::Arguments),
-    /// Run a program's `main` on a simulator
+    /// Run a program's `main`, or a WebAssembly module with WASI, on a simulator
     Run(run::Arguments),
     /// Run .clif test files
     Test(test::Arguments),

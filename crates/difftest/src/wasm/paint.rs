@@ -33,6 +33,7 @@ pub(super) fn run(args: &Args, small: bool) -> Result<()> {
             let wasm = wat::parse_str(calls::module(&mut rng))?;
             let mut options = Options::default();
             options.name = format!("m{seed}");
+            options.ram = args.ram;
             options.linking = if rng.u32(..3) == 0 { Linking::Dynamic } else { Linking::Static };
             let compiled = cranelift_mcu_wasm::compile(&wasm, &target, &options)
                 .with_context(|| format!("seed {seed}"))?;

@@ -3,9 +3,13 @@
 use super::{Case, MOST_ELEMENTS};
 use anyhow::Result;
 use arbitrary::Unstructured;
-use cranelift_mcu_wasm::wasmparser::{ExternalKind, Parser, Payload};
+use cranelift_mcu_wasm::wasmparser::types::Types;
+use cranelift_mcu_wasm::wasmparser::{
+    BinaryReader, CodeSectionReader, ExternalKind, Operator, Parser, Payload, Validator,
+    WasmFeatures,
+};
 use fastrand::Rng;
-use wasm_encoder::{ExportKind, ExportSection, RawSection};
+use wasm_encoder::{Encode, ExportKind, InstructionSink, RawSection};
 use wasm_smith::{Config, MemoryOffsetChoices, Module};
 
 pub(super) fn case(rng: &mut Rng, most_memory: u32) -> Result<Case> {
@@ -39,37 +43,100 @@ pub(super) fn case(rng: &mut Rng, most_memory: u32) -> Result<Case> {
         wide_arithmetic_enabled: false,
         ..Config::default()
     };
-    let entropy: Vec<_> = std::iter::repeat_with(|| rng.u8(..)).take(1 << 15).collect();
-    let open = Module::new(config, &mut Unstructured::new(&entropy))?.to_bytes();
-    Ok(Case {
-        compiled: if rng.bool() { only_functions_exported(&open)? } else { open.clone() },
-        open,
-    })
+    // A module that must not trap gets a whole page, even where that is too much.
+    let open = loop {
+        let entropy: Vec<_> = std::iter::repeat_with(|| rng.u8(..)).take(1 << 15).collect();
+        let wasm = Module::new(config.clone(), &mut Unstructured::new(&entropy))?.to_bytes();
+        let types = Validator::new_with_features(WasmFeatures::all()).validate_all(&wasm)?;
+        let memory = types.as_ref().memory_at(0);
+        if memory.initial * u64::from(memory.page_size()) <= most_memory.into() {
+            break rewrite(&wasm, |payload, section| {
+                canonical_conversions(payload, section, &types)
+            })?;
+        }
+    };
+    let compiled = if rng.bool() { rewrite(&open, only_functions_exported)? } else { open.clone() };
+    Ok(Case { compiled, open })
 }
 
-fn only_functions_exported(wasm: &[u8]) -> Result<Vec<u8>> {
+/// Copies a module, but for the sections that `replace` gives new contents.
+fn rewrite(
+    wasm: &[u8],
+    replace: impl Fn(&Payload, &[u8]) -> Result<Option<Vec<u8>>>,
+) -> Result<Vec<u8>> {
     let mut module = wasm_encoder::Module::new();
     for payload in Parser::new(0).parse_all(wasm) {
-        match payload? {
-            Payload::ExportSection(exports) => {
-                let mut section = ExportSection::new();
-                for export in exports {
-                    let export = export?;
-                    if export.kind == ExternalKind::Func {
-                        section.export(export.name, ExportKind::Func, export.index);
-                    }
-                }
-                module.section(&section);
-            }
-            payload => {
-                if let Some((id, range)) = payload.as_section() {
-                    module.section(&RawSection {
-                        id,
-                        data: &wasm[range.start as usize..range.end as usize],
-                    });
-                }
-            }
+        let payload = payload?;
+        if let Some((id, range)) = payload.as_section() {
+            let old = &wasm[range.start as usize..range.end as usize];
+            module.section(&RawSection {
+                id,
+                data: replace(&payload, old)?.as_deref().unwrap_or(old),
+            });
         }
     }
     Ok(module.finish())
+}
+
+fn only_functions_exported(payload: &Payload, _: &[u8]) -> Result<Option<Vec<u8>>> {
+    let Payload::ExportSection(exports) = payload else { return Ok(None) };
+    let mut exports = exports.clone().into_iter().collect::<Result<Vec<_>, _>>()?;
+    exports.retain(|export| export.kind == ExternalKind::Func);
+    let mut section = Vec::new();
+    exports.len().encode(&mut section);
+    for export in exports {
+        export.name.encode(&mut section);
+        ExportKind::Func.encode(&mut section);
+        export.index.encode(&mut section);
+    }
+    Ok(Some(section))
+}
+
+/// The payload of a NaN that is demoted or promoted is open, and wasm-smith lets it through.
+fn canonical_conversions(
+    payload: &Payload,
+    section: &[u8],
+    types: &Types,
+) -> Result<Option<Vec<u8>>> {
+    let Payload::CodeSectionStart { count, .. } = payload else { return Ok(None) };
+    let mut code = Vec::new();
+    count.encode(&mut code);
+    for (body, index) in CodeSectionReader::new(BinaryReader::new(section, 0))?.into_iter().zip(0..)
+    {
+        let (body, ty) = (body?, types[types.as_ref().core_function_at(index)].unwrap_func());
+        let mut locals = body.get_locals_reader()?;
+        let (groups, start) = (locals.get_count(), locals.original_position() as usize);
+        let counts = (0..groups).map(|_| Ok(locals.read()?.0));
+        let single = ty.params().len() as u32 + counts.sum::<Result<u32>>()?;
+        let mut bytes = Vec::new();
+        (groups + 2).encode(&mut bytes);
+        bytes.extend(&section[start..locals.original_position() as usize]);
+        bytes.extend([1, 0x7d, 1, 0x7c]); // One more `f32`, and one more `f64`.
+
+        let mut operators = body.get_operators_reader()?;
+        while !operators.eof() {
+            let (operator, offset) = operators.read_with_offset()?;
+            bytes.extend(&section[offset as usize..operators.original_position() as usize]);
+            let (mut sink, double) = (InstructionSink::new(&mut bytes), single + 1);
+            match operator {
+                Operator::F32DemoteF64 => sink
+                    .local_tee(single)
+                    .f32_const(f32::NAN.into())
+                    .local_get(single)
+                    .local_get(single)
+                    .f32_eq()
+                    .select(),
+                Operator::F64PromoteF32 => sink
+                    .local_tee(double)
+                    .f64_const(f64::NAN.into())
+                    .local_get(double)
+                    .local_get(double)
+                    .f64_eq()
+                    .select(),
+                _ => continue,
+            };
+        }
+        bytes[..].encode(&mut code);
+    }
+    Ok(Some(code))
 }
