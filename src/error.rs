@@ -21,7 +21,7 @@ pub enum Error {
         /// The source location of the instruction, or the default one for the whole function.
         location: SourceLoc,
     },
-    /// The text of the word-level IR is malformed.
+    /// Assembly outside a function, or the text of the word-level IR, is malformed.
     #[error("{line}:{column}: {message}")]
     Syntax {
         /// The line, counted from 1.

@@ -1,8 +1,10 @@
 //! A compiled function, and all that is known about its bytes.
 
 pub mod call_graph;
+pub(crate) mod object;
 mod reloc;
 mod relocate;
+pub(crate) mod sections;
 mod trap;
 
 pub use reloc::{Field20, Reloc, RelocKind, Symbol};
@@ -48,6 +50,19 @@ pub struct CompiledFunction {
     pub(crate) own_target: Option<(&'static str, crate::target::Isa)>,
     /// Whether it belongs in Arm's unwind tables.
     pub(crate) unwound: bool,
+    pub(crate) assembly: Option<Arc<object::Inline>>,
+}
+
+impl CompiledFunction {
+    /// The calls that the compiler has made, and not inline assembly.
+    pub(crate) fn compiled_calls(&self) -> impl Iterator<Item = &CallSite> {
+        let ranges =
+            self.assembly.as_ref().filter(|it| it.has_calls).map_or(&[][..], |it| &it.ranges);
+        self.calls.iter().filter(|call| {
+            let next = ranges.get(ranges.partition_point(|it| it.end <= call.offset));
+            !next.is_some_and(|it| it.contains(&call.offset))
+        })
+    }
 }
 
 /// An instruction that traps.

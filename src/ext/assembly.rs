@@ -1,13 +1,14 @@
 //! Inline assembly, and how it is spelled in a reserved name.
 
 use super::Constraint;
-use crate::target::Isa;
+use cranelift_codegen::ir::Function;
 use std::fmt::{self, Write};
 
 /// A template and its constraints, in the syntax of LLVM IR: `mrs $0, primask` and `=r`.
 ///
 /// The results of the call are the `=` operands. Its arguments are the others, with an address for
-/// each `*` operand. The instructions stay together and in order with every memory access, and may
+/// each `*` operand. With labels (`!i`) there is one more result, a word: 0 if control runs off the
+/// end, and else the number of the label that it has jumped to, from 1. The instructions stay together and in order with every memory access, and may
 /// change the flags.
 ///
 /// In a reserved name the template comes first, then `W`, then the constraints. Lower-case letters
@@ -42,34 +43,55 @@ impl InlineAssembly {
         &self.constraints
     }
 
-    /// Whether the template has nothing but comments, so that only its constraints matter.
-    pub fn is_blank(&self, isa: &Isa) -> bool {
-        Self::code(&self.template, isa).is_some_and(|code| code.trim().is_empty())
+    /// The same, with the text that `new` gives for an operand's number and modifier in its place.
+    /// That text is part of a template too.
+    pub fn substitute(&self, new: impl Fn(usize, &str) -> Option<String>) -> Self {
+        let template = self.rewrite(|_, whole, operand| {
+            let new = operand.and_then(|(number, modifier)| new(number.parse().ok()?, modifier));
+            new.unwrap_or_else(|| whole.into())
+        });
+        Self { template, constraints: self.constraints.clone() }
     }
 
-    /// A template with a line for each statement and no comments, unless one is not closed.
-    pub(crate) fn code(template: &str, isa: &Isa) -> Option<String> {
-        // `$(` is how clang writes a brace.
-        let (comment, separators): (_, &[_]) =
-            if matches!(isa, Isa::Arm(_)) { ("@", &[";"]) } else { (";", &["$(", "{"]) };
-        let (mut code, mut rest) = (String::new(), template);
-        while let Some(first) = rest.chars().next() {
-            if let Some(inside) = rest.strip_prefix("/*") {
-                rest = inside.split_once("*/")?.1;
-                code.push(' ');
-            } else if rest.starts_with(comment) || rest.starts_with("//") {
-                rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
-            } else if let Some(after) = separators.iter().find_map(|it| rest.strip_prefix(it))
-                && !code.ends_with('$')
-            {
-                rest = after;
-                code.push('\n');
-            } else {
-                rest = &rest[first.len_utf8()..];
-                code.push(first);
-            }
+    /// The text for an assembler. `operand` is given the text so far, a number and a modifier.
+    pub(crate) fn expand(&self, operand: impl Fn(&str, &str, &str) -> String) -> String {
+        self.rewrite(|before, whole, found| match (found, whole) {
+            (Some((number, modifier)), _) => operand(before, number, modifier),
+            // These are how clang writes braces and a bar.
+            (None, "$(") => "{".into(),
+            (None, "$)") => "}".into(),
+            (None, "$|") => "|".into(),
+            (None, _) => "$".into(),
+        })
+    }
+
+    /// Replaces all that starts with `$`. `new` is given the text so far, that, and any operand's parts.
+    fn rewrite(&self, new: impl Fn(&str, &str, Option<(&str, &str)>) -> String) -> String {
+        let (mut text, mut rest) = (String::new(), &*self.template);
+        while let Some(start) = rest.find('$') {
+            text += &rest[..start];
+            let after = &rest[start + 1..];
+            let digits = after.find(|it: char| !it.is_ascii_digit()).unwrap_or(after.len());
+            let braced = after
+                .strip_prefix('{')
+                .and_then(|it| Some(&it[..it.bytes().take(32).position(|it| it == b'}')?]));
+            let (length, operand) = match braced {
+                Some(inside) => {
+                    (inside.len() + 2, Some(inside.split_once(':').unwrap_or((inside, ""))))
+                }
+                None if digits > 0 => (digits, Some((&after[..digits], ""))),
+                None => (after.starts_with(['$', '(', ')', '|']).into(), None),
+            };
+            text += &new(&text, &rest[start..][..1 + length], operand);
+            rest = &after[length..];
         }
-        Some(code)
+        text + rest
+    }
+
+    /// Every template that a function has declared.
+    pub(crate) fn all_in(func: &Function) -> impl Iterator<Item = Self> {
+        let names = func.dfg.ext_funcs.values().filter_map(|data| super::reserved(&data.name));
+        names.filter_map(|name| Self::parse(name.strip_prefix("asm_")?))
     }
 
     pub(super) fn parse(name: &str) -> Option<Self> {

@@ -71,6 +71,9 @@ pub enum Attribute {
     /// calls no helper but those for floats, atomics, thread-local variables and traps.
     /// [`McuModule::set_section`](crate::McuModule::set_section) implies this.
     OwnSection,
+    /// The function's code is its inline assembly and nothing else: no prologue, and no return. The
+    /// assembly finds the arguments where the calling convention has put them.
+    Naked,
 }
 
 /// When a function links a frame record into the chain that the frame pointer starts.

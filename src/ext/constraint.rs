@@ -53,6 +53,11 @@ impl Constraint {
         self.is_output() && !self.indirect
     }
 
+    /// Whether the operand is a label that the template may jump to: `!i`. It has no argument.
+    pub fn is_label(&self) -> bool {
+        matches!(&self.place, Place::Classes(codes) if codes == "!i")
+    }
+
     /// Any text can be read. What means nothing on a target is refused when it is compiled.
     pub(super) fn parse_list(text: &str) -> Vec<Self> {
         text.split(',').map(str::trim).filter(|word| !word.is_empty()).map(Self::parse).collect()
@@ -73,6 +78,37 @@ impl Constraint {
             None => first_choice.parse().map_or_else(|_| Place::Classes(codes.into()), Place::Tied),
         };
         Self { direction, indirect: has('*'), place }
+    }
+}
+
+impl Place {
+    /// Each of its letters, or two where they follow a `^`.
+    pub(crate) fn codes(&self) -> impl Iterator<Item = &str> {
+        let mut rest = if let Self::Classes(codes) = self { codes } else { "" };
+        std::iter::from_fn(move || {
+            let (text, length) = rest.strip_prefix('^').map_or((rest, 1), |text| (text, 2));
+            let code;
+            (code, rest) = text.split_at_checked(length)?;
+            Some(code)
+        })
+    }
+
+    /// Whether a number or a symbol may stand in the template's text.
+    pub fn allows_constant(&self) -> bool {
+        self.codes().any(|code| code.len() == 1 && "insIJKLMNOPjgX".contains(code))
+    }
+
+    pub(crate) fn allows_memory(&self) -> bool {
+        self.codes().any(|code| code.starts_with(['m', 'Q', 'o', 'U', 'g', 'X', 'V']))
+    }
+
+    /// The register after that of the operand before, which has the word below.
+    pub(crate) fn next_word() -> Self {
+        Self::Classes("+".into())
+    }
+
+    pub(crate) fn is_next_word(&self) -> bool {
+        self.codes().eq(["+"])
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Extensions {
     pub names: Vec<String>,
     /// The symbols that it names and that may be absent from the program.
     pub weak: Vec<crate::code::Symbol>,
+    /// What its inline assembly sees of the module, if it has one.
+    pub surroundings: Option<crate::code::object::Surroundings>,
     pub cpu: Option<String>,
     pub features: Vec<(String, bool)>,
     pub params: Convention,
@@ -25,6 +27,7 @@ pub struct Extensions {
     pub critical: bool,
     pub helper_abi: bool,
     pub keeps_calls: bool,
+    pub naked: bool,
     pub no_jump_tables: bool,
     pub no_merge: bool,
     pub optimized: bool,
@@ -71,6 +74,7 @@ impl Extensions {
             Attribute::HelperAbi => self.helper_abi = true,
             Attribute::Interrupt => _ = self.interrupt.get_or_insert_default(),
             Attribute::KeepCalls => self.keeps_calls = true,
+            Attribute::Naked => self.naked = true,
             // The program stage has heeded these.
             Attribute::NoInline | Attribute::NoIpa => {}
             Attribute::NoJumpTables => self.no_jump_tables = true,

@@ -2,7 +2,9 @@
 
 use super::{Function, Op, System, Type, Value};
 use crate::Result;
-use crate::assembler::{Bank, Block, Input};
+use crate::assembler::inline::{Block, Context, Input};
+use crate::assembler::registers::Bank;
+use crate::code::object::Surroundings;
 use crate::ext::InlineAssembly;
 use crate::target::Isa;
 
@@ -15,10 +17,11 @@ fn bank(ty: Type) -> Bank {
 }
 
 impl Function {
-    /// Assembles `source` for these operands, and gives the operation that runs it.
+    /// Fits `source` to these operands, and gives the operation that runs it.
     pub fn add_assembly(
         &mut self,
         isa: &Isa,
+        surroundings: Option<&Surroundings>,
         source: &InlineAssembly,
         args: &[Value],
         results: &[Type],
@@ -26,10 +29,13 @@ impl Function {
         let input = |&arg: &Value| Input {
             bank: bank(self[arg].ty),
             constant: self.as_word(arg).map(|bits| bits as i32),
+            first: args.iter().take_while(|&&other| other != arg).count(),
         };
         let inputs: Vec<_> = args.iter().map(input).collect();
         let outputs: Vec<_> = results.iter().copied().map(bank).collect();
-        self.assembly.push(Block::assemble(isa, source, &inputs, &outputs)?.into());
-        Ok(Op::System { op: System::Assembly { block: self.assembly.len() as u32 - 1 } })
+        let Surroundings { scope, function } = surroundings.cloned().unwrap_or_default();
+        let (context, index) = (Context { isa: *isa, scope, function }, self.assembly.len());
+        self.assembly.push(Block::new(&context, index, source, &inputs, &outputs)?.into());
+        Ok(Op::System { op: System::Assembly { block: index as u32 } })
     }
 }

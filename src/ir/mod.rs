@@ -136,6 +136,8 @@ pub struct FrameNeeds {
     pub preserve_all: bool,
     /// A call may return twice, so spill slots cannot be shared.
     pub calls_setjmp: bool,
+    /// It saves no register, and has no frame.
+    pub naked: bool,
     /// Equal code is neither merged nor outlined.
     pub no_merge: bool,
     /// Calls do not become tail calls.
@@ -157,7 +159,7 @@ pub struct Function {
     pub calls: PrimaryMap<CallId, Call>,
     /// For each index, which of the block's edges is taken.
     pub tables: PrimaryMap<Table, Vec<u32>>,
-    pub assembly: Vec<std::sync::Arc<crate::assembler::Block>>,
+    pub assembly: Vec<std::sync::Arc<crate::assembler::inline::Block>>,
     /// The bits of each [`Op::VectorConst`].
     pub vectors: Vec<u128>,
     pub symbols: PrimaryMap<SymbolId, Symbol>,

@@ -2,6 +2,7 @@
 //! literal pool goes as late as its loads can reach. Branches that fall short grow, and pools are
 //! placed again, until all are in reach. Nothing shrinks, so this ends.
 
+mod assembly;
 mod pools;
 mod sink;
 mod stack;
@@ -78,6 +79,9 @@ struct Layout<'a, B: Emit> {
     pools: Vec<(usize, Pool)>,
     /// Whether a jump names the block.
     labelled: Vec<bool>,
+    /// The address after the last instruction and the last pool.
+    end: u32,
+    templates: assembly::Templates,
     sink: Sink<'a>,
 }
 
@@ -93,6 +97,8 @@ pub fn run<B: Emit>(
         blocks: vec![(0..0, None); func.blocks.len()],
         pools: Vec::new(),
         labelled: vec![false; func.blocks.len()],
+        end: 0,
+        templates: assembly::Templates::default(),
         sink: Sink { alignment: 2, ..Sink::default() },
     };
     layout.sink.stack.pointer = B::STACK_POINTER;
@@ -102,7 +108,7 @@ pub fn run<B: Emit>(
     layout.choose_aligned();
     layout.place();
     let mut rounds = 0;
-    while layout.relax_branches()? {
+    while layout.assemble()? || layout.relax_branches()? {
         layout.place();
         rounds += 1;
         layout.sink.cautious = rounds >= EXACT_ROUNDS;
@@ -170,6 +176,9 @@ impl<'a, B: Emit> Layout<'a, B> {
 
     fn emit_fragment(&mut self, index: usize) -> u32 {
         let fragment = &self.fragments[index];
+        if let Some(template) = assembly::template(&*fragment.inst) {
+            return self.emit_template(index, template.block.sketch.size);
+        }
         let data = &self.func.blocks[fragment.block];
         if let Exit::Switch(table) = &data.exit
             && fragment.barrier
@@ -282,6 +291,7 @@ impl<'a, B: Emit> Layout<'a, B> {
                 address += fragment.size;
             }
         }
+        self.end = address;
         for block in &self.func.order {
             let first = self.fragments.get(self.blocks[block.index()].0.start);
             self.sink.addresses[block.index()] = first.map_or(address, |fragment| fragment.address);
@@ -394,6 +404,7 @@ impl<'a, B: Emit> Layout<'a, B> {
             }
         }
         self.emit_pool_before(self.fragments.len(), &mut next_pool);
+        self.finish_templates();
         let mut code = self.sink.output.take().expect("it was set above").finish();
         let end = code.bytes.len() as u32;
         code.unwind.retain(|&(at, _)| at < end);

@@ -115,25 +115,9 @@ impl Sink<'_> {
         }
     }
 
+    /// Only measures: layout writes a function's templates itself.
     pub fn put_assembly(&mut self, assembly: &Assembly) {
-        let (block, numbers) = (&assembly.block, assembly.numbers());
-        let text = block.text(&numbers).collect::<Vec<_>>().join("\n    ");
-        if block.escapes {
-            self.unknown_jump();
-        }
-        let (mut before, mut after, mut nop) = (0, 0, (&[][..], ""));
-        if let Some(alignment) = &block.alignment {
-            self.align_function(alignment.bytes);
-            nop = alignment.nop;
-            let (place, size) = (self.offset + alignment.offset, 2 * nop.0.len() as u32);
-            before = (place.next_multiple_of(alignment.bytes) - place) / size;
-            after = alignment.bytes / size - 1 - before;
-        }
-        (0..before).for_each(|_| self.put(nop.0, format_args!("{}", nop.1)));
-        if !text.is_empty() {
-            self.put(&block.encode(&numbers), format_args!("{text}"));
-        }
-        (0..after).for_each(|_| self.put(nop.0, format_args!("{}", nop.1)));
+        self.offset += assembly.block.sketch.size;
     }
 
     /// Bytes that are not an instruction.
@@ -142,10 +126,7 @@ impl Sink<'_> {
         self.offset = range.end;
         if let Some(output) = &mut self.output {
             output.code.bytes.extend(bytes);
-            match output.code.data_ranges.last_mut() {
-                Some(last) if last.end == range.start => last.end = range.end,
-                _ => output.code.data_ranges.push(range),
-            }
+            output.add_data(range);
             output.line(text);
         }
     }
@@ -214,20 +195,6 @@ impl Sink<'_> {
         }
     }
 
-    /// Notes that what follows may go anywhere, as an indirect tail call does.
-    pub fn unknown_jump(&mut self) {
-        if let Some(output) = &mut self.output {
-            output.code.calls.push(CallSite {
-                offset: self.offset,
-                callee: None,
-                depth: self.stack.state.depth.max(0) as u32,
-                return_offset: None,
-                frame_offset: None,
-                handlers: Vec::new(),
-            });
-        }
-    }
-
     /// Notes that the next `bytes` bytes make `call`, and push `pushed` bytes as they do.
     pub fn call(&mut self, call: &Call, bytes: u32, pushed: u32) {
         if let Some(output) = &mut self.output {
@@ -286,7 +253,14 @@ impl Sink<'_> {
 }
 
 impl Output<'_> {
-    fn line(&mut self, line: fmt::Arguments<'_>) {
+    pub fn add_data(&mut self, range: std::ops::Range<u32>) {
+        match self.code.data_ranges.last_mut() {
+            Some(last) if last.end == range.start => last.end = range.end,
+            _ => self.code.data_ranges.push(range),
+        }
+    }
+
+    pub fn line(&mut self, line: fmt::Arguments<'_>) {
         if let Some(text) = &mut self.text {
             let _ = writeln!(text, "    {line}");
         }

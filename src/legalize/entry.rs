@@ -73,7 +73,8 @@ impl Legalizer<'_> {
         frame.no_merge = self.extensions.no_merge;
         frame.saves_floats = self.extensions.saves_floats;
         frame.unwound = self.extensions.unwind_table;
-        frame.record = self.target.flags().preserve_frame_pointers()
+        frame.naked = self.extensions.naked;
+        frame.record = self.target.flags().preserve_frame_pointers() && !frame.naked
             || self.extensions.frame_pointer == Some(FramePointer::All);
         frame.reserves_pointer = matches!(
             self.extensions.frame_pointer,

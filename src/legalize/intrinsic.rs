@@ -145,7 +145,7 @@ impl Legalizer<'_> {
                 return self.processor(operation, args, &results)?.ok_or_else(misfit);
             }
             (Intrinsic::Assembly(source), ..) => {
-                return self.program_assembly(source, args, &results);
+                return self.program_assembly(inst, source, args);
             }
             (_, [to, source, length], []) if source.ty.is_int() && length.ty.is_int() => {
                 self.bulk(intrinsic, to, source, length)?.ok_or_else(misfit)?;

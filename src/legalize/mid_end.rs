@@ -23,6 +23,9 @@ pub fn prepare<'f>(
 ) -> Result<Cow<'f, Function>> {
     let flags = target.flags();
     let func = verified(func, target)?;
+    if extensions.naked {
+        return super::naked::strip(&func, extensions).map(Cow::Owned);
+    }
     // The mid-end merges and moves float operations, even across calls.
     let unwanted = extensions.optimized || extensions.strict_float;
     if flags.opt_level() == OptLevel::None || unwanted || !suits_mid_end(&func) {

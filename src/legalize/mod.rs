@@ -25,6 +25,7 @@ mod memory;
 mod mid_end;
 mod multiply;
 mod multiword;
+mod naked;
 mod operand;
 mod processor;
 mod scalarize;
@@ -101,6 +102,7 @@ struct Legalizer<'a> {
     /// The latest division in the current CLIF block.
     division: Option<divide::Division>,
     has_many_products: OnceCell<bool>,
+    used_values: OnceCell<FxHashSet<clif::Value>>,
 }
 
 impl<'a> Legalizer<'a> {
@@ -134,6 +136,7 @@ impl<'a> Legalizer<'a> {
             signs: FxHashSet::default(),
             division: None,
             has_many_products: OnceCell::new(),
+            used_values: OnceCell::new(),
         })
     }
 

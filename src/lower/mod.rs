@@ -7,12 +7,13 @@ mod frequency;
 pub(crate) use context::lower_prelude;
 pub use context::{List, Lower, Regs};
 
+use crate::assembler::inline;
 use crate::ir::{self, Block, Cfg, Edge, Op, Type, Value};
 use crate::machine::{
     self, Backend, BlockData, Callee, Constraint, Exit, Inst, PhysReg, Pseudo, Reg,
 };
 use crate::target::model::{Goal, TargetModel};
-use crate::{Error, Result, assembler};
+use crate::{Error, Result};
 use cranelift_entity::EntityRef;
 
 /// An instruction set's selection rules.
@@ -79,6 +80,10 @@ pub fn run<B: Select>(
         }
     }
     let (virtuals, remats) = lower.finish();
+    let mut registers = backend.registers(&func.frame);
+    if func.frame.naked {
+        registers.callee_saved = machine::RegSet::EMPTY;
+    }
     let func = machine::Function {
         blocks,
         order: cfg.order.clone(),
@@ -249,12 +254,14 @@ fn lower_assembly<B: Select>(
     let func = lower.func;
     let block = func.assembly[block as usize].clone();
     let results: ir::Values = func.results(inst).collect();
-    let value = |operand: &assembler::Operand| match operand.role {
-        assembler::Role::Input(index) => func[inst].args[index],
-        assembler::Role::Output { index, .. } => results[index],
+    let value = |operand: &inline::Operand| match operand.role {
+        inline::Role::Input(index) => func[inst].args[index],
+        inline::Role::Output { index, .. } => results[index],
     };
     let regs = block.operands.iter().map(|operand| lower.reg(value(operand))).collect();
-    let assembly = machine::Assembly { block, regs, paired: lower.target.f64 };
+    let free = backend.registers(&func.frame).allocatable.mask(machine::Class::Int);
+    let pinned = block.pinned(free).map_err(|it| inline::refusal(&it).at(func[inst].location))?;
+    let assembly = machine::Assembly { block, regs, pinned, paired: lower.target.f64 };
     let allocatable =
         |dynamic| backend.registers(&ir::FrameNeeds { dynamic, ..Default::default() }).allocatable;
     let frame_base = allocatable(false) - allocatable(func.frame.dynamic);

@@ -1,8 +1,9 @@
 //! Writing a module as text for GNU as or LLVM's assembler.
 
 use super::item::{Body, Code, Contents, Item, Items, Referent};
-use super::sections::{self, Fragment, Header, SHF_ARM_PURECODE};
+use super::sections::{self, Fragment, Header};
 use super::{McuModule, SectionGroup, Visibility, attributes, ehabi, misuse};
+use crate::code::sections::{FLAG_LETTERS, KINDS, SHF_ARM_PURECODE};
 use crate::code::{RelocKind, Symbol};
 use crate::target::{Isa, arm::Fpu};
 use cranelift_module::FuncOrDataId::{self, Func};
@@ -40,7 +41,22 @@ pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
     for name in module.start_up_symbols(&sections) {
         directive!(text, ".globl {name}");
     }
-    let mut seen = FxHashSet::default();
+    let mut symbols = module.objects().flat_map(|(_, object)| object.symbols.values());
+    if let Some(symbol) = symbols.find(|it| module.texts.renamed.contains(&it.name)) {
+        return Err(misuse(format!(
+            "assembly has another name for `{}`, so its input must be compiled apart",
+            symbol.name
+        )));
+    }
+    for (source, _) in &module.texts.all {
+        directive!(text, ".text\n{}", source.trim_end());
+        if let Isa::Arm(_) = module.target().isa() {
+            directive!(text, ".syntax unified");
+            text.processor(module.target().cpu(), module.target().isa());
+        }
+    }
+    let assembled = module.objects().flat_map(|(_, object)| &object.sections[1..]);
+    let mut seen: FxHashSet<_> = assembled.map(|section| &section.header.name).collect();
     // LLVM's assembler wants an owner defined before a section names it.
     let mut sections: Vec<_> = sections.iter().collect();
     sections.sort_by_key(|section| section.header.owner.is_some());
@@ -91,17 +107,6 @@ impl Text<'_> {
 
     /// Opens a section. `unique` tells it from an earlier one of the same name.
     fn section(&mut self, header: &Header, unique: Option<usize>) {
-        const LETTERS: [(u32, char); 9] = [
-            (SHF_ALLOC, 'a'),
-            (SHF_WRITE, 'w'),
-            (SHF_EXECINSTR, 'x'),
-            (SHF_MERGE, 'M'),
-            (SHF_STRINGS, 'S'),
-            (SHF_TLS, 'T'),
-            (SHF_GNU_RETAIN, 'R'),
-            (SHF_LINK_ORDER, 'o'),
-            (SHF_GROUP, 'G'),
-        ];
         // GNU as refuses to retain a section on MSP430.
         let refused =
             if matches!(self.module.target().isa(), Isa::Msp430(_)) { SHF_GNU_RETAIN } else { 0 };
@@ -109,17 +114,10 @@ impl Text<'_> {
             | header.owner.map_or(0, |_| SHF_LINK_ORDER)
             | header.group.as_ref().map_or(0, |_| SHF_GROUP);
         let flags: String = match flags & SHF_ARM_PURECODE {
-            0 => LETTERS.iter().filter(|row| flags & row.0 != 0).map(|row| row.1).collect(),
+            0 => FLAG_LETTERS.iter().filter(|row| flags & row.0 != 0).map(|row| row.1).collect(),
             _ => format!("{flags:#x}"),
         };
-        let kind = match header.kind {
-            SHT_NOBITS => "nobits",
-            SHT_NOTE => "note",
-            SHT_INIT_ARRAY => "init_array",
-            SHT_FINI_ARRAY => "fini_array",
-            SHT_PREINIT_ARRAY => "preinit_array",
-            _ => "progbits",
-        };
+        let kind = KINDS.iter().find(|it| it.0 == header.kind).map_or("progbits", |it| it.1);
         let entry_size = if header.flags & SHF_MERGE != 0 { ",1" } else { "" };
         let owner = header.owner.map(|id| format!(",{}", quoted(&self.module.items[id].name)));
         let group = header.group.as_ref().map(|group| match group {

@@ -87,7 +87,14 @@ pub(super) fn tags(module: &McuModule) -> Vec<(u8, u8)> {
     match target.isa() {
         // The instruction set, and the small code and data models.
         Isa::Msp430(features) => vec![(4, 1 + u8::from(features.extended)), (6, 1), (8, 1)],
-        Isa::Arm(features) => arm_tags(features, target.flags().is_pic(), source),
+        Isa::Arm(features) => {
+            let mut tags = arm_tags(features, target.flags().is_pic(), source);
+            for &(tag, value) in module.objects().flat_map(|(_, object)| &object.attributes) {
+                tags.retain(|it| it.0 != tag as u8);
+                tags.insert(tags.partition_point(|it| it.0 < tag as u8), (tag as u8, value as u8));
+            }
+            tags
+        }
     }
 }
 

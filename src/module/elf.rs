@@ -6,6 +6,7 @@ use super::{
     McuModule, SectionGroup, Visibility, assembly, attributes, dwarf, ehabi, headers, msp430, stack,
 };
 use crate::code::RelocKind;
+use crate::code::object::plain_name;
 use crate::target::Isa;
 use cranelift_entity::SecondaryMap;
 use cranelift_module::FuncOrDataId::{self, Data, Func};
@@ -35,8 +36,8 @@ pub(super) type Address = (SymbolId, i32);
 pub(super) struct Writer<'a> {
     pub module: &'a McuModule,
     pub object: Object<'static>,
-    places: FxHashMap<FuncOrDataId, Place>,
-    symbols: FxHashMap<Referent, SymbolId>,
+    pub places: FxHashMap<FuncOrDataId, Place>,
+    pub symbols: FxHashMap<Referent, SymbolId>,
     /// Every section so far, in order.
     sections: Vec<SectionId>,
     /// Each section that is kept and dropped with another, and that one.
@@ -48,6 +49,8 @@ pub(super) struct Writer<'a> {
 /// The object, and what must be added to its file.
 pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
     let mut writer = Writer::new(module);
+    let linked = module.link_assembly().unwrap_or_default();
+    let mut assembled = writer.add_assembled_sections(&linked);
     let sections = sections::place(module);
     let placed: Vec<_> = sections.iter().map(|section| writer.add_section(section)).collect();
 
@@ -59,6 +62,7 @@ pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
             Data(id) => data_objects[id] = entry,
         }
     }
+    writer.add_assembled_symbols(&linked, &mut assembled);
     for name in module.start_up_symbols(&sections) {
         writer.symbol(&Referent::Name(name.into()));
     }
@@ -90,9 +94,11 @@ pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
 impl<'a> Writer<'a> {
     fn new(module: &'a McuModule) -> Self {
         let (isa, items) = (module.target().isa(), &module.items);
+        let mut assembled = module.objects().flat_map(|(_, object)| &object.sections);
+        let retains = assembled.any(|it| it.header.flags & elf::SHF_GNU_RETAIN != 0);
         let (architecture, os_abi, e_flags) = match isa {
             // GNU ld heeds `SHF_GNU_RETAIN` only under GNU's OS ABI.
-            Isa::Arm(_) if items.ids().any(|id| items[id].retained) => {
+            Isa::Arm(_) if retains || items.ids().any(|id| items[id].retained) => {
                 (Architecture::Arm, elf::ELFOSABI_GNU, elf::EF_ARM_EABI_VER5)
             }
             Isa::Arm(_) => (Architecture::Arm, elf::ELFOSABI_NONE, elf::EF_ARM_EABI_VER5),
@@ -147,7 +153,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Adds a section's bytes, and says where each fragment went.
-    fn add_section(&mut self, section: &Section) -> (SectionId, Vec<u64>) {
+    pub fn add_section(&mut self, section: &Section) -> (SectionId, Vec<u64>) {
         let Header { name, kind, flags, group, .. } = &section.header;
         let kind = match *kind {
             elf::SHT_NOBITS => SectionKind::UninitializedData,
@@ -185,7 +191,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn add_label(&mut self, name: &str, (section, value): Place) -> SymbolId {
+    pub fn add_label(&mut self, name: &str, (section, value): Place) -> SymbolId {
         self.object.add_symbol(Symbol { value, ..label(name, SymbolSection::Section(section)) })
     }
 
@@ -278,7 +284,7 @@ impl<'a> Writer<'a> {
                 place => self.add_label(&assembly::start_label(*function), place),
             },
             (_, Some(item)) => self.symbols[&Referent::Item(item)],
-            (Referent::Name(name), None) => self.object.add_symbol(undefined(name)),
+            (Referent::Name(name), None) => self.object.add_symbol(undefined(plain_name(name))),
             (Referent::Item(_), None) => unreachable!("an item resolves to itself"),
         };
         self.symbols.insert(referent.clone(), symbol);

@@ -59,7 +59,9 @@ impl McuModule {
             if let Cow::Owned(renamed) = self.bind_names(&func) {
                 func = renamed;
             }
-            let extensions = self.extensions(id, &func).map_err(|error| self.blame(id, error))?;
+            let mut extensions =
+                self.extensions(id, &func).map_err(|error| self.blame(id, error))?;
+            self.surround(id, &mut extensions);
             heads.push((id, extensions.interrupt.is_some()));
             members.push(Member {
                 id,
@@ -105,7 +107,9 @@ impl McuModule {
         self.begin_definition(id)?;
         let mut options = self.settings.options.clone();
         options.listing |= ctx.want_disasm;
-        let extensions = (self.extensions(id, &ctx.func)).map_err(|error| self.blame(id, error))?;
+        let mut extensions =
+            (self.extensions(id, &ctx.func)).map_err(|error| self.blame(id, error))?;
+        self.surround(id, &mut extensions);
         let (handler, first_outlined) =
             (extensions.interrupt.is_some(), self.items.next_function());
         (self.target().compile_alone(&self.bind_names(&ctx.func), &extensions, &options))
@@ -212,7 +216,7 @@ impl McuModule {
             }
         }
         let mut callees = Vec::new();
-        for call in &code.compiled.calls {
+        for call in code.compiled.compiled_calls() {
             let Some(symbol) = &call.callee else { continue };
             let callee = self.items.referent(id, code, symbol)?;
             if let Some((holder, _)) =

@@ -286,6 +286,10 @@ impl Items {
         Some((holder, offset, self[holder].contents()?))
     }
 
+    pub fn is_defined(&self, id: FuncOrDataId) -> bool {
+        self.definition(id).is_some() || matches!(self[id].body, Body::Common(_))
+    }
+
     /// The functions that the compiler made.
     pub fn compiled(&self) -> impl Iterator<Item = (FuncId, &Item, &Code)> {
         self.functions.iter().filter_map(|(id, item)| Some((id, item, item.code()?)))

@@ -5,6 +5,7 @@
 
 #![expect(clippy::result_large_err, reason = "`ModuleError` is Cranelift's")]
 
+mod assembled;
 mod assembly;
 mod attributes;
 mod builder;
@@ -24,6 +25,7 @@ mod sections;
 mod source;
 mod stack;
 mod symbol;
+mod texts;
 mod weak;
 
 pub use attributes::{Denormals, SourceAbi};
@@ -74,6 +76,7 @@ pub struct McuModule {
     /// The aliases that have the name of a helper.
     helper_aliases: Vec<cranelift_module::FuncOrDataId>,
     sources: source::Sources,
+    texts: texts::Texts,
 }
 
 impl McuModule {
@@ -90,6 +93,7 @@ impl McuModule {
             callers: FxHashMap::default(),
             helper_aliases: Vec::new(),
             sources: source::Sources::default(),
+            texts: texts::Texts::default(),
         }
     }
 
@@ -100,11 +104,14 @@ impl McuModule {
 
     /// Checks that all that must be defined is, and that together it fits in the address space.
     pub fn check(&self) -> ModuleResult<()> {
+        let linked = self.link_assembly()?;
         let is_missing = |&id: &FuncOrDataId| {
-            let promised = self.items.linkage(id).requires_definition()
+            let is_assembled = || {
+                linked.names.get(&*self.items[id].name).is_some_and(|it| it.definition.is_some())
+            };
+            let promised = self.items.linkage(id).requires_definition() && !is_assembled()
                 || matches!(self.items[id].body, Body::Alias { .. });
-            let is_common = matches!(self.items[id].body, Body::Common(_));
-            promised && !is_common && self.items.definition(id).is_none()
+            promised && !self.items.is_defined(id)
         };
         if let Some(id) = self.items.ids().find(is_missing) {
             let name = &self.items[id].name;
@@ -130,6 +137,7 @@ impl McuModule {
     fn check_writable(&self) -> ModuleResult<()> {
         let items = &self.items;
         self.check_assumptions()?;
+        self.link_assembly()?;
         let is_orphan =
             |&id: &_| items[id].associated.is_some_and(|it| items.definition(it).is_none());
         let problem = "what it is associated with has no section in this module";
@@ -166,6 +174,7 @@ impl McuModule {
         let is_linked = |id| self.is_unwound(id) || self.items[id].associated.is_some();
         let needs_emit = self.settings.options.unwind_tables
             || pending.groups.contains(&0)
+            || self.objects().any(|(_, it)| it.sections.iter().any(|it| it.header.link.is_some()))
             || self.items.ids().any(is_linked);
         let problem = self.check_writable().err().map(|error| error.to_string());
         // A section of no kind is refused by name, which is better than an object that misleads.

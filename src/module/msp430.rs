@@ -99,8 +99,15 @@ impl McuModule {
             return BTreeSet::new();
         }
         let has_common = self.items.ids().any(|id| matches!(self.items[id].body, Body::Common(_)));
-        let names =
-            || sections.iter().map(|it| &*it.header.name).chain(has_common.then_some(COMMON));
+        let names = || {
+            let assembled =
+                self.objects().flat_map(|(_, it)| &it.sections).map(|it| &*it.header.name);
+            sections
+                .iter()
+                .map(|it| &*it.header.name)
+                .chain(assembled)
+                .chain(has_common.then_some(COMMON))
+        };
         let is_needed =
             |starts: &[&str]| names().any(|it| starts.iter().any(|&s| it.starts_with(s)));
         let needed = START_UP.iter().filter(|(_, starts)| is_needed(starts));

@@ -70,6 +70,7 @@ impl McuModule {
         }
         let references = contents.into_iter().flat_map(|it| &it.references).map(|it| &it.to);
         found.extend(references.filter_map(|to| items.resolve(to)));
+        found.extend(self.named_by_assembly(functions));
         let mut trap_prefixes = FxHashSet::default();
         for (_, func) in functions {
             let by_text =

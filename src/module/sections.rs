@@ -3,13 +3,12 @@
 use super::item::{Contents, Item};
 use super::placement::TableEntry;
 use super::{McuModule, SectionGroup, Temperature};
+use crate::code::sections::{SHF_ARM_PURECODE, implied_by};
 use cranelift_module::FuncOrDataId::{self, Data, Func};
 use cranelift_module::{FuncId, Linkage};
 use cranelift_object::object::elf::*;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
-
-pub(super) const SHF_ARM_PURECODE: u32 = 0x2000_0000;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Header {
@@ -41,23 +40,6 @@ pub(super) struct Fragment<'a> {
     pub alignment: u32,
     pub contents: &'a Contents,
 }
-
-/// The sections whose names imply a type and flags, as they do to an assembler.
-const SPECIAL: &[(&str, u32, u32)] = &[
-    (".bss", SHT_NOBITS, SHF_WRITE),
-    (".sbss", SHT_NOBITS, SHF_WRITE),
-    (".gnu.linkonce.b", SHT_NOBITS, SHF_WRITE),
-    (".lower.bss", SHT_NOBITS, SHF_WRITE),
-    (".upper.bss", SHT_NOBITS, SHF_WRITE),
-    (".either.bss", SHT_NOBITS, SHF_WRITE),
-    (".tbss", SHT_NOBITS, SHF_WRITE),
-    (".noinit", SHT_NOBITS, SHF_WRITE),
-    (".init_array", SHT_INIT_ARRAY, SHF_WRITE),
-    (".fini_array", SHT_FINI_ARRAY, SHF_WRITE),
-    (".preinit_array", SHT_PREINIT_ARRAY, SHF_WRITE),
-    (".data", SHT_PROGBITS, SHF_WRITE),
-    (".note", SHT_NOTE, 0),
-];
 
 pub(super) fn place(module: &McuModule) -> Vec<Section<'_>> {
     let defined = |id| Some((id, &module.items[id], module.items[id].contents()?));
@@ -145,13 +127,11 @@ fn header(module: &McuModule, id: FuncOrDataId, item: &Item, contents: &Contents
 }
 
 fn named(name: &str, flags: u32, contents: &Contents) -> Header {
-    let is_under = |family: &str| {
-        name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    let (kind, implied) = match implied_by(name) {
+        (SHT_NOBITS, _) if !contents.is_zero() => (SHT_PROGBITS, 0),
+        // What the definition is decides the other flags.
+        (kind, implied) => (kind, implied & SHF_WRITE),
     };
-    let special = SPECIAL
-        .iter()
-        .find(|&&(family, kind, _)| is_under(family) && (kind != SHT_NOBITS || contents.is_zero()));
-    let (kind, implied) = special.map_or((SHT_PROGBITS, 0), |&(_, kind, flags)| (kind, flags));
     Header { name: name.to_owned(), kind, flags: flags | implied, group: None, owner: None }
 }
 

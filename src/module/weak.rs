@@ -37,13 +37,12 @@ impl McuModule {
         if !matches!(self.target().isa(), Isa::Arm(_)) {
             return Ok(());
         }
-        let (calls, relocs) = (&code.compiled.calls, &code.compiled.relocs);
+        let (calls, relocs) = (code.compiled.compiled_calls(), &code.compiled.relocs);
         let kind_at = |offset| {
             let index = relocs.binary_search_by_key(&offset, |reloc| reloc.offset).ok()?;
             Some(relocs[index].kind)
         };
-        let called =
-            calls.iter().filter_map(|call| Some((call.callee.as_ref()?, kind_at(call.offset))));
+        let called = calls.filter_map(|call| Some((call.callee.as_ref()?, kind_at(call.offset))));
         let near =
             relocs.iter().filter(|reloc| reloc.kind == Rel32).map(|it| (&it.symbol, Some(Rel32)));
         for (symbol, kind) in called.chain(near) {

@@ -83,6 +83,7 @@ impl<B: Select + Emit> Pipeline<'_, B> {
         // Another target may number the float registers in another way.
         let is_known = |index: usize| {
             !members[index].replaceable
+                && !members[index].extensions.naked
                 && !pipelines[index].has_own_target
                 && self.target.model().goal != Goal::None
         };
@@ -167,6 +168,11 @@ fn overwritten<I: Inst>(func: &mut machine::Function<I>) -> RegSet {
         regs |= match item.inst.as_pseudo() {
             Some(Pseudo::Entry { .. } | Pseudo::Undefined { .. }) => RegSet::EMPTY,
             Some(Pseudo::TailCall { call, .. }) => call.clobbers,
+            // What it calls follows the convention, whatever its constraints say.
+            Some(Pseudo::Assembly(it)) if it.block.sketch.calls => crate::machine::Class::ALL
+                .into_iter()
+                .fold(RegSet::EMPTY, |all, class| all | RegSet::all(class)),
+            Some(Pseudo::Assembly(it)) => it.named() | item.inst.reads_and_writes().1,
             _ => item.inst.reads_and_writes().1,
         };
     }

@@ -47,7 +47,13 @@ impl Target {
         func: &clif::Function,
         options: &Options,
     ) -> Result<CompiledFunction> {
-        self.compile_alone(func, &Extensions::decode(func)?, options)
+        let code = self.compile_alone(func, &Extensions::decode(func)?, options)?;
+        if code.assembly.as_ref().is_some_and(|it| it.object.sections.len() > 1) {
+            return Err(Error::unsupported(
+                "inline assembly that writes to another section needs a module",
+            ));
+        }
+        Ok(code)
     }
 
     /// Compiles the text of a function in the word-level IR, for testing passes. Of the passes over

@@ -58,6 +58,8 @@ impl Locals {
                     _ => {}
                 });
                 written |= item.inst.effects().clobbers;
+                calls |= !func.frame.naked
+                    && matches!(item.inst.as_pseudo(), Some(Pseudo::Assembly(it)) if it.block.sketch.calls);
                 if let Some(Pseudo::Call(call)) = item.inst.as_pseudo() {
                     calls = true;
                     call.stack_map.iter().for_each(|&(_, slot, _)| uses[slot.index()] += weight);

@@ -51,8 +51,13 @@ pub fn duplicate_branches<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
     simplify_cfg::drop_unreachable(func);
 }
 
+/// What a copy would take. Assembly with labels can have none.
 fn size<B: Emit>(backend: &B, block: &BlockData<B::Inst>) -> u32 {
-    block.items.iter().map(|item| backend.size(&item.inst)).sum()
+    let size = |inst: &B::Inst| match inst.as_pseudo() {
+        Some(crate::machine::Pseudo::Assembly(it)) if it.block.sketch.is_unique => u32::MAX,
+        _ => backend.size(inst),
+    };
+    block.items.iter().map(|item| size(&item.inst)).fold(0, u32::saturating_add)
 }
 
 fn duplicate<I: Inst>(blocks: &mut PrimaryMap<Block, BlockData<I>>, from: Block, to: Block) {

@@ -41,7 +41,8 @@ pub(crate) struct Definition {
 impl Definition {
     /// Whether callers may rely on its body.
     pub fn is_exact(&self) -> bool {
-        !self.replaceable && !self.attributes.contains(&Attribute::NoIpa)
+        let is_opaque = |it: &Attribute| matches!(it, Attribute::NoIpa | Attribute::Naked);
+        !self.replaceable && !self.attributes.iter().any(is_opaque)
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod arm;
 mod builder;
 mod cpus;
+mod directives;
 mod error;
 mod features;
 /// Shared with the front ends and the runtime, but no part of the API.

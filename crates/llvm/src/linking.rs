@@ -63,7 +63,9 @@ impl<'s> Ir<'s> {
 
     /// Gives a symbol another name.
     pub fn rename(&mut self, number: u32, name: String) {
-        self.module.globals[GlobalId::from_u32(number)].name = name.into();
+        let id = GlobalId::from_u32(number);
+        let old = std::mem::replace(&mut self.module.globals[id].name, name.into());
+        self.module.old_names.entry(id).or_insert(old);
     }
 
     /// Makes a symbol a plain reference to another input's. A local one is dropped. With `spare_name`,

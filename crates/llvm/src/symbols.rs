@@ -1,7 +1,7 @@
 //! Declaring the file's functions and variables in the module.
 
 use crate::ast::{self, Attribute, Constant, Global, GlobalId, Item, Operand, SectionKind, Value};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Diag, Result, bail, ensure};
 use crate::function::{Builtin, ProcessorOperation};
 use crate::layout::Layouts;
 use crate::section_anchors::Anchored;
@@ -52,7 +52,33 @@ impl<'a> Unit<'a> {
         })?;
         unit.for_each_global(|unit, id, global| unit.define_global(id, global, module))?;
         module.add_source_abi(unit.source_abi())?;
+        unit.add_assembly(module)?;
         Ok(unit)
+    }
+
+    fn add_assembly(&self, module: &mut McuModule) -> Result<()> {
+        let ir = self.ir;
+        let member = |&id: &GlobalId| {
+            let item = (!matches!(self.symbols[id], Symbol::None | Symbol::Builtin(_)))
+                .then(|| self.item(id))?;
+            Some((&**ir.old_names.get(&id).unwrap_or(&ir.globals[id].name), item.ok()?))
+        };
+        let members: Vec<_> = ir.order.iter().filter_map(member).collect();
+        let text: String = ir.assembly.iter().flat_map(|line| [&line.value, "\n"]).collect();
+        let defined = ir.order.iter().filter_map(|&id| match self.symbols[id] {
+            Symbol::Function(function) if ir.globals[id].is_defined() => Some(function),
+            _ => None,
+        });
+        module.add_private_assembly(&text, &members, &defined.collect::<Vec<_>>()).map_err(
+            |error| match error {
+                cranelift_mcu::Error::Syntax { line, message, .. } => {
+                    let offset =
+                        ir.assembly.get(line - 1).or(ir.assembly.last()).map_or(0, |it| it.offset);
+                    Diag::new(format_args!("assembly: {message}")).at(offset)
+                }
+                other => Diag::new(other),
+            },
+        )
     }
 
     /// What the module's flags say, and what all of its functions have in common.

@@ -252,7 +252,10 @@ impl<'a> Parser<'a> {
         }
         self.check(op, &args, &types, is_tuple).map_err(|fault| at.error(fault))?;
         if let Some(source) = self.assembly.take() {
-            let assembled = self.func.add_assembly(self.target.isa(), &source, &args, &types);
+            let assembled = self.func.add_assembly(self.target.isa(), None, &source, &args, &types);
+            let assembled = assembled.and_then(|op| {
+                self.func.assembly[self.func.assembly.len() - 1].check().map(|()| op)
+            });
             op = assembled.map_err(|error| at.error(error.to_string()))?;
         }
         let inst = match is_tuple {

@@ -190,7 +190,7 @@ record!(Call { callee } [
 record!(FrameNeeds {} [
     slots, outgoing, headroom, dynamic, padding, reserves_pointer, saves_floats, record,
     return_address, limit, interrupt, preserve_all, calls_setjmp, keeps_calls, no_merge,
-    names_handlers, unwound, traps_to,
+    names_handlers, unwound, traps_to, naked,
 ]);
 
 /// The areas of a frame, but for slots.

@@ -201,7 +201,7 @@ impl<'a> Frame<'a> {
         if handler.is_some_and(|handler| saved.contains(LR) && !handler.banked().contains(IP)) {
             saved.insert(IP);
         }
-        if arm.is_v6m() && !saved.contains(LR) && may_jump_far(arm, func, locals) {
+        if arm.is_v6m() && !saved.contains(LR) && !needs.naked && may_jump_far(arm, func, locals) {
             saved.insert(LR);
         }
         let mut core = saved & RegSet::all(Class::Int);

@@ -6,13 +6,14 @@ use super::elf::Writer;
 use super::item::{Contents, Item, Items, Referent};
 use super::sections::Section;
 use super::{McuModule, misuse};
+use crate::assembler::unwind_words;
+use crate::code::object::Unwinding;
 use crate::code::{CallSite, RelocKind, Symbol};
 use cranelift_module::FuncOrDataId::Func;
 use cranelift_module::{DataDescription, FuncId, ModuleResult};
 use cranelift_object::object::SectionKind;
 use cranelift_object::object::elf::{SHF_ALLOC, SHT_ARM_EXIDX, SHT_PROGBITS};
 use cranelift_object::object::write::SectionId;
-use opcodes::FINISH;
 
 const CANNOT_UNWIND: u32 = 1;
 
@@ -49,6 +50,11 @@ impl McuModule {
 /// How to unwind a function, if that can be done.
 pub(super) fn opcodes_of(items: &Items, item: &Item) -> Option<Vec<u8>> {
     let code = item.code().filter(|code| !code.handler)?;
+    match code.compiled.assembly.as_ref().map(|it| &it.unwinding) {
+        None | Some(Unwinding::AsCompiled) => {}
+        Some(Unwinding::Opcodes(opcodes)) => return Some(opcodes.clone()),
+        Some(Unwinding::Impossible) => return None,
+    }
     // An outlined sequence that calls nothing may be a part of the prologue or of an epilogue.
     let is_outlined_leaf = |call: &CallSite| match &call.callee {
         Some(Symbol::User(name)) if name.namespace == 0 => {
@@ -92,7 +98,7 @@ pub(super) fn write(writer: &mut Writer, section: &Section, id: SectionId) {
             continue;
         };
         if item.personality.is_none() && opcodes.len() <= 3 {
-            writer.object.append_section_data(index, &words([0x80], &opcodes), 4);
+            writer.object.append_section_data(index, &unwind_words(&[0x80], &opcodes), 4);
             writer.add_dependency((index, entry), "__aeabi_unwind_cpp_pr0");
             continue;
         }
@@ -101,7 +107,7 @@ pub(super) fn write(writer: &mut Writer, section: &Section, id: SectionId) {
             Some(personality) => write_general(writer, table, personality, &opcodes),
             None => {
                 writer.add_dependency((index, entry), "__aeabi_unwind_cpp_pr1");
-                let mut bytes = words([0x81, ((opcodes.len() + 1) / 4) as u8], &opcodes);
+                let mut bytes = unwind_words(&[0x81, ((opcodes.len() + 1) / 4) as u8], &opcodes);
                 // An empty list of handlers.
                 bytes.extend([0; 4]);
                 writer.object.append_section_data(table, &bytes, 4)
@@ -121,17 +127,13 @@ fn write_general(
 ) -> u64 {
     let routine = writer.symbol(&Referent::Item(Func(*routine)));
     let offset = writer.append_reference(table, (routine, 0));
-    writer.object.append_section_data(table, &words([(opcodes.len() / 4) as u8], opcodes), 4);
+    writer.object.append_section_data(
+        table,
+        &unwind_words(&[(opcodes.len() / 4) as u8], opcodes),
+        4,
+    );
 
     let start = writer.object.append_section_data(table, &data.all_bytes(), 4);
     writer.add_references((table, start), data);
     offset
-}
-
-/// A header and instructions in whole words, each of which is read from its top byte down.
-fn words<const N: usize>(header: [u8; N], opcodes: &[u8]) -> Vec<u8> {
-    let mut bytes = [&header, opcodes].concat();
-    bytes.resize(bytes.len().next_multiple_of(4), FINISH);
-    bytes.chunks_mut(4).for_each(<[u8]>::reverse);
-    bytes
 }

@@ -1,11 +1,8 @@
 //! The instructions that tell Arm's unwinder how to undo a frame.
 
+use crate::assembler::unwind_adjustment;
 use crate::code::{CallSite, CompiledFunction, UnwindStep};
-use gimli::leb128::write::Leb128;
 use std::collections::BTreeMap;
-
-/// Ends the instructions, and pads them to whole words.
-pub(super) const FINISH: u8 = 0xb0;
 
 /// DWARF's numbers.
 const SP: u16 = 13;
@@ -77,24 +74,12 @@ pub(super) fn of(code: &CompiledFunction, call: Option<&CallSite>) -> Option<Vec
     let mut position = -(size as i32);
     for run in slots.chunk_by(|a, b| a.0 + a.1.bytes() == b.0 && a.1.precedes(b.1)) {
         let (start, first) = run[0];
-        skip((start - position) as u32, &mut opcodes);
+        opcodes.extend(unwind_adjustment(start - position));
         pop(run, &mut opcodes);
         position = start + first.bytes() * run.len() as i32;
     }
-    skip(-position as u32, &mut opcodes);
+    opcodes.extend(unwind_adjustment(-position));
     Some(opcodes)
-}
-
-fn skip(bytes: u32, opcodes: &mut Vec<u8>) {
-    match bytes {
-        0 => {}
-        1..=0x100 => opcodes.push((bytes / 4 - 1) as u8),
-        0x101..=0x200 => opcodes.extend([0x3f, ((bytes - 0x100) / 4 - 1) as u8]),
-        _ => {
-            opcodes.push(0xb2);
-            opcodes.extend(Leb128::unsigned(((bytes - 0x204) / 4).into()).bytes());
-        }
-    }
 }
 
 fn pop(run: &[(i32, CalleeSaved)], opcodes: &mut Vec<u8>) {

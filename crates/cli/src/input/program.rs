@@ -43,6 +43,7 @@ pub fn compile(sources: &[Source], request: &Request) -> Result<Vec<u8>> {
     builder.listing(request.emit == Emit::Asm).observer(request.observer.clone());
     builder.unwind_tables(request.unwind_tables)?;
     let mut module = McuModule::new(builder);
+    module.add_assembly_folder(".");
     if inputs.len() > 1 {
         let symbols: Vec<_> = inputs.iter().map(|input| input.symbols()).collect();
         let place = |at: usize, symbol| {

@@ -83,7 +83,7 @@ fn what_a_cpu_lacks_is_an_error_at_its_line() {
         ("mcu_read_basepri() -> i32", "`mcu_read_basepri` is not available on cortex-m0"),
         ("mcu_cycle_counter() -> i32", "not available"),
         ("mcu_wfi() -> i32", "cannot have the signature"),
-        ("mcu_asm_pop_OS0KWEr() -> i32", "the instruction `pop` is not supported"),
+        ("mcu_asm_clz_S0C_S0WEr() -> i32", "`clz r0, r0`"),
     ] {
         let source = format!(
             "function %f() -> i32 {{\n fn0 = %{name}\nblock0:\n v0 = call fn0()\n return v0\n}}"

@@ -56,6 +56,8 @@ pub struct File {
     /// The functions, in order.
     pub functions: Vec<Function>,
     data: Vec<Data>,
+    /// The lines of assembly outside functions, each with its number.
+    assembly: Vec<(usize, String)>,
 }
 
 /// A function and the comments in and after it.
@@ -148,9 +150,9 @@ impl File {
         self.data.retain(|data| keep(&data.name));
     }
 
-    /// Whether it defines neither functions nor data.
+    /// Whether it defines nothing.
     pub fn is_empty(&self) -> bool {
-        self.functions.is_empty() && self.data.is_empty()
+        self.functions.is_empty() && self.data.is_empty() && self.assembly.is_empty()
     }
 
     /// Parses a file's text.
@@ -180,8 +182,10 @@ impl File {
         let preamble = locate(&parsed.preamble_comments);
         let comments =
             preamble.iter().chain(functions.iter().flat_map(|function| &function.comments));
+        let statement = |it: &Comment| Some((it.line, it.directive("asm")?.to_owned()));
+        let assembly = comments.clone().filter_map(statement).collect();
         let data = comments.filter_map(Data::parse).collect::<Result<_, _>>()?;
-        Ok(Self { header, preamble, functions, data })
+        Ok(Self { header, preamble, functions, data, assembly })
     }
 }
 

@@ -37,6 +37,7 @@ pub fn declare(
         define_data(id, &data.placement, &data.items, &symbol, module)
             .map_err(|error| Error::new(data.line, error))?;
     }
+    add_assembly(file, &Vec::from_iter(declared.iter().map(|it| it.0)), &symbol, module)?;
 
     for (_, clif) in &mut declared {
         let mut params = clif.params.clone();
@@ -52,6 +53,33 @@ pub fn declare(
         clif.params = params;
     }
     Ok(declared)
+}
+
+fn add_assembly(
+    file: &File,
+    functions: &[FuncId],
+    symbol: impl Fn(&str) -> String,
+    module: &mut McuModule,
+) -> Result<(), Error> {
+    let text: String = file.assembly.iter().flat_map(|(_, line)| [line, "\n"]).collect();
+    let mut members = Vec::new();
+    for it in file.symbols() {
+        // What the functions only name may be a label of the text.
+        let (name, signature) = (symbol(it.name), module.make_signature());
+        if module.get_name(&name).is_none() && !name.starts_with("mcu_") && text.contains(it.name) {
+            let declared =
+                module.declare_function(&name, cranelift_module::Linkage::Import, &signature);
+            declared.map_err(|error| Error::new(it.line, error))?;
+        }
+        members.extend(module.get_name(&name).map(|item| (it.name, item)));
+    }
+    module.add_private_assembly(&text, &members, functions).map_err(|error| match error {
+        cranelift_mcu::Error::Syntax { line, message, .. } => Error::new(
+            file.assembly.get(line - 1).map_or(1, |it| it.0),
+            format!("assembly: {message}"),
+        ),
+        other => Error::new(1, other),
+    })
 }
 
 fn declare_function(

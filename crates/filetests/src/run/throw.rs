@@ -4,7 +4,6 @@
 
 use anyhow::{Context, Result};
 use cranelift_codegen::FinalizedMachExceptionHandler as Handler;
-use cranelift_codegen::ir::{AbiParam, types};
 use cranelift_mcu::McuModule;
 use cranelift_mcu::target::Isa;
 use cranelift_module::{DataDescription, FuncId, Linkage, Module, ModuleRelocTarget};
@@ -105,17 +104,17 @@ fn define_table(module: &mut McuModule, functions: &[FuncId]) -> Result<()> {
 
 /// Takes the address of a payload, a stack pointer, a place to jump to and a frame pointer.
 fn define_resume(module: &mut McuModule) -> Result<()> {
-    let code: &[u16] = match module.target().isa() {
-        // ldm r0, {r0-r3, r7}; mov sp, r2; bx r3
-        Isa::Arm(features) if features.thumb => &[0xc88f, 0x4695, 0x4718],
-        // ldm r0, {r0-r3, r11}; mov sp, r2; bx r3
-        Isa::Arm(_) => &[0x080f, 0xe890, 0xd002, 0xe1a0, 0xff13, 0xe12f],
-        // mov r12, r11; mov @r11+ to r12, r13, r14, r15 and r4; mov r14, sp; br r15
-        Isa::Msp430(_) => &[0x4c0b, 0x4b3c, 0x4b3d, 0x4b3e, 0x4b3f, 0x4b34, 0x4e01, 0x4f00],
+    let code = match module.target().isa() {
+        Isa::Arm(features) if features.thumb => "ldm r0, {r0-r3, r7}; mov sp, r2; bx r3",
+        Isa::Arm(_) => "ldm r0, {r0-r3, r11}; mov sp, r2; bx r3",
+        Isa::Msp430(_) => {
+            "mov r12, r11
+            .irp to, r12, r13, r14, r15, r4
+            mov @r11+, \\to
+            .endr
+            mov r14, sp
+            br r15"
+        }
     };
-    let mut signature = module.make_signature();
-    signature.params.push(AbiParam::new(types::I32));
-    let id = module.declare_function("throw_resume", Linkage::Local, &signature)?;
-    let bytes: Vec<u8> = code.iter().flat_map(|half| half.to_le_bytes()).collect();
-    Ok(module.define_function_bytes(id, 4, &bytes, &[])?)
+    Ok(module.add_assembly(&format!(".type throw_resume, STT_FUNC\nthrow_resume: {code}"))?)
 }

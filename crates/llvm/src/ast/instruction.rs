@@ -80,6 +80,8 @@ pub enum TerminatorKind {
     /// The value, and the case for each target after the first.
     Switch(Operand, Vec<Value>),
     Indirect(Operand),
+    /// `callbr`, whose call is the block's last instruction.
+    AssemblyGoto,
     Unreachable,
 }
 

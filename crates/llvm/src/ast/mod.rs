@@ -42,6 +42,12 @@ pub struct Module<'s> {
     pub moved: FxHashMap<GlobalId, GlobalId>,
     /// The metadata nodes that begin with a global, by number.
     pub global_nodes: FxHashMap<u32, GlobalId>,
+    /// The metadata nodes that hold one string, by number.
+    pub text_nodes: FxHashMap<u32, &'s str>,
+    /// The lines of `module asm`.
+    pub assembly: Vec<Located<String>>,
+    /// The name that the file has for each global that has been given another.
+    pub old_names: FxHashMap<GlobalId, Cow<'s, str>>,
     pub has_debug_info: bool,
     /// Whether no variables may share an anchor.
     pub keeps_variables_apart: bool,

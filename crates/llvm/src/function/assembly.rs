@@ -2,10 +2,11 @@
 
 use super::{Builder, Values};
 use crate::ast::{self, Assembly, Call, Operand, TypeId};
-use crate::error::{Diag, Result, ensure};
-use cranelift_codegen::ir::Value;
+use crate::error::{Diag, Result, bail, ensure};
+use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_mcu::ext::constraint::{Constraint, Direction, Place};
-use cranelift_mcu::ext::{InlineAssembly, Intrinsic, Processor};
+use cranelift_mcu::ext::{Attribute, InlineAssembly, Intrinsic, Processor};
+use cranelift_mcu::target::Isa;
 
 /// Where an output goes.
 #[derive(Clone, Copy)]
@@ -26,14 +27,115 @@ impl Builder<'_> {
 
     pub(super) fn assembly(&mut self, assembly: &Assembly<'_>, call: &Call<'_>) -> Result<Values> {
         let source = InlineAssembly::new(&*assembly.template, assembly.constraints);
-        if source.is_blank(self.target.isa()) {
+        let labels = source.constraints().iter().filter(|it| it.is_label()).count();
+        let is_naked = self.has(&ast::Attribute::Backend(Attribute::Naked));
+        if labels == 0 && !is_naked && source.is_blank(self.target.isa()) {
             return self.blank_assembly(source.constraints(), call);
         }
-        let arguments: Values =
-            call.arguments.iter().map(|&argument| self.value(argument)).collect::<Result<_>>()?;
+        let operands = source.constraints().iter().filter(|it| it.direction != Direction::Clobber);
+        let mut takers = operands.enumerate().filter(|(_, it)| !it.is_result() && !it.is_label());
+        let (mut arguments, mut symbols) = (Values::new(), Vec::new());
+        for &argument in &call.arguments {
+            let taker = takers.next().filter(|(_, it)| !it.indirect && it.place.allows_constant());
+            match taker.and_then(|(number, _)| Some((number, self.symbol_text(argument)?))) {
+                Some(symbol) => {
+                    symbols.push(symbol);
+                    arguments.push(self.cursor.ins().iconst(self.word, 0));
+                }
+                None => arguments.push(self.whole_value(argument)?),
+            }
+        }
+        let sign = if matches!(self.target.isa(), Isa::Msp430(_)) { "#" } else { "" };
+        let source = source.substitute(|number, modifier| {
+            let (_, text) = symbols.iter().find(|it| it.0 == number)?;
+            Some(format!("{}{text}", if modifier.is_empty() { sign } else { "" }))
+        });
         let parts = self.unit.layouts.parts(call.result.ty)?;
-        let results: Vec<_> = parts.iter().map(|part| part.scalar.ty).collect();
-        Ok(self.intrinsic(Intrinsic::Assembly(source), &arguments, &results))
+        let way = (labels > 0).then_some(self.word);
+        let results: Vec<_> = parts.iter().map(|part| part.scalar.ty).chain(way).collect();
+        let mut results = self.intrinsic(Intrinsic::Assembly(source), &arguments, &results);
+        self.way_out = way.and_then(|_| Some((results.pop()?, labels)));
+        // The spare bits of a narrow result are whatever the assembly has left.
+        Ok(results
+            .into_iter()
+            .zip(parts.iter())
+            .map(|(it, part)| self.zext_in_reg(it, part.scalar))
+            .collect())
+    }
+
+    fn whole_value(&mut self, operand: Operand) -> Result<Value> {
+        match self.values(operand)?[..] {
+            [value] => Ok(value),
+            _ => bail!("assembly cannot take a `{}`", self.unit.ir.types.display(operand.ty)),
+        }
+    }
+
+    /// How a template writes an address that the linker knows.
+    fn symbol_text(&self, operand: Operand) -> Option<String> {
+        let value = self.unit.evaluate(operand).ok()?;
+        let name = &self.unit.ir.globals[value.symbol?].name;
+        let is_word = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.".contains(it))
+            && !name.starts_with(|it: char| it.is_ascii_digit());
+        let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('$', "$$");
+        let name = if is_word { name } else { format!("\"{name}\"") };
+        Some(match self.unit.layouts.scalar(operand.ty)?.signed(value.number) {
+            0 => name,
+            offset => format!("{name}{offset:+}"),
+        })
+    }
+
+    /// `llvm.read_register`, or with a value `llvm.write_register`.
+    pub(super) fn named_register(&mut self, call: &Call<'_>) -> Result<Values> {
+        let node = call.arguments.first().filter(|it| it.ty == TypeId::METADATA).map(|it| it.value);
+        let name = match node {
+            Some(ast::Value::Small(node)) => self.unit.ir.text_nodes.get(&node.cast_unsigned()),
+            _ => None,
+        };
+        let name = name.ok_or_else(|| Diag::new("the register has no name"))?.to_ascii_lowercase();
+        ensure!(
+            name.chars().all(|it| it.is_ascii_alphanumeric() || "_:".contains(it)),
+            "`{name}` is not a register"
+        );
+        let value = call.arguments.get(1).map(|&it| self.value(it)).transpose()?;
+        let is_read = value.is_none();
+        let is_general = matches!(&*name, "sp" | "lr" | "fp" | "ip" | "sb" | "sl" | "sr")
+            || name.strip_prefix('r').is_some_and(|it| it.parse::<u8>().is_ok());
+        let ordered = |read: &str, write: &str| match is_read {
+            true => format!("{read} $0, {name}"),
+            false => format!("{write} {name}, $0"),
+        };
+        let fields: Vec<_> = name
+            .strip_prefix("cp")
+            .or(name.strip_prefix('p'))
+            .unwrap_or_default()
+            .split(':')
+            .collect();
+        let template = match (self.target.isa(), &fields[..]) {
+            (Isa::Msp430(_), _) if is_read => format!("mov {name}, $0"),
+            (Isa::Msp430(_), _) => format!("mov $0, {name}"),
+            // ACLE writes a coprocessor's register as `cp15:0:c1:c0:0`, or a pair's as `cp15:0:c2`.
+            (_, [unit, first, n, m, second]) => {
+                format!(
+                    "{} p{unit}, #{first}, $0, {n}, {m}, #{second}",
+                    if is_read { "mrc" } else { "mcr" }
+                )
+            }
+            (_, [unit, first, m]) => {
+                format!(
+                    "{} p{unit}, #{first}, ${{0:Q}}, ${{0:R}}, {m}",
+                    if is_read { "mrrc" } else { "mcrr" }
+                )
+            }
+            _ if is_general => ordered("mov", "mov"),
+            _ if ["fps", "fpexc", "fpinst", "mvfr"].iter().any(|it| name.starts_with(it)) => {
+                ordered("vmrs", "vmsr")
+            }
+            _ => ordered("mrs", "msr"),
+        };
+        let source = InlineAssembly::new(template, if is_read { "=r" } else { "r" });
+        let results: Vec<_> =
+            self.unit.layouts.parts(call.result.ty)?.iter().map(|it| it.scalar.ty).collect();
+        Ok(self.intrinsic(Intrinsic::Assembly(source), value.as_slice(), &results))
     }
 
     /// Assembly with no instructions. What names a register goes to the back end as it is. The

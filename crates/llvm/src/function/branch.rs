@@ -114,6 +114,22 @@ impl<'a> Builder<'a> {
                     .filter_map(|&target| Some((ast::Value::Small(*number(target)?), target)));
                 self.switch(address, cases, None)?;
             }
+            TerminatorKind::AssemblyGoto => {
+                let way = self.way_out.take().filter(|&(_, labels)| labels + 1 == targets.len());
+                ensure!(
+                    way.is_some() || targets.len() == 1,
+                    "the labels do not fit the constraints"
+                );
+                for (number, &target) in targets.iter().enumerate().skip(1) {
+                    let (taken, next) = (self.split_edge(target)?, self.new_block());
+                    let (way, _) = way.expect("it was checked above");
+                    let number = self.cursor.ins().iconst(self.word, number as i64);
+                    let is_taken = self.cursor.ins().icmp(ir::condcodes::IntCC::Equal, way, number);
+                    self.cursor.ins().brif(is_taken, taken, &[], next, &[]);
+                    self.cursor.goto_bottom(next);
+                }
+                self.jump(targets[0])?
+            }
             TerminatorKind::Unreachable => self.unreachable(),
         }
         Ok(())

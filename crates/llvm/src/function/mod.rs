@@ -80,6 +80,8 @@ struct Builder<'a> {
     freezes: bool,
     /// The back end's attributes that have been set.
     asked: SmallVec<[Attribute; 4]>,
+    /// Which way the last assembly that has labels has left by, and how many it has.
+    way_out: Option<(ir::Value, usize)>,
     notes: &'a mut Notes,
 }
 
@@ -118,6 +120,7 @@ pub fn translate<'a>(
         part_pool: Vec::new(),
         freezes: attributes::freezes(source.body),
         asked: SmallVec::new(),
+        way_out: None,
         notes,
     };
     builder.definitions.resize(source.body.uses.len());
@@ -167,6 +170,9 @@ impl<'a> Builder<'a> {
         let ir::function::FunctionStencil { signature, dfg, .. } = &mut self.cursor.func.stencil;
         let append = |param: &ir::AbiParam| dfg.append_block_param(entry, param.value_type);
         let raw: Values = signature.params.iter().map(append).collect();
+        if self.has(&ast::Attribute::Backend(Attribute::Naked)) {
+            return Ok(());
+        }
         let mut raw = raw.into_iter();
         for (index, &param) in self.source.function.params.iter().enumerate() {
             let values = self.receive(&mut raw, param, self.source.function.convention)?;

@@ -62,6 +62,11 @@ impl<'s> Parser<'s> {
             if self.text.eat_word("phi") {
                 let is_first = instructions.len() == first && id != BlockId::ENTRY;
                 phis.push(self.phi(place, result, is_first).map_err(locate)?);
+            } else if self.text.word() == "callbr" {
+                instructions.push(self.instruction(place, result).map_err(locate)?);
+                let terminator = self.assembly_goto().map_err(locate)?;
+                let (profile, instructions) = (self.trailer()?, first..instructions.len());
+                return Ok(Block { name, phis, instructions, terminator, end: place, profile });
             } else {
                 instructions.push(self.instruction(place, result).map_err(locate)?);
             }
@@ -125,6 +130,15 @@ impl<'s> Parser<'s> {
     fn next_label(&mut self) -> Result<BlockId> {
         self.text.expect(b',')?;
         self.label()
+    }
+
+    /// `to label %next [label %other]`
+    fn assembly_goto(&mut self) -> Result<Terminator> {
+        self.text.expect_word("to")?;
+        let mut targets = SmallVec::from_elem(self.label()?, 1);
+        self.text.expect(b'[')?;
+        self.list(b']', |parser| parser.label().map(|label| targets.push(label)))?;
+        Ok(Terminator { kind: TerminatorKind::AssemblyGoto, targets })
     }
 
     fn terminator(&mut self) -> Result<Option<Terminator>> {

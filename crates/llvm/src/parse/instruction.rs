@@ -148,7 +148,7 @@ impl<'s> Parser<'s> {
                 (self.with_lanes_of(pair[0].ty, TypeId::I1), Operation::Compare(condition, pair))
             }
             "fcmp" => self.float_compare()?,
-            "call" => self.call(Tail::No)?,
+            "call" | "callbr" => self.call(Tail::No)?,
             "tail" | "musttail" | "notail" => {
                 self.text.expect_word("call")?;
                 self.flags()?;
@@ -192,7 +192,7 @@ impl<'s> Parser<'s> {
             | "cleanuppad") => {
                 bail!("`{word}` is not supported: compile without exceptions")
             }
-            word @ ("callbr" | "addrspacecast") => bail!("`{word}` is not supported"),
+            "addrspacecast" => bail!("`addrspacecast` is not supported"),
             word => {
                 let message = format!("`{word}` is not an instruction");
                 return Err(Diag::new(message).at(opcode.offset));
@@ -386,7 +386,7 @@ impl<'s> Parser<'s> {
     }
 
     fn assembly(&mut self) -> Result<Assembly<'s>> {
-        // These are harmless: no assembly is dropped, none can call or push, and only x86 has dialects.
+        // These are harmless: no assembly is dropped, its calls are seen, and only x86 has dialects.
         while matches!(self.text.word(), "sideeffect" | "alignstack" | "inteldialect") {
             self.text.advance();
         }
@@ -395,12 +395,15 @@ impl<'s> Parser<'s> {
         Ok(Assembly { template, constraints: self.text.take(Kind::String, "constraints")?.text })
     }
 
+    /// Its value is the number of its node, if it has one.
     fn metadata_argument(&mut self) -> Result<Operand> {
+        let number =
+            self.text.token.text.parse().ok().filter(|_| self.text.token.kind == Kind::Metadata);
         match self.text.token.kind {
             Kind::Metadata => self.metadata_node()?,
             _ => _ = self.operand()?,
         }
-        Ok(Operand { ty: TypeId::METADATA, value: Value::Undefined })
+        Ok(Operand { ty: TypeId::METADATA, value: number.map_or(Value::Undefined, Value::Small) })
     }
 
     /// Skips a bundle that only states a fact, as those of `llvm.assume` do.

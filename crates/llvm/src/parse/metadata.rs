@@ -46,6 +46,10 @@ impl Parser<'_> {
                         self.module_flags.candidates.insert(number, ahead);
                     }
                 }
+                text if ahead.token.quoted => {
+                    ahead.advance();
+                    self.module.text_nodes.extend(ahead.is(b'}').then_some((number, text)));
+                }
                 _ => {}
             }
         }

@@ -88,10 +88,10 @@ impl<'s> Parser<'s> {
             (_, "module") => {
                 self.text.advance();
                 self.text.expect_word("asm")?;
-                ensure!(
-                    self.text.string()?.trim().is_empty(),
-                    "assembly outside a function is not supported"
-                );
+                let offset = self.text.token.offset;
+                for line in self.text.string()?.split('\n') {
+                    self.module.assembly.push(Located { value: line.to_owned(), offset });
+                }
                 Ok(())
             }
             _ => Err(self.text.expected("a definition or a declaration")),

@@ -25,6 +25,7 @@ pub static KEYWORD_ATTRIBUTES: Table<Form> = Table::new(
         ("alignstack", Honoured(Value(align_stack))),
         ("cold", Honoured(Flag(Attribute::Cold))),
         ("hot", Honoured(Flag(Attribute::Hot))),
+        ("naked", Honoured(Flag(Backend(Ext::Naked)))),
         ("noinline", Honoured(Flag(Backend(Ext::NoInline)))),
         ("nomerge", Honoured(Flag(Backend(Ext::NoMerge)))),
         ("minsize", Honoured(Flag(Attribute::LeastSize))),
@@ -62,7 +63,6 @@ pub static KEYWORD_ATTRIBUTES: Table<Form> = Table::new(
         ("null_pointer_is_valid", Harmless("nothing is inferred from an access to address zero")),
         ("nocf_check", Harmless("it turns off a check that is never made")),
         ("nonlazybind", Harmless("when a symbol is bound does not change what is called")),
-        ("naked", Refused("write the function in an assembly file")),
         ("ssp sspreq sspstrong", Refused(STACK_PROTECTOR)),
         (
             "safestack sanitize_memtag shadowcallstack speculative_load_hardening",

@@ -46,6 +46,10 @@ pub static INTRINSICS: Table<Meaning> = Table::new(
         ("va_copy", Honoured(|_| Builtin::VaCopy)),
         ("thread.pointer", Honoured(|_| Builtin::Address(&ThreadPointer))),
         ("stacksave", Honoured(|_| Builtin::Address(&StackSave))),
+        (
+            "read_register read_volatile_register write_register",
+            Honoured(|_| Builtin::NamedRegister),
+        ),
         ("stackrestore", Honoured(|_| Builtin::StackRestore)),
         ("frameaddress", Honoured(|_| Builtin::FrameAddress)),
         ("returnaddress", Honoured(|_| Builtin::ReturnAddress)),
@@ -179,9 +183,9 @@ pub static INTRINSICS: Table<Meaning> = Table::new(
         (
             "addressofreturnaddress callbr.landingpad clmul convert.from.fp16 convert.to.fp16 \
          experimental.memset.pattern fptrunc.round get.dynamic.area.offset load.relative \
-         loop.decrement* read_register read_volatile_register readsteadycounter reloc.none \
+         loop.decrement* readsteadycounter reloc.none \
          reset.fpenv sdiv.fix* set.loop.iterations sincospi smul.fix* stackaddress \
-         start.loop.iterations test.* udiv.fix* umul.fix* write_register",
+         start.loop.iterations test.* udiv.fix* umul.fix*",
             Refused(NO_LOWERING),
         ),
     ],

@@ -96,7 +96,7 @@ fn bad_modules_are_refused_where_they_go_wrong() {
     for (ir, message) in [
         (r#"target triple = ^"x86_64-linux-gnu""#, "neither little-endian"),
         (r#"target datalayout = ^"e-p:16:16""#, "does not suit"),
-        (r#"^module asm "nop""#, "assembly"),
+        (r#"module asm ^"frob""#, "`frob`"),
         ("@a = thread_local(^quick) global i32 0", "thread-local"),
         ("@a = global i8^* null", "typed pointers"),
         ("@a = global [2 x i8] ^[i8 1]", "wrong number of members"),

@@ -136,18 +136,6 @@ fn a_restriction_from_either_side_holds() {
 }
 
 #[test]
-fn a_register_variable_is_refused_only_where_it_is_used() {
-    let source = r#"register unsigned long top __asm__("sp");
-        static unsigned long get(void) { return top; }
-        int f(int x) { return x > 5 && x < LIMIT ? get() : 1; }"#;
-    let project = Project::new(M4);
-    project.ir("t.c", source, "-O2 -DLIMIT=3");
-    project.ok("grep llvm.named.register t.ll; clif-mcu compile t.ll");
-    project.ir("t.c", source, "-O2 -DLIMIT=9");
-    project.refuses("clif-mcu compile t.ll", &["in function `f`", "read_register"]);
-}
-
-#[test]
 fn byte_loads_stay_aligned_where_unaligned_ones_fault() {
     let project = Project::new(M4F);
     let field = "unsigned field(const unsigned char *p) {

@@ -77,6 +77,7 @@ impl Builder<'_> {
             (Builtin::Address(intrinsic), []) => {
                 return Ok(self.intrinsic(intrinsic.clone(), &[], &[self.word]));
             }
+            (Builtin::NamedRegister, _) => return self.named_register(call),
             (Builtin::StackRestore, &[mark]) => {
                 let mark = self.pointer(mark)?;
                 self.intrinsic(Intrinsic::StackRestore, &[mark], &[]);

@@ -28,6 +28,7 @@ pub enum Builtin {
     /// An intrinsic that takes nothing, and gives an address.
     Address(&'static Intrinsic),
     StackRestore,
+    NamedRegister,
     FrameAddress,
     ReturnAddress,
     PointerMask,
