@@ -145,7 +145,8 @@ fn compile_host(
     world: &World,
 ) -> Result<Vec<u8>> {
     let bytes = host::text(target, interface, calls, world).into_bytes();
-    let source = Source { path: "<host>".into(), bytes, format: Format::Ll };
+    let source =
+        Source { path: "<host>".into(), bytes, keeps_variables_apart: false, format: Format::Ll };
     let (wasm, observer) = (&wasm::Arguments::default(), None);
     Ok(Request { wasm, observer, ..*request }.compile(&[source])?.bytes)
 }
