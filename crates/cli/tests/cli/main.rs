@@ -4,6 +4,7 @@ mod bad_input;
 mod borders;
 
 mod commands;
+mod components;
 mod drivers;
 mod firmware;
 mod growth;

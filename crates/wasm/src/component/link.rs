@@ -240,10 +240,14 @@ impl<'a> Linker<'a> {
             let exports = module.exports.iter();
             let memories = exports.filter(|it| it.kind == ExternalKind::Memory && it.index == 0);
             self.first_memory = memories.map(|it| it.name).collect();
+            let imports_memory = module.memories.iter().any(|memory| memory.import.is_some());
             if self.linked.guest.replace((module, range)).is_some() {
                 return Err(refuse(
                     "more than one core module (a WASI adapter, a shared library or a task hook)",
                 ));
+            }
+            if imports_memory {
+                return Err(refuse("a core module that imports its memory (--import-memory)"));
             }
         }
         self.modules.push(glue.unwrap_or(CoreModule::Guest));

@@ -99,6 +99,10 @@ pub(crate) fn parse<'a>(
             it cannot be an image, or be bound dynamically";
         return Err(Error::Unsupported(message.into()));
     }
+    if options.wasi {
+        let message = "WASI preview 1 is for core modules: a component's imports are its host's";
+        return Err(Error::Unsupported(message.into()));
+    }
     let types = validate(wasm, options)?;
     let mut linked = link::link(wasm, types.as_ref(), options)?;
     let (mut module, _) = linked.guest.take().ok_or_else(no_guest)?;

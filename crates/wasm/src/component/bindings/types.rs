@@ -180,7 +180,7 @@ impl Generator<'_> {
                     module,
                     "/// It is the guest's resource, until the host drops it or passes it back."
                 );
-                put!(module, "{DERIVE_EQ}\npub struct {name}(pub Handle);");
+                put!(module, "{DERIVE_EQ}\npub struct {name}(pub canonical::Handle);");
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{
     Confined, CoreInstance, Cursor, Error, GuestMemory, Handles, Layout, MOST_FLAT_PARAMETERS,
-    MOST_FLAT_RESULTS, Scheduler, Trap, Value, check_span,
+    MOST_FLAT_RESULTS, Memory, Scheduler, Trap, Value, check_span,
 };
 
 pub struct Sink<'s, 'ram, S> {
@@ -40,7 +40,7 @@ impl<'s, 'ram, S: Scheduler> Sink<'s, 'ram, S> {
     pub async fn result<'a, T: Value<'a>>(&mut self, value: &T, address: u32) -> Result<(), Trap> {
         let mut outcome = Ok(());
         if T::LAYOUT.flat > MOST_FLAT_RESULTS {
-            outcome = check_span(self.instance.memory(), address, 1, T::LAYOUT).map(drop);
+            outcome = check_span(self.memory(), address, 1, T::LAYOUT).map(drop);
             self.cursor = Cursor::memory(address);
         }
         if outcome.is_ok() {
@@ -69,7 +69,7 @@ impl<'s, 'ram, S: Scheduler> Sink<'s, 'ram, S> {
             *self.flat.get_mut(at as usize).ok_or(Error::OutOfBounds)? = bits;
             return Ok(());
         }
-        self.write(at, &bits.to_le_bytes()[..size.min(8) as usize])
+        Ok(self.memory().write(at, &bits.to_le_bytes()[..size.min(8) as usize])?)
     }
 
     /// Writes the tag of a variant, after which its payload is next.
@@ -85,8 +85,8 @@ impl<'s, 'ram, S: Scheduler> Sink<'s, 'ram, S> {
         self.scalar(4, count.into())
     }
 
-    pub fn write(&mut self, address: u32, bytes: &[u8]) -> Result<(), Error> {
-        Ok(self.instance.memory().write(address, bytes)?)
+    pub fn memory(&mut self) -> &mut Memory {
+        self.instance.memory()
     }
 
     pub async fn allocate(&mut self, count: usize, element: Layout) -> Result<u32, Error> {
@@ -105,7 +105,7 @@ impl<'s, 'ram, S: Scheduler> Sink<'s, 'ram, S> {
         let arguments = [old.0, old.1, element.align, size];
         let outcome = self.host.realloc(self.instance, self.allocator, arguments).await;
         let address = self.host.state.catch(outcome)? as u32;
-        check_span(self.instance.memory(), address, count as u32, element)?;
+        check_span(self.memory(), address, count as u32, element)?;
         Ok(address)
     }
 
@@ -113,7 +113,7 @@ impl<'s, 'ram, S: Scheduler> Sink<'s, 'ram, S> {
     pub async fn bytes(&mut self, bytes: &[u8], element: Layout) -> Result<(), Error> {
         let count = bytes.len() >> element.size.trailing_zeros();
         let address = self.allocate(count, element).await?;
-        self.write(address, bytes)?;
+        self.memory().write(address, bytes)?;
         self.span(address, count as u32)
     }
 

@@ -1,6 +1,6 @@
 //! Strings, for a guest that uses UTF-16, or Latin-1 where that is enough.
 
-use super::{Error, HAS_LATIN1, Layout, Scheduler, Sink, Source, Value};
+use super::{Error, GuestMemory, HAS_LATIN1, Layout, Scheduler, Sink, Source, Value};
 use core::fmt::{self, Write};
 
 /// Set in the length of a string that could have been in Latin-1, and is not.
@@ -89,17 +89,22 @@ impl<'a> Value<'a> for Str<'a> {
         if HAS_LATIN1 {
             (address, room) = (to.allocate(most, BYTE).await?, most as u32);
             for byte in self.chars().map_while(|it| u8::try_from(it).ok()) {
-                to.write(address + count, &[byte])?;
+                to.memory().write(address + count, &[byte])?;
                 count += 1;
             }
         }
         let is_latin1 = HAS_LATIN1 && count as usize == self.chars().count();
         if !is_latin1 {
             address = to.reallocate((address, room), most, UNIT).await?;
-            (room, count) = (2 * most as u32, 0);
-            for character in self.chars() {
+            room = 2 * most as u32;
+            for index in (0..count).rev() {
+                let mut unit = [0; 2];
+                to.memory().read(address + index, &mut unit[..1])?;
+                to.memory().write(address + 2 * index, &unit)?;
+            }
+            for character in self.chars().skip(count as usize) {
                 for unit in character.encode_utf16(&mut [0; 2]) {
-                    to.write(address + 2 * count, &unit.to_le_bytes())?;
+                    to.memory().write(address + 2 * count, &unit.to_le_bytes())?;
                     count += 1;
                 }
             }
