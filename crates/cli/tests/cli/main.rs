@@ -13,7 +13,9 @@ mod linux;
 mod manual;
 mod ordinary_input;
 mod stack;
+mod stock;
 mod switches;
+mod wasi;
 mod wasm_growth;
 
 use std::path::{Path, PathBuf};
