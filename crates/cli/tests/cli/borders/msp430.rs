@@ -97,3 +97,59 @@ fn checking_an_address_changes_no_byte() {
     assert!(plain.contains("\tbr\t#0x44"), "{plain}");
     assert_eq!(checked, plain);
 }
+
+/// Compiles module-level assembly to `ours.o`.
+fn assemble(project: &Project, cpu: &str, text: &str) {
+    project.write(
+        "t.ll",
+        text.lines().map(|line| format!("module asm {line:?}\n")).collect::<String>(),
+    );
+    project.ok(&format!("clif-mcu compile t.ll --target {TRIPLE} --cpu {cpu} -o ours.o"));
+}
+
+#[test]
+fn assembly_links_as_that_of_gnu_as_does() {
+    let base = "jne near\njmp near+2\nmov near, data\nbr #near\nmov.b #lo(data), &data+1\n\
+                .word data-2\n.long data+0x8000\n.byte small, 0\n";
+    // GNU as counts a 20-bit distance from the instruction, so `!` marks what it needs taken off.
+    let extended = "movx.a #far, &far+2\nmovx r5, far(r6)\nmova #far, r5\nmova r5, &far\ncalla #far\n\
+                    mov #hi(far), r5\nmov #lo(far), r5\nmova data, r5\n\
+                    movx far!4, far!6\naddx r5, far!4\ncalla far!2\n";
+    let project = Project::new(TRIPLE);
+    project.write(
+        "t.ld",
+        "near = 0x4200; data = 0x2401; far = 0x56788; small = 0x7f;\n\
+                           SECTIONS { .text 0x4400 : { *(.text) } }",
+    );
+    for (cpu, text, linker) in [
+        ("msp430", base.to_owned(), "msp430-elf-ld"),
+        ("msp430", base.to_owned(), "ld.lld-22"),
+        ("msp430x", format!("{base}{extended}"), "msp430-elf-ld"),
+    ] {
+        assemble(
+            &project,
+            cpu,
+            &["!2", "!4", "!6"].iter().fold(text.clone(), |text, mark| text.replace(mark, "")),
+        );
+        project.write("theirs.s", text.replace('!', "-"));
+        project.ok(&format!(
+            "msp430-elf-as -mcpu={cpu} theirs.s -o theirs.o
+            msp430-elf-ld --no-relax -T t.ld theirs.o -o theirs
+            {linker} -T t.ld ours.o -o ours
+            for name in ours theirs; do msp430-elf-objcopy -O binary -j .text $name; done"
+        ));
+        assert_eq!(project.read("ours"), project.read("theirs"), "{cpu} {linker}");
+    }
+}
+
+/// GNU ld would make it longer, and leave the jump over it too short.
+#[test]
+fn a_jump_that_does_not_reach_fails_to_link() {
+    let project = Project::new(TRIPLE);
+    project.write("t.ld", "away = 0x8000; SECTIONS { .text 0x4400 : { *(.text) } }");
+    for cpu in ["msp430", "msp430x"] {
+        assemble(&project, cpu, "jne 1f\njmp away\n1: ret");
+        let message = project.ok("! msp430-elf-ld --relax -T t.ld ours.o 2>&1");
+        assert!(message.contains("truncated"), "{message}");
+    }
+}

@@ -118,6 +118,8 @@ fn intrinsics_give_their_values() {
     for (cpu, options) in [
         ("msp430", "-O0 -std=c89 -pedantic -Wall -Wextra -Wno-long-long"),
         ("msp430", "-O2 -save-temps"),
+        ("msp430x", "-O0"),
+        ("msp430x", "-Os"),
     ] {
         Folder::with("main.c", VALUES).ok(&format!(
             "{CC} -mcpu={cpu} {options} -Werror -c main.c
@@ -135,6 +137,7 @@ fn misuse_is_an_error() {
         ),
         ("__get_SR_register_on_exit();", "is outside an interrupt handler"),
         ("__delay_cycles(n);", "`__delay_cycles` in C, needs a constant"),
+        ("__data20_read_char(n);", "msp430x"),
     ] {
         Folder::with("t.c", format!("void wait(int n) {{ {body} }}"))
             .refuses(&format!("{CC} -Os -c t.c"), &["t.c", "`wait`", message]);
