@@ -25,7 +25,7 @@ mod operand;
 mod wide;
 
 pub use attributes::Notes;
-pub use builtin::{Builtin, Float, Integer, ProcessorOperation, Reduction};
+pub use builtin::{ArmShape, Builtin, Float, Integer, ProcessorOperation, Reduction};
 
 use crate::ast::{
     self, BlockId, Body, GlobalId, Instruction, LocalId, Operation, Position, TypeId,

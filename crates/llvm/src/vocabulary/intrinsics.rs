@@ -3,6 +3,9 @@
 use super::Treatment::{Harmless, Honoured, Refused};
 use super::*;
 use crate::ast::{FloatOp, IntegerOp};
+use crate::function::ArmShape::{
+    self, Accumulate, Convert, Extend, Operands, Paired, Plain, Saturate, Sized,
+};
 use crate::function::{Builtin, Float, Integer, ProcessorOperation as Operation, Reduction};
 use cranelift_codegen::ir::Opcode;
 use cranelift_mcu::ext::Intrinsic::{
@@ -122,32 +125,68 @@ pub static INTRINSICS: Table<Meaning> = Table::new(
         ("arm.ldrex", Honoured(|_| Builtin::Processor(Operation::LoadExclusive))),
         ("arm.strex", Honoured(|_| Builtin::Processor(Operation::StoreExclusive))),
         ("arm.hint", Honoured(|_| Builtin::Processor(Operation::Hint))),
+        ("arm.cls arm.cls64", Honoured(|_| Builtin::Integer(Integer::LeadingSigns))),
+        // Arm's instructions.
         (
-            "arm.ssat arm.ssat16 arm.usat arm.usat16",
-            Honoured(|name| Builtin::Processor(Operation::Saturate(last_word(name)))),
+            "arm.cmse.tt arm.cmse.tta arm.cmse.ttat arm.cmse.ttt arm.crc32b arm.crc32cb arm.crc32ch \
+             arm.crc32cw arm.crc32h arm.crc32w arm.qadd arm.qadd16 arm.qadd8 arm.qasx arm.qsax \
+             arm.qsub arm.qsub16 arm.qsub8 arm.sadd16 arm.sadd8 arm.sasx arm.sel arm.shadd16 \
+             arm.shadd8 arm.shasx arm.shsax arm.shsub16 arm.shsub8 arm.smlabb arm.smlabt arm.smlad \
+             arm.smladx arm.smlatb arm.smlatt arm.smlawb arm.smlawt arm.smlsd arm.smlsdx arm.smuad \
+             arm.smuadx arm.smulbb arm.smulbt arm.smultb arm.smultt arm.smulwb arm.smulwt arm.smusd \
+             arm.smusdx arm.ssax arm.ssub16 arm.ssub8 arm.uadd16 arm.uadd8 arm.uasx arm.uhadd16 \
+             arm.uhadd8 arm.uhasx arm.uhsax arm.uhsub16 arm.uhsub8 arm.uqadd16 arm.uqadd8 arm.uqasx \
+             arm.uqsax arm.uqsub16 arm.uqsub8 arm.usad8 arm.usada8 arm.usax arm.usub16 arm.usub8",
+            Honoured(|name| arm(name, Plain)),
+        ),
+        ("arm.sxtab16 arm.sxtb16 arm.uxtab16 arm.uxtb16", Honoured(|name| arm(name, Extend))),
+        ("arm.ssat arm.usat", Honoured(|name| arm(name, Saturate))),
+        ("arm.ssat16 arm.usat16", Honoured(|name| arm(name, Operands("$0, $2, $1", "=r,r,i")))),
+        ("arm.smlald arm.smlaldx arm.smlsld arm.smlsldx", Honoured(|name| arm(name, Accumulate))),
+        ("arm.vcvtr arm.vcvtru", Honoured(|name| arm(name, Convert))),
+        ("arm.dbg arm.dmb arm.dsb arm.isb", Honoured(|name| arm(name, Operands("$0", "i")))),
+        ("arm.undefined", Honoured(|_| arm("udf", Operands("$0", "i")))),
+        ("arm.ldaex", Honoured(|name| arm(name, Sized("$0, [$1]", "=r,r")))),
+        ("arm.stlex", Honoured(|name| arm(name, Sized("$0, $1, [$2]", "=&r,r,r")))),
+        ("arm.ldaexd arm.ldrexd", Honoured(|name| arm(name, Paired("$0, ${0:H}, [$1]", "=r,r")))),
+        (
+            "arm.stlexd arm.strexd",
+            Honoured(|name| arm(name, Paired("$0, $1, ${1:H}, [$2]", "=&r,r,r"))),
         ),
         (
-            "arm.dmb arm.dsb arm.isb arm.qadd arm.qadd16 arm.qadd8 arm.qasx arm.qsax arm.qsub \
-             arm.qsub16 arm.qsub8 arm.sadd16 arm.sadd8 arm.sasx arm.sel arm.shadd16 arm.shadd8 \
-             arm.shasx arm.shsax arm.shsub16 arm.shsub8 arm.smlabb arm.smlabt arm.smlad \
-             arm.smladx arm.smlawb arm.smlawt arm.smlsd arm.smlsdx arm.smuad arm.smuadx \
-             arm.smulbb arm.smulbt arm.smulwb arm.smulwt arm.smusd arm.smusdx arm.ssax arm.ssub16 \
-             arm.ssub8 arm.sxtab16 arm.sxtb16 arm.uadd16 arm.uadd8 arm.uasx arm.uhadd16 \
-             arm.uhadd8 arm.uhasx arm.uhsax arm.uhsub16 arm.uhsub8 arm.uqadd16 arm.uqadd8 \
-             arm.uqasx arm.uqsax arm.uqsub16 arm.uqsub8 arm.usad8 arm.usada8 arm.usax arm.usub16 \
-             arm.usub8 arm.uxtab16 arm.uxtb16",
-            Honoured(|name| Builtin::Processor(Operation::Instruction(last_word(name)))),
+            "arm.cdp arm.cdp2",
+            Honoured(|name| {
+                arm(name, Operands("p${0:c}, $1, c${2:c}, c${3:c}, c${4:c}, $5", "i,i,i,i,i,i"))
+            }),
+        ),
+        (
+            "arm.mcr arm.mcr2",
+            Honoured(|name| {
+                arm(name, Operands("p${0:c}, $1, $2, c${3:c}, c${4:c}, $5", "i,i,r,i,i,i"))
+            }),
+        ),
+        (
+            "arm.mrc arm.mrc2",
+            Honoured(|name| {
+                arm(name, Operands("p${1:c}, $2, $0, c${3:c}, c${4:c}, $5", "=r,i,i,i,i,i"))
+            }),
+        ),
+        (
+            "arm.mcrr arm.mcrr2",
+            Honoured(|name| arm(name, Operands("p${0:c}, $1, $2, $3, c${4:c}", "i,i,r,r,i"))),
+        ),
+        (
+            "arm.mrrc arm.mrrc2",
+            Honoured(|name| arm(name, Operands("p${2:c}, $3, $0, $1, c${4:c}", "=r,=r,i,i,i"))),
+        ),
+        (
+            "arm.ldc arm.ldc2 arm.ldc2l arm.ldcl arm.stc arm.stc2 arm.stc2l arm.stcl",
+            Honoured(|name| arm(name, Operands("p${0:c}, c${1:c}, [$2]", "i,i,r"))),
         ),
         // The rest.
-        ("arm.cde.* arm.mve.* arm.neon.*", Refused("write it with generic vectors")),
-        ("arm.cmse.*", Refused("TrustZone's instructions are not provided")),
-        (
-            "arm.cdp arm.cdp2 arm.cls arm.cls64 arm.crc32* arm.dbg arm.gnu.eabi.mcount arm.ldaex \
-         arm.ldaexd arm.ldc* arm.ldrexd arm.mcr* arm.mrc arm.mrc2 arm.mrrc arm.mrrc2 arm.smlald \
-         arm.smlaldx arm.smlatb arm.smlatt arm.smlsld arm.smlsldx arm.smultb arm.smultt arm.space \
-         arm.stc* arm.stlex arm.stlexd arm.strexd arm.undefined arm.vcvtr arm.vcvtru",
-            Refused(NO_LOWERING),
-        ),
+        ("arm.mve.* arm.neon.*", Refused("write it with generic vectors")),
+        ("arm.cde.*", Refused("no CPU here has a custom datapath")),
+        ("arm.gnu.eabi.mcount arm.space", Refused("it is for LLVM's own back end and its tests")),
         (
             "memcpy.element.unordered.atomic memmove.element.unordered.atomic \
          memset.element.unordered.atomic",
@@ -229,6 +268,10 @@ fn opcode(name: &str) -> Opcode {
 
 fn float_instruction(opcode: Opcode, operands: usize) -> Builtin {
     Builtin::Float(Float::Instruction(opcode, operands))
+}
+
+fn arm(name: &'static str, shape: ArmShape) -> Builtin {
+    Builtin::Arm(last_word(name), shape)
 }
 
 fn plain(operation: &'static Processor) -> Builtin {

@@ -89,6 +89,19 @@ fn every_intrinsic_has_a_row_of_its_own() {
 }
 
 #[test]
+fn every_scalar_arm_intrinsic_is_honoured() {
+    let list = header("IR/IntrinsicsARM.h");
+    let is_vector =
+        |name: &str| ["arm.cde.", "arm.mve.", "arm.neon."].iter().any(|it| name.starts_with(it));
+    let mut names: Vec<_> =
+        between(&list, "// llvm.", &[' ']).filter(|name| !is_vector(name)).collect();
+    assert!(names.len() >= 120, "{names:?}");
+    names.retain(|name| crate::function::Builtin::named(name).is_none());
+    // No front end writes these.
+    assert_eq!(names, ["arm.gnu.eabi.mcount", "arm.space"]);
+}
+
+#[test]
 fn every_cpu_and_feature_has_a_row() {
     for (triple, least) in [("arm", 90), ("msp430", 3)] {
         let help = tool("llc-22").args(["-mtriple", triple, "-mattr=help"]).output().unwrap();

@@ -3,6 +3,7 @@
 //! Source goes through clang to IR, and from there through both us and llc. The objects are linked
 //! by GNU ld and by LLD, and run. llc's result shows that a test expects the right thing.
 
+mod acle;
 mod assembly;
 mod functions;
 mod msp430;

@@ -45,6 +45,10 @@ impl Builder<'_> {
                 let count = self.count_zeros(Opcode::Clz, value, flag);
                 self.add_constant(count, -i128::from(spare))
             }
+            (Integer::LeadingSigns, &[value]) if spare == 0 => {
+                let count = self.unary(Opcode::Cls, value);
+                self.ext_or_trunc(count, types::I32, false)
+            }
             (Integer::TrailingZeros, &[value, flag]) => {
                 let value = match spare {
                     0 => value,

@@ -1,10 +1,12 @@
 //! Calls to LLVM's intrinsic functions.
 
+mod arm;
 mod float;
 mod integer;
 mod names;
 mod processor;
 
+pub use arm::Shape as ArmShape;
 pub use names::{Builtin, Float, Integer, Reduction};
 pub use processor::Operation as ProcessorOperation;
 
@@ -109,6 +111,7 @@ impl Builder<'_> {
                 });
             }
             (Builtin::Processor(operation), _) => return self.processor_builtin(operation, call),
+            (Builtin::Arm(name, shape), _) => return self.arm_builtin(name, shape, call),
             (Builtin::Reduce(reduction), &[.., vector]) => {
                 return self.reduce(reduction, vector.ty, call);
             }

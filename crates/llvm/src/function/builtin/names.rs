@@ -1,6 +1,6 @@
 //! LLVM's intrinsic functions, called builtins here to tell them from the back end's intrinsics.
 
-use super::processor;
+use super::{arm, processor};
 use crate::ast::{FloatOp, IntegerOp};
 use cranelift_codegen::ir::Opcode;
 use cranelift_mcu::ext::Intrinsic;
@@ -33,6 +33,8 @@ pub enum Builtin {
     ReturnAddress,
     PointerMask,
     Processor(processor::Operation),
+    /// The Arm instruction of this name.
+    Arm(&'static str, arm::Shape),
     Integer(Integer),
     Float(Float),
     /// Combines the lanes of a vector.
@@ -44,13 +46,25 @@ pub enum Integer {
     Abs,
     MinMax(Opcode),
     LeadingZeros,
+    /// The bits after the sign that equal it, as an `i32`.
+    LeadingSigns,
     TrailingZeros,
     Popcount,
     Reverse(Opcode),
-    Funnel { left: bool },
-    Overflow { op: IntegerOp, signed: bool },
-    Saturate { op: IntegerOp, signed: bool },
-    ThreeWay { signed: bool },
+    Funnel {
+        left: bool,
+    },
+    Overflow {
+        op: IntegerOp,
+        signed: bool,
+    },
+    Saturate {
+        op: IntegerOp,
+        signed: bool,
+    },
+    ThreeWay {
+        signed: bool,
+    },
 }
 
 #[derive(Clone, Copy)]

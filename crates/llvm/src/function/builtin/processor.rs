@@ -1,4 +1,4 @@
-//! Builtins that act on the processor, or name one of Arm's instructions.
+//! Builtins that act on the processor.
 
 use super::ill_typed;
 use crate::ast::Call;
@@ -13,9 +13,6 @@ pub enum Operation {
     Plain(&'static Processor),
     /// One of MSP430's, which the program declares under its own name.
     Status(Status),
-    /// An instruction whose operands are the result and then the arguments.
-    Instruction(&'static str),
-    Saturate(&'static str),
     Hint,
     CycleCounter,
     LoadExclusive,
@@ -34,27 +31,17 @@ impl Builder<'_> {
         let mut arguments = self.concatenate(&call.arguments)?;
         let wanted = self.unit.layouts.parts(call.result.ty)?.first().map(|part| part.scalar.ty);
         let mut given = wanted;
-        let assembly =
-            |template, constraints| Intrinsic::Assembly(InlineAssembly::new(template, constraints));
         let intrinsic = match (operation, &arguments[..]) {
             (Operation::Plain(operation), _) => Intrinsic::Processor(operation.clone()),
             (Operation::Status(operation), _) => Intrinsic::Status(operation),
-            (Operation::Instruction(name), _) if wanted.is_none() => {
-                assembly(format!("{name} $0"), "i".to_owned())
-            }
-            (Operation::Instruction(name), _) => {
-                let sources: String =
-                    (1..=arguments.len()).map(|index| format!(", ${index}")).collect();
-                let constraints = format!("=r{}", ",r".repeat(arguments.len()));
-                assembly(format!("{name} $0{sources}"), constraints)
-            }
-            (Operation::Saturate(name), _) => {
-                assembly(format!("{name} $0, $2, $1"), "=r,r,i".to_owned())
-            }
             (Operation::Hint, &[number]) => {
-                let hint = self.as_constant(number).and_then(|number| HINTS.get(number as usize));
-                arguments.clear();
-                Intrinsic::Processor(hint.ok_or_else(ill_typed)?.clone())
+                match self.as_constant(number).and_then(|number| HINTS.get(number as usize)) {
+                    Some(hint) => {
+                        arguments.clear();
+                        Intrinsic::Processor(hint.clone())
+                    }
+                    None => Intrinsic::Assembly(InlineAssembly::new("hint $0", "i")),
+                }
             }
             (Operation::CycleCounter, []) => {
                 given = Some(types::I32);
@@ -79,7 +66,7 @@ impl Builder<'_> {
     }
 
     /// The type that an argument's `elementtype` says it points to.
-    fn element_type(&self, call: &Call<'_>, index: usize) -> Result<Type> {
+    pub(super) fn element_type(&self, call: &Call<'_>, index: usize) -> Result<Type> {
         let element = call.params.get(index).and_then(|param| param.attributes.element);
         Ok(self.integer_lane(element.ok_or_else(ill_typed)?)?.ty)
     }
