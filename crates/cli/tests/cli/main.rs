@@ -9,6 +9,7 @@ mod drivers;
 mod firmware;
 mod growth;
 mod intrinsics;
+mod libraries;
 mod linux;
 mod manual;
 mod ordinary_input;
