@@ -104,11 +104,23 @@ impl Sink<'_> {
         self.offset
     }
 
+    /// Whether only sizes matter, so that [`Self::skip`] will do for [`Self::put`].
+    #[inline]
+    pub fn is_measuring(&self) -> bool {
+        self.output.is_none()
+    }
+
+    /// Counts an instruction of this many bytes.
+    #[inline]
+    pub fn skip(&mut self, bytes: u32) {
+        self.offset += bytes;
+        self.first_size = self.first_size.or(Some(self.offset));
+    }
+
     /// One instruction, as little-endian halfwords and as a line of assembly.
     #[inline]
     pub fn put(&mut self, halfwords: &[u16], text: fmt::Arguments<'_>) {
-        self.offset += 2 * halfwords.len() as u32;
-        self.first_size = self.first_size.or(Some(self.offset));
+        self.skip(2 * halfwords.len() as u32);
         if let Some(output) = &mut self.output {
             halfwords.iter().for_each(|half| output.code.bytes.extend(half.to_le_bytes()));
             output.line(text);

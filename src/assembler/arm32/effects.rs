@@ -95,7 +95,7 @@ impl Instruction<'_> {
                     Kind::Doubles => {
                         8 * value.count_ones() + if name.ends_with('x') { 4 } else { 0 }
                     }
-                    Kind::Core(_) => 4,
+                    Kind::Core(_) if operand.letter == b't' => 4,
                     Kind::Signed(_) if value == MINUS_ZERO => 0,
                     Kind::Signed(_) if operand.spelling == Spelling::Offset => value,
                     _ => return StackEffect::Unknown,

@@ -14,10 +14,14 @@ mod tests;
 use super::instruction::{Encoded, Evaluate, Fixup, Flow, Statement, Value, split_operands};
 use crate::code::RelocKind;
 use crate::target::arm::Features;
-use form::{Form, Instruction, Rule, SetsFlags, halfwords};
+use form::{Rule, SetsFlags};
 use mnemonic::Mnemonic;
-use operand::{ALWAYS, CONDITIONS, Spelling};
+use operand::{CONDITIONS, Spelling};
 use parse::{Reader, Reading, core_register};
+
+pub use form::{Form, Instruction, Named, halfwords};
+pub use operand::{ALWAYS, byte_mask, lane_type, shift};
+pub use table::named;
 
 /// What is left of an IT block, as the processor keeps it: a condition above a mask.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,16 +6,18 @@ use crate::target::arm::{Architecture::*, Features};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Needs(pub u32);
 
+type Test = fn(&Features) -> bool;
+
 macro_rules! needs {
     ($($name:ident $description:literal $test:expr;)*) => {
-        #[expect(non_camel_case_types, clippy::upper_case_acronyms, reason = "they number the constants")]
+        #[allow(clippy::upper_case_acronyms, reason = "they number the constants")]
         enum Bit { $($name),* }
 
         impl Needs {
             $(pub const $name: Self = Self(1 << Bit::$name as u32);)*
         }
 
-        const NEEDS: &[(&str, fn(&Features) -> bool)] = &[$(($description, $test)),*];
+        const NEEDS: &[(&str, Test)] = &[$(($description, $test)),*];
     };
 }
 
@@ -41,6 +43,7 @@ needs! {
     VFP5     "FPv5"                          |f| f.fpu.is_some_and(|fpu| fpu.version >= 5);
     HALF     "half-precision conversions"    |f| f.fpu.is_some_and(|fpu| fpu.version >= 4 || f.extensions.half_floats);
     DP       "a double-precision unit"       |f| f.fpu.is_some_and(|fpu| fpu.double);
+    NEON     "Advanced SIMD"                 |f| f.fpu.is_some_and(|fpu| fpu.neon);
     D32      "the registers d16 to d31"      |f| f.fpu.is_some_and(|fpu| fpu.d32);
 }
 

@@ -17,6 +17,11 @@ pub const fn shift(kind: u32, amount: u32) -> u32 {
     amount << 3 | kind
 }
 
+/// The value of a type of lanes.
+pub const fn lane_type(bits: u32, unsigned: bool) -> u32 {
+    (unsigned as u32) << 2 | (bits / 8).ilog2()
+}
+
 pub struct Operand {
     /// Its letter in the table.
     pub letter: u8,
@@ -44,7 +49,7 @@ pub enum Kind {
     Doubles,
     /// A coprocessor or one of its registers, after this prefix.
     Numbered(&'static str),
-    /// The bits of one of these words.
+    /// One of these words. For a type, see [`lane_type`].
     Names(&'static [Name]),
     /// The highest may wrap to zero.
     Number {
@@ -78,10 +83,25 @@ pub enum Kind {
     Masks,
     /// A set of the letters `fsxc`, under a bit that chooses SPSR.
     StatusBytes,
+    /// One to four double registers, as a vector instruction lists them.
+    Vectors,
+    /// A bit for each byte of a doubleword that is all ones.
+    ByteMask,
+    // The rest depend on the lanes' type, which is the first operand.
+    /// A lane with one byte of any value.
+    PlacedByte,
+    /// A lane's number, as moves and as `vdup` store it.
+    Lane,
+    MarkedLane,
+    /// The counts of shifts.
+    Left,
+    Right,
+    Narrowing,
 }
 
 pub struct Name {
     pub word: &'static str,
+    pub value: u32,
     pub bits: u32,
     pub needs: Needs,
 }
@@ -99,6 +119,7 @@ pub enum Spelling {
     Plain,
     /// Without `#`.
     Bare,
+    Hex,
     /// It may be [`MINUS_ZERO`].
     Offset,
     /// An offset from the program counter, or the address that is there.
@@ -109,10 +130,17 @@ pub enum Spelling {
 }
 
 /// The eight bits of a floating-point constant.
-pub fn float_immediate(value: f64) -> Option<u32> {
+fn float_immediate(value: f64) -> Option<u32> {
     let top = (value.to_bits() >> 48) as u32;
     let fits = value.to_bits().trailing_zeros() >= 48 && matches!(top >> 6 & 0x1ff, 0xff | 0x100);
     fits.then_some(top >> 15 << 7 | top & 0x7f)
+}
+
+/// The value of a [`Kind::ByteMask`].
+pub fn byte_mask(bits: u64) -> Option<u32> {
+    let add =
+        |mask: u32, &byte: &u8| matches!(byte, 0 | 0xff).then_some(mask << 1 | u32::from(byte & 1));
+    bits.to_be_bytes().iter().try_fold(0, add)
 }
 
 /// Puts the low bits of `field` at the set bits of `mask`, and leaves the rest in `field`.
@@ -170,7 +198,14 @@ impl Operand {
             Kind::Core(_) if self.high != 0 => value << self.low.count_ones() | value,
             Kind::Index(_) => value ^ SUBTRACTED,
             Kind::Single => (value & 1) << 4 | value >> 1,
-            Kind::Quad => 2 * value,
+            Kind::Double | Kind::Quad => {
+                let number = if matches!(self.kind, Kind::Quad) { 2 * value } else { value };
+                if width() == 10 {
+                    ((number >> 4) * 0x300) | ((number & 15) * 0x11)
+                } else {
+                    number
+                }
+            }
             Kind::List(allowed) => {
                 let is_held = value != 0 && value & !u32::from(allowed) == 0;
                 let registers = (0..16).rev().filter(|number| allowed >> number & 1 != 0);
@@ -230,9 +265,49 @@ impl Operand {
                     condition => value ^ ((condition & 1) * letters),
                 }
             }
-            Kind::Core(_) | Kind::Double | Kind::Numbered(_) | Kind::Names(_) => value,
+            Kind::Names(names) => names.iter().find(|name| name.value == value)?.bits,
+            Kind::Vectors => match run().filter(|&(_, count)| count <= 4)? {
+                (first, count) if width() == 7 => first << 2 | (count - 1),
+                (first, count) => first << 4 | [7, 10, 6, 2][count as usize - 1],
+            },
+            Kind::PlacedByte
+            | Kind::Lane
+            | Kind::MarkedLane
+            | Kind::Left
+            | Kind::Right
+            | Kind::Narrowing => self.lane_field(values[0] & 3, value)?,
+            Kind::Core(_) | Kind::Numbered(_) | Kind::ByteMask => value,
             Kind::Condition | Kind::Masks | Kind::StatusBytes => value,
         })
+    }
+
+    /// The field for lanes of `8 << size` bits.
+    fn lane_field(&self, size: u32, value: u32) -> Option<u32> {
+        /// Each `cmode`, with its lanes' size, where in them the byte is, and the ones below it.
+        const PLACES: [(u32, u32, u32, u32); 8] = [
+            (0, 2, 0, 0),
+            (2, 2, 8, 0),
+            (4, 2, 16, 0),
+            (6, 2, 24, 0),
+            (8, 1, 0, 0),
+            (10, 1, 8, 0),
+            (12, 2, 8, 0xff),
+            (13, 2, 16, 0xffff),
+        ];
+        let bits = 8 << size;
+        match self.kind {
+            Kind::PlacedByte => PLACES.into_iter().find_map(|(mode, lanes, shift, ones)| {
+                let byte = value >> shift & 0xff;
+                (lanes == size && byte << shift | ones == value).then_some(mode << 8 | byte)
+            }),
+            Kind::Lane => {
+                (value < 64 / bits).then(|| value << size | if size == 0 { 8 } else { 1 })
+            }
+            Kind::MarkedLane => (value < 64 / bits).then(|| (2 * value + 1) << size),
+            Kind::Left => (value < bits).then(|| bits + value),
+            Kind::Right => (1..=bits).contains(&value).then(|| 2 * bits - value),
+            _ => (1..=bits / 2).contains(&value).then(|| bits - value),
+        }
     }
 
     /// The core registers that the value names, as a mask.
@@ -247,10 +322,12 @@ impl Operand {
     /// What the value needs besides the form's own needs.
     pub fn needs(&self, value: u32) -> Needs {
         match (self.kind, value) {
-            (Kind::Double, 16..) | (Kind::Quad, 8..) | (Kind::Doubles, 0x1_0000..) => Needs::D32,
+            (Kind::Double, 16..)
+            | (Kind::Quad, 8..)
+            | (Kind::Doubles | Kind::Vectors, 0x1_0000..) => Needs::D32,
             (Kind::LongBranch(_), 0x40_0000..0xffc0_0000) => Needs::HINTS,
             (Kind::Names(names), _) => {
-                names.iter().find(|name| name.bits == value).map_or(Needs::NONE, |name| name.needs)
+                names.iter().find(|name| name.value == value).map_or(Needs::NONE, |name| name.needs)
             }
             _ => Needs::NONE,
         }

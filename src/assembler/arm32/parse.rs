@@ -209,13 +209,13 @@ impl Reader<'_> {
             Kind::Quad => numbered(&name, "q", 16),
             Kind::List(_) => return list(text, |name| core_register(name).map(|it| (it, it))),
             Kind::Singles => return list(text, bank("s")),
-            Kind::Doubles => {
+            Kind::Doubles | Kind::Vectors => {
                 let quad = |name: &str| numbered(name, "q", 16).map(|it| (2 * it, 2 * it + 1));
                 return list(text, |name| bank("d")(name).or_else(|| quad(name)));
             }
             Kind::Numbered(prefix) => numbered(&name.replacen("cr", "c", 1), prefix, 16),
             Kind::Names(names) => {
-                return names.iter().find_map(|name| Some((name.bits, after(text, name.word)?)));
+                return names.iter().find_map(|name| Some((name.value, after(text, name.word)?)));
             }
             Kind::Condition => condition(&name),
             Kind::Pattern => {
@@ -234,6 +234,11 @@ impl Reader<'_> {
                 let kind = SHIFTS.iter().position(|&it| it == name.replace("asl", "lsl"))?;
                 let (amount, rest) = immediate(rest)?;
                 return Some((shift(kind as u32, self.constant(amount)?.min(1 << 28)), rest));
+            }
+            Kind::ByteMask => {
+                let (text, rest) = immediate(text)?;
+                let Value::Constant(value) = self.value(text)? else { return None };
+                return Some((byte_mask(value.cast_unsigned())?, rest));
             }
             Kind::Float => {
                 let (text, rest) = immediate(text)?;

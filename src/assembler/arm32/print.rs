@@ -43,9 +43,19 @@ impl Operand {
                     (first, last) => write!(f, "{{{letter}{first}-{letter}{last}}}"),
                 }
             }
+            Kind::Vectors => {
+                for (index, number) in (0..32).filter(|it| value >> it & 1 != 0).enumerate() {
+                    write!(f, "{}d{number}", if index == 0 { "{" } else { ", " })?;
+                }
+                f.write_str("}")
+            }
+            Kind::ByteMask => {
+                let bytes = std::array::from_fn(|bit| 0xff * (value >> bit & 1) as u8);
+                write!(f, "#{:#x}", u64::from_le_bytes(bytes))
+            }
             Kind::Numbered(prefix) => write!(f, "{prefix}{value}"),
             Kind::Names(names) => {
-                f.write_str(names.iter().find(|name| name.bits == value).map_or("", |it| it.word))
+                f.write_str(names.iter().find(|name| name.value == value).map_or("", |it| it.word))
             }
             Kind::Float => write!(f, "#{:?}", f64::from(f32::from_bits(value))),
             Kind::Shift if value == shift(4, 0) => f.write_str("rrx"),
@@ -60,6 +70,7 @@ impl Operand {
                 letters(f, "fsxc", value)
             }
             _ => match self.spelling {
+                Spelling::Hex => write!(f, "#{value:#x}"),
                 Spelling::Bare => value.fmt(f),
                 Spelling::Offset | Spelling::Label if value == MINUS_ZERO => f.write_str("#-0"),
                 Spelling::Offset | Spelling::Label => write!(f, "#{}", value.cast_signed()),

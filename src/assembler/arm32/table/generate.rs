@@ -32,10 +32,36 @@ struct Form {
     named: Option<(String, String, Option<bool>, usize)>,
 }
 
+struct Name {
+    code: String,
+    /// The word and its value, if the back end may want them.
+    constant: Option<(String, u32)>,
+}
+
+impl Name {
+    fn parse(text: &str, is_type: bool) -> Self {
+        let (word, rest) = text.split_once(':').expect(text);
+        let (bits, wanted) = rest.split_once('/').unwrap_or((rest, "-"));
+        let bits = u32::from_str_radix(bits, 2).expect(text);
+        let value = match word.trim_start_matches(char::is_alphabetic).parse::<u32>() {
+            Ok(width) if is_type => u32::from(word.starts_with('u')) << 2 | (width / 8).ilog2(),
+            _ => bits,
+        };
+        Self {
+            code: format!(
+                "Name {{ word: {word:?}, value: {value}, bits: {bits}, needs: {} }},",
+                needs(wanted)
+            ),
+            constant: (!is_type && word.starts_with(char::is_alphabetic))
+                .then(|| (word.into(), value)),
+        }
+    }
+}
+
 #[derive(Default)]
 struct Table {
     macros: Vec<(String, String)>,
-    names: BTreeMap<String, Vec<String>>,
+    names: BTreeMap<String, Vec<Name>>,
     aliases: BTreeMap<String, String>,
     shapes: Vec<String>,
     forms: Vec<Form>,
@@ -48,11 +74,10 @@ pub fn generate(texts: &[String]) -> String {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             [] | ["#", ..] => {}
             ["let", name, text] => table.macros.insert(0, (format!("${name}"), text.into())),
-            ["names", kind, ref words @ ..] => table
-                .names
-                .entry(kind.into())
-                .or_default()
-                .extend(words.iter().map(|&it| it.into())),
+            [keyword @ ("names" | "types"), kind, ref words @ ..] => {
+                let names = words.iter().map(|word| Name::parse(word, keyword == "types"));
+                table.names.entry(kind.into()).or_default().extend(names)
+            }
             ["alias", ref pairs @ ..] => table.aliases.extend(pairs.iter().map(|pair| {
                 pair.split_once('=').map(|(new, old)| (new.into(), old.into())).expect(line)
             })),
@@ -266,7 +291,7 @@ impl Syntax<'_> {
             match word.split_once("..") {
                 Some((least, most)) => kind = number(&format!("least: {least}, most: {most}")),
                 None if word == "shown" => {}
-                None if ["label", "half", "byte", "bare"].contains(&word) => {
+                None if ["label", "half", "byte", "bare", "hex"].contains(&word) => {
                     spelling = camel_case(word)
                 }
                 None if word == "const" => {
@@ -409,26 +434,16 @@ impl Table {
         out += &array("SHAPES", "Shape", self.shapes.clone());
 
         let mut constants = String::new();
-        for (kind, words) in &self.names {
-            let mut names = String::new();
-            for word in words {
-                let (word, rest) = word.split_once(':').expect(word);
-                let (bits, wanted) = rest.split_once('/').unwrap_or((rest, "-"));
-                _ = write!(
-                    names,
-                    "Name {{ word: {word:?}, bits: 0b{bits}, needs: {} }},",
-                    needs(wanted)
+        for (kind, names) in &self.names {
+            let list: String = names.iter().map(|name| name.code.as_str()).collect();
+            _ = writeln!(out, "const {}_KIND: Kind = Kind::Names(&[{list}]);", kind.to_uppercase());
+            for (word, value) in names.iter().filter_map(|name| name.constant.as_ref()) {
+                _ = writeln!(
+                    constants,
+                    "pub const {}: u32 = {value};",
+                    format!("{kind}_{word}").to_uppercase()
                 );
-                if word.starts_with(char::is_alphabetic) {
-                    let name = format!("{kind}_{word}").to_uppercase();
-                    _ = writeln!(constants, "pub const {name}: u32 = 0b{bits};");
-                }
             }
-            _ = writeln!(
-                out,
-                "const {}_KIND: Kind = Kind::Names(&[{names}]);",
-                kind.to_uppercase()
-            );
         }
         out + &format!("pub mod named {{ use super::Named;\n{constants}{}}}\n", self.named())
     }

@@ -19,6 +19,7 @@ const PLAIN: Operand = Operand {
 };
 
 // The kinds that the text can name, besides its own lists of words.
+const BYTE_MASK_KIND: Kind = Kind::ByteMask;
 const CONDITION_KIND: Kind = Kind::Condition;
 const COPROCESSOR_KIND: Kind = Kind::Numbered("p");
 const CR_KIND: Kind = Kind::Numbered("c");
@@ -26,10 +27,17 @@ const END_KIND: Kind = Kind::End;
 const FLOAT_KIND: Kind = Kind::Float;
 const FRACTION16_KIND: Kind = Kind::Fraction(16);
 const FRACTION32_KIND: Kind = Kind::Fraction(32);
+const LANE_KIND: Kind = Kind::Lane;
+const LEFT_KIND: Kind = Kind::Left;
+const MARKED_LANE_KIND: Kind = Kind::MarkedLane;
 const MASKS_KIND: Kind = Kind::Masks;
+const NARROWING_KIND: Kind = Kind::Narrowing;
 const PATTERN_KIND: Kind = Kind::Pattern;
+const PLACED_BYTE_KIND: Kind = Kind::PlacedByte;
+const RIGHT_KIND: Kind = Kind::Right;
 const SHIFT_KIND: Kind = Kind::Shift;
 const STATUS_BYTES_KIND: Kind = Kind::StatusBytes;
+const VECTORS_KIND: Kind = Kind::Vectors;
 const WIDTH_KIND: Kind = Kind::Width;
 
 include!(concat!(env!("OUT_DIR"), "/arm_forms.rs"));

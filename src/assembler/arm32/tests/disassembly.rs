@@ -30,6 +30,7 @@ fn compare(count: usize) {
         let features = cpu.features();
         let encodings: Vec<_> = (0..count).map(|_| encoding(features.thumb, &mut rng)).collect();
         let texts = tools::disassemble(cpu, encodings);
+        // The table has only part of Advanced SIMD.
         let is_ours =
             |text: &&str| !text.starts_with('v') || features.fpu.is_none_or(|it| !it.neon);
         let texts: Vec<_> = texts.iter().map(String::as_str).filter(is_ours).collect();

@@ -1,6 +1,6 @@
 //! Every form is printed with operands in and out of its range, and assembled by us and by llvm-mc.
 
-use super::super::form::{Form, Instruction, Piece, Rule, SetsFlags, halfwords};
+use super::super::form::{Form, Instruction, Rule, SetsFlags, halfwords};
 use super::super::operand::*;
 use super::super::table::{ALIASES, forms};
 use super::*;
@@ -21,7 +21,9 @@ fn candidates(operand: &Operand, rng: &mut Rng) -> Vec<u32> {
             let run = |_| u32::MAX >> rng.u32(..32) << rng.u32(..32) >> (16 * rng.u32(..2));
             (0..64).map(run).chain([1, 0xffff, u32::MAX]).filter(|&it| it != 0).collect()
         }
-        Kind::Names(names) => names.iter().map(|name| name.bits).collect(),
+        Kind::Vectors => (0..160).map(|it| ((2 << (it % 5)) - 1) << (it / 5)).collect(),
+        Kind::ByteMask => (0..256).collect(),
+        Kind::Names(names) => names.iter().map(|name| name.value).collect(),
         Kind::Float => (0..=260)
             .flat_map(|it| [it as f32 / 8.0, it as f32 / -128.0])
             .map(f32::to_bits)
@@ -83,7 +85,11 @@ fn values(form: &Form, candidates: &[Vec<u32>], round: usize, rng: &mut Rng) -> 
     for &rule in form.shape.rules.iter().filter(|_| round != 3) {
         match rule {
             Rule::Even(at) => values[usize::from(at)] &= !1,
-            Rule::Follows(next, at) => values[usize::from(next)] = values[usize::from(at)] % 15 + 1,
+            Rule::Follows(next, at) => {
+                let at = usize::from(at);
+                values[at] %= candidates[at].len() as u32 - 1;
+                values[usize::from(next)] = values[at] + 1;
+            }
             Rule::Among(base, list) => values[usize::from(list)] |= 1 << values[usize::from(base)],
             _ => {}
         }
@@ -182,7 +188,12 @@ fn compare(rounds: usize) {
         for (form, pool) in forms(features.thumb).iter().zip(&pools[usize::from(features.thumb)]) {
             let is_there = form.needs.unmet(&features).is_none();
             for round in 0..if is_there { rounds } else { 2 } {
-                let values = values(form, pool, round, &mut rng);
+                let is_sound = |values: &[u32]| {
+                    let plain = Instruction { form, sets_flags: false, condition: ALWAYS, values };
+                    round > 1 || plain.unpredictable(features.thumb).is_none()
+                };
+                let mut tries = (0..100).map(|_| values(form, pool, round, &mut rng));
+                let values = tries.find(|values| is_sound(values)).expect(form.name);
                 cases.push(case(form, &values, &features, round, &mut rng));
                 sources.push(std::ptr::from_ref(form));
             }

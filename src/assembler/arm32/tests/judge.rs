@@ -23,13 +23,14 @@ fn is_known(case: &str, ours: &Result<Vec<u8>, String>, llvm_accepts: bool) -> b
     match ours {
         Err(problem) => {
             // Both tools drop the low bit of a distance, let Cortex-M name registers that it does
-            // not have, and let `fldmx` go past d15.
+            // not have, let `fldmx` go past d15, and take a condition on A32's `vaddl` and `vsubl`.
             starts(&["b"]) && last.ends_with(['1', '3', '5', '7', '9'])
                 || starts(&["blx"])
                     && last.ends_with(['2', '6', '0', '4', '8'])
                     && problem.contains("encode")
                 || problem.contains("needs the A or R profile")
                 || starts(&["mrs", "msr"]) && problem.contains("needs Armv8-M")
+                || starts(&["vaddl", "vsubl"]) && problem.contains("cannot have a condition")
                 || starts(&["fldm", "fstm"]) && problem.contains("cannot encode")
         }
         // It makes an unpredictable instruction of `sub` from pc and of `push {sp}`, and drops a

@@ -27,10 +27,10 @@ const ARM7: Cpu = Cpu("armv4t-none-eabi", "arm7tdmi");
 const ARM9: Cpu = Cpu("armv5te-none-eabi", "arm926ej-s");
 const ARM11: Cpu = Cpu("armv6-none-eabihf", "arm1136jf-s");
 const R5: Cpu = Cpu("armv7r-none-eabihf", "cortex-r5");
-const A15: Cpu = Cpu("armv7a-none-eabihf", "cortex-a15");
-const A15_THUMB: Cpu = Cpu("thumbv7a-none-eabihf", "cortex-a15");
+const A15: Cpu = Cpu("armv7a-none-eabihf", "cortex-a15 -mattr=+neon");
+const A15_THUMB: Cpu = Cpu("thumbv7a-none-eabihf", "cortex-a15 -mattr=+neon");
 /// No processor of ours has these instructions in A32.
-const A15_FPV5: Cpu = Cpu("armv7a-none-eabihf", "cortex-a15 -mattr=+fp-armv8");
+const A15_FPV5: Cpu = Cpu("armv7a-none-eabihf", "cortex-a15 -mattr=+neon,+fp-armv8");
 /// What `.thumb` gives on a processor that we compile only A32 for.
 const ARM7_THUMB: Cpu = Cpu("thumbv4t-none-eabi", "arm7tdmi");
 
@@ -39,7 +39,7 @@ impl Cpu {
         let mut builder = crate::lookup_by_name(&self.0.replace("thumbv4t", "armv4t")).unwrap();
         let (name, extra) = self.1.split_once(" -mattr=").unwrap_or((self.1, ""));
         builder.set("cpu", name).unwrap();
-        if !extra.is_empty() {
+        if extra.contains("fp-armv8") {
             builder.enable("fp-armv8d16").unwrap();
         }
         let target = builder.finish(settings::Flags::new(settings::builder())).unwrap();
@@ -58,7 +58,9 @@ impl Evaluate for Numbers {
             |distance| Value::Address(Address { distance, thumb: false, reference: Reference(0) });
         match (text.strip_prefix('.'), text.strip_prefix("0x")) {
             (Some(distance), _) => distance.parse().map(|distance| address(Some(distance))),
-            (_, Some(digits)) => i64::from_str_radix(digits, 16).map(Value::Constant),
+            (_, Some(digits)) => {
+                u64::from_str_radix(digits, 16).map(|it| Value::Constant(it.cast_signed()))
+            }
             _ if text.chars().all(char::is_alphabetic) => Ok(address(None)),
             _ => text.parse().map(Value::Constant),
         }

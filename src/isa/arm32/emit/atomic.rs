@@ -1,6 +1,7 @@
 //! The loop that an atomic update or exchange becomes.
 
 use super::{Emitter, r};
+use crate::assembler::arm32::named as forms;
 use crate::ir::Width;
 use crate::isa::arm32::inst::*;
 use crate::layout::Sink;
@@ -14,7 +15,9 @@ impl Emitter<'_, '_> {
         let start = self.sink.offset();
         self.sink.put(&[], format_args!("2:"));
         match words[..] {
-            [low, high] => self.load_exclusive_pair([low.old, high.old, address].map(r)),
+            [low, high] => {
+                self.put(forms::LOAD_EXCLUSIVE_PAIR, [low.old, high.old, address].map(r))
+            }
             _ => self.load_exclusive(width, r(words[0].old), r(address)),
         }
         self.atomic_body(atomic);
@@ -44,7 +47,7 @@ impl Emitter<'_, '_> {
                 (AtomicOp::KeepIf { code }, _) => {
                     if matches!(code, Code::Lt | Code::Ge) && width.bits() < 32 {
                         let op = if width == Width::B8 { UnaryOp::Sxtb } else { UnaryOp::Sxth };
-                        self.unary(op, r(old), r(old));
+                        self.unary(op, old, old);
                     }
                     self.move_operand(MoveOp::Mov, Flags::Keep, new, rhs);
                     match index {
@@ -76,7 +79,9 @@ impl Emitter<'_, '_> {
     fn atomic_store(&mut self, atomic: &Atomic, start: u32) {
         let &Atomic { width, address, ref words, status, .. } = atomic;
         match words[..] {
-            [low, high] => self.store_exclusive_pair([status, low.new, high.new, address].map(r)),
+            [low, high] => {
+                self.put(forms::STORE_EXCLUSIVE_PAIR, [status, low.new, high.new, address].map(r))
+            }
             _ => self.store_exclusive(width, [status, words[0].new, address].map(r)),
         }
         self.compare(CompareOp::Cmp, status, Operand::byte(0));

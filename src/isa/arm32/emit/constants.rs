@@ -1,60 +1,60 @@
 //! Constants and addresses.
 
-use super::arithmetic::imm12;
-use super::{Emitter, R, narrow, r, wide};
+use super::{Emitter, R, r};
+use crate::assembler::arm32::Named;
+use crate::assembler::arm32::named::{self as forms, Op};
 use crate::code::RelocKind;
 use crate::ir::SymbolId;
 use crate::isa::arm32::inst::*;
-use crate::isa::arm32::regs::{IP, PC, SP};
+use crate::isa::arm32::regs::{IP, PC, SP, is_low};
 use crate::layout::{Literal, Name};
 use crate::machine::{PhysReg, Reg};
 
 /// How far past a 16-bit load, or a floating-point one, its literal can surely be.
 pub(super) const SHORT_REACH: u32 = 1022;
 const LONG_REACH: u32 = 4094;
+const A32_REACH: u32 = 8 + 4092;
 
 impl Emitter<'_, '_> {
     /// A literal's distance from the word-aligned program counter, and its label.
-    pub(super) fn literal(&mut self, literal: Literal, reach: u32) -> (i32, Name) {
+    pub(super) fn literal(&mut self, literal: Literal, reach: u32) -> (u32, Name) {
         let (address, label) = self.sink.literal(literal, reach);
-        (address.wrapping_sub((self.sink.offset() & !3) + self.pc_ahead()) as i32, label)
+        (address.wrapping_sub((self.sink.offset() & !3) + self.pc_ahead()), label)
     }
 
     /// How far past an instruction the program counter reads.
     pub(super) fn pc_ahead(&self) -> u32 {
-        self.pick(4, super::a32::PC_AHEAD)
+        self.pick(4, 8)
+    }
+
+    /// Whether `d` can have the 16-bit load of a literal.
+    fn has_short_literal(&self, d: R) -> bool {
+        d < 8 && !self.arm.is_a32()
     }
 
     pub(super) fn load_literal(&mut self, d: R, literal: Literal) {
-        if self.arm.is_a32() {
-            self.a32_load_literal(d, literal);
-        } else if d.is_low() {
-            let (distance, label) = self.literal(literal, SHORT_REACH);
-            narrow!(self, 0x4800 | d.at(8) | (distance as u32 / 4), "ldr"; " {d}, {label}");
-        } else {
-            let (distance, label) = self.literal(literal, LONG_REACH);
-            wide!(self, 0xf8df_0000 | d.at(12) | distance as u32, "ldr"; ".w {d}, {label}");
-        }
+        let (form, reach) = match self.has_short_literal(d) {
+            true => (forms::LITERAL_LOW, SHORT_REACH),
+            false => (forms::LITERAL, self.pick(LONG_REACH, A32_REACH)),
+        };
+        let (distance, label) = self.literal(literal, reach);
+        self.put_naming(&label, form, [d, distance]);
     }
 
     pub(super) fn constant(&mut self, flags: Flags, dst: Reg, value: u32) {
         let (d, encoding) = (r(dst), self.arm.encoding);
-        let is_narrow = self.suits_narrow(flags) && d.is_low();
+        let is_narrow = self.suits_narrow(flags) && is_low(dst);
         let in_two_steps = is_narrow && !self.is_thumb2();
-        let half = |value: u32| value >> 12 << 16 | imm12(value & 0xfff) | d.at(8);
         if is_narrow && value < 256 {
             self.move_operand(MoveOp::Mov, flags, dst, Operand::byte(value as u8));
         } else if let Some(imm) = encoding.operand_imm(value) {
             self.move_operand(MoveOp::Mov, Flags::Keep, dst, imm.into());
         } else if let Some(imm) = encoding.operand_imm(!value) {
             self.move_operand(MoveOp::Mvn, Flags::Keep, dst, imm.into());
-        } else if self.arm.has_movw && value <= 0xffff && self.arm.is_a32() {
-            wide!(self, 0xe300_0000 | value >> 12 << 16 | d.at(12) | value & 0xfff, "movw"; " {d}, #{value}");
         } else if self.arm.has_movw && (value <= 0xffff || self.arm.features.execute_only) {
-            let (low, high) = (value & 0xffff, value >> 16);
-            wide!(self, 0xf240_0000 | half(low), "movw"; " {d}, #{low}");
-            if high != 0 {
-                wide!(self, 0xf2c0_0000 | half(high), "movt"; " {d}, #{high}");
+            self.put(forms::move_half(Op::Movw), [d, value & 0xffff]);
+            if value > 0xffff {
+                self.put(forms::move_half(Op::Movt), [d, value >> 16]);
             }
         } else if in_two_steps && value >> value.trailing_zeros() < 256 {
             self.constant(flags, dst, value >> value.trailing_zeros());
@@ -66,9 +66,8 @@ impl Emitter<'_, '_> {
             self.constant(flags, dst, 255);
             self.alu(AluOp::Add, flags, dst, dst, Operand::byte((value - 255) as u8));
         } else if self.arm.features.execute_only {
-            self.byte_by_byte(flags, d, |emitter, place, (opcode, name)| {
-                let byte = value >> (8 * place) & 0xff;
-                narrow!(emitter, opcode | d.at(8) | byte, "{name}"; " {d}, #{byte}");
+            self.byte_by_byte(flags, dst, |emitter, place, form| {
+                emitter.put_with(Flags::Set, form, [d, value >> (8 * place) & 0xff]);
             });
         } else {
             self.load_literal(d, Literal::Word(value));
@@ -81,48 +80,52 @@ impl Emitter<'_, '_> {
     }
 
     /// Armv6-M's only way to a word without reading one. The flags are put aside in r12.
-    fn byte_by_byte(&mut self, flags: Flags, d: R, add: impl Fn(&mut Self, u8, (u32, &str))) {
+    fn byte_by_byte(&mut self, flags: Flags, dst: Reg, add: impl Fn(&mut Self, u8, Named<2>)) {
         if flags == Flags::Keep {
-            wide!(self, 0xf3ef_8c00, "mrs"; " r12, apsr");
+            self.put(forms::READ_SPECIAL, [r(IP), forms::SPECIAL_APSR]);
         }
-        for place in (0..4).rev() {
-            add(self, place, if place == 3 { (0x2000, "movs") } else { (0x3000, "adds") });
-            if place > 0 {
-                self.shift_left(PhysReg::int(d.0 as u8).into(), 8);
-            }
+        add(self, 3, forms::MOVE_BYTE);
+        for place in (0..3).rev() {
+            self.shift_left(dst, 8);
+            add(self, place, forms::add_byte(Op::Add));
         }
         if flags == Flags::Keep {
-            wide!(self, 0xf38c_8800, "msr"; " apsr_nzcvq, r12");
+            self.put(forms::WRITE_FLAGS, [forms::FLAGS_APSR_NZCVQ, r(IP)]);
         }
     }
 
-    pub(super) fn symbol_address(&mut self, flags: Flags, d: R, symbol: SymbolId, offset: i32) {
+    pub(super) fn symbol_address(&mut self, flags: Flags, dst: Reg, symbol: SymbolId, offset: i32) {
+        let d = r(dst);
         let name = Name::symbol(symbol, offset);
         if self.arm.position_independent {
             self.load_distance(d, RelocKind::Rel32, symbol, offset);
             self.add_in_place(d, r(PC));
         } else if self.arm.has_movw
-            && (self.arm.features.execute_only || !d.is_low() && self.arm.is_thumb1())
+            && (self.arm.features.execute_only || !is_low(dst) && self.arm.is_thumb1())
         {
             // The addend is kept in the instructions, which have 16 bits for it.
             if i16::try_from(offset).is_err() && self.arm.features.execute_only {
-                self.symbol_address(flags, d, symbol, 0);
-                return self.add_without_literal(d, offset as u32);
+                self.symbol_address(flags, dst, symbol, 0);
+                return self.add_without_literal(dst, offset as u32);
             }
-            self.sink.reloc(0, RelocKind::ThumbMovw, symbol, offset);
-            wide!(self, 0xf240_0000 | d.at(8), "movw"; " {d}, #:lower16:({name})");
-            self.sink.reloc(0, RelocKind::ThumbMovt, symbol, offset);
-            wide!(self, 0xf2c0_0000 | d.at(8), "movt"; " {d}, #:upper16:({name})");
+            for (kind, op, part) in [
+                (RelocKind::ThumbMovw, Op::Movw, "lower16"),
+                (RelocKind::ThumbMovt, Op::Movt, "upper16"),
+            ] {
+                self.sink.reloc(0, kind, symbol, offset);
+                self.put_naming(&format_args!("#:{part}:({name})"), forms::move_half(op), [d, 0]);
+            }
         } else if self.arm.features.execute_only {
             // Each instruction has 8 bits for the addend, so a larger one is added byte by byte.
             let (addend, rest) = if offset as u32 <= 0xff { (offset, 0) } else { (0, offset) };
             let name = Name::symbol(symbol, addend);
-            self.byte_by_byte(flags, d, |emitter, place, (opcode, mnemonic)| {
+            self.byte_by_byte(flags, dst, |emitter, place, form| {
                 let part = ["lower0_7", "lower8_15", "upper0_7", "upper8_15"][usize::from(place)];
                 emitter.sink.reloc(0, RelocKind::ThumbByte(place), symbol, addend);
-                narrow!(emitter, opcode | d.at(8), "{mnemonic}"; " {d}, #:{part}:({name})");
+                let text = format_args!("#:{part}:({name})");
+                emitter.put_form(emitter.form(form), Flags::Set, &[d, 0], Some(&text));
                 if let byte @ 1.. = rest as u32 >> (8 * place) & 0xff {
-                    narrow!(emitter, 0x3000 | d.at(8) | byte, "adds"; " {d}, #{byte}");
+                    emitter.put_with(Flags::Set, forms::add_byte(Op::Add), [d, byte]);
                 }
             });
         } else {
@@ -132,21 +135,30 @@ impl Emitter<'_, '_> {
 
     /// Loads a distance from the program counter, as the next instruction reads that.
     pub(super) fn load_distance(&mut self, d: R, kind: RelocKind, symbol: SymbolId, offset: i32) {
-        let load_bytes = if d.is_low() && !self.arm.is_a32() { 2 } else { 4 };
+        let load_bytes = if self.has_short_literal(d) { 2 } else { 4 };
         let from = self.sink.offset() + load_bytes + self.pc_ahead();
         self.load_literal(d, Literal::Distance(kind, symbol, offset, from));
     }
 
-    /// Adds any value to `d` in execute-only code. It keeps the flags.
-    fn add_without_literal(&mut self, d: R, value: u32) {
+    /// Adds any value in execute-only code. It keeps the flags.
+    fn add_without_literal(&mut self, reg: Reg, value: u32) {
         if !self.is_thumb2() {
             self.constant(Flags::Keep, IP.into(), value);
-            return self.add_in_place(d, r(IP));
+            return self.add_in_place(r(reg), r(IP));
         }
-        let reg = PhysReg::int(d.0 as u8).into();
         for part in (0..4).map(|place| value & 0xff << (8 * place)).filter(|&part| part != 0) {
             let imm = self.arm.encoding.operand_imm(part).expect("a shifted byte is an immediate");
             self.alu(AluOp::Add, Flags::Keep, reg, reg, imm.into());
+        }
+    }
+
+    /// Adds `offset` an A32 immediate at a time, and tells `each` of every step.
+    pub(super) fn add_in_parts(&mut self, d: R, mut n: R, offset: i32, each: fn(&mut Self, i32)) {
+        let op = if offset < 0 { Op::Sub } else { Op::Add };
+        for imm in rotated_parts(offset.unsigned_abs()) {
+            self.put(forms::alu_constant(op), [d, n, imm.value()]);
+            each(self, imm.value() as i32 * offset.signum());
+            n = d;
         }
     }
 
@@ -157,9 +169,9 @@ impl Emitter<'_, '_> {
         if offset == 0 {
             self.copy(d, r(base));
         } else if self.arm.is_a32() {
-            self.a32_add(d, r(base), offset, |_, _| {});
-        } else if base == SP && d.is_low() && narrow_offset_fits(Datum::Word, true, offset) {
-            narrow!(self, 0xa800 | d.at(8) | (offset as u32 / 4), "add"; " {d}, sp, #{offset}");
+            self.add_in_parts(d, r(base), offset, |_, _| {});
+        } else if base == SP && is_low(dst) && narrow_offset_fits(Datum::Word, true, offset) {
+            self.put(forms::STACK_ADDRESS, [d, offset as u32]);
         } else if let Some(imm) = imm.filter(|_| self.is_thumb2()) {
             self.alu(AluOp::Add, Flags::Keep, dst, base.into(), imm.into());
         } else {

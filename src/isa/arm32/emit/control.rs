@@ -1,6 +1,8 @@
 //! Jumps, calls and conditional execution.
 
-use super::{Emitter, R, a32, either, narrow, r, wide};
+use super::{Emitter, R, r};
+use crate::assembler::arm32::Named;
+use crate::assembler::arm32::named::{self as forms, Op};
 use crate::code::RelocKind;
 use crate::ir::Block;
 use crate::isa::arm32::inst::*;
@@ -9,35 +11,46 @@ use crate::layout::Name;
 use crate::machine::{Call, Callee, PhysReg, Reg, RegSet};
 use crate::target::arm::Architecture;
 use cranelift_codegen::ir::TrapCode;
+use std::fmt::Display;
 
 const R0: PhysReg = PhysReg::int(0);
-const BRANCH: u32 = 0xf000_9000;
-const BRANCH_AND_LINK: u32 = 0xf000_d000;
-
-/// The offset fields of `b.w` and `bl`.
-fn long_offset(distance: i32) -> u32 {
-    let bits = distance as u32;
-    let sign = bits >> 24 & 1;
-    let j = |bit: u32| !(bits >> bit ^ sign) & 1;
-    sign << 26 | (bits >> 12 & 0x3ff) << 16 | j(23) << 13 | j(22) << 11 | bits >> 1 & 0x7ff
-}
 
 impl Emitter<'_, '_> {
-    /// The distance to a block for a jump that starts here, which must fit in `bits` signed bits.
-    fn distance(&mut self, to: Block, bits: u32) -> i32 {
-        let distance = self.sink.address(to).wrapping_sub(self.sink.offset() + 4) as i32;
-        if !(-(1 << (bits - 1))..1 << (bits - 1)).contains(&distance) {
+    /// The distance to a block, for a jump that starts here.
+    fn distance(&mut self, to: Block) -> u32 {
+        self.sink.address(to).wrapping_sub(self.sink.offset() + self.pc_ahead())
+    }
+
+    /// A jump whose last operand is a distance. If that is too far, it asks for the next form.
+    fn branch<const N: usize>(
+        &mut self,
+        code: Option<Code>,
+        form: Named<N>,
+        values: [u32; N],
+        label: &dyn Display,
+    ) {
+        if !self.form(form).holds(&values) {
             self.sink.out_of_reach();
         }
-        distance
+        let outer = std::mem::replace(&mut self.predicate, code);
+        self.put_naming(label, form, values);
+        self.predicate = outer;
+    }
+
+    fn branch_to(&mut self, code: Option<Code>, form: Named<1>, to: Block) {
+        let distance = self.distance(to);
+        self.branch(code, form, [distance], &Name::block(to));
     }
 
     /// A branch to an offset within this instruction.
     pub(super) fn local_branch(&mut self, code: Code, to: u32, label: &str) {
-        let (field, distance) =
-            (code as u32, to.wrapping_sub(self.sink.offset() + self.pc_ahead()));
-        let a32 = field << 28 | 0x0a00_0000 | distance >> 2 & 0xff_ffff;
-        either!(self, 0xd000 | field << 8 | distance >> 1 & 0xff, a32, "b{code}"; " {label}");
+        let distance = to.wrapping_sub(self.sink.offset() + self.pc_ahead());
+        self.branch(
+            Some(code),
+            self.pick(forms::BRANCH_IF_NEAR, forms::BRANCH),
+            [distance],
+            &label,
+        );
     }
 
     /// An instruction, of `bytes` bytes in Thumb, that is jumped over if the condition holds.
@@ -48,46 +61,29 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn jump(&mut self, cond: Option<Cond>, to: Block, form: u8) {
-        let label = Name::block(to);
         match (cond, form) {
-            _ if self.arm.is_a32() => self.a32_jump(cond, to),
-            (None, 0) => {
-                let distance = self.distance(to, 12) as u32;
-                narrow!(self, 0xe000 | distance >> 1 & 0x7ff, "b"; " {label}");
+            (None, _) if self.arm.is_a32() => self.branch_to(None, forms::BRANCH, to),
+            (Some(Cond::Flags { code }), _) if self.arm.is_a32() => {
+                self.branch_to(Some(code), forms::BRANCH, to)
             }
-            (None, _) => {
-                let offset = long_offset(self.distance(to, 25));
-                // A function that may need this on Armv6-M has saved its return address.
-                match self.arm.has_movw {
-                    true => wide!(self, BRANCH | offset, "b"; ".w {label}"),
-                    false => wide!(self, BRANCH_AND_LINK | offset, "bl"; " {label}"),
-                }
-            }
+            (None, 0) => self.branch_to(None, forms::BRANCH_NEAR, to),
+            (None, _) if self.arm.has_movw => self.branch_to(None, forms::BRANCH, to),
+            // A function that may need this on Armv6-M has saved its return address.
+            (None, _) => self.branch_to(None, forms::CALL, to),
             (Some(Cond::Zero { code, reg }), 0) => {
-                let distance = self.distance(to, 8);
-                if distance < 0 {
-                    self.sink.out_of_reach();
-                }
-                let (n, bits, name) =
-                    (r(reg), distance as u32, if code == Code::Eq { "cbz" } else { "cbnz" });
-                narrow!(self, 0xb100 | (code as u32) << 11 | (bits >> 6 & 1) << 9 | (bits >> 1 & 31) << 3 | n.at(0), "{name}"; " {n}, {label}");
+                let form = forms::branch_on_zero(if code == Code::Eq { Op::Cbz } else { Op::Cbnz });
+                let distance = self.distance(to);
+                self.branch(None, form, [r(reg), distance], &Name::block(to));
             }
             (Some(Cond::Zero { code, reg }), _) => {
                 self.compare(CompareOp::Cmp, reg.into(), Operand::byte(0));
                 self.jump(Some(Cond::Flags { code }), to, form - 1);
             }
             (Some(Cond::Flags { code }), 0) => {
-                let distance = self.distance(to, 9) as u32;
-                narrow!(self, 0xd000 | (code as u32) << 8 | distance >> 1 & 0xff, "b{code}"; " {label}");
+                self.branch_to(Some(code), forms::BRANCH_IF_NEAR, to)
             }
             (Some(Cond::Flags { code }), 1) if self.is_thumb2() => {
-                let bits = self.distance(to, 21) as u32;
-                let offset = (bits >> 20 & 1) << 26
-                    | (bits >> 12 & 0x3f) << 16
-                    | (bits >> 18 & 1) << 13
-                    | (bits >> 19 & 1) << 11
-                    | bits >> 1 & 0x7ff;
-                wide!(self, 0xf000_8000 | (code as u32) << 22 | offset, "b{code}"; ".w {label}");
+                self.branch_to(Some(code), forms::BRANCH_IF, to)
             }
             (Some(Cond::Flags { code }), _) => {
                 self.skipping(code.invert(), if form == 1 { 2 } else { 4 }, |emitter| {
@@ -113,11 +109,8 @@ impl Emitter<'_, '_> {
         // A halfword reaches far enough without being doubled.
         let unit = if form == 0 || self.is_thumb2() { 2 } else { 1 };
         if self.is_thumb2() {
-            let m = r(index);
-            match form {
-                0 => wide!(self, 0xe8df_f000 | m.at(0), "tbb"; " [pc, {m}]"),
-                _ => wide!(self, 0xe8df_f010 | m.at(0), "tbh"; " [pc, {m}, lsl #1]"),
-            }
+            let table = if form == 0 { forms::TABLE_OF_BYTES } else { forms::TABLE_OF_HALVES };
+            self.put(table, [r(PC), r(index)]);
         } else {
             match form {
                 0 if index == temp => {}
@@ -141,8 +134,29 @@ impl Emitter<'_, '_> {
         self.distance_table(targets, form, origin, unit);
     }
 
+    fn a32_table_jump(&mut self, index: Reg, temp: Reg, form: u8) {
+        let (targets, pc) = (self.sink.table(), r(PC));
+        let scaled = |reg, amount| Operand::Shifted { reg, op: ShiftOp::Lsl, amount };
+        let entry = |index| Address::Indexed { base: PC.into(), index, shift: 0 };
+        match form {
+            0 => self.transfer(Direction::Load, Datum::Byte, temp, entry(index)),
+            1 => {
+                self.move_operand(MoveOp::Mov, Flags::Keep, temp, scaled(index, 1));
+                self.transfer(Direction::Load, Datum::Half, temp, entry(temp));
+            }
+            _ => {
+                self.long_alu(Op::Add, Flags::Keep, pc, pc, scaled(index, 2));
+                self.control(Control::Nop);
+                return targets.into_iter().for_each(|to| self.jump(None, to, 0));
+            }
+        }
+        let origin = self.sink.offset() + self.pc_ahead();
+        self.long_alu(Op::Add, Flags::Keep, pc, pc, scaled(temp, 2));
+        self.distance_table(targets, form, origin, 4);
+    }
+
     /// Each target's distance from `origin`, in steps of `unit` bytes.
-    pub(super) fn distance_table(&mut self, targets: Vec<Block>, form: u8, origin: u32, unit: u32) {
+    fn distance_table(&mut self, targets: Vec<Block>, form: u8, origin: u32, unit: u32) {
         let (size, directive) = [(1, ".byte"), (2, ".short")][usize::from(form)];
         for to in targets {
             let steps = self.sink.address(to).wrapping_sub(origin) / unit;
@@ -163,10 +177,9 @@ impl Emitter<'_, '_> {
     pub(super) fn if_then(&mut self, code: Code, then: usize, insts: &[Inst]) {
         let code_of = |index: usize| if index < then { code } else { code.invert() };
         if !self.arm.is_a32() {
-            let mask = (1..insts.len())
-                .fold(0, |mask, index| mask | (code_of(index) as u32 & 1) << (4 - index));
-            let pattern = format_args!("{}{}", &"ttt"[..then - 1], &"eee"[..insts.len() - then]);
-            narrow!(self, 0xbf00 | (code as u32) << 4 | mask | 1 << (4 - insts.len()), "it{pattern}"; " {code}");
+            let pattern =
+                (then..insts.len()).fold(16 >> insts.len(), |bits, index| bits | 16 >> index);
+            self.put(forms::IF_THEN, [pattern, code as u32]);
         }
         for (index, inst) in insts.iter().enumerate() {
             self.predicate = Some(code_of(index));
@@ -177,21 +190,13 @@ impl Emitter<'_, '_> {
 
     pub(super) fn trap(&mut self, code: TrapCode) {
         self.sink.trap(code);
-        self.undefined(code.as_raw().get().into());
-    }
-
-    pub(super) fn undefined(&mut self, number: u32) {
-        either!(self, 0xde00 | number, 0xe7f0_00f0 | number >> 4 << 8 | number & 15, "udf"; " #{number}");
-    }
-
-    pub(super) fn jump_to(&mut self, m: R) {
-        either!(self, 0x4700 | m.at(3), 0xe12f_ff10 | m.at(0), "bx"; " {m}");
+        self.put(forms::UNDEFINED, [code.as_raw().get().into()]);
     }
 
     fn call_through(&mut self, call: &Call, mut m: R) {
         if self.arm.features.architecture != Architecture::V4T {
             self.sink.call(call, self.pick(2, 4), 0);
-            return either!(self, 0x4780 | m.at(3), 0xe12f_ff30 | m.at(0), "blx"; " {m}");
+            return self.put(forms::CALL_THROUGH, [m]);
         }
         if m == r(LR) {
             m = r(IP);
@@ -199,7 +204,7 @@ impl Emitter<'_, '_> {
         }
         self.copy(r(LR), r(PC));
         self.sink.call(call, 4, 0);
-        self.jump_to(m);
+        self.put(forms::JUMP_TO, [m]);
     }
 
     pub(super) fn call(&mut self, call: &Call) {
@@ -209,16 +214,15 @@ impl Emitter<'_, '_> {
             Callee::Direct(symbol) if !self.arm.features.long_calls => {
                 self.sink.call(call, 4, 0);
                 self.sink.reloc(0, self.pick(RelocKind::ThumbCall, RelocKind::ArmCall), symbol, 0);
-                let bits = self.pick(BRANCH_AND_LINK | long_offset(0), 0xeb00_0000);
-                wide!(self, bits, "bl"; " {}", Name::symbol(symbol, 0));
+                self.put_naming(&Name::symbol(symbol, 0), forms::CALL, [0]);
             }
             Callee::Direct(symbol) if !self.arm.is_v6m() => {
-                self.symbol_address(Flags::Set, r(IP), symbol, 0);
+                self.symbol_address(Flags::Set, IP.into(), symbol, 0);
                 self.call_through(call, r(IP));
             }
             Callee::Direct(symbol) => {
                 self.copy(r(IP), r(R0));
-                self.symbol_address(Flags::Set, r(R0), symbol, 0);
+                self.symbol_address(Flags::Set, R0.into(), symbol, 0);
                 self.copy(r(LR), r(R0));
                 self.copy(r(R0), r(IP));
                 self.call_through(call, r(LR));
@@ -234,13 +238,12 @@ impl Emitter<'_, '_> {
             _ if let Some(reg) = call.through => r(reg),
             Callee::Direct(symbol) if !self.arm.is_v6m() && !self.arm.features.long_calls => {
                 let kind = self.pick(RelocKind::ThumbJump24, RelocKind::ArmJump24);
-                let (bits, w) = self.pick((BRANCH | long_offset(0), ".w"), (a32::BRANCH, ""));
                 self.sink.call(call, 4, 0);
                 self.sink.reloc(0, kind, symbol, 0);
-                return wide!(self, bits, "b"; "{w} {}", Name::symbol(symbol, 0));
+                return self.put_naming(&Name::symbol(symbol, 0), forms::BRANCH, [0]);
             }
             Callee::Direct(symbol) if !self.arm.is_v6m() => {
-                self.symbol_address(Flags::Set, r(IP), symbol, 0);
+                self.symbol_address(Flags::Set, IP.into(), symbol, 0);
                 r(IP)
             }
             // Armv6-M has no far jump, and perhaps no free low register.
@@ -248,11 +251,11 @@ impl Emitter<'_, '_> {
                 let spare =
                     (ARGUMENTS & call.clobbers) - call.args.iter().map(|&(_, reg)| reg).collect();
                 if let Some(spare) = spare.last() {
-                    self.symbol_address(Flags::Set, r(spare), symbol, 0);
+                    self.symbol_address(Flags::Set, spare.into(), symbol, 0);
                     r(spare)
                 } else {
                     self.push(ints(1), RegSet::EMPTY);
-                    self.symbol_address(Flags::Set, r(R0), symbol, 0);
+                    self.symbol_address(Flags::Set, R0.into(), symbol, 0);
                     self.copy(r(IP), r(R0));
                     self.pop(ints(1));
                     r(IP)
@@ -260,6 +263,6 @@ impl Emitter<'_, '_> {
             }
         };
         self.sink.call(call, self.pick(2, 4), 0);
-        self.jump_to(m);
+        self.put(forms::JUMP_TO, [m]);
     }
 }

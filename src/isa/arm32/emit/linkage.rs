@@ -1,6 +1,7 @@
 //! The global offset table and the thread pointer.
 
-use super::{Emitter, R, r, wide};
+use super::{Emitter, R, r};
+use crate::assembler::arm32::named::{self as forms, Op};
 use crate::code::RelocKind;
 use crate::ir::SymbolId;
 use crate::isa::arm32::inst::{Address, Datum, Direction};
@@ -27,6 +28,6 @@ impl Emitter<'_, '_> {
     }
 
     pub(super) fn thread_pointer(&mut self, d: R) {
-        wide!(self, 0xee1d_0f70 | d.at(12), "mrc"; " p15, #0, {d}, c13, c0, #3");
+        self.put(forms::coprocessor_word(Op::Mrc), [15, 0, d, 13, 0, 3]);
     }
 }

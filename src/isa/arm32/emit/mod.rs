@@ -1,6 +1,5 @@
-//! Each instruction's bytes and text, side by side.
+//! The choice of a form from the table of instructions, for each instruction that was selected.
 
-mod a32;
 mod arithmetic;
 mod atomic;
 mod constants;
@@ -11,42 +10,41 @@ mod memory;
 mod system;
 mod vector;
 
-use super::inst::{AluOp, Code, Direction, Flags, Inst, Operand};
+use super::inst::*;
 use super::neon::Neon;
 use super::regs::{LR, is_low};
 use super::{Arm, Encoding};
+use crate::assembler::arm32::named::{self as forms, Op};
+use crate::assembler::arm32::{ALWAYS, Form, Instruction, Named, halfwords};
 use crate::layout::Sink;
-use crate::machine::{Class, Pseudo, Reg, RegSet};
-use std::fmt::{self, Display, Formatter};
+use crate::machine::{Class, Pseudo, Reg};
+use std::fmt::Display;
 
-/// `narrow!(emitter, bits, mnemonic; operands)`: a 16-bit instruction. The mnemonic and the
-/// operands are format strings, and the condition of an IT block goes between them.
-macro_rules! narrow {
-    ($emitter:expr, $bits:expr, $mnemonic:literal; $($operands:tt)*) => {{
-        let (bits, condition): (u32, _) = ($bits, $emitter.condition());
-        $emitter.sink.put(&[bits as u16], format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
-    }};
-}
-
-/// As `narrow!`, for a 32-bit instruction. In A32 a condition replaces a top nibble of 0xe.
-macro_rules! wide {
-    ($emitter:expr, $bits:expr, $mnemonic:literal; $($operands:tt)*) => {{
-        let (bits, condition): (u32, _) = ($bits, $emitter.condition());
-        let halfwords = $emitter.halfwords(bits);
-        $emitter.sink.put(&halfwords, format_args!("{}{condition}{}", format_args!($mnemonic), format_args!($($operands)*)))
-    }};
-}
-
-/// `either!(emitter, thumb, a32, mnemonic; operands)`: an instruction that has 16 bits in Thumb.
-macro_rules! either {
-    ($emitter:expr, $thumb:expr, $a32:expr, $($text:tt)*) => {
-        match $emitter.arm.is_a32() {
-            true => $crate::isa::arm32::emit::wide!($emitter, $a32, $($text)*),
-            false => $crate::isa::arm32::emit::narrow!($emitter, $thumb, $($text)*),
+/// These operations have the table's own names.
+macro_rules! ops {
+    ($($ty:ident: $($name:ident)*;)*) => {$(
+        impl From<$ty> for Op {
+            #[inline]
+            fn from(op: $ty) -> Self {
+                match op { $($ty::$name => Self::$name),* }
+            }
         }
-    };
+    )*};
 }
-use {either, narrow, wide};
+
+ops! {
+    AluOp: Add Adc Sub Sbc Rsb Rsc And Bic Orr Orn Eor;
+    MoveOp: Mov Mvn;
+    ShiftOp: Lsl Lsr Asr Ror;
+    CompareOp: Cmp Cmn Tst;
+    UnaryOp: Sxth Sxtb Uxth Uxtb Rev Rev16 Revsh Rbit Clz Rrx;
+    BinaryOp: Udiv Sdiv Smulbb Sxtah Sxtab Uxtah Uxtab;
+    MulAddOp: Mla Mls Smlabb Smlad Smladx;
+    LongOp: Umull Smull Umlal Smlal Umaal Smlald Smlaldx;
+    FloatOp: Vadd Vsub Vmul Vnmul Vdiv;
+    FloatAccumulateOp: Vmla Vmls Vfma Vfms;
+    FloatUnaryOp: Vabs Vneg Vsqrt Vrintz Vrintn Vrintp Vrintm;
+}
 
 pub struct Emitter<'e, 's> {
     arm: &'e Arm,
@@ -55,57 +53,17 @@ pub struct Emitter<'e, 's> {
     predicate: Option<Code>,
 }
 
-/// A core register, as a field and as text.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct R(u32);
+/// A register's number.
+type R = u32;
 
 fn r(reg: impl Into<Reg>) -> R {
-    R(reg.into().allocated().number().into())
+    reg.into().allocated().number().into()
 }
 
-impl R {
-    /// The register's number, shifted to its field.
-    fn at(self, bit: u32) -> u32 {
-        self.0 << bit
+impl Direction {
+    fn pick<T>(self, store: T, load: T) -> T {
+        if self == Self::Store { store } else { load }
     }
-
-    fn is_low(self) -> bool {
-        self.0 < 8
-    }
-
-    /// The split field of the 16-bit instructions that can name any register.
-    fn split(self) -> u32 {
-        self.0 >> 3 << 7 | self.0 & 7
-    }
-}
-
-impl Display for R {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self.0.checked_sub(13) {
-            Some(special) => f.write_str(["sp", "lr", "pc"][special as usize]),
-            None => write!(f, "r{}", self.0),
-        }
-    }
-}
-
-impl Display for Operand {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Reg { reg } => r(reg).fmt(f),
-            Self::Imm { imm } => write!(f, "#{}", imm.value()),
-            Self::Shifted { reg, op, amount } => write!(f, "{}, {op} #{amount}", r(reg)),
-            Self::ShiftedBy { reg, op, count } => write!(f, "{}, {op} {}", r(reg), r(count)),
-        }
-    }
-}
-
-fn list(regs: RegSet) -> impl Display {
-    fmt::from_fn(move |f| {
-        regs.iter().enumerate().try_for_each(|(index, reg)| {
-            write!(f, "{}{}", if index == 0 { "{" } else { ", " }, r(reg))
-        })?;
-        f.write_str("}")
-    })
 }
 
 fn all_low<const N: usize>(regs: [Reg; N]) -> bool {
@@ -117,23 +75,77 @@ impl<'e, 's> Emitter<'e, 's> {
         Self { arm, sink, predicate: None }
     }
 
-    fn condition(&self) -> impl Display + use<> {
-        let predicate = self.predicate;
-        fmt::from_fn(move |f| predicate.map_or(Ok(()), |code| code.fmt(f)))
+    #[inline]
+    fn has<const N: usize>(&self, form: Named<N>) -> bool {
+        form.form(!self.arm.is_a32()).is_some()
+    }
+
+    #[inline]
+    fn form<const N: usize>(&self, form: Named<N>) -> &'static Form {
+        form.form(!self.arm.is_a32()).expect("the instruction set has the form")
+    }
+
+    /// An instruction, with its operands in the order of its text.
+    #[inline]
+    fn put<const N: usize>(&mut self, form: Named<N>, values: [u32; N]) {
+        self.put_form(self.form(form), Flags::Keep, &values, None);
+    }
+
+    #[inline]
+    fn put_with<const N: usize>(&mut self, flags: Flags, form: Named<N>, values: [u32; N]) {
+        self.put_form(self.form(form), flags, &values, None);
+    }
+
+    /// As [`Self::put`], with `name` as the text of the last operand.
+    #[inline]
+    fn put_naming<const N: usize>(&mut self, name: &dyn Display, form: Named<N>, values: [u32; N]) {
+        self.put_form(self.form(form), Flags::Keep, &values, Some(name));
+    }
+
+    /// As [`Self::put`], if the form can hold the operands.
+    fn try_put<const N: usize>(&mut self, form: Named<N>, values: [u32; N]) -> bool {
+        self.form(form).holds(&values).then(|| self.put(form, values)).is_some()
+    }
+
+    #[inline]
+    fn put_form(
+        &mut self,
+        form: &'static Form,
+        flags: Flags,
+        values: &[u32],
+        name: Option<&dyn Display>,
+    ) {
+        match self.sink.is_measuring() {
+            true => self.sink.skip(form.size.into()),
+            false => self.write(form, flags, values, name),
+        }
+    }
+
+    #[inline(never)]
+    fn write(
+        &mut self,
+        form: &'static Form,
+        flags: Flags,
+        values: &[u32],
+        name: Option<&dyn Display>,
+    ) {
+        let (thumb, condition) =
+            (!self.arm.is_a32(), self.predicate.map_or(ALWAYS, |it| it as u32));
+        let instruction = Instruction { form, sets_flags: flags == Flags::Set, condition, values };
+        let text = instruction.text(name);
+        assert!(
+            thumb || condition == ALWAYS || form.shape.condition != 0,
+            "`{text}` has no condition"
+        );
+        debug_assert_eq!(instruction.unpredictable(thumb), None, "{text}");
+        let bits = instruction.bits().unwrap_or_else(|_| panic!("`{text}` cannot be encoded"));
+        let halfwords = halfwords(bits, form.size, thumb);
+        self.sink.put(&halfwords[..usize::from(form.size / 2)], format_args!("{text}"));
     }
 
     /// What Thumb has here, or what A32 has.
     fn pick<T>(&self, thumb: T, a32: T) -> T {
         if self.arm.is_a32() { a32 } else { thumb }
-    }
-
-    /// A 32-bit instruction, in the order that it has in memory.
-    fn halfwords(&self, bits: u32) -> [u16; 2] {
-        if self.arm.is_a32() {
-            self.a32_halfwords(bits)
-        } else {
-            [(bits >> 16) as u16, bits as u16]
-        }
     }
 
     fn is_thumb2(&self) -> bool {
@@ -151,12 +163,12 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::Pseudo(Pseudo::Entry { .. } | Pseudo::Undefined { .. }) => {}
             Inst::Pseudo(Pseudo::Copy { dst, src }) => match dst.class() {
                 Class::Int => self.copy(r(dst), r(src)),
-                Class::Float => self.float_copy(dst, src),
+                Class::Float => self.float_unary(Op::Vmov, self.arm.precision, [dst, src]),
                 Class::Vector => self.neon(&Neon::copy(dst, src)),
             },
             Inst::Pseudo(Pseudo::Call(ref call)) => self.call(call),
             Inst::Pseudo(Pseudo::TailCall { ref call, .. }) => self.tail_call(call),
-            Inst::Pseudo(Pseudo::Return { .. }) => self.jump_to(r(LR)),
+            Inst::Pseudo(Pseudo::Return { .. }) => self.put(forms::JUMP_TO, [r(LR)]),
             Inst::Pseudo(Pseudo::Trap { code }) => self.trap(code),
             Inst::Pseudo(Pseudo::Assembly(ref assembly)) => self.sink.put_assembly(assembly),
 
@@ -166,23 +178,26 @@ impl<'e, 's> Emitter<'e, 's> {
                 self.shift(op, flags, [dst, lhs, count])
             }
             Inst::Compare { op, lhs, rhs } => self.compare(op, lhs, rhs),
-            Inst::Mul { flags, dst, lhs, rhs, .. } => self.mul(flags, r(dst), r(lhs), r(rhs)),
+            Inst::Mul { flags, dst, lhs, rhs, .. } => self.mul(flags, [dst, lhs, rhs]),
             Inst::MulAdd { op, dst, lhs, rhs, addend } => {
-                self.mul_add(op, [dst, lhs, rhs, addend].map(r))
+                self.put(forms::multiply_add(op.into()), [dst, lhs, rhs, addend].map(r))
             }
             Inst::MulLong { op, low, high, lhs, rhs }
             | Inst::MulAddLong { op, low, high, lhs, rhs, .. } => {
-                self.mul_long(op, [low, high, lhs, rhs].map(r))
+                self.put(forms::multiply_long(op.into()), [low, high, lhs, rhs].map(r))
             }
-            Inst::Unary { op, dst, src } => self.unary(op, r(dst), r(src)),
-            Inst::Binary { op, dst, lhs, rhs } => self.binary(op, [dst, lhs, rhs].map(r)),
+            Inst::Unary { op, dst, src } => self.unary(op, dst, src),
+            Inst::Binary { op, dst, lhs, rhs } => self.binary(op.into(), [dst, lhs, rhs].map(r)),
             Inst::Extract { signed, dst, src, lowest, width } => {
-                self.extract(signed, r(dst), r(src), lowest, width)
+                let form = forms::extract(if signed { Op::Sbfx } else { Op::Ubfx });
+                self.put(form, [r(dst), r(src), lowest.into(), width.into()])
             }
             Inst::Insert { dst, src, lowest, width, .. } => {
-                self.insert(r(dst), Some(r(src)), lowest, width)
+                self.put(forms::INSERT_BITS, [r(dst), r(src), lowest.into(), width.into()])
             }
-            Inst::Clear { dst, lowest, width, .. } => self.insert(r(dst), None, lowest, width),
+            Inst::Clear { dst, lowest, width, .. } => {
+                self.put(forms::CLEAR_BITS, [r(dst), lowest.into(), width.into()])
+            }
             Inst::Saturate { signed, bits, dst, src, shift } => {
                 self.saturate(signed, bits, r(dst), r(src), shift)
             }
@@ -194,7 +209,7 @@ impl<'e, 's> Emitter<'e, 's> {
 
             Inst::Const { flags, dst, value } => self.constant(flags, dst, value),
             Inst::SymbolAddress { flags, dst, symbol, offset } => {
-                self.symbol_address(flags, r(dst), symbol, offset)
+                self.symbol_address(flags, dst, symbol, offset)
             }
             Inst::Linked { kind, dst, symbol } => self.linked(kind, dst, symbol),
             Inst::ThreadPointer { dst } => self.thread_pointer(r(dst)),
@@ -227,7 +242,7 @@ impl<'e, 's> Emitter<'e, 's> {
                 self.store_exclusive(width, [status, src, address].map(r))
             }
             Inst::LoadExclusivePair { low, high, address } => {
-                self.load_exclusive_pair([low, high, address].map(r))
+                self.put(forms::LOAD_EXCLUSIVE_PAIR, [low, high, address].map(r))
             }
             Inst::Atomic { ref inst } => self.atomic(inst),
             Inst::Push { regs, saves } => self.push(regs, saves),
@@ -237,21 +252,23 @@ impl<'e, 's> Emitter<'e, 's> {
 
             Inst::FloatConst { precision, dst, bits } => self.float_const(precision, dst, bits),
             Inst::FloatAlu { op, precision, dst, lhs, rhs } => {
-                self.float_alu(op, precision, [dst, lhs, rhs])
+                self.float_binary(op.into(), precision, [dst, lhs, rhs])
             }
             Inst::FloatAccumulate { op, precision, dst, lhs, rhs, .. } => {
-                self.float_accumulate(op, precision, [dst, lhs, rhs])
+                self.float_binary(op.into(), precision, [dst, lhs, rhs])
             }
             Inst::FloatUnary { op, precision, dst, src } => {
-                self.float_unary(op, precision, [dst, src])
+                self.float_unary(op.into(), precision, [dst, src])
             }
             Inst::Convert { op, precision, dst, src } => self.convert(op, precision, dst, src),
             Inst::FloatCompare { precision, lhs, rhs, unordered_is_equal } => {
                 self.float_compare(precision, lhs, rhs, unordered_is_equal)
             }
             Inst::MoveBits { dst, src } => self.move_bits(dst, src),
-            Inst::JoinWords { dst, low, high } => self.move_double(dst, r(low), r(high), false),
-            Inst::SplitWords { low, high, src } => self.move_double(src, r(low), r(high), true),
+            Inst::JoinWords { dst, low, high } => self
+                .put(forms::DOUBLE_FROM_WORDS, [self.v(Precision::Double, dst), r(low), r(high)]),
+            Inst::SplitWords { low, high, src } => self
+                .put(forms::WORDS_FROM_DOUBLE, [r(low), r(high), self.v(Precision::Double, src)]),
             Inst::JoinSingles { dst, high, .. } => self.move_single((dst, 1), (high, 0)),
             Inst::UpperSingle { dst, src } => self.move_single((dst, 0), (src, 1)),
 
@@ -262,7 +279,7 @@ impl<'e, 's> Emitter<'e, 's> {
             Inst::ReadSpecial { special, dst } => self.read_special(special, r(dst)),
             Inst::WriteSpecial { special, src } => self.write_special(special, r(src)),
             Inst::UpperDoubles { direction } => self.upper_doubles(direction),
-            Inst::ExceptionReturn { back } => self.exception_return(back.into()),
+            Inst::ExceptionReturn { back } => self.exception_return(back),
             Inst::ReturnIf { code, regs, results } => {
                 let exit = match regs.is_empty() {
                     true => Pseudo::Return { results: Box::default(), pop: 0 }.into(),

@@ -1,28 +1,29 @@
 //! Barriers and special registers.
 
-use super::{Emitter, R, either, r, wide};
-use crate::isa::arm32::inst::{Control, Special};
-use crate::isa::arm32::regs::{PINNED, SP};
+use super::{Emitter, R, r};
+use crate::assembler::arm32::named::{self as forms, Op};
+use crate::isa::arm32::inst::{Control, Flags, Operand, Special};
+use crate::isa::arm32::regs::{LR, PC, PINNED, SP};
 use crate::target::arm::Architecture;
 
 /// The undefined instruction that debuggers take for a breakpoint where there is no `bkpt`.
 const BREAKPOINT: u32 = 16;
+/// The byte of CPSR that masks interrupts.
+const CONTROL_BYTE: u32 = 1;
 
 impl Emitter<'_, '_> {
     pub(super) fn control(&mut self, op: Control) {
         let features = self.arm.features;
         match op {
-            Control::Nop if !features.thumb && !features.v6k => self.copy(R(0), R(0)),
-            Control::Nop => either!(self, 0xbf00, 0xe320_f000, "nop"; ""),
-            Control::Barrier => wide!(self, self.pick(0xf3bf_8f5f, 0xf57f_f05f), "dmb"; " sy"),
+            Control::Nop if !features.thumb && !features.v6k => self.copy(0, 0),
+            Control::Nop => self.put(forms::hint(Op::Nop), []),
+            Control::Barrier => self.put(forms::barrier(Op::Dmb), [forms::DOMAIN_SY]),
             Control::Breakpoint if features.architecture == Architecture::V4T => {
-                self.undefined(BREAKPOINT)
+                self.put(forms::UNDEFINED, [BREAKPOINT])
             }
-            Control::Breakpoint => either!(self, 0xbe00, 0xe120_0070, "bkpt"; " #0"),
-            Control::ClearExclusive => {
-                wide!(self, self.pick(0xf3bf_8f2f, 0xf57f_f01f), "clrex"; "")
-            }
-            Control::MaskInterrupts => either!(self, 0xb672, 0xf10c_0080, "cpsid"; " i"),
+            Control::Breakpoint => self.put(forms::BREAKPOINT, [0]),
+            Control::ClearExclusive => self.put(forms::CLEAR_EXCLUSIVE, []),
+            Control::MaskInterrupts => self.put(forms::mask_interrupts(Op::Cpsid), []),
         }
     }
 
@@ -31,13 +32,11 @@ impl Emitter<'_, '_> {
             Special::StackPointer => self.copy(d, r(SP)),
             Special::FramePointer => self.copy(d, r(self.arm.frame_pointer())),
             Special::Pinned => self.copy(d, r(PINNED)),
-            Special::FloatStatus => wide!(self, 0xeef1_0a10 | d.at(12), "vmrs"; " {d}, fpscr"),
+            Special::FloatStatus => self.put(forms::READ_FLOAT_CONTROL, [d, forms::CONTROL_FPSCR]),
             Special::InterruptMask if self.arm.features.architecture.is_m_profile() => {
-                wide!(self, 0xf3ef_8010 | d.at(8), "mrs"; " {d}, primask")
+                self.put(forms::READ_SPECIAL, [d, forms::SPECIAL_PRIMASK])
             }
-            Special::InterruptMask => {
-                wide!(self, self.pick(0xf3ef_8000 | d.at(8), 0xe10f_0000 | d.at(12)), "mrs"; " {d}, cpsr")
-            }
+            Special::InterruptMask => self.put(forms::READ_STATUS, [d, forms::STATUS_CPSR]),
             Special::Barrier => unreachable!("it is only written"),
         }
     }
@@ -47,20 +46,19 @@ impl Emitter<'_, '_> {
             Special::StackPointer => self.copy(r(SP), n),
             Special::FramePointer => self.copy(r(self.arm.frame_pointer()), n),
             Special::Pinned => self.copy(r(PINNED), n),
-            Special::FloatStatus => wide!(self, 0xeee1_0a10 | n.at(12), "vmsr"; " fpscr, {n}"),
+            Special::FloatStatus => self.put(forms::WRITE_FLOAT_CONTROL, [forms::CONTROL_FPSCR, n]),
             Special::InterruptMask if self.arm.features.architecture.is_m_profile() => {
-                wide!(self, 0xf380_8810 | n.at(16), "msr"; " primask, {n}")
+                self.put(forms::WRITE_SPECIAL, [forms::SPECIAL_PRIMASK, n])
             }
-            Special::InterruptMask => {
-                wide!(self, self.pick(0xf380_8100 | n.at(16), 0xe121_f000 | n.at(0)), "msr"; " cpsr_c, {n}")
-            }
-            Special::Barrier => {
-                wide!(self, 0xee07_0fba | n.at(12), "mcr"; " p15, #0, {n}, c7, c10, #5")
-            }
+            Special::InterruptMask => self.put(forms::WRITE_STATUS, [CONTROL_BYTE, n]),
+            Special::Barrier => self.put(forms::coprocessor_word(Op::Mcr), [15, 0, n, 7, 10, 5]),
         }
     }
 
-    pub(super) fn exception_return(&mut self, back: u32) {
-        wide!(self, self.pick(0xf3de_8f00, 0xe25e_f000) | back, "subs"; " pc, lr, #{back}");
+    pub(super) fn exception_return(&mut self, back: u8) {
+        match self.arm.is_a32() {
+            true => self.long_alu(Op::Sub, Flags::Set, r(PC), r(LR), Operand::byte(back)),
+            false => self.put_with(Flags::Set, forms::EXCEPTION_RETURN, [back.into()]),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Which constants each encoding can hold.
 
-use super::{AluOp, Datum, Flags, Operand, Precision};
+use super::{AluOp, Datum, Flags, Operand};
 use crate::isa::arm32::Encoding;
 use crate::target::model::arm::{rotated, thumb_modified};
 
@@ -26,19 +26,6 @@ pub fn rotated_parts(mut value: u32) -> impl Iterator<Item = Imm> {
         value -= part;
         Some(Imm(part))
     })
-}
-
-/// The eight bits of a `vmov` constant.
-pub fn float_immediate(bits: u64, precision: Precision) -> Option<u32> {
-    let (zeros, repeats) = match precision {
-        Precision::Single => (19, 5),
-        Precision::Double => (48, 8),
-    };
-    let top = (bits >> zeros) as u32;
-    let exponent = top >> 6 & ((2 << repeats) - 1);
-    let fits = bits.trailing_zeros() >= zeros
-        && (exponent == 1 << repeats || exponent == (1 << repeats) - 1);
-    fits.then_some(top >> (7 + repeats) << 7 | top & 0x7f)
 }
 
 impl Encoding {

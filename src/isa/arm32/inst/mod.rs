@@ -5,9 +5,9 @@ mod immediates;
 mod operands;
 mod properties;
 
-pub use crate::target::model::arm::{rotated, thumb_modified};
+pub use crate::target::model::arm::thumb_modified;
 pub use atomic::{Atomic, AtomicOp, AtomicWord};
-pub use immediates::{Imm, float_immediate, narrow_offset_fits, rotated_parts};
+pub use immediates::{Imm, narrow_offset_fits, rotated_parts};
 pub use operands::*;
 
 use super::neon::Neon;

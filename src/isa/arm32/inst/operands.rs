@@ -3,12 +3,10 @@
 use super::Imm;
 use crate::ir::Area;
 use crate::machine::{Condition, FlagSet, PhysReg, Reg, RegSet, Visitor};
-use strum::Display;
 
 /// A condition, numbered as it is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum Code {
     Eq,
     Ne,
@@ -72,19 +70,16 @@ impl Condition for Cond {
 }
 
 /// Whether an instruction writes the flags.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Flags {
-    #[strum(to_string = "")]
     Keep,
-    #[strum(to_string = "s")]
     Set,
 }
 
 /// A kind of shift, numbered as it is encoded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum ShiftOp {
     Lsl,
     Lsr,
@@ -152,9 +147,8 @@ impl Operand {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum AluOp {
     Add,
     Adc,
@@ -195,26 +189,23 @@ impl AluOp {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum MoveOp {
     Mov,
     Mvn,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum CompareOp {
     Cmp,
     Cmn,
     Tst,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum UnaryOp {
     Sxth,
     Sxtb,
@@ -230,9 +221,8 @@ pub enum UnaryOp {
 }
 
 /// An operation on two registers that has one 32-bit encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum BinaryOp {
     Udiv,
     Sdiv,
@@ -243,9 +233,8 @@ pub enum BinaryOp {
     Uxtab,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum MulAddOp {
     Mla,
     Mls,
@@ -254,9 +243,8 @@ pub enum MulAddOp {
     Smladx,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum LongOp {
     Umull,
     Smull,
@@ -267,18 +255,15 @@ pub enum LongOp {
     Smlaldx,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Precision {
-    #[strum(to_string = "f32")]
     Single,
-    #[strum(to_string = "f64")]
     Double,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum FloatOp {
     Vadd,
     Vsub,
@@ -287,9 +272,8 @@ pub enum FloatOp {
     Vdiv,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum FloatAccumulateOp {
     Vmla,
     Vmls,
@@ -297,9 +281,8 @@ pub enum FloatAccumulateOp {
     Vfms,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
-#[strum(serialize_all = "lowercase")]
 pub enum FloatUnaryOp {
     Vabs,
     Vneg,
@@ -353,10 +336,6 @@ impl Datum {
     pub fn is_vector(self) -> bool {
         matches!(self, Self::HalfVector | Self::Vector)
     }
-
-    pub fn is_signed(self) -> bool {
-        matches!(self, Self::SignedByte | Self::SignedHalf)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -398,12 +377,10 @@ impl Address {
 }
 
 /// Which way data moves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(test, derive(strum::VariantArray))]
 pub enum Direction {
-    #[strum(to_string = "st")]
     Store,
-    #[strum(to_string = "ld")]
     Load,
 }
 

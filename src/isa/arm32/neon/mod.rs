@@ -3,12 +3,12 @@
 //! Vectors are allocated to q8-q15. Those are d16-d31, which hold no scalar floats, so that no two
 //! allocated registers overlap, and which no callee need preserve.
 
-mod encode;
+mod forms;
 
 #[cfg(test)]
 mod tests;
 
-pub use encode::{Field, constant, double, transfer};
+pub use forms::{Form, Types};
 
 use super::inst::Inst;
 use crate::ir::Width;
@@ -60,6 +60,12 @@ pub enum NeonOp {
     Vext, Vrev16, Vrev32, Vrev64, Vzip, Vuzp, Vtrn, Vtbl, Vtbx,
     VdupWord, VdupLane, WordToLane, LaneToWord, WordsToHalf, HalfToWords,
     VaddFloat, VsubFloat, VceqFloat, VabsFloat, VnegFloat, FloatToInt, IntToFloat,
+}
+
+/// The number of the double register that is a half of `reg`, or that is all of a float register.
+pub fn double(reg: Reg, half: u8) -> u32 {
+    let number = reg.allocated().number();
+    (if reg.class() == Class::Vector { 16 + 2 * number + half } else { number }).into()
 }
 
 impl Neon {

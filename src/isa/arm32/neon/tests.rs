@@ -1,7 +1,6 @@
 //! Every Advanced SIMD instruction, at every lane type, must be what llvm-mc makes of its text.
 
-use super::encode::{Form, Suffix};
-use super::{Neon, NeonOp, NeonOperand, Usage};
+use super::{Form, Neon, NeonOp, NeonOperand, Types, Usage};
 use crate::ir::Width;
 use crate::isa::arm32::Arm;
 use crate::isa::arm32::inst::{Address, Datum, Inst};
@@ -27,30 +26,30 @@ fn core(rng: &mut Rng) -> Reg {
 fn widths(op: NeonOp) -> &'static [Width] {
     use {NeonOp::*, Width::*};
     match (op, op.row()) {
-        (_, (.., Suffix::Fixed(_) | Suffix::Conversion(..))) | (Vrev16, _) => &[B8],
+        (_, (.., Types::Fixed | Types::Conversion { .. })) | (Vrev16, _) => &[B8],
         (Vrev32, _) => &[B8, B16],
         (Vqrdmulh, _) => &[B16, B32],
         (Vadd | Vsub | Vqadd | Vqsub | VshlRegister | Vshl | Vshr | Vsra, _) => {
             &[B8, B16, B32, B64]
         }
-        (_, (_, _, Form::Long | Form::Wide | Form::Pairs | Form::Lengthen, _))
-        | (_, (_, _, Form::Narrow | Form::RightNarrow, _)) => &[B16, B32, B64],
+        (_, (_, Form::Long | Form::Wide | Form::Pairs | Form::Lengthen, _))
+        | (_, (_, Form::Narrow | Form::RightNarrow, _)) => &[B16, B32, B64],
         _ => &[B8, B16, B32],
     }
 }
 
 fn instruction(rng: &mut Rng, op: NeonOp, width: Width, signed: bool) -> Neon {
-    let (bits, form) = (width.bits() as u8, op.row().2);
+    let (bits, form) = (width.bits() as u8, op.row().1);
     let (shapes, imms): (&[&str], _) = match form {
-        Form::Same | Form::Swapped => (&["qqq"], 0..1),
+        Form::Same => (&["qqq"], 0..1),
         Form::Halves => (&["ddd"], 0..1),
         Form::Long => (&["qdd"], 0..1),
         Form::Wide => (&["qqd"], 0..1),
-        Form::Unary | Form::Pairs => (&["qq"], 0..1),
+        Form::Unary | Form::Shuffle | Form::Pairs => (&["qq"], 0..1),
         Form::Copy => (&["qq", "dd", "df", "fd"], 0..1),
         Form::CopyPair => (&["qef", "eqf"], 0..1),
         Form::Narrow => (&["dq"], 0..1),
-        Form::Left | Form::Right => (&["qq"], 1..bits),
+        Form::Shift => (&["qq"], 1..bits),
         Form::Lengthen => (&["qd"], 0..1),
         Form::RightNarrow => (&["dq"], 1..bits / 2 + 1),
         Form::Window => (&["qqq"], 1..16),

@@ -43,11 +43,10 @@ impl Forms<'_> {
                     && (datum == Datum::Single || self.arm.precision == Precision::Double);
             for address in addresses.into_iter().filter(|_| is_there) {
                 self.insts.push(Inst::Load { datum, dst: reg, address });
-                self.insts.extend((!datum.is_signed()).then_some(Inst::Store {
-                    datum,
-                    src: reg,
-                    address,
-                }));
+                self.insts.extend(
+                    (!matches!(datum, Datum::SignedByte | Datum::SignedHalf))
+                        .then_some(Inst::Store { datum, src: reg, address }),
+                );
             }
         }
         let [first, second, base_reg] = [reg, index, base].map(Reg::allocated);
