@@ -42,7 +42,12 @@ struct Operands<'o, 'a> {
     literal: Option<(Sum, SymbolId)>,
 }
 
-impl Operands<'_, '_> {
+impl<'o, 'a> Operands<'o, 'a> {
+    fn new(assembler: &'o mut Assembler<'a>, address: u32) -> Self {
+        let (binds_globals, has_globals, uses_distance, sums, literal) = Default::default();
+        Self { assembler, address, binds_globals, has_globals, uses_distance, sums, literal }
+    }
+
     fn address(&mut self, symbol: SymbolId, sum: Sum) -> Address {
         let assembler = &mut *self.assembler;
         let (is_first, symbols) = (assembler.is_first_pass, &assembler.symbols);
@@ -82,6 +87,9 @@ impl Evaluate for Operands<'_, '_> {
     }
 
     fn literal(&mut self, expression: &str) -> Result<Address, String> {
+        if self.assembler.is_execute_only() {
+            return Err("execute-only code cannot have a literal pool".into());
+        }
         let symbols = &mut self.assembler.symbols;
         let label = symbols.temporary("literal", symbols.statement.0);
         self.literal = Some((self.assembler.evaluate(expression)?, label));
@@ -94,6 +102,13 @@ impl Assembler<'_> {
         if self.pass.is_divided && self.is_thumb() {
             return Err("Thumb code needs `.syntax unified`".into());
         }
+        if self.is_execute_only()
+            && let ("ldr", Some((register, value))) = (mnemonic, operands.split_once('='))
+        {
+            self.instruction("movw", &format!("{register} #:lower16:({value})"))?;
+            self.pass.statements += 1;
+            return self.instruction("movt", &format!("{register} #:upper16:({value})"));
+        }
         let (number, address) = (self.pass.statements, self.offset());
         self.traces.resize(self.traces.len().max(number + 1), Trace::default());
         let old =
@@ -101,15 +116,7 @@ impl Assembler<'_> {
         let statement =
             Statement { mnemonic, operands, address: old.address, least_size: old.least_size };
         let (isa, before, guesses) = (self.pass.isa, self.pass.prefixes, self.symbols.guesses);
-        let mut values = Operands {
-            assembler: self,
-            address: old.address,
-            binds_globals: false,
-            has_globals: false,
-            uses_distance: false,
-            sums: Vec::new(),
-            literal: None,
-        };
+        let mut values = Operands::new(self, old.address);
         let (result, after) = loop {
             let mut state = before;
             let result = match &isa {
@@ -123,7 +130,6 @@ impl Assembler<'_> {
         };
         let Operands { sums, literal, uses_distance, .. } = values;
         self.pass.prefixes = after;
-        self.pass.is_placed |= !sums.is_empty();
         self.pass.literals.entry(self.pass.section[0]).or_default().extend(literal);
 
         // One that fails keeps its room, for it may be its guess that is wrong.
@@ -145,6 +151,10 @@ impl Assembler<'_> {
             }
             Err(problem) => self.put(Content::Data, &[0], size).and(Err(problem)),
         }
+    }
+
+    fn is_execute_only(&self) -> bool {
+        matches!(self.pass.isa, Isa::Arm(features) if features.execute_only)
     }
 
     /// What the address of an instruction is a multiple of.
@@ -203,9 +213,20 @@ impl Assembler<'_> {
         if count == 0 {
             return Ok(());
         }
-        let isa = self.pass.isa;
-        let nop = if let Isa::Arm(features) = &isa { arm32::nop(features) } else { &[MSP430_NOP] };
-        self.put_code(nop, count, Way::Next, false, StackEffect::None)
+        let nop = match self.pass.isa {
+            Isa::Arm(features) => arm32::nop(&features).into(),
+            Isa::Msp430(features) => {
+                let nop = Statement { mnemonic: "nop", operands: "", address: 0, least_size: 0 };
+                msp430::assemble(
+                    &features,
+                    &mut Default::default(),
+                    &nop,
+                    &mut Operands::new(self, 0),
+                )?
+                .halfwords
+            }
+        };
+        self.put_code(&nop, count, Way::Next, false, StackEffect::None)
     }
 
     /// Pads to a multiple of `bytes`, with `fill` if there is one, unless that takes more than `most`.
@@ -277,6 +298,3 @@ impl Assembler<'_> {
         Ok(())
     }
 }
-
-/// `mov #0, r3`.
-const MSP430_NOP: u16 = 0x4303;

@@ -223,7 +223,8 @@ impl Assembler<'_> {
         if path.metadata().is_ok_and(|it| it.len() > MOST_BYTES) {
             return Err(format!("the file has more than {MOST_BYTES} bytes"));
         }
-        std::fs::read(path).map_err(|error| error.to_string())
+        let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+        self.spend(STATEMENT_BYTES + bytes.len() / 1024).map(|()| bytes)
     }
 }
 

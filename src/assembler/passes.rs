@@ -52,6 +52,8 @@ pub struct Pass {
     pub section: [usize; 2],
     pub pushed: Vec<[usize; 2]>,
     pub section_numbers: FxHashMap<Header, usize>,
+    /// The first section of each name.
+    pub first_sections: FxHashMap<String, usize>,
     /// For each section, the values that wait for a literal pool, and their labels.
     pub literals: FxHashMap<usize, Vec<(Sum, SymbolId)>>,
     pub prefixes: super::encode::Prefixes,
@@ -68,7 +70,7 @@ pub struct Pass {
     pub bytes: u64,
     pub statements: usize,
     pub has_moved: bool,
-    /// Whether anything depends on where it is.
+    /// Whether anything but a symbol depends on where it is.
     pub is_placed: bool,
     pub piece: usize,
     pub line: u32,
@@ -76,6 +78,8 @@ pub struct Pass {
     pub problem: Option<Problem>,
     /// The pass cannot go on, and no other would help.
     pub is_hopeless: bool,
+    /// It has met `.end`.
+    pub has_ended: bool,
 }
 
 impl Pass {
@@ -91,6 +95,7 @@ impl Pass {
             section: [0; 2],
             pushed: Vec::new(),
             section_numbers: [(header, 0)].into_iter().collect(),
+            first_sections: FxHashMap::default(),
             literals: FxHashMap::default(),
             prefixes: Default::default(),
             is_divided: false,
@@ -109,6 +114,7 @@ impl Pass {
             line: 1,
             problem: None,
             is_hopeless: false,
+            has_ended: false,
         }
     }
 }
@@ -137,6 +143,11 @@ impl<'a> Assembler<'a> {
         }
         let message = format!("its labels still move after {MOST_PASSES} passes");
         Err(Problem { piece: 0, line: 1, message })
+    }
+
+    /// Whether it might come out otherwise at another address.
+    pub fn is_placed(&self) -> bool {
+        self.pass.is_placed || !self.symbols.table.is_empty()
     }
 
     pub fn into_object(self) -> Object {
@@ -191,7 +202,7 @@ impl<'a> Assembler<'a> {
     /// Assembles statements, and says whether `.exitm` has cut them short.
     pub fn lines(&mut self, mut lines: &[Line], depth: u32) -> bool {
         while let [line, rest @ ..] = lines
-            && !self.pass.is_hopeless
+            && !(self.pass.is_hopeless || self.pass.has_ended)
         {
             lines = rest;
             self.pass.line = line.number;
@@ -253,7 +264,6 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn define_label(&mut self, name: &str) -> Result<(), String> {
-        self.pass.is_placed = true;
         let id = self.symbols.define_label(name, self.label())?;
         if std::mem::take(&mut self.pass.marks_function) {
             self.symbols.describe_id(id, |it| it.kind = Some(object::elf::STT_FUNC));

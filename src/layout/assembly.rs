@@ -4,8 +4,9 @@
 use super::{Emit, Layout, stack};
 use crate::Result;
 use crate::assembler::inline::{self, Assembled, Piece, refusal};
-use crate::code::{CallSite, Reloc};
+use crate::code::Reloc;
 use crate::machine::{Assembly, Inst, Pseudo};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// After this many rounds a template is padded rather than let shrink, so that layout ends.
@@ -121,15 +122,16 @@ impl<B: Emit> Layout<'_, B> {
         let range = assembled.inline.ranges[piece].clone();
         let moved = |offset: u32| offset - range.start + self.sink.offset;
         output.code.bytes.extend(&assembled.bytes[range.start as usize..range.end as usize]);
-        let relocs = assembled.relocs.iter().filter(|it| range.contains(&it.offset));
+        let relocs = within(&assembled.relocs, &range, |it| it.offset..it.offset + 1).iter();
         output
             .code
             .relocs
             .extend(relocs.map(|it| Reloc { offset: moved(it.offset), ..it.clone() }));
-        let calls = assembled.calls.iter().filter(|it| range.contains(&it.offset));
-        output.code.calls.extend(calls.map(CallSite::clone));
-        for data in assembled.data.iter().filter(|it| it.start < range.end && range.start < it.end)
-        {
+        output
+            .code
+            .calls
+            .extend_from_slice(within(&assembled.calls, &range, |it| it.offset..it.offset + 1));
+        for data in within(&assembled.data, &range, Range::clone) {
             output.add_data(moved(data.start.max(range.start))..moved(data.end.min(range.end)));
         }
         for line in self.templates.pieces[piece].lines.iter().chain(&assembled.added[piece]) {
@@ -137,4 +139,10 @@ impl<B: Emit> Layout<'_, B> {
         }
         self.sink.offset += range.len() as u32;
     }
+}
+
+/// Of things in the order of their places, those that overlap `range`.
+fn within<'a, T>(all: &'a [T], range: &Range<u32>, place: impl Fn(&T) -> Range<u32>) -> &'a [T] {
+    let rest = &all[all.partition_point(|it| place(it).end <= range.start)..];
+    &rest[..rest.partition_point(|it| place(it).start < range.end && !range.is_empty())]
 }

@@ -13,6 +13,8 @@ use crate::{Error, Result};
 use cranelift_codegen::ir::{self as clif, Type, types};
 use std::ops::Range;
 
+const MOST_CONSTRAINTS: usize = 256;
+
 /// What one of the program's operands has become.
 #[derive(Clone)]
 enum Binding {
@@ -162,6 +164,9 @@ impl Legalizer<'_> {
         let mut types = args.iter().map(|it| it.ty).chain(results.iter().map(|it| it.0));
         if let Some(ty) = types.find(|&ty| ty.is_vector() || ty.bits() > 64) {
             return Err(refusal(&format!("an operand cannot have the type {ty}")));
+        }
+        if source.constraints.len() > MOST_CONSTRAINTS {
+            return Err(refusal(&format!("it has more than {MOST_CONSTRAINTS} constraints")));
         }
         let mut new = Rewrite::default();
         let (clobbers, operands): (Vec<_>, Vec<_>) =

@@ -114,7 +114,7 @@ impl Writer<'_> {
     }
 
     fn define(&mut self, linked: &Linked, places: &Places, text: &str) {
-        let (text, &Name { definition, attributes, .. }) =
+        let (text, &Name { definition, mut attributes, .. }) =
             linked.names.get_key_value(text).expect("it is one of them");
         let referent = Referent::Name((*text).into());
         let mut original = None;
@@ -139,6 +139,9 @@ impl Writer<'_> {
         }
 
         let id = self.symbol(&referent);
+        if definition.is_none() && attributes == Default::default() {
+            return;
+        }
         let (info, other) = self.flags(id);
         let linkage = self.module.get_name(text).map(|it| self.module.items.linkage(it));
         let symbol = self.object.symbol_mut(id);
@@ -165,6 +168,11 @@ impl Writer<'_> {
                 }
                 Definition::Alias { .. } => original.expect("the chain was checked"),
             };
+            if let Definition::Label { section, .. } = definition
+                && linked.objects[object].1.sections[section].header.flags & elf::SHF_TLS != 0
+            {
+                (kind, attributes.kind) = (elf::STT_TLS, None);
+            }
             let is_thumb = matches!(self.module.target().isa(), Isa::Arm(it) if it.thumb);
             let is_new_function = attributes.kind == Some(elf::STT_FUNC) && kind != elf::STT_FUNC;
             symbol.value |= u64::from(

@@ -143,6 +143,7 @@ impl McuModule {
     pub(super) fn named_by_assembly(&self, functions: &[(FuncId, Function)]) -> Vec<FuncOrDataId> {
         let symbols = self.objects().flat_map(|(_, object)| object.symbols.values());
         let mut found: Vec<_> = symbols.filter_map(|it| self.get_name(&it.name)).collect();
+        let mut heads = FxHashSet::default();
         for (id, func) in functions {
             for source in InlineAssembly::all_in(func) {
                 let scope = self.scope_of(*id);
@@ -158,19 +159,17 @@ impl McuModule {
                     found.extend(self.get_name(scope.renamed.get(name).map_or(name, |it| it)));
                 }
                 // So may an operand.
-                let heads = source
-                    .template
-                    .split('$')
-                    .filter_map(|it| it.rsplit(|it| !source::is_in_word(it)).next());
-                for head in
-                    heads.filter(|it| it.len() > 1 && source.template.contains(&format!("{it}$")))
-                {
-                    found.extend(
-                        self.items.ids().filter(|&id| self.items[id].name.starts_with(head)),
-                    );
-                }
+                let before = source.template.rsplit('$').skip(1);
+                let last_words =
+                    before.filter_map(|it| it.rsplit(|it| !source::is_in_word(it)).next());
+                heads.extend(last_words.filter(|it| it.len() > 1).map(str::to_owned));
             }
         }
+        let is_pasted =
+            |name: &str| name.char_indices().any(|(end, _)| heads.contains(&name[..end]));
+        found.extend(
+            self.items.ids().filter(|&id| !heads.is_empty() && is_pasted(&self.items[id].name)),
+        );
         found
     }
 

@@ -19,8 +19,8 @@ use crate::target::Isa;
 type Outcome = Option<Result<(), String>>;
 
 /// These change nothing that is loaded or linked.
-const NOTES: [&str; 8] =
-    [".file", ".loc", ".ident", ".addrsig", ".addrsig_sym", ".func", ".endfunc", ".extern"];
+const NOTES: &str =
+    ".addrsig .addrsig_sym .eject .endfunc .extern .file .func .ident .list .loc .nolist .title";
 
 impl Assembler<'_> {
     pub fn directive(&mut self, name: &str, text: &str) -> Result<(), String> {
@@ -32,7 +32,11 @@ impl Assembler<'_> {
             .or_else(|| is_arm.then(|| self.processor_directive(name, &operands))?)
             .or_else(|| is_arm.then(|| self.unwind_directive(name, &operands))?)
             .unwrap_or_else(|| match name {
-                _ if NOTES.contains(&name) => Ok(()),
+                _ if NOTES.split(' ').any(|it| it == name) => Ok(()),
+                ".end" if !self.is_inline => {
+                    self.pass.has_ended = true;
+                    Ok(())
+                }
                 ".error" | ".err" => Err("the text asks for an error".into()),
                 ".warning" | ".print" => source::string(text).map(|(bytes, _)| {
                     log::warn!("{}", String::from_utf8_lossy(&bytes));

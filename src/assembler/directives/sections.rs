@@ -40,9 +40,8 @@ impl Assembler<'_> {
         let mut header = Header { name, kind, flags, ..Header::default() };
         let Some(letters) = operands.next() else {
             // Its name is enough to go back to a section.
-            let sections = &self.pass.object.sections;
-            let known = sections.iter().map(|it| &it.header).find(|it| it.name == header.name);
-            self.enter(known.filter(|it| it.group.is_none()).cloned().unwrap_or(header));
+            let known = self.pass.first_sections.get(&header.name);
+            self.enter(known.map_or(header, |&it| self.pass.object.sections[it].header.clone()));
             return Ok(());
         };
         header.flags |= section_flags(letters)?;
@@ -86,7 +85,20 @@ impl Assembler<'_> {
         operands.next().map_or(Ok(()), |extra| Err(format!("`{extra}` is unexpected")))
     }
 
-    pub(super) fn enter(&mut self, header: Header) {
+    pub(super) fn enter(&mut self, mut header: Header) {
+        // In a function, `.text` leads back to it, unless `.popsection` will.
+        if self.is_inline
+            && !self.pass.pushed.is_empty()
+            && header == self.pass.object.sections[0].header
+        {
+            header.unique = Some(-1);
+        } else if header.group.is_none() && header.unique.is_none() && header.name != ".text" {
+            let next = self.pass.section_numbers.get(&header).copied();
+            self.pass
+                .first_sections
+                .entry(header.name.clone())
+                .or_insert(next.unwrap_or(self.pass.object.sections.len()));
+        }
         let sections = &mut self.pass.object.sections;
         let number = *self.pass.section_numbers.entry(header).or_insert_with_key(|header| {
             sections.push(Section { header: header.clone(), alignment: 1, ..Section::default() });

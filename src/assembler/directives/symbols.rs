@@ -15,7 +15,9 @@ impl Assembler<'_> {
         };
         Some(match name {
             // A weak symbol stays weak.
-            ".global" | ".globl" => each(|it| it.binding = it.binding.max(Some(STB_GLOBAL))),
+            ".global" | ".globl" | ".refsym" => {
+                each(|it| it.binding = it.binding.max(Some(STB_GLOBAL)))
+            }
             ".weak" => each(|it| it.binding = Some(STB_WEAK)),
             ".local" => each(|it| it.binding = it.binding.or(Some(STB_LOCAL))),
             ".hidden" => each(|it| it.visibility = Some(STV_HIDDEN)),
@@ -25,8 +27,12 @@ impl Assembler<'_> {
                 .and_then(|[symbol, value]| self.set(name, &only_name(symbol)?, value)),
             ".type" => self.symbol_type(&operands.join(" ")),
             ".size" => take(operands, 2).and_then(|[symbol, size]| {
-                let size = self.constant(size)?;
-                only_name(symbol).map(|it| self.symbols.describe(&it, |it| it.size = Some(size)))
+                let symbol = only_name(symbol)?;
+                if !self.symbols.discarded.contains(&symbol) {
+                    let size = self.constant(size)?;
+                    self.symbols.describe(&symbol, |it| it.size = Some(size));
+                }
+                Ok(())
             }),
             ".comm" | ".lcomm" => self.common(name == ".lcomm", operands),
             ".reloc" => take(operands, 3).and_then(|[_, kind, symbol]| {

@@ -159,7 +159,7 @@ pub fn assemble(
     if rules.is_empty() {
         rules = derived_rules(&context.isa, &steps, &trail, is_naked, piece_at);
     }
-    let is_placed = assembler.pass.is_placed || !rules.is_empty() || !calls.is_empty();
+    let is_placed = assembler.is_placed() || !rules.is_empty() || !calls.is_empty();
     let mut object = assembler.into_object();
     let text = &mut object.sections[0];
     let (bytes, alignment) = (std::mem::take(&mut text.bytes), text.alignment);
@@ -221,7 +221,8 @@ pub(super) fn sketch(context: &Context, lines: &[Line]) -> Result<Alone, Problem
     let pieces = [Piece { lines: lines.to_vec(), is_continued: true, ..Piece::default() }];
     let (assembler, _) = run(context, &pieces, false)?;
     let (pass, text) = (&assembler.pass, &assembler.pass.object.sections[0]);
-    let padding = if pass.is_placed { text.alignment - text.alignment.min(2) } else { 0 };
+    // Enough for a jump over its literals too.
+    let padding = if pass.is_placed && text.alignment > 2 { text.alignment + 2 } else { 0 };
     Ok(Alone {
         size: text.size.next_multiple_of(2) + padding,
         calls: pass.steps.iter().any(|it| matches!(it.way, Way::Call(_))),

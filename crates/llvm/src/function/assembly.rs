@@ -36,7 +36,14 @@ impl Builder<'_> {
         let mut takers = operands.enumerate().filter(|(_, it)| !it.is_result() && !it.is_label());
         let (mut arguments, mut symbols) = (Values::new(), Vec::new());
         for &argument in &call.arguments {
-            let taker = takers.next().filter(|(_, it)| !it.indirect && it.place.allows_constant());
+            // Any instruction takes an address in a register, so that is the safer of the two.
+            let taker = takers.next().filter(|(number, it)| {
+                let may_be_register =
+                    matches!(&it.place, Place::Classes(codes) if codes.contains(['r', 'l', 'g']));
+                !it.indirect
+                    && it.place.allows_constant()
+                    && (!may_be_register || assembly.template.contains(&format!("${{{number}:c}}")))
+            });
             match taker.and_then(|(number, _)| Some((number, self.symbol_text(argument)?))) {
                 Some(symbol) => {
                     symbols.push(symbol);

@@ -2,6 +2,7 @@
 
 mod files;
 mod mistakes;
+mod random;
 
 use super::{BACKENDS, Backend, Project, input};
 use cranelift_mcu_harness::End;
@@ -213,4 +214,27 @@ fn stack_follows_assembly_as_far_as_it_can() {
     ] {
         assert_eq!(bound(lost, ""), None, "{lost}");
     }
+}
+
+#[test]
+fn execute_only_code_has_no_literals() {
+    let source =
+        r#"int x = 7; int main(void) { int *p; __asm__("ldr %0, =x" : "=r"(p)); return *p; }"#;
+    let project = Project::new(M3);
+    project.ir("t.c", source, "-Os -mexecute-only");
+    project.compile(Backend::Ours("size"), "t");
+    assert!(!project.ok("llvm-objdump-22 -d t.o").contains(".word"));
+    assert_eq!(project.run(Linker::Lld, "t.o"), End::Exit(7));
+}
+
+#[test]
+fn code_in_a_pushed_section_is_out_of_line() {
+    let source = r#"int main(void) {
+        int x;
+        __asm__("movs %0, #1\n .pushsection .text\n 1: adds %0, #2\n b 2f\n .popsection\n b 1b\n 2:" : "=l"(x));
+        return x;
+    }"#;
+    let project = Project::new(M3);
+    project.ir("t.c", source, "-Os");
+    project.exits_with(3, &["t"], "t.o");
 }
