@@ -12,6 +12,8 @@
 mod error;
 pub mod target;
 
+pub mod debug;
+
 pub mod code;
 pub mod ext;
 
@@ -19,6 +21,8 @@ mod abi;
 #[doc(hidden)]
 pub mod analysis;
 mod assembler;
+mod tracking;
+
 mod ir;
 
 // The stages that all instruction sets share.
@@ -35,6 +39,7 @@ mod regalloc;
 mod layout;
 mod postalloc;
 
+mod locate;
 mod outline;
 
 // The instruction sets, and what drives the stages.
@@ -45,10 +50,11 @@ mod pipeline;
 mod module;
 
 pub use abi::helpers;
+pub use debug::{SourceFile, SourcePosition};
 pub use error::{Error, Result};
 pub use module::{
-    Denormals, FunctionError, McuBuilder, McuModule, SectionGroup, SourceAbi, SourceFile,
-    SourcePosition, Temperature, Visibility,
+    Denormals, FunctionError, McuBuilder, McuModule, SectionGroup, SourceAbi, Temperature,
+    Visibility,
 };
 pub use pipeline::pass_names;
 pub use target::{Target, TargetBuilder, TargetError, lookup, lookup_by_name};

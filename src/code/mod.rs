@@ -11,6 +11,7 @@ pub use reloc::{Field20, Reloc, RelocKind, Symbol};
 pub use relocate::RelocError;
 pub use trap::trap_code;
 
+use crate::debug::{FrameLayout, LabelRange, Located};
 use cranelift_codegen::FinalizedMachExceptionHandler;
 use cranelift_codegen::ir::{SourceLoc, TrapCode, Type, UserFuncName};
 use std::fmt::{Debug, Display};
@@ -44,6 +45,12 @@ pub struct CompiledFunction {
     pub calls: Vec<CallSite>,
     /// How to find the caller's frame, from each offset onwards.
     pub unwind: Vec<(u32, UnwindStep)>,
+    /// Where its stack slots are.
+    pub frame_layout: FrameLayout,
+    /// Where the values with labels are, by label and then in order.
+    pub value_labels: Vec<LabelRange>,
+    /// Its scopes and variables, if they have been described.
+    pub(crate) located: Option<Box<Located>>,
     /// Assembly text, if [`Options::listing`] asked for it.
     pub listing: Option<Listing>,
     /// The CPU and features that it was compiled for, if they are its own.

@@ -12,6 +12,7 @@ mod call;
 mod edit;
 pub mod isle;
 mod known_bits;
+mod names;
 mod op;
 mod text;
 mod vector;
@@ -22,12 +23,13 @@ pub use crate::target::model::Width;
 pub use builder::Builder;
 pub use call::{Call, Callee, Handler};
 pub use known_bits::KnownBitsAnalysis;
+pub use names::{Name, Part};
 pub use op::{Access, Area, Op, Shift, System, ones};
 pub use vector::VectorOp;
 
 use crate::code::Symbol;
 use crate::target::registers::PhysReg;
-use cranelift_codegen::ir::SourceLoc;
+use cranelift_codegen::ir::{SourceLoc, StackSlot};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -99,6 +101,15 @@ pub struct SlotData {
     pub align: u32,
 }
 
+/// The slot for one of the CLIF function's. That starts `slack` bytes in, rounded down to `align`.
+#[derive(Clone, Copy, Debug)]
+pub struct ClifSlot {
+    pub original: StackSlot,
+    pub slot: Slot,
+    pub slack: u32,
+    pub align: u32,
+}
+
 /// Where the lowest address that the stack may reach is found on entry.
 #[derive(Clone, Debug)]
 pub struct StackLimit {
@@ -113,6 +124,10 @@ pub struct StackLimit {
 #[derive(Clone, Debug, Default)]
 pub struct FrameNeeds {
     pub slots: PrimaryMap<Slot, SlotData>,
+    pub clif_slots: Vec<ClifSlot>,
+    /// Once the frame is built: how far each slot that is in use, and then each spill slot, is
+    /// above its bottom.
+    pub offsets: Vec<Option<u32>>,
     /// The size of [`Area::Outgoing`].
     pub outgoing: u32,
     /// Bytes kept free below the first stack pointer, above the saved registers: the negative
@@ -150,6 +165,16 @@ pub struct FrameNeeds {
     pub traps_to: Option<String>,
 }
 
+impl FrameNeeds {
+    pub fn slot_offset(&self, slot: Slot) -> Option<u32> {
+        *self.offsets.get(slot.0 as usize)?
+    }
+
+    pub fn spill_offset(&self, index: usize) -> Option<u32> {
+        *self.offsets.get(self.slots.len() + index)?
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct Function {
     pub values: PrimaryMap<Value, ValueData>,
@@ -172,6 +197,7 @@ pub struct Function {
     /// object. It is no operand, and says nothing once it is unused. A copy of an access has no
     /// entry, and a pass that copies a value must remove the entries that name it.
     pub in_bounds: FxHashMap<Value, Value>,
+    pub names: Vec<Name>,
     /// Parameters and calls' results that arrive extended: from how many bits, and if by the sign.
     extended: FxHashMap<Value, (u32, bool)>,
     vector_indices: FxHashMap<u128, u32>,

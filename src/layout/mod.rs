@@ -11,6 +11,7 @@ pub use pools::Literal;
 pub use sink::{Name, Sink};
 
 use crate::code::{CompiledFunction, SourceRange, Symbol};
+use crate::debug::FrameLayout;
 use crate::ir::{Block, Handler, SymbolId};
 use crate::machine::{Backend, Condition, Exit, Function, Inst, Origin, Pseudo};
 use crate::{Error, Result};
@@ -90,6 +91,22 @@ pub fn run<B: Emit>(
     func: &Function<B::Inst>,
     listing: bool,
 ) -> Result<CompiledFunction> {
+    Ok(place(backend, func, listing)?.0)
+}
+
+/// Where an instruction or a jump has gone, and how the stack is before it.
+pub struct Placement {
+    pub block: Block,
+    pub range: Range<u32>,
+    pub stack: stack::State,
+}
+
+/// As [`run`]. A function with notes gets the placement of each block's instructions and jumps too.
+pub fn place<B: Emit>(
+    backend: &B,
+    func: &Function<B::Inst>,
+    listing: bool,
+) -> Result<(CompiledFunction, Vec<Placement>)> {
     let mut layout = Layout {
         backend,
         func,
@@ -354,7 +371,7 @@ impl<'a, B: Emit> Layout<'a, B> {
         labels
     }
 
-    fn emit(mut self, listing: bool) -> CompiledFunction {
+    fn emit(mut self, listing: bool) -> (CompiledFunction, Vec<Placement>) {
         let (code, text) = (CompiledFunction::default(), listing.then(String::new));
         let frame = &self.func.frame;
         self.sink.output = Some(sink::Output {
@@ -367,7 +384,7 @@ impl<'a, B: Emit> Layout<'a, B> {
         });
         self.sink.offset = 0;
         let mut sources: Vec<SourceRange> = Vec::new();
-        let mut next_pool = 0;
+        let (mut next_pool, mut placements, mut bottom) = (0, Vec::new(), 0);
         for &block in &self.func.order {
             let (fragments, state) = self.blocks[block.index()].clone();
             self.emit_pool_before(fragments.start, &mut next_pool);
@@ -386,7 +403,16 @@ impl<'a, B: Emit> Layout<'a, B> {
             }
             for index in fragments {
                 self.emit_pool_before(index, &mut next_pool);
-                let Fragment { origin, address, size, ref literals, .. } = self.fragments[index];
+                let Fragment { mut origin, address, size, ref literals, ref inst, .. } =
+                    self.fragments[index];
+                let stack = self.sink.stack.state;
+                if let Some(Pseudo::Entry { .. }) = inst.as_pseudo() {
+                    bottom = stack.depth as u32;
+                }
+                if let Some(notes) = &self.func.notes {
+                    placements.push(Placement { block, range: address..address + size, stack });
+                    origin.location = notes.original(origin.location);
+                }
                 self.sink.next_literal = literals.start;
                 origin.trap.into_iter().for_each(|code| self.sink.trap(code));
                 let emitted = self.emit_fragment(index);
@@ -417,7 +443,15 @@ impl<'a, B: Emit> Layout<'a, B> {
         returning.for_each(|call| call.depth += padding);
         code.dynamic_frame = frame.dynamic && frame.padding.is_none();
         code.unwound = frame.unwound;
-        code
+        let fixed = frame.clif_slots.iter().filter(|it| it.slack == 0);
+        code.frame_layout = FrameLayout {
+            bottom,
+            frame_pointer: bottom.checked_sub(B::record_depth(frame)).filter(|_| frame.record),
+            slots: fixed
+                .filter_map(|it| Some((it.original, frame.slot_offset(it.slot)?)))
+                .collect(),
+        };
+        (code, placements)
     }
 
     fn emit_pool_before(&mut self, index: usize, next_pool: &mut usize) {

@@ -70,8 +70,11 @@ impl Legalizer<'_> {
         let slot = self.slots[original].expand().unwrap_or_else(|| {
             // Aligning a slot for its widest access saves taking those accesses apart.
             let natural = 1 << data.size.clamp(1, model.word_bytes()).ilog2();
-            let align = (align as u32).clamp(natural, frame_align);
-            self.b.func.frame.slots.push(SlotData { size: size as u32, align })
+            let (frame, slack, align) = (&mut self.b.func.frame, slack as u32, align as u32);
+            let data = SlotData { size: size as u32, align: align.clamp(natural, frame_align) };
+            let slot = frame.slots.push(data);
+            frame.clif_slots.push(ir::ClifSlot { original, slot, slack, align });
+            slot
         });
         self.slots[original] = slot.into();
         Ok((slot, slack as u32))

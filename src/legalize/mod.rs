@@ -52,17 +52,18 @@ use operand::Operand;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 
-/// Translates a function that has passed the verifier.
+/// Translates a function that has passed the verifier. The parts of the `named` values get names.
 pub fn run(
     func: &clif::Function,
     extensions: &Extensions,
     target: &Target,
+    named: &[clif::Value],
 ) -> Result<ir::Function> {
     let translate = |outgoing| {
         let mut result = ir::Function::default();
         (result.frame.outgoing, result.frame.dynamic) = (outgoing, outgoing > 0);
         Legalizer::new(func, extensions, target, Builder::new(&mut result, target.model()))?
-            .translate()?;
+            .translate(named)?;
         Ok(result)
     };
     let result: ir::Function = translate(0)?;
@@ -87,7 +88,7 @@ struct Legalizer<'a> {
     interface: FunctionAbi,
     /// The routines whose helper is this very function.
     implements: Vec<Routine>,
-    /// Where each CLIF value's parts start in `parts`.
+    /// Where each CLIF value's parts start in `parts`. Zero is for those that have none yet.
     starts: SecondaryMap<clif::Value, u32>,
     parts: Vec<Value>,
     blocks: SecondaryMap<clif::Block, PackedOption<Block>>,
@@ -116,6 +117,8 @@ impl<'a> Legalizer<'a> {
         b.func.blocks.reserve(clif.dfg.num_blocks());
         let mut starts = SecondaryMap::new();
         starts.resize(clif.dfg.num_values());
+        let mut parts = Vec::with_capacity(clif.dfg.num_values() + 1);
+        parts.push(Value::default());
         Ok(Self {
             clif,
             extensions,
@@ -127,7 +130,7 @@ impl<'a> Legalizer<'a> {
                 .filter_map(|name| Some(Helper::named(target, name)?.routine))
                 .collect(),
             starts,
-            parts: Vec::with_capacity(clif.dfg.num_values()),
+            parts,
             blocks: SecondaryMap::with_capacity(clif.dfg.num_blocks()),
             pending: Vec::new(),
             slots: SecondaryMap::new(),
@@ -141,14 +144,29 @@ impl<'a> Legalizer<'a> {
     }
 
     /// A block is translated after a block that leads to it, and so after all that dominate it.
-    fn translate(mut self) -> Result<()> {
+    fn translate(mut self, named: &[clif::Value]) -> Result<()> {
         let entry = self.lower_entry()?;
         self.translate_block(entry)?;
         while let Some(block) = self.pending.pop() {
             self.b.switch_to(self.blocks[block].expect("an edge made the block"));
             self.translate_block(block)?;
         }
+        named.iter().for_each(|&value| self.name(value));
         Ok(())
+    }
+
+    fn name(&mut self, of: clif::Value) {
+        if crate::tracking::resolved(self.clif, of).is_none_or(|value| self.starts[value] == 0) {
+            return;
+        }
+        let Operand { ty, parts } = self.get(of);
+        let (count, bits) = (parts.len() as u8, (ty.bits() / parts.len() as u32) as u8);
+        self.b.func.names.extend(parts.iter().zip(0..).map(|(&value, index)| ir::Name {
+            of,
+            part: ir::Part { index, count, bits },
+            term: crate::debug::Term::Value(value),
+            region: None,
+        }));
     }
 
     fn translate_block(&mut self, block: clif::Block) -> Result<()> {

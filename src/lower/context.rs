@@ -166,6 +166,12 @@ impl<'a, I: Inst> Lower<'a, I> {
         reg
     }
 
+    /// The register that has been given `value`. A rule may leave anything in a result that is not needed.
+    pub(super) fn computed_in(&self, value: Value) -> Option<Reg> {
+        let reg = Reg::new_virtual(value.index(), class_of(self.func[value].ty));
+        self.info[value.index()].needed.then(|| self.resolve(reg))
+    }
+
     /// The number of virtual registers, and those that are rematerialised.
     pub(super) fn finish(self) -> (usize, Vec<(Reg, I)>) {
         let mut remats: Vec<_> = self.remats.into_iter().map(|(inst, reg)| (reg, inst)).collect();

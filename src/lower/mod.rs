@@ -3,6 +3,7 @@
 
 mod context;
 mod frequency;
+mod names;
 
 pub(crate) use context::lower_prelude;
 pub use context::{List, Lower, Regs};
@@ -13,6 +14,7 @@ use crate::machine::{
     self, Backend, BlockData, Callee, Constraint, Exit, Inst, PhysReg, Pseudo, Reg,
 };
 use crate::target::model::{Goal, TargetModel};
+use crate::tracking::Tracked;
 use crate::{Error, Result};
 use cranelift_entity::EntityRef;
 
@@ -41,6 +43,7 @@ pub fn run<B: Select>(
     backend: &B,
     mut func: ir::Function,
     target: &TargetModel,
+    tracked: Option<Tracked>,
 ) -> Result<Lowered<B::Inst>> {
     split_critical_edges(&mut func);
     let cfg = func.cfg();
@@ -79,6 +82,7 @@ pub fn run<B: Select>(
             });
         }
     }
+    let notes = tracked.map(|it| Box::new(machine::Notes::new(it, names::lower(&lower))));
     let (virtuals, remats) = lower.finish();
     let mut registers = backend.registers(&func.frame);
     if func.frame.naked {
@@ -93,6 +97,7 @@ pub fn run<B: Select>(
         goal: target.goal,
         virtuals,
         spill_slots: Vec::new(),
+        notes,
     };
     Ok(Lowered { func, cfg, remats })
 }

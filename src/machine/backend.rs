@@ -68,6 +68,11 @@ pub trait Backend: Send + Sync + 'static {
     /// Improves allocated code, in which spill slots are still operands.
     fn peephole(&self, func: &mut Function<Self::Inst>);
 
+    /// A register's number in DWARF, if a debugger can be shown what it holds.
+    fn dwarf_number(&self, reg: PhysReg) -> Option<u16> {
+        Some(reg.number().into())
+    }
+
     /// The size of a spill slot.
     fn slot_bytes(&self, class: Class) -> u32;
 

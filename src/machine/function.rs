@@ -1,6 +1,6 @@
 //! A function of machine instructions.
 
-use super::{Class, Inst, Reg, Registers};
+use super::{Class, Inst, Notes, Reg, Registers};
 use crate::code::Symbol;
 use crate::ir::{Block, Cfg, FrameNeeds, SymbolId};
 use crate::target::model::Goal;
@@ -16,6 +16,8 @@ pub struct Origin {
     pub trap: Option<TrapCode>,
     pub volatile: bool,
     pub unaligned: bool,
+    /// It has the results that the [`Note`](super::Note) at `location` says.
+    pub noted: bool,
 }
 
 impl Origin {
@@ -117,6 +119,7 @@ pub struct Function<I: Inst> {
     pub virtuals: usize,
     /// The class of each spill slot.
     pub spill_slots: Vec<Class>,
+    pub notes: Option<Box<Notes<I>>>,
 }
 
 impl<I: Inst> Function<I> {

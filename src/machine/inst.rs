@@ -1,6 +1,6 @@
 //! What the shared passes need to know about an instruction.
 
-use super::{Live, PhysReg, Pseudo, Reg, RegSet};
+use super::{Live, PhysReg, Pseudo, Reg, RegSet, Transfer};
 use crate::ir::{Area, Block, SymbolId};
 use std::fmt::Debug;
 use std::hash::Hash;
@@ -139,6 +139,9 @@ pub trait Inst: Clone + Eq + Hash + Debug + Send + Sync + From<Pseudo> {
     fn areas(&self, visit: &mut impl FnMut(Area));
 
     fn symbols(&mut self, visit: &mut impl FnMut(&mut SymbolId));
+
+    /// Its copies, and its accesses at a register plus a number, once the frame is built.
+    fn transfers(&self, visit: &mut dyn FnMut(Transfer));
 
     /// Swaps the tied input with the other one, if that gives the same result.
     fn commute(&mut self) -> bool;

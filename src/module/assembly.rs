@@ -2,7 +2,7 @@
 
 use super::item::{Body, Code, Contents, Item, Items, Referent};
 use super::sections::{self, Fragment, Header};
-use super::{McuModule, SectionGroup, Visibility, attributes, ehabi, misuse};
+use super::{McuModule, SectionGroup, Visibility, attributes, dwarf, ehabi, misuse};
 use crate::code::sections::{FLAG_LETTERS, KINDS, SHF_ARM_PURECODE};
 use crate::code::{RelocKind, Symbol};
 use crate::target::{Isa, arm::Fpu};
@@ -22,9 +22,11 @@ macro_rules! directive {
 struct Text<'a> {
     module: &'a McuModule,
     out: String,
+    /// Whether debugging information refers to the start of each function.
+    is_described: bool,
 }
 
-pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
+pub(super) fn write(module: &McuModule, debugging: &[dwarf::Section]) -> ModuleResult<String> {
     let sections = sections::place(module);
     let names = module.items.ids().map(|id| &*module.items[id].name);
     let groups = sections.iter().filter_map(|it| Some(it.header.group.as_ref()?.name()));
@@ -36,7 +38,7 @@ pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
         return Err(misuse(format!("the name {name:?} cannot be written in assembly")));
     }
 
-    let mut text = Text { module, out: String::new() };
+    let mut text = Text { module, out: String::new(), is_described: !debugging.is_empty() };
     text.preamble();
     for name in module.start_up_symbols(&sections) {
         directive!(text, ".globl {name}");
@@ -67,6 +69,7 @@ pub(super) fn write(module: &McuModule) -> ModuleResult<String> {
     for id in module.items.ids() {
         text.without_contents(id);
     }
+    debugging.iter().for_each(|section| text.debugging(section));
     Ok(text.out)
 }
 
@@ -95,6 +98,35 @@ impl Text<'_> {
         }
         if target.is_linux() {
             directive!(self, ".section .note.GNU-stack,\"\",%progbits");
+        }
+    }
+
+    fn debugging(&mut self, section: &dwarf::Section) {
+        let kind =
+            if section.name == ".debug_str" { "\"MS\",%progbits,1" } else { "\"\",%progbits" };
+        directive!(self, ".section {0},{kind}\n.L{0}:", section.name);
+        let (items, mut done) = (&self.module.items, 0);
+        for reference in section.references.iter().map(Some).chain([None]) {
+            for row in
+                section.bytes[done..reference.map_or(section.bytes.len(), |it| it.0)].chunks(24)
+            {
+                directive!(
+                    self,
+                    ".byte {}",
+                    Vec::from_iter(row.iter().map(u8::to_string)).join(",")
+                );
+            }
+            let Some(&(offset, target, addend)) = reference else { break };
+            let name = match target {
+                dwarf::Target::Start(function) => start_label(function),
+                dwarf::Target::Symbol(item) => quoted(&items[item].name).into(),
+                dwarf::Target::ThreadLocal(data) => {
+                    format!("{}(TLSLDO)", quoted(&items[FuncOrDataId::Data(data)].name))
+                }
+                dwarf::Target::Section(name) => format!(".L{name}"),
+            };
+            directive!(self, ".long {name}{addend:+}");
+            done = offset + 4;
         }
     }
 
@@ -156,7 +188,9 @@ impl Text<'_> {
         }
         match (id, items[id].code()) {
             (Func(function), Some(code)) => {
-                if code.compiled.relocs.iter().any(|reloc| reloc.symbol == Symbol::Start) {
+                if self.is_described
+                    || code.compiled.relocs.iter().any(|reloc| reloc.symbol == Symbol::Start)
+                {
                     self.out.extend([&start_label(function), ":\n"]);
                 }
                 let body = body(items, function, code)

@@ -7,6 +7,7 @@ use super::item::Body;
 use super::{McuModule, assembly};
 use crate::Target;
 use crate::code::{CompiledFunction, RelocKind, StackMap, Symbol};
+use crate::debug::{FrameLayout, LabelRange, Place};
 use crate::target::{StandIn, stand_in};
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::bitset::CompoundBitSet;
@@ -18,8 +19,12 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::aarch64;
 use cranelift_codegen::settings::{self, Configurable, Flags};
-use cranelift_codegen::{Context, FinalizedMachExceptionHandler, MachBuffer, VCodeConstants};
+use cranelift_codegen::{
+    Context, FinalizedMachExceptionHandler, LabelValueLoc, MachBuffer, MachBufferFrameLayout,
+    VCodeConstants, ValueLabelsRanges, ValueLocRange,
+};
 use cranelift_module::{FuncId, FuncOrDataId, Module, ModuleError, ModuleResult};
+use regalloc2::{PReg, RegClass};
 use std::borrow::Cow;
 use std::ops::Range;
 use target_lexicon::{Aarch64Architecture, Architecture, Triple};
@@ -49,6 +54,7 @@ pub(super) fn show(module: &McuModule, id: FuncId, ctx: &mut Context) -> ModuleR
     let mut stencil = Context::for_function(empty_function()).compile_stencil(&lender, control)?;
     stencil.buffer = buffer(id, &code.compiled, &contents.bytes, &mut ctx.func)
         .finish(&VCodeConstants::default(), control);
+    stencil.value_labels_ranges = value_labels(&code.compiled);
     stencil.buffer.alignment = item.alignment;
     let internal = |error: postcard::Error| {
         ModuleError::Backend(crate::Error::Internal(error.to_string()).into())
@@ -62,7 +68,7 @@ pub(super) fn show(module: &McuModule, id: FuncId, ctx: &mut Context) -> ModuleR
             (buffer.data(), buffer.relocs(), buffer.traps()),
             (sites, none, handlers),
             (buffer.get_srclocs_sorted(), none, none),
-            (stack_maps(&code.compiled), None::<()>, none, buffer.alignment, none),
+            (stack_maps(&code.compiled), buffer.frame_layout(), none, buffer.alignment, none),
         );
         let bytes = postcard::to_allocvec(&fields).map_err(internal)?;
         stencil.buffer = postcard::from_bytes(&bytes).map_err(internal)?;
@@ -158,7 +164,33 @@ fn buffer(
         let kind = if reloc.kind == RelocKind::Abs32 { Reloc::Abs4 } else { Reloc::Arm32Call };
         buffer.add_reloc_at_offset(reloc.offset, kind, &name, reloc.addend.into());
     }
+    let FrameLayout { bottom, frame_pointer, ref slots } = compiled.frame_layout;
+    let mut layout = MachBufferFrameLayout {
+        frame_to_fp_offset: frame_pointer.unwrap_or(bottom),
+        stackslots: Default::default(),
+    };
+    for (slot, data) in &func.sized_stack_slots {
+        (layout.stackslots[slot].offset, layout.stackslots[slot].key) = (u32::MAX, data.key);
+    }
+    slots.iter().for_each(|&(slot, offset)| layout.stackslots[slot].offset = offset);
+    buffer.set_frame_layout(layout);
     buffer
+}
+
+fn value_labels(compiled: &CompiledFunction) -> ValueLabelsRanges {
+    let mut ranges = ValueLabelsRanges::default();
+    for &LabelRange { label, range: Range { start, end }, place } in &compiled.value_labels {
+        let loc = match place {
+            Place::Frame(offset) => LabelValueLoc::CFAOffset(offset.into()),
+            Place::Register(number) => {
+                // DWARF's numbers for the s and the d registers start at multiples of 64.
+                let class = if number < 64 { RegClass::Int } else { RegClass::Float };
+                LabelValueLoc::Reg(PReg::new(usize::from(number % 64), class).into())
+            }
+        };
+        ranges.entry(label).or_default().push(ValueLocRange { loc, start, end });
+    }
+    ranges
 }
 
 struct OneEntry(Vec<u8>);

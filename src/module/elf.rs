@@ -47,7 +47,7 @@ pub(super) struct Writer<'a> {
 }
 
 /// The object, and what must be added to its file.
-pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
+pub(super) fn write(module: &McuModule, units: dwarf::Units) -> (ObjectProduct, headers::Pending) {
     let mut writer = Writer::new(module);
     let linked = module.link_assembly().unwrap_or_default();
     let mut assembled = writer.add_assembled_sections(&linked);
@@ -83,8 +83,8 @@ pub(super) fn write(module: &McuModule) -> (ObjectProduct, headers::Pending) {
     }
     if module.items.compiled().next().is_some() {
         stack::write_call_graph(&mut writer);
-        dwarf::write(&mut writer).expect("the compiler's frames and lines fit DWARF");
     }
+    dwarf::write(&mut writer, units);
     let number = |id| writer.sections.partition_point(|&earlier| earlier < id);
     let links = writer.links.iter().map(|&(from, to)| (number(from), number(to))).collect();
     let pending = headers::Pending { links, groups: writer.add_groups() };

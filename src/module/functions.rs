@@ -65,6 +65,7 @@ impl McuModule {
             heads.push((id, extensions.interrupt.is_some()));
             members.push(Member {
                 id,
+                tracker: self.sources.tracker(id, &func),
                 func,
                 extensions,
                 replaceable: self.is_replaceable(id),
@@ -112,9 +113,15 @@ impl McuModule {
         self.surround(id, &mut extensions);
         let (handler, first_outlined) =
             (extensions.interrupt.is_some(), self.items.next_function());
-        (self.target().compile_alone(&self.bind_names(&ctx.func), &extensions, &options))
-            .and_then(|compiled| self.add_code(id, Code { compiled, handler, first_outlined }))
-            .map_err(|error| self.blame(id, error))?;
+        let tracker = self.sources.tracker(id, &ctx.func);
+        (self.target().compile_alone(
+            &self.bind_names(&ctx.func),
+            &extensions,
+            tracker.as_ref(),
+            &options,
+        ))
+        .and_then(|compiled| self.add_code(id, Code { compiled, handler, first_outlined }))
+        .map_err(|error| self.blame(id, error))?;
         descriptor::show(self, id, ctx)
     }
 

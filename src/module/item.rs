@@ -1,7 +1,8 @@
 //! The functions and data objects of a module, as they are kept until it is written.
 
 use super::ehabi::Personality;
-use super::{SectionGroup, SourcePosition, Temperature, Visibility};
+use super::{SectionGroup, Temperature, Visibility};
+use crate::SourcePosition;
 use crate::code::{CompiledFunction, Field20, RelocKind, Symbol};
 use crate::target::Isa;
 use crate::{Error, Result};

@@ -31,7 +31,6 @@ mod weak;
 pub use attributes::{Denormals, SourceAbi};
 pub use builder::McuBuilder;
 pub use functions::FunctionError;
-pub use source::{SourceFile, SourcePosition};
 pub use symbol::{SectionGroup, Temperature, Visibility};
 
 use crate::{Error, Target};
@@ -59,7 +58,7 @@ use rustc_hash::FxHashMap;
 /// [`Self::define_functions`] or [`Target::compile_function`].
 ///
 /// After `define_function`, `Context::compiled_code` has the bytes, traps, source locations, stack
-/// maps, call sites and relocations. Cranelift has no names for most of the kinds of relocation, so
+/// maps, call sites, value labels, frame layout and relocations. Cranelift has no names for most of the kinds of relocation, so
 /// there a 32-bit address is `Abs4` and all else is `Arm32Call`. [`Self::compiled`] has the exact
 /// kinds, and the frame size.
 pub struct McuModule {
@@ -157,7 +156,8 @@ impl McuModule {
     pub fn emit(mut self) -> ModuleResult<Vec<u8>> {
         self.complete_for_msp430();
         self.check_writable()?;
-        let (product, pending) = elf::write(&self);
+        let units = std::mem::take(&mut self.sources.units);
+        let (product, pending) = elf::write(&self, units);
         let mut file = product.emit().map_err(|error| misuse(error.to_string()))?;
         pending.complete(&mut file);
         Ok(file)
@@ -170,7 +170,8 @@ impl McuModule {
     /// an association or a [`SectionGroup::Plain`].
     pub fn finish(mut self) -> ObjectProduct {
         self.complete_for_msp430();
-        let (mut product, pending) = elf::write(&self);
+        let units = std::mem::take(&mut self.sources.units);
+        let (mut product, pending) = elf::write(&self, units);
         let is_linked = |id| self.is_unwound(id) || self.items[id].associated.is_some();
         let needs_emit = self.settings.options.unwind_tables
             || pending.groups.contains(&0)
@@ -190,7 +191,16 @@ impl McuModule {
     pub fn assembly(&mut self) -> ModuleResult<String> {
         self.complete_for_msp430();
         self.check_writable()?;
-        assembly::write(self)
+        assembly::write(self, &[])
+    }
+
+    /// As [`Self::assembly`], with the debugging information if any source has been described.
+    pub fn into_assembly(mut self) -> ModuleResult<String> {
+        let plain = self.assembly()?;
+        match std::mem::take(&mut self.sources.units) {
+            units if units.files.is_empty() => Ok(plain),
+            units => assembly::write(&self, &dwarf::sections(&self, units)),
+        }
     }
 }
 

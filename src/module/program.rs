@@ -28,7 +28,9 @@ impl McuModule {
         }
         let (escaping, ids) =
             (self.escaping(functions), Vec::from_iter(functions.iter().map(|it| it.0)));
-        let definitions = functions.drain(..).map(|(id, func)| {
+        let trackers =
+            Vec::from_iter(functions.iter().map(|(id, func)| self.sources.tracker(*id, func)));
+        let definitions = functions.drain(..).zip(trackers).map(|((id, func), tracker)| {
             self.items.check_definable(Func(id)).map_err(|error| self.blame(id, error.into()))?;
             let (item, mut attributes) =
                 (&self.items[Func(id)], Vec::from_iter(Attribute::of(&func)));
@@ -40,7 +42,14 @@ impl McuModule {
                 || item.used
                 || item.section.is_some()
                 || Helper::named(self.target(), &item.name).is_some();
-            Ok(Definition { id, func, attributes, replaceable: self.is_replaceable(id), escapes })
+            Ok(Definition {
+                id,
+                func,
+                tracker,
+                attributes,
+                replaceable: self.is_replaceable(id),
+                escapes,
+            })
         });
         let mut program = Program {
             functions: definitions.collect::<Result<_, _>>()?,
@@ -54,7 +63,10 @@ impl McuModule {
         for &id in ids.iter().filter(|id| !left.contains(id)) {
             self.items.get_mut(Func(id)).expect("it was checked above").body = Body::Removed;
         }
-        functions.extend(program.functions.into_iter().map(|it| (it.id, it.func)));
+        for Definition { id, func, tracker, .. } in program.functions {
+            self.sources.trackers.extend(tracker.map(|tracker| (id, tracker)));
+            functions.push((id, func));
+        }
         Ok(program.inlined)
     }
 

@@ -1,37 +1,37 @@
-//! What a front end's source locations mean.
+//! What a front end's source locations mean, and what it says of its types and variables.
 
-use super::McuModule;
-use cranelift_codegen::ir::SourceLoc;
+use super::dwarf::Units;
+use super::{McuModule, misuse};
+use crate::debug::{Contents, Entry, FunctionInfo, Piece, Scope, SourceFile, SourcePosition, Term};
+use crate::tracking::Tracker;
+use cranelift_codegen::ir::{Function, SourceLoc};
 use cranelift_module::{FuncId, FuncOrDataId, ModuleResult};
+use gimli::write::{Dwarf, FileId, UnitId};
 use rustc_hash::FxHashMap;
-use std::path::{Path, PathBuf};
-
-/// A file that was given to [`McuModule::add_source_file`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SourceFile(pub(super) u32);
-
-/// A place in a source file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SourcePosition {
-    /// The file.
-    pub file: SourceFile,
-    /// The line, counted from 1.
-    pub line: u32,
-    /// The column, counted from 1, or 0 if it is not known.
-    pub column: u32,
-}
+use std::ops::Range;
+use std::path::Path;
 
 #[derive(Default)]
 pub(super) struct Sources {
-    pub files: Vec<PathBuf>,
+    pub units: Units,
     pub positions: FxHashMap<SourceLoc, SourcePosition>,
+    described: FxHashMap<FuncId, FunctionInfo>,
+    /// For the functions that have been through the program stage.
+    pub trackers: FxHashMap<FuncId, Tracker>,
+}
+
+impl Sources {
+    /// Takes what is known of the variables of a function.
+    pub fn tracker(&mut self, id: FuncId, func: &Function) -> Option<Tracker> {
+        self.trackers.remove(&id).or_else(|| Tracker::new(func, self.described.remove(&id)))
+    }
 }
 
 impl McuModule {
     /// Adds a source file, and so asks for line tables. The first one names the compilation unit.
     pub fn add_source_file(&mut self, path: &Path) -> SourceFile {
-        self.sources.files.push(path.to_owned());
-        SourceFile(self.sources.files.len() as u32 - 1)
+        self.sources.units.files.push(path.to_owned());
+        SourceFile(self.sources.units.files.len() as u32 - 1)
     }
 
     /// Says what a source location means, in every function of the module.
@@ -46,6 +46,62 @@ impl McuModule {
         position: SourcePosition,
     ) -> ModuleResult<()> {
         self.items.get_mut(FuncOrDataId::Func(function))?.source = Some(position);
+        Ok(())
+    }
+
+    /// Starts a compilation unit in [`Self::dwarf`], for the main file `name`.
+    pub fn add_debug_unit(
+        &mut self,
+        name: &Path,
+        directory: &Path,
+        producer: Option<&str>,
+    ) -> UnitId {
+        self.sources.units.add(name, directory, producer)
+    }
+
+    /// Where a front end writes its types, namespaces, and the entries of its functions and globals.
+    pub fn dwarf(&mut self) -> &mut Dwarf {
+        &mut self.sources.units.dwarf
+    }
+
+    /// What a unit's entries call a source file.
+    pub fn debug_file(&mut self, unit: UnitId, file: SourceFile) -> Option<FileId> {
+        self.sources.units.file(unit, file)
+    }
+
+    /// Says where the pieces of a global variable of `size` bits are, in terms of symbols and constants.
+    pub fn describe_global(
+        &mut self,
+        entry: Entry,
+        size: u32,
+        pieces: Vec<(Range<u32>, Contents)>,
+    ) {
+        let fixed = |term: Term| term.substitute(&mut |_| None, &|_| None);
+        let piece = |(bits, contents)| match contents {
+            Contents::Value(term) => Some(Piece { bits, contents: Contents::Value(fixed(term)?) }),
+            Contents::Memory(at) => Some(Piece { bits, contents: Contents::Memory(fixed(at)?) }),
+        };
+        let mut pieces: Vec<_> = pieces.into_iter().filter_map(piece).collect();
+        pieces.sort_by_key(|piece| piece.bits.start);
+        pieces.dedup_by(|later, earlier| later.bits.start < earlier.bits.end);
+        self.sources.units.globals.push((entry, size, pieces));
+    }
+
+    /// Describes the scopes, lines and variables of a function that is about to be defined. Its
+    /// CLIF must stay as it is until then, but for its source locations.
+    pub fn describe_variables(&mut self, function: FuncId, info: FunctionInfo) -> ModuleResult<()> {
+        self.items.check_definable(FuncOrDataId::Func(function))?;
+        let is_in_order = info.scopes.iter().all(|(id, scope)| match *scope {
+            Scope::Function(_) => id == FunctionInfo::OUTERMOST,
+            Scope::Block(parent) | Scope::Inlined { parent, .. } => parent < id,
+        });
+        let mut places = info.places.values().flatten();
+        if info.start.is_none() || !is_in_order || !places.all(|it| info.scopes.is_valid(it.0)) {
+            return Err(misuse(
+                "a function's scopes must start with its own, and follow their parents",
+            ));
+        }
+        self.sources.described.insert(function, info);
         Ok(())
     }
 }

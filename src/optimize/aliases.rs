@@ -29,6 +29,7 @@ impl Aliases {
     pub fn apply(&self, func: &mut Function, blocks: &[Block]) {
         if !self.0.is_empty() {
             blocks.iter().for_each(|&block| func.map_operands(block, |value| self.resolve(value)));
+            func.rename(|value| self.resolve(value));
         }
     }
 }

@@ -13,6 +13,7 @@ pub fn run(func: &mut Function, target: &TargetModel) {
     let cfg = func.cached_cfg();
     let mut demand = DemandedBits { bits: func.value_map(), work: Vec::new(), target };
     demand.propagate(func, &cfg);
+    let before = (!func.names.is_empty()).then(|| (func.clone(), demand.bits.clone()));
     retain_params(func, &cfg, |param| demand.bits[param] != 0);
     let mut aliases = Aliases::default();
     for &block in &cfg.order {
@@ -32,7 +33,35 @@ pub fn run(func: &mut Function, target: &TargetModel) {
         });
         func.blocks[block].insts = insts;
     }
+    if let Some((old, bits)) = before {
+        let changed =
+            changed_values(&old, func, &cfg, &aliases, |it| bits[it] == target.word_mask());
+        func.forget_names(|value| if changed[value] { bits[value] } else { u32::MAX });
+    }
     aliases.apply(func, &cfg.order);
+}
+
+/// The values that may now differ from those of `old`, in bits that do not matter.
+fn changed_values(
+    old: &Function,
+    new: &Function,
+    cfg: &Cfg,
+    aliases: &Aliases,
+    is_whole: impl Fn(Value) -> bool,
+) -> SecondaryMap<Value, bool> {
+    let (sources, mut users) = (IncomingValues::new(old, cfg), old.value_map::<Values>());
+    let (mut changed, mut work) = (old.value_map::<bool>(), Vec::new());
+    for (value, data) in &old.values {
+        data.args.iter().copied().chain(sources.of(value)).for_each(|arg| users[arg].push(value));
+        let is_same = (data.op, &data.args) == (new[value].op, &new[value].args);
+        work.extend((!is_same || aliases.resolve(value) != value).then_some(value));
+    }
+    while let Some(value) = work.pop() {
+        if !is_whole(value) && !std::mem::replace(&mut changed[value], true) {
+            work.extend(&users[value]);
+        }
+    }
+    changed
 }
 
 /// The bits up to the highest of `bits`: those that a carry can come from.

@@ -11,6 +11,7 @@
 use crate::ir::{Block, Builder, Cfg, Edge, Function, Op, Type, Value, Values};
 use crate::target::model::{Goal, TargetModel};
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// The most instructions that are copied, beside the branch and its comparison.
@@ -43,7 +44,7 @@ pub fn run(func: &mut Function, target: &TargetModel) {
     // A block with new parameters has uses that were not listed, so it is not copied as well.
     let mut changed = SecondaryMap::<Block, bool>::new();
     let mut budget = SEARCHES * func.values.len();
-    let mut chosen = Vec::new();
+    let (mut chosen, mut passed) = (Vec::new(), FxHashMap::default());
     for &block in cfg.order.iter().filter(|&&block| !edges[block].is_empty()) {
         let successors = [0, 1].map(|index| func.blocks[block].edges[index].to);
         let outside_uses = &outside_uses[block];
@@ -56,13 +57,14 @@ pub fn run(func: &mut Function, target: &TargetModel) {
             continue;
         }
         budget -= cost;
-        if repair_ssa(func, &cfg, block, outside_uses).is_some() {
+        if repair_ssa(func, &cfg, block, outside_uses, &mut passed).is_some() {
             successors.into_iter().for_each(|next| changed[next] |= !outside_uses.is_empty());
             changed[block] = true;
             chosen.push(block);
         }
     }
     func.in_bounds.retain(|_, base| !changed[def_blocks[*base]]);
+    func.split_names(&cfg, &chosen, &passed);
     // Backwards, so that a copy gets the edges that were threaded beyond it.
     for &block in chosen.iter().rev() {
         edges[block]
@@ -123,12 +125,14 @@ fn repeats_test(func: &Function, block: Block, condition: Value) -> bool {
     func.branch_condition(block) == Some(condition)
 }
 
-/// Has the values of `block` reach their users through the parameters of its successors.
+/// Has the values of `block` reach their users through the parameters of its successors. If the
+/// function has names, `passed` gets those parameters.
 fn repair_ssa(
     func: &mut Function,
     cfg: &Cfg,
     block: Block,
     outside_uses: &[(Block, Value)],
+    passed: &mut FxHashMap<Value, Vec<(Block, Value)>>,
 ) -> Option<()> {
     let successors = [0, 1].map(|index| func.blocks[block].edges[index].to);
     let side_of = |user: Block| {
@@ -158,6 +162,11 @@ fn repair_ssa(
             .map(|&value| func.add_param(successors[side], func[value].ty))
             .collect::<Values>()
     });
+    for side in (0..2).filter(|_| !func.names.is_empty()) {
+        for (&value, &param) in wanted[side].iter().zip(&params[side]) {
+            passed.entry(value).or_default().push((successors[side], param));
+        }
+    }
     let seen_from = |user: Block, value: Value| {
         let side = side_of(user).filter(|_| user != block)?;
         Some(params[side][wanted[side].iter().position(|&other| other == value)?])

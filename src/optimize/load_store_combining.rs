@@ -110,6 +110,7 @@ impl Combiner<'_> {
             loads.iter().copied().max_by_key(|&load| self.loads[load]).expect("there are loads");
         self.func[latest].args[0] = self.func[loads[0]].args[0];
         self.func[latest].op = Op::Load { access, signed: false };
+        self.func.forget_names(|value| if value == latest { 0 } else { u32::MAX });
         latest
     }
 

@@ -56,4 +56,5 @@ pub fn run(func: &mut Function, target: &TargetModel) {
             }
         }
     }
+    func.rename(|value| aliases.resolve(value));
 }

@@ -62,12 +62,13 @@ pub fn run<B: Emit>(backend: &B, funcs: &mut [&mut Function<B::Inst>]) -> Vec<Fu
     for (start, number) in cuts.into_iter().rev() {
         let Place { func, block, index } = text.places[start];
         let symbol = funcs[func].symbols.push(Symbol::Outlined(number as u32));
-        let items = &mut funcs[func].blocks[block].items;
-        let origin = items[index].origin.beside();
-        items.splice(
-            index..index + repeats[number].length,
-            [Item { inst: call_to(symbol), origin }],
-        );
+        let Function { blocks, notes, .. } = &mut *funcs[func];
+        let (items, body) = (&mut blocks[block].items, index..index + repeats[number].length);
+        let mut origin = items[index].origin.beside();
+        if let Some(notes) = notes {
+            notes.outline(&mut origin, &items[body.clone()]);
+        }
+        items.splice(body, [Item { inst: call_to(symbol), origin }]);
     }
     outlined
 }
@@ -194,6 +195,7 @@ impl<I: Inst> Text<I> {
             symbols,
             frame: FrameNeeds { unwound: like.frame.unwound, ..FrameNeeds::default() },
             spill_slots: Vec::new(),
+            notes: None,
             ..*like
         }
     }

@@ -9,6 +9,7 @@ use crate::lower::Select;
 use crate::machine::{self, Inst, Pseudo, RegSet};
 use crate::program::{CallGraph, Program};
 use crate::target::model::Goal;
+use crate::tracking::Tracker;
 use crate::{Error, Result, Target, legalize, outline};
 use cranelift_codegen::ir::{Function, UserFuncName};
 use cranelift_module::FuncId;
@@ -22,6 +23,7 @@ pub(crate) struct Member {
     pub id: FuncId,
     pub func: Function,
     pub extensions: Extensions,
+    pub tracker: Option<Tracker>,
     /// Whether the linker may put another definition in its place.
     pub replaceable: bool,
     /// Whether the linker is likely to drop it for another object's copy.
@@ -104,7 +106,12 @@ impl<B: Select + Emit> Pipeline<'_, B> {
             let compiled = for_each(inputs, parallel, |index, member| {
                 let pipeline = &pipelines[index];
                 let clobbers = |symbol: &_| clobbers(symbol).filter(|_| !pipeline.has_own_target);
-                let mut func = pipeline.compile(&member.func, &member.extensions, &clobbers)?;
+                let mut func = pipeline.compile(
+                    &member.func,
+                    &member.extensions,
+                    member.tracker.as_ref(),
+                    &clobbers,
+                )?;
                 let clobbers = overwritten(&mut func);
                 Ok((func, clobbers))
             })?;

@@ -18,7 +18,8 @@ use crate::machine::{self, Backend, RegSet};
 use crate::regalloc::Reference;
 use crate::target::Isa;
 use crate::target::model::Goal;
-use crate::{Error, Result, Target, ir, layout, legalize, lower};
+use crate::tracking::{Tracked, Tracker};
+use crate::{Error, Result, Target, ir, layout, legalize, locate, lower};
 use cranelift_codegen::ir as clif;
 use passes::{Allocation, Pass, Run};
 use rustc_hash::FxHashSet;
@@ -47,7 +48,9 @@ impl Target {
         func: &clif::Function,
         options: &Options,
     ) -> Result<CompiledFunction> {
-        let code = self.compile_alone(func, &Extensions::decode(func)?, options)?;
+        let tracker = Tracker::new(func, None);
+        let code =
+            self.compile_alone(func, &Extensions::decode(func)?, tracker.as_ref(), options)?;
         if code.assembly.as_ref().is_some_and(|it| it.object.sections.len() > 1) {
             return Err(Error::unsupported(
                 "inline assembly that writes to another section needs a module",
@@ -75,7 +78,7 @@ impl Target {
             let passes = passes.iter().map(find).collect::<Result<Vec<_>>>()?;
             let passes = passes.into_iter().filter(|pass| matches!(pass.run, Run::Ir(_)));
             pipeline.optimize(&mut func, passes, &mut trace)?;
-            pipeline.lay_out(&name, &mut pipeline.generate(func, &mut trace)?)
+            pipeline.lay_out(&name, &mut pipeline.generate(func, None, &mut trace)?)
         })
     }
 
@@ -84,11 +87,12 @@ impl Target {
         &self,
         func: &clif::Function,
         extensions: &Extensions,
+        tracker: Option<&Tracker>,
         options: &Options,
     ) -> Result<CompiledFunction> {
         with_pipeline!(self, options, shares_code: false, |pipeline| {
             let pipeline = pipeline.for_function(extensions)?;
-            pipeline.lay_out(&func.name, &mut pipeline.compile(func, extensions, &|_| None)?)
+            pipeline.lay_out(&func.name, &mut pipeline.compile(func, extensions, tracker, &|_| None)?)
         })
     }
 
@@ -140,6 +144,24 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
         &self,
         func: &clif::Function,
         extensions: &Extensions,
+        tracker: Option<&Tracker>,
+        clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
+    ) -> Result<machine::Function<B::Inst>> {
+        let Some(tracker) = tracker else {
+            return self.compile_tracked(func, extensions, None, clobbers);
+        };
+        let mut numbered = func.clone();
+        let tracked = tracker.number(&mut numbered);
+        // It is rare, and the way to the location that the front end gave.
+        let again = |error| self.compile(func, extensions, None, clobbers).err().unwrap_or(error);
+        self.compile_tracked(&numbered, extensions, Some(tracked), clobbers).map_err(again)
+    }
+
+    fn compile_tracked(
+        &self,
+        func: &clif::Function,
+        extensions: &Extensions,
+        mut tracked: Option<Tracked>,
         clobbers: &dyn Fn(&Symbol) -> Option<RegSet>,
     ) -> Result<machine::Function<B::Inst>> {
         let mut trace = Trace::new(&func.name, self.options);
@@ -153,7 +175,8 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
             trace.done("value-ranges", &func);
         }
         trace.start("legalize", &func)?;
-        let mut func = legalize::run(&func, &extensions, &self.target)?;
+        let named = tracked.as_mut().map(|tracked| tracked.leave_clif(&func)).unwrap_or_default();
+        let mut func = legalize::run(&func, &extensions, &self.target, &named)?;
         trace.done("legalize", &func);
         self.optimize(&mut func, Pass::after("legalize", self.target.model().goal), &mut trace)?;
         if let Some(FramePointer::NonLeaf | FramePointer::NonLeafNoReserve) =
@@ -164,7 +187,7 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
         narrow_clobbers(&self.backend, &mut func, clobbers);
         func.frame.unwound |= self.options.unwind_tables;
         check_unwinding(&func)?;
-        self.generate(func, &mut trace)
+        self.generate(func, tracked, &mut trace)
     }
 
     fn optimize(
@@ -190,16 +213,17 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
     fn generate(
         &self,
         func: ir::Function,
+        tracked: Option<Tracked>,
         trace: &mut Trace,
     ) -> Result<machine::Function<B::Inst>> {
         let checked = self.target.flags().regalloc_checker();
         trace.start("lower", &func)?;
         let Lowered { mut func, cfg, remats } =
-            lower::run(&self.backend, func, self.target.model())?;
+            lower::run(&self.backend, func, self.target.model(), tracked)?;
         trace.done("lower", &func);
         // So that no test can forget to ask, a debug build always checks the allocation.
-        let reference =
-            (checked || cfg!(debug_assertions)).then(|| Reference::new(&mut func, &remats));
+        let reference = (checked || cfg!(debug_assertions) || func.notes.is_some())
+            .then(|| Reference::new(&mut func, &remats));
         let allocation = Allocation { cfg, remats, checked, reference };
         self.run_after("lower", &mut func, Some(allocation), trace)?;
         if checked {
@@ -241,10 +265,11 @@ impl<'a, B: Select + Emit> Pipeline<'a, B> {
         let mut trace = Trace::new(name, self.options);
         self.run_after("outline", func, None, &mut trace)?;
         trace.start("layout", func)?;
-        let mut code = layout::run(&self.backend, func, self.options.listing)?;
+        let (mut code, placements) = layout::place(&self.backend, func, self.options.listing)?;
         code.alignment = code.alignment.max(1 << self.target.flags().log2_min_function_alignment());
         code.own_target = self.has_own_target.then(|| (self.target.cpu(), *self.target.isa()));
         trace.done("layout", &layout::listing(&self.backend, func));
+        locate::run(&self.backend, func, &placements, &mut code);
         Ok(code)
     }
 }

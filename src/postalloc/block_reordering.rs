@@ -51,7 +51,11 @@ pub fn run<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
 
 /// Drops a copy of a return that has come to lie right before the original.
 fn fall_into_returns<I: Inst>(func: &mut Function<I>) {
-    for pair in func.order.windows(2).filter(|_| !func.frame.no_merge) {
+    if func.frame.no_merge {
+        return;
+    }
+    for position in 1..func.order.len() {
+        let pair = [func.order[position - 1], func.order[position]];
         let (block, next) = (&func.blocks[pair[0]], &func.blocks[pair[1]]);
         if block.exit == Exit::Leave
             && next.exit == Exit::Leave
@@ -59,6 +63,7 @@ fn fall_into_returns<I: Inst>(func: &mut Function<I>) {
             && block.items[start..].iter().map(merge_key).eq(next.items.iter().map(merge_key))
             && !next.items.is_empty()
         {
+            func.merge_notes(&pair, next.items.len());
             let block = &mut func.blocks[pair[0]];
             block.items.truncate(start);
             (block.exit, block.succs) = (Exit::Goto, [pair[1]].into_iter().collect());

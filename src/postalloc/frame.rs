@@ -23,8 +23,8 @@ pub struct Locals {
     pub written: RegSet,
     /// Whether it makes a call other than a tail call.
     pub calls: bool,
-    /// The program's slots, then the spill slots.
-    offsets: Vec<u32>,
+    /// As [`FrameNeeds::offsets`](crate::ir::FrameNeeds).
+    pub offsets: Vec<Option<u32>>,
     program_slots: usize,
 }
 
@@ -80,7 +80,7 @@ impl Locals {
         let mut used: Vec<usize> = (0..uses.len()).filter(|&index| uses[index] > 0.0).collect();
         used.sort_by(|a, b| density(b).total_cmp(&density(a)));
 
-        let mut offsets = vec![0; uses.len()];
+        let mut offsets = vec![None; uses.len()];
         let (mut end, mut most_align) = (u64::from(func.frame.outgoing), 1);
         // The last stretch of padding, which a smaller slot may fill.
         let mut hole = 0..0;
@@ -98,7 +98,7 @@ impl Locals {
                 }
                 end = start + size;
             }
-            offsets[index] = start as u32;
+            offsets[index] = Some(start as u32);
         }
         if end > u64::from(limit) {
             return Err(Error::unsupported(format!(
@@ -109,7 +109,7 @@ impl Locals {
             if let Some(Pseudo::Call(call)) = item.inst.as_pseudo_mut() {
                 call.stack_map
                     .iter_mut()
-                    .for_each(|(_, slot, offset)| *offset += offsets[slot.index()]);
+                    .for_each(|(_, slot, offset)| *offset += offsets[slot.index()].unwrap_or(0));
             }
         }
         Ok(Self { bytes: end as u32, align: most_align, written, calls, offsets, program_slots })
@@ -120,16 +120,16 @@ impl Locals {
         for (slot, offset) in
             slots.iter().filter_map(|reg| reg.as_slot()).zip((offset..).step_by(4))
         {
-            self.offsets[self.program_slots + slot] = offset;
+            self.offsets[self.program_slots + slot] = Some(offset);
         }
     }
 
     pub fn slot(&self, slot: Slot) -> u32 {
-        self.offsets[slot.index()]
+        self.offsets[slot.index()].unwrap_or(0)
     }
 
     /// The offset of `reg`, if it is a spill slot.
     pub fn spill(&self, reg: Reg) -> Option<u32> {
-        reg.as_slot().map(|slot| self.offsets[self.program_slots + slot])
+        reg.as_slot().map(|slot| self.offsets[self.program_slots + slot].unwrap_or(0))
     }
 }

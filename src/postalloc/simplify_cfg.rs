@@ -13,6 +13,9 @@ pub fn run<I: Inst>(func: &mut Function<I>) {
             (&func.blocks[block].exit, func.blocks[block].succs.as_slice())
             && preds[next.index()] == 1
         {
+            if let Some(notes) = &mut func.notes {
+                notes.join(&mut func.blocks[block].items, next);
+            }
             let mut next = std::mem::take(&mut func.blocks[next]);
             let data = &mut func.blocks[block];
             data.items.append(&mut next.items);

@@ -45,7 +45,12 @@ pub fn duplicate_branches<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
         let is_shared_test = matches!(target.exit, Exit::Branch(_)) && preds[to.index()] > 1;
         let is_short = || target.items.len() <= 12 && size(backend, target) <= TEST_BYTES;
         if is_shared_test && data.frequency >= HOT && next != Some(&to) && is_short() {
+            let first = data.items.len();
             duplicate(&mut func.blocks, block, to);
+            if let Some(notes) = &mut func.notes {
+                let copies = &mut func.blocks[block].items[first..];
+                copies.iter_mut().for_each(|item| notes.run_early(&mut item.origin));
+            }
         }
     }
     simplify_cfg::drop_unreachable(func);

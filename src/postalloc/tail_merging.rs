@@ -70,7 +70,7 @@ fn sink_common<I: Inst>(func: &mut Function<I>, siblings: &[Block]) {
 
 /// What two instructions must agree on for one to do for both.
 pub(super) fn merge_key<I: Inst>(item: &Item<I>) -> (&I, Origin) {
-    (&item.inst, Origin { location: Default::default(), ..item.origin })
+    (&item.inst, Origin { location: Default::default(), noted: false, ..item.origin })
 }
 
 /// The sets of two or more blocks with one key, in the order of their first members.
@@ -102,6 +102,7 @@ fn share_tail<I: Inst>(func: &mut Function<I>, blocks: &[Block]) {
     let length = blocks[1..].iter().map(common).min().expect("there are two or more");
     let tail = func.blocks.next_key();
     let mut shared = BlockData::default();
+    func.merge_notes(blocks, length);
     for &block in blocks {
         let data = &mut func.blocks[block];
         shared = BlockData {

@@ -8,6 +8,7 @@
 
 use super::{CallGraph, Definition, Program, instructions};
 use crate::ext::{self, Attribute, Intrinsic};
+use crate::tracking::InlinedCall;
 use cranelift_codegen::Context;
 use cranelift_codegen::inline::{Inline, InlineCommand};
 use cranelift_codegen::ir::{
@@ -16,6 +17,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::settings::OptLevel;
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// Calls are inlined this many deep, which bounds how often an instruction is copied.
@@ -114,7 +116,8 @@ fn inline_into(
     index: usize,
 ) -> Vec<usize> {
     let func = std::mem::replace(&mut program.functions[index].func, Function::new());
-    let mut context = Context::for_function(func);
+    let (mut context, mut tracker) =
+        (Context::for_function(func), program.functions[index].tracker.take());
     context.func.debug_tags.clear();
     let (functions, first_copy) = (&program.functions, context.func.dfg.num_insts());
     let mut policy = Policy { functions, graph, is_inlinable, caller: index, chosen: Vec::new() };
@@ -122,19 +125,31 @@ fn inline_into(
 
     // Cranelift drops the source locations, and does not renumber the names of variables.
     let mut func = context.func;
+    let mut copies = vec![Vec::new(); policy.chosen.len()];
     for copy in (first_copy..func.dfg.num_insts()).map(Inst::new) {
-        let &[DebugTag::User(callee), DebugTag::User(inst)] = func.debug_tags.get(copy) else {
+        let &[DebugTag::User(choice), DebugTag::User(inst)] = func.debug_tags.get(copy) else {
             continue;
         };
-        let (callee, inst) = (&functions[callee as usize], Inst::from_u32(inst));
+        let (callee, inst) =
+            (&functions[policy.chosen[choice as usize].callee], Inst::from_u32(inst));
+        copies[choice as usize].extend(tracker.as_ref().map(|_| (inst, copy)));
         if !callee.func.srcloc(inst).is_default() {
             func.set_srcloc(copy, callee.func.srcloc(inst));
         }
         program.inlined.push([(functions[index].id, copy), (callee.id, inst)]);
     }
     func.debug_tags.clear();
-    for &(callee, first) in &policy.chosen {
-        let callee = &functions[callee].func;
+    for (choice, copies) in policy.chosen.iter().zip(&copies) {
+        let Definition { func: callee, tracker: tracked, .. } = &functions[choice.callee];
+        if let Some(tracker) = &mut tracker {
+            let Choice { call, ref arguments, first_slot, .. } = *choice;
+            tracker.inline(
+                &func,
+                &InlinedCall { call, arguments, callee, copies, first_slot },
+                tracked.as_ref(),
+            );
+        }
+        let first = choice.first_global;
         for value in (first..first + callee.global_values.len()).map(GlobalValue::new) {
             if let GlobalValueData::Symbol { name: ExternalName::User(name), .. } =
                 &mut func.stencil.global_values[value]
@@ -144,9 +159,10 @@ fn inline_into(
             }
         }
     }
+    tracker.iter_mut().for_each(|tracker| tracker.follow_aliases(&func));
     func.dfg.resolve_all_aliases();
-    let callees = policy.chosen.into_iter().map(|(callee, _)| callee).collect();
-    program.functions[index].func = func;
+    let callees = policy.chosen.into_iter().map(|choice| choice.callee).collect();
+    (program.functions[index].func, program.functions[index].tracker) = (func, tracker);
     callees
 }
 
@@ -155,8 +171,17 @@ struct Policy<'a> {
     graph: &'a CallGraph,
     is_inlinable: &'a [bool],
     caller: usize,
-    /// Each callee, and where its global values start among the caller's.
-    chosen: Vec<(usize, usize)>,
+    chosen: Vec<Choice>,
+}
+
+/// A call that is inlined.
+struct Choice {
+    call: Inst,
+    callee: usize,
+    arguments: SmallVec<[Value; 4]>,
+    /// Where the callee's global values and stack slots start among the caller's.
+    first_global: usize,
+    first_slot: usize,
 }
 
 impl Inline for Policy<'_> {
@@ -166,7 +191,7 @@ impl Inline for Policy<'_> {
         call: Inst,
         opcode: Opcode,
         reference: FuncRef,
-        _: &[Value],
+        arguments: &[Value],
     ) -> InlineCommand<'_> {
         let signature = &caller.dfg.signatures[caller.dfg.ext_funcs[reference].signature];
         let Some(index) = self.graph.named_by(caller, call).filter(|&it| {
@@ -177,12 +202,19 @@ impl Inline for Policy<'_> {
         }) else {
             return InlineCommand::KeepCall;
         };
-        self.chosen.push((index, caller.global_values.len()));
+        let choice = self.chosen.len() as u32;
+        self.chosen.push(Choice {
+            call,
+            callee: index,
+            arguments: arguments.into(),
+            first_global: caller.global_values.len(),
+            first_slot: caller.sized_stack_slots.len(),
+        });
         // Tags are all that Cranelift carries over from an instruction to its copy.
         let original = &self.functions[index].func;
         let mut callee = original.clone();
         for inst in instructions(original) {
-            callee.debug_tags.set(inst, [index as u32, inst.as_u32()].map(DebugTag::User));
+            callee.debug_tags.set(inst, [choice, inst.as_u32()].map(DebugTag::User));
         }
         InlineCommand::Inline { callee: Cow::Owned(callee), visit_callee: false }
     }

@@ -12,6 +12,7 @@ pub(crate) mod inline;
 pub use call_graph::CallGraph;
 
 use crate::ext::Attribute;
+use crate::tracking::Tracker;
 use cranelift_codegen::ir::{Function, Inst};
 use cranelift_codegen::settings::OptLevel;
 use cranelift_module::FuncId;
@@ -30,6 +31,7 @@ pub(crate) struct Program {
 pub(crate) struct Definition {
     pub id: FuncId,
     pub func: Function,
+    pub tracker: Option<Tracker>,
     /// Those that its CLIF declares, and [`Attribute::OwnSection`] if its symbol has a section.
     pub attributes: Vec<Attribute>,
     /// Whether the linker may put another definition in its place.

@@ -1,5 +1,6 @@
 //! Tests of the library's public interface, against real linkers and simulators.
 
+mod debugging;
 mod exceptions;
 mod functions;
 mod layers;

@@ -26,6 +26,7 @@
 //! ```
 
 mod board;
+pub mod debugger;
 mod image;
 mod link;
 mod program;

@@ -100,7 +100,8 @@ impl<'s> Ir<'s> {
         self.located(triple.as_ref().map(Triple::checked_name).transpose())
     }
 
-    /// Whether the front end was asked for debugging information, which [`DebugInfo`] reads.
+    /// Whether the front end was asked for debugging information. [`Self::translate`] then gives the
+    /// module its lines, types and variables.
     pub fn has_debug_info(&self) -> bool {
         self.module.has_debug_info
     }
@@ -115,7 +116,7 @@ impl<'s> Ir<'s> {
 
     /// As [`translate`], where `asked` is what [`Self::target`] was given.
     pub fn translate(&self, asked: &Target, module: &mut McuModule) -> Result<Translation, Error> {
-        self.located(lower(&self.module, asked, module))
+        self.located(lower(self.source, &self.module, asked, module))
     }
 
     fn located<T>(&self, result: error::Result<T>) -> Result<T, Error> {
@@ -124,6 +125,7 @@ impl<'s> Ir<'s> {
 }
 
 fn lower(
+    text: &str,
     ir: &ast::Module<'_>,
     asked: &Target,
     module: &mut McuModule,
@@ -137,6 +139,8 @@ fn lower(
     }
     let unit = Unit::declare(ir, module)?;
     let (mut translation, mut notes) = (Translation::default(), function::Notes::default());
+    let metadata = ir.has_debug_info.then(|| debug::Metadata::scan(text)).transpose()?;
+    let mut made = debug::Made::default();
     for &global in &ir.order {
         let definition = &ir.globals[global];
         if let (ast::Item::Function(function), symbols::Symbol::Function(id)) =
@@ -146,7 +150,8 @@ fn lower(
             let subtarget = subtargets.of(function);
             let source = function::Source { global, id, function, body, subtarget };
             let locate = |error: Diag| error.at(definition.offset).in_function(&definition.name);
-            let translated = function::translate(&unit, source, module, &mut notes);
+            let entries = metadata.as_ref().map(|it| debug::Entries::new(it, &mut made));
+            let translated = function::translate(&unit, source, module, &mut notes, entries);
             translation.functions.push((id, translated.map_err(locate)?));
             translation.lines.insert(id, function.line);
             for attribute in ir.attributes(&function.attributes) {
@@ -155,6 +160,11 @@ fn lower(
                 }
             }
         }
+    }
+    if let Some(metadata) = &metadata {
+        let mut entries = debug::Entries::new(metadata, &mut made);
+        entries.describe_units(&unit, module);
+        entries.finish(module);
     }
     let not_inlined: FxHashSet<_> =
         notes.not_inlined.iter().filter_map(|&callee| unit.item(callee).ok()).collect();

@@ -52,7 +52,7 @@ macro_rules! variants {
 }
 
 macro_rules! record {
-    ($ty:ident { $($field:ident),* } [ $($option:ident),* $(,)? ]) => {
+    ($ty:ident { $($field:ident),* } [ $($option:ident),* $(,)? ] $(..$rest:expr)?) => {
         impl Term for $ty {
             fn print(&self, printer: &mut Printer) -> String {
                 join(&[
@@ -65,6 +65,7 @@ macro_rules! record {
                 Ok(Self {
                     $($field: Term::parse(parser)?,)*
                     $($option: parser.optional(stringify!($option))?,)*
+                    $(..$rest)?
                 })
             }
         }
@@ -191,7 +192,7 @@ record!(FrameNeeds {} [
     slots, outgoing, headroom, dynamic, padding, reserves_pointer, saves_floats, record,
     return_address, limit, interrupt, preserve_all, calls_setjmp, keeps_calls, no_merge,
     names_handlers, unwound, traps_to, naked,
-]);
+] ..Self::default());
 
 /// The areas of a frame, but for slots.
 pub(super) const AREAS: [(&str, Area); 3] = [

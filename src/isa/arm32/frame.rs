@@ -76,6 +76,7 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
             block.items.extend(frame.epilogue(inst).into_iter().map(|inst| Item { inst, origin }));
         }
     }
+    func.frame.offsets = locals.offsets;
     Ok(())
 }
 

@@ -148,6 +148,14 @@ impl Backend for Arm {
         peephole::before_frame(self, func);
     }
 
+    fn dwarf_number(&self, reg: PhysReg) -> Option<u16> {
+        match reg.class() {
+            Class::Int => Some(reg.number().into()),
+            Class::Float => Some(self.precision.first_dwarf_number() + u16::from(reg.number())),
+            Class::Vector => None,
+        }
+    }
+
     fn slot_bytes(&self, class: Class) -> u32 {
         frame_indices::datum_of(self, class).bytes() as u32
     }

@@ -104,6 +104,7 @@ pub fn build(backend: &Msp430, func: &mut Function<Inst>) -> Result<()> {
         }
         func.blocks[block].items = items;
     }
+    func.frame.offsets = frame.locals.offsets;
     Ok(())
 }
 
@@ -134,11 +135,9 @@ fn pack_callee_saved(func: &mut Function<Inst>) {
         (used, free) = (used.without(low), free.without(high));
     }
     if renamed.iter().any(Option::is_some) {
-        for item in func.items_mut() {
-            item.inst.for_operands(|reg, _| {
-                *reg = reg.as_real().and_then(|real| renamed[real.index()]).unwrap_or(*reg);
-            });
-        }
+        let rename = |reg: Reg| reg.as_real().and_then(|real| renamed[real.index()]).unwrap_or(reg);
+        func.items_mut().for_each(|item| item.inst.for_operands(|reg, _| *reg = rename(*reg)));
+        func.rename_in_notes(rename);
     }
 }
 

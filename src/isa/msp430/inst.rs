@@ -447,6 +447,10 @@ impl machine::Inst for Inst {
         }
     }
 
+    fn transfers(&self, visit: &mut dyn FnMut(machine::Transfer)) {
+        super::transfers::visit(self, visit);
+    }
+
     fn commute(&mut self) -> bool {
         match self {
             Self::Binary(op, _, Src::Reg(other), Dst::Modify(_, tied)) if op.commutes() => {

@@ -11,6 +11,7 @@ mod routine;
 mod select;
 #[cfg(test)]
 mod tests;
+mod transfers;
 
 pub use routine::Routine;
 

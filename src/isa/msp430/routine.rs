@@ -108,6 +108,7 @@ pub(super) fn lay_out(
         goal: Goal::Size,
         virtuals: 0,
         spill_slots: Vec::new(),
+        notes: None,
     };
     layout::run(&backend, &func, true)
 }

@@ -111,7 +111,7 @@ pub fn targets() -> Vec<Target> {
 /// Legalizes a function, and sometimes optimises it too.
 fn compile(rng: &mut Rng, text: &str, target: &Target, model: &TargetModel) -> Function {
     let clif = cranelift_reader::parse_functions(text).expect(text).remove(0);
-    let mut func = super::run(&clif, &Extensions::decode(&clif).unwrap(), target).unwrap();
+    let mut func = super::run(&clif, &Extensions::decode(&clif).unwrap(), target, &[]).unwrap();
     if rng.u8(..3) == 0 {
         ir_passes().for_each(|(_, run)| run(&mut func, model));
     }

@@ -4,6 +4,7 @@ mod induction;
 pub mod iv_narrowing;
 pub mod licm;
 mod linear;
+mod names;
 mod plan;
 pub mod strength_reduction;
 

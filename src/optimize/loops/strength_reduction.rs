@@ -89,6 +89,11 @@ fn reduce(
         let tested = variables[choice][usize::from(test.exit.after_step)];
         test.branch.replace_test(builder, IntCC::Equal, [tested, limit]);
     }
+    if !builder.func.names.is_empty() {
+        let counter = test.map(|_| plan.choices[groups.len()]);
+        let variables: Vec<_> = plan.variables.iter().zip(variables.iter().copied()).collect();
+        super::names::recover(builder.func, builder.target, &ivs, &variables, counter);
+    }
     rewrite_groups(builder, info, def_blocks, &groups, &plan, &variables, aliases);
     Some(())
 }

@@ -15,6 +15,7 @@
 //!
 //! It shares no analysis with the passes that it checks.
 
+mod notes;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -60,6 +61,7 @@ impl<I: Inst> Reference<I> {
             symbols: Default::default(),
             frame: Default::default(),
             spill_slots: Vec::new(),
+            notes: None,
             ..*func
         };
         let values = (0..func.virtuals as Value).collect();
@@ -80,7 +82,7 @@ impl<I: Inst> Reference<I> {
         this
     }
 
-    /// Says what is wrong, if anything is, and gives `func` its source locations back.
+    /// Says what is wrong, if anything is, and gives `func` its source locations back, or notes.
     pub fn check(mut self, func: &mut Function<I>) -> crate::Result<()> {
         // A constant that only a comparison names has its place from the start too.
         for data in func.blocks.values() {
@@ -89,7 +91,9 @@ impl<I: Inst> Reference<I> {
             }
         }
         let locations = std::mem::take(&mut self.locations);
-        let verdict = Checker { reference: self, func }.run();
+        let findings = notes::Findings::new(func, &self.values);
+        let mut checker = Checker { reference: self, func, findings };
+        let (verdict, findings) = (checker.run(), checker.findings);
         verdict.map_err(|fault| Error::Internal(format!("the allocation checker: {fault}")))?;
         for data in func.blocks.values_mut() {
             let items = data.items.iter_mut().map(|item| &mut item.origin.location);
@@ -97,6 +101,7 @@ impl<I: Inst> Reference<I> {
                 *location = locations[location.bits() as usize];
             }
         }
+        findings.into_iter().for_each(|findings| findings.write(func));
         Ok(())
     }
 
@@ -133,6 +138,7 @@ impl<I: Inst> Reference<I> {
 struct Checker<'a, I: Inst> {
     reference: Reference<I>,
     func: &'a Function<I>,
+    findings: Option<notes::Findings>,
 }
 
 impl<I: Inst> Checker<'_, I> {
@@ -201,6 +207,7 @@ impl<I: Inst> Checker<'_, I> {
             return Err("the branch has changed".into());
         }
         let mut expected = model.items.clone().into_iter();
+        self.note_entry(block, state);
         // The flags whose last writer has been dropped.
         let mut stale = FlagSet::NONE;
         for Item { inst, origin } in &data.items {
@@ -214,6 +221,7 @@ impl<I: Inst> Checker<'_, I> {
             if let Some((dst, src)) = source {
                 let (dst, values) = (self.location(dst)?, state.values(src));
                 state.overwrite(dst, &values);
+                self.note_results(block, inst, state);
                 continue;
             }
             let mut model = loop {
@@ -233,6 +241,7 @@ impl<I: Inst> Checker<'_, I> {
                 return verdict.map_err(|fault| format!("{inst:?}: {fault}"));
             }
             self.results(inst, &model, state)?;
+            self.note_results(block, inst, state);
         }
         for dropped in expected {
             stale = stale.union(self.may_drop(&dropped)?);

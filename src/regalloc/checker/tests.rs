@@ -46,9 +46,9 @@ fn verdict<B: Select>(
     let clif = cranelift_reader::parse_functions(&source(ty)).unwrap().remove(0);
     let mut extensions = Extensions::decode(&clif).unwrap();
     let clif = legalize::prepare(&clif, &mut extensions, &target).unwrap();
-    let ir = legalize::run(&clif, &extensions, &target).unwrap();
+    let ir = legalize::run(&clif, &extensions, &target, &[]).unwrap();
     let lower::Lowered { mut func, cfg, remats } =
-        lower::run(&backend, ir, target.model()).unwrap();
+        lower::run(&backend, ir, target.model(), None).unwrap();
 
     let reference = Reference::new(&mut func, &remats);
     regalloc::spill(&mut func, &cfg, &remats);

@@ -1,7 +1,6 @@
 //! Compiling here what clang would give to LLVM's back end.
 
 use super::Driver;
-use crate::diagnostic;
 use crate::driver::ir::Unit;
 use crate::driver::{Job, Warnings, is_ours};
 use crate::input::Emit;
@@ -71,9 +70,6 @@ pub fn run(driver: &Driver, job: Job) -> Result<()> {
         Some(name) if !job.input().ends_with(name) => name,
         _ => job.input(),
     };
-    if emit == Emit::Asm && job.words.iter().any(|word| word.starts_with("-debug-info-kind=")) {
-        diagnostic::warn(format_args!("{name}: assembly text has no debugging information"));
-    }
     let (goal, warnings) = (goal(&job).unwrap_or(Level::None), Warnings::of_compile(&job.words));
     output::write(
         path,

@@ -91,7 +91,7 @@ impl Input for Llvm<'_> {
         }
         let functions = std::mem::take(&mut self.notes.functions).into_iter();
         let functions = functions.map(|(id, func)| (id, func, self.notes.lines[&id])).collect();
-        if !request.debug && !self.ir.has_debug_info() {
+        if !request.debug || self.ir.has_debug_info() {
             return Ok(Translation { functions, position: None });
         }
         let info = DebugInfo::read(source.text()?).map_err(located)?;

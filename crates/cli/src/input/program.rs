@@ -99,7 +99,7 @@ pub fn compile(sources: &[Source], request: &Request) -> Result<Vec<u8>> {
     request.after_stage("module");
     inputs.iter().for_each(|input| input.review(&module, request));
     module.check()?;
-    Ok(if request.emit == Emit::Asm { module.assembly()?.into() } else { module.emit()? })
+    Ok(if request.emit == Emit::Asm { module.into_assembly()?.into() } else { module.emit()? })
 }
 
 /// The inputs, and the target of the machine that they are all for.

@@ -5,6 +5,7 @@ mod borders;
 
 mod commands;
 mod components;
+mod debugging;
 mod drivers;
 mod firmware;
 mod growth;

@@ -26,7 +26,9 @@ __attribute__((noinline)) static void note(uint64_t value) {
 
 #define transparent_crc(value, name, verbose) note(value)
 #define platform_main_begin()
+#ifndef platform_main_end
 #define platform_main_end(checksum, verbose) harness_write(&crc32_context, sizeof crc32_context)
+#endif
 #define crc32_gentab()
 #define printf(...)
 

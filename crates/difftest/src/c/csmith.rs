@@ -46,7 +46,12 @@ pub fn run(args: &Args) -> Result<()> {
             target: args.campaign.target(level)?,
             folder: tempfile::tempdir()?,
         };
-        let source = case.generate()?;
+        let source = generate(
+            case.seed,
+            &case.target,
+            case.folder.path(),
+            (!case.has_packed_structs()).then_some("--no-packed-struct").as_slice(),
+        )?;
         let verdict = case.judge(&source)?;
         if let Verdict::Failed(reason) = &verdict {
             let kept = case.keep(source, args)?;
@@ -72,24 +77,6 @@ struct Case {
 impl Case {
     fn has_packed_structs(&self) -> bool {
         self.seed.is_multiple_of(4)
-    }
-
-    fn generate(&self) -> Result<String> {
-        let word = self.target.pointer_type().bytes();
-        let sizes = format!("integer size = {word}\npointer size = {word}\n");
-        fs::write(self.folder.path().join("platform.info"), sizes)?;
-        fs::write(self.folder.path().join("csmith.h"), include_str!("csmith.h"))?;
-        let mut csmith = tool("csmith");
-        csmith.current_dir(&self.folder).args([
-            "--seed",
-            &self.seed.to_string(),
-            "--no-argc",
-            "--quiet",
-        ]);
-        csmith.args((!self.has_packed_structs()).then_some("--no-packed-struct"));
-        // Small enough for 64 KiB.
-        csmith.args(["--max-funcs", "4", "--max-array-dim", "2", "--max-array-len-per-dim", "6"]);
-        Ok(String::from_utf8(output(&mut csmith)?)?)
     }
 
     fn judge(&self, source: &str) -> Result<Verdict> {
@@ -138,16 +125,41 @@ impl Case {
     }
 }
 
-/// Empties ever shorter runs of statements. Csmith writes one to a line, indented.
+/// A program, whose header goes into `folder`.
+pub(super) fn generate(
+    seed: u64,
+    target: &Target,
+    folder: &Path,
+    options: &[&str],
+) -> Result<String> {
+    let word = target.pointer_type().bytes();
+    fs::write(
+        folder.join("platform.info"),
+        format!("integer size = {word}\npointer size = {word}\n"),
+    )?;
+    fs::write(folder.join("csmith.h"), include_str!("csmith.h"))?;
+    let mut csmith = tool("csmith");
+    csmith
+        .current_dir(folder)
+        .args(["--seed", &seed.to_string(), "--no-argc", "--quiet"])
+        .args(options);
+    // Small enough for 64 KiB.
+    csmith.args(["--max-funcs", "4", "--max-array-dim", "2", "--max-array-len-per-dim", "6"]);
+    Ok(String::from_utf8(output(&mut csmith)?)?)
+}
+
+/// Csmith writes one to a line, indented.
+pub(super) fn is_statement(line: &str) -> bool {
+    let code = line.trim_start();
+    let starts = ["(", "g_", "l_", "p_", "++", "--", "transparent_crc"];
+    code.len() < line.len()
+        && code.ends_with(';')
+        && starts.iter().any(|start| code.starts_with(start))
+}
+
+/// Empties ever shorter runs of statements.
 fn shrink(source: &str, still_fails: impl Fn(&str) -> bool) -> String {
     let mut lines: Vec<_> = source.lines().collect();
-    let is_statement = |line: &str| {
-        let code = line.trim_start();
-        let starts = ["(", "g_", "l_", "p_", "++", "--", "transparent_crc"];
-        code.len() < line.len()
-            && code.ends_with(';')
-            && starts.iter().any(|start| code.starts_with(start))
-    };
     let mut length = lines.len();
     while length > 0 {
         let statements: Vec<_> =

@@ -1,6 +1,7 @@
 //! C programs through LLVM IR, against the same IR compiled by llc.
 
 pub mod csmith;
+pub mod debug;
 pub mod torture;
 
 use crate::setup;

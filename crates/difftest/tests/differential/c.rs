@@ -21,6 +21,15 @@ fn csmith_programs_agree_with_llc_in_a32() {
 }
 
 #[test]
+fn gdb_shows_the_right_values_and_enough_of_them() {
+    for (target, seed) in TARGETS.iter().zip([0, 2, 4]) {
+        difftest(&format!(
+            "debug --target {target} --seed {seed} --count 2 -O size,speed --keep ../../target/debug-info"
+        ));
+    }
+}
+
+#[test]
 fn torture_tests_pass() {
     for (target, first) in TARGETS.iter().zip([0, 500, 1000]) {
         difftest(&format!(

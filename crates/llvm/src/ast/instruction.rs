@@ -25,6 +25,7 @@ impl BlockId {
 pub struct Body<'s> {
     pub blocks: PrimaryMap<BlockId, Block<'s>>,
     pub instructions: Vec<Instruction<'s>>,
+    pub records: Vec<Record>,
     /// How many operands refer to each local.
     pub uses: PrimaryMap<LocalId, u32>,
 }
@@ -39,11 +40,21 @@ pub struct Block<'s> {
     pub name: Name<'s>,
     pub phis: Vec<Phi>,
     pub instructions: Range<usize>,
+    pub records: Range<usize>,
     pub terminator: Terminator,
     /// Where the terminator is.
     pub end: Position,
     /// The number of the terminator's `!prof` node.
     pub profile: Option<u32>,
+}
+
+/// A debug record, or a call that stands for one.
+pub struct Record {
+    pub place: Position,
+    /// The index of the instruction that follows it.
+    pub before: usize,
+    /// The operands in each argument. A node has none.
+    pub arguments: Vec<SmallVec<[Operand; 1]>>,
 }
 
 #[derive(Clone, Copy)]

@@ -22,6 +22,7 @@ mod in_bounds;
 mod integer;
 mod memory;
 mod operand;
+mod variables;
 mod wide;
 
 pub use attributes::Notes;
@@ -30,6 +31,7 @@ pub use builtin::{ArmShape, Builtin, Float, Integer, ProcessorOperation, Reducti
 use crate::ast::{
     self, BlockId, Body, GlobalId, Instruction, LocalId, Operation, Position, TypeId,
 };
+use crate::debug::{Entries, Scopes};
 use crate::error::Result;
 use crate::signature::{Prototype, allow_tail_calls};
 use crate::subtarget::Subtarget;
@@ -83,6 +85,7 @@ struct Builder<'a> {
     /// Which way the last assembly that has labels has left by, and how many it has.
     way_out: Option<(ir::Value, usize)>,
     notes: &'a mut Notes,
+    variables: Option<Box<variables::Variables<'a>>>,
 }
 
 pub fn translate<'a>(
@@ -90,6 +93,7 @@ pub fn translate<'a>(
     source: Source<'a>,
     module: &mut McuModule,
     notes: &mut Notes,
+    entries: Option<Entries<'a>>,
 ) -> Result<Function> {
     let target = source.subtarget.target.clone();
     let (signature, convention) = Prototype::of(source.function).lower(&unit.layouts, &target)?;
@@ -122,13 +126,20 @@ pub fn translate<'a>(
         asked: SmallVec::new(),
         way_out: None,
         notes,
+        variables: None,
     };
     builder.definitions.resize(source.body.uses.len());
     builder.honour_attributes()?;
     builder.create_blocks()?;
     builder.enter_function()?;
+    if let Some(scopes) =
+        entries.and_then(|it| Scopes::new(it, builder.module, source.function.line))
+    {
+        builder.start_variables(scopes);
+    }
     flow.cfg.order.iter().try_for_each(|&block| builder.translate_block(block))?;
     builder.check_floats()?;
+    builder.finish_variables()?;
     if builder.imports.thread_locals == Some(crate::ast::ThreadLocal::Static) {
         Attribute::StaticTls.apply(&mut func);
     }
@@ -193,15 +204,18 @@ impl<'a> Builder<'a> {
         self.current = id;
         self.cursor.goto_bottom(new);
         self.defer_condition(block, instructions);
-        for instruction in instructions {
+        for (instruction, index) in instructions.iter().zip(block.instructions.start..) {
+            self.follow_records(index);
             // Fixed allocas and deferred conditions have their definitions already.
             if instruction.result.is_none_or(|result| self.definitions[result].is_none()) {
                 self.at(instruction.place, |builder| builder.translate_instruction(instruction))?;
                 if self.is_terminated() {
                     return Ok(());
                 }
+                self.follow_instruction(instruction, index);
             }
         }
+        self.follow_records(block.instructions.end);
         self.at(block.end, |builder| builder.terminate(block))
     }
 

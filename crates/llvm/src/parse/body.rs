@@ -4,7 +4,8 @@ use super::lexer::Token;
 use super::locals::{Locals, Meaning};
 use super::{Kind, Parser};
 use crate::ast::{
-    Block, BlockId, Body, Instruction, LocalId, Phi, Position, Terminator, TerminatorKind, TypeId,
+    Block, BlockId, Body, Instruction, LocalId, Phi, Position, Record, Terminator, TerminatorKind,
+    TypeId,
 };
 use crate::error::{Result, ensure};
 use cranelift_codegen::entity::{EntityRef, PrimaryMap};
@@ -35,7 +36,7 @@ impl<'s> Parser<'s> {
                 phi.incoming.sort_unstable_by_key(|&(from, _)| from);
             }
         }
-        Ok(Body { blocks, instructions, uses })
+        Ok(Body { blocks, instructions, records: std::mem::take(&mut self.records), uses })
     }
 
     fn locals(&mut self) -> &mut Locals<'s> {
@@ -46,9 +47,11 @@ impl<'s> Parser<'s> {
         let label = self.text.take_if(Kind::Label);
         let (_, name) = self.locals().define(label, Meaning::Block(id))?;
         let (first, mut phis) = (instructions.len(), Vec::new());
+        let first_record = self.records.len();
         loop {
             while self.text.token.kind == Kind::Hash {
-                self.text.skip_keyword()?;
+                let record = self.record(instructions.len())?;
+                self.records.push(record);
             }
             let place = self.text.place();
             let locate = |error: crate::error::Diag| error.at(place.offset);
@@ -57,7 +60,16 @@ impl<'s> Parser<'s> {
                 self.text.expect(b'=')?;
             } else if let Some(terminator) = self.terminator().map_err(locate)? {
                 let (profile, instructions) = (self.trailer()?, first..instructions.len());
-                return Ok(Block { name, phis, instructions, terminator, end: place, profile });
+                let records = first_record..self.records.len();
+                return Ok(Block {
+                    name,
+                    phis,
+                    instructions,
+                    records,
+                    terminator,
+                    end: place,
+                    profile,
+                });
             }
             if self.text.eat_word("phi") {
                 let is_first = instructions.len() == first && id != BlockId::ENTRY;
@@ -66,9 +78,22 @@ impl<'s> Parser<'s> {
                 instructions.push(self.instruction(place, result).map_err(locate)?);
                 let terminator = self.assembly_goto().map_err(locate)?;
                 let (profile, instructions) = (self.trailer()?, first..instructions.len());
-                return Ok(Block { name, phis, instructions, terminator, end: place, profile });
+                let records = first_record..self.records.len();
+                return Ok(Block {
+                    name,
+                    phis,
+                    instructions,
+                    records,
+                    terminator,
+                    end: place,
+                    profile,
+                });
             } else {
                 instructions.push(self.instruction(place, result).map_err(locate)?);
+            }
+            if !self.arguments.is_empty() {
+                let arguments = std::mem::take(&mut self.arguments);
+                self.records.push(Record { place, before: instructions.len(), arguments });
             }
             self.trailer()?;
         }

@@ -45,7 +45,7 @@ impl<'s> Parser<'s> {
             },
             Kind::Global if ty == TypeId::POINTER => {
                 let id = self.global_named(token)?;
-                self.module.globals[id].used = true;
+                self.module.globals[id].used |= !self.is_in_metadata;
                 Value::Global(id)
             }
             Kind::Number => self.literal(ty)?,

@@ -399,10 +399,7 @@ impl<'s> Parser<'s> {
     fn metadata_argument(&mut self) -> Result<Operand> {
         let number =
             self.text.token.text.parse().ok().filter(|_| self.text.token.kind == Kind::Metadata);
-        match self.text.token.kind {
-            Kind::Metadata => self.metadata_node()?,
-            _ => _ = self.operand()?,
-        }
+        self.record_argument()?;
         Ok(Operand { ty: TypeId::METADATA, value: number.map_or(Value::Undefined, Value::Small) })
     }
 

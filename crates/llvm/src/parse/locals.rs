@@ -43,9 +43,14 @@ pub fn name_of(token: Token<'_>) -> Name<'_> {
 
 impl<'s> Locals<'s> {
     pub fn mention(&mut self, token: Token<'s>) -> LocalId {
-        let id = self.intern(name_of(token), token.offset);
+        let id = self.find(token);
         self.entries[id].uses += 1;
         id
+    }
+
+    /// As [`Self::mention`], but it does not count as a use.
+    pub fn find(&mut self, token: Token<'s>) -> LocalId {
+        self.intern(name_of(token), token.offset)
     }
 
     /// Defines a name, or the next number if there is none.

@@ -10,15 +10,17 @@ mod lexer;
 mod locals;
 mod metadata;
 mod number;
+mod record;
 mod types;
 
 pub use cursor::{Cursor, text_of};
 pub use lexer::Kind;
 
-use crate::ast::{GlobalId, Item, Located, Module};
+use crate::ast::{GlobalId, Item, Located, Module, Operand, Record};
 use crate::error::{Diag, Result, ensure};
 use crate::limits::{NESTING, SOURCE_BYTES};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::borrow::Cow;
 
 pub fn parse(source: &str) -> Result<Module<'_>> {
@@ -30,6 +32,9 @@ pub fn parse(source: &str) -> Result<Module<'_>> {
         global_names: FxHashMap::default(),
         locals: None,
         depth: 0,
+        records: Vec::new(),
+        arguments: Vec::new(),
+        is_in_metadata: false,
         module_flags: Default::default(),
     };
     while parser.text.token.kind != Kind::End {
@@ -52,6 +57,11 @@ struct Parser<'s> {
     /// The names of the function that is being read.
     locals: Option<locals::Locals<'s>>,
     depth: u32,
+    /// That function's debug records, and the arguments of the one that is being read.
+    records: Vec<Record>,
+    arguments: Vec<SmallVec<[Operand; 1]>>,
+    /// A global that is named now does not count as used.
+    is_in_metadata: bool,
     module_flags: metadata::FlagNodes<'s>,
 }
 

@@ -4,6 +4,7 @@ mod atomic;
 mod immediates;
 mod operands;
 mod properties;
+mod transfers;
 
 pub use crate::target::model::arm::thumb_modified;
 pub use atomic::{Atomic, AtomicOp, AtomicWord};

@@ -340,6 +340,10 @@ impl machine::Inst for Inst {
         }
     }
 
+    fn transfers(&self, visit: &mut dyn FnMut(machine::Transfer)) {
+        self.visit_transfers(visit);
+    }
+
     fn commute(&mut self) -> bool {
         match self {
             Self::Alu { op, lhs, rhs: Operand::Reg { reg: rhs }, .. } if op.is_commutative() => {

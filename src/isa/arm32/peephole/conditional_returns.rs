@@ -5,7 +5,7 @@ use super::branches::is_predicable;
 use crate::isa::arm32::inst::*;
 use crate::isa::arm32::regs::PC;
 use crate::isa::arm32::{Arm, Function};
-use crate::machine::{BlockData, Exit, Inst as _, Item, Pseudo, RegSet};
+use crate::machine::{BlockData, Exit, Inst as _, Item, Origin, Pseudo, RegSet};
 use crate::target::model::Goal;
 use cranelift_entity::EntityRef;
 
@@ -29,7 +29,7 @@ fn conditional(
     }
     let guarded = |item: &Item<Inst>| Item {
         inst: Inst::IfThen { code, then: 1, insts: [item.inst.clone()].into() },
-        ..*item
+        origin: Origin { noted: false, ..item.origin },
     };
     let exit = Item { inst: Inst::ReturnIf { code, regs, results }, ..*last };
     Some(before.iter().map(guarded).chain([exit]).collect())

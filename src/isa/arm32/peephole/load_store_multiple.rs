@@ -51,6 +51,7 @@ pub fn merge(arm: &Arm, code: &mut Editor) {
         if let Some((words, inst)) = candidates.find(|(words, inst)| pays(arm, code, words, inst)) {
             let (place, last) = (meeting_point(words), last_line(words));
             code.keep_live(at..last, words.iter().map(|word| word.reg).collect::<RegSet>().into());
+            code.fuse(place, words.iter().map(|word| (word.line, word.reg)));
             words.iter().filter(|word| word.line != place).for_each(|word| code.delete(word.line));
             code.replace(place, inst);
         }

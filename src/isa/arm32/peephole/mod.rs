@@ -20,7 +20,7 @@ pub use branches::{predicate, zero_test};
 use super::inst::{Inst, Precision};
 use super::regs::{ARGUMENTS, IP};
 use super::{Arm, Encoding, Function};
-use crate::machine::{Class, Item, Live, Liveness, RegSet};
+use crate::machine::{Class, Item, Live, Liveness, Notes, PhysReg, RegSet};
 use crate::target::model::Goal;
 
 /// How many instructions are searched for a partner.
@@ -103,9 +103,9 @@ struct Line {
 }
 
 /// A block that is being improved.
-#[derive(Default)]
 struct Editor {
     lines: Vec<Line>,
+    notes: Option<Box<Notes<Inst>>>,
 }
 
 impl Editor {
@@ -122,6 +122,14 @@ impl Editor {
         let line = &mut self.lines[at];
         (line.reads, line.writes) = Live::touched_by(&mut inst);
         line.item = line.item.take().map(|item| Item { inst, ..item });
+    }
+
+    /// Says that a line is about to give the results of these lines, each in its register.
+    fn fuse(&mut self, at: usize, parts: impl Iterator<Item = (usize, PhysReg)>) {
+        let Some(notes) = &mut self.notes else { return };
+        let origin = |(line, reg): (usize, _)| Some((reg, self.lines[line].item.as_ref()?.origin));
+        let parts: Vec<_> = parts.filter_map(origin).collect();
+        self.lines[at].item.iter_mut().for_each(|item| notes.fuse(&mut item.origin, &parts));
     }
 
     fn delete(&mut self, at: usize) {
@@ -154,7 +162,7 @@ fn for_each_block(
     mut improve: impl FnMut(&mut Editor),
 ) -> Liveness {
     let liveness = Liveness::with_exits(func, exits);
-    let mut code = Editor::default();
+    let mut code = Editor { lines: Vec::new(), notes: func.notes.take() };
     for block in func.blocks.values_mut() {
         let mut after = liveness.at_end(block);
         for mut item in block.items.drain(..).rev() {
@@ -166,5 +174,6 @@ fn for_each_block(
         improve(&mut code);
         block.items.extend(code.lines.drain(..).filter_map(|line| line.item));
     }
+    func.notes = code.notes;
     liveness
 }

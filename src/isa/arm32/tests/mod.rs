@@ -159,6 +159,7 @@ pub(super) fn function_of(
         goal: Goal::Size,
         virtuals: 0,
         spill_slots: Vec::new(),
+        notes: None,
     }
 }
 

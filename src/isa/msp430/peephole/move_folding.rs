@@ -3,7 +3,7 @@
 
 use super::super::inst::{Binary, Inst, Unary};
 use super::super::operand::{Dst, SP, SR, Size, Src};
-use super::{Editor, names, register_of};
+use super::{Editor, Line, names, register_of};
 use crate::machine::Reg;
 use smallvec::SmallVec;
 
@@ -180,7 +180,16 @@ fn narrow(code: &mut Editor, index: usize) -> Option<()> {
     let relocated = matches!(src, Src::Imm(constant) if constant.anchor.is_some());
     (clears && !relocated && (size == Size::Byte || unseen)).then(|| {
         code.replace(index, Inst::Binary(op, Size::Byte, src, dst));
-        code.lines[at] = None;
+        // It now gives the result of the extension.
+        if let (Some(extension), Some(Line { item, .. })) =
+            (code.lines[at].take(), &mut code.lines[index])
+            && item.origin.noted
+        {
+            let own = extension.item.origin;
+            item.origin.noted = own.noted && item.origin.trap.is_none();
+            item.origin.location =
+                if item.origin.noted { own.location } else { item.origin.location };
+        }
     })
 }
 
