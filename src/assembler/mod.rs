@@ -4,7 +4,6 @@
 //! gives each to [`directives`] or, through [`encode`], to an instruction set's table. [`inline`]
 //! does the same for the templates of a function.
 
-#[allow(dead_code)]
 pub mod arm32;
 mod directives;
 mod encode;

@@ -78,8 +78,6 @@ pub struct Pass {
     pub problem: Option<Problem>,
     /// The pass cannot go on, and no other would help.
     pub is_hopeless: bool,
-    /// It has met `.end`.
-    pub has_ended: bool,
 }
 
 impl Pass {
@@ -114,7 +112,6 @@ impl Pass {
             line: 1,
             problem: None,
             is_hopeless: false,
-            has_ended: false,
         }
     }
 }
@@ -173,8 +170,8 @@ impl<'a> Assembler<'a> {
         let open = [
             (!self.pass.conditions.is_empty(), "`.endif`"),
             (self.pass.prefixes.is_open(), "an instruction"),
-            (self.pass.frames.is_open() && !self.is_inline, "`.cfi_endproc`"),
-            (self.pass.unwind.is_open() && !self.is_inline, "`.fnend`"),
+            (self.pass.frames.is_open(), "`.cfi_endproc`"),
+            (self.pass.unwind.is_open(), "`.fnend`"),
         ];
         open.iter().find(|it| it.0).map_or(Ok(()), |it| Err(format!("{} is missing", it.1)))
     }
@@ -202,7 +199,7 @@ impl<'a> Assembler<'a> {
     /// Assembles statements, and says whether `.exitm` has cut them short.
     pub fn lines(&mut self, mut lines: &[Line], depth: u32) -> bool {
         while let [line, rest @ ..] = lines
-            && !(self.pass.is_hopeless || self.pass.has_ended)
+            && !self.pass.is_hopeless
         {
             lines = rest;
             self.pass.line = line.number;

@@ -134,7 +134,7 @@ impl<B: Emit> Layout<'_, B> {
         for data in within(&assembled.data, &range, Range::clone) {
             output.add_data(moved(data.start.max(range.start))..moved(data.end.min(range.end)));
         }
-        for line in self.templates.pieces[piece].lines.iter().chain(&assembled.added[piece]) {
+        for line in self.templates.pieces[piece].listed().chain(&assembled.added[piece]) {
             output.line(format_args!("{}", line.text));
         }
         self.sink.offset += range.len() as u32;

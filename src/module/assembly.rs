@@ -123,6 +123,7 @@ impl Text<'_> {
                 dwarf::Target::ThreadLocal(data) => {
                     format!("{}(TLSLDO)", quoted(&items[FuncOrDataId::Data(data)].name))
                 }
+                dwarf::Target::Frame(_) => unreachable!("the text describes its own frames"),
                 dwarf::Target::Section(name) => format!(".L{name}"),
             };
             directive!(self, ".long {name}{addend:+}");

@@ -199,7 +199,7 @@ impl McuModule {
         let plain = self.assembly()?;
         match std::mem::take(&mut self.sources.units) {
             units if units.files.is_empty() => Ok(plain),
-            units => assembly::write(&self, &dwarf::sections(&self, units)),
+            units => assembly::write(&self, &dwarf::sections(&self, units, &[])),
         }
     }
 }

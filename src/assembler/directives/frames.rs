@@ -13,6 +13,8 @@ pub struct Frames {
     /// The label of `.cfi_startproc`, its section and its offset.
     start: Option<(SymbolId, usize, u32)>,
     pub rules: Rules,
+    /// Those of the function around an open frame.
+    outer_rules: Rules,
     /// How far the canonical frame address is from its register, now and in the remembered states.
     pub offset: i32,
     remembered: Vec<i32>,
@@ -36,6 +38,7 @@ impl Assembler<'_> {
                 let label = self.symbols.here();
                 self.symbols.table[label].is_used = true;
                 let frames = &mut self.pass.frames;
+                frames.outer_rules = std::mem::take(&mut frames.rules);
                 (frames.offset, frames.remembered) =
                     (registers::pushed_by_call(&self.pass.isa), vec![]);
                 self.pass.frames.start = Some((label, self.pass.section[0], self.offset()));
@@ -43,8 +46,8 @@ impl Assembler<'_> {
             "endproc" => match self.pass.frames.start.take() {
                 Some((start, section, offset)) => {
                     let range = offset..self.pass.object.sections[section].size;
-                    let rules = &mut self.pass.frames.rules;
-                    let rules = std::mem::take(rules);
+                    let outer = std::mem::take(&mut self.pass.frames.outer_rules);
+                    let rules = std::mem::replace(&mut self.pass.frames.rules, outer);
                     self.pass.object.frames.push(Frame { start, range, rules });
                     Ok(())
                 }

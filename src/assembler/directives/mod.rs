@@ -33,10 +33,6 @@ impl Assembler<'_> {
             .or_else(|| is_arm.then(|| self.unwind_directive(name, &operands))?)
             .unwrap_or_else(|| match name {
                 _ if NOTES.split(' ').any(|it| it == name) => Ok(()),
-                ".end" if !self.is_inline => {
-                    self.pass.has_ended = true;
-                    Ok(())
-                }
                 ".error" | ".err" => Err("the text asks for an error".into()),
                 ".warning" | ".print" => source::string(text).map(|(bytes, _)| {
                     log::warn!("{}", String::from_utf8_lossy(&bytes));
@@ -44,6 +40,12 @@ impl Assembler<'_> {
                 _ => Err("the directive is not supported".into()),
             })
     }
+}
+
+/// Whether a statement says how to unwind the function that it is in.
+pub fn describes_frame(statement: &str) -> bool {
+    let (name, _) = source::word(statement);
+    name.starts_with(".cfi_") || unwind::IN_ANY.contains(&name)
 }
 
 /// The operands, if there are from `least` to `N` of them. Those that are left out are empty.

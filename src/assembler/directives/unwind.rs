@@ -15,6 +15,9 @@ use object::elf::{SHF_ALLOC, SHT_ARM_EXIDX, SHT_PROGBITS};
 const FINISH: u8 = 0xb0;
 const CANNOT_UNWIND: i64 = 1;
 
+/// The directives that may also describe a function that the compiler has opened.
+pub const IN_ANY: [&str; 6] = [".cantunwind", ".save", ".vsave", ".pad", ".setfp", ".unwind_raw"];
+
 /// One function's entry, as far as it has been described.
 #[derive(Default)]
 pub struct Unwind {
@@ -96,8 +99,6 @@ pub fn unwind_words(header: &[u8], opcodes: &[u8]) -> Vec<u8> {
 
 impl Assembler<'_> {
     pub(super) fn unwind_directive(&mut self, name: &str, operands: &[&str]) -> Outcome {
-        const IN_ANY: [&str; 6] =
-            [".cantunwind", ".save", ".vsave", ".pad", ".setfp", ".unwind_raw"];
         const IN_OWN: [&str; 4] = [".personality", ".personalityindex", ".handlerdata", ".fnend"];
         let is_open = self.pass.unwind.is_open();
         Some(match name {

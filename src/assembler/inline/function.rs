@@ -2,6 +2,7 @@
 
 use super::Context;
 use super::flow::{self, Trail, Way};
+use crate::assembler::directives::describes_frame;
 use crate::assembler::instruction::StackEffect;
 use crate::assembler::passes::{Assembler, Problem};
 use crate::assembler::registers;
@@ -27,6 +28,15 @@ pub struct Piece {
     pub depth: i32,
     /// How far the canonical frame address is from the frame pointer, if it is found by that.
     pub frame_offset: Option<i32>,
+}
+
+impl Piece {
+    /// Its statements for a listing, in which the compiler alone describes the function's frame.
+    pub fn listed(&self) -> impl Iterator<Item = &Line> {
+        let has_own =
+            self.lines.iter().any(|it| matches!(&*it.text, ".cfi_startproc" | ".fnstart"));
+        self.lines.iter().filter(move |it| has_own || !describes_frame(&it.text))
+    }
 }
 
 /// All that comes of a function's templates. Offsets count from its start.

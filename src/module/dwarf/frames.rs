@@ -3,12 +3,21 @@
 use super::{ENCODING, Target};
 use crate::McuModule;
 use crate::code::UnwindStep;
+use crate::code::object::Frame;
 use crate::target::Isa;
 use gimli::write::CallFrameInstruction::{Cfa, CfaOffset, Offset, Restore};
 use gimli::write::{CommonInformationEntry, FrameDescriptionEntry, FrameTable};
 use gimli::{Encoding, Register};
 
-pub fn table(module: &McuModule) -> FrameTable {
+/// What assembly describes between `.cfi_startproc` and `.cfi_endproc`, with the name of its start.
+pub fn assembled(module: &McuModule) -> Vec<(&str, &Frame)> {
+    let frames = module.objects().flat_map(|(_, object)| {
+        object.frames.iter().map(|frame| (&*object.symbols[frame.start].name, frame))
+    });
+    frames.collect()
+}
+
+pub fn table(module: &McuModule, assembled: &[(&str, &Frame)]) -> FrameTable {
     let (word, return_address, on_entry): (_, _, &[_]) = match module.target().isa() {
         Isa::Arm(_) => (4, Register(14), &[Cfa(Register(13), 0)]),
         Isa::Msp430(_) => (2, Register(0), &[Cfa(Register(1), 2), Offset(Register(0), -2)]),
@@ -29,18 +38,40 @@ pub fn table(module: &McuModule) -> FrameTable {
         if status > 0 {
             entry.add_instruction(0, CfaOffset(2 + status));
         }
-        for &(offset, step) in &code.compiled.unwind {
-            let instruction = match step {
-                UnwindStep::FrameAddress { register, offset } => {
-                    Cfa(Register(register), offset as i32 + status)
-                }
-                UnwindStep::Saved { register, offset } => {
-                    Offset(Register(register), offset - status)
-                }
-                UnwindStep::Restored { register } => Restore(Register(register)),
-            };
-            entry.add_instruction(offset, instruction);
+        let compiled = code.compiled.unwind.iter().map(|&(at, step)| match step {
+            UnwindStep::FrameAddress { register, offset } => {
+                (at, Cfa(Register(register), offset as i32))
+            }
+            UnwindStep::Saved { register, offset } => (at, Offset(Register(register), offset)),
+            UnwindStep::Restored { register } => (at, Restore(Register(register))),
+        });
+        // A template's last rule comes before what the compiler says of the code after it, and its
+        // first comes after what is said of the code before.
+        let inline = code.compiled.assembly.as_deref();
+        let starts_template = |at| {
+            inline.is_some_and(|it| it.ranges.binary_search_by_key(&at, |it| it.start).is_ok())
+        };
+        let mut rules: Vec<_> = compiled.map(|(at, rule)| ((at, 1), rule)).collect();
+        let own = inline.into_iter().flat_map(|it| it.rules.iter().cloned());
+        rules.extend(own.map(|(at, rule)| ((at, if starts_template(at) { 2 } else { 0 }), rule)));
+        rules.sort_by_key(|it| it.0);
+        for ((at, _), rule) in rules {
+            entry.add_instruction(
+                at,
+                match rule {
+                    Cfa(register, offset) => Cfa(register, offset.saturating_add(status)),
+                    CfaOffset(offset) => CfaOffset(offset.saturating_add(status)),
+                    Offset(register, offset) => Offset(register, offset.wrapping_sub(status)),
+                    other => other,
+                },
+            );
         }
+        table.add_fde(common, entry);
+    }
+    for (number, (_, Frame { range, rules, .. })) in (0..).zip(assembled) {
+        let mut entry =
+            FrameDescriptionEntry::new(Target::Frame(number).address(0), range.len() as u32);
+        rules.iter().for_each(|(at, rule)| entry.add_instruction(at - range.start, rule.clone()));
         table.add_fde(common, entry);
     }
     table

@@ -10,6 +10,7 @@ pub(super) use units::Units;
 use super::McuModule;
 use super::elf::Writer;
 use super::item::Referent;
+use crate::code::object::Frame;
 use cranelift_module::{DataId, FuncId, FuncOrDataId};
 use cranelift_object::object::{SectionKind, elf};
 use gimli::write::{Address, EndianVec, RelocateWriter, Relocation, RelocationTarget, Sections};
@@ -50,6 +51,8 @@ pub(super) enum Target {
     Symbol(FuncOrDataId),
     /// Not an address, but an offset into a thread's block.
     ThreadLocal(DataId),
+    /// The start of one of the frames that assembly describes.
+    Frame(u32),
     /// The start of another of these sections.
     Section(&'static str),
 }
@@ -61,18 +64,20 @@ impl Target {
             Self::Symbol(FuncOrDataId::Func(id)) => (1, id.as_u32()),
             Self::Symbol(FuncOrDataId::Data(id)) => (2, id.as_u32()),
             Self::ThreadLocal(id) => (3, id.as_u32()),
+            Self::Frame(number) => (4, number),
             Self::Section(_) => unreachable!("`gimli` refers to sections itself"),
         };
-        Address::Symbol { symbol: (index as usize) << 2 | kind, addend }
+        Address::Symbol { symbol: (index as usize) << 3 | kind, addend }
     }
 
     fn from_number(number: usize) -> Self {
-        let index = (number >> 2) as u32;
-        match number & 3 {
+        let index = (number >> 3) as u32;
+        match number & 7 {
             0 => Self::Start(FuncId::from_u32(index)),
             1 => Self::Symbol(FuncOrDataId::Func(FuncId::from_u32(index))),
             2 => Self::Symbol(FuncOrDataId::Data(DataId::from_u32(index))),
-            _ => Self::ThreadLocal(DataId::from_u32(index)),
+            3 => Self::ThreadLocal(DataId::from_u32(index)),
+            _ => Self::Frame(index),
         }
     }
 }
@@ -85,14 +90,19 @@ pub(super) struct Section {
     pub references: Vec<(usize, Target, i32)>,
 }
 
-pub(super) fn sections(module: &McuModule, mut units: Units) -> Vec<Section> {
+/// Assembly text keeps its own `.cfi` directives, and so has no `assembled` frames.
+pub(super) fn sections(
+    module: &McuModule,
+    mut units: Units,
+    assembled: &[(&str, &Frame)],
+) -> Vec<Section> {
     const FITS: &str = "the debugging information fits DWARF";
     let mut outputs =
         Sections::new(Output { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });
     // Variables are found from the canonical frame address.
     let needs_frames = module.settings.unwind_info || units.dwarf.units.count() > 0;
-    if needs_frames && module.items.compiled().next().is_some() {
-        frames::table(module).write_debug_frame(&mut outputs.debug_frame).expect(FITS);
+    if needs_frames && module.items.compiled().next().is_some() || !assembled.is_empty() {
+        frames::table(module, assembled).write_debug_frame(&mut outputs.debug_frame).expect(FITS);
     }
     functions::describe(module, &mut units);
     units.dwarf.write(&mut outputs).expect(FITS);
@@ -116,7 +126,8 @@ pub(super) fn sections(module: &McuModule, mut units: Units) -> Vec<Section> {
 }
 
 pub(super) fn write(writer: &mut Writer, units: Units) {
-    let mut sections = sections(writer.module, units);
+    let assembled = frames::assembled(writer.module);
+    let mut sections = sections(writer.module, units, &assembled);
     // A linker may merge equal strings.
     let kind =
         |name| if name == ".debug_str" { SectionKind::DebugString } else { SectionKind::Debug };
@@ -129,6 +140,9 @@ pub(super) fn write(writer: &mut Writer, units: Units) {
             let symbol = match target {
                 Target::Start(function) => writer.start_of(function),
                 Target::Symbol(item) => writer.symbol(&Referent::Item(item)),
+                Target::Frame(number) => {
+                    writer.symbol(&Referent::Name(assembled[number as usize].0.into()))
+                }
                 Target::Section(name) => writer.object.section_symbol(ids[name]),
                 Target::ThreadLocal(data) => {
                     let symbol = writer.symbol(&Referent::Item(FuncOrDataId::Data(data)));

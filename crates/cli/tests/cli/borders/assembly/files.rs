@@ -56,6 +56,15 @@ fn files_assemble_as_other_assemblers_have_them() {
         assert!(project.read("ours.txt").len() > 200);
         project.ok(&format!("diff ours.txt theirs.txt # {triple} {name}"));
 
+        if name == "thumb2" {
+            let rows = |stem| {
+                project.ok(&format!(
+                    "llvm-dwarfdump-22 --debug-frame {stem}.elf | grep -E -o 'pc=.*|0x.*: CFA.*'"
+                ))
+            };
+            assert_eq!(rows("ours"), rows("theirs"));
+        }
+
         // Line ends make no difference.
         let first = project.read("ours.o");
         project.write(

@@ -238,3 +238,37 @@ fn code_in_a_pushed_section_is_out_of_line() {
     project.ir("t.c", source, "-Os");
     project.exits_with(3, &["t"], "t.o");
 }
+
+#[test]
+fn frame_rules_follow_assembly() {
+    let project = Project::new(M3);
+    // Each change of the rules, after the address that it holds from.
+    let rules = |naked: &str, body: &str| {
+        let source = format!("{naked} void f(void) {{ __asm__ volatile(\"{body}\"); }}");
+        project.ir("t.c", &source, "-O2 -fomit-frame-pointer");
+        project.compile(Backend::Ours("size"), "t");
+        project.ok("clif-mcu compile t.ll --emit asm -o t.s && llvm-mc-22 -triple=thumbv7m t.s");
+        project.ok("llvm-dwarfdump-22 --debug-frame t.o | grep -o '0x.*: CFA.*' | paste -s -d ';'")
+    };
+    let naked = "__attribute__((naked))";
+    assert_eq!(
+        rules("", "push {r0, r1}; nop; pop {r0, r1}"),
+        "0x0: CFA=SP;0x2: CFA=SP+8;0x6: CFA=SP\n"
+    );
+    assert_eq!(
+        rules("", "mov sp, r0; mov sp, r1"),
+        "0x0: CFA=SP;0x2: CFA=SP: LR=undefined;0x4: CFA=SP\n"
+    );
+    assert_eq!(rules("", "push {r0}"), "0x0: CFA=SP;0x2: CFA=SP: LR=undefined\n");
+    assert_eq!(
+        rules(naked, "push {r4, lr}; bl g; pop {r4, pc}"),
+        "0x0: CFA=SP;0x2: CFA=SP+8;0x6: CFA=SP+8: LR=undefined\n"
+    );
+    assert_eq!(
+        rules(
+            naked,
+            "push {r4, lr}; .cfi_adjust_cfa_offset 8; .cfi_rel_offset lr, 4; bl g; pop {r4, pc}"
+        ),
+        "0x0: CFA=SP;0x2: CFA=SP+8: LR=[CFA-4]\n"
+    );
+}
