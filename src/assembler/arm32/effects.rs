@@ -32,11 +32,13 @@ impl Instruction<'_> {
     fn steps_sp(&self) -> bool {
         let pieces = self.form.shape.pieces;
         let steps = |piece: &Piece| matches!(piece, Piece::Text(text) if text.contains('!') || text.starts_with(']') && *text != "]" && !text.contains('{'));
-        let is_user =
-            self.form.name.ends_with('t') && matches!(pieces.last(), Some(Piece::Slot(_)));
+        let name = self.form.name;
+        let is_user = (name.starts_with("ldr") || name.starts_with("str"))
+            && name.ends_with('t')
+            && matches!(pieces.last(), Some(Piece::Slot(_)));
         let is_based =
             self.registers(b"n") == 1 << SP || pieces.contains(&Piece::Register(SP as u8));
-        matches!(self.form.name, "push" | "pop" | "vpush" | "vpop")
+        matches!(name, "push" | "pop" | "vpush" | "vpop")
             || is_based && (is_user || pieces.iter().any(steps))
     }
 

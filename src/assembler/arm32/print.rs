@@ -11,6 +11,18 @@ fn core(f: &mut Formatter<'_>, number: u32) -> fmt::Result {
     }
 }
 
+fn list(
+    f: &mut Formatter<'_>,
+    mask: u32,
+    each: impl Fn(&mut Formatter<'_>, u32) -> fmt::Result,
+) -> fmt::Result {
+    for (index, number) in (0..32).filter(|it| mask >> it & 1 != 0).enumerate() {
+        f.write_str(if index == 0 { "{" } else { ", " })?;
+        each(f, number)?;
+    }
+    f.write_str("}")
+}
+
 /// The letters whose bits are set, the first being the highest.
 fn letters(f: &mut Formatter<'_>, all: &str, value: u32) -> fmt::Result {
     let mut chosen = all.char_indices().filter(|(at, _)| value >> (all.len() - 1 - at) & 1 != 0);
@@ -28,26 +40,16 @@ impl Operand {
             Kind::Single => write!(f, "s{value}"),
             Kind::Double => write!(f, "d{value}"),
             Kind::Quad => write!(f, "q{value}"),
-            Kind::List(_) => {
-                for (index, number) in (0..16).filter(|it| value >> it & 1 != 0).enumerate() {
-                    f.write_str(if index == 0 { "{" } else { ", " })?;
-                    core(f, number)?;
-                }
-                f.write_str("}")
-            }
-            Kind::Singles | Kind::Doubles => {
+            Kind::List(_) => list(f, value, core),
+            Kind::Singles | Kind::Doubles | Kind::Vectors => {
                 let letter = if matches!(self.kind, Kind::Singles) { 's' } else { 'd' };
-                match (value.trailing_zeros(), value.ilog2()) {
-                    // GNU as refuses a range of one.
-                    (first, last) if first == last => write!(f, "{{{letter}{first}}}"),
-                    (first, last) => write!(f, "{{{letter}{first}-{letter}{last}}}"),
+                let (first, last) = (value.trailing_zeros(), value.ilog2());
+                // GNU as refuses a range of one.
+                let is_range = first < last && last - first < value.count_ones();
+                if is_range && !matches!(self.kind, Kind::Vectors) {
+                    return write!(f, "{{{letter}{first}-{letter}{last}}}");
                 }
-            }
-            Kind::Vectors => {
-                for (index, number) in (0..32).filter(|it| value >> it & 1 != 0).enumerate() {
-                    write!(f, "{}d{number}", if index == 0 { "{" } else { ", " })?;
-                }
-                f.write_str("}")
+                list(f, value, |f, number| write!(f, "{letter}{number}"))
             }
             Kind::ByteMask => {
                 let bytes = std::array::from_fn(|bit| 0xff * (value >> bit & 1) as u8);

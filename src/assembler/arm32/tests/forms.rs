@@ -102,7 +102,7 @@ fn respell(text: &str, name: &str, rng: &mut Rng) -> String {
     // Each old name of a VFP instruction suits only some of its forms.
     let is_other = |alias: &&(&str, &str)| alias.1 == name && !alias.0.starts_with('f');
     let others: Vec<_> = ALIASES.iter().filter(is_other).collect();
-    match (rng.u8(..4), rng.choice(others)) {
+    match (rng.u8(..7), rng.choice(others)) {
         (0, _) => text.replacen(".w ", " ", 1),
         (1, Some((other, _))) => text.replacen(name, other, 1),
         (2, _) => text
@@ -110,6 +110,16 @@ fn respell(text: &str, name: &str, rng: &mut Rng) -> String {
             .replace("sp,", "r13,")
             .replace("r10,", "SL,")
             .replace(", ", " , "),
+        // These may make what the table lacks, and llvm-mc has.
+        (3 | 4, _) if let Some((start, rest)) = text.split_once(", ") => {
+            let (mnemonic, first) = start.split_once(' ').unwrap();
+            if rng.bool() {
+                format!("{mnemonic} {rest}")
+            } else {
+                format!("{start}, {first}, {rest}")
+            }
+        }
+        (5, _) if text.contains(", ") => text.rsplit_once(", ").unwrap().0.into(),
         _ => text.into(),
     }
 }

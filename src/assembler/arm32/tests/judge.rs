@@ -16,34 +16,53 @@ pub struct Verdicts {
     pub known: usize,
 }
 
+/// What both tools take and we refuse on purpose: how the mnemonic starts, and part of our message.
+const REFUSED: &[(&[&str], &str)] = &[
+    // They cut a distance down to the bits that there are.
+    (&["b", "ldc", "stc"], "not aligned for it"),
+    (&["bl"], "cannot encode"),
+    // They let Cortex-M name what it does not have.
+    (&["cps", "mov", "vmrs", "vmsr"], "needs the A or R profile"),
+    (&["mrs", "msr"], "needs Armv8-M"),
+    // They let `fldmx` go past d15.
+    (&["fldm", "fstm"], "cannot encode"),
+    // A32's vector instructions have no bits for a condition.
+    (&["vaddl", "vsubl", "vmovl"], "cannot have a condition"),
+    // They look for a vector constant among other types of lane.
+    (&["vmov.i", "vmvn.i"], "cannot encode"),
+];
+
 /// The differences that are meant.
 fn is_known(case: &str, ours: &Result<Vec<u8>, String>, llvm_accepts: bool) -> bool {
     let last = case.rsplit("; ").next().unwrap().replace(" ,", ",");
     let starts = |names: &[&str]| names.iter().any(|name| last.starts_with(name));
     match ours {
-        Err(problem) => {
-            // Both tools drop the low bit of a distance, let Cortex-M name registers that it does
-            // not have, let `fldmx` go past d15, and take a condition on A32's `vaddl` and `vsubl`.
-            starts(&["b"]) && last.ends_with(['1', '3', '5', '7', '9'])
-                || starts(&["blx"])
-                    && last.ends_with(['2', '6', '0', '4', '8'])
-                    && problem.contains("encode")
-                || problem.contains("needs the A or R profile")
-                || starts(&["mrs", "msr"]) && problem.contains("needs Armv8-M")
-                || starts(&["vaddl", "vsubl"]) && problem.contains("cannot have a condition")
-                || starts(&["fldm", "fstm"]) && problem.contains("cannot encode")
-        }
-        // It makes an unpredictable instruction of `sub` from pc and of `push {sp}`, and drops a
-        // rotation that is spelled out in an addition to pc.
+        Err(problem) => REFUSED.iter().any(|(names, part)| starts(names) && problem.contains(part)),
+        // llvm-mc makes an unpredictable instruction of `sub` from pc and of `push {sp}`, and
+        // drops a rotation that is spelled out in an addition to pc.
         Ok(_) if llvm_accepts => {
-            starts(&["sub", "add"])
-                && last.contains(", pc, #")
-                && (starts(&["sub"]) || last.matches('#').count() == 2)
+            starts(&["sub"]) && last.contains(", pc, #")
                 || starts(&["push"]) && last.ends_with("{sp}")
+                || starts(&["add"]) && last.contains(" pc, #") && last.matches('#').count() == 2
         }
-        // It takes only some of the negative constants that `statements` checks.
-        Ok(_) => starts(&["add", "sub"]) && (last.contains("#-") || last.contains("#42949")),
+        // It takes only some of the negative constants that `statements` checks, and GNU as has no
+        // negative zero. Neither lets the number of `csdb` have a condition, nor a shifted operand
+        // follow `add.w` with one register.
+        Ok(_) => {
+            starts(&["add", "sub"]) && (last.contains("#-") || last.contains("#42949"))
+                || starts(&["add", "sub"])
+                    && last.contains(".w ")
+                    && last.matches(',').count() == 2
+                    && [" ls", " as", " ro", " rr"].iter().any(|shift| last.contains(shift))
+                || last.ends_with("#-0]")
+                || starts(&["hint"]) && last.ends_with("#20")
+        }
     }
+}
+
+/// Whether we refuse a statement only because the table has nothing like it.
+fn is_missing(problem: &str) -> bool {
+    ["unknown instruction", "is not in", "no form with"].iter().any(|part| problem.contains(part))
 }
 
 impl Verdicts {
@@ -69,9 +88,10 @@ impl Verdicts {
             let (case, ours, llvm) = (cases[index], &ours[index], &llvm[index]);
             match (ours, llvm, &gnu) {
                 (Ok(ours), None, Some(gnu)) if gnu.bytes == *ours => self.as_gnu += 1,
-                (Err(_), _, None) => self.stricter += 1,
+                (Err(problem), _, None) if !is_missing(problem) => self.stricter += 1,
                 (Err(problem), _, Some(gnu))
-                    if gnu.has_warning || problem.contains("unpredictable") =>
+                    if gnu.has_warning && !is_missing(problem)
+                        || problem.contains("unpredictable") =>
                 {
                     self.stricter += 1
                 }

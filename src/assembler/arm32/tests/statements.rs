@@ -144,6 +144,8 @@ fn jumps_and_the_stack_are_followed() {
         (R5, "str r0, [sp], r1", Next, Unknown),
         (R5, "msr cpsr_c, #0xd3", Next, Unknown),
         (R5, "msr cpsr_f, r0", Next, still),
+        (R5, "tst sp, r0", Next, still),
+        (R5, "ldrt r0, [sp], #4", Next, Lower(-4)),
         (R5, "cps #19", Next, Unknown),
         (R5, "rfeia sp!", Return, Unknown),
     ] {
@@ -163,6 +165,7 @@ fn refusals_say_why() {
         (M4F, "vadd.f64 d0, d1, d2", "needs a double-precision unit"),
         (M7, "vldr d16, [r0]", "needs the registers d16 to d31"),
         (M3, "mov r0, #0x12345", "cannot encode `#74565`"),
+        (M7, "vpush {d0, d5}", "cannot encode `{d0, d5}`"),
         (M3, "mov r0, #far", "`far` is not a constant"),
         (M3, "mov r0, #0x100000000", "does not fit in 32 bits"),
         (M3, "mov r0", "has no form with the operands `r0`"),
