@@ -25,7 +25,7 @@ pub fn run(driver: &Driver, job: Job) -> Result<()> {
     }
     let (resolver, version) = match own_version {
         Some(version) => (link.clone(), version),
-        None if gnu::has_bitcode(&link) => {
+        None if !driver.has("--emit-static-lib") && gnu::has_bitcode(&link) => {
             let lld = driver.clang.tool(session, "ld.lld")?;
             let version =
                 bitcode::version(session, &Job::new(&lld, None::<&str>), "LLD ").unwrap_or(0);
@@ -35,7 +35,8 @@ pub fn run(driver: &Driver, job: Job) -> Result<()> {
                 clang::VERSION
             );
             let options = asked.linker_values("plugin-opt").map(|it| format!("--plugin-opt={it}"));
-            (gnu::resolver(session, &Job::new(&lld, options), &link)?, version)
+            let direct = gnu::behind_driver(session, &link)?;
+            (gnu::resolver(session, &Job::new(&lld, options), &direct)?, version)
         }
         None => return finish(driver, &link, &[]),
     };

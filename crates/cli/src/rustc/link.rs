@@ -55,7 +55,7 @@ impl Settings {
         let words = asked.words.iter().map(|word| inputs::as_bitcode(session, word));
         let link = Job::new(&self.linker, words.collect::<Result<Vec<_>>>()?);
         let is_lld = link.words.starts_with(&LLD_FLAVOR.map(String::from));
-        let direct = if is_lld { link.clone() } else { behind_driver(session, &link)? };
+        let direct = if is_lld { link.clone() } else { gnu::behind_driver(session, &link)? };
         let resolver = match is_lld {
             true => tools.lld.with(&link.words[LLD_FLAVOR.len()..]),
             false => gnu::resolver(session, &tools.lld, &direct)?,
@@ -148,15 +148,4 @@ impl Settings {
             _ => Level::Speed,
         }
     }
-}
-
-/// The linker that `link` runs, if it is a C compiler's driver, and otherwise itself.
-fn behind_driver(session: &Session, link: &Job) -> Result<Job> {
-    if !link.words.iter().any(|word| word.starts_with("-Wl,")) {
-        return Ok(link.clone());
-    }
-    let output = link.with(["-###"]).output(session)?;
-    let text = String::from_utf8_lossy(&output.stderr);
-    let last = text.lines().rev().find_map(Job::parse).filter(|_| output.status.success());
-    Ok(last.with_context(|| format!("`{}` would not link:\n{text}", link.program))?.0.expanded())
 }

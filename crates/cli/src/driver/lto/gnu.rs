@@ -68,6 +68,18 @@ pub fn without_plugin(link: &Job) -> Job {
     Job::new(&link.program, kept)
 }
 
+/// The linker that `link` runs, if it is a C compiler's driver, and otherwise itself.
+pub fn behind_driver(session: &Session, link: &Job) -> Result<Job> {
+    let is_gcc = ["gcc", "g++"].iter().any(|name| link.program.ends_with(name));
+    if !is_gcc && !link.words.iter().any(|word| word.starts_with("-Wl,")) {
+        return Ok(link.clone());
+    }
+    let output = link.with(["-###"]).output(session)?;
+    let text = String::from_utf8_lossy(&output.stderr);
+    let last = text.lines().rev().find_map(Job::parse).filter(|_| output.status.success());
+    Ok(last.with_context(|| format!("`{}` would not link:\n{text}", link.program))?.0.expanded())
+}
+
 /// A run of `lld` that resolves symbols as `link` does.
 pub fn resolver(session: &Session, lld: &Job, link: &Job) -> Result<Job> {
     let mut digest = Digest { folders: search_path(link), text: String::new() };
