@@ -102,9 +102,19 @@ impl Text<'_> {
     }
 
     fn debugging(&mut self, section: &dwarf::Section) {
-        let kind =
-            if section.name == ".debug_str" { "\"MS\",%progbits,1" } else { "\"\",%progbits" };
-        directive!(self, ".section {0},{kind}\n.L{0}:", section.name);
+        // A linker moves each string by itself, so an offset from another's label would go astray.
+        const STRINGS: &str = ".debug_str";
+        if section.name == STRINGS {
+            directive!(self, ".section {STRINGS},\"MS\",%progbits,1");
+            let mut offset = 0;
+            for string in section.bytes.split_inclusive(|&byte| byte == 0) {
+                self.out += &format!(".L{STRINGS}{offset}:\n");
+                self.bytes(string);
+                offset += string.len();
+            }
+            return;
+        }
+        directive!(self, ".section {0},\"\",%progbits\n.L{0}:", section.name);
         let (items, mut done) = (&self.module.items, 0);
         for reference in section.references.iter().map(Some).chain([None]) {
             for row in
@@ -118,6 +128,7 @@ impl Text<'_> {
             }
             let Some(&(offset, target, addend)) = reference else { break };
             let name = match target {
+                dwarf::Target::Section(STRINGS) => format!(".L{STRINGS}{addend}"),
                 dwarf::Target::Start(function) => start_label(function),
                 dwarf::Target::Symbol(item) => quoted(&items[item].name).into(),
                 dwarf::Target::ThreadLocal(data) => {
@@ -126,6 +137,7 @@ impl Text<'_> {
                 dwarf::Target::Frame(_) => unreachable!("the text describes its own frames"),
                 dwarf::Target::Section(name) => format!(".L{name}"),
             };
+            let addend = if matches!(target, dwarf::Target::Section(STRINGS)) { 0 } else { addend };
             directive!(self, ".long {name}{addend:+}");
             done = offset + 4;
         }

@@ -36,7 +36,7 @@ impl Display for Target {
         match *self {
             Self::Symbol(symbol, offset) => Name::symbol(symbol, offset.into()).fmt(f),
             Self::Block(block, _) => Name::block(block).fmt(f),
-            Self::Near(distance) => write!(f, "${distance:+}"),
+            Self::Near(distance) => write!(f, ".{distance:+}"),
             Self::Table => f.write_str("1f"),
         }
     }
