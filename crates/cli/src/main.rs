@@ -85,7 +85,7 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Compile(arguments) => arguments.run().map(done),
         Command::Cc(arguments) => arguments.run(cc::Language::C),
         Command::Cxx(arguments) => arguments.run(cc::Language::Cxx),
-        Command::Links(arguments) => arguments.run().map(done),
+        Command::Links(arguments) => arguments.run(),
         Command::Rustc(arguments) => arguments.run(),
         Command::Run(arguments) => arguments.run(),
         Command::Test(arguments) => arguments.run(),

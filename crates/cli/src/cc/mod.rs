@@ -13,13 +13,15 @@ use crate::driver::{self, Job, Session};
 use anyhow::{Result, ensure};
 use clang::Clang;
 pub use clang::Language;
-use std::env::consts::EXE_SUFFIX;
+use std::env::{self, consts::EXE_SUFFIX};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 /// The commands that also work as one word, such as `clif-mcu-cc`.
 const COMMANDS: [&str; 2] = ["cc", "c++"];
+/// CMake takes `clif-mcu-` for a toolchain's prefix, and looks for these under it to archive bitcode.
+const ARCHIVERS: [&str; 2] = ["llvm-ar", "llvm-ranlib"];
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -89,7 +91,19 @@ pub struct Links {
 }
 
 impl Links {
-    pub fn run(&self) -> Result<()> {
-        COMMANDS.iter().try_for_each(|it| driver::link_to_self(&self.folder.join(link_name(it))))
+    pub fn run(&self) -> Result<ExitCode> {
+        let (clang, link) = (Clang::find(Language::C)?, |name| self.folder.join(link_name(name)));
+        Session::run(|session| {
+            for command in COMMANDS {
+                driver::link_to(&env::current_exe()?, &link(command))?;
+            }
+            for name in ARCHIVERS {
+                let tool = PathBuf::from(clang.tool(&session, name)?);
+                if tool.is_absolute() {
+                    driver::link_to(&tool, &link(name))?;
+                }
+            }
+            Ok(())
+        })
     }
 }

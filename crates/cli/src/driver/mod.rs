@@ -7,10 +7,10 @@ mod warnings;
 
 use anyhow::{Context, Result};
 pub use job::{Job, Reported};
+use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, fs};
 use tempfile::TempDir;
 pub use warnings::Warnings;
 
@@ -61,14 +61,14 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(std::path::is_separator).next().unwrap_or(path)
 }
 
-/// Makes `link` another name of this program.
-pub fn link_to_self(link: &Path) -> Result<()> {
+/// Makes `link` another name of a program.
+pub fn link_to(program: &Path, link: &Path) -> Result<()> {
     #[cfg(unix)]
     use std::os::unix::fs::symlink;
     #[cfg(windows)]
     use std::os::windows::fs::symlink_file as symlink;
 
-    let program = env::current_exe()?.canonicalize()?;
+    let program = program.canonicalize()?;
     if link.canonicalize().is_ok_and(|target| target == program) {
         return Ok(());
     }

@@ -99,7 +99,7 @@ impl Arguments {
             opt_level: options.opt_level().into(),
             is_merged: options.has_fat_lto(),
         };
-        driver::link_to_self(settings.stand_in.as_ref())?;
+        driver::link_to(&env::current_exe()?, settings.stand_in.as_ref())?;
         let mut rustc = self.rustc();
         rustc.args(FLAGS).arg(format!("-Clinker={}", settings.stand_in));
         run(rustc.env(VARIABLE, serde_json::to_string(&settings)?))?;

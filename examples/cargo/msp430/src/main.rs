@@ -7,7 +7,6 @@
 use core::arch::asm;
 use core::cell::Cell;
 use core::fmt::{self, Write};
-use core::mem::transmute;
 use msp430::critical_section;
 use msp430::interrupt::Mutex;
 use msp430_rt::{entry, interrupt};
@@ -40,14 +39,14 @@ struct Console;
 impl Write for Console {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         // SAFETY: the simulator takes a call to this address as `write`.
-        let write: extern "C" fn(i16, *const u8, usize) = unsafe { transmute(0x185_usize) };
-        write(1, text.as_ptr(), text.len());
+        unsafe {
+            asm!("call #0x185", inout("r12") 1_i16 => _, in("r13") text.as_ptr(), in("r14") text.len());
+        }
         Ok(())
     }
 }
 
 fn exit(status: i16) -> ! {
     // SAFETY: the simulator takes a call to this address as `exit`.
-    let exit: extern "C" fn(i16) -> ! = unsafe { transmute(0x181_usize) };
-    exit(status)
+    unsafe { asm!("call #0x181", in("r12") status, options(noreturn)) }
 }

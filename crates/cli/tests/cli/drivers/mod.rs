@@ -3,7 +3,9 @@
 mod cargo;
 mod cc;
 mod clang_options;
+mod freertos;
 mod msp430;
+mod rust_applications;
 
 use crate::Folder;
 
@@ -12,4 +14,11 @@ use crate::Folder;
 fn assert_ours(folder: &Folder, file: &str) {
     let comments = folder.ok(&format!("llvm-readelf-22 --string-dump=.comment {file} 2>&1"));
     assert!(!comments.contains("clang version") && !comments.contains("rustc version"), "{file}");
+}
+
+/// The bytes of code and initial data in an image.
+fn flash(folder: &Folder, image: &str) -> u32 {
+    let table = folder.ok(&format!("llvm-size-22 {image}"));
+    let row = table.lines().nth(1).unwrap().split_whitespace();
+    row.take(2).map(|size| size.parse::<u32>().unwrap()).sum()
 }
