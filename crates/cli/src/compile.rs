@@ -67,7 +67,9 @@ impl Arguments {
         };
         let sources = self.files.iter().map(|path| Source::read(path, self.format));
         let mut sources = sources.collect::<Result<Vec<_>>>()?;
-        sources.iter_mut().for_each(|source| source.keeps_variables_apart = self.no_global_merge);
+        sources
+            .iter_mut()
+            .for_each(|source| source.options.keeps_variables_apart = self.no_global_merge);
         request.after_stage("read");
         let artifacts = request.compile(&sources)?;
         request.after_stage("emit");

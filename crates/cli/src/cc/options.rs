@@ -37,7 +37,7 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("-funified-lto", "-funified-lto", ""),
     ("-gdwarf64", "-gdwarf64", ""),
     ("-msave-temp-labels", "-Wa,-L", ""),
-    ("-split-dwarf-file", "-gsplit-dwarf", ": use -g"),
+    ("-split-dwarf-", "-gsplit-dwarf", ": use -g"),
     ("-stack-usage-file", "-fstack-usage", ": `clif-mcu stack` reads the object or the image"),
 ];
 

@@ -146,7 +146,7 @@ fn compile_host(
 ) -> Result<Vec<u8>> {
     let bytes = host::text(target, interface, calls, world).into_bytes();
     let source =
-        Source { path: "<host>".into(), bytes, keeps_variables_apart: false, format: Format::Ll };
+        Source { path: "<host>".into(), bytes, options: Default::default(), format: Format::Ll };
     let (wasm, observer) = (&wasm::Arguments::default(), None);
     Ok(Request { wasm, observer, ..*request }.compile(&[source])?.bytes)
 }

@@ -29,7 +29,11 @@ impl Unit {
     /// Applies the options that a job gives to LLVM's back end.
     pub fn with_options_of(mut self, job: &Job) -> Self {
         let mut values = job.words.iter().filter_map(|word| word.split_once("-arm-global-merge="));
-        self.source.keeps_variables_apart = matches!(values.next_back(), Some((_, "false" | "0")));
+        self.source.options.keeps_variables_apart =
+            matches!(values.next_back(), Some((_, "false" | "0")));
+        let joined = job.words.iter().filter_map(|word| word.strip_prefix("-I"));
+        let folders = job.values("-I").chain(joined.filter(|folder| !folder.is_empty()));
+        self.source.options.assembly_folders = folders.map(Into::into).collect();
         self
     }
 

@@ -31,7 +31,7 @@ pub fn parse(source: &Source) -> Result<Ir<'_>> {
         source.path.display()
     );
     let mut ir = Ir::parse(source.text()?).map_err(|error| locate(source, error))?;
-    if source.keeps_variables_apart {
+    if source.options.keeps_variables_apart {
         ir.keep_variables_apart();
     }
     Ok(ir)

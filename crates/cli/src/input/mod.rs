@@ -73,8 +73,16 @@ pub struct Source {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
     pub format: Format,
-    /// Whether the variables of LLVM IR each keep a section of their own.
+    pub options: BackEndOptions,
+}
+
+/// What clang tells its back end outside the IR.
+#[derive(Default)]
+pub struct BackEndOptions {
+    /// Whether each variable keeps a section of its own.
     pub keeps_variables_apart: bool,
+    /// Where `.include` and `.incbin` look, after the current folder.
+    pub assembly_folders: Vec<PathBuf>,
 }
 
 /// The contents of a file, or of standard input for `-`.
@@ -108,7 +116,7 @@ impl Source {
         })?;
         let bytes = read(path)?;
         ensure!(!bytes.trim_ascii().is_empty(), "`{}` is empty", name.display());
-        Ok(Self { path: name.into(), bytes, keeps_variables_apart: false, format })
+        Ok(Self { path: name.into(), bytes, options: Default::default(), format })
     }
 
     /// The target that this is compiled for, if it has a say in that.

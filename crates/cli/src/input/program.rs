@@ -44,6 +44,9 @@ pub fn compile(sources: &[Source], request: &Request) -> Result<Vec<u8>> {
     builder.unwind_tables(request.unwind_tables)?;
     let mut module = McuModule::new(builder);
     module.add_assembly_folder(".");
+    for folder in sources.iter().flat_map(|source| &source.options.assembly_folders) {
+        module.add_assembly_folder(folder);
+    }
     if inputs.len() > 1 {
         let symbols: Vec<_> = inputs.iter().map(|input| input.symbols()).collect();
         let place = |at: usize, symbol| {

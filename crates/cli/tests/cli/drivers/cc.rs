@@ -115,6 +115,26 @@ fn the_other_modes_are_clangs() {
 }
 
 #[test]
+fn assembly_text_gives_the_same_program() {
+    let folder = project();
+    folder.ok("mkdir data; printf '\\1\\2\\3\\4' > data/bytes");
+    folder.write("main.c", format!("{MAIN} __asm__(\".data\\n.incbin \\\"bytes\\\"\");"));
+    for target in ["thumbv6m-none-eabi -Oz", "thumbv7em-none-eabihf -O2", "msp430 -Os"] {
+        let [direct, through_text] = ["-c", "-S"].map(|mode| {
+            folder.ok(&format!(
+                "cc='clif-mcu cc --target={target} -Idata'
+                $cc -g {mode} main.c gcd.c; test {mode} = -c || $cc -c main.s gcd.s
+                ld.lld-22 -e main -Ttext=0x8000 -Tdata=0x9000 --image-base=0 --unresolved-symbols=ignore-all \
+                    --defsym=__mspabi_remul=0x8000 main.o gcd.o
+                llvm-objdump-22 -s -j .text -j .data a.out; llvm-dwarfdump-22 --debug-info --debug-line a.out"
+            ))
+        });
+        assert!(direct.contains("is_stmt") && direct.contains("01020304"), "{direct}");
+        assert_eq!(direct, through_text);
+    }
+}
+
+#[test]
 fn the_links_are_one_word_commands() {
     let folder = project();
     folder.write(

@@ -67,7 +67,9 @@ fn options(folder: &Folder, is_chosen: impl Fn(&str) -> bool) -> Vec<String> {
 
 /// Whether an option bypasses the IR, and if so whether it is refused.
 fn is_refused(option: &str, plain: &[u8]) -> Option<bool> {
-    let words: String = option.split(' ').map(|word| format!(" -Xclang '{word}'")).collect();
+    // One that wants a value, but has no help to say so, takes the -w.
+    let words: String =
+        option.split(' ').chain(["-w"]).map(|word| format!(" -Xclang '{word}'")).collect();
     let run = |script: String| {
         let folder = Folder::with("sample.c", SAMPLE);
         let output = folder.shell(&format!("exec < /dev/null; {script}; test -f sample.o; ls"));
