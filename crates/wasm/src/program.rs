@@ -380,7 +380,7 @@ impl Program {
             }
             let sites = emitter.finish();
             // The sandbox knows glue by its routine, and trap handlers come to call it later.
-            if !matches!(routine, Routine::Function(_)) {
+            if !matches!(routine, Routine::Function(_) | Routine::Paged(Paged::Request { .. })) {
                 Attribute::NoIpa.apply(&mut func);
             }
             bodies.push(Body { routine, id, func, sites });

@@ -60,6 +60,7 @@ pub(super) fn candidates(
         let (blocks, mut entries) = (cfg.loop_blocks(lp), cfg.loop_entries(lp));
         let entry = func.layout.last_inst(entries.next().filter(|_| entries.next().is_none())?)?;
         let insts = || blocks.iter().flat_map(|&block| func.layout.block_insts(block));
+        // A call could change what a guard has found of a window.
         let is_plain = func.dfg.insts[entry].opcode() == Opcode::Jump
             && !func.layout.is_cold(blocks[0])
             && !insts().any(|inst| func.dfg.insts[inst].opcode().is_call());

@@ -27,15 +27,24 @@ pub(crate) fn address_of(e: &mut Emitter, memory: u32, start: Value, length: Val
     e.b.ins().iadd(base, start)
 }
 
+fn checked_address(e: &mut Emitter, memory: u32, start: Value, length: Value) -> Value {
+    if e.env.layout.paging.is_none() {
+        check_bounds(e, memory, start, length);
+    } else {
+        // Claiming pages checks them, but for this.
+        let zero = e.int(0);
+        e.trap_if(IntCC::SignedLessThan, length, zero, Trap::MemoryOutOfBounds);
+    }
+    address_of(e, memory, start, length)
+}
+
 pub(super) fn memory_copy(e: &mut Emitter, to_memory: u32, from_memory: u32) {
     let [to, from, length] = e.word_params();
-    check_bounds(e, to_memory, to, length);
-    check_bounds(e, from_memory, from, length);
     if e.env.layout.paging.is_some() {
         return paging::memory_copy(e, [to_memory, from_memory], [to, from, length]);
     }
-    let (to, from) =
-        (address_of(e, to_memory, to, length), address_of(e, from_memory, from, length));
+    let to = checked_address(e, to_memory, to, length);
+    let from = checked_address(e, from_memory, from, length);
     copy(e, to, from, length);
 }
 
@@ -59,8 +68,7 @@ pub(super) fn copy(e: &mut Emitter, to: Value, from: Value, length: Value) {
 
 pub(super) fn memory_fill(e: &mut Emitter, memory: u32) {
     let [to, byte, length] = e.word_params();
-    check_bounds(e, memory, to, length);
-    let (to, byte) = (address_of(e, memory, to, length), e.resize(byte, I8));
+    let (to, byte) = (checked_address(e, memory, to, length), e.resize(byte, I8));
     e.intrinsic(Intrinsic::Memset(1), &[to, byte, length], &[]);
     e.b.ins().return_(&[]);
 }

@@ -26,7 +26,7 @@ pub(crate) use window::Window;
 pub(crate) const PAGE: u32 = Pager::PAGE;
 
 /// The most bytes that one translation of an address covers. They lie in at most two pages.
-pub(crate) const SPAN: u32 = 64;
+pub(crate) const SPAN: u32 = PAGE - ALIGNMENT as u32;
 
 /// A read of bytes that are not in one piece gets a copy. Two buffers take turns to hold it.
 pub(crate) const BUFFERS: u32 = 2;
@@ -34,8 +34,15 @@ pub(crate) const BUFFERS: u32 = 2;
 /// A copy has the alignment of its address.
 pub(crate) const BUFFER_SIZE: u32 = SPAN + ALIGNMENT as u32;
 
-/// How many guesses are kept of where a page is.
-pub(crate) const HINTS: u32 = 32;
+/// A cache of where pages are. A page has one place in it, by the low bits of its number.
+pub(crate) mod cache {
+    pub const ENTRIES: u32 = 32;
+    pub const ENTRY_SIZE: u32 = 8;
+    /// One more than the end of the page, or of the next if that is in RAM too. Zero if it is empty.
+    pub const END: i32 = 0;
+    /// What to add to an address there to get a pointer.
+    pub const DELTA: i32 = 4;
+}
 
 /// Offsets from the context to the fields of the [`Pager`], and to the words below it.
 pub(crate) mod pager {
@@ -60,8 +67,10 @@ pub(crate) mod pager {
     pub const SPARE: i32 = START - 24;
     /// The address that the order of pages starts at: the window's, until that is dissolved.
     pub const ORIGIN: i32 = START - 28;
+    /// Where in the pool the address that was last looked for is, or would be.
+    pub const FOUND: i32 = START - 32;
     /// The bytes of all of these.
-    pub const SIZE: u64 = (control::START - ORIGIN) as u64;
+    pub const SIZE: u64 = (control::START - FOUND) as u64;
 }
 
 /// Where an instance keeps what it needs to reach memories that may be paged.
@@ -76,8 +85,8 @@ pub(crate) struct Paging {
 pub(crate) struct Pool {
     /// How many pages it holds.
     pub capacity: u32,
-    /// The offset of the hints, which are indices of pages.
-    pub hints: i32,
+    /// The offset of the [`cache`].
+    pub cache: i32,
     /// The offset of the tags. Each is the address of its page's last byte, and zeros follow them.
     pub tags: i32,
     /// See [`Pager::state_size`].
@@ -101,7 +110,7 @@ impl Paging {
         if memory.contents.is_none() {
             return Ok(Self { buffers, pool: None });
         }
-        let hints = space.take((4 * HINTS).into(), alignment);
+        let cache = space.take((cache::ENTRIES * cache::ENTRY_SIZE).into(), alignment);
         // The last eight bytes are for the zero after the tags, and for padding.
         let state_size = space.used() + import_size.next_multiple_of(alignment) + 8;
         let room = u64::from(ram).checked_sub(state_size);
@@ -114,7 +123,7 @@ impl Paging {
         let has_whole_pages = memory.min.is_multiple_of(PAGE)
             && (memory.fixed_size().is_some() || page_size.is_multiple_of(PAGE));
         let (state_size, flash) = (state_size as u32, Flash::of(module, memory));
-        let pool = Pool { capacity, hints, tags, state_size, has_whole_pages, flash };
+        let pool = Pool { capacity, cache, tags, state_size, has_whole_pages, flash };
         Ok(Self { buffers, pool: Some(pool) })
     }
 }

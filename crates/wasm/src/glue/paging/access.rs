@@ -1,60 +1,62 @@
 //! What a module's own loads, stores and bulk operators call. These trap.
 
-use super::pool::{compare, hint_place, pointer_to, tag_of};
-use super::{Paged, ask, ask_piece, below, give, is_pooled, leave_if, pool, repeat, reserver};
+use super::pool::{cache_entry, tag_of};
+use super::window::is_within;
+use super::{Paged, ask, ask_piece, below, give, is_pooled, leave_if, repeat, reserver};
 use crate::Trap;
 use crate::abi::ALIGNMENT;
 use crate::emit::{Emitter, memory_flags, trap_code};
 use crate::glue::bulk::{self, check_bounds};
-use crate::paging::{BUFFER_SIZE, PAGE, pager};
+use crate::paging::{BUFFER_SIZE, PAGE, cache, pager};
 use crate::program::Routine;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 
-/// The pointer through which to write bytes that are in bounds.
+/// Checks fewer than 2^31 bytes, and gives the pointer through which to write them.
 pub(crate) fn claim(e: &mut Emitter, memory: u32, address: Value, length: Value) -> Value {
     let done = e.b.create_block();
     if let Some(window) = e.env.layout.memories[memory as usize].window {
         let place = e.offset(address, -(window.origin as i32));
-        let (is_within, pointer) = (in_window(e, place, length), e.b.ins().iadd(e.context, place));
+        let (is_within, pointer) = (is_within(e, place, length), e.b.ins().iadd(e.context, place));
         leave_if(e, is_within, |e| _ = e.b.ins().jump(done, &[pointer.into()]));
     }
-    let pointer = ask(e, reserver(e, memory), &[e.context, address, length]);
-    // A memory that the host made may be empty, and have no address.
-    let checked =
-        if is_pooled(e, memory) { pointer } else { e.b.ins().select(length, pointer, e.context) };
-    e.b.ins().trapz(checked, trap_code(Trap::OutOfRam));
+    let pointer = ask_to_locate(e, memory, address, length, true);
     e.b.ins().jump(done, &[pointer.into()]);
     e.b.switch_to_block(done);
     e.b.append_block_param(done, I32)
 }
 
-fn in_window(e: &mut Emitter, place: Value, length: Value) -> Value {
-    let limit = e.get(pager::LIMIT);
-    let (starts, room) = (below(e, place, limit), e.b.ins().isub(limit, place));
-    let ends = e.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, length, room);
-    e.b.ins().band(starts, ends)
+/// The length is below 2^31.
+fn ask_to_locate(
+    e: &mut Emitter,
+    memory: u32,
+    address: Value,
+    length: Value,
+    writes: bool,
+) -> Value {
+    let doubled = e.b.ins().ishl_imm_u(length, 1);
+    let request = e.offset(doubled, writes.into());
+    ask(e, Paged::Locate(memory), &[address, request])
 }
 
-/// Goes on if the hint leads to a span, and gives the pointer to it. If not, goes to `miss`.
-fn follow_hint(e: &mut Emitter, address: Value, length: Value, miss: Block) -> Value {
-    if !pool(e).has_whole_pages {
-        check_bounds(e, 0, address, length);
-    }
-    let hint = hint_place(e, address);
-    let index = e.load(I32, hint, 0);
-    let pointer = pointer_to(e, index, address);
-    let extra = e.offset(length, -1);
-    let (last, to_last) = (e.b.ins().iadd(address, extra), e.b.ins().iadd(pointer, extra));
-    let offset = e.b.ins().isub(to_last, e.context);
-    let last_index = e.b.ins().ushr_imm_u(offset, i64::from(PAGE.ilog2()));
-    for (index, address) in [(index, address), (last_index, last)] {
-        let (is_there, next) = (compare(e, IntCC::Equal, index, address), e.b.create_block());
-        e.b.ins().brif(is_there, next, &[], miss, &[]);
+/// Goes on if the cache has a span, and gives the pointer to it. If not, goes to `miss`.
+///
+/// An entry that ends a little after the span is for the page of its first byte, as the pages
+/// around that one have other places in the cache.
+fn look_up(e: &mut Emitter, address: Value, length: Value, miss: Block) -> Value {
+    let (entry, offset) = cache_entry(e, address);
+    let [end, delta] = [cache::END, cache::DELTA].map(|field| e.load(I32, entry, offset + field));
+    let past = e.b.ins().iadd(address, length);
+    let (is_before, distance) = (below(e, past, end), e.b.ins().isub(end, past));
+    let is_near =
+        e.b.ins().icmp_imm_u(IntCC::UnsignedLessThanOrEqual, distance, i64::from(2 * PAGE));
+    for condition in [is_before, is_near] {
+        let next = e.b.create_block();
+        e.b.ins().brif(condition, next, &[], miss, &[]);
         e.b.switch_to_block(next);
     }
-    pointer
+    e.b.ins().iadd(address, delta)
 }
 
 /// The pointer through which to read a span that is in bounds.
@@ -80,26 +82,40 @@ fn buffers(e: &mut Emitter) -> Value {
     e.offset(e.context, paging.buffers)
 }
 
-pub(super) fn choose(e: &mut Emitter, memory: u32, writes: bool) {
-    let arguments = [e.params[0], e.params[1], e.int(writes.into())];
-    e.return_call(Routine::Paged(Paged::Translate(memory)), &arguments);
-}
-
-pub(super) fn translate(e: &mut Emitter, memory: u32) {
-    let [address, length, writes] = e.word_params();
-    if is_pooled(e, memory) {
-        let miss = e.b.create_block();
-        let pointer = follow_hint(e, address, length, miss);
-        give(e, pointer);
-        e.b.switch_to_block(miss);
-    }
-    check_bounds(e, memory, address, length);
+pub(super) fn locate(e: &mut Emitter, memory: u32) {
+    let [address, request] = e.word_params();
+    let length = e.b.ins().ushr_imm_u(request, 1);
+    let end = e.b.ins().uadd_overflow_trap(address, length, trap_code(Trap::MemoryOutOfBounds));
+    let size = e.size(e.env.layout.memories[memory as usize]);
+    e.trap_if(IntCC::UnsignedGreaterThan, end, size, Trap::MemoryOutOfBounds);
+    let writes = e.b.ins().band_imm_u(request, 1);
     leave_if(e, writes, |e| {
-        let pointer = claim(e, memory, address, length);
+        let pointer = ask(e, reserver(e, memory), &[e.context, address, length]);
+        // A memory that the host made may be empty, and have no address.
+        let is_own = is_pooled(e, memory);
+        let checked = if is_own { pointer } else { e.b.ins().select(length, pointer, e.context) };
+        e.b.ins().trapz(checked, trap_code(Trap::OutOfRam));
         give(e, pointer);
     });
     let pointer = view(e, memory, address, length);
     give(e, pointer);
+}
+
+pub(super) fn request(e: &mut Emitter, memory: u32, request: u8) {
+    let arguments = [e.params[0], e.int(request.into())];
+    e.return_call(Routine::Paged(Paged::Translate(memory)), &arguments);
+}
+
+pub(super) fn translate(e: &mut Emitter, memory: u32) {
+    let [address, request] = e.word_params();
+    let length = e.b.ins().ushr_imm_u(request, 1);
+    if is_pooled(e, memory) {
+        let miss = e.b.create_block();
+        let pointer = look_up(e, address, length, miss);
+        give(e, pointer);
+        e.b.switch_to_block(miss);
+    }
+    e.return_call(Routine::Paged(Paged::Locate(memory)), &[address, request]);
 }
 
 /// The place, address and length that a routine which preserves every register is given.
@@ -123,17 +139,16 @@ pub(super) fn outside(e: &mut Emitter, writes: bool) {
         let widens = below(e, place, extent);
         leave_if(e, widens, |e| _ = e.b.ins().jump(miss, &[]));
     }
-    let pointer = follow_hint(e, address, length, miss);
+    let pointer = look_up(e, address, length, miss);
     give_place(e, pointer);
     e.b.switch_to_block(miss);
-    e.call(Routine::Paged(Paged::Unhinted { writes }), &[]);
+    e.call(Routine::Paged(Paged::Uncached { writes }), &[]);
     e.b.ins().return_(&[]);
 }
 
-pub(super) fn unhinted(e: &mut Emitter, writes: bool) {
+pub(super) fn uncached(e: &mut Emitter, writes: bool) {
     let [_, address, length] = span(e);
-    check_bounds(e, 0, address, length);
-    let pointer = if writes { claim(e, 0, address, length) } else { view(e, 0, address, length) };
+    let pointer = ask_to_locate(e, 0, address, length, writes);
     give_place(e, pointer);
 }
 
@@ -163,36 +178,45 @@ pub(super) fn put(e: &mut Emitter) {
     e.b.ins().return_(&[]);
 }
 
-/// Copies bytes that are in bounds, and returns.
+/// Checks and copies bytes, and returns.
 pub(crate) fn memory_copy(e: &mut Emitter, memories: [u32; 2], [to, from, length]: [Value; 3]) {
     let [target, source] = memories.map(|index| e.env.layout.memories[index as usize]);
     let ahead = e.b.ins().isub(to, from);
+    let gather = |e: &mut Emitter, to: Value| {
+        e.call(Routine::Paged(Paged::Gather(memories[1])), &[e.context, from, length, to]);
+        e.b.ins().return_(&[]);
+    };
     if memories[0] == memories[1] {
         if let Some(window) = target.window {
             let [to, from] = [to, from].map(|it| e.offset(it, -(window.origin as i32)));
             let higher = e.b.ins().umax(to, from);
-            let is_within = in_window(e, higher, length);
+            let is_within = is_within(e, higher, length);
             leave_if(e, is_within, |e| {
                 let [to, from] = [to, from].map(|place| e.b.ins().iadd(e.context, place));
                 bulk::copy(e, to, from, length);
             });
         }
+        check_bounds(e, memories[1], from, length);
         // Pieces are copied from the lowest up, which would overwrite these before they are read.
         let overlaps = below(e, ahead, length);
-        leave_if(e, overlaps, |e| {
-            let both = e.b.ins().iadd(ahead, length);
-            let from = claim(e, memories[0], from, both);
-            let to = e.b.ins().iadd(from, ahead);
-            e.memmove(to, from, length);
+        let (zero, lowest) = (e.int(0), e.b.ins().select(overlaps, from, to));
+        let more = e.b.ins().select(overlaps, ahead, zero);
+        let all = e.b.ins().iadd(length, more);
+        let start = claim(e, memories[0], lowest, all);
+        leave_if(e, more, |e| {
+            let to = e.b.ins().iadd(start, more);
+            e.memmove(to, start, length);
             e.b.ins().return_(&[]);
         });
-    } else if target.contents.is_none() && source.contents.is_none() {
+        return gather(e, start);
+    }
+    if target.contents.is_none() && source.contents.is_none() {
         let [first, second] = [target, source].map(|space| e.locate(space.region).0);
         let are_one = e.b.ins().icmp(IntCC::Equal, first, second);
         let within_one = Routine::MemoryCopy { to: memories[0], from: memories[0] };
         leave_if(e, are_one, |e| e.return_call(within_one, &[to, from, length]));
     }
+    check_bounds(e, memories[1], from, length);
     let to = claim(e, memories[0], to, length);
-    e.call(Routine::Paged(Paged::Gather(memories[1])), &[e.context, from, length, to]);
-    e.b.ins().return_(&[]);
+    gather(e, to);
 }

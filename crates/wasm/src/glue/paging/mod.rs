@@ -21,8 +21,6 @@ use cranelift_codegen::isa::CallConv;
 /// register. A number is the index of a memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Paged {
-    /// `(context, address) -> index`: where its page is in the pool, or would be.
-    Find,
     /// `(context, address) -> (pointer, length)`: as [`Pager::piece`](crate::abi::Pager::piece).
     Piece(u32),
     /// `(context, address, length, to)`: copies bytes out, from the lowest up.
@@ -35,34 +33,40 @@ pub(crate) enum Paged {
     Dissolve,
     /// `(start, end)`: reverses words.
     Reverse,
-    /// `(address, length) -> pointer`, for a span that is only read.
-    Read(u32),
-    /// `(address, length) -> pointer`, for a span that is written.
-    Write(u32),
-    /// `(address, length, writes) -> pointer`: either of those.
+    /// `(address, request) -> pointer`: checks bytes and finds them. See [`Self::request`]. If they
+    /// are only read, they are at most a span.
+    Locate(u32),
+    /// `(address, request) -> pointer`: the same for a span, and quickly.
     Translate(u32),
-    /// `()`: either of those for a place outside the window. It preserves every register, so it
+    /// `(address) -> pointer`: that, with one request, which saves its callers an instruction.
+    Request { memory: u32, request: u8 },
+    /// `()`: that, for a place outside the window. It preserves every register, so it
     /// takes and gives [`pager::PLACE`], and takes [`pager::LENGTH`].
     Outside { writes: bool },
-    /// `()`: the same, when the hint is of no use.
-    Unhinted { writes: bool },
+    /// `()`: the same, when the cache is of no use.
+    Uncached { writes: bool },
     /// `()`: stores what is in the first buffer, with the same arguments. It keeps the window.
     Put,
 }
 
 impl Paged {
+    /// A span's length and whether it is written, as one short immediate.
+    pub fn request(length: u32, writes: bool) -> u8 {
+        (length << 1) as u8 | u8::from(writes)
+    }
+
     pub fn signature(self, env: &ModuleEnv) -> Signature {
         let (mut convention, word) = (env.target.default_call_conv(), env.target.pointer_type());
         let (params, result): (&[_], _) = match self {
-            Self::Find => (&[word, I32], Some(word)),
             Self::Piece(_) => (&[word, I32], Some(I64)),
             Self::Gather(_) => (&[word, I32, I32, word], None),
             Self::Admit | Self::Reserve(_) => (&[word, I32, I32], Some(word)),
             Self::Dissolve => (&[word], None),
             Self::Reverse => (&[word, word], None),
-            Self::Read(_) | Self::Write(_) => (&[I32, word], Some(word)),
-            Self::Translate(_) => (&[I32, word, word], Some(word)),
-            Self::Outside { .. } | Self::Unhinted { .. } | Self::Put => {
+            Self::Locate(_) => (&[I32, I32], Some(word)),
+            Self::Translate(_) => (&[I32, word], Some(word)),
+            Self::Request { .. } => (&[I32], Some(word)),
+            Self::Outside { .. } | Self::Uncached { .. } | Self::Put => {
                 convention = CallConv::PreserveAll;
                 (&[], None)
             }
@@ -73,7 +77,6 @@ impl Paged {
 
 pub(super) fn build(e: &mut Emitter, routine: Paged) {
     match routine {
-        Paged::Find => pool::find(e),
         Paged::Piece(memory) if is_pooled(e, memory) => pool::piece(e),
         Paged::Reserve(memory) if is_pooled(e, memory) => window::reserve(e),
         Paged::Piece(memory) | Paged::Reserve(memory) => forward(e, routine, memory),
@@ -81,11 +84,11 @@ pub(super) fn build(e: &mut Emitter, routine: Paged) {
         Paged::Admit => pool::admit(e),
         Paged::Dissolve => window::dissolve(e),
         Paged::Reverse => window::reverse(e),
-        Paged::Read(memory) => access::choose(e, memory, false),
-        Paged::Write(memory) => access::choose(e, memory, true),
+        Paged::Locate(memory) => access::locate(e, memory),
+        Paged::Request { memory, request } => access::request(e, memory, request),
         Paged::Translate(memory) => access::translate(e, memory),
         Paged::Outside { writes } => access::outside(e, writes),
-        Paged::Unhinted { writes } => access::unhinted(e, writes),
+        Paged::Uncached { writes } => access::uncached(e, writes),
         Paged::Put => access::put(e),
     }
 }

@@ -1,11 +1,11 @@
 //! Finding pages, reading what is not in one, and admitting them.
 
-use super::{Paged, ask, ask_piece, below, give, give_piece, leave_if, pool, repeat, when};
-use crate::emit::Emitter;
-use crate::paging::{HINTS, PAGE, pager};
+use super::{Paged, ask_piece, below, give, give_piece, leave_if, pool, repeat, when};
+use crate::emit::{Emitter, memory_flags};
+use crate::paging::{PAGE, cache, pager};
 use crate::program::{Constant, Routine};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
+use cranelift_codegen::ir::types::{I8, I32};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_mcu::ext::Intrinsic;
 
@@ -40,25 +40,46 @@ pub(super) fn page_at(e: &mut Emitter, index: Value) -> Value {
 }
 
 /// Where an address is, if its page has this index.
-pub(super) fn pointer_to(e: &mut Emitter, index: Value, address: Value) -> Value {
+fn pointer_to(e: &mut Emitter, index: Value, address: Value) -> Value {
     let (page, within) = (page_at(e, index), e.b.ins().band_imm_u(address, i64::from(PAGE - 1)));
     e.b.ins().iadd(page, within)
 }
 
-pub(super) fn hint_place(e: &mut Emitter, address: Value) -> Value {
-    let page = e.b.ins().ushr_imm_u(address, i64::from(PAGE.ilog2()));
-    let slot = e.b.ins().band_imm_u(page, i64::from(HINTS - 1));
-    let hints = e.offset(e.context, pool(e).hints);
-    element(e, hints, slot, 4)
+pub(super) fn index_of(e: &mut Emitter, pointer: Value) -> Value {
+    let offset = e.b.ins().isub(pointer, e.context);
+    e.b.ins().ushr_imm_u(offset, i64::from(PAGE.ilog2()))
 }
 
-/// The first index below `count` that is not `is_before`, or else `count`.
+/// The place of an address's entry in the cache, as a pointer and an offset.
+pub(super) fn cache_entry(e: &mut Emitter, address: Value) -> (Value, i32) {
+    let page = e.b.ins().ushr_imm_u(address, i64::from(PAGE.ilog2()));
+    let slot = e.b.ins().band_imm_u(page, i64::from(cache::ENTRIES - 1));
+    (element(e, e.context, slot, cache::ENTRY_SIZE), pool(e).cache)
+}
+
+pub(super) fn clear_cache(e: &mut Emitter) {
+    let (start, size) =
+        (e.offset(e.context, pool(e).cache), e.int(cache::ENTRIES * cache::ENTRY_SIZE));
+    let zero = e.b.ins().iconst(I8, 0);
+    e.intrinsic(
+        Intrinsic::InlineMemset(e.env.target.pointer_type().bytes() as u8),
+        &[start, zero, size],
+        &[],
+    );
+}
+
+/// Where in the pool an address is, or would be. If it is there, it is then in the cache too.
+pub(super) fn find(e: &mut Emitter, address: Value) -> Value {
+    ask_piece(e, 0, address);
+    e.get(pager::FOUND)
+}
+
+/// The first index in a range that is not `is_before`, or else the range's end.
 fn search(
     e: &mut Emitter,
-    count: Value,
+    first: [Value; 2],
     is_before: impl Fn(&mut Emitter, Value) -> Value,
 ) -> Value {
-    let first = [e.int(0), count];
     let halve = |e: &mut Emitter, [low, high]: [Value; 2]| {
         let sum = e.b.ins().iadd(low, high);
         let middle = e.b.ins().ushr_imm_u(sum, 1);
@@ -68,34 +89,50 @@ fn search(
     repeat(e, first, |e, [low, high]| below(e, low, high), halve)[0]
 }
 
-pub(super) fn find(e: &mut Emitter) {
-    let [context, address] = e.word_params();
-    e.context = context;
+fn search_tags(e: &mut Emitter, address: Value) -> Value {
     let has_window = e.env.layout.memories[0].window.is_some();
     let origin = if has_window { e.get(pager::ORIGIN) } else { e.int(0) };
     let (rank, count) = (e.b.ins().isub(address, origin), e.get(pager::PAGES));
-    let index = search(e, count, |e, index| {
+    let mut lowest = e.int(0);
+    if has_window {
+        let extent = e.get(pager::EXTENT);
+        let known = e.b.ins().umin(rank, extent);
+        lowest = e.b.ins().ushr_imm_u(known, i64::from(PAGE.ilog2()));
+    }
+    search(e, [lowest, count], |e, index| {
         let tag = tag_at(e, index);
         let other = e.b.ins().isub(tag, origin);
         below(e, other, rank)
-    });
-    let hint = hint_place(e, address);
-    e.store(index, hint, 0);
-    give(e, index);
+    })
 }
 
 pub(super) fn piece(e: &mut Emitter) {
     let [context, address] = e.word_params();
     e.context = context;
-    let index = ask(e, Paged::Find, &[context, address]);
-    let last = tag_of(e, address);
-    let distance = e.b.ins().isub(last, address);
-    let in_page = e.offset(distance, 1);
+    let index = search_tags(e, address);
+    let pointer = pointer_to(e, index, address);
+    e.set(pager::FOUND, pointer);
+    let tag = tag_of(e, address);
+    let page_end = e.offset(tag, 1);
     let is_resident = compare(e, IntCC::Equal, index, address);
     leave_if(e, is_resident, |e| {
-        let pointer = pointer_to(e, index, address);
-        give_piece(e, pointer, in_page);
+        let (place, following) = (tag_place(e, index), tag_of(e, page_end));
+        let next = e.load(I32, place, 4);
+        let follows = e.b.ins().icmp(IntCC::Equal, next, following);
+        let last = e.b.ins().select(follows, next, tag);
+        let mut end = e.offset(last, 1);
+        if !pool(e).has_whole_pages {
+            let size = e.size(e.env.layout.memories[0]);
+            end = e.b.ins().umin(end, size);
+        }
+        let (entry, offset) = cache_entry(e, address);
+        let (delta, length) = (e.b.ins().isub(pointer, address), e.b.ins().isub(end, address));
+        let beyond = e.offset(end, 1);
+        e.store(beyond, entry, offset + cache::END);
+        e.store(delta, entry, offset + cache::DELTA);
+        give_piece(e, pointer, length);
     });
+    let in_page = e.b.ins().isub(page_end, address);
 
     // The first run that ends after the address, or else any.
     let (end, start, offset) = match &*pool(e).flash.runs {
@@ -105,8 +142,9 @@ pub(super) fn piece(e: &mut Emitter) {
         }
         [(run, _)] => (e.int(run.end), e.int(run.start), e.int(0)),
         runs => {
-            let (table, count) = (e.constant(Constant::Runs), e.int(runs.len() as u32));
-            let index = search(e, count, |e, index| {
+            let (table, all) =
+                (e.constant(Constant::Runs), [0, runs.len() as u32].map(|it| e.int(it)));
+            let index = search(e, all, |e, index| {
                 let place = element(e, table, index, 4);
                 let end = e.load(I32, place, 0);
                 e.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, end, address)
@@ -129,63 +167,114 @@ pub(super) fn piece(e: &mut Emitter) {
 pub(super) fn gather(e: &mut Emitter, memory: u32) {
     let [context, address, length, to] = e.word_params();
     e.context = context;
-    let copy_piece = |e: &mut Emitter, [address, left, to]: [Value; 3]| {
+    let advance = |e: &mut Emitter, [address, left, to]: [Value; 3]| {
         let (from, found) = ask_piece(e, memory, address);
-        let (part, done) = (e.b.ins().umin(found, left), e.b.create_block());
-        leave_if(e, from, |e| {
-            e.memmove(to, from, part);
-            e.b.ins().jump(done, &[]);
-        });
-        e.clear(to, part, 1);
-        e.b.ins().jump(done, &[]);
-        e.b.switch_to_block(done);
+        let part = e.b.ins().umin(found, left);
+        copy_piece(e, to, from, part);
         [e.b.ins().iadd(address, part), e.b.ins().isub(left, part), e.b.ins().iadd(to, part)]
     };
-    repeat(e, [address, length, to], |_, [_, left, _]| left, copy_piece);
+    repeat(e, [address, length, to], |_, [_, left, _]| left, advance);
     e.b.ins().return_(&[]);
+}
+
+/// For size it calls nothing, so that the module's code can keep floats in registers across it.
+fn copy_piece(e: &mut Emitter, to: Value, from: Value, length: Value) {
+    let (again, done) = (e.b.create_block(), e.b.create_block());
+    if e.env.optimizes_for_speed() {
+        leave_if(e, from, |e| {
+            e.memmove(to, from, length);
+            e.b.ins().jump(done, &[]);
+        });
+        e.clear(to, length, 1);
+        e.b.ins().jump(done, &[]);
+    } else {
+        let (index, zero, write) =
+            (e.b.append_block_param(again, I32), e.int(0), e.b.create_block());
+        let (flags, nothing) = (memory_flags(e.b.func), e.b.ins().iconst(I8, 0));
+        e.b.ins().jump(again, &[zero.into()]);
+        e.b.switch_to_block(again);
+        leave_if(e, from, |e| {
+            let place = e.b.ins().iadd(from, index);
+            let byte = e.b.ins().load(I8, flags, place, 0);
+            e.b.ins().jump(write, &[byte.into()]);
+        });
+        e.b.ins().jump(write, &[nothing.into()]);
+        e.b.switch_to_block(write);
+        let (byte, place) = (e.b.append_block_param(write, I8), e.b.ins().iadd(to, index));
+        e.b.ins().store(flags, byte, place, 0);
+        let next = e.offset(index, 1);
+        let goes_on = below(e, next, length);
+        e.b.ins().brif(goes_on, again, &[next.into()], done, &[]);
+    }
+    e.b.switch_to_block(done);
 }
 
 pub(super) fn admit(e: &mut Emitter) {
     let [context, address, length] = e.word_params();
     e.context = context;
-    let end = e.b.ins().iadd(address, length);
-    let visit = |e: &mut Emitter, [next]: [Value; 1]| {
-        let (index, tag) = (ask(e, Paged::Find, &[context, next]), tag_of(e, next));
-        let is_absent = compare(e, IntCC::NotEqual, index, next);
-        when(e, is_absent, |e| insert(e, index, tag));
-        [e.offset(tag, 1)]
+    let (end, pointer) = (e.b.ins().iadd(address, length), find(e, address));
+    let index = index_of(e, pointer);
+    let visit = |e: &mut Emitter, [next, index]: [Value; 2]| {
+        let (is_absent, tag) = (compare(e, IntCC::NotEqual, index, next), tag_of(e, next));
+        when(e, is_absent, |e| insert(e, index, tag, end));
+        [e.offset(tag, 1), e.offset(index, 1)]
     };
-    repeat(e, [address], |e, [next]| below(e, next, end), visit);
-    let index = ask(e, Paged::Find, &[context, address]);
-    let pointer = pointer_to(e, index, address);
+    repeat(e, [address, index], |e, [next, _]| below(e, next, end), visit);
     give(e, pointer);
 }
 
-/// Puts a page at an index, with what it held so far, or returns null from the routine.
-fn insert(e: &mut Emitter, index: Value, tag: Value) {
-    let count = e.get(pager::PAGES);
-    let capacity = i64::from(pool(e).capacity);
-    let is_full = e.b.ins().icmp_imm_u(IntCC::Equal, count, capacity);
+/// Puts a page at an index, with what it held so far, or returns null from the routine. For speed,
+/// the absent pages that follow it up to `end` come too, so that those above move only once.
+fn insert(e: &mut Emitter, index: Value, tag: Value, end: Value) {
+    let (count, capacity) = (e.get(pager::PAGES), e.int(pool(e).capacity));
+    let (is_full, start) =
+        (e.b.ins().icmp(IntCC::Equal, count, capacity), e.offset(tag, 1 - PAGE as i32));
     leave_if(e, is_full, |e| {
         let null = e.int(0);
         give(e, null);
     });
-    let size = e.int(PAGE);
+    let (is_for_speed, mut added) = (e.env.optimizes_for_speed(), e.int(1));
+    if is_for_speed {
+        // A tag of zero, like one below the window, is far ahead.
+        let [wanted, absent] =
+            [e.offset(end, 2 * PAGE as i32 - 2), tag_at(e, index)].map(|limit| {
+                let distance = e.b.ins().isub(limit, tag);
+                e.b.ins().ushr_imm_u(distance, i64::from(PAGE.ilog2()))
+            });
+        let (wanted, free) = (e.b.ins().umin(wanted, absent), e.b.ins().isub(capacity, count));
+        added = e.b.ins().umin(wanted, free);
+    }
+    let total = e.b.ins().iadd(count, added);
+    e.set(pager::PAGES, total);
     let lift = |e: &mut Emitter, [above]: [Value; 1]| {
-        let (place, to) = (tag_place(e, above), page_at(e, above));
-        let (moved, from) = (e.load(I32, place, -4), e.offset(to, -(PAGE as i32)));
+        let (from, size) = (e.offset(above, -1), e.int(PAGE));
+        let to = e.b.ins().iadd(from, added);
+        let (moved, place) = (tag_at(e, from), tag_place(e, to));
         e.store(moved, place, 0);
+        let [target, source] = [to, from].map(|index| page_at(e, index));
         let alignment = e.env.target.pointer_type().bytes() as u8;
-        e.intrinsic(Intrinsic::Memcpy(alignment), &[to, from, size], &[]);
-        [e.offset(above, -1)]
+        e.intrinsic(Intrinsic::InlineMemcpy(alignment), &[target, source, size], &[]);
+        [from]
     };
     repeat(e, [count], |e, [above]| below(e, index, above), lift);
-    // The page has no tag yet, so this reads what it starts with.
-    let (start, page) = (e.offset(tag, 1 - PAGE as i32), page_at(e, index));
-    e.call(Routine::Paged(Paged::Gather(0)), &[e.context, start, size, page]);
-    let place = tag_place(e, index);
-    e.store(tag, place, 0);
-    let count = e.get(pager::PAGES);
-    let more = e.offset(count, 1);
-    e.set(pager::PAGES, more);
+    if is_for_speed {
+        let has_moved = below(e, index, count);
+        when(e, has_moved, clear_cache);
+    } else {
+        clear_cache(e);
+    }
+    // The pages have no tags yet, so this reads what they start with.
+    let (size, pages) = (e.b.ins().imul_imm_u(added, i64::from(PAGE)), page_at(e, index));
+    e.call(Routine::Paged(Paged::Gather(0)), &[e.context, start, size, pages]);
+    let label = |e: &mut Emitter, [index, tag]: [Value; 2]| {
+        let place = tag_place(e, index);
+        e.store(tag, place, 0);
+        [e.offset(index, 1), e.offset(tag, PAGE as i32)]
+    };
+    if is_for_speed {
+        let past = e.b.ins().iadd(index, added);
+        repeat(e, [index, tag], |e, [index, _]| below(e, index, past), label);
+    } else {
+        label(e, [index, tag]);
+    }
 }

@@ -1,6 +1,6 @@
 //! Opening, widening and dissolving the [window](crate::paging::window).
 
-use super::pool::{compare, page_at, pointer_to, tag_at, tag_place};
+use super::pool::{clear_cache, compare, find, index_of, page_at, tag_at, tag_place};
 use super::{Paged, ask, below, give, leave_if, repeat, when};
 use crate::emit::Emitter;
 use crate::paging::{PAGE, Window, pager};
@@ -35,12 +35,22 @@ fn set_extent(e: &mut Emitter, origin: Value, extent: Value) {
     e.set(pager::LIMIT, limit);
 }
 
+/// Whether bytes are in the window, short of its last page.
+pub(super) fn is_within(e: &mut Emitter, place: Value, length: Value) -> Value {
+    let limit = e.get(pager::LIMIT);
+    let (starts, room) = (below(e, place, limit), e.b.ins().isub(limit, place));
+    let ends = e.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, length, room);
+    e.b.ins().band(starts, ends)
+}
+
 pub(super) fn reserve(e: &mut Emitter) {
     let [context, address, length] = e.word_params();
     e.context = context;
     let window = e.env.layout.memories[0].window.expect("without a window, `Admit` is called");
     let origin = e.int(window.origin);
     let start = e.b.ins().isub(address, origin);
+    let (is_within, pointer) = (is_within(e, start, length), e.b.ins().iadd(context, start));
+    leave_if(e, is_within, |e| give(e, pointer));
     let end = e.b.ins().iadd(start, length);
     if window.origin != 0 {
         let starts_below = e.b.ins().icmp_imm_u(IntCC::SignedLessThan, start, 0);
@@ -49,11 +59,10 @@ pub(super) fn reserve(e: &mut Emitter) {
         when(e, crosses, |e| drop(e.call(Routine::Paged(Paged::Dissolve), &[context])));
     }
     let pointer = ask(e, Paged::Admit, &[context, address, length]);
-    let (extent, limit) = (e.get(pager::EXTENT), e.get(pager::LIMIT));
-    let failed = e.b.ins().icmp_imm_u(IntCC::Equal, pointer, 0);
-    let dissolved = e.b.ins().icmp_imm_u(IntCC::Equal, extent, 0);
-    let within = e.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, end, limit);
-    let stays = [dissolved, within].into_iter().fold(failed, |a, b| e.b.ins().bor(a, b));
+    let extent = e.get(pager::EXTENT);
+    let [failed, dissolved, is_empty] =
+        [pointer, extent, length].map(|it| e.b.ins().icmp_imm_u(IntCC::Equal, it, 0));
+    let stays = [dissolved, is_empty].into_iter().fold(failed, |a, b| e.b.ins().bor(a, b));
     leave_if(e, stays, |e| give(e, pointer));
 
     // The window ends with a page that has not been written. A write that passes over it wastes it.
@@ -96,8 +105,7 @@ pub(super) fn reserve(e: &mut Emitter) {
     };
     let [extent] = repeat(e, [extent], follows, |e, [extent]| [e.offset(extent, PAGE as i32)]);
     set_extent(e, origin, extent);
-    let index = ask(e, Paged::Find, &[context, address]);
-    let pointer = pointer_to(e, index, address);
+    let pointer = find(e, address);
     give(e, pointer);
 }
 
@@ -107,13 +115,15 @@ pub(super) fn dissolve(e: &mut Emitter) {
     e.context = context;
     let (origin, zero) = (e.get(pager::ORIGIN), e.int(0));
     when(e, origin, |e| {
-        let (lowest, count) = (ask(e, Paged::Find, &[context, zero]), e.get(pager::PAGES));
+        let lowest = find(e, zero);
+        let (lowest, count) = (index_of(e, lowest), e.get(pager::PAGES));
         for place in [tag_place, page_at] {
             let [start, middle, end] = [zero, lowest, count].map(|index| place(e, index));
             for range in [[start, middle], [middle, end], [start, end]] {
                 e.call(Routine::Paged(Paged::Reverse), &range);
             }
         }
+        clear_cache(e);
         [pager::ORIGIN, pager::EXTENT, pager::LIMIT]
             .into_iter()
             .for_each(|field| e.set(field, zero));

@@ -8,14 +8,17 @@
 //!                             load context + q; load context + q + 8
 //! ```
 
-use super::accesses::{Access, AccessInfo, Extent};
+mod limit;
+mod spans;
+
+use super::accesses::{Access, AccessInfo};
 use super::address;
 use super::checks::Writer;
 use crate::Trap;
 use crate::emit::{state_flags, trap_code};
 use crate::glue::paging::Paged;
 use crate::layout::Space;
-use crate::paging::{BUFFERS, PAGE, SPAN, Window, pager};
+use crate::paging::{PAGE, Window, pager};
 use crate::program::{ModuleEnv, Program, Routine};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -23,139 +26,15 @@ use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Block, FuncRef, Function, Inst, InstBuilder, Value};
 use cranelift_mcu::analysis::Cfg;
 use cranelift_module::Module as _;
-use rustc_hash::{FxHashMap, FxHashSet};
-
-/// Accesses in one block that share a translation, which goes before the first.
-struct Span {
-    members: Vec<Access>,
-    extent: Extent,
-    writes: bool,
-    /// It is one store, in a loop that counts on the window, and so it must not dissolve that.
-    is_put: bool,
-}
-
-/// A span whose pointer is still good, and what has happened since its translation.
-struct Open {
-    index: usize,
-    /// Something that can be seen from outside, so that a trap for a later access would be early.
-    has_effects: bool,
-    /// A check that a later access may owe its proof to.
-    has_checks: bool,
-    /// An older span was used, whose pointer would go bad if this one were to write.
-    has_older_uses: bool,
-    /// Translations for reading, each of which may take a buffer.
-    reads: u32,
-}
-
-/// The bytes to translate. They start at the index, where that is near, as it cannot have wrapped.
-fn extent_of(access: &Access) -> Extent {
-    match access.extent.length <= SPAN.into() {
-        true => access.extent,
-        false => {
-            Extent { start: access.displacement(), length: access.bytes.into(), ..access.extent }
-        }
-    }
-}
-
-fn is_store(func: &Function, access: &Access) -> bool {
-    func.dfg.insts[access.inst].opcode().can_store()
-}
-
-/// The blocks that may run between a guard and an access that it has proved.
-fn under_guards(func: &Function, accesses: &[Access]) -> FxHashSet<Block> {
-    let guarded = accesses.iter().filter(|access| access.guarded);
-    let guarded: FxHashSet<_> = guarded.filter_map(|it| func.layout.inst_block(it.inst)).collect();
-    if guarded.is_empty() {
-        return guarded;
-    }
-    let cfg = Cfg::of(func);
-    let calls = |&block: &Block| {
-        func.layout.block_insts(block).any(|it| func.dfg.insts[it].opcode().is_call())
-    };
-    let nests =
-        cfg.low_loops(super::guard::MOST_STRIDES as u32).into_iter().map(|lp| cfg.loop_blocks(lp));
-    let nests =
-        nests.filter(|it| it.iter().any(|block| guarded.contains(block)) && !it.iter().any(calls));
-    nests.flatten().copied().collect()
-}
-
-fn plan(func: &Function, accesses: &[Access], memories: &[Space]) -> Vec<Span> {
-    let has_seam = memories[0].window.is_some_and(|window| window.origin != 0);
-    let under_guards = if has_seam { under_guards(func, accesses) } else { FxHashSet::default() };
-    let (mut spans, mut open) = (Vec::<Span>::new(), Vec::<Open>::new());
-    let mut previous: Option<Inst> = None;
-    for access in accesses {
-        let after = |&inst: &Inst| func.layout.next_inst(inst);
-        let between = std::iter::successors(previous.replace(access.inst), after).skip(1);
-        for inst in between.take_while(|&inst| inst != access.inst) {
-            let opcode = func.dfg.insts[inst].opcode();
-            if opcode.is_call() || opcode.is_terminator() {
-                open.clear();
-                break;
-            }
-            for span in &mut open {
-                span.has_effects |= opcode.can_store() || opcode.can_trap();
-                span.has_checks |= opcode.can_trap();
-            }
-        }
-
-        let (extent, writes) = (extent_of(access), is_store(func, access));
-        let is_put = writes
-            && extent.memory == 0
-            && func.layout.inst_block(access.inst).is_some_and(|it| under_guards.contains(&it));
-        let joins = |it: &Open| {
-            let span = &spans[it.index];
-            let hull = span.extent.hull(extent).filter(|hull| hull.length <= SPAN.into())?;
-            let may_grow = !it.has_effects || access.proved && !it.has_checks;
-            let may_write = !is_put && (span.writes || !it.has_older_uses);
-            (span.members[0].root == access.root
-                && (hull == span.extent || may_grow)
-                && (!writes || may_write))
-                .then_some((it.index, hull))
-        };
-        let own = match open.iter().rev().find_map(joins) {
-            _ if access.guarded => None,
-            Some((index, hull)) => {
-                let span = &mut spans[index];
-                span.members.push(*access);
-                (span.extent, span.writes) = (hull, span.writes || writes);
-                Some(index)
-            }
-            None => {
-                open.iter_mut().for_each(|it| it.reads += 1);
-                open.retain(|it| spans[it.index].writes || it.reads < BUFFERS);
-                let index = spans.len();
-                spans.push(Span { members: vec![*access], extent, writes, is_put });
-                open.push(Open {
-                    index,
-                    has_effects: false,
-                    has_checks: false,
-                    has_older_uses: false,
-                    reads: 0,
-                });
-                Some(index)
-            }
-        };
-        for it in &mut open {
-            it.has_effects |= writes;
-            it.has_checks |= !access.proved && own != Some(it.index);
-            it.has_older_uses |= own.is_some_and(|own| own < it.index);
-        }
-        // A store makes copies stale, and its translation may have moved pages.
-        if writes {
-            let stays =
-                |index: usize| own.map_or(spans[index].writes, |own| own == index && !is_put);
-            open.retain(|it| stays(it.index));
-        }
-    }
-    spans
-}
+use rustc_hash::FxHashMap;
+use spans::{Span, extent_of};
 
 struct Lowering<'a, 'b> {
     env: &'a ModuleEnv<'a>,
     program: &'a mut Program,
     writer: Writer<'b>,
     references: FxHashMap<Paged, FuncRef>,
+    limit: limit::Uses,
 }
 
 /// Gives a function's accesses their real addresses, and gives the number of translations.
@@ -165,10 +44,18 @@ pub(super) fn lower(
     func: &mut Function,
     info: &AccessInfo,
 ) -> usize {
+    if info.accesses.is_empty() {
+        return 0;
+    }
     let memories = &env.layout.memories;
-    let spans = plan(func, &info.accesses, memories);
-    let mut it =
-        Lowering { env, program, writer: Writer::new(func), references: FxHashMap::default() };
+    let spans = spans::plan(func, &Cfg::of(func), &info.accesses, memories);
+    let mut it = Lowering {
+        env,
+        program,
+        writer: Writer::new(func),
+        references: FxHashMap::default(),
+        limit: Default::default(),
+    };
     let anchors = address::anchors(&info.accesses);
     for access in info.accesses.iter().filter(|access| access.guarded) {
         let window = memories[0].window.expect("only a window is guarded");
@@ -177,6 +64,10 @@ pub(super) fn lower(
     }
     // Splitting a block takes as long as what follows, so the last comes first.
     spans.iter().rev().for_each(|span| it.span(span));
+    let uses = it.limit;
+    if !uses.loads.is_empty() {
+        limit::promote(func, &uses);
+    }
     spans.len()
 }
 
@@ -237,9 +128,8 @@ impl Lowering<'_, '_> {
             None => {
                 let word = self.env.target.pointer_type();
                 let address = self.writer.offset(first.root, extent.start);
-                let length = self.writer.cursor.ins().iconst(word, extent.length as i64);
-                let routine = if writes { Paged::Write } else { Paged::Read };
-                let call = self.call(routine(extent.memory), &[address, length]);
+                let request = Paged::request(extent.length as u32, writes);
+                let call = self.call(Paged::Request { memory: extent.memory, request }, &[address]);
                 let pointer = self.writer.cursor.func.dfg.first_result(call);
                 if word == I32 { pointer } else { self.writer.cursor.ins().uextend(I32, pointer) }
             }
@@ -292,6 +182,7 @@ impl Lowering<'_, '_> {
     fn branch(&mut self, inst: Inst, place: Value, takes_place: bool) -> (Block, Block) {
         let limit = get(&mut self.writer, pager::LIMIT);
         let cursor = &mut self.writer.cursor;
+        self.limit.loads.extend(cursor.func.dfg.value_def(limit).inst());
         let is_inside = cursor.ins().icmp(IntCC::UnsignedLessThan, place, limit);
         let [inside, outside] = [(); 2].map(|()| cursor.func.dfg.make_block());
         let arguments = takes_place.then(|| {
@@ -310,7 +201,8 @@ impl Lowering<'_, '_> {
         self.writer.cursor.ins().store(flags, place, self.writer.context, pager::PLACE);
         let length = self.writer.int(length);
         self.writer.cursor.ins().store(flags, length, self.writer.context, pager::LENGTH);
-        self.call(routine, &[]);
+        let call = self.call(routine, &[]);
+        self.limit.reads.extend((routine == Paged::Outside { writes: false }).then_some(call));
     }
 
     fn call(&mut self, routine: Paged, arguments: &[Value]) -> Inst {
