@@ -64,3 +64,10 @@ fn webassembly_agrees_with_wasmi() {
     difftest("wasm --target thumbv7em-none-eabihf --count 24");
     difftest("wasm --target thumbv6m-none-eabi --generator pointers --count 24");
 }
+
+#[test]
+fn paged_webassembly_agrees_with_wasmi() {
+    difftest("wasm --target thumbv7em-none-eabihf --generator pointers --ram 3600 --count 18");
+    difftest("wasm --target thumbv7m-none-eabi --ram 16384 --seed 12050 --count 6");
+    difftest("wasm --target msp430-none-elf --ram 8192 --count 6");
+}

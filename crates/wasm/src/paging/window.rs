@@ -44,7 +44,7 @@ impl Window {
             let end = (end.next_multiple_of(PAGE) + PAGE).min(memory.min.next_multiple_of(PAGE));
             Some(end.checked_sub(origin)?).filter(|&extent| extent > 0 && extent <= budget)
         };
-        let with_data = runs.last().and_then(|run| extent_to(run.0.end.max(top)));
+        let with_data = runs.iter().rev().find_map(|run| extent_to(run.0.end.max(top)));
         let extent = with_data.or_else(|| extent_to(top))?;
         Some(Self { origin, extent, spare: (budget - extent) / PAGE })
     }

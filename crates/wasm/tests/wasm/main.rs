@@ -5,6 +5,7 @@ mod bounds;
 mod embedding;
 mod floats;
 mod images;
+mod paged;
 mod refusals;
 mod rust;
 mod scripts;

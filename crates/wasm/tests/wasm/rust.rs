@@ -21,6 +21,22 @@ fn calls_are_futures_that_may_be_nested_dropped_and_forgotten() {
     run(tasks::MODULE, &tasks::options(), include_str!("firmware/tasks.rs"));
 }
 
+#[test]
+fn one_host_serves_both_kinds_of_memory_and_grants_only_its_own_hooks() {
+    let module = br#"(module
+      (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+      (import "wasi_snapshot_preview1" "clock_res_get" (func $clock (param i32 i32) (result i32)))
+      (memory 1024 (pagesize 1)) (data (i32.const 0) "\fb\01\00\00\06") (data (i32.const 507) "link")
+      (func (export "greet") (result i32)
+        (i32.add (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))
+                 (call $clock (i32.const 0) (i32.const 8)))))"#;
+    for ram in [None, Some(1600)] {
+        let mut options = paged::options(ram);
+        options.wasi = true;
+        assert_eq!(run(module, &options, include_str!("firmware/paged.rs")), "linkedloaded");
+    }
+}
+
 /// Runs firmware that has the module both as an object and as an image, and gives its output.
 fn run(source: &[u8], options: &Options, host: &str) -> String {
     let (target, root) = (target(M3, SIZE), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
