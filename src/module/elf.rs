@@ -143,6 +143,9 @@ impl<'a> Writer<'a> {
             let (group, first) = &members[0];
             let symbol = match self.module.items.declarations().get_name(group.name()) {
                 Some(item) => self.symbols[&Referent::Item(item)],
+                None if let Some(&own) = self.symbols.get(&Referent::Name(group.name().into())) => {
+                    own
+                }
                 None => self.add_label(group.name(), (*first, 0)),
             };
             let sections = members.iter().map(|&(_, section)| section).collect();

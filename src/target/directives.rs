@@ -26,7 +26,7 @@ impl Features {
             return None;
         };
         let mut builder =
-            lookup_by_name(if self.thumb { "thumbv4t-none-eabi" } else { "armv4t-none-eabi" })
+            lookup_by_name(if self.thumb { "thumbv7m-none-eabi" } else { "armv4t-none-eabi" })
                 .ok()?;
         builder.set_any_cpu(name).ok()?;
         let Isa::Arm(new) = *builder.finish(Flags::new(settings::builder())).ok()?.isa() else {

@@ -55,11 +55,14 @@ pub struct Assembled {
     pub inline: Inline,
 }
 
+/// A piece's bytes, and the statements that have been added to it.
+type Placed = (Range<u32>, Vec<Line>);
+
 fn run<'a>(
     context: &'a Context,
     pieces: &[Piece],
     near_pools: bool,
-) -> Result<(Assembler<'a>, Vec<(Range<u32>, Vec<Line>)>), Problem> {
+) -> Result<(Assembler<'a>, Vec<Placed>), Problem> {
     let (prefix, mut results) = (format!(".Lasm{}_", context.function), Vec::new());
     let assembler = Assembler::run(context.isa, &context.scope, prefix.clone(), true, |this| {
         results.clear();

@@ -77,7 +77,7 @@ fn errors_have_a_line_and_a_column() {
         ("v1 = pinned", "4:6: `pinned` is not an instruction"),
         ("(v1) = entry", "4:8: `entry` is the first instruction of block0"),
         ("(v1, v2) = add_wide v0, v0", "4:12: here `add_wide` needs 4 operands and 2 results"),
-        ("system assembly \"frob\" \"\"", "4:1: inline assembly \"frob\""),
+        ("system assembly \"frob\" \"\"", "4:1: inline assembly: `frob`"),
         ("return v0", "4:1: here `return` needs 0 operands"),
         ("jump block1", "4:6: block1 is the entry, or is not defined"),
         ("jump block4000000000", "4:6: expected a block numbered below a million"),

@@ -31,6 +31,7 @@ fn files_assemble_as_other_assemblers_have_them() {
     let files = [
         (M4F, "directives"),
         (M4F, "thumb2"),
+        (M4F, "linking"),
         (M0, "thumb1"),
         (A32, "a32"),
         (MSP430, "directives"),
