@@ -4,6 +4,7 @@ use super::inputs::{Definition, Inputs};
 use super::layout::Layout;
 use anyhow::{Context, Result};
 use object::read::elf::{FileHeader as _, Sym as _};
+use object::write::StringId;
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, LittleEndian, Object, ObjectSymbol, elf};
 
@@ -17,7 +18,7 @@ const KINDS: [(&[u8], u32, u32); 2] = [
 ];
 
 pub(super) fn write(inputs: &Inputs, layout: &Layout) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    let (mut bytes, debug) = (Vec::new(), super::debug::sections(inputs, layout)?);
     let mut writer = Writer::new(Endianness::Little, false, &mut bytes);
     writer.reserve_file_header();
     writer.reserve_program_headers(2);
@@ -27,6 +28,11 @@ pub(super) fn write(inputs: &Inputs, layout: &Layout) -> Result<Vec<u8>> {
         let offset = writer.reserve(segment.bytes.len(), 1);
         (writer.add_section_name(KINDS[number].0), writer.reserve_section_index(), offset)
     });
+
+    let debug = Vec::from_iter(debug.iter().map(|(name, bytes)| {
+        writer.reserve_section_index();
+        (writer.add_section_name(name.as_bytes()), writer.reserve(bytes.len(), 1), bytes)
+    }));
 
     let (mut symbols, mut entry) = (Vec::new(), None);
     for (number, object) in inputs.objects.iter().enumerate() {
@@ -93,6 +99,7 @@ pub(super) fn write(inputs: &Inputs, layout: &Layout) -> Result<Vec<u8>> {
         writer.pad_until(offset);
         writer.write(&segment.bytes);
     }
+    debug.iter().for_each(|(.., bytes)| writer.write(bytes));
     writer.write_null_symbol();
     symbols.iter().for_each(|symbol| writer.write_symbol(symbol));
     writer.write_strtab();
@@ -100,20 +107,33 @@ pub(super) fn write(inputs: &Inputs, layout: &Layout) -> Result<Vec<u8>> {
     writer.write_null_section_header();
     for (number, segment) in layout.segments.iter().enumerate() {
         writer.write_section_header(&SectionHeader {
-            name: Some(sections[number].0),
-            sh_type: elf::SHT_PROGBITS,
             sh_flags: KINDS[number].1.into(),
             sh_addr: segment.start.into(),
-            sh_offset: sections[number].2 as u64,
-            sh_size: segment.bytes.len() as u64,
-            sh_link: 0,
-            sh_info: 0,
             sh_addralign: 2,
-            sh_entsize: 0,
+            ..header_of(sections[number].0, sections[number].2, &segment.bytes)
         });
+    }
+    for &(name, offset, bytes) in &debug {
+        writer.write_section_header(&header_of(name, offset, bytes));
     }
     writer.write_symtab_section_header(1 + symbols.partition_point(is_local) as u32);
     writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();
     Ok(bytes)
+}
+
+/// The header of a section that is not loaded.
+fn header_of(name: StringId, offset: usize, bytes: &[u8]) -> SectionHeader {
+    SectionHeader {
+        name: Some(name),
+        sh_type: elf::SHT_PROGBITS,
+        sh_flags: 0,
+        sh_addr: 0,
+        sh_offset: offset as u64,
+        sh_size: bytes.len() as u64,
+        sh_link: 0,
+        sh_info: 0,
+        sh_addralign: 1,
+        sh_entsize: 0,
+    }
 }

@@ -1,5 +1,6 @@
 //! A static linker that is just enough for the simulated boards.
 
+mod debug;
 mod executable;
 mod inputs;
 mod layout;
