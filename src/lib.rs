@@ -56,5 +56,5 @@ pub use module::{
     Denormals, FunctionError, McuBuilder, McuModule, SectionGroup, SourceAbi, Temperature,
     Visibility,
 };
-pub use pipeline::pass_names;
+pub use pipeline::{Assembled, pass_names};
 pub use target::{Target, TargetBuilder, TargetError, lookup, lookup_by_name};

@@ -85,6 +85,13 @@ pub(super) fn write(module: &McuModule, units: dwarf::Units) -> (ObjectProduct, 
         stack::write_call_graph(&mut writer);
     }
     dwarf::write(&mut writer, units);
+    for added in &module.sources.sections {
+        let section = writer.add_unloaded(&added.name, SectionKind::Debug, added.bytes.clone());
+        for &(offset, function) in &added.addresses {
+            let symbol = writer.start_of(function);
+            writer.add_address(section, offset as usize, (symbol, 0));
+        }
+    }
     let number = |id| writer.sections.partition_point(|&earlier| earlier < id);
     let links = writer.links.iter().map(|&(from, to)| (number(from), number(to))).collect();
     let pending = headers::Pending { links, groups: writer.add_groups() };

@@ -14,6 +14,7 @@ use std::path::Path;
 #[derive(Default)]
 pub(super) struct Sources {
     pub units: Units,
+    pub sections: Vec<DebugSection>,
     pub positions: FxHashMap<SourceLoc, SourcePosition>,
     described: FxHashMap<FuncId, FunctionInfo>,
     /// For the functions that have been through the program stage.
@@ -27,6 +28,13 @@ impl Sources {
     }
 }
 
+/// What was given to [`McuModule::add_debug_section`].
+pub(super) struct DebugSection {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    pub addresses: Vec<(u32, FuncId)>,
+}
+
 impl McuModule {
     /// Adds a source file, and so asks for line tables. The first one names the compilation unit.
     pub fn add_source_file(&mut self, path: &Path) -> SourceFile {
@@ -37,6 +45,16 @@ impl McuModule {
     /// Says what a source location means, in every function of the module.
     pub fn describe_location(&mut self, location: SourceLoc, position: SourcePosition) {
         self.sources.positions.insert(location, position);
+    }
+
+    /// Adds a section that is not loaded, with the 32-bit address of a function's code at each of
+    /// some offsets. If its name starts with `.debug_`, linkers may still drop those functions.
+    ///
+    /// # Panics
+    ///
+    /// Writing the module panics unless each function is defined, and each address is within `bytes`.
+    pub fn add_debug_section(&mut self, name: &str, bytes: Vec<u8>, addresses: Vec<(u32, FuncId)>) {
+        self.sources.sections.push(DebugSection { name: name.into(), bytes, addresses });
     }
 
     /// Says where a function starts.

@@ -67,6 +67,9 @@ pub fn run<B: Emit>(backend: &B, funcs: &mut [&mut Function<B::Inst>]) -> Vec<Fu
         let mut origin = items[index].origin.beside();
         if let Some(notes) = notes {
             notes.outline(&mut origin, &items[body.clone()]);
+        } else if let Some(Pseudo::Call(_)) = items[body.end - 1].inst.as_pseudo() {
+            // The call returns to here, so a back trace needs its location.
+            origin.location = items[body.end - 1].origin.location;
         }
         items.splice(body, [Item { inst: call_to(symbol), origin }]);
     }

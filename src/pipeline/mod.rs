@@ -1,5 +1,6 @@
 //! The way from CLIF to bytes.
 
+mod assemble;
 mod batch;
 mod passes;
 #[cfg(test)]
@@ -7,6 +8,8 @@ pub(crate) mod tests;
 mod trace;
 
 pub(crate) use batch::{Batch, Member};
+
+pub use assemble::Assembled;
 
 use crate::code::{CompiledFunction, Options, Symbol};
 use crate::ext::{Extensions, FramePointer};

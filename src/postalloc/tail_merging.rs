@@ -4,7 +4,7 @@
 
 use super::simplify_cfg;
 use crate::ir::Block;
-use crate::machine::{BlockData, Exit, Footprint, Function, Inst, Item, Origin};
+use crate::machine::{BlockData, Exit, Footprint, Function, Inst, Item, Origin, Pseudo};
 use crate::target::model::Goal;
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -105,8 +105,17 @@ fn share_tail<I: Inst>(func: &mut Function<I>, blocks: &[Block]) {
     func.merge_notes(blocks, length);
     for &block in blocks {
         let data = &mut func.blocks[block];
+        let mut items = data.items.split_off(data.items.len() - length);
+        // A back trace must not name one of several calls as if it were the only one.
+        for (item, other) in items.iter_mut().zip(&shared.items) {
+            let is_call =
+                matches!(item.inst.as_pseudo(), Some(Pseudo::Call(_) | Pseudo::Trap { .. }));
+            if is_call && func.notes.is_none() && item.origin.location != other.origin.location {
+                item.origin.location = Default::default();
+            }
+        }
         shared = BlockData {
-            items: data.items.split_off(data.items.len() - length),
+            items,
             exit: std::mem::replace(&mut data.exit, Exit::Goto),
             succs: std::mem::replace(&mut data.succs, [tail].into_iter().collect()),
             frequency: shared.frequency + data.frequency,

@@ -8,7 +8,7 @@ use crate::layout::Emit;
 use crate::machine::{Call, Callee, Exit, Function, Inst, Pseudo};
 use rustc_hash::FxHashMap;
 
-/// Runs once the frame is built: a handler never returns, so its call needs nothing saved.
+/// Runs once the frame is built: a handler never returns, so its call needs no frame.
 pub fn redirect<I: Inst>(func: &mut Function<I>) {
     let Some(prefix) = &func.frame.traps_to else { return };
     let mut handlers = FxHashMap::default();
@@ -48,6 +48,7 @@ pub fn add_islands<B: Emit>(backend: &B, func: &mut Function<B::Inst>) {
 
 fn only_calls<I: Inst>(func: &Function<I>, block: Block) -> bool {
     let data = &func.blocks[block];
+    // A function with no frame saves its return address first.
     data.exit == Exit::Leave
-        && matches!(&data.items[..], [item] if matches!(item.inst.as_pseudo(), Some(Pseudo::Call(_))))
+        && matches!(&data.items[..], [item] | [_, item] if matches!(item.inst.as_pseudo(), Some(Pseudo::Call(_))))
 }

@@ -126,10 +126,14 @@ fn inline_into(
     // Cranelift drops the source locations, and does not renumber the names of variables.
     let mut func = context.func;
     let mut copies = vec![Vec::new(); policy.chosen.len()];
+    let mut last_choice = None;
     for copy in (first_copy..func.dfg.num_insts()).map(Inst::new) {
         let &[DebugTag::User(choice), DebugTag::User(inst)] = func.debug_tags.get(copy) else {
             continue;
         };
+        if last_choice.replace(choice) != Some(choice) {
+            program.inlined.push([(functions[index].id, policy.chosen[choice as usize].call); 2]);
+        }
         let (callee, inst) =
             (&functions[policy.chosen[choice as usize].callee], Inst::from_u32(inst));
         copies[choice as usize].extend(tracker.as_ref().map(|_| (inst, copy)));

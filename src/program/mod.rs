@@ -17,7 +17,8 @@ use cranelift_codegen::ir::{Function, Inst};
 use cranelift_codegen::settings::OptLevel;
 use cranelift_module::FuncId;
 
-/// An instruction that inlining has made, and then the one that it is a copy of.
+/// An instruction that inlining has made, and then the one that it is a copy of. Before the copies
+/// for each call comes that call, which has become a jump to them, as a copy of itself.
 pub type Inlined = [(FuncId, Inst); 2];
 
 /// A module's functions, while passes work across them.

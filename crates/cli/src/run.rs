@@ -66,9 +66,11 @@ impl Arguments {
                     if is_module && self.files.len() == 1 {
                         let triple = self.target.target.as_deref().unwrap_or(DEFAULT_TRIPLE);
                         let target = &self.target.with_triple(Some(triple.into()));
-                        return self
-                            .command
-                            .run(&source, &Request { target, ..request }, |it| self.simulate(it));
+                        return self.command.run(
+                            &source,
+                            &Request { target, ..request },
+                            |it, keep| self.simulate(it, keep),
+                        );
                     }
                     has_module |= is_module;
                     let own = source.target(&request)?;
@@ -90,7 +92,7 @@ impl Arguments {
         let targets = asked.transpose()?.into_iter().chain(target);
         let target = targets.reduce(more_capable).expect("one of the two is there");
         let program = objects.into_iter().fold(Program::new(&target), Program::object);
-        let outcome = self.simulate(program)?;
+        let (outcome, _) = self.simulate(program, true)?;
         output::print(outcome.output)?;
         match outcome.end {
             End::Exit(status) => Ok(exit_code(status)),
@@ -98,10 +100,13 @@ impl Arguments {
         }
     }
 
-    fn simulate(&self, program: Program) -> Result<Outcome> {
+    fn simulate(&self, program: Program, keep: bool) -> Result<(Outcome, Vec<u8>)> {
         let image = program.link()?.timeout(Duration::from_secs(self.timeout.into()));
-        self.keep_image.iter().try_for_each(|path| output::write(path, image.elf()))?;
-        image.run()
+        self.keep_image
+            .iter()
+            .filter(|_| keep)
+            .try_for_each(|path| output::write(path, image.elf()))?;
+        Ok((image.run()?, image.elf().into()))
     }
 }
 

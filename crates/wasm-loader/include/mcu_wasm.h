@@ -64,6 +64,35 @@ static inline int mcu_wasm_in_bounds(const mcu_wasm_region *memory, uint32_t add
     return length <= memory->size && address <= memory->size - length;
 }
 
+/* Where an instance's last trap happened, and the buffer that its frames were copied to, if any. */
+typedef struct __attribute__((may_alias)) { mcu_wasm_address address, trace; } mcu_wasm_record;
+typedef mcu_wasm_trap mcu_wasm_recorder(mcu_wasm_trap, uint32_t *trace, void *stack);
+
+/* A buffer starts with five words: the recorder, the room after them, and a trap's address, number
+   and bytes of stack. */
+static inline void mcu_wasm_set_trace(mcu_wasm_record *record, uintptr_t recorder, uint32_t *buffer, size_t size) {
+    record->trace = 0;
+    if (size < 20) return;
+    buffer[0] = recorder, buffer[1] = (size - 20) & ~(size_t)3;
+    buffer[2] = buffer[3] = buffer[4] = 0;
+    record->trace = (uintptr_t)buffer;
+}
+
+static inline void mcu_wasm_print_hex(uint32_t value, int digits, int (*put)(int)) {
+    while (digits--) put("0123456789abcdef"[value >> 28]), value <<= 4;
+}
+
+/* Writes the word that `clif-mcu trap` takes. `base` is where an image is, or zero. */
+static inline void mcu_wasm_print_record(const mcu_wasm_record *record, uint32_t base, int (*put)(int)) {
+    const uint32_t *trace = (const uint32_t *)(uintptr_t)record->trace;
+    mcu_wasm_print_hex(record->address - base, 8, put);
+    if (!trace || trace[2] != record->address) return;
+    for (int word = 2; word < 5; word++) put(':'), mcu_wasm_print_hex(word == 2 ? base : trace[word], 8, put);
+    put(':');
+    for (uint32_t at = 0; at < trace[1] && at < trace[4]; at++)
+        mcu_wasm_print_hex((uint32_t)((const uint8_t *)(trace + 5))[at] << 24, 2, put);
+}
+
 /* Not a trap: the task waits, and can be resumed. An import gives this to make it wait. */
 enum { MCU_WASM_SUSPENDED = 254 };
 

@@ -135,7 +135,9 @@ enum {
     MCU_WASM_STACK_TOP,
     MCU_WASM_RESUME,
     MCU_WASM_START,
-    MCU_WASM_LEAST_TASK_STACK_SIZE
+    MCU_WASM_LEAST_TASK_STACK_SIZE,
+    MCU_WASM_TRAP_RECORD,
+    MCU_WASM_RECORDER
 };
 
 /* One of those words, or zero if the image lacks it. */
@@ -156,6 +158,26 @@ static inline void mcu_wasm_reset_stack(const mcu_wasm_instance *instance) {
     uintptr_t ram = (uintptr_t)(instance->control + 1) - image->context_offset;
     uint32_t top = mcu_wasm_extension(image, MCU_WASM_STACK_TOP);
     if (top) *(mcu_wasm_address *)(ram + mcu_wasm_extension(image, MCU_WASM_STACK_POINTER)) = top;
+}
+
+/* Null for an image from a compiler that recorded no traps. The next two then do nothing. */
+static inline mcu_wasm_record *mcu_wasm_trap_record(const mcu_wasm_instance *instance) {
+    uint32_t below = mcu_wasm_extension(instance->image, MCU_WASM_TRAP_RECORD);
+    return below ? (mcu_wasm_record *)((uintptr_t)(instance->control + 1) - below) : NULL;
+}
+
+/* Has each trap copy the innermost frames of the native stack to `size` bytes at `buffer`, for a
+   back trace. A size of zero stops that. */
+static inline void mcu_wasm_record_traps(const mcu_wasm_instance *instance, uint32_t *buffer, size_t size) {
+    mcu_wasm_record *record = mcu_wasm_trap_record(instance);
+    uintptr_t recorder = (uintptr_t)instance->image + mcu_wasm_extension(instance->image, MCU_WASM_RECORDER);
+    if (record) mcu_wasm_set_trace(record, recorder, buffer, size);
+}
+
+/* Writes all that is known of the last trap as one word, for `clif-mcu trap`. */
+static inline void mcu_wasm_print_trap(const mcu_wasm_instance *instance, int (*put)(int)) {
+    const mcu_wasm_record *record = mcu_wasm_trap_record(instance);
+    if (record) mcu_wasm_print_record(record, (uintptr_t)instance->image, put);
 }
 
 /* Readies a task to call the thunk at a place. */

@@ -5,6 +5,7 @@
 //! Every field is 32 bits wide, even where addresses are narrower.
 
 pub use crate::task::Task;
+pub use crate::trace::{Trace, TrapRecord};
 
 /// The first bytes of an image.
 pub const MAGIC: [u8; 4] = *b"\0mcu";
@@ -83,6 +84,10 @@ pub enum Extension {
     Start,
     /// The size of a task's stack with which every call succeeds that does not recurse.
     LeastTaskStackSize,
+    /// The distance from the [`TrapRecord`] up to the context.
+    TrapRecord,
+    /// The place of the routine that fills in a [`Trace`].
+    Recorder,
 }
 
 impl Extension {
@@ -90,7 +95,7 @@ impl Extension {
     pub const NAME: &[u8] = b"\xff\0";
 
     /// The number of words that the compiler writes.
-    pub const COUNT: usize = Self::LeastTaskStackSize as usize + 1;
+    pub const COUNT: usize = Self::Recorder as usize + 1;
 }
 
 /// A memory or a table. Sizes count bytes for the one, and elements for the other.
@@ -148,7 +153,7 @@ pub struct Control {
     pub fuel: u32,
     /// Set by the host, at any time, to interrupt the module. The trap clears it.
     pub interrupt: u32,
-    /// How far the stack may be below the outermost call, at a check.
+    /// What the outermost call works the stack limit out from.
     pub stack_allowance: u32,
     /// The stack pointer at which a check fails.
     pub stack_limit: u32,

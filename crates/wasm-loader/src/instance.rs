@@ -4,8 +4,10 @@ mod asynchronous;
 
 pub use asynchronous::AsyncHost;
 
-use crate::abi::{Control, Extension, Header, ImportedFunction, WASI_HOOKS, slot_count};
-use crate::{AnyMemory, Error, Image, ImportName, Trap};
+use crate::abi::{
+    Control, Extension, Header, ImportedFunction, TrapRecord, WASI_HOOKS, slot_count,
+};
+use crate::{AnyMemory, Backtrace, Error, Image, ImportName, Trap, trace};
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::ptr::{self, NonNull};
@@ -111,6 +113,10 @@ pub struct Instance<'a, H> {
     context: NonNull<u8>,
     /// The addresses that tasks may use.
     stack: Range<usize>,
+    /// Null in an image from a compiler that recorded no traps.
+    record: *mut TrapRecord,
+    /// The address of the buffer for traps, or zero.
+    trace: u32,
     borrows: PhantomData<(&'a mut [u64], &'a [Import<H>])>,
 }
 
@@ -227,7 +233,11 @@ impl<'a> Image<'a> {
             // SAFETY: as above.
             unsafe { start.cast().add(index).write(slot) };
         }
-        let mut instance = Instance { image: self, context, stack: 0..0, borrows: PhantomData };
+        let record = self.extension(Extension::TrapRecord);
+        let record =
+            record.map_or(ptr::null_mut(), |below| context.as_ptr().wrapping_sub(below).cast());
+        let mut instance =
+            Instance { image: self, context, stack: 0..0, record, trace: 0, borrows: PhantomData };
         instance.set_fuel(fuel);
         Ok(instance)
     }
@@ -278,6 +288,21 @@ impl<'a, H> Instance<'a, H> {
             let offset = self.image.extension(Extension::StackPointer).unwrap_or(0);
             // SAFETY: the compiler says that the global is there.
             unsafe { self.start().add(offset).cast::<u32>().write(top as u32) }
+        }
+    }
+
+    /// Has each trap copy the innermost frames of the native stack to `buffer`, for a back trace.
+    pub fn record_traps(&mut self, buffer: &'a mut [u32]) {
+        if let Some(recorder) = self.image.extension(Extension::Recorder) {
+            self.trace = trace::prepare(buffer, self.image.place(recorder));
+        }
+    }
+
+    /// Where the last trap happened, unless the image is from a compiler that recorded none.
+    pub fn backtrace(&self) -> Option<Backtrace<'_>> {
+        // SAFETY: the record is within the borrowed RAM, and the buffer is borrowed too.
+        unsafe {
+            Some(Backtrace::new(self.record.as_ref()?.address, self.image.place(0), self.trace))
         }
     }
 
@@ -340,12 +365,12 @@ impl<'a, H> Instance<'a, H> {
     }
 
     unsafe fn run(&mut self, host: &mut H, code: usize, arguments: [usize; 3]) -> Result<(), Trap> {
-        let control = self.control();
+        let (control, record, buffer) = (self.control(), self.record, self.trace);
         let mut caller = Caller { host, instance: self.lend() };
         // SAFETY: the control block is within the borrowed RAM, and the caller vouches for the rest.
         Trap::check(unsafe {
             let outer = mem::replace(&mut (*control).user, address(&raw mut caller) as u32);
-            let status = call_entry(code, arguments);
+            let status = trace::recording(record, buffer, || call_entry(code, arguments));
             (*control).user = outer;
             status
         })

@@ -39,6 +39,8 @@ mod instance;
 mod memory;
 #[expect(unsafe_code, reason = "it calls native code")]
 mod task;
+#[expect(unsafe_code, reason = "it reaches into an instance")]
+mod trace;
 mod trap;
 
 pub use cpu::Cpu;
@@ -47,6 +49,7 @@ pub use instance::{
     AsyncHost, Binding, HostFunction, Import, Instance, Interrupter, Limits, ReentrantImport,
 };
 pub use memory::{AnyMemory, GuestMemory};
+pub use trace::Backtrace;
 pub use trap::Trap;
 
 /// [`Trap`] and the types of [`abi`], in C.
@@ -57,3 +60,6 @@ pub const RUST_MEMORY: &str = include_str!("memory.rs");
 
 /// The source of [`abi::Task`] and of what runs one, for generated bindings.
 pub const RUST_TASK: &str = include_str!("task.rs");
+
+/// The source of [`Backtrace`] and of what it is made from, for generated bindings.
+pub const RUST_TRACE: &str = include_str!("trace.rs");

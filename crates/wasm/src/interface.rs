@@ -28,6 +28,8 @@ pub struct Interface {
     pub least_stack_size: u32,
     /// If the module is suspendable, the same for the stack that a task is given.
     pub least_task_stack_size: Option<u32>,
+    /// The offset of the [`TrapRecord`](abi::TrapRecord).
+    pub trap_record: i32,
     /// The module's own stack pointer, if it has one.
     pub stack_pointer: Option<StackPointer>,
     /// The imports, in order.
@@ -163,6 +165,7 @@ impl Interface {
             is_paged: layout.pool().is_some(),
             least_stack_size: 0,
             least_task_stack_size: None,
+            trap_record: layout.trap_record,
             stack_pointer: StackPointer::find(module, layout),
             imports,
             exports,
@@ -201,6 +204,11 @@ impl Interface {
             Linking::Static => format!("{}_thunk_{}", self.name, export.identifier),
             Linking::Dynamic => self.export_symbol(export),
         }
+    }
+
+    /// The symbol of the routine that fills in a [`Trace`](abi::Trace).
+    pub fn recorder_symbol(&self) -> String {
+        format!("{}_recorder", self.name)
     }
 
     /// The symbol of `status init(instance, instance_size, stack_size)`.

@@ -4,13 +4,14 @@
 //! records), globals, the control block, and the first memory. Offsets count from the context,
 //! which is the start of that memory, so the state that is used most is nearest to it.
 
-use crate::abi::{ALIGNMENT, Control, ImportedFunction, Region};
+use crate::abi::{ALIGNMENT, Control, ImportedFunction, Region, TrapRecord};
 use crate::paging::{self, Paging, Pool, Window, pager};
 use crate::parse::{self, Item, Module, Origin};
 use crate::summary::CodeSummary;
 use crate::{Error, Linking, Options, Result, StackPointer, types};
 use cranelift_codegen::settings::OptLevel;
 use cranelift_mcu::Target;
+use cranelift_mcu::target::Isa;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
 use wasmparser::{DataKind, ElementKind, ExternalKind, TypeRef};
@@ -54,7 +55,9 @@ pub(crate) mod funcref {
     pub const CODE: i32 = 8;
     /// Its thunk, through which other instances call it.
     pub const THUNK: i32 = 12;
-    pub const SIZE: u32 = 16;
+    /// The way into its instance, for that thunk.
+    pub const ENTER: i32 = 16;
+    pub const SIZE: u32 = 20;
 }
 
 /// Where something is, for the host as for the code.
@@ -120,6 +123,11 @@ pub(crate) struct Layout {
     pub elements: Vec<Option<Passive>>,
     /// The record of each function that can be referred to.
     pub funcrefs: BTreeMap<u32, i32>,
+    /// The offset of the [`TrapRecord`].
+    pub trap_record: i32,
+    /// The offset of a word that says whether the host has float registers, if the module uses none
+    /// but must restore them: an import that traps skips its own epilogue.
+    pub host_fpu: Option<i32>,
     /// In a suspendable module, the offset of the address of the task that is running.
     pub task: Option<i32>,
     pub paging: Option<Paging>,
@@ -164,6 +172,12 @@ impl Layout {
         if is_paged {
             space.take(pager::SIZE, 4);
         }
+        // These come first, as the gate reaches them by short offsets.
+        let trap_record = space.take(size_of::<TrapRecord>() as u64, 4);
+        let imports_can_trap = options.linking == Linking::Static
+            && module.imports.iter().any(|import| matches!(import.ty, TypeRef::Func(_)));
+        let lacks_fpu = matches!(target.isa(), Isa::Arm(_)) && !target.model().f32;
+        let host_fpu = (imports_can_trap && lacks_fpu).then(|| space.take(4, 4));
         // Imports are placed last, and until then their places hold their indices.
         let import = |index: usize| Place::Imported(index as i32);
 
@@ -318,6 +332,8 @@ impl Layout {
             data,
             elements,
             funcrefs,
+            trap_record,
+            host_fpu,
             task,
             state_size,
             context_offset,
@@ -353,6 +369,14 @@ impl Layout {
             Some(pool) => (pool.capacity * paging::PAGE, pool.capacity * paging::PAGE),
             None => self.first_memory().map_or((0, 0), |memory| (memory.min, memory.max)),
         }
+    }
+
+    pub fn trap_address(&self) -> i32 {
+        self.trap_record + offset_of!(TrapRecord, address) as i32
+    }
+
+    pub fn trace(&self) -> i32 {
+        self.trap_record + offset_of!(TrapRecord, trace) as i32
     }
 
     /// The memory that starts at the context, unless there is none or it is imported.

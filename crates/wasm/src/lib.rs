@@ -21,6 +21,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod backtrace;
 mod bindings;
 mod bounds;
 mod component;
@@ -47,7 +48,7 @@ pub use bounds::Statistics;
 pub use component::core_module;
 pub use cranelift_mcu_wasm_loader::{Trap, abi};
 pub use error::{Error, Result, TextError};
-pub use image::compile_image;
+pub use image::{compile_image, compile_image_with_symbols};
 pub use interface::{Export, ExternType, Import, Interface};
 pub use layout::Place;
 pub use options::{Helpers, Linking, Options};

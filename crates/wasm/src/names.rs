@@ -22,3 +22,17 @@ impl<'a> Names<'a> {
         }
     }
 }
+
+/// A function's name as part of a symbol. What linkers, assemblers or terminals would take for more
+/// than text is written as `%` and two hexadecimal digits, as is the start of a trap handler's name.
+pub(crate) fn symbol(name: &str) -> String {
+    let is_reserved = name.strip_prefix("trap").is_some_and(|rest| rest.parse::<u32>().is_ok());
+    let escape = |(index, c): (usize, char)| {
+        let text = c.to_string();
+        match c.is_control() || "%@\"\\".contains(c) || is_reserved && index == 0 {
+            true => text.bytes().map(|byte| format!("%{byte:02X}")).collect(),
+            false => text,
+        }
+    };
+    name.char_indices().map(escape).collect()
+}

@@ -41,6 +41,12 @@ pub struct Options {
     /// How many handles to resources a component's guest may hold at once, and its host too.
     /// The default is 16.
     pub handles: u16,
+    /// Give each place that can trap, and each call, an address of its own, so that a back trace
+    /// never has to list candidates or lose a frame to a jump. It costs flash.
+    pub exact_traps: bool,
+    /// Turn the module's DWARF into line tables for the native code. It implies
+    /// [`Self::exact_traps`], and keeps every function apart.
+    pub debug: bool,
     /// Accept the multi-memory proposal. Only the first memory can grow.
     pub multi_memory: bool,
     /// Keep the text for [`Compiled::clif`](crate::Compiled::clif) and
@@ -51,6 +57,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub(crate) fn has_exact_traps(&self) -> bool {
+        self.exact_traps || self.debug
+    }
+
     pub(crate) fn after_stage(&self, stage: &'static str) {
         self.observer.iter().for_each(|observer| observer.after_stage(stage));
     }
@@ -73,6 +83,8 @@ impl Default for Options {
             suspendable: false,
             interrupt_stack: 256,
             handles: 16,
+            exact_traps: false,
+            debug: false,
             multi_memory: false,
             listing: false,
             observer: None,

@@ -31,6 +31,12 @@ pub(crate) struct Module<'a> {
     pub elements: Vec<Element<'a>>,
     pub data: Vec<Data<'a>>,
     pub names: Names<'a>,
+    /// The sections of DWARF, by name.
+    pub dwarf: Vec<(&'a str, &'a [u8])>,
+    /// Where the code section's contents start.
+    pub code_start: u32,
+    /// Where each function starts whose body is in the input, and was not added to it.
+    pub body_offsets: FxHashMap<u32, u32>,
 }
 
 /// A table or memory, with its place among the imports if it is one.
@@ -172,11 +178,19 @@ impl<'a> Module<'a> {
                 Payload::CustomSection(section) => {
                     if let wasmparser::KnownCustom::Name(names) = section.as_known() {
                         module.names.read(names);
+                    } else if section.name().starts_with(".debug_") {
+                        module.dwarf.push((section.name(), section.data()));
                     }
+                }
+                Payload::CodeSectionStart { unchecked_range, .. } => {
+                    module.code_start = unchecked_range.start as u32
                 }
                 Payload::CodeSectionEntry(body) => {
                     let ty = declared.next().expect("a valid module declares every body");
                     let ty = module.canonical[ty as usize];
+                    module
+                        .body_offsets
+                        .insert(module.functions.len() as u32, body.range().start as u32);
                     module.functions.push(Function { ty, origin: Origin::Defined(body) });
                 }
                 _ => {}
@@ -198,6 +212,10 @@ impl<'a> Module<'a> {
             TypeRef::Tag(_) => unreachable!("tags do not validate"),
         }
         self.imports.push(import);
+    }
+
+    pub fn body_offset(&self, function: u32) -> Option<u32> {
+        self.body_offsets.get(&function).copied()
     }
 
     pub fn function_type(&self, function: u32) -> &FuncType {

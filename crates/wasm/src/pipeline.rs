@@ -1,6 +1,8 @@
 //! The way from a module to an object.
 
+use crate::backtrace::{self, Places, Source};
 use crate::emit::{Site, trap_code};
+use crate::glue::gate;
 use crate::layout::Layout;
 use crate::parse;
 use crate::program::{Body, Constant, ModuleEnv, Program, Routine};
@@ -91,28 +93,35 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
     }
     let mut bodies = program.build(&env)?;
     options.after_stage("translate");
-    let graph = optimize(&mut program.object, &mut bodies)?;
+    let mut places = Places::default();
+    let graph = optimize(&mut program.object, &mut bodies, &mut places)?;
     let statistics = bounds::sandbox(&env, &mut program, &graph, &mut bodies);
     bodies.extend(program.build(&env)?);
     options.after_stage("sandbox");
     // The sandbox has folded constant arguments and dead branches away.
-    let graph = optimize(&mut program.object, &mut bodies)?;
+    let graph = optimize(&mut program.object, &mut bodies, &mut places)?;
     let checks = StackChecks::insert(&env, &graph, &mut bodies);
     options.after_stage("stack-checks");
 
-    let mut clif = String::new();
+    let (source, mut clif) = (Source::of(&env.module), String::new());
+    bodies.iter().for_each(|body| places.note(&env, &program, body));
+    if options.debug {
+        backtrace::describe_lines(&env, &mut program.object, &source, &bodies)?;
+    }
     define(&env, &mut program, bodies, &mut clif)?;
     bundle_helpers(&env, &mut program.object)?;
     for handler in trap_handlers(&env, &program.object) {
         program.routine(&env, handler);
     }
-    let bodies = program.build(&env)?;
-    define(&env, &mut program, bodies, &mut clif)?;
+    let sizes = checks.sizes(&env, &program);
+    gate::define(&env, &mut program, sizes.margin)?;
+    if options.suspendable {
+        let constant = program.constant(&env, Constant::StackMargin);
+        program.define_constant(constant, sizes.margin.to_le_bytes().into(), 4);
+    }
+    places.write(&env, &mut program, source);
     options.after_stage("module");
 
-    let sizes = checks.sizes(&env, &program.object);
-    let constant = program.constant(&env, Constant::StackMargin);
-    program.define_constant(constant, sizes.margin.to_le_bytes().into(), 4);
     let assembly = if options.listing { program.object.assembly()? } else { String::new() };
     let object = program.object.emit()?;
     let interface = env.interface.with_least_stack_size(sizes.without_recursion, options);
@@ -123,7 +132,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
 fn entry_points(env: &ModuleEnv) -> Vec<Routine> {
     let dynamic = env.options.linking == Linking::Dynamic;
     let linking = if dynamic { Routine::Enter } else { Routine::HostTrap };
-    let mut routines = vec![Routine::Init, Routine::InitZeroed, linking];
+    let mut routines = vec![Routine::Init, Routine::InitZeroed, Routine::Recorder, linking];
     routines.extend(env.options.suspendable.then_some(Routine::Resume));
     for (index, export) in env.interface.exports.iter().enumerate() {
         let has_thunk = env.options.suspendable && !dynamic && export.place.is_none();
@@ -136,17 +145,22 @@ fn entry_points(env: &ModuleEnv) -> Vec<Routine> {
 }
 
 /// Runs the program stage, and gives the graph of the bodies that are left.
-fn optimize(object: &mut McuModule, bodies: &mut Vec<Body>) -> Result<CallGraph> {
-    let places: FxHashMap<_, _> = bodies.iter().map(|body| body.id).zip(0..).collect();
+fn optimize(
+    object: &mut McuModule,
+    bodies: &mut Vec<Body>,
+    places: &mut Places,
+) -> Result<CallGraph> {
+    let locations = bodies.iter().map(|body| backtrace::locations(&body.func)).collect();
+    let index: FxHashMap<_, _> = bodies.iter().map(|body| body.id).zip(0..).collect();
     let take = |body: &mut Body| (body.id, std::mem::replace(&mut body.func, Function::new()));
     let mut functions = bodies.iter_mut().map(take).collect();
-    for [(to, copy), (from, inst)] in
-        object.optimize_program(&mut functions).map_err(Error::backend)?
-    {
-        bodies[places[&to]].sites[copy] = bodies[places[&from]].sites[inst];
+    let copies = object.optimize_program(&mut functions).map_err(Error::backend)?;
+    for &[(to, copy), (from, inst)] in &copies {
+        bodies[index[&to]].sites[copy] = bodies[index[&from]].sites[inst];
     }
-    let mut functions: FxHashMap<_, _> = functions.into_iter().collect();
-    bodies.retain_mut(|body| functions.remove(&body.id).map(|func| body.func = func).is_some());
+    functions.into_iter().for_each(|(id, func)| bodies[index[&id]].func = func);
+    places.follow_inlining(bodies, &index, locations, &copies);
+    bodies.retain(|body| body.func.layout.entry_block().is_some());
     // An inlined call has become a jump.
     for Body { func, sites, .. } in &mut *bodies {
         let jumps = sites.iter_mut().filter(|&(inst, _)| func.dfg.insts[inst].opcode().is_branch());
@@ -165,6 +179,9 @@ fn define(
     let functions = bodies.into_iter().map(|Body { routine, id, mut func, .. }| {
         traps.apply(&mut func);
         Attribute::Optimized.apply(&mut func);
+        if env.options.has_exact_traps() && matches!(routine, Routine::Function(_)) {
+            [Attribute::NoMerge, Attribute::KeepCalls].iter().for_each(|it| it.apply(&mut func));
+        }
         if env.options.listing {
             writeln!(clif, "; {}\n{func}", env.symbol(routine).0).expect("a string takes any text");
         }

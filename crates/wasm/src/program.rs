@@ -6,10 +6,10 @@ use crate::glue::paging::Paged;
 use crate::layout::Layout;
 use crate::parse::{Module, Origin};
 use crate::summary::CodeSummary;
-use crate::{ExternType, Interface, Linking, Options, Result, Trap, glue, translate, types};
+use crate::{ExternType, Interface, Linking, Options, Result, Trap, glue, names, translate, types};
 use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Function, Inst, Signature, UserFuncName};
+use cranelift_codegen::ir::{Function, Inst, Signature, SourceLoc, UserFuncName};
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::OptLevel;
 use cranelift_frontend::FunctionBuilderContext;
@@ -55,12 +55,8 @@ pub(crate) enum Routine {
     Instantiate,
     /// `(context, slots, thunk) -> status`: the only way into the module.
     Enter,
-    /// `(context, slots, thunk, exit) -> status`: calls a thunk so that `Throw` can end it.
-    Catch,
-    /// As `Catch`, and restores the floating-point registers too.
-    CatchWithFloats,
-    /// `(status, stack pointer)`: returns from `Catch`.
-    Throw,
+    /// `(status, trace, stack pointer) -> status`: copies the stack for `Raise`.
+    Recorder,
     /// The host's `init`.
     Init,
     /// The host's `init_zeroed`.
@@ -121,6 +117,8 @@ pub(crate) struct Body {
     pub func: Function,
     /// What the bounds pass needs to know about its instructions.
     pub sites: SecondaryMap<Inst, Site>,
+    /// Where the accesses are that may trap: in a flat memory, those with no proof.
+    pub unproved: Vec<SourceLoc>,
 }
 
 /// All that is known about a module before any code is made.
@@ -212,9 +210,9 @@ impl ModuleEnv<'_> {
             Routine::Trap(_) => plain(word, 0, 0),
             Routine::Raise => plain(word, 1, 0),
             Routine::Thunk(_) | Routine::Setter(_) | Routine::Instantiate => plain(word, 2, 0),
-            Routine::Throw | Routine::HostTrap => plain(word, 2, 0),
+            Routine::HostTrap => plain(word, 2, 0),
             Routine::Enter | Routine::Init | Routine::InitZeroed => plain(word, 3, 1),
-            Routine::Catch | Routine::CatchWithFloats => plain(word, 4, 1),
+            Routine::Recorder => plain(word, 3, 1),
             Routine::Export(_) if self.options.linking == Linking::Dynamic => plain(word, 2, 0),
             Routine::Export(index) => {
                 let ty = self.module.function_type(self.module.exports[index].index);
@@ -254,6 +252,12 @@ impl ModuleEnv<'_> {
             Routine::Setter(index) => interface.setter_symbol(&interface.exports[index]),
             Routine::Init => interface.init_symbol(),
             Routine::InitZeroed => interface.init_zeroed_symbol(),
+            Routine::Recorder => interface.recorder_symbol(),
+            Routine::Function(index)
+                if let Some(name) = self.module.names.functions.get(&index) =>
+            {
+                return (format!("{}.{}", interface.name, names::symbol(name)), Linkage::Local);
+            }
             Routine::Resume => interface.resume_symbol(),
             Routine::Start => interface.start_symbol(),
             Routine::TaskThunk(index) => interface.thunk_symbol(&interface.exports[index]),
@@ -281,29 +285,47 @@ impl ModuleEnv<'_> {
     }
 }
 
+/// A module may give a function any name, so a private symbol that is taken gets a number.
+fn unique(object: &McuModule, name: String, linkage: Linkage) -> String {
+    if linkage != Linkage::Local || object.get_name(&name).is_none() {
+        return name;
+    }
+    let declarations = object.declarations();
+    let number =
+        declarations.get_functions().size_hint().0 + declarations.get_data_objects().size_hint().0;
+    unique(object, format!("{name}.{number}"), linkage)
+}
+
 /// The object, and the routines and constants that have been asked for.
 pub(crate) struct Program {
     pub object: McuModule,
     routines: FxHashMap<Routine, FuncId>,
+    pub by_id: FxHashMap<FuncId, Routine>,
     constants: FxHashMap<Constant, DataId>,
     pending: VecDeque<(Routine, FuncId)>,
 }
 
 impl Program {
     pub fn new(object: McuModule) -> Self {
-        let (routines, constants, pending) = Default::default();
-        Self { object, routines, constants, pending }
+        let (routines, by_id, constants, pending) = Default::default();
+        Self { object, routines, by_id, constants, pending }
     }
 
     /// Declares a routine, and sees to it that it will be built.
     pub fn routine(&mut self, env: &ModuleEnv, routine: Routine) -> FuncId {
         *self.routines.entry(routine).or_insert_with(|| {
             let (name, linkage) = env.symbol(routine);
+            let name = unique(&self.object, name, linkage);
             let id = (self.object.declare_function(&name, linkage, &env.signature(routine)))
                 .expect("routines that share a name share a signature");
+            self.by_id.insert(id, routine);
             self.pending.push_back((routine, id));
             id
         })
+    }
+
+    pub fn declared(&self, routine: Routine) -> Option<FuncId> {
+        self.routines.get(&routine).copied()
     }
 
     /// Declares a constant, and defines it if its bytes are known.
@@ -315,6 +337,7 @@ impl Program {
             Constant::HostFpu => (env.interface.host_fpu_symbol(), Linkage::Preemptible),
             _ => (env.private_symbol(constant), Linkage::Local),
         };
+        let name = unique(&self.object, name, linkage);
         let id = (self.object.declare_data(&name, linkage, false, false))
             .expect("each constant has a name of its own");
         self.constants.insert(constant, id);
@@ -354,18 +377,15 @@ impl Program {
         let mut bodies = Vec::new();
         let mut scratch = FunctionBuilderContext::new();
         while let Some((routine, id)) = self.pending.pop_front() {
-            match routine {
-                Routine::Import(_) => continue,
-                Routine::Catch
-                | Routine::CatchWithFloats
-                | Routine::Throw
-                | Routine::SwitchIn
-                | Routine::SwitchOut => {
-                    let code = glue::trampoline::code(&env.target, routine);
-                    self.object.define_function_bytes(id, code.alignment, &code.bytes, &[])?;
-                    continue;
-                }
-                _ => {}
+            // The host defines the one, and the gate the others.
+            if let Routine::Import(_)
+            | Routine::Enter
+            | Routine::Trap(_)
+            | Routine::Raise
+            | Routine::SwitchIn
+            | Routine::SwitchOut = routine
+            {
+                continue;
             }
             let name = UserFuncName::user(0, id.as_u32());
             let mut func = Function::with_name_signature(name, env.signature(routine));
@@ -382,8 +402,10 @@ impl Program {
             // The sandbox knows glue by its routine, and trap handlers come to call it later.
             if !matches!(routine, Routine::Function(_) | Routine::Paged(Paged::Request { .. })) {
                 Attribute::NoIpa.apply(&mut func);
+            } else if env.options.debug {
+                Attribute::NoInline.apply(&mut func);
             }
-            bodies.push(Body { routine, id, func, sites });
+            bodies.push(Body { routine, id, func, sites, unproved: Vec::new() });
         }
         Ok(bodies)
     }

@@ -5,19 +5,19 @@
 //! which is measured from the compiled frames:
 //!
 //! ```text
-//! host > export > Enter | trampoline > thunk > f > g | h > g | helper
+//! host > export > Enter | its rest   > thunk > f > g | h > g | helper
 //!        '--- entry ---' '------ up to a check -----'      a "|" is a check
 //! ```
 
 use crate::emit::{state_flags, trap_code};
-use crate::glue::trampoline;
+use crate::glue::gate;
 use crate::layout::control::STACK_LIMIT;
-use crate::program::{Body, ModuleEnv, Routine};
+use crate::program::{Body, ModuleEnv, Program, Routine};
 use crate::{Trap, bounds};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
-use cranelift_codegen::ir::{Function, InstBuilder};
+use cranelift_codegen::ir::{Function, InstBuilder, SourceLoc};
 use cranelift_mcu::McuModule;
 use cranelift_mcu::code::Symbol;
 use cranelift_mcu::ext::Attribute;
@@ -26,11 +26,11 @@ use cranelift_mcu::program::CallGraph;
 use cranelift_module::{FuncId, FuncOrDataId, Module as _};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-fn insert_check(func: &mut Function) {
+fn insert_check(func: &mut Function, location: SourceLoc) {
     Attribute::KeepCalls.apply(func);
     let (context, flags) = (bounds::context(func), state_flags(func, I32));
     let read = func.dfg.value_def(context).unwrap_inst();
-    let mut cursor = FuncCursor::new(func).after_inst(read);
+    let mut cursor = FuncCursor::new(func).after_inst(read).with_srcloc(location);
     let limit = cursor.ins().load(I32, flags, context, STACK_LIMIT);
     let pointer = cursor.ins().get_stack_pointer(I32);
     let exhausted = cursor.ins().icmp(IntCC::UnsignedLessThanOrEqual, pointer, limit);
@@ -59,7 +59,12 @@ impl StackChecks {
             let Body { routine, id, ref mut func, .. } = bodies[index];
             routines.push((routine, id));
             if env.is_reentered(graph, index, routine) {
-                insert_check(func);
+                let start = if let Routine::Function(index) = routine {
+                    env.module.body_offset(index)
+                } else {
+                    None
+                };
+                insert_check(func, start.map_or(SourceLoc::default(), SourceLoc::new));
                 checked.insert(id);
                 // Its calls are counted, as each arm may be active once without any recursion.
                 if matches!(routine, Routine::Dispatch { .. }) {
@@ -71,22 +76,23 @@ impl StackChecks {
     }
 
     /// Needs the object's functions, helpers and trap handlers to be compiled.
-    pub fn sizes(&self, env: &ModuleEnv, object: &McuModule) -> Sizes {
-        let switch = match object.get_name(&env.symbol(Routine::SwitchOut).0) {
-            Some(FuncOrDataId::Func(id)) => Some(id),
+    pub fn sizes(&self, env: &ModuleEnv, program: &Program) -> Sizes {
+        let (object, before, after) =
+            (&program.object, gate::frame_before_check(env), gate::frame_after_check(env));
+        let recorder = program.declared(Routine::Recorder).and_then(|id| object.compiled(id));
+        let handler =
+            recorder.map_or(0, |code| code.frame_size) + env.target.pointer_type().bytes();
+        let gate = program.by_id.iter().filter_map(|(&id, routine)| match routine {
+            Routine::Enter => Some((id, Usage::frame(before))),
+            Routine::SwitchOut => Some((id, Usage::frame(before + after))),
+            Routine::Trap(_) | Routine::Raise => Some((id, Usage::frame(handler.into()))),
             _ => None,
-        };
-        let walk = |reentry| Walk {
-            env,
-            object,
-            checks: self,
-            reentry,
-            switch,
-            known: Default::default(),
-        };
+        });
+        let known: FxHashMap<_, _> = gate.collect();
+        let walk = |reentry| Walk { env, object, checks: self, reentry, known: known.clone() };
         let mut outside = walk(0);
         let entries = self.routines.iter().filter(|&&(routine, _)| env.is_entry_point(routine));
-        let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(0, u64::max);
+        let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(before, u64::max);
 
         let (mut inside, mut thunks, mut checked) =
             (walk(entry), Usage::default(), Usage::default());
@@ -103,7 +109,7 @@ impl StackChecks {
                     _ => usage.next_check.unwrap_or(0),
                 };
             } else if env.is_thunk(routine) {
-                thunks = thunks.max(usage.below(trampoline::frame_size(env).into()));
+                thunks = thunks.max(usage.below(after));
             }
         }
         // A function has its frame, and may have called a helper, by the time that it checks.
@@ -146,8 +152,6 @@ struct Walk<'a> {
     checks: &'a StackChecks,
     /// What an import's call back into the module takes, before `Enter` can refuse it.
     reentry: u64,
-    /// The routine that saves a task's registers on its stack.
-    switch: Option<FuncId>,
     known: FxHashMap<FuncId, Usage>,
 }
 
@@ -157,10 +161,9 @@ impl Walk<'_> {
             return usage;
         }
         let usage = match self.object.compiled(id) {
-            _ if Some(id) == self.switch => Usage::frame(trampoline::frame_size(self.env).into()),
             Some(code) => self.calls(id).fold(Usage::frame(code.frame_size.into()), Usage::max),
             None if self.object.declarations().get_function_decl(id).linkage.is_final() => {
-                Usage::default() // The trampoline is counted with the thunks that it calls.
+                Usage::default() // `SwitchIn` is on the host's stack.
             }
             None => Usage::frame(self.reentry),
         };

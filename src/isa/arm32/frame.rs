@@ -75,6 +75,16 @@ pub fn build(arm: &Arm, func: &mut Function) -> Result<()> {
         if let Some(Item { inst, origin }) = block.items.pop_if(|item| is_exit(&item.inst)) {
             block.items.extend(frame.epilogue(inst).into_iter().map(|inst| Item { inst, origin }));
         }
+        // The call to a handler overwrites lr, which a back trace needs. r3 keeps the alignment.
+        if func.frame.traps_to.is_some()
+            && !frame.first.contains(LR)
+            && let Some(&Item { inst: Inst::Pseudo(Pseudo::Trap { .. }), origin }) =
+                block.items.last()
+        {
+            let saves = RegSet::EMPTY.with(LR);
+            let inst = Inst::Push { regs: saves.with(PhysReg::int(3)), saves };
+            block.items.insert(block.items.len() - 1, Item { inst, origin });
+        }
     }
     func.frame.offsets = locals.offsets;
     Ok(())
@@ -129,7 +139,7 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
     };
     // A trap becomes a call to its handler, of which there may be a copy for every third branch.
     let call = Pseudo::Call(Call::to(Callee::Direct(Default::default())).into()).into();
-    let trap = if func.frame.traps_to.is_some() { size(&call) } else { 2 };
+    let trap = if func.frame.traps_to.is_some() { size(&call) + 2 } else { 2 };
     let mut bytes = 64;
     for block in func.blocks.values() {
         if let crate::machine::Exit::Switch(table) = &block.exit {

@@ -9,10 +9,13 @@
 @zeros = internal constant [128 x i8] zeroinitializer
 @input_used = internal global i32 0
 @random_used = internal global i32 0
+@trace = internal global [TRACE_SIZE x i8] zeroinitializer, align 4
 
 declare void @harness_write(ptr, WORD)
 declare void @harness_exit(WORD)
 declare WORD @guest_init(ptr, WORD, WORD)
+declare WORD @guest_init_zeroed(ptr, WORD, WORD)
+declare WORD @guest_recorder(WORD, ptr, ptr)
 declare void @guest_trap(ptr, WORD)
 declare void @llvm.memcpy.p0.p0.i32(ptr, ptr, i32, i1)
 declare i32 @llvm.umin.i32(i32, i32)
@@ -190,17 +193,34 @@ entry:
   %size = sub WORD %end, %start
   %instance = inttoptr WORD %start to ptr
   store ptr %instance, ptr @instance
-  %made = call WORD @guest_init(ptr %instance, WORD %size, WORD STACK)
+  ; With no stack this only clears the instance, so that the start function's traps have frames too.
+  %cleared = call WORD @guest_init(ptr %instance, WORD %size, WORD 0)
+  %is_small = icmp eq WORD %cleared, TOO_SMALL
+  br i1 %is_small, label %small, label %make
+small:
+  ret WORD %cleared
+make:
+  %capacity = getelementptr i32, ptr @trace, i32 1
+  %trace_at = call ptr @context(i32 TRACE_AT)
+  store ptr @guest_recorder, ptr @trace
+  store i32 TRACE_CAPACITY, ptr %capacity
+  store ptr @trace, ptr %trace_at
+  %made = call WORD @guest_init_zeroed(ptr %instance, WORD %size, WORD STACK)
   %is_made = icmp eq WORD %made, 0
   br i1 %is_made, label %run, label %done
 run:
   %ran = call WORD @run(ptr %instance)
   br label %done
 done:
-  %status = phi WORD [ %made, %entry ], [ %ran, %run ]
-  %fits = icmp ne WORD %status, TOO_SMALL
-  %counts = and i1 %fits, IS_PAGED
-  br i1 %counts, label %count, label %leave
+  %status = phi WORD [ %made, %make ], [ %ran, %run ]
+  %trapped = icmp ne WORD %status, 0
+  br i1 %trapped, label %report, label %measure
+report:
+  call void @send(i32 8, i32 TRACE_SIZE)
+  call void @harness_write(ptr @trace, WORD TRACE_SIZE)
+  br label %measure
+measure:
+  br i1 IS_PAGED, label %count, label %leave
 count:
   %state_at = call ptr @context(i32 STATE_SIZE)
   %pages_at = call ptr @context(i32 PAGES)

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use cranelift_mcu::Target;
 use cranelift_mcu_harness::Board;
-use cranelift_mcu_wasm::abi::{Control, Pager};
+use cranelift_mcu_wasm::abi::{Control, Pager, Trace, TrapRecord};
 use cranelift_mcu_wasm::wasmparser::{FuncType, ValType};
 use cranelift_mcu_wasm::{ExternType, Interface, Trap};
 use std::collections::{BTreeMap, HashMap};
@@ -12,7 +12,8 @@ use std::mem::offset_of;
 /// What the symbols of the module start with.
 pub const NAME: &str = "guest";
 
-/// The kinds of record that the host writes. Each has a number, and the first three that many bytes.
+/// The kinds of record that the host writes. Each has a number, and the first three and the last
+/// that many bytes.
 pub mod record {
     pub const RESULTS: u32 = 0;
     pub const OUTPUT: u32 = 1;
@@ -23,6 +24,8 @@ pub mod record {
     pub const RAM_USED: u32 = 6;
     /// The module called the import with this index.
     pub const NO_IMPORT: u32 = 7;
+    /// The buffer that a trap has copied its frames to.
+    pub const TRACE: u32 = 8;
 }
 
 /// All that a run depends on.
@@ -118,6 +121,7 @@ pub fn text(target: &Target, interface: &Interface, calls: &[Call], world: &Worl
         (offset as i64 - (size_of::<Pager>() + size_of::<Control>()) as i64).to_string()
     };
     let input = world.input.as_deref();
+    let capacity = (Board::of(target).stack_size as usize / 8).min(4096);
     let values = HashMap::from([
         ("WORD", target.pointer_type().to_string()),
         ("CONTEXT", interface.context_offset.to_string()),
@@ -127,6 +131,9 @@ pub fn text(target: &Target, interface: &Interface, calls: &[Call], world: &Worl
         ("RESERVE", field(offset_of!(Pager, reserve))),
         ("STATE_SIZE", field(offset_of!(Pager, state_size))),
         ("PAGES", field(offset_of!(Pager, pages))),
+        ("TRACE_AT", (interface.trap_record + offset_of!(TrapRecord, trace) as i32).to_string()),
+        ("TRACE_CAPACITY", capacity.to_string()),
+        ("TRACE_SIZE", (size_of::<Trace>() + capacity).to_string()),
         ("PAGE_COST", Pager::PAGE_COST.to_string()),
         ("OUT_OF_RAM", (Trap::OutOfRam as u8).to_string()),
         ("TOO_SMALL", (Trap::TooSmall as u8).to_string()),

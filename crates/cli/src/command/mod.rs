@@ -3,16 +3,18 @@
 //! A simulator takes no input while it runs. So when the module first reads standard input, or uses
 //! up its random bytes, it is run again from the start with them built in. Nothing else differs
 //! between runs, so each repeats the output of the one before, which is not printed twice.
+//! After a trap it is run once more, with exact traps, for the back trace.
 
 mod host;
 
 use crate::input::{Format, Request, Source, wasm};
 use crate::output;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cranelift_mcu::Target;
 use cranelift_mcu_harness::{End, Outcome, Program};
+use cranelift_mcu_wasm::backtrace::{Backtrace, Record, Symbols};
 use cranelift_mcu_wasm::wasmparser::ValType;
-use cranelift_mcu_wasm::{ExternType, Interface, Trap};
+use cranelift_mcu_wasm::{Compiled, ExternType, Interface, Options, Trap};
 use host::{Call, World, record};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
@@ -41,25 +43,32 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// `simulate` links and runs a program.
+    /// `simulate` links and runs a program, and gives the linked file too. It is told whether that is
+    /// the one to keep.
     pub fn run(
         &self,
         source: &Source,
         request: &Request,
-        simulate: impl Fn(Program) -> Result<Outcome>,
+        simulate: impl Fn(Program, bool) -> Result<(Outcome, Vec<u8>)>,
     ) -> Result<ExitCode> {
         let target = request.target.target()?;
         let mut options = request.wasm.options(source, request.emit);
         (options.name, options.wasi) = (host::NAME.into(), true);
-        let compiled = cranelift_mcu_wasm::compile(&source.bytes, &target, &options)
-            .map_err(|error| wasm::locate(source, error))?;
+        let compile = |options: &Options| {
+            cranelift_mcu_wasm::compile(&source.bytes, &target, options)
+                .map_err(|error| wasm::locate(source, error))
+        };
+        let compiled = compile(&options)?;
         let interface = compiled.interface();
         let calls = self.calls(interface).with_context(|| source.path.display().to_string())?;
         let mut world = self.world(source)?;
         let mut printed = 0;
         loop {
             let host = compile_host(request, &target, interface, &calls, &world)?;
-            let outcome = simulate(Program::new(&target).object(host).object(compiled.object()))?;
+            let run = |module: &Compiled, keep| {
+                simulate(Program::new(&target).object(&*host).object(module.object()), keep)
+            };
+            let (outcome, elf) = run(&compiled, true)?;
             let (mut status, mut starts_again) = (0, false);
             for (index, (kind, number, bytes)) in records(&outcome.output).enumerate().skip(printed)
             {
@@ -71,7 +80,7 @@ impl Arguments {
                     record::RAM_USED if self.report_ram => {
                         eprintln!("the instance used {number} bytes of RAM")
                     }
-                    record::RAM_USED => {}
+                    record::RAM_USED | record::TRACE => {}
                     record::WANTS_INPUT => world.input = Some(read_input()?),
                     record::WANTS_RANDOM => {
                         let size = 8 * world.random.len() + number as usize;
@@ -95,7 +104,17 @@ impl Arguments {
                     (index, matches!(kind, record::WANTS_INPUT | record::WANTS_RANDOM));
             }
             if !starts_again {
-                return exit_code(outcome.end, status, interface);
+                return exit_code(&outcome.end, status, interface).map_err(|error| {
+                    let Some(first) = backtrace(&outcome, &elf) else { return error };
+                    options.exact_traps = true;
+                    let exact = compile(&options).and_then(|it| run(&it, false)).ok();
+                    let exact = exact.filter(|(again, _)| {
+                        again.end == outcome.end && prints(again).eq(prints(&outcome))
+                    });
+                    let exact = exact.and_then(|(again, elf)| backtrace(&again, &elf));
+                    let text = exact.unwrap_or(first).to_string();
+                    anyhow!("{error}\n{}", text.split_once('\n').unwrap_or_default().1.trim_end())
+                });
             }
         }
     }
@@ -157,11 +176,21 @@ fn records(mut output: &[u8]) -> impl Iterator<Item = (u32, u32, &[u8])> {
         let (kind, rest) = output.split_first_chunk()?;
         let (number, rest) = rest.split_first_chunk()?;
         let [kind, number] = [kind, number].map(|bytes| u32::from_le_bytes(*bytes));
-        let length = if kind <= record::ERROR { number as usize } else { 0 };
+        let length =
+            if kind <= record::ERROR || kind == record::TRACE { number as usize } else { 0 };
         let bytes;
         (bytes, output) = rest.split_at(length.min(rest.len()));
         Some((kind, number, bytes))
     })
+}
+
+fn prints(outcome: &Outcome) -> impl Iterator<Item = &u8> {
+    records(&outcome.output).filter(|it| it.0 <= record::ERROR).flat_map(|it| it.2)
+}
+
+fn backtrace(outcome: &Outcome, elf: &[u8]) -> Option<Backtrace> {
+    let (.., trace) = records(&outcome.output).find(|it| it.0 == record::TRACE)?;
+    Symbols::parse(elf).ok()?.describe(&Record::from_trace(trace)?)
 }
 
 fn print_results(call: &Call, slots: &[u8]) -> io::Result<()> {
@@ -191,8 +220,8 @@ fn extend_randomly(bytes: &mut Vec<u8>, size: usize) {
 }
 
 /// `status` is what the module gave when it exited.
-fn exit_code(end: End, status: u32, interface: &Interface) -> Result<ExitCode> {
-    let End::Exit(trap) = end else { bail!("the program {end}") };
+fn exit_code(end: &End, status: u32, interface: &Interface) -> Result<ExitCode> {
+    let &End::Exit(trap) = end else { bail!("the program {end}") };
     let size = interface.instance_size;
     match Trap::check(trap as usize) {
         Ok(()) | Err(Trap::Exit) => Ok(crate::run::exit_code(status as i32)),

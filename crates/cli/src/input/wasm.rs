@@ -32,6 +32,12 @@ pub struct Arguments {
     /// Link WASI preview 1, on hooks that the host may define
     #[arg(long)]
     pub wasi: bool,
+    /// With --image, also write an ELF file for `clif-mcu trap` and for debuggers
+    #[arg(long, value_name = "FILE", requires = "image")]
+    symbols: Option<PathBuf>,
+    /// Spend flash so that a back trace never lists candidates or loses a frame; -g implies it
+    #[arg(long)]
+    exact_traps: bool,
     /// The most bytes that a memory has, even if the module declares more
     #[arg(long, value_name = "BYTES")]
     memory_limit: Option<u32>,
@@ -83,7 +89,7 @@ enum HelperSet {
 impl Arguments {
     /// The files to write besides the object.
     pub fn outputs(&self) -> impl Iterator<Item = &Path> {
-        [&self.header, &self.rust_bindings].into_iter().filter_map(Option::as_deref)
+        [&self.header, &self.rust_bindings, &self.symbols].into_iter().filter_map(Option::as_deref)
     }
 
     pub fn options(&self, source: &Source, emit: Emit) -> Options {
@@ -109,6 +115,7 @@ impl Arguments {
         options.suspendable = self.suspendable;
         options.interrupt_stack = self.interrupt_stack.unwrap_or(options.interrupt_stack);
         options.handles = self.handles.unwrap_or(options.handles);
+        options.exact_traps = self.exact_traps;
         options.multi_memory = self.multi_memory;
         options.listing = emit != Emit::Obj;
         options
@@ -116,17 +123,23 @@ impl Arguments {
 }
 
 pub fn compile(source: &Source, request: &Request) -> Result<Artifacts> {
-    ensure!(!request.debug, "there are no line tables for WebAssembly, so leave -g out");
+    ensure!(
+        !request.debug || !request.wasm.image || request.wasm.symbols.is_some(),
+        "an image has no line tables, so with -g name a file for them with --symbols"
+    );
     let (arguments, target) = (request.wasm, request.target.target()?);
     let mut options = arguments.options(source, request.emit);
     options.observer = request.observer.clone();
+    options.debug = request.debug;
     let artifacts = || -> Result<_, Error> {
         if arguments.image {
-            let bytes = cranelift_mcu_wasm::compile_image(&source.bytes, &target, &options)?;
+            let (bytes, symbols) =
+                cranelift_mcu_wasm::compile_image_with_symbols(&source.bytes, &target, &options)?;
             let size =
                 bytes[Header::InstanceSize.offset()..].first_chunk().expect("it has a header");
             warn_if_large(source, &target, &options, u32::from_le_bytes(*size));
-            return Ok(Artifacts { bytes, extras: Vec::new() });
+            let extras = Vec::from_iter(arguments.symbols.clone().map(|path| (path, symbols)));
+            return Ok(Artifacts { bytes, extras });
         }
         let compiled = cranelift_mcu_wasm::compile(&source.bytes, &target, &options)?;
         warn_if_large(source, &target, &options, compiled.interface().instance_size);

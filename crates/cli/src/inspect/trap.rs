@@ -1,8 +1,10 @@
-//! `clif-mcu trap`: from a faulting address to its trap code.
+//! `clif-mcu trap`: from a faulting address to its trap code, and from what a WebAssembly
+//! module recorded to a back trace.
 
 use super::input;
 use anyhow::{Context, Result, bail};
 use cranelift_mcu::code::trap_code;
+use cranelift_mcu_wasm::backtrace::{Record, SECTION, Symbols};
 use object::read::elf::FileHeader;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use serde::Serialize;
@@ -10,11 +12,11 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A linked image
+    /// A linked image, or the file of symbols of a WebAssembly image
     image: PathBuf,
-    /// In hexadecimal: on Arm the stacked PC, on MSP430 the trap routine's return address less 4
-    #[arg(value_parser = |text: &str| u32::from_str_radix(text.trim_start_matches("0x"), 16))]
-    address: u32,
+    /// In hexadecimal: on Arm the stacked PC, on MSP430 the trap routine's return address less 4;
+    /// for WebAssembly the word that the host printed
+    address: Record,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -31,11 +33,30 @@ impl Arguments {
     pub fn run(&self) -> Result<()> {
         let files = input::read(std::slice::from_ref(&self.image))?;
         let inputs = input::parse(&files)?;
+        if let Some(input) = inputs.first().filter(|input| !input.in_archive) {
+            match Symbols::parse(input.elf.data()).map(|it| it.describe(&self.address)) {
+                Ok(Some(backtrace)) => {
+                    return super::print(&backtrace, self.json, ToString::to_string);
+                }
+                Err(error) if input.is_image() => bail!("`{}`: {error}", self.image.display()),
+                Ok(None)
+                    if self.address.has_stack()
+                        || input.elf.section_by_name(SECTION).is_some() && !input.is_image() =>
+                {
+                    bail!(
+                        "no WebAssembly module in `{}` traps at {:#x}: it is another build, or has been stripped",
+                        self.image.display(),
+                        self.address.address()
+                    )
+                }
+                _ => {}
+            }
+        }
         let Some(image) = inputs.first().filter(|input| input.is_image()).map(|input| &input.elf)
         else {
             bail!("`{}` is not linked, so it has no addresses yet", self.image.display())
         };
-        let address = u64::from(self.address & !1);
+        let address = u64::from(self.address.address() & !1);
         let machine = image.elf_header().e_machine(LittleEndian);
         let code = (image.sections().filter(|section| section.kind() == object::SectionKind::Text))
             .find_map(|section| {

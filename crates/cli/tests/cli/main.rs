@@ -19,6 +19,7 @@ mod stock;
 mod switches;
 mod wasi;
 mod wasm_growth;
+mod wasm_traps;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -3,7 +3,7 @@
 use super::{Binding, Instance, Limits, address, call_entry};
 use crate::abi::{Extension, Header, slot_count};
 use crate::task::{self, Call, Event, Resume};
-use crate::{Cpu, Error, Image, ImportName, Trap};
+use crate::{Cpu, Error, Image, ImportName, Trap, trace};
 use core::{mem, ptr, slice};
 
 /// What an `async` call waits for. All of it runs on the host's own stack, as part of the call's
@@ -94,7 +94,10 @@ impl<'a, H> Instance<'a, H> {
         };
         let mut verdict = 0;
         loop {
-            let outcome = match call.resume(verdict) {
+            // SAFETY: the record is the instance's own.
+            let event =
+                unsafe { trace::recording(self.record, self.trace, || call.resume(verdict)) };
+            let outcome = match event {
                 Event::Ended(status) => return Ok(Trap::check(status)?),
                 Event::OutOfFuel => host.refuel().await.map(|fuel| self.set_fuel(fuel)),
                 Event::Interrupted => host.interrupted().await,

@@ -135,6 +135,28 @@ __attribute__((weak, used)) const char {host_fpu} = 1;
     );
     put!(text, "   keeps in the module, which a trap leaves lowered. All else stays as it is. */");
     put!(text, "static inline void {name}_reset_stack({name}_t *instance) {{\n    {reset};\n}}");
+    let (record, recorder) =
+        (format!("(mcu_wasm_record *){}", at(interface.trap_record)), interface.recorder_symbol());
+    text += &format!(
+        r#"
+/* After `init`: has each trap copy the innermost frames of the native stack to `size` bytes at
+   `buffer`, for a back trace. A size of zero stops that. */
+mcu_wasm_recorder {recorder};
+static inline void {name}_record_traps({name}_t *instance, uint32_t *buffer, size_t size) {{
+    mcu_wasm_set_trace({record}, (uintptr_t){recorder}, buffer, size);
+}}
+
+/* Where the last trap happened, for `clif-mcu trap`. By itself it tells the innermost frame. */
+static inline uint32_t {name}_trap_address({name}_t *instance) {{
+    return ({record})->address;
+}}
+
+/* Writes all that is known of the last trap as one word, for `clif-mcu trap`. */
+static inline void {name}_print_trap({name}_t *instance, int (*put)(int)) {{
+    mcu_wasm_print_record({record}, 0, put);
+}}
+"#
+    );
     text += &super::c_tasks::declarations(interface);
     text + "\n#ifdef __cplusplus\n}\n#endif\n#endif\n"
 }

@@ -176,6 +176,9 @@ unsafe extern "C" fn {symbol}({params}) -> {result} {{
         forwards = forwards,
         refusals = refusals,
         reset = reset,
+        trace = cranelift_mcu_wasm_loader::RUST_TRACE,
+        trap_record = from_start(interface.trap_record),
+        recorder = interface.recorder_symbol(),
         guest_memory = cranelift_mcu_wasm_loader::RUST_MEMORY,
         stack = if interface.least_task_stack_size.is_some() {
             "core::ops::Range<usize>"

@@ -70,6 +70,8 @@ pub(crate) fn sandbox(
                 None => {}
             }
         }
+        let unproved = info.accesses.iter().filter(|it| !it.proved || env.layout.paging.is_some());
+        body.unproved.extend(unproved.map(|access| body.func.srcloc(access.inst)));
         statistics.accesses += info.accesses.len();
         statistics.checks += match env.layout.paging {
             Some(_) => paged::lower(env, program, &mut body.func, &info),
@@ -121,7 +123,9 @@ fn lower_accesses(
     assumed: Assumptions,
     info: &AccessInfo,
 ) -> usize {
-    let checks = checks::plan(&body.func, &info.accesses);
+    let sharing = if env.options.has_exact_traps() { 1 } else { usize::MAX };
+    let checks: Vec<_> =
+        info.accesses.chunks(sharing).flat_map(|it| checks::plan(&body.func, it)).collect();
     let space = |extent: Extent| assumed.memories[extent.memory as usize];
     let mut writer = Writer::new(&mut body.func);
     checks.iter().for_each(|check| writer.check(check, space(check.extent)));

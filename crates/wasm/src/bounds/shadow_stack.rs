@@ -116,6 +116,7 @@ pub(super) fn insert_checks(body: &mut Body) {
             && body.func.layout.inst_block(read).is_some()
         {
             let mut cursor = FuncCursor::new(&mut body.func).after_inst(read);
+            cursor.use_srcloc(read);
             let pointer = cursor.func.dfg.first_result(read);
             // The function makes this difference anyway, and no memory is large enough to be negative.
             let lowered = cursor.ins().iadd_imm_u(pointer, i64::from(frame.wrapping_neg()));

@@ -1,63 +1,17 @@
 //! Into a module, and out of it again by a trap.
 
-use super::trampoline::FloatSave;
-use super::{allocate_slots, load_slots, return_status, store_slots, use_instance};
+use super::{allocate_slots, load_slots, store_slots, use_instance};
 use crate::emit::{Emitter, Values};
-use crate::layout::control::{EXIT, INTERRUPT, STACK_ALLOWANCE, STACK_LIMIT};
-use crate::program::{Constant, Routine};
+use crate::program::Routine;
 use crate::{Place, Trap, translate, types};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use wasmparser::ExternalKind;
 
-/// `enter(context, slots, thunk)`: the outermost call sets the stack limit, and each checks it.
-pub(super) fn enter(e: &mut Emitter) {
-    let [context, slots, thunk] = e.word_params();
-    e.context = context;
-    let (outer, stack) = (e.get(EXIT), e.b.ins().get_stack_pointer(I32));
-    let outermost = e.b.ins().icmp_imm_u(IntCC::Equal, outer, 0);
-    let check = e.begin_if(outermost);
-    let allowance = e.get(STACK_ALLOWANCE);
-    let allowance = e.b.ins().umin(allowance, stack);
-    let limit = e.b.ins().isub(stack, allowance);
-    e.set(STACK_LIMIT, limit);
-    e.b.ins().jump(check, &[]);
-
-    e.b.switch_to_block(check);
-    let limit = e.get(STACK_LIMIT);
-    let room = e.b.ins().icmp(IntCC::UnsignedGreaterThan, stack, limit);
-    let overflow = e.begin_if(room);
-    let exit = e.offset(context, EXIT);
-    let arguments = [context, slots, thunk, exit];
-    let status = match FloatSave::of(e.env) {
-        FloatSave::Never => e.call(Routine::Catch, &arguments)[0],
-        FloatSave::Always => e.call(Routine::CatchWithFloats, &arguments)[0],
-        FloatSave::IfHostHasFpu => {
-            let (has_fpu, join) = (e.constant(Constant::HostFpu), e.b.create_block());
-            let otherwise = e.begin_if(has_fpu);
-            let status = e.call(Routine::CatchWithFloats, &arguments)[0];
-            e.b.ins().jump(join, &[status.into()]);
-            e.b.switch_to_block(otherwise);
-            let status = e.call(Routine::Catch, &arguments)[0];
-            e.b.ins().jump(join, &[status.into()]);
-            e.b.switch_to_block(join);
-            e.b.append_block_param(join, I32)
-        }
-    };
-    e.set(EXIT, outer);
-    e.b.ins().return_(&[status]);
-
-    e.b.switch_to_block(overflow);
-    return_status(e, Trap::StackOverflow as u32);
-}
-
-/// Starts a thunk, and gives its second argument.
+/// A thunk's second argument. `Enter` has made its first the pinned register.
 pub(super) fn begin_thunk(e: &mut Emitter) -> Value {
-    let [context, argument] = e.word_params();
-    e.b.ins().set_pinned_reg(context);
-    e.context = context;
-    argument
+    e.resize(e.params[1], I32)
 }
 
 pub(super) fn thunk(e: &mut Emitter, function: u32) {
@@ -128,25 +82,12 @@ pub(super) fn wrapper(e: &mut Emitter, function: u32) {
     e.b.ins().return_(&status);
 }
 
-pub(super) fn trap(e: &mut Emitter, trap: Trap) {
-    if trap == Trap::Interrupted {
-        let zero = e.int(0);
-        e.set(INTERRUPT, zero);
-    }
-    let status = e.int(trap as u32);
-    e.diverge(Routine::Raise, &[status]);
-}
-
-pub(super) fn raise(e: &mut Emitter) {
-    let exit = e.get(EXIT);
-    e.diverge(Routine::Throw, &[e.params[0], exit]);
-}
-
 /// `trap(instance, status)`. A status of zero would pass for success, so it becomes the host's.
 pub(super) fn host_trap(e: &mut Emitter) {
     let [instance, status] = e.word_params();
     use_instance(e, instance);
-    let (exit, host) = (e.get(EXIT), e.int(Trap::Host as u32));
+    e.b.ins().set_pinned_reg(e.context);
+    let host = e.int(Trap::Host as u32);
     let status = e.b.ins().select(status, status, host);
-    e.diverge(Routine::Throw, &[status, exit]);
+    e.diverge(Routine::Raise, &[status]);
 }

@@ -152,7 +152,7 @@ pub(super) fn foreign(e: &mut Emitter, ty: u32) {
     store_slots(e, slots, ty.params(), &arguments);
     let (owner, thunk) =
         (e.load(I32, function, funcref::OWNER), e.load(I32, function, funcref::THUNK));
-    let enter = e.address_of(Routine::Enter);
+    let enter = e.load(I32, function, funcref::ENTER);
     call_out(e, [enter, owner, slots, thunk], u32::MAX, ty);
 }
 

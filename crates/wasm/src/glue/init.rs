@@ -9,7 +9,6 @@ use crate::parse::{self, Item, Origin};
 use crate::program::{Constant, Routine};
 use crate::translate::{self, element_address};
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{InstBuilder, Value};
 use cranelift_mcu::ext::Intrinsic;
 use wasmparser::{DataKind, Element, ElementKind};
@@ -44,17 +43,13 @@ pub(super) fn init(e: &mut Emitter) {
 
 pub(super) fn init_zeroed(e: &mut Emitter) {
     let [_, size, stack] = begin(e);
-    allow_stack(e, stack);
+    e.set(control::STACK_ALLOWANCE, stack);
+    if let Some(offset) = e.env.layout.host_fpu {
+        let has_fpu = e.constant(Constant::HostFpu);
+        e.set(offset, has_fpu);
+    }
     let thunk = e.address_of(Routine::Instantiate);
     e.return_call(Routine::Enter, &[e.context, size, thunk]);
-}
-
-pub(super) fn allow_stack(e: &mut Emitter, stack: Value) {
-    let margin = e.constant(Constant::StackMargin);
-    let margin = e.load(I32, margin, 0);
-    let margin = e.b.ins().umin(margin, stack);
-    let allowance = e.b.ins().isub(stack, margin);
-    e.set(control::STACK_ALLOWANCE, allowance);
 }
 
 /// Does what the specification calls instantiation, in its order.
@@ -77,6 +72,7 @@ pub(super) fn instantiate(e: &mut Emitter) {
             (funcref::SIGNATURE, e.constant(Constant::Signature(ty))),
             (funcref::CODE, e.address_of(Routine::Function(function))),
             (funcref::THUNK, e.address_of(Routine::Thunk(function))),
+            (funcref::ENTER, e.address_of(Routine::Enter)),
         ] {
             e.set(offset + field, value);
         }

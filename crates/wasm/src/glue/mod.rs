@@ -2,11 +2,12 @@
 
 mod bulk;
 mod entry;
+pub(crate) mod gate;
 mod import;
 mod init;
 pub(crate) mod paging;
 mod task;
-pub(crate) mod trampoline;
+mod trace;
 
 pub(crate) use bulk::{address_of, check_bounds, memory_pages};
 pub(crate) use import::call_import;
@@ -34,11 +35,9 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
         Routine::TableFill(table) => bulk::table_fill(e, table),
         Routine::TableGrow(table) => bulk::table_grow(e, table),
         Routine::Paged(routine) => paging::build(e, routine),
-        Routine::Trap(trap) => entry::trap(e, trap),
-        Routine::Raise => entry::raise(e),
+        Routine::Recorder => trace::recorder(e),
         Routine::HostTrap => entry::host_trap(e),
         Routine::Thunk(function) => entry::thunk(e, function),
-        Routine::Enter => entry::enter(e),
         Routine::Export(export) => {
             let function = e.env.module.exports[export].index;
             match (e.env.interface.exports[export].place, e.env.options.linking) {
@@ -60,9 +59,9 @@ pub(crate) fn build(e: &mut Emitter, routine: Routine) {
         Routine::Detour(import) => import::detour(e, import),
         Routine::Serve(import) => import::serve(e, import),
         Routine::TaskThunk(export) => entry::thunk(e, e.env.module.exports[export].index),
-        Routine::Catch
-        | Routine::CatchWithFloats
-        | Routine::Throw
+        Routine::Enter
+        | Routine::Trap(_)
+        | Routine::Raise
         | Routine::SwitchIn
         | Routine::SwitchOut
         | Routine::Import(_) => {

@@ -7,7 +7,7 @@
 //! ```
 
 use super::entry::begin_thunk;
-use super::{init, return_status};
+use super::return_status;
 use crate::Trap;
 use crate::abi::Task;
 use crate::emit::Emitter;
@@ -37,8 +37,21 @@ pub(super) fn running_task(e: &mut Emitter) -> Value {
     e.get(running(e))
 }
 
+fn margin(e: &mut Emitter) -> Value {
+    let address = e.constant(Constant::StackMargin);
+    e.load(I32, address, 0)
+}
+
+/// Whether the instance's stack size is too small for any plain call.
+fn is_refused(e: &mut Emitter) -> Value {
+    let (size, margin) = (e.get(STACK_ALLOWANCE), margin(e));
+    e.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, size, margin)
+}
+
 fn return_if(e: &mut Emitter, condition: Value, trap: Trap) {
     let otherwise = e.begin_if(condition);
+    let nowhere = e.int(0);
+    e.set(e.env.layout.trap_address(), nowhere);
     return_status(e, trap as u32);
     e.b.switch_to_block(otherwise);
 }
@@ -47,8 +60,7 @@ fn return_if(e: &mut Emitter, condition: Value, trap: Trap) {
 pub(super) fn resume(e: &mut Emitter) {
     let [context, task, verdict] = e.word_params();
     e.context = context;
-    let (stack, margin) = (e.load(I32, task, field!(stack)), e.constant(Constant::StackMargin));
-    let margin = e.load(I32, margin, 0);
+    let (stack, margin) = (e.load(I32, task, field!(stack)), margin(e));
     let reserved = e.int(e.env.options.interrupt_stack);
     let floor = e.b.ins().iadd(stack, reserved);
     let limit = e.b.ins().iadd(floor, margin);
@@ -64,18 +76,17 @@ pub(super) fn resume(e: &mut Emitter) {
     e.b.ins().jump(switch, &[context.into(), run.into()]);
 
     e.b.switch_to_block(switch);
-    let (outer_exit, outer_limit) = (e.get(EXIT), e.get(STACK_LIMIT));
     let exit = e.load(I32, task, field!(exit));
     e.store(zero, task, field!(reason));
-    for (offset, value) in [(EXIT, exit), (STACK_LIMIT, limit), (running(e), task)] {
-        e.set(offset, value);
-    }
+    // The host's float registers are for the host's own calls to restore, on its own stack.
+    let no_floats = e.env.layout.host_fpu.map(|offset| (offset, zero));
+    let words = [(EXIT, exit), (STACK_LIMIT, limit)].into_iter().chain(no_floats);
+    let outer: Vec<_> = words.clone().map(|(offset, _)| (offset, e.get(offset))).collect();
+    words.chain([(running(e), task)]).for_each(|(offset, value)| e.set(offset, value));
     let status = e.call(Routine::SwitchIn, &[argument, task, code]);
     let exit = e.get(EXIT);
     e.store(exit, task, field!(exit));
-    for (offset, value) in [(EXIT, outer_exit), (STACK_LIMIT, outer_limit), (running(e), zero)] {
-        e.set(offset, value);
-    }
+    outer.into_iter().chain([(running(e), zero)]).for_each(|(offset, value)| e.set(offset, value));
     if let Some(pointer) = e.env.interface.stack_pointer {
         let cancelled = e.b.ins().icmp_imm_u(IntCC::Equal, verdict, Task::CANCEL as i64);
         let (first, now) = (e.load(I32, task, field!(guest_stack_pointer)), e.get(pointer.offset));
@@ -101,8 +112,7 @@ fn prepare(e: &mut Emitter, task: Value, verdict: Value, [stack, floor, limit]: 
         return_if(e, small, Trap::StackOverflow);
     }
     // No code may run in an instance that `init` has refused.
-    let (allowance, start) = (e.get(STACK_ALLOWANCE), e.address_of(Routine::Start));
-    let refused = e.b.ins().icmp_imm_u(IntCC::Equal, allowance, 0);
+    let (refused, start) = (is_refused(e), e.address_of(Routine::Start));
     let is_call = e.b.ins().icmp(IntCC::NotEqual, thunk, start);
     let refused = e.b.ins().band(refused, is_call);
     return_if(e, refused, Trap::StackOverflow);
@@ -186,9 +196,8 @@ pub(super) fn delegate(e: &mut Emitter) {
 pub(super) fn start(e: &mut Emitter) {
     let slots = begin_thunk(e);
     let [size, stack] = [0, SLOT].map(|offset| e.load(I32, slots, offset));
-    init::allow_stack(e, stack);
-    let allowance = e.get(STACK_ALLOWANCE);
-    let refused = e.b.ins().icmp_imm_u(IntCC::Equal, allowance, 0);
+    e.set(STACK_ALLOWANCE, stack);
+    let refused = is_refused(e);
     e.b.ins().trapnz(refused, crate::emit::trap_code(Trap::StackOverflow));
     e.call(Routine::Instantiate, &[e.context, size]);
     e.b.ins().return_(&[]);

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 /// Holds the sections that have been asked for, and those that they refer to.
 pub(super) struct Linker<'a> {
-    file: File<'a>,
+    pub file: File<'a>,
     exported: FxHashMap<&'a str, object::SymbolIndex>,
     bytes: Vec<u8>,
     places: FxHashMap<SectionIndex, u32>,
@@ -64,6 +64,11 @@ impl<'a> Linker<'a> {
         self.place(self.exported[name])
     }
 
+    /// Where a symbol is, if the image has it.
+    pub fn placed(&self, symbol: &Symbol) -> Option<u32> {
+        Some(self.places.get(&symbol.section_index()?)? + symbol.address() as u32)
+    }
+
     fn place(&mut self, symbol: object::SymbolIndex) -> Result<u32> {
         let symbol = self.file.symbol_by_index(symbol)?;
         let Some(index) = symbol.section_index() else {
@@ -86,7 +91,7 @@ impl<'a> Linker<'a> {
         Ok(self.places[&index] + symbol.address() as u32)
     }
 
-    pub fn finish(mut self) -> Result<Vec<u8>> {
+    pub fn finish(&mut self) -> Result<Vec<u8>> {
         while let Some(index) = self.unrelocated.pop() {
             let relocations: Vec<_> = self.file.section_by_index(index)?.relocations().collect();
             for (offset, relocation) in relocations {
@@ -105,7 +110,7 @@ impl<'a> Linker<'a> {
                     .map_err(Error::backend)?;
             }
         }
-        Ok(self.bytes)
+        Ok(std::mem::take(&mut self.bytes))
     }
 }
 

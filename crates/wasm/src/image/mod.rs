@@ -1,6 +1,7 @@
 //! Images: modules that run in place from any address. [`crate::abi::Header`] has the format.
 
 mod link;
+mod symbols;
 
 use crate::abi::{ALIGNMENT, Extension, Header, MAGIC, PAGED_VERSION, VERSION};
 use crate::{
@@ -18,6 +19,16 @@ use wasmparser::{FuncType, ValType};
 ///
 /// [`Options::linking`] and [`Options::helpers`] do not apply: an image holds all that it needs.
 pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Result<Vec<u8>> {
+    Ok(compile_image_with_symbols(source, target, options)?.0)
+}
+
+/// As [`compile_image`], and also gives an ELF file that has the image at address zero, with its
+/// symbols, what a [back trace](crate::backtrace) needs, and any line tables.
+pub fn compile_image_with_symbols(
+    source: &[u8],
+    target: &Target,
+    options: &Options,
+) -> Result<(Vec<u8>, Vec<u8>)> {
     let features = match target.isa() {
         Isa::Arm(features) if !features.execute_only => features,
         _ => {
@@ -76,13 +87,16 @@ pub fn compile_image(source: &[u8], target: &Target, options: &Options) -> Resul
     image.splice(..4 * words.len(), words.into_iter().flat_map(u32::to_le_bytes));
     let sum = checksum(&image[Header::Length.offset()..]);
     image[Header::Checksum.offset()..][..4].copy_from_slice(&sum.to_le_bytes());
-    Ok(image)
+    let symbols = symbols::write(&linker, &image)?;
+    Ok((image, symbols))
 }
 
 /// Adds the words of [`Extension`], and gives their place.
 fn extension(linker: &mut Linker, interface: &Interface) -> Result<u32> {
     let mut words = [0; Extension::COUNT];
     words[Extension::Count as usize] = Extension::COUNT as u32;
+    words[Extension::TrapRecord as usize] = interface.trap_record.unsigned_abs();
+    words[Extension::Recorder as usize] = linker.symbol(&interface.recorder_symbol())?;
     if let Some(StackPointer { offset, top }) = interface.stack_pointer {
         words[Extension::StackPointer as usize] =
             interface.context_offset.wrapping_add_signed(offset);

@@ -39,9 +39,13 @@ struct Translator<'e, 'a> {
     unreachable: Trap,
 }
 
-/// Translates a function. The bits of each `SourceLoc` are an offset in the module.
+/// Translates a function. The bits of each `SourceLoc` are an offset in the module, and a function
+/// that was added to it has none.
 pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) {
     let (env, arguments) = (e.env, e.params.clone());
+    let start = env.module.body_offset(index);
+    let location = |offset| start.map_or(SourceLoc::default(), |_| SourceLoc::new(offset));
+    e.b.set_srcloc(location(start.unwrap_or(0)));
     let mut translator = Translator::new(e);
     if env.module.from_wasi.contains(&index) {
         translator.unreachable = Trap::Exit;
@@ -53,7 +57,7 @@ pub(crate) fn function(e: &mut Emitter, index: u32, body: &FunctionBody) {
     translator.begin_body(env.module.function_type(index));
     let mut operators = body.get_operators_reader().expect(VALID);
     while !operators.eof() {
-        translator.e.b.set_srcloc(SourceLoc::new(operators.original_position() as u32));
+        translator.e.b.set_srcloc(location(operators.original_position() as u32));
         translator.operator(&operators.read().expect(VALID));
     }
     if translator.skipping.is_none() {

@@ -90,3 +90,32 @@ fn a_sum_is_rounded_as_the_specification_says_whatever_libgcc_does() {
         assert_eq!(run(module, &options(), &target, &target, &host), End::Exit(0));
     }
 }
+
+#[test]
+fn a_task_leaves_the_float_registers_of_a_softfp_host_as_they_are_now() {
+    let module = r#"(import "env" "h" (func $h)) (func (export "f") (call $h))"#;
+    let host = r#"static uint64_t stack[100];
+        static int calls;
+        void app_import_env_h(app_t *instance) {
+            __asm__ volatile("vmov s16, %0" :: "r"(0) : "s16");
+            if (!calls++) app_suspend(instance);
+        }
+        int main(void) {
+            mcu_wasm_task task;
+            int kept;
+            mcu_wasm_set_stack(&task, stack, sizeof stack);
+            app_init(&app, sizeof app, APP_LEAST_STACK_SIZE);
+            __asm__ volatile("vmov s16, %0" :: "r"(4) : "s16");
+            app_start_f(&app, &task);
+            __asm__ volatile("vmov %0, s16; vmov s16, %1" : "=&r"(kept) : "r"(5) : "s16");
+            mcu_wasm_resume(&task);
+            __asm__ volatile("vmov r0, s16; add %0, r0" : "+r"(kept) :: "r0");
+            return kept;
+        }"#;
+    let mut softfp = cranelift_mcu::lookup_by_name("thumbv7em-none-eabi").unwrap();
+    softfp.set_features("+vfp4d16sp").unwrap();
+    let softfp = softfp.finish(Flags::new(settings::builder())).unwrap();
+    for target in [&target(M0, SIZE), &target(M3, SIZE), &softfp] {
+        assert_eq!(run(module, &tasks::options(), target, &softfp, host), End::Exit(9));
+    }
+}

@@ -11,6 +11,7 @@ mod rust;
 mod scripts;
 mod stack;
 mod tasks;
+mod traps;
 
 use cranelift_codegen::settings::{self, Configurable, Flags};
 use cranelift_mcu::Target;
@@ -41,6 +42,16 @@ fn run_firmware(
     files: &[(&str, &[u8])],
     objects: &[&[u8]],
 ) -> String {
+    link_and_run(target, source, files, objects).1
+}
+
+/// The same, and gives the linked firmware too.
+fn link_and_run(
+    target: &Target,
+    source: &str,
+    files: &[(&str, &[u8])],
+    objects: &[&[u8]],
+) -> (Vec<u8>, String) {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
     let here = format!("-I{}", folder.path().display());
@@ -58,8 +69,9 @@ fn run_firmware(
     let compiler = if target.pointer_type().bits() == 16 { Compiler::Clang } else { Compiler::Gcc };
     let host = compiler.compile(target, source, &options).unwrap();
     let program = objects.iter().copied().fold(Program::new(target).object(host), Program::object);
-    let outcome = program.link().unwrap().run().unwrap();
+    let image = program.link().unwrap();
+    let outcome = image.run().unwrap();
     let output = String::from_utf8_lossy(&outcome.output).into_owned();
     assert_eq!(outcome.end, End::Exit(0), "on {target:?}, after printing {output:?}");
-    output
+    (image.elf().into(), output)
 }

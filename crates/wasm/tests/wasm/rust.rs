@@ -2,7 +2,8 @@
 
 use super::*;
 use cranelift_mcu_harness::toolchain::output;
-use cranelift_mcu_wasm::{Options, compile, compile_image};
+use cranelift_mcu_wasm::backtrace::Symbols;
+use cranelift_mcu_wasm::{Options, compile, compile_image_with_symbols};
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -12,13 +13,22 @@ fn the_bindings_and_the_loader_run_the_example() {
     let mut options = Options::default();
     (options.name, options.fuel, options.interruptible) = ("plugin".into(), true, true);
     let module = include_bytes!("../../../../examples/wasm/plugin.wat");
-    let printed = run(module, &options, include_str!("firmware/host.rs"));
+    let (printed, _) = run(module, &options, include_str!("firmware/host.rs"));
     assert_eq!(printed, "hello from the module\n".repeat(2));
 }
 
 #[test]
 fn calls_are_futures_that_may_be_nested_dropped_and_forgotten() {
-    run(tasks::MODULE, &tasks::options(), include_str!("firmware/tasks.rs"));
+    let (printed, [firmware, image]) =
+        run(tasks::MODULE, &tasks::options(), include_str!("firmware/tasks.rs"));
+    let functions = |(line, elf): (&str, &Vec<u8>)| {
+        let backtrace = Symbols::parse(elf).unwrap().describe(&line.parse().unwrap()).unwrap();
+        assert!(backtrace.complete, "{backtrace}");
+        backtrace.frames.iter().map(|it| &*it.position.function).collect::<Vec<_>>().join(" < ")
+    };
+    let traces: Vec<_> =
+        printed.lines().zip([&firmware, &firmware, &image]).map(functions).collect();
+    assert_eq!(traces, ["framed", "an import < nest", "framed"]);
 }
 
 #[test]
@@ -33,23 +43,21 @@ fn one_host_serves_both_kinds_of_memory_and_grants_only_its_own_hooks() {
     for ram in [None, Some(1600)] {
         let mut options = paged::options(ram);
         options.wasi = true;
-        assert_eq!(run(module, &options, include_str!("firmware/paged.rs")), "linkedloaded");
+        assert_eq!(run(module, &options, include_str!("firmware/paged.rs")).0, "linkedloaded");
     }
 }
 
-/// Runs firmware that has the module both as an object and as an image, and gives its output.
-fn run(source: &[u8], options: &Options, host: &str) -> String {
+/// Runs firmware that has the module both as an object and as an image, and gives its output, and
+/// the files that have the symbols of the two.
+fn run(source: &[u8], options: &Options, host: &str) -> (String, [Vec<u8>; 2]) {
     let (target, root) = (target(M3, SIZE), Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
     let compiled = compile(source, &target, options).unwrap();
+    let (image, symbols) = compile_image_with_symbols(source, &target, options).unwrap();
     let folder = tempfile::tempdir().unwrap();
     let file = |name: &str| folder.path().join(name);
     fs::write(file(&format!("{}.rs", options.name)), compiled.interface().rust_bindings().unwrap())
         .unwrap();
-    fs::write(
-        file(&format!("{}.img", options.name)),
-        compile_image(source, &target, options).unwrap(),
-    )
-    .unwrap();
+    fs::write(file(&format!("{}.img", options.name)), image).unwrap();
     fs::write(file("host.rs"), host).unwrap();
 
     // The script builds `core` from source, where other tests find it too.
@@ -78,7 +86,8 @@ fn run(source: &[u8], options: &Options, host: &str) -> String {
     );
 
     let program = Program::new(&target).object(fs::read(file("host.o")).unwrap());
-    let outcome = program.object(compiled.object()).link().unwrap().run().unwrap();
+    let firmware = program.object(compiled.object()).link().unwrap();
+    let outcome = firmware.run().unwrap();
     assert_eq!(outcome.end, End::Exit(0));
-    String::from_utf8(outcome.output).unwrap()
+    (String::from_utf8(outcome.output).unwrap(), [firmware.elf().into(), symbols])
 }

@@ -20,7 +20,7 @@ pub use branches::{predicate, zero_test};
 use super::inst::{Inst, Precision};
 use super::regs::{ARGUMENTS, IP};
 use super::{Arm, Encoding, Function};
-use crate::machine::{Class, Item, Live, Liveness, Notes, PhysReg, RegSet};
+use crate::machine::{Class, Item, Live, Liveness, Notes, PhysReg, Pseudo, RegSet};
 use crate::target::model::Goal;
 
 /// How many instructions are searched for a partner.
@@ -51,7 +51,19 @@ pub fn before_frame(arm: &Arm, func: &mut Function) {
 
 pub fn finish(arm: &Arm, func: &mut Function) {
     branches::make_tables_forward(func);
-    let spare = func.items().fold(ARGUMENTS.with(IP), |spare, item| match item.inst {
+    // What is pushed just before the call to a trap handler is not restored on any other path.
+    let items =
+        func.order.iter().map(|&block| &func.blocks[block]).flat_map(
+            |data| match &data.items[..] {
+                [rest @ .., _, Item { inst: Inst::Pseudo(Pseudo::Call(_)), .. }]
+                    if data.succs.is_empty() =>
+                {
+                    rest
+                }
+                all => all,
+            },
+        );
+    let spare = items.fold(ARGUMENTS.with(IP), |spare, item| match item.inst {
         Inst::Push { saves, .. } => spare | saves,
         _ => spare,
     });

@@ -46,7 +46,7 @@ fn a_leaf_that_its_calls_to_trap_handlers_make_long_saves_its_return_address() {
     for target in levels(&format!("{M0} long_calls execute_only")) {
         let listing =
             inspect(toolchain::tool("llvm-objdump-22").arg("-d"), &object(&target, &clif));
-        assert!(listing.contains("\tbl\t") && listing.contains("lr}"), "{listing}");
+        assert!(listing.contains("\tbl\t") && listing.contains("pc}"), "{listing}");
     }
 }
 

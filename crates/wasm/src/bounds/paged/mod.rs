@@ -48,7 +48,8 @@ pub(super) fn lower(
         return 0;
     }
     let memories = &env.layout.memories;
-    let spans = spans::plan(func, &Cfg::of(func), &info.accesses, memories);
+    let spans =
+        spans::plan(func, &Cfg::of(func), &info.accesses, memories, env.options.has_exact_traps());
     let mut it = Lowering {
         env,
         program,

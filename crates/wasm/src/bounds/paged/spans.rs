@@ -77,12 +77,13 @@ pub(super) fn plan(
     cfg: &Cfg<Block>,
     accesses: &[Access],
     memories: &[Space],
+    exact_traps: bool,
 ) -> Vec<Span> {
     let has_seam = memories[0].window.is_some_and(|window| window.origin != 0);
     let under_guards =
         if has_seam { under_guards(func, cfg, accesses) } else { FxHashSet::default() };
     let accesses: FxHashMap<Inst, &Access> = accesses.iter().map(|it| (it.inst, it)).collect();
-    let mut planner = Planner { memories, spans: Vec::new(), open: SmallVec::new() };
+    let mut planner = Planner { memories, exact_traps, spans: Vec::new(), open: SmallVec::new() };
     let mut at_end = SecondaryMap::<Block, SmallVec<[Open; 3]>>::new();
     for &block in &cfg.order {
         // Nothing is open at the end of a block that is yet to come.
@@ -131,6 +132,8 @@ fn under_guards(func: &Function, cfg: &Cfg<Block>, accesses: &[Access]) -> FxHas
 
 struct Planner<'a> {
     memories: &'a [Space],
+    /// Whether a translation may trap only for its first access.
+    exact_traps: bool,
     spans: Vec<Span>,
     open: SmallVec<[Open; 3]>,
 }
@@ -179,6 +182,8 @@ impl Planner<'_> {
             || !open.has_effects
             || access.proved && !open.has_checks;
         let serves = !writes || span.writes || !open.is_settled;
-        (span.members[0].root == access.root && traps_alike && serves).then_some(hull)
+        let hides_trap = self.exact_traps && (hull != span.extent || writes && !span.writes);
+        (span.members[0].root == access.root && traps_alike && serves && !hides_trap)
+            .then_some(hull)
     }
 }

@@ -1,6 +1,7 @@
 //! Firmware that awaits the calls of `tasks.wat`: linked, through its bindings, and as an image.
 #![no_std]
 
+use core::fmt::{self, Write};
 use core::future::poll_fn;
 use core::mem::ManuallyDrop;
 use core::pin::{Pin, pin};
@@ -18,12 +19,23 @@ struct Aligned<T: ?Sized>(T);
 static IMAGE: &Aligned<[u8]> = &Aligned(*include_bytes!("app.img"));
 
 unsafe extern "C" {
+    fn harness_write(bytes: *const u8, length: usize);
     safe fn harness_exit(status: u32) -> !;
 }
 
 #[panic_handler]
 fn panic(info: &core::panic::PanicInfo) -> ! {
     harness_exit(info.location().map_or(1, |location| location.line()))
+}
+
+fn print(line: impl fmt::Display) {
+    struct Console;
+    impl Write for Console {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            Ok(unsafe { harness_write(text.as_ptr(), text.len()) })
+        }
+    }
+    let _ = writeln!(Console, "{line}");
 }
 
 fn poll<T>(future: Pin<&mut (impl Future<Output = T> + Send)>) -> Poll<T> {
@@ -96,7 +108,7 @@ impl app::ReentrantHost for Plain {
     }
 }
 
-fn linked(ram: &mut [u64], stack: &mut [u64]) {
+fn linked(ram: &mut [u64], stack: &mut [u64], trace: &mut [u32]) {
     let host = &mut Host::<true>;
     let (Ok(mut it), 1) = finish(Instance::new_async(ram, stack, host, 2048, 0)) else { panic!() };
     assert!(it.get_ready() == 5 && it.fuel() == 0);
@@ -120,6 +132,11 @@ fn linked(ram: &mut [u64], stack: &mut [u64]) {
     assert!(finish(it.async_framed(host, 8)).0 == Err(Trap::NullFunction));
     it.reset_stack();
     assert!(it.call_framed(&mut Plain, 0) == Ok(224));
+    it.record_traps(trace);
+    assert!(finish(it.async_framed(host, 9)).0 == Err(Trap::Unreachable));
+    print(it.backtrace());
+    assert!(it.call_nest(&mut NoImports, 0) == Err(Trap::Host));
+    print(it.backtrace());
     it.set_stack(&mut []);
     assert!(finish(it.async_spin(host)).0 == Err(Trap::StackOverflow));
 }
@@ -154,7 +171,7 @@ static IMPORTS: [loader::ReentrantImport<Plain>; 3] = [
     },
 ];
 
-fn loaded(ram: &mut [u64], stack: &mut [u64]) {
+fn loaded(ram: &mut [u64], stack: &mut [u64], trace: &mut [u32]) {
     let Ok(image) = loader::Image::parse(&IMAGE.0, loader::Cpu::CORTEX_M3) else { panic!() };
     assert!(image.least_task_stack_size().is_some_and(|least| least < size_of_val(stack)));
     let (host, limits) = (&mut Plain, loader::Limits { stack: 4096, fuel: 0 });
@@ -166,7 +183,9 @@ fn loaded(ram: &mut [u64], stack: &mut [u64]) {
     assert!(poll(pin!(it.call_async(host, "framed", "i:I", &mut [1]))).is_pending());
     slots = [0];
     assert!(it.call(host, "framed", "i:I", &mut slots) == Ok(()) && slots == [224]);
+    it.record_traps(trace);
     assert!(finish(it.call_async(host, "framed", "i:I", &mut [9])).0 == Err(loader::Trap::Unreachable.into()));
+    it.backtrace().into_iter().for_each(print);
     it.reset_stack();
     slots = [0];
     assert!(it.call(host, "framed", "i:I", &mut slots) == Ok(()) && slots == [224]);
@@ -175,7 +194,7 @@ fn loaded(ram: &mut [u64], stack: &mut [u64]) {
 #[unsafe(no_mangle)]
 extern "C" fn main() -> i32 {
     let (mut ram, mut stack) = ([u64::MAX; 64], [u64::MAX; 2 * app::LEAST_TASK_STACK_SIZE / 8]);
-    linked(&mut ram, &mut stack);
-    loaded(&mut ram, &mut stack);
+    linked(&mut ram, &mut stack, &mut [u32::MAX; 64]);
+    loaded(&mut ram, &mut stack, &mut [u32::MAX; 64]);
     0
 }
