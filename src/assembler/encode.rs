@@ -6,7 +6,7 @@ use super::instruction::{
     Address, Encoded, Evaluate, Flow, Reference, StackEffect, Statement, Value,
 };
 use super::passes::{Assembler, Trace};
-use super::{arm32, msp430x as msp430};
+use super::{arm32, msp430};
 use crate::code::RelocKind;
 use crate::code::object::{Content, SymbolId};
 use crate::target::Isa;

@@ -11,7 +11,7 @@ mod expression;
 pub mod inline;
 pub mod instruction;
 mod macros;
-pub mod msp430x;
+pub mod msp430;
 mod passes;
 pub mod registers;
 pub mod source;

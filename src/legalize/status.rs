@@ -3,7 +3,7 @@
 use super::Legalizer;
 use super::memory::Place;
 use super::operand::Operand;
-use crate::assembler::msp430x::generator;
+use crate::assembler::msp430::generator;
 use crate::ext::{InlineAssembly, Status};
 use crate::ir::{self, Area, Op, System, Value};
 use crate::target::Isa;

@@ -3,7 +3,7 @@
 use super::encode::{self, Target, number};
 use super::inst::{Binary, Cond, Inst, Unary};
 use super::operand::{Address, Anchor, Constant, Dst, FRAME_POINTER, PC, SP, SR, Size, Src};
-use crate::assembler::msp430x::{Instruction, Op, Operand, Prefix, Term, jump_reaches};
+use crate::assembler::msp430::{Instruction, Op, Operand, Prefix, Term, jump_reaches};
 use crate::code::RelocKind;
 use crate::ir::{Block, Shift, SymbolId};
 use crate::layout::{Name, Sink};

@@ -2,7 +2,7 @@
 
 use super::inst::{Binary, Cond, Unary};
 use super::operand::{Address, Anchor, Constant, Dst, Size, Src};
-use crate::assembler::msp430x::{self as table, Instruction, Label, Op, Operand, Term};
+use crate::assembler::msp430::{self as table, Instruction, Label, Op, Operand, Term};
 use crate::ir::{Block, SymbolId};
 use crate::layout::{Name, Sink};
 use crate::machine::Reg;
