@@ -3,12 +3,12 @@
 use super::Row;
 use super::holdings::Holder;
 use crate::debug::{Contents, Held, Piece, Place, Term, VariableId};
-use crate::ir::{Area, ClifSlot, Name};
+use crate::ir::{Area, ClifSlot, Name, Slot};
 use crate::layout::Emit;
 use crate::machine::{Function, Notes, Word};
 use crate::tracking::{Point, Tracked};
 use cranelift_codegen::ir::{StackSlot, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::cell::Cell;
 use std::ops::Range;
@@ -16,12 +16,15 @@ use std::ops::Range;
 /// How many recipes may be used within one another.
 const DEPTH: u32 = 4;
 
+type Ranges = Vec<(Range<u32>, Vec<Piece>)>;
+
 pub struct Finder<'a, B: Emit> {
     backend: &'a B,
     func: &'a Function<B::Inst>,
     pub tracked: &'a Tracked,
     names: FxHashMap<Value, Vec<&'a Name<Word>>>,
     slots: FxHashMap<StackSlot, ClifSlot>,
+    stale: FxHashSet<Slot>,
     /// The stack pointer on entry and the bottom of the frame, from the canonical frame address.
     entry: i32,
     bottom: i32,
@@ -43,7 +46,9 @@ impl<'a, B: Emit> Finder<'a, B> {
         let words = 1 + u32::from(func.frame.interrupt.is_some());
         let entry = -((words * B::RETURN_ADDRESS_BYTES) as i32);
         let (tracked, varies) = (&notes.tracked, Cell::new(false));
-        Self { backend, func, tracked, names, slots, entry, bottom: entry + bottom, varies }
+        let stale = func.frame.clif_slots.iter().filter(|it| tracked.is_stale(it.original));
+        let stale = stale.map(|it| it.slot).collect();
+        Self { backend, func, tracked, names, slots, stale, entry, bottom: entry + bottom, varies }
     }
 
     /// The points that a row does the work of.
@@ -59,7 +64,7 @@ impl<'a, B: Emit> Finder<'a, B> {
         variable: VariableId,
         rows: &[Row],
         indices: &[usize],
-    ) -> (Vec<(Range<u32>, Vec<Piece>)>, bool) {
+    ) -> (Ranges, bool) {
         let frames = &self.tracked.tracker.frames;
         let moments = |index: usize| {
             self.points(&rows[index]).into_iter().map(|point| {
@@ -68,9 +73,12 @@ impl<'a, B: Emit> Finder<'a, B> {
             })
         };
         let timeline = &frames[frame].timeline;
+        if !timeline.is_assigned(variable) {
+            return (Vec::new(), true);
+        }
         let last = indices.iter().flat_map(|&index| moments(index)).max().flatten();
         let history = timeline.history(variable, last.unwrap_or(0));
-        let mut ranges: Vec<(Range<u32>, Vec<Piece>)> = Vec::new();
+        let mut ranges = Ranges::new();
         let (mut known, mut pieces, mut is_fixed) = (None, Vec::new(), true);
         for &index in indices {
             let (row, states) = (&rows[index], moments(index));
@@ -107,7 +115,7 @@ impl<'a, B: Emit> Finder<'a, B> {
 
     fn term(&self, term: &Term, row: &Row, depth: u32) -> Option<Term<Held>> {
         term.substitute(&mut |&value| self.value(value, row, depth), &|slot| {
-            let slot = self.slots.get(&slot).filter(|_| !self.tracked.is_stale(slot))?;
+            let slot = self.slots.get(&slot).filter(|it| !self.stale.contains(&it.slot))?;
             let offset = self.func.frame.slot_offset(slot.slot)? + slot.slack;
             let start = frame_address(self.bottom + offset as i32);
             let mask = Term::Constant(slot.align.wrapping_neg().into());
@@ -161,10 +169,8 @@ impl<'a, B: Emit> Finder<'a, B> {
             Word::Argument(offset) => Place::Frame(self.entry + offset),
             Word::Address(Area::Incoming) => return Some(frame_address(self.entry)),
             Word::Address(Area::Slot(slot)) => {
-                let is_stale =
-                    |it: &ClifSlot| it.slot == slot && self.tracked.is_stale(it.original);
-                let offset = self.func.frame.slot_offset(slot);
-                let offset = offset.filter(|_| !self.slots.values().any(is_stale))?;
+                let offset =
+                    self.func.frame.slot_offset(slot).filter(|_| !self.stale.contains(&slot))?;
                 return Some(frame_address(self.bottom + offset as i32));
             }
             Word::Address(_) => return None,

@@ -118,6 +118,7 @@ fn inline_into(
     let func = std::mem::replace(&mut program.functions[index].func, Function::new());
     let (mut context, mut tracker) =
         (Context::for_function(func), program.functions[index].tracker.take());
+    tracker.iter_mut().for_each(|tracker| tracker.update(&context.func));
     context.func.debug_tags.clear();
     let (functions, first_copy) = (&program.functions, context.func.dfg.num_insts());
     let mut policy = Policy { functions, graph, is_inlinable, caller: index, chosen: Vec::new() };
@@ -163,7 +164,7 @@ fn inline_into(
             }
         }
     }
-    tracker.iter_mut().for_each(|tracker| tracker.follow_aliases(&func));
+    tracker.iter_mut().for_each(|tracker| tracker.update(&func));
     func.dfg.resolve_all_aliases();
     let callees = policy.chosen.into_iter().map(|choice| choice.callee).collect();
     (program.functions[index].func, program.functions[index].tracker) = (func, tracker);

@@ -5,6 +5,8 @@
 //! identity, and a value its meaning.
 
 mod salvage;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use timeline::Timeline;
@@ -39,6 +41,8 @@ pub struct Tracker {
     points: SecondaryMap<Inst, Option<Point>>,
     /// The instructions that write to each slot. Without one of them, the slot may be out of date.
     writers: Vec<(StackSlot, Inst)>,
+    /// How many blocks the function had. If it has more, a pass may have copied some.
+    blocks: usize,
 }
 
 /// A callee as it has been copied into its caller.
@@ -70,26 +74,54 @@ impl Tracker {
             .filter_map(|it| Some((it, resolved(func, it)?)))
             .collect();
         let frame = Frame { timeline: Arc::new(timeline), call: None, values, first_slot: 0 };
-        Some(Self { frames: vec![frame], points, writers: salvage::slot_writers(func, &order) })
+        let (writers, blocks) = (salvage::slot_writers(func, &order), func.dfg.num_blocks());
+        Some(Self { frames: vec![frame], points, writers, blocks })
     }
 
-    /// Follows values that have become aliases, which `resolve_all_aliases` is about to delete.
-    pub fn follow_aliases(&mut self, func: &Function) {
+    /// Takes note of what passes have done. It follows values that have become aliases, which
+    /// `resolve_all_aliases` would delete.
+    pub fn update(&mut self, func: &Function) {
+        // A value of a block that has been copied is no longer the one that reaches its users.
+        let has_copies = std::mem::replace(&mut self.blocks, func.dfg.num_blocks()) != self.blocks;
+        let is_parameter = |value| {
+            func.layout.entry_block().is_some_and(|it| func.dfg.block_params(it).contains(&value))
+        };
+        let holds = |value| !has_copies || is_parameter(value);
         for frame in &mut self.frames {
-            frame.values.retain(|_, value| resolved(func, *value).map(|it| *value = it).is_some());
+            frame.values.retain(|_, value| {
+                resolved(func, *value).filter(|_| holds(*value)).map(|it| *value = it).is_some()
+            });
+        }
+        if has_copies {
+            self.place_copies(func);
+        }
+    }
+
+    /// Gives a new instruction the point of the one original that has its opcode and location.
+    fn place_copies(&mut self, func: &Function) {
+        let key = |inst| (func.srcloc(inst), func.dfg.insts[inst].opcode());
+        let mut originals = FxHashMap::default();
+        for (inst, &point) in self.points.iter().filter(|(_, point)| point.is_some()) {
+            let known = originals.entry(key(inst)).or_insert(point);
+            *known = point.filter(|_| *known == point);
+        }
+        for inst in instructions(func).filter(|&inst| !func.srcloc(inst).is_default()) {
+            self.points[inst] = self.points[inst].or_else(|| *originals.get(&key(inst))?);
         }
     }
 
     /// Takes in the variables of an inlined callee. Without any, its code counts as the call.
     pub fn inline(&mut self, func: &Function, inlined: &InlinedCall, callee: Option<&Self>) {
         let call = self.points[inlined.call];
+        self.blocks = func.dfg.num_blocks();
         let is_described = |it: &Self| !it.frames[0].timeline.scopes.is_empty();
         let Some(callee) =
             callee.filter(|it| call.is_some() && is_described(self) && is_described(it))
         else {
             return inlined.copies.iter().for_each(|&(_, copy)| self.points[copy] = call);
         };
-        let first_frame = self.frames.len();
+        let (mut callee, first_frame) = (callee.clone(), self.frames.len());
+        callee.update(inlined.callee);
         let moved = |point: Point| Point { frame: first_frame + point.frame, ..point };
         let (old, mut values) = (inlined.callee, FxHashMap::<Value, Value>::default());
         for &(inst, copy) in inlined.copies {
@@ -104,8 +136,7 @@ impl Tracker {
                 values.extend(old.dfg.block_params(from).iter().zip(params));
             }
         }
-        let copy_of =
-            |(&name, &value): (&Value, &Value)| Some((name, *values.get(&resolved(old, value)?)?));
+        let copy_of = |(&name, &value): (&Value, &Value)| Some((name, *values.get(&value)?));
         self.frames.extend(callee.frames.iter().map(|frame| Frame {
             timeline: frame.timeline.clone(),
             call: frame.call.map(moved).or(call),
@@ -125,17 +156,20 @@ impl Tracker {
         // Cranelift keeps locations relative to the first, and takes the one before that for none.
         let first = func.params.ensure_base_srcloc(SourceLoc::new(0)).bits();
         let mut points = Vec::with_capacity(func.dfg.num_insts());
-        let insts = func.layout.blocks().flat_map(|block| func.layout.block_insts(block));
-        for inst in insts.collect::<Vec<_>>() {
-            points.push((self.points[inst], func.srcloc(inst)));
+        let mut tracker = self.clone();
+        tracker.update(func);
+        for inst in Vec::from_iter(instructions(func)) {
+            points.push((tracker.points[inst], func.srcloc(inst)));
             func.set_srcloc(inst, SourceLoc::new(first.wrapping_add(points.len() as u32 - 1)));
         }
-        let mut tracker = self.clone();
-        tracker.follow_aliases(func);
         let named = tracker.frames.iter().flat_map(|frame| frame.values.values().copied());
         let recipes = salvage::recipes(func, named);
         Tracked { tracker, first, points, recipes, stale: FxHashSet::default() }
     }
+}
+
+fn instructions(func: &Function) -> impl Iterator<Item = Inst> {
+    func.layout.blocks().flat_map(|block| func.layout.block_insts(block))
 }
 
 /// The value that `value` stands for, unless that is no longer known.
@@ -166,10 +200,15 @@ impl Tracked {
             .map_or(location, |point| point.1)
     }
 
-    /// Gives up the slots that have lost a store, and lists the values that are wanted.
+    /// Gives up the slots that have lost a store or taken in another slot, and lists the values that are wanted.
     pub fn leave_clif(&mut self, func: &Function) -> Vec<Value> {
         let lost = self.tracker.writers.iter().filter(|it| func.layout.inst_block(it.1).is_none());
         self.stale = lost.map(|&(slot, _)| slot).collect();
+        let before: FxHashSet<_> = self.tracker.writers.iter().copied().collect();
+        let wrote: FxHashSet<_> = before.iter().map(|&(_, inst)| inst).collect();
+        let writers = salvage::slot_writers(func, &Vec::from_iter(instructions(func)));
+        let moved = writers.into_iter().filter(|it| wrote.contains(&it.1) && !before.contains(it));
+        self.stale.extend(moved.map(|(slot, _)| slot));
         self.recipes.keys().copied().collect()
     }
 

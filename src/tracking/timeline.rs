@@ -115,6 +115,10 @@ impl Timeline {
         values
     }
 
+    pub fn is_assigned(&self, variable: VariableId) -> bool {
+        !self.events[variable].is_empty()
+    }
+
     fn block_of(&self, moment: u32) -> usize {
         self.blocks.partition_point(|block| block.0 <= moment) - 1
     }

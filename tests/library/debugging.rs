@@ -28,12 +28,7 @@ fn crowded() -> Function {
     let mut func = cranelift_reader::parse_functions(&format!("{text} return v{} }}", 99 + LABELS))
         .unwrap()
         .remove(0);
-    let labelled = (0..LABELS).map(|it| {
-        let start =
-            ValueLabelStart { from: RelSourceLoc::default(), label: ValueLabel::from_u32(it) };
-        (Value::from_u32(it), ValueLabelAssignments::Starts(vec![start]))
-    });
-    func.dfg.values_labels = Some(labelled.collect());
+    label(&mut func, LABELS);
     func
 }
 
@@ -76,5 +71,38 @@ fn labels_and_slots_are_where_the_context_says() {
         let log = debugger::debug(&target, &image, &commands).unwrap();
         let shown = log.lines().filter_map(|line| line.strip_prefix('=')?.parse::<u32>().ok());
         assert!(shown.eq((1000..1000 + LABELS).chain([1003])), "{description}\n{log}");
+    }
+}
+
+/// Gives the first `count` values their own numbers as labels.
+fn label(func: &mut Function, count: u32) {
+    let labelled = (0..count).map(|it| {
+        let start =
+            ValueLabelStart { from: RelSourceLoc::default(), label: ValueLabel::from_u32(it) };
+        (Value::from_u32(it), ValueLabelAssignments::Starts(vec![start]))
+    });
+    func.dfg.values_labels = Some(labelled.collect());
+}
+
+/// Only a byte of the sum is stored, so the `bor` goes, and the register has another sum.
+#[test]
+fn a_value_whose_upper_bits_are_not_computed_has_no_range() {
+    for (store, is_whole) in [("store", true), ("istore8", false)] {
+        let text = format!(
+            "function %f(i32, i32) {{
+            block0(v0: i32, v1: i32):
+                v2 = iconst.i32 0x300
+                v3 = bor v0, v2
+                v4 = iadd v3, v1
+                {store} notrap v4, v1
+                return
+            }}"
+        );
+        let mut func = cranelift_reader::parse_functions(&text).unwrap().remove(0);
+        label(&mut func, 5);
+        let code = target("thumbv7m-none-eabi").compile_function(&func, &Default::default());
+        let labels = Vec::from_iter(code.unwrap().value_labels.iter().map(|it| it.label.as_u32()));
+        assert!(labels.contains(&1));
+        assert_eq!(labels.contains(&4), is_whole, "{store}");
     }
 }

@@ -70,7 +70,9 @@ pub fn evaluate(
     (fields.len() <= MOST_FIELDS && operands.len() <= MOST_OPERANDS).then_some(())?;
     let mut stack = Vec::new();
     if !fields.clone().any(|field| keyword(field) == "DW_OP_LLVM_arg") {
-        stack.extend(operands.first().map(Clone::clone).map_or(Some(None), |it| it.map(Some))?);
+        for operand in operands.iter().take(1) {
+            stack.push(operand.clone()?);
+        }
     }
     let (mut is_value, mut last) = (false, None);
     while let Some(operation) = fields.next().map(keyword) {

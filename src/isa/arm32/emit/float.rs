@@ -9,9 +9,6 @@ use crate::layout::Literal;
 use crate::machine::{Class, PhysReg, Reg, RegSet};
 use Precision::{Double, Single};
 
-/// The DWARF numbers of s0 and d0.
-const DWARF_FIRST: [u16; 2] = [64, 256];
-
 impl Emitter<'_, '_> {
     /// A register's number among those of this precision.
     pub(super) fn v(&self, precision: Precision, reg: Reg) -> u32 {
@@ -150,7 +147,10 @@ impl Emitter<'_, '_> {
             return self.sink.lower_stack(-(bytes_from(first) as i32));
         }
         for number in first..=last {
-            self.sink.saved(DWARF_FIRST[precision] + number as u16, bytes_from(number));
+            self.sink.saved(
+                [Single, Double][precision].first_dwarf_number() + number as u16,
+                bytes_from(number),
+            );
         }
         self.sink.lower_stack(bytes_from(first) as i32);
     }

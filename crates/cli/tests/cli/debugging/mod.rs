@@ -28,10 +28,12 @@ fn line(text: &str) -> String {
     SOURCES.into_iter().find_map(find).unwrap()
 }
 
-/// Links `main.o`, and checks that each command prints its text.
+/// Links `main.o` for a triple and perhaps a CPU, and checks that each command prints its text.
 #[track_caller]
 fn check_session(folder: &Folder, triple: &str, steps: &[(&str, &str)]) {
-    let target = cranelift_mcu::lookup_by_name(triple).unwrap();
+    let mut words = triple.split(' ');
+    let mut target = cranelift_mcu::lookup_by_name(words.next().unwrap()).unwrap();
+    words.for_each(|cpu| target.set_cpu(cpu).unwrap());
     let target = target.finish(Flags::new(settings::builder())).unwrap();
     let image = Program::new(&target).object(folder.read("main.o")).link_with(Linker::Gnu).unwrap();
     folder.write("main.elf", image.elf());
@@ -216,4 +218,36 @@ fn debugging_information_changes_no_code() {
 fn debugging_information_changes_no_code_of_a_whole_library() {
     let files = "$(ls MBEDTLS/*.c | grep -v 'net_sockets\\|timing\\|platform_util\\|x509_crt')";
     check_code_is_the_same(files, &[(M0, "-Oz", "size"), (M4F, "-O2", "speed")]);
+}
+
+#[test]
+fn floats_are_found_in_the_registers_that_callees_have_saved() {
+    let folder = Folder::with(
+        "floats.c",
+        "volatile float s = 1.5f;
+        volatile double d = 2.25;
+        void leaf(void) { s = s + 1; }
+        void (*volatile hook)(void) = leaf;
+        __attribute__((noinline)) float middle(float q) {
+            float u = s * 3, v = s * 5;
+            double w = d * 7;
+            hook();
+            return u * v + q + w;
+        }
+        int main(void) {
+            float a = s * 2, b = s * 4;
+            double c = d * 3;
+            float r = middle(a);
+            return a + b + c + r;
+        }",
+    );
+    let steps = [
+        ("break leaf\ncontinue\nup", "middle (q=3)"),
+        ("info locals", "u = 4.5\nv = 7.5\nw = 15.75"),
+        ("up\ninfo locals", "a = 3\nb = 6\nc = 6.75"),
+    ];
+    for cpu in ["cortex-m4", "cortex-m7"] {
+        folder.ok(&format!("clif-mcu cc --target={M4F} -mcpu={cpu} -g -O2 -c floats.c -o main.o"));
+        check_session(&folder, &format!("{M4F} {cpu}"), &steps);
+    }
 }

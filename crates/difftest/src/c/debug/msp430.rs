@@ -16,12 +16,14 @@ use std::fs;
 use std::path::Path;
 
 const STOPS: usize = 80;
+/// Only the memory from here up is read.
+const STACK: u64 = 0xf400;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 type Entry<'a> = gimli::DebuggingInformationEntry<Bytes<'a>>;
 
-struct Frame<'a> {
-    memory: &'a [u8],
+struct Frame {
+    memory: Vec<u8>,
     registers: [u64; 16],
     pc: u64,
     cfa: u64,
@@ -29,7 +31,7 @@ struct Frame<'a> {
 
 /// Gives the lines that `variables.py` would print.
 pub fn watch(image: &Path) -> Result<String> {
-    let (elf, dump) = (fs::read(image)?, |stop| image.with_extension(format!("{stop}.ram")));
+    let elf = fs::read(image)?;
     let file = object::File::parse(&*elf)?;
     let symbol =
         |name| file.symbol_by_name(name).map(|it| it.address()).context("a symbol is missing");
@@ -55,24 +57,17 @@ pub fn watch(image: &Path) -> Result<String> {
         &format!("prog {}", image.display()),
     ]);
     simulator.args([format!("set pc {}", file.entry()), format!("setbreak {}", symbol("stop")?)]);
-    for stop in 0..STOPS {
-        simulator.args(["run".into(), format!("save_raw 0x200 0xfe00 {}", dump(stop).display())]);
-    }
+    let stop = [
+        "run".into(),
+        format!("md {} 2", symbol("place")?),
+        format!("md {STACK} {}", 0x10000 - STACK),
+    ];
+    simulator.args(stop.iter().cycle().take(STOPS * stop.len()));
     let text = String::from_utf8(output(&mut simulator)?)?;
 
     let mut log = String::new();
     for (stop, shown) in text.split("Running.").skip(1).enumerate() {
-        let memory = &[vec![0; 0x200], fs::read(dump(stop))?].concat();
-        fs::remove_file(dump(stop))?;
-        let mut frame = Frame { memory, registers: [0; 16], pc: 0, cfa: 0 };
-        for (name, value) in
-            shown.split('(').filter_map(|it| it.split_once(')')?.0.split_once(": "))
-        {
-            let number = ["PC", "SP", "SR"].iter().position(|it| *it == name.trim());
-            let number = number.or_else(|| name.trim().strip_prefix('R')?.parse().ok());
-            frame.registers[number.context("an unknown register")?] =
-                u64::from_str_radix(value, 16)?;
-        }
+        let mut frame = Frame::read_from(shown)?;
         let place = frame.read(symbol("place")?, 2);
         writeln!(log, "stop {stop} {place}")?;
         if place == 0 {
@@ -147,7 +142,33 @@ fn shape<'a>(unit: UnitRef<Bytes<'a>>, owner: &Entry<'a>) -> Option<(usize, usiz
     }
 }
 
-impl Frame<'_> {
+impl Frame {
+    /// From the registers and the memory that mspdebug has printed.
+    fn read_from(text: &str) -> Result<Self> {
+        let mut frame = Self { memory: vec![0; 0x10000], registers: [0; 16], pc: 0, cfa: 0 };
+        for line in text.lines().map(str::trim) {
+            if line.starts_with('(') {
+                for (name, value) in
+                    line.split('(').filter_map(|it| it.split_once(')')?.0.split_once(": "))
+                {
+                    let number = ["PC", "SP", "SR"].iter().position(|it| *it == name.trim());
+                    let number = number.or_else(|| name.trim().strip_prefix('R')?.parse().ok());
+                    frame.registers[number.context("an unknown register")?] =
+                        u64::from_str_radix(value, 16)?;
+                }
+            } else if let Some((address, bytes)) =
+                line.split_once('|').and_then(|it| it.0.split_once(':'))
+            {
+                for (byte, address) in
+                    bytes.split_whitespace().zip(usize::from_str_radix(address, 16)?..)
+                {
+                    frame.memory[address] = u8::from_str_radix(byte, 16)?;
+                }
+            }
+        }
+        Ok(frame)
+    }
+
     fn read(&self, address: u64, size: usize) -> u64 {
         let bytes = self.memory.iter().skip(address as usize & 0xffff).take(size);
         bytes.rfold(0, |number, &byte| number << 8 | u64::from(byte))
@@ -231,7 +252,7 @@ impl Frame<'_> {
                 Needs::RequiresRegister { register, .. } => evaluation.resume_with_register(
                     Value::Generic(*self.registers.get(usize::from(register.0))?),
                 ),
-                Needs::RequiresMemory { address, size, .. } => {
+                Needs::RequiresMemory { address: address @ STACK.., size, .. } => {
                     evaluation.resume_with_memory(Value::Generic(self.read(address, size.into())))
                 }
                 _ => return None,
@@ -244,7 +265,7 @@ impl Frame<'_> {
                 Location::Register { register } => {
                     bytes_of(*self.registers.get(usize::from(register.0))?)[..2].to_vec()
                 }
-                Location::Address { address } => {
+                Location::Address { address: address @ STACK.. } => {
                     (address..).take(size).map(|it| Some(self.read(it, 1) as u8)).collect()
                 }
                 Location::Value { value } => bytes_of(value.to_u64(u64::MAX).ok()?),
