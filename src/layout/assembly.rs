@@ -45,7 +45,12 @@ impl<B: Emit> Layout<'_, B> {
         let fragments = &mut self.fragments;
         let of = |index: usize| template(&*fragments[index].inst).expect("it was noted as one");
         let blame = |piece: usize, problem: &str| {
-            refusal(problem).at(fragments[places[piece.min(places.len() - 1)].0].origin.location)
+            let location = fragments[places[piece.min(places.len() - 1)].0].origin.location;
+            refusal(problem).at(self
+                .func
+                .notes
+                .as_ref()
+                .map_or(location, |it| it.original(location)))
         };
         if pieces.is_empty() {
             for (piece, &(index, state)) in places.iter().enumerate() {
