@@ -1,6 +1,8 @@
 //! WebAssembly components, through their Rust bindings.
 
 use crate::{Folder, repository};
+use cranelift_mcu_harness::toolchain;
+use std::fs;
 
 const TARGET: &str = "--target thumbv7em-none-eabihf";
 const SHIM: &str = include_str!("shim.wat");
@@ -25,6 +27,33 @@ fn random_worlds_give_what_wasmtime_gave() {
     ));
     assert_eq!(printed.matches("agrees").count(), 4, "{printed}");
     assert!(!printed.contains("error ram"), "{printed}");
+}
+
+#[test]
+fn two_plug_ins_take_turns_under_embassy_and_a_panic_names_its_line() {
+    let example = repository().join("examples/cargo/plugins");
+    let printed = Folder::new().ok(&format!(
+        "CARGO_TARGET_DIR='{}' '{}/run'",
+        toolchain::cache().join("cargo/plugins").display(),
+        example.display()
+    ));
+    for line in [
+        "primes: battery is at 3741 mV",
+        "primes: 3 primes [3011, 3089, 3739]",
+        "primes: failed: no sensor \"wind\"",
+        "median: medians of solar [3413, 3413, 3504]",
+    ] {
+        assert!(printed.lines().any(|it| it == line), "{printed}lacks {line}");
+    }
+    // The timer is real, so only the least of each figure is known.
+    for (name, least_sleep) in [("primes", 15), ("median", 9)] {
+        let (_, rest) = printed.split_once(&format!("{name}: slept for ")).expect(&printed);
+        let mut figures = rest.split(' ').filter_map(|word| word.parse::<u32>().ok());
+        assert!(figures.next() >= Some(least_sleep) && figures.next() >= Some(3), "{printed}");
+    }
+    let source = fs::read_to_string(example.join("guests/median/src/lib.rs")).unwrap();
+    let line = 1 + source.lines().position(|it| it.contains("burst[burst.len() / 2]")).unwrap();
+    assert!(printed.contains(&format!("median/src/lib.rs:{line}")), "{printed}");
 }
 
 #[test]
