@@ -26,6 +26,8 @@ mod tracking;
 mod ir;
 
 // The stages that all instruction sets share.
+mod scalar;
+
 pub mod program;
 
 mod legalize;

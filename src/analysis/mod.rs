@@ -18,5 +18,6 @@ pub use liveness::{IntervalBuilder, LiveInterval, LiveSets};
 pub use packing::Packer;
 pub use persistent_set::PersistentSet;
 pub use range::Range;
+pub(crate) use ssa::destinations;
 pub use ssa::{Offset, SsaGraph};
 pub use trip_count::ExitTest;

@@ -35,7 +35,7 @@ pub struct SsaGraph<'a> {
     offsets: SecondaryMap<Value, Option<Offset>>,
 }
 
-pub(super) fn destinations(func: &Function, inst: Inst) -> &[BlockCall] {
+pub(crate) fn destinations(func: &Function, inst: Inst) -> &[BlockCall] {
     func.dfg.insts[inst].branch_destination(&func.dfg.jump_tables, &func.dfg.exception_tables)
 }
 
@@ -154,7 +154,7 @@ impl<'a> SsaGraph<'a> {
     }
 
     /// What a parameter is given along back edges, or along the other edges.
-    pub(super) fn sources(&self, param: Value, back: bool) -> impl Iterator<Item = Value> {
+    pub(crate) fn sources(&self, param: Value, back: bool) -> impl Iterator<Item = Value> {
         let source = |number: u32| Some(self.sources[number.checked_sub(1)? as usize]);
         let all =
             std::iter::successors(source(self.first_sources[param]), move |it| source(it.next));

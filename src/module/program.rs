@@ -1,15 +1,27 @@
 //! Gives the program stage a module's functions, with the attributes of their symbols.
 
-use super::item::Body;
+use super::item::{Body, Reference, Referent};
 use super::{FunctionError, McuModule};
-use crate::ext::Attribute;
+use crate::code::RelocKind;
+use crate::ext::{Attribute, Extensions};
 use crate::helpers::Helper;
 use crate::program::{Definition, Inlined, Program};
-use cranelift_codegen::ir::{ExternalName, Function};
+use crate::scalar::{Constant, ConstantData, Facts};
+use cranelift_codegen::ir::{ExternalName, Function, UserExternalName};
 use cranelift_codegen::settings::OptLevel;
-use cranelift_module::FuncId;
-use cranelift_module::FuncOrDataId::{self, Func};
+use cranelift_module::FuncOrDataId::{self, Data, Func};
+use cranelift_module::{FuncId, Linkage};
 use rustc_hash::FxHashSet;
+
+/// Loads from larger objects are not folded.
+const MOST_CONSTANT_BYTES: u32 = 1 << 15;
+
+fn user_name(id: FuncOrDataId) -> UserExternalName {
+    match id {
+        Func(id) => UserExternalName::new(0, id.as_u32()),
+        Data(id) => UserExternalName::new(1, id.as_u32()),
+    }
+}
 
 impl McuModule {
     /// Runs the passes across functions, before [`Self::define_functions`]: a local function may be
@@ -22,8 +34,7 @@ impl McuModule {
         &mut self,
         functions: &mut Vec<(FuncId, Function)>,
     ) -> Result<Vec<Inlined>, FunctionError> {
-        let level = self.target().flags().opt_level();
-        if level == OptLevel::None {
+        if self.target().flags().opt_level() == OptLevel::None {
             return Ok(Vec::new());
         }
         let (escaping, ids) =
@@ -42,18 +53,24 @@ impl McuModule {
                 || item.used
                 || item.section.is_some()
                 || Helper::named(self.target(), &item.name).is_some();
+            let extensions = Extensions::decode(&func).map_err(|error| self.blame(id, error))?;
+            let replaceable = self.is_replaceable(id);
             Ok(Definition {
                 id,
                 func,
                 tracker,
                 attributes,
-                replaceable: self.is_replaceable(id),
+                extensions,
+                is_naive: false,
+                is_inlined: false,
+                replaceable,
                 escapes,
             })
         });
         let mut program = Program {
             functions: definitions.collect::<Result<_, _>>()?,
-            level,
+            model: *self.target().model(),
+            facts: self.facts(),
             inlined: Vec::new(),
         };
         (self.target().optimize_program(&mut program, &self.settings.options))
@@ -68,6 +85,61 @@ impl McuModule {
             functions.push((id, func));
         }
         Ok(program.inlined)
+    }
+
+    /// What is known of the local objects.
+    fn facts(&self) -> Facts {
+        let (items, declarations) = (&self.items, self.items.declarations());
+        let address = |reference: &Reference| {
+            let id = items
+                .resolve(&reference.to)
+                .filter(|_| !matches!(reference.to, Referent::Start(_)))?;
+            let is_word = matches!(
+                (reference.kind, self.target().model().word_bits),
+                (RelocKind::Abs32, 32) | (RelocKind::Abs16, 16)
+            );
+            let (name, colocated) = (is_word.then(|| user_name(id))?, items.linkage(id).is_final());
+            match id {
+                Data(_) => {
+                    Some(Constant::Data { name, offset: reference.addend.into(), colocated })
+                }
+                Func(id) => {
+                    let signature = declarations.get_function_decl(id).signature.clone();
+                    (reference.addend == 0).then_some(Constant::Function {
+                        name,
+                        signature,
+                        colocated,
+                    })
+                }
+            }
+        };
+        let objects = declarations.get_data_objects().filter_map(|(id, declaration)| {
+            let item = &items[Data(id)];
+            let is_fixed =
+                declaration.linkage == Linkage::Local && !declaration.writable && !declaration.tls;
+            // A tool may fill in a section of its own after the link.
+            let contents = item.contents().filter(|it| {
+                is_fixed && item.section.is_none() && it.size <= MOST_CONSTANT_BYTES
+            })?;
+            let addresses = contents.references.iter().map(|it| (it.offset, address(it))).collect();
+            Some((
+                user_name(Data(id)),
+                ConstantData { bytes: contents.all_bytes().into_owned(), addresses },
+            ))
+        });
+        let is_private = |&id: &FuncOrDataId| {
+            items.linkage(id) == Linkage::Local
+                && !items[id].has_alias
+                && items[id].contents().is_some()
+                && items[id].section.is_none()
+        };
+        let private_data = declarations
+            .get_data_objects()
+            .map(|it| Data(it.0))
+            .filter(is_private)
+            .map(user_name)
+            .collect();
+        Facts { constants: objects.collect(), private_data, ..Facts::default() }
     }
 
     /// What is named in a way that the call graph does not show.

@@ -2,7 +2,7 @@
 
 use super::{Pass, Pipeline, Run, Trace};
 use crate::code::{CompiledFunction, Options, Symbol};
-use crate::ext::Extensions;
+use crate::ext::{Attribute, Extensions};
 use crate::isa::arm32::Arm;
 use crate::layout::Emit;
 use crate::lower::Select;
@@ -58,19 +58,35 @@ impl Target {
     ) -> Result<(), (usize, Error)> {
         let name = UserFuncName::default();
         let mut trace = Trace::new(&name, options);
-        let has_work = program.functions.iter().any(|function| function.is_exact());
+        let has_work = program.functions.iter().any(|function| {
+            function.is_exact()
+                || !function.extensions.optimized
+                || !function.func.sized_stack_slots.is_empty()
+        });
         for (index, function) in program.functions.iter().enumerate().filter(|_| has_work) {
             legalize::verified(&function.func, self).map_err(|error| (index, error))?;
         }
-        for pass in Pass::<Arm>::TABLE {
-            let Run::Program(run) = pass.run else { break };
-            if has_work && !trace.skips(pass.name) {
-                run(program);
+        let functions = program.functions.iter().filter(|_| options.observer.is_some());
+        let mut watched = Vec::from_iter(functions.map(|it| (it.id, it.func.name.clone())));
+        for pass in Pass::<Arm>::TABLE.iter().filter(|pass| pass.runs_for(self.model().goal)) {
+            match pass.run {
+                Run::Program(_) | Run::Scalar(_) if !has_work || trace.skips(pass.name) => {}
+                Run::Program(run) => run(program),
+                Run::Scalar(run) => program.for_naive(run),
+                _ => break,
             }
-            program
-                .functions
-                .iter()
-                .for_each(|it| trace.done_to(&it.func.name, pass.name, &it.func));
+            let mut left = program.functions.iter().peekable();
+            watched.retain(|(id, name)| {
+                let function = left.next_if(|function| function.id == *id);
+                trace.done_to(name, pass.name, function.map_or(&"(removed)", |it| &it.func));
+                function.is_some()
+            });
+        }
+        // Cranelift's mid-end knows no costs, and would undo some of this work.
+        for function in
+            program.functions.iter_mut().filter(|it| it.is_naive && !it.extensions.optimized)
+        {
+            Attribute::Optimized.apply(&mut function.func);
         }
         Ok(())
     }

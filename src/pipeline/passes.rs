@@ -7,7 +7,7 @@ use crate::machine::{Backend, Function, Reg};
 use crate::optimize::{self, *};
 use crate::postalloc::{self, *};
 use crate::target::model::{Goal, TargetModel};
-use crate::{Result, program, regalloc};
+use crate::{Result, program, regalloc, scalar};
 use Run::*;
 use When::*;
 
@@ -15,8 +15,21 @@ impl<B: Select + Emit> Pass<B> {
     /// Every pass, in the order in which they run.
     pub const TABLE: &[Self] = &[
         // The CLIF of a whole module
+        pass("promote-slots", Optimizing, Program(program::promote_slots)),
+        pass("constant-arguments", Optimizing, Program(program::constant_arguments::run)),
+        pass("dead-functions", Optimizing, Program(program::dead_functions::run)),
         pass("inline", Optimizing, Program(program::inline::run)),
+        pass("dead-functions", Optimizing, Program(program::dead_functions::run)),
+        pass("dead-results", Optimizing, Program(program::dead_results::run)),
+        pass("pure-functions", Optimizing, Program(program::pure_functions::run)),
+        pass("redundancy", Optimizing, Scalar(|body| body.remove_redundancy())),
+        pass("widen-counters", Optimizing, Scalar(|body| body.widen_counters())),
+        pass("form-selects", Optimizing, Scalar(|body| body.form_selects())),
+        pass("rotate-loops", Optimizing, Scalar(|body| body.rotate_loops())),
+        pass("unroll-loops", ForSpeed, Scalar(|body| body.unroll_loops())),
+        pass("stack-colouring", Optimizing, Scalar(|body| body.share_slots())),
         pass("dead-arguments", Optimizing, Program(program::dead_arguments::run)),
+        pass("dead-functions", Optimizing, Program(program::dead_functions::run)),
         // One function's CLIF
         pass("mid-end", Always, Stage),
         pass("value-ranges", Optimizing, Stage),
@@ -89,12 +102,16 @@ impl<B: Select + Emit> Pass<B> {
     /// The passes from `stage` to the next stage that run for `goal`.
     pub fn after(stage: &str, goal: Goal) -> impl Iterator<Item = &'static Self> {
         let rest = Self::TABLE.iter().skip_while(move |pass| pass.name != stage).skip(1);
-        rest.take_while(|pass| !matches!(pass.run, Stage)).filter(move |pass| match pass.when {
+        rest.take_while(|pass| !matches!(pass.run, Stage)).filter(move |pass| pass.runs_for(goal))
+    }
+
+    pub fn runs_for(&self, goal: Goal) -> bool {
+        match self.when {
             Always => true,
             Optimizing => goal != Goal::None,
             ForSize => goal == Goal::Size,
             ForSpeed => goal == Goal::Speed,
-        })
+        }
     }
 }
 
@@ -122,6 +139,8 @@ pub enum Run<B: Backend> {
     /// It changes the code's form or sees many functions, so the pipeline calls it itself.
     Stage,
     Program(fn(&mut program::Program)),
+    /// It runs on those of a program's functions that have not been optimised.
+    Scalar(fn(&mut scalar::Body)),
     Ir(fn(&mut ir::Function, &TargetModel)),
     Allocate(fn(&mut Code<B>, &mut Allocation<B>)),
     /// As `Allocate`, but it may fail.

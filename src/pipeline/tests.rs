@@ -14,6 +14,14 @@ enum Constraint {
 }
 
 const ORDER: &[(Constraint, &str)] = &[
+    (Before("promote-slots", "constant-arguments"), "it finds which functions need the passes"),
+    (Before("constant-arguments", "inline"), "a callee is weighed once it is simplified"),
+    (Before("dead-results", "pure-functions"), "a summary holds for one signature"),
+    (Before("pure-functions", "redundancy"), "it says which calls leave memory alone"),
+    (Before("widen-counters", "rotate-loops"), "a test at the top shows that a step cannot wrap"),
+    (Before("form-selects", "unroll-loops"), "only a loop of one block is unrolled in part"),
+    (Before("rotate-loops", "unroll-loops"), "only a loop of one block is unrolled in part"),
+    (Before("unroll-loops", "stack-colouring"), "constant indices let more slots go"),
     (Before("inline", "dead-arguments"), "an inlined callee may not use what it is passed"),
     (Before("jump-threading", "licm"), "it rotates loops, and only a header's loads are hoisted"),
     (Before("iv-narrowing", "strength-reduction"), "only one-word variables are reduced"),

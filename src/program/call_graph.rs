@@ -17,6 +17,8 @@ struct Node {
     callees: Vec<usize>,
     /// The instruction that calls each of them.
     sites: Vec<Inst>,
+    /// The functions whose addresses it takes.
+    addresses: Vec<usize>,
     /// How many calls lead to it.
     calls: usize,
     is_address_taken: bool,
@@ -37,6 +39,7 @@ impl CallGraph {
                     graph.nodes[caller].sites.push(inst);
                     graph.nodes[named].calls += 1;
                 } else {
+                    graph.nodes[caller].addresses.push(named);
                     graph.nodes[named].is_address_taken = true;
                 }
             }
@@ -103,6 +106,10 @@ impl CallGraph {
 
     pub(crate) fn callees(&self, index: usize) -> &[usize] {
         &self.nodes[index].callees
+    }
+
+    pub(crate) fn addresses_in(&self, index: usize) -> &[usize] {
+        &self.nodes[index].addresses
     }
 
     /// A function's calls, each with its callee.

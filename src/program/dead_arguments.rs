@@ -6,35 +6,32 @@
 //! g(x, y) = x + 1      =>    g(x) = x + 1
 //! ```
 
-use super::{Program, instructions};
-use crate::ext::Attribute::{Handler, HelperAbi, Interrupt, Params};
-use cranelift_codegen::ir::{ArgumentPurpose, Function, Inst, InstructionData};
+use super::{Program, instructions, own_signature};
+use cranelift_codegen::ir::{ArgumentPurpose, Function, InstructionData};
 use rustc_hash::FxHashSet;
 
 pub fn run(program: &mut Program) {
     let graph = program.call_graph();
-    // Whether all calls to each function are of the plain kind.
-    let mut is_plain = vec![true; program.functions.len()];
-    for (caller, func) in program.functions.iter().map(|it| &it.func).enumerate() {
-        for (inst, callee) in graph.calls_in(caller) {
-            is_plain[callee] &= matches!(func.dfg.insts[inst], InstructionData::Call { .. })
-                && func.dfg.call_signature(inst).map(|it| &func.dfg.signatures[it])
-                    == Some(&program.functions[callee].func.signature);
-        }
-    }
-
+    let reshapable = program.reshapable(&graph);
     let mut dropped = vec![Vec::new(); program.functions.len()];
     for &index in graph.bottom_up() {
-        let may_change =
-            is_plain[index] && program.is_private(&graph, index) && !graph.is_cycle_entry(index);
-        let function = &mut program.functions[index];
-        for (call, callee) in graph.calls_in(index).filter(|it| !dropped[it.1].is_empty()) {
-            drop_arguments(&mut function.func, call, &dropped[callee]);
+        let func = &mut program.functions[index].func;
+        let mut is_changed = false;
+        for (call, callee) in graph.calls_in(index) {
+            for &place in &dropped[callee] {
+                own_signature(func, call).params.remove(place);
+                let dfg = &mut func.stencil.dfg;
+                if let InstructionData::Call { args, .. } = &mut dfg.insts[call] {
+                    args.remove(place, &mut dfg.value_lists);
+                }
+                is_changed = true;
+            }
         }
-        let has_own_convention =
-            |it: &_| matches!(it, Params(_) | HelperAbi | Interrupt | Handler(_));
-        if may_change && !function.attributes.iter().any(has_own_convention) {
-            dropped[index] = drop_params(&mut function.func);
+        if is_changed && program.functions[index].is_naive && program.body(index).is_analysable() {
+            program.body(index).remove_dead_code();
+        }
+        if reshapable[index] {
+            dropped[index] = drop_params(&mut program.functions[index].func);
         }
     }
 }
@@ -61,20 +58,4 @@ fn drop_params(func: &mut Function) -> Vec<usize> {
         func.signature.params.remove(place);
     }
     dropped
-}
-
-fn drop_arguments(func: &mut Function, call: Inst, dropped: &[usize]) {
-    let dfg = &mut func.stencil.dfg;
-    let InstructionData::Call { args, func_ref, .. } = &mut dfg.insts[call] else {
-        unreachable!("the callee is reached by plain calls alone")
-    };
-    // Other calls may share the reference and its signature, and are shortened in their own turn.
-    let mut callee = dfg.ext_funcs[*func_ref].clone();
-    let mut signature = dfg.signatures[callee.signature].clone();
-    for &place in dropped {
-        args.remove(place, &mut dfg.value_lists);
-        signature.params.remove(place);
-    }
-    callee.signature = dfg.signatures.push(signature);
-    *func_ref = dfg.ext_funcs.push(callee);
 }

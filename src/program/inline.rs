@@ -1,90 +1,82 @@
-//! Inlines a local function that has one call, or that is tiny and calls nothing, and drops it if
-//! nothing else leads to it. Callees come first. Cranelift's inliner does the copying.
+//! Inlines the calls that [`super::inline_costs`] chooses. Callees come first, and are simplified
+//! before they are weighed. Cranelift's inliner does the copying.
 //!
 //! ```text
 //! f(a) = g(a) * 2
 //! g(x) = x + 1       =>    f(a) = (a + 1) * 2
 //! ```
 
-use super::{CallGraph, Definition, Program, instructions};
-use crate::ext::{self, Attribute, Intrinsic};
+use super::inline_costs::{self, Candidate};
+use super::{Definition, Program};
+use crate::ext::{Attribute, Intrinsic};
+use crate::scalar::{instructions, intrinsic};
 use crate::tracking::InlinedCall;
 use cranelift_codegen::Context;
 use cranelift_codegen::inline::{Inline, InlineCommand};
 use cranelift_codegen::ir::{
     ArgumentPurpose, DebugTag, ExternalName, FuncRef, Function, GlobalValue, GlobalValueData, Inst,
-    InstructionData, Opcode, Value,
+    Opcode, Value,
 };
-use cranelift_codegen::settings::OptLevel;
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::borrow::Cow;
 
 /// Calls are inlined this many deep, which bounds how often an instruction is copied.
-const MAX_DEPTH: u32 = 4;
+const MAX_DEPTH: u32 = 8;
 
 pub fn run(program: &mut Program) {
     let graph = program.call_graph();
-    // The most operations in a function that has one call, and in one that calls nothing.
-    let (largest, tiny) = if program.level == OptLevel::Speed { (350, 16) } else { (150, 3) };
     let count = program.functions.len();
-    let (mut is_inlinable, mut depths, mut copies) =
-        (vec![false; count], vec![0; count], vec![0; count]);
+    let (mut depths, mut call_costs) = (vec![0; count], vec![0; count]);
+    for caller in 0..count {
+        for (call, callee) in graph.calls_in(caller) {
+            call_costs[callee] += program.estimator(caller).call(call);
+        }
+    }
+    let mut candidates = Vec::from_iter((0..count).map(|_| None));
     for &index in graph.bottom_up() {
-        let function = &program.functions[index];
-        let is_candidate = function.is_exact() && !graph.is_cycle_entry(index);
-        let has_one_call = graph.calls_to(index) == 1 && program.is_private(&graph, index);
-        let limit = if has_one_call { largest } else { tiny };
-        let is_small = is_candidate && fits(&function.func, limit, has_one_call);
-        if graph.callees(index).iter().any(|&callee| is_inlinable[callee])
-            && takes_callees(function)
-        {
-            for callee in inline_into(program, &graph, &is_inlinable, index) {
-                depths[index] = depths[index].max(depths[callee] + 1);
-                copies[callee] += 1;
+        let is_offered = graph.callees(index).iter().any(|&callee| candidates[callee].is_some());
+        if is_offered && takes_callees(&program.functions[index]) {
+            let calls = inline_costs::choose(program, &graph, index, &mut candidates);
+            let callees = inline_into(program, &calls, index);
+            callees.iter().for_each(|&callee| program.functions[callee].is_inlined = true);
+            depths[index] = callees.iter().map(|&callee| depths[callee] + 1).fold(0, u32::max);
+            program.functions[index].is_naive |=
+                callees.iter().any(|&it| program.functions[it].is_naive);
+            if program.functions[index].is_naive && !callees.is_empty() {
+                program.body(index).simplify();
             }
         }
-        is_inlinable[index] = is_small && depths[index] < MAX_DEPTH;
+        let function = &program.functions[index];
+        if graph.calls_to(index) > 0
+            && function.is_exact()
+            && !graph.is_cycle_entry(index)
+            && depths[index] < MAX_DEPTH
+        {
+            candidates[index] = Candidate::of(program, &graph, index, call_costs[index])
+                .filter(|_| can_be_copied(function));
+        }
     }
-    let is_dead =
-        |it| copies[it] > 0 && copies[it] == graph.calls_to(it) && program.is_private(&graph, it);
-    let mut dead = Vec::from_iter((0..count).map(is_dead)).into_iter();
-    program.functions.retain(|_| dead.next() == Some(false));
 }
 
-/// Whether a function has at most `limit` operations, and needs no frame of its own.
-fn fits(func: &Function, limit: usize, may_call: bool) -> bool {
+/// Whether a function needs no frame of its own, beside its slots.
+fn can_be_copied(Definition { func, extensions, is_naive, attributes, .. }: &Definition) -> bool {
     use {Intrinsic::*, Opcode::*};
-    // What makes no code takes time to copy all the same.
-    let targets: usize = func.dfg.jump_tables.values().map(|it| it.all_branches().len()).sum();
-    if func.dfg.num_insts() + func.dfg.num_values() + targets > 16 * limit {
-        return false;
-    }
-    let mut size = targets;
-    for inst in instructions(func) {
-        let reserved = match func.dfg.insts[inst] {
-            InstructionData::Call { func_ref, .. } => {
-                ext::reserved(&func.dfg.ext_funcs[func_ref].name)
-            }
-            _ => None,
-        };
-        match (func.dfg.insts[inst].opcode(), reserved.and_then(Intrinsic::parse)) {
+    let needs_frame = |inst| {
+        matches!(
+            (func.dfg.insts[inst].opcode(), intrinsic(func, extensions, inst)),
             (_, Some(VaStart | Alloca | StackSave | StackRestore))
-            | (_, Some(Status(_) | Processor(_) | Assembly(_)))
-            | (GetFramePointer | GetStackPointer | GetReturnAddress | SetPinnedReg, _)
-            | (ReturnCall | ReturnCallIndirect | TryCall | TryCallIndirect, _) => return false,
-            (Iconst | Jump | Return, _) | (_, Some(Pinned | InBounds)) => {}
-            (opcode, None | Some(Intrinsic::Call(_) | KeptCall(_)))
-                if opcode.is_call() && !may_call =>
-            {
-                return false;
-            }
-            _ => size += 1,
-        }
-    }
-    size <= limit
+                | (_, Some(Status(_) | Processor(_) | Assembly(_)))
+                | (GetFramePointer | GetStackPointer | GetReturnAddress | SetPinnedReg, _)
+                | (ReturnCall | ReturnCallIndirect | TryCall | TryCallIndirect, _)
+        )
+    };
+    !instructions(func).any(needs_frame)
+        && !attributes.contains(&Attribute::NoInline)
         && func.layout.entry_block().is_some()
-        && func.sized_stack_slots.is_empty()
+        && (*is_naive || func.sized_stack_slots.is_empty())
+        && func.sized_stack_slots.values().all(|slot| slot.key.is_none())
         && func.dynamic_stack_slots.is_empty()
         && func.stack_limit.is_none()
         && func.signature.params.iter().all(|param| param.purpose == ArgumentPurpose::Normal)
@@ -105,23 +97,28 @@ fn are_compatible(caller: &Definition, callee: &Definition) -> bool {
         let is_of_frame = matches!(it, Critical | AlignStack(_) | SaveFloats | CallsSetjmp);
         !(is_of_place || is_of_entry || is_of_frame)
     };
-    caller.attributes.iter().filter(is_of_body).eq(&callee.attributes)
+    let matters = |it: &&Attribute| **it != Optimized;
+    caller
+        .attributes
+        .iter()
+        .filter(is_of_body)
+        .filter(matters)
+        .eq(callee.attributes.iter().filter(matters))
 }
 
 /// Gives the callee of each call that it has replaced.
-fn inline_into(
-    program: &mut Program,
-    graph: &CallGraph,
-    is_inlinable: &[bool],
-    index: usize,
-) -> Vec<usize> {
+fn inline_into(program: &mut Program, calls: &FxHashMap<Inst, usize>, index: usize) -> Vec<usize> {
+    if calls.is_empty() {
+        return Vec::new();
+    }
     let func = std::mem::replace(&mut program.functions[index].func, Function::new());
     let (mut context, mut tracker) =
         (Context::for_function(func), program.functions[index].tracker.take());
     tracker.iter_mut().for_each(|tracker| tracker.update(&context.func));
     context.func.debug_tags.clear();
     let (functions, first_copy) = (&program.functions, context.func.dfg.num_insts());
-    let mut policy = Policy { functions, graph, is_inlinable, caller: index, chosen: Vec::new() };
+    let first_reference = context.func.dfg.ext_funcs.len();
+    let mut policy = Policy { functions, calls, caller: index, chosen: Vec::new() };
     context.inline(&mut policy).expect("the functions are valid");
 
     // Cranelift drops the source locations, and does not renumber the names of variables.
@@ -166,15 +163,23 @@ fn inline_into(
     }
     tracker.iter_mut().for_each(|tracker| tracker.update(&func));
     func.dfg.resolve_all_aliases();
-    let callees = policy.chosen.into_iter().map(|choice| choice.callee).collect();
-    (program.functions[index].func, program.functions[index].tracker) = (func, tracker);
+    let callees: Vec<_> = policy.chosen.into_iter().map(|choice| choice.callee).collect();
+    let mut intrinsics = std::mem::take(&mut program.functions[index].extensions.intrinsics);
+    let references = callees.iter().map(|&callee| &program.functions[callee]).flat_map(|callee| {
+        callee.func.dfg.ext_funcs.keys().map(|reference| &callee.extensions.intrinsics[reference])
+    });
+    for (copy, intrinsic) in (first_reference..).map(FuncRef::new).zip(references) {
+        intrinsics[copy] = intrinsic.clone();
+    }
+    (program.functions[index].func, program.functions[index].extensions.intrinsics) =
+        (func, intrinsics);
+    program.functions[index].tracker = tracker;
     callees
 }
 
 struct Policy<'a> {
     functions: &'a [Definition],
-    graph: &'a CallGraph,
-    is_inlinable: &'a [bool],
+    calls: &'a FxHashMap<Inst, usize>,
     caller: usize,
     chosen: Vec<Choice>,
 }
@@ -199,9 +204,8 @@ impl Inline for Policy<'_> {
         arguments: &[Value],
     ) -> InlineCommand<'_> {
         let signature = &caller.dfg.signatures[caller.dfg.ext_funcs[reference].signature];
-        let Some(index) = self.graph.named_by(caller, call).filter(|&it| {
-            self.is_inlinable[it]
-                && opcode == Opcode::Call
+        let Some(index) = self.calls.get(&call).copied().filter(|&it| {
+            opcode == Opcode::Call
                 && self.functions[it].func.signature == *signature
                 && are_compatible(&self.functions[self.caller], &self.functions[it])
         }) else {

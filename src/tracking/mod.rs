@@ -17,6 +17,9 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
+/// An instruction that does not exist stands for a writer that is gone.
+const GONE: usize = u32::MAX as usize - 1;
+
 /// The point before one instruction of one copy of a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Point {
@@ -110,6 +113,21 @@ impl Tracker {
         }
     }
 
+    /// Has an instruction that is new, or has moved, stand at the point of another.
+    pub fn place_at(&mut self, inst: Inst, other: Inst) {
+        self.points[inst] = self.points[other];
+    }
+
+    /// Gives up values that no longer stand for every run of the code that made them.
+    pub fn forget_values(&mut self, is_lost: impl Fn(Value) -> bool) {
+        self.frames.iter_mut().for_each(|frame| frame.values.retain(|_, value| !is_lost(*value)));
+    }
+
+    /// Gives up a slot that no longer holds all that the front end put there.
+    pub fn forget_slot(&mut self, slot: StackSlot) {
+        self.writers.push((slot, Inst::new(GONE)));
+    }
+
     /// Takes in the variables of an inlined callee. Without any, its code counts as the call.
     pub fn inline(&mut self, func: &Function, inlined: &InlinedCall, callee: Option<&Self>) {
         let call = self.points[inlined.call];
@@ -145,8 +163,7 @@ impl Tracker {
         }));
         let copies: FxHashMap<_, _> = inlined.copies.iter().copied().collect();
         self.writers.extend(callee.writers.iter().map(|&(slot, inst)| {
-            // An instruction that does not exist stands for a writer that is gone already.
-            let copy = copies.get(&inst).copied().unwrap_or(Inst::from_u32(u32::MAX - 1));
+            let copy = copies.get(&inst).copied().unwrap_or(Inst::new(GONE));
             (StackSlot::new(inlined.first_slot + slot.index()), copy)
         }));
     }

@@ -178,7 +178,6 @@ fn define(
     let traps = Attribute::TrapsTo(env.trap_prefix());
     let functions = bodies.into_iter().map(|Body { routine, id, mut func, .. }| {
         traps.apply(&mut func);
-        Attribute::Optimized.apply(&mut func);
         if env.options.has_exact_traps() && matches!(routine, Routine::Function(_)) {
             [Attribute::NoMerge, Attribute::KeepCalls].iter().for_each(|it| it.apply(&mut func));
         }

@@ -399,6 +399,7 @@ impl Program {
                 _ => glue::build(&mut emitter, routine),
             }
             let sites = emitter.finish();
+            Attribute::Optimized.apply(&mut func);
             // The sandbox knows glue by its routine, and trap handlers come to call it later.
             if !matches!(routine, Routine::Function(_) | Routine::Paged(Paged::Request { .. })) {
                 Attribute::NoIpa.apply(&mut func);

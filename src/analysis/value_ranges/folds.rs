@@ -28,7 +28,7 @@ impl Folds {
     }
 
     /// Enters the intrinsics that it imports in `declared`.
-    fn apply_with(&self, func: &mut Function, declared: &mut Extensions) {
+    pub(crate) fn apply_with(&self, func: &mut Function, declared: &mut Extensions) {
         self.apply_to_branches(func);
         self.redundant_traps.iter().for_each(|&inst| func.layout.remove_inst(inst));
         let mut imports = FxHashMap::default();

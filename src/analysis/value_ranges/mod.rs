@@ -21,6 +21,7 @@ pub use folds::Folds;
 pub(crate) use folds::run;
 pub use induction::{ExitCondition, Induction};
 pub use trivial_phis::remove_trivial_phis;
+pub(crate) use trivial_phis::{alias_trivial_phis, remove_unreachable, retain_params};
 
 use super::ssa::destinations;
 use super::{Loop, Offset, Range, SsaGraph};
@@ -103,6 +104,25 @@ impl<'a> ValueRanges<'a> {
         }
     }
 
+    /// The values that can only be one number, though they are not written as one.
+    pub(crate) fn constants(&self) -> Vec<(Value, u32)> {
+        let (func, order) = (self.graph.func, &self.graph.cfg.order);
+        let blocks =
+            order.iter().filter(|&&block| block == order[0] || self.reached.contains(block));
+        let values = blocks.flat_map(|&block| {
+            let computes = |&inst: &Inst| func.dfg.insts[inst].opcode() != Opcode::Iconst;
+            let insts = func.layout.block_insts(block).filter(computes);
+            func.dfg
+                .block_params(block)
+                .iter()
+                .chain(insts.flat_map(|it| func.dfg.inst_results(it)))
+        });
+        let known = |&value: &Value| {
+            Some((value, self.graph.width(value).and_then(|_| self.range(value).constant())?))
+        };
+        values.filter_map(known).collect()
+    }
+
     /// Sets what holds for a root wherever it is used.
     pub fn define(&mut self, root: Value, range: Range) {
         self.ranges[root] = Some(range);
@@ -113,6 +133,13 @@ impl<'a> ValueRanges<'a> {
         if let Offset { root: Some(root), offset } = self.graph.offset(value) {
             self.undo.push((root, self.ranges[root]));
             self.define(root, self.range(root).meet(range.offset(offset.wrapping_neg())));
+            // C compares a narrow value by its extension.
+            if let Some(InstructionData::Unary { opcode: Opcode::Uextend | Opcode::Sextend, arg }) =
+                self.graph.definition(root)
+                && let Some(bits) = self.graph.width(arg)
+            {
+                self.narrow(arg, self.range(root).resize(bits, false));
+            }
         }
     }
 
