@@ -173,7 +173,7 @@ def cpu_ms(*command: str | Path) -> float:
 
 @dataclass(frozen=True)
 class BackEnd:
-    """`llc`, `gcc` or `product`, or for WebAssembly `wasm2c` or `wasm`, set up for one target and goal."""
+    """`llc`, `gcc` or `product`, or for WebAssembly `wasm2c`, `wasm` or `paged`, set up for one target and goal."""
 
     name: str
     target: Target
@@ -182,6 +182,7 @@ class BackEnd:
     llc_flags: tuple[str, ...] = ()
     form: str = "optimised"
     own_runtime: bool = False
+    ram: int | None = None
 
     def ir(self, program: Program) -> list[Path]:
         return FORMS[self.form][self.name == "product"](program, self.target, self.goal)

@@ -6,7 +6,7 @@ import shutil
 import sys
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -33,7 +33,7 @@ def measure(program: Program, back_end: BackEnd, folder: Path) -> Result:
     target, ir = back_end.target, []
     if back_end.name == "wasm2c":
         total, start_up = wasm.compile(program, back_end, folder)
-    elif back_end.name == "wasm":
+    elif back_end.name in ("wasm", "paged"):
         total, start_up = wasm.compile_with_product(program, back_end, folder)
     else:
         total, start_up = back_end.compile(program, folder)
@@ -87,6 +87,7 @@ class Report:
     over_llc: dict[str, dict[str, float] | None] = field(default_factory=dict)
     over_best: dict[str, float] | None = None
     over_wasm2c: dict[str, float] | None = None
+    over_flat: dict[str, float] | None = None
 
     def __post_init__(self) -> None:
         """A back end that failed anywhere gets no mean: a partial one would flatter it."""
@@ -98,6 +99,7 @@ class Report:
                 self.over_llc[name] = ratios(self.geomean[name], means([llc[r.program] for r in own]))
         self.over_best = ratios(self.geomean.get("product"), means([self.best_peer(program) for program in llc]))
         self.over_wasm2c = ratios(self.geomean.get("wasm"), self.geomean.get("wasm2c"))
+        self.over_flat = ratios(self.geomean.get("paged"), self.geomean.get("wasm"))
 
     def best_peer(self, program: str) -> Result:
         """Of llc and GCC, the one that is better at the goal on this program."""
@@ -126,6 +128,8 @@ class Report:
             row("to best peer", "product", self.over_best, ".3f")
         if "wasm" in self.geomean:
             row("to wasm2c", "wasm", self.over_wasm2c, ".3f")
+        if "paged" in self.geomean:
+            row("to wasm", "paged", self.over_flat, ".3f")
         for name, reason in self.skipped.items():
             print(f"skipped {name}: {reason}")
         print(flush=True)
@@ -150,6 +154,8 @@ def report(programs: list[Program], target: Target, goal: str, options: Namespac
     if options.wasm and target == build.M4:
         back_ends.append(BackEnd("wasm2c", target, goal))
         back_ends.append(BackEnd("wasm", target, goal, product=options.product, own_runtime=own_runtime))
+        if options.ram:
+            back_ends.append(replace(back_ends[-1], name="paged", ram=options.ram))
     back_ends.append(BackEnd("product", target, goal, product=options.product, form=form, own_runtime=own_runtime))
     exemptions = [target.cpu, f"{form}-{target.cpu}", f"{form}-{target.cpu}-{goal}"]
     jobs, skipped = [], {}
@@ -160,7 +166,7 @@ def report(programs: list[Program], target: Target, goal: str, options: Namespac
                 continue
             program.package.tree()
             for back_end in back_ends:
-                if reason := program.skip.get("wasm2c" if back_end.name == "wasm" else back_end.name):
+                if reason := program.skip.get("wasm2c" if back_end.name in ("wasm", "paged") else back_end.name):
                     skipped[f"{program.name} ({back_end.name})"] = reason
                 else:
                     jobs.append(pool.submit(result_of, program, back_end, options.fresh))
@@ -177,6 +183,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--input", choices=build.FORMS, default="optimised", help="the form of the IR (default: optimised)")
     add("--runtime", action="store_true", help="on Arm, link the product's code with its own helpers")
     add("--wasm", action="store_true", help="on cortex-m4, also go through wasm32, with wasm2c and the product")
+    add("--ram", metavar="BYTES", type=int, help="with --wasm, also compile each module with this --ram")
     add("--json", action="store_true", help="print everything as JSON")
     add("--profile", metavar="N", type=int, default=0, help="show the N hottest functions")
     add("--fresh", action="store_true", help="measure the peers again")
@@ -186,6 +193,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(options: Namespace) -> int:
+    if options.ram and not options.wasm:
+        raise Failure("--ram needs --wasm")
     programs = corpus.load(options.corpus.resolve())
     if unknown := set(options.only or ()) - {program.name for program in programs}:
         raise Failure(f"no such program: {', '.join(sorted(unknown))}")

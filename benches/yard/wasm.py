@@ -43,6 +43,7 @@ def compile_with_product(program: Program, back_end: BackEnd, folder: Path) -> t
     target, empty = back_end.target, folder / "empty.wat"
     empty.write_text("(module)")
     options = ["--helpers", "all" if back_end.own_runtime else "none", "--header", folder / "module.h"]
+    options += ["--ram", str(back_end.ram)] if back_end.ram else []
     module = make_module(program, back_end.goal, folder)
     total = cpu_ms(*back_end.command(module, folder / "module.prog.o"), *options)
     call(*target.clang(), CLANG_LEVEL[back_end.goal], *front_end_flags(), *SECTIONS, f"-I{RUNTIME}",
