@@ -302,7 +302,16 @@ impl Layout {
         };
         let import_size: u64 = module.imports.iter().map(|import| slot_size(&import.ty)).sum();
         let paging = (options.ram.zip(memories.first()))
-            .map(|(ram, &memory)| Paging::new(module, memory, &mut space, import_size, ram))
+            .map(|(ram, &memory)| {
+                Paging::new(
+                    module,
+                    memory,
+                    &mut space,
+                    import_size,
+                    ram,
+                    target.flags().opt_level(),
+                )
+            })
             .transpose()?;
         let mut next = space.take(import_size, ALIGNMENT as u64);
         let imports: Vec<_> = (module.imports.iter().map(|import| slot_size(&import.ty) as i32))

@@ -17,8 +17,9 @@ pub(crate) mod window;
 
 use crate::abi::{ALIGNMENT, Pager};
 use crate::layout::{Allocator, Space, control};
-use crate::parse::Module;
+use crate::parse::{Module, Origin};
 use crate::{Error, Result};
+use cranelift_codegen::settings::OptLevel;
 use flash::Flash;
 use std::mem::offset_of;
 pub(crate) use window::Window;
@@ -34,14 +35,22 @@ pub(crate) const BUFFERS: u32 = 2;
 /// A copy has the alignment of its address.
 pub(crate) const BUFFER_SIZE: u32 = SPAN + ALIGNMENT as u32;
 
-/// A cache of where pages are. A page has one place in it, by the low bits of its number.
+/// A cache of where pages are, in RAM or in flash. It is three rows of words, and a page has one
+/// column, by the low bits of its number.
 pub(crate) mod cache {
-    pub const ENTRIES: u32 = 32;
-    pub const ENTRY_SIZE: u32 = 8;
-    /// One more than the end of the page, or of the next if that is in RAM too. Zero if it is empty.
-    pub const END: i32 = 0;
+    pub const COLUMNS: u32 = 32;
+    pub const ROW: i32 = 4 * COLUMNS as i32;
+    /// One more than the address up to which the bytes from the page's start follow each other,
+    /// within that page and the next. Zero if the column is empty.
+    pub const READ_END: i32 = 0;
+    /// The same, or zero if they are in flash.
+    pub const WRITE_END: i32 = ROW;
     /// What to add to an address there to get a pointer.
-    pub const DELTA: i32 = 4;
+    pub const DELTA: i32 = 2 * ROW;
+    pub const SIZE: u32 = 3 * ROW as u32;
+
+    /// For size, a module with less code than this does without: the cache would add over 3% to it.
+    pub const LEAST_CODE: usize = 4 << 10;
 }
 
 /// Offsets from the context to the fields of the [`Pager`], and to the words below it.
@@ -86,7 +95,7 @@ pub(crate) struct Pool {
     /// How many pages it holds.
     pub capacity: u32,
     /// The offset of the [`cache`].
-    pub cache: i32,
+    pub cache: Option<i32>,
     /// The offset of the tags. Each is the address of its page's last byte, and zeros follow them.
     pub tags: i32,
     /// See [`Pager::state_size`].
@@ -104,13 +113,20 @@ impl Paging {
         space: &mut Allocator,
         import_size: u64,
         ram: u32,
+        goal: OptLevel,
     ) -> Result<Self> {
         let alignment = ALIGNMENT as u64;
         let buffers = space.take((BUFFERS * BUFFER_SIZE).into(), alignment);
         if memory.contents.is_none() {
             return Ok(Self { buffers, pool: None });
         }
-        let cache = space.take((cache::ENTRIES * cache::ENTRY_SIZE).into(), alignment);
+        let bodies = module.functions.iter().filter_map(|function| match &function.origin {
+            Origin::Defined(body) => Some(body.as_bytes().len()),
+            Origin::Import(_) => None,
+        });
+        let has_cache =
+            goal != OptLevel::SpeedAndSize || bodies.sum::<usize>() >= cache::LEAST_CODE;
+        let cache = has_cache.then(|| space.take(cache::SIZE.into(), alignment));
         // The last eight bytes are for the zero after the tags, and for padding.
         let state_size = space.used() + import_size.next_multiple_of(alignment) + 8;
         let room = u64::from(ram).checked_sub(state_size);

@@ -42,7 +42,7 @@ impl Span {
         if memories[rounded.memory as usize].window.is_none()
             && rounded.length <= SPAN.into()
             && self.cannot_trap(rounded, memories)
-            && (!self.writes || keeps_its_page)
+            && keeps_its_page
         {
             self.extent = rounded;
         }

@@ -1,8 +1,8 @@
 //! What a module's own loads, stores and bulk operators call. These trap.
 
-use super::pool::{cache_entry, tag_of};
+use super::pool::{cache_column, tag_of};
 use super::window::is_within;
-use super::{Paged, ask, ask_piece, below, give, is_pooled, leave_if, repeat, reserver};
+use super::{Paged, ask, ask_piece, below, give, is_pooled, leave_if, pool, repeat, reserver};
 use crate::Trap;
 use crate::abi::ALIGNMENT;
 use crate::emit::{Emitter, memory_flags, trap_code};
@@ -42,11 +42,13 @@ fn ask_to_locate(
 
 /// Goes on if the cache has a span, and gives the pointer to it. If not, goes to `miss`.
 ///
-/// An entry that ends a little after the span is for the page of its first byte, as the pages
-/// around that one have other places in the cache.
-fn look_up(e: &mut Emitter, address: Value, length: Value, miss: Block) -> Value {
-    let (entry, offset) = cache_entry(e, address);
-    let [end, delta] = [cache::END, cache::DELTA].map(|field| e.load(I32, entry, offset + field));
+/// A column that ends a little after the span is for the page of its first byte, as the pages
+/// around that one have other columns.
+fn look_up(e: &mut Emitter, [address, length, writes]: [Value; 3], miss: Block) -> Value {
+    let (column, offset) = cache_column(e, address).expect("the pool has a cache");
+    let row = e.b.ins().imul_imm_u(writes, i64::from(cache::WRITE_END));
+    let cell = e.b.ins().iadd(column, row);
+    let (end, delta) = (e.load(I32, cell, offset), e.load(I32, column, offset + cache::DELTA));
     let past = e.b.ins().iadd(address, length);
     let (is_before, distance) = (below(e, past, end), e.b.ins().isub(end, past));
     let is_near =
@@ -102,20 +104,19 @@ pub(super) fn locate(e: &mut Emitter, memory: u32) {
 }
 
 pub(super) fn request(e: &mut Emitter, memory: u32, request: u8) {
+    let has_cache = is_pooled(e, memory) && pool(e).cache.is_some();
+    let routine = if has_cache { Paged::Translate } else { Paged::Locate(memory) };
     let arguments = [e.params[0], e.int(request.into())];
-    e.return_call(Routine::Paged(Paged::Translate(memory)), &arguments);
+    e.return_call(Routine::Paged(routine), &arguments);
 }
 
-pub(super) fn translate(e: &mut Emitter, memory: u32) {
-    let [address, request] = e.word_params();
-    let length = e.b.ins().ushr_imm_u(request, 1);
-    if is_pooled(e, memory) {
-        let miss = e.b.create_block();
-        let pointer = look_up(e, address, length, miss);
-        give(e, pointer);
-        e.b.switch_to_block(miss);
-    }
-    e.return_call(Routine::Paged(Paged::Locate(memory)), &[address, request]);
+pub(super) fn translate(e: &mut Emitter) {
+    let ([address, request], miss) = (e.word_params(), e.b.create_block());
+    let (length, writes) = (e.b.ins().ushr_imm_u(request, 1), e.b.ins().band_imm_u(request, 1));
+    let pointer = look_up(e, [address, length, writes], miss);
+    give(e, pointer);
+    e.b.switch_to_block(miss);
+    e.return_call(Routine::Paged(Paged::Locate(0)), &[address, request]);
 }
 
 /// The place, address and length that a routine which preserves every register is given.
@@ -139,7 +140,8 @@ pub(super) fn outside(e: &mut Emitter, writes: bool) {
         let widens = below(e, place, extent);
         leave_if(e, widens, |e| _ = e.b.ins().jump(miss, &[]));
     }
-    let pointer = look_up(e, address, length, miss);
+    let row = e.int(writes.into());
+    let pointer = look_up(e, [address, length, row], miss);
     give_place(e, pointer);
     e.b.switch_to_block(miss);
     e.call(Routine::Paged(Paged::Uncached { writes }), &[]);
@@ -155,6 +157,12 @@ pub(super) fn uncached(e: &mut Emitter, writes: bool) {
 pub(super) fn put(e: &mut Emitter) {
     let ([place, address, length], from) = (span(e), buffers(e));
     check_bounds(e, 0, address, length);
+    // Its last page is reserved first, so that running out of RAM cannot tear it.
+    let (past, one) = (e.b.ins().iadd(place, length), e.int(1));
+    let last = e.offset(past, -1);
+    e.set(pager::PLACE, last);
+    e.set(pager::LENGTH, one);
+    e.call(Routine::Paged(Paged::Outside { writes: true }), &[]);
     let put_in_page = |e: &mut Emitter, [place, from, left]: [Value; 3]| {
         let last = tag_of(e, place);
         let distance = e.b.ins().isub(last, place);

@@ -36,9 +36,9 @@ pub(crate) enum Paged {
     /// `(address, request) -> pointer`: checks bytes and finds them. See [`Self::request`]. If they
     /// are only read, they are at most a span.
     Locate(u32),
-    /// `(address, request) -> pointer`: the same for a span, and quickly.
-    Translate(u32),
-    /// `(address) -> pointer`: that, with one request, which saves its callers an instruction.
+    /// `(address, request) -> pointer`: the same for a span, by way of the cache.
+    Translate,
+    /// `(address) -> pointer`: either, with one request, which saves its callers an instruction.
     Request { memory: u32, request: u8 },
     /// `()`: that, for a place outside the window. It preserves every register, so it
     /// takes and gives [`pager::PLACE`], and takes [`pager::LENGTH`].
@@ -64,7 +64,7 @@ impl Paged {
             Self::Dissolve => (&[word], None),
             Self::Reverse => (&[word, word], None),
             Self::Locate(_) => (&[I32, I32], Some(word)),
-            Self::Translate(_) => (&[I32, word], Some(word)),
+            Self::Translate => (&[I32, word], Some(word)),
             Self::Request { .. } => (&[I32], Some(word)),
             Self::Outside { .. } | Self::Uncached { .. } | Self::Put => {
                 convention = CallConv::PreserveAll;
@@ -86,7 +86,7 @@ pub(super) fn build(e: &mut Emitter, routine: Paged) {
         Paged::Reverse => window::reverse(e),
         Paged::Locate(memory) => access::locate(e, memory),
         Paged::Request { memory, request } => access::request(e, memory, request),
-        Paged::Translate(memory) => access::translate(e, memory),
+        Paged::Translate => access::translate(e),
         Paged::Outside { writes } => access::outside(e, writes),
         Paged::Uncached { writes } => access::uncached(e, writes),
         Paged::Put => access::put(e),

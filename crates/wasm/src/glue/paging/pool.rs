@@ -50,22 +50,31 @@ pub(super) fn index_of(e: &mut Emitter, pointer: Value) -> Value {
     e.b.ins().ushr_imm_u(offset, i64::from(PAGE.ilog2()))
 }
 
-/// The place of an address's entry in the cache, as a pointer and an offset.
-pub(super) fn cache_entry(e: &mut Emitter, address: Value) -> (Value, i32) {
+/// The top of an address's column in the cache, as a pointer and an offset.
+pub(super) fn cache_column(e: &mut Emitter, address: Value) -> Option<(Value, i32)> {
+    let cache = pool(e).cache?;
     let page = e.b.ins().ushr_imm_u(address, i64::from(PAGE.ilog2()));
-    let slot = e.b.ins().band_imm_u(page, i64::from(cache::ENTRIES - 1));
-    (element(e, e.context, slot, cache::ENTRY_SIZE), pool(e).cache)
+    let column = e.b.ins().band_imm_u(page, i64::from(cache::COLUMNS - 1));
+    Some((element(e, e.context, column, 4), cache))
+}
+
+/// Notes that the bytes from the start of an address's page up to `end` follow each other.
+fn remember(e: &mut Emitter, address: Value, pointer: Value, end: Value, is_in_ram: bool) {
+    let Some((column, offset)) = cache_column(e, address) else { return };
+    let (beyond, delta) = (e.offset(end, 1), e.b.ins().isub(pointer, address));
+    let for_writing = if is_in_ram { beyond } else { e.int(0) };
+    for (row, value) in
+        [(cache::READ_END, beyond), (cache::WRITE_END, for_writing), (cache::DELTA, delta)]
+    {
+        e.store(value, column, offset + row);
+    }
 }
 
 pub(super) fn clear_cache(e: &mut Emitter) {
-    let (start, size) =
-        (e.offset(e.context, pool(e).cache), e.int(cache::ENTRIES * cache::ENTRY_SIZE));
-    let zero = e.b.ins().iconst(I8, 0);
-    e.intrinsic(
-        Intrinsic::InlineMemset(e.env.target.pointer_type().bytes() as u8),
-        &[start, zero, size],
-        &[],
-    );
+    let Some(cache) = pool(e).cache else { return };
+    let (start, size) = (e.offset(e.context, cache), e.int(cache::DELTA as u32));
+    let (zero, alignment) = (e.b.ins().iconst(I8, 0), e.env.target.pointer_type().bytes() as u8);
+    e.intrinsic(Intrinsic::InlineMemset(alignment), &[start, zero, size], &[]);
 }
 
 /// Where in the pool an address is, or would be. If it is there, it is then in the cache too.
@@ -116,20 +125,20 @@ pub(super) fn piece(e: &mut Emitter) {
     let page_end = e.offset(tag, 1);
     let is_resident = compare(e, IntCC::Equal, index, address);
     leave_if(e, is_resident, |e| {
-        let (place, following) = (tag_place(e, index), tag_of(e, page_end));
-        let next = e.load(I32, place, 4);
-        let follows = e.b.ins().icmp(IntCC::Equal, next, following);
-        let last = e.b.ins().select(follows, next, tag);
-        let mut end = e.offset(last, 1);
-        if !pool(e).has_whole_pages {
-            let size = e.size(e.env.layout.memories[0]);
-            end = e.b.ins().umin(end, size);
+        let mut end = page_end;
+        if pool(e).cache.is_some() {
+            let (place, following) = (tag_place(e, index), tag_of(e, page_end));
+            let next = e.load(I32, place, 4);
+            let follows = e.b.ins().icmp(IntCC::Equal, next, following);
+            let last = e.b.ins().select(follows, next, tag);
+            end = e.offset(last, 1);
+            if !pool(e).has_whole_pages {
+                let size = e.size(e.env.layout.memories[0]);
+                end = e.b.ins().umin(end, size);
+            }
         }
-        let (entry, offset) = cache_entry(e, address);
-        let (delta, length) = (e.b.ins().isub(pointer, address), e.b.ins().isub(end, address));
-        let beyond = e.offset(end, 1);
-        e.store(beyond, entry, offset + cache::END);
-        e.store(delta, entry, offset + cache::DELTA);
+        remember(e, address, pointer, end, true);
+        let length = e.b.ins().isub(end, address);
         give_piece(e, pointer, length);
     });
     let in_page = e.b.ins().isub(page_end, address);
@@ -161,6 +170,13 @@ pub(super) fn piece(e: &mut Emitter) {
         (e.b.ins().select(is_data, data, null), e.b.ins().select(is_data, size, null));
     let alike = e.b.ins().isub(size, into);
     let length = e.b.ins().umin(alike, in_page);
+    if pool(e).cache.is_some() {
+        let within = e.b.ins().band_imm_u(address, i64::from(PAGE - 1));
+        let starts_page = e.b.ins().icmp(IntCC::UnsignedLessThanOrEqual, within, into);
+        let (is_whole, end) =
+            (e.b.ins().band(is_data, starts_page), e.b.ins().iadd(address, length));
+        when(e, is_whole, |e| remember(e, address, pointer, end, false));
+    }
     give_piece(e, pointer, length);
 }
 
@@ -257,15 +273,10 @@ fn insert(e: &mut Emitter, index: Value, tag: Value, end: Value) {
         [from]
     };
     repeat(e, [count], |e, [above]| below(e, index, above), lift);
-    if is_for_speed {
-        let has_moved = below(e, index, count);
-        when(e, has_moved, clear_cache);
-    } else {
-        clear_cache(e);
-    }
     // The pages have no tags yet, so this reads what they start with.
     let (size, pages) = (e.b.ins().imul_imm_u(added, i64::from(PAGE)), page_at(e, index));
     e.call(Routine::Paged(Paged::Gather(0)), &[e.context, start, size, pages]);
+    clear_cache(e);
     let label = |e: &mut Emitter, [index, tag]: [Value; 2]| {
         let place = tag_place(e, index);
         e.store(tag, place, 0);
