@@ -127,6 +127,10 @@ pub fn compile(source: &Source, request: &Request) -> Result<Artifacts> {
         !request.debug || !request.wasm.image || request.wasm.symbols.is_some(),
         "an image has no line tables, so with -g name a file for them with --symbols"
     );
+    ensure!(
+        !request.debug || request.emit == Emit::Obj,
+        "only an object has line tables for WebAssembly, so leave -g out"
+    );
     let (arguments, target) = (request.wasm, request.target.target()?);
     let mut options = arguments.options(source, request.emit);
     options.observer = request.observer.clone();

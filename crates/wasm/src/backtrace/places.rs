@@ -124,6 +124,8 @@ impl Places {
         // One check may stand for several accesses.
         if !env.options.has_exact_traps() {
             unproved.iter().for_each(|&it| add(ACCESS, it));
+            let translated = unproved.iter().filter(|_| env.layout.paging.is_some());
+            translated.for_each(|&it| add(Destination::Any, it));
         }
     }
 
@@ -132,25 +134,29 @@ impl Places {
         let object = &program.object;
         let routines = &program.by_id;
         let ids = object.declarations().get_functions().map(|(id, _)| id);
-        let ids: Vec<_> =
-            ids.filter(|&id| routines.contains_key(&id) && object.compiled(id).is_some()).collect();
+        let ids: Vec<_> = ids.filter(|&id| object.compiled(id).is_some()).collect();
         let (mut candidates, mut sets) = (Vec::new(), FxHashMap::default());
         let callee_of = |site: &CallSite| {
-            Some(match final_callee(program, site)?.map(|id| (id, routines[&id])) {
-                Some((_, Routine::Trap(trap))) => {
+            Some(match final_callee(program, site)?.map(|id| (id, routines.get(&id).copied())) {
+                Some((_, Some(Routine::Trap(trap)))) => {
                     (Callee::Trap(trap as u8), Destination::Trap(trap_code(trap)))
                 }
-                Some((id, Routine::Import(_))) => (Callee::Host, Destination::Function(id)),
+                Some((id, Some(Routine::Import(_)))) => (Callee::Host, Destination::Function(id)),
                 Some((id, routine)) => {
                     let index = ids.binary_search(&id).map(|index| Callee::Function(index as u32));
-                    (index.unwrap_or(Callee::Unknown), destination(id, routine))
+                    (
+                        index.unwrap_or(Callee::Unknown),
+                        routine.map_or(Destination::Any, |it| destination(id, it)),
+                    )
                 }
                 None => (Callee::Unknown, Destination::Any),
             })
         };
         let mut call = |id: FuncId, code: &CompiledFunction, site: &CallSite| {
             let (return_offset, (callee, to)) = (site.return_offset?, callee_of(site)?);
-            let is_shared = to == ACCESS && !env.options.has_exact_traps();
+            // On MSP430 an outlined sequence may hold several calls.
+            let is_outlined = to == Destination::Any && callee != Callee::Unknown;
+            let is_shared = is_outlined || to == ACCESS && !env.options.has_exact_traps();
             let origin = match location_at(code, site.offset).filter(|_| !is_shared) {
                 Some(place) => Origin::Exact(place.bits()),
                 None => Origin::OneOf(*sets.entry((id, to)).or_insert_with(|| {
@@ -166,7 +172,7 @@ impl Places {
         };
         let functions = (ids.iter().filter_map(|&id| Some((id, object.compiled(id)?))))
             .map(|(id, code)| table::Function {
-                role: role(env, routines[&id]),
+                role: routines.get(&id).map_or(Role::Glue, |&it| role(env, it)),
                 calls: code.calls.iter().filter_map(|site| call(id, code, site)).collect(),
                 jumps: code
                     .calls
@@ -191,8 +197,8 @@ impl Places {
     }
 }
 
-/// The routine that a call reaches, perhaps through a sequence that was outlined, or `Some(None)` if
-/// it is indirect. No helper traps, so a call to one gives `None`.
+/// The function that a call reaches, past any outlined sequence that only jumps on, or `Some(None)`
+/// if it is indirect. No helper traps, so a call to one gives `None`.
 fn final_callee(program: &Program, site: &CallSite) -> Option<Option<FuncId>> {
     let id = match &site.callee {
         None => return Some(None),
@@ -207,11 +213,11 @@ fn final_callee(program: &Program, site: &CallSite) -> Option<Option<FuncId>> {
     if program.by_id.contains_key(&id) {
         return Some(Some(id));
     }
-    let last = program.object.compiled(id)?.calls.last()?;
-    final_callee(
-        program,
-        Some(last).filter(|it| it.return_offset.is_none() && it.callee != site.callee)?,
-    )
+    match &program.object.compiled(id)?.calls[..] {
+        [] => None,
+        [only] if only.return_offset.is_none() => final_callee(program, only),
+        _ => Some(Some(id)),
+    }
 }
 
 fn role<'a>(env: &'a ModuleEnv, routine: Routine) -> Role<'a> {

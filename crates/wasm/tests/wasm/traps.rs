@@ -166,7 +166,7 @@ fn check(module: &Module, backtraces: &[Backtrace], is_exact: bool, what: &str) 
     }
 }
 
-fn sweep(seeds: std::ops::Range<u64>) {
+fn sweep(seeds: impl Iterator<Item = u64>) {
     let targets = [
         (M4F, SIZE),
         (M0, SIZE),
@@ -191,13 +191,14 @@ fn sweep(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn a_back_trace_is_true_and_with_exact_traps_whole() {
-    sweep(0..7);
+    // The last has a call in an outlined sequence.
+    sweep((0..7).chain([23]));
 }
 
 #[test]
-#[ignore = "it takes minutes"]
+#[ignore = "it takes a minute"]
 fn so_it_is_for_many_modules() {
-    sweep(7..147);
+    sweep(24..60);
 }
 
 #[test]

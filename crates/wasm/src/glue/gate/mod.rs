@@ -40,7 +40,8 @@ fn prelude(env: &ModuleEnv, margin: u32) -> String {
             let is_narrow = arm.thumb && !arm.architecture.has_thumb2();
             let gate = if is_narrow { include_str!("thumb1.s") } else { include_str!("arm.s") };
             let margin = margin.checked_next_multiple_of(4).unwrap_or(!3);
-            ([gate, include_str!("arm_switch.s")].concat(), Some(arm), margin)
+            let switch = if env.options.suspendable { include_str!("arm_switch.s") } else { "" };
+            ([gate, switch].concat(), Some(arm), margin)
         }
     };
     let layout = &env.layout;
