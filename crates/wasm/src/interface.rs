@@ -4,6 +4,7 @@ use crate::abi::WASI_HOOKS;
 use crate::component::Component;
 use crate::layout::{Layout, Place, Table};
 use crate::parse::Module;
+use crate::stack::Sizes;
 use crate::{Error, Linking, Options, Result, StackPointer, abi, types};
 use rustc_hash::FxHashSet;
 use wasmparser::{ExternalKind, FuncType, GlobalType, MemoryType, TableType, TypeRef, ValType};
@@ -173,11 +174,14 @@ impl Interface {
         })
     }
 
-    pub(crate) fn with_least_stack_size(self, least_stack_size: u32, options: &Options) -> Self {
+    pub(crate) fn with_stack_sizes(self, sizes: &Sizes, options: &Options) -> Self {
+        // A task's limit counts from the bottom of its stack, so its first frames come on top.
+        let (least_stack_size, entry) = (sizes.without_recursion, u64::from(sizes.entry));
         // A C host keeps the slots on the task's stack too. Making the instance takes two.
         let slots =
             self.exported_functions().map(|it| abi::slot_count(types::text(it.1).as_bytes()));
-        let extra = u64::from(options.interrupt_stack) + 8 * slots.fold(2, usize::max) as u64;
+        let extra =
+            entry + u64::from(options.interrupt_stack) + 8 * slots.fold(2, usize::max) as u64;
         let task = (u64::from(least_stack_size) + extra).next_multiple_of(8).min(1 << 31) as u32;
         Self {
             least_stack_size,

@@ -124,7 +124,7 @@ pub fn compile(source: &[u8], target: &Target, options: &Options) -> Result<Comp
 
     let assembly = if options.listing { program.object.assembly()? } else { String::new() };
     let object = program.object.emit()?;
-    let interface = env.interface.with_least_stack_size(sizes.without_recursion, options);
+    let interface = env.interface.with_stack_sizes(&sizes, options);
     Ok(Compiled { object, interface, statistics, clif, assembly })
 }
 

@@ -43,6 +43,8 @@ pub(crate) struct Sizes {
     pub margin: u32,
     /// Enough for any call in which no function is entered while it runs.
     pub without_recursion: u32,
+    /// What an entry point takes before its first check.
+    pub entry: u32,
 }
 
 /// The routines of an object, callees first, and those among them that check the stack.
@@ -118,7 +120,11 @@ impl StackChecks {
         let margin = entry + need(thunks).max(need(checked));
         let last_check = through_check(thunks).map_or(0, |depth| depth + longest_path);
         let narrow = |bytes: u64| bytes.try_into().unwrap_or(u32::MAX);
-        Sizes { margin: narrow(margin), without_recursion: narrow(margin + last_check + 1) }
+        Sizes {
+            margin: narrow(margin),
+            without_recursion: narrow(margin + last_check + 1),
+            entry: narrow(entry),
+        }
     }
 }
 

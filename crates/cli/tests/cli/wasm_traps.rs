@@ -148,3 +148,35 @@ fn an_image_has_its_lines_in_a_file_of_symbols() {
     ));
     assert!(shown.contains("starts at address 0x40") && shown.contains("<run+"), "{shown}");
 }
+
+#[test]
+fn a_c_module_outlives_any_number_of_traps_once_its_stack_is_reset() {
+    let guest = r#"__attribute__((import_name("log"))) void log_text(const char *, int);
+        __attribute__((export_name("run"))) int run(int x) {
+            static int calls;
+            char text[200];
+            text[0] = x, calls++, log_text(text, 0);
+            if (x) __builtin_trap();
+            return calls;
+        }"#;
+    let host = r#"#include "app.h"
+        static app_t app;
+        void app_import_env_log(app_t *it, int32_t text, int32_t length) {}
+        int main(void) {
+            int32_t calls;
+            app_init(&app, sizeof app, 1024);
+            for (int turn = 0; turn < 50; turn++, app_reset_stack(&app))
+                if (app_call_run(&app, 1, &calls) != MCU_WASM_UNREACHABLE) return 1;
+            return app_call_run(&app, 0, &calls) || calls != 51;
+        }"#;
+    let folder = Folder::with("guest.c", guest);
+    folder.write("host.c", host);
+    for level in ["-O2", "-O2 -s", "-O0 -s"] {
+        folder.ok(&format!(
+            "clang-22 --target=wasm32 {level} -nostdlib -Wl,--no-entry,-z,stack-size=1024 guest.c -o app.wasm
+             clif-mcu compile app.wasm {M3} -o app.o --header app.h
+             arm-none-eabi-gcc -mcpu=cortex-m3 -O1 -c host.c
+             clif-mcu run host.o app.o {M3}"
+        ));
+    }
+}

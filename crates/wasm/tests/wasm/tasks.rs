@@ -92,3 +92,30 @@ fn a_stack_pointer_is_found_by_its_name_or_its_use_and_a_counter_is_not() {
     assert_eq!(top(plain, &format!("{lowered} global.set 1 {raised}")), Some(64));
     assert_eq!(top(plain, &format!("{lowered} global.set 1")), None);
 }
+
+#[test]
+fn the_least_stack_suffices_without_recursion() {
+    let module = br#"(import "env" "get" (func $get (result i64))) (table (export "table") funcref (elem $inner))
+        (func $inner (result i64) (i64.div_u (call $get) (call $get)))
+        (func (export "f") (result i64) (i64.add (call $get) (call_indirect (result i64) (i32.const 0))))"#;
+    let host = r#"#include "app.h"
+        static app_t app;
+        static uint64_t stack[APP_LEAST_TASK_STACK_SIZE / 8];
+        int64_t app_import_env_get(app_t *it) { return 7; }
+        int main(void) {
+            mcu_wasm_task task;
+            int64_t result;
+            mcu_wasm_set_stack(&task, stack, sizeof stack);
+            app.control.fuel = 9;
+            if (app_init_task(&app, &task, sizeof app, APP_LEAST_STACK_SIZE) || app_start_f(&app, &task)) return 1;
+            app_finish_f(&task, &result);
+            return result != 8;
+        }"#;
+    let leaf = br#"(import "env" "get" (func (result i64))) (func (export "f") (result i64) (i64.const 8))"#;
+    for (module, triple) in [(&module[..], M4F), (module, M0), (leaf, M4F), (leaf, MSP430)] {
+        let target = target(triple, SIZE);
+        let compiled = compile(module, &target, &options()).unwrap();
+        let header = compiled.interface().c_header().unwrap();
+        run_firmware(&target, host, &[("app.h", header.as_bytes())], &[compiled.object()]);
+    }
+}
