@@ -48,6 +48,11 @@ impl Described<'_> {
         }
     }
 
+    fn has_lost_memory(&self) -> bool {
+        let pointer = self.address().and_then(|[at, _]| self.record.arguments.get(at)?.first());
+        pointer.is_none_or(|it| it.value == ast::Value::Undefined)
+    }
+
     fn id(&self) -> Option<u32> {
         self.node.at(3).filter(|_| self.node.kind == "assign")?.reference()
     }
@@ -171,6 +176,10 @@ impl<'a> Builder<'a> {
             }
             match described.node.kind {
                 "declare" => _ = self.assign_memory(&described),
+                // Stores that no record speaks of may have gone with the memory.
+                "assign" if described.has_lost_memory() => {
+                    self.assign(&described, described.bits.clone(), None)
+                }
                 "assign" if is_stored && self.assign_memory(&described) => {}
                 "assign" | "value" => self.assign_value(&described),
                 _ => {}

@@ -28,9 +28,8 @@ fn line(text: &str) -> String {
     SOURCES.into_iter().find_map(find).unwrap()
 }
 
-/// Links `main.o` for a triple and perhaps a CPU, and checks that each command prints its text.
-#[track_caller]
-fn check_session(folder: &Folder, triple: &str, steps: &[(&str, &str)]) {
+/// Links `main.o` for a triple and perhaps a CPU, and gives what GDB prints for a script.
+fn run_gdb(folder: &Folder, triple: &str, script: &str) -> String {
     let mut words = triple.split(' ');
     let mut target = cranelift_mcu::lookup_by_name(words.next().unwrap()).unwrap();
     words.for_each(|cpu| target.set_cpu(cpu).unwrap());
@@ -38,10 +37,16 @@ fn check_session(folder: &Folder, triple: &str, steps: &[(&str, &str)]) {
     let image = Program::new(&target).object(folder.read("main.o")).link_with(Linker::Gnu).unwrap();
     folder.write("main.elf", image.elf());
     folder.ok("llvm-dwarfdump-22 --verify main.o");
+    let [image, script] = ["main.elf", script].map(|name| folder.0.path().join(name));
+    debugger::debug(&target, &image, &script).unwrap()
+}
+
+/// Checks that each command prints its text.
+#[track_caller]
+fn check_session(folder: &Folder, triple: &str, steps: &[(&str, &str)]) {
     let script: String = steps.iter().map(|step| format!("echo @@@\n{}\n", step.0)).collect();
     folder.write("script", script);
-    let [image, script] = ["main.elf", "script"].map(|name| folder.0.path().join(name));
-    let log = debugger::debug(&target, &image, &script).unwrap();
+    let log = run_gdb(folder, triple, "script");
     let outputs: Vec<_> = log.split("@@@").skip(1).collect();
     assert_eq!(outputs.len(), steps.len(), "{log}");
     for ((command, wanted), output) in steps.iter().zip(outputs) {
@@ -249,5 +254,38 @@ fn floats_are_found_in_the_registers_that_callees_have_saved() {
     for cpu in ["cortex-m4", "cortex-m7"] {
         folder.ok(&format!("clif-mcu cc --target={M4F} -mcpu={cpu} -g -O2 -c floats.c -o main.o"));
         check_session(&folder, &format!("{M4F} {cpu}"), &steps);
+    }
+}
+
+/// At every instruction, the variables together are as they are on some visit to that line.
+#[test]
+fn each_instruction_shows_a_state_that_the_host_has_too() {
+    const LOOPS: &str = include_str!("loops.c");
+    fn states(log: &str) -> Vec<(usize, Vec<&str>)> {
+        let lines = log.lines().filter_map(|line| line.strip_prefix("at ")?.split_once(' '));
+        lines.map(|(line, values)| (line.parse().unwrap(), values.split(' ').collect())).collect()
+    }
+    let folder = Folder::with("loops.c", LOOPS);
+    folder.write("trace.py", include_str!("trace.py"));
+    let host = folder
+        .ok("clang-22 -g loops.c -o host; timeout 120 gdb-multiarch -nx -batch host -x trace.py");
+    let host = states(&host);
+    for (triple, level) in [(M0, "-O2"), (M0, "-Oz"), (M4F, "-O2"), (M4F, "-Os")] {
+        folder.ok(&format!(
+            "clif-mcu cc --target={triple} -g {level} -fno-unroll-loops -c loops.c -o main.o"
+        ));
+        let log = run_gdb(&folder, triple, "trace.py");
+        // On a function's first line, the host has not stored its parameters yet.
+        let is_in_body =
+            |line: usize| line > 0 && LOOPS.lines().nth(line - 1).unwrap().starts_with(' ');
+        let mut checked = 0;
+        for (line, values) in states(&log).into_iter().filter(|state| is_in_body(state.0)) {
+            let agrees = |state: &(usize, Vec<&str>)| {
+                state.0 == line && values.iter().all(|it| state.1.contains(it))
+            };
+            assert!(host.iter().any(agrees), "{triple} {level}: line {line} shows {values:?}");
+            checked += values.len();
+        }
+        assert!(checked > 1000, "{triple} {level}: {checked}");
     }
 }

@@ -179,13 +179,15 @@ fn check(seed: u64, level: Level, target: &Target, folder: &Path) -> Result<Tall
     let ours = watch("ours", object)?;
     output(tool("llvm-dwarfdump-22").args(["--verify", "--quiet"]).arg(folder.join("ours.elf")))?;
     let llc = watch("llc", ir.compile_with_llc(if clang_level == "-O0" { "-O0" } else { "-O2" })?)?;
-    if llc.stops != truth.stops {
+    if ours.stops != truth.stops {
+        ensure!(llc.stops != truth.stops, "seed {seed} runs differently");
         return Ok(Tally::default());
     }
-    ensure!(ours.stops == truth.stops, "seed {seed} runs differently");
 
-    let mut tally =
-        Tally { programs: 1, ours: ours.count(&truth), llc: llc.count(&truth), ..Tally::default() };
+    let mut tally = Tally { programs: 1, ..Tally::default() };
+    if llc.stops == truth.stops {
+        (tally.ours, tally.llc) = (ours.count(&truth), llc.count(&truth));
+    }
     for (key, shown) in &ours.values {
         let Some(right) = truth.values.get(key).filter(|&it| it != shown && it != "unset") else {
             continue;

@@ -200,7 +200,9 @@ impl Frame {
                 continue;
             };
             let name = name.to_string_lossy();
-            if entry.depth() < 2 || !(name.starts_with("l_") || name.starts_with("p_")) {
+            if entry.depth() < 2
+                || !(name.starts_with("l_") || name.starts_with("p_") || name.len() == 1)
+            {
                 continue;
             }
             let bytes = self.contents(unit, entry, base, size * count).unwrap_or_default();
