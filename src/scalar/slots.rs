@@ -8,10 +8,12 @@
 //! ```
 
 use super::Body;
+use super::cfg::terminator;
 use super::memory::{MemoryOp, integer};
 use super::ssa::{Step, Variables, unshare_tables};
 use crate::analysis::Cfg;
 use crate::analysis::value_ranges::remove_unreachable;
+use crate::tracking::FieldWrite;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
     Block, Endianness, Inst, InstBuilder, InstructionData, MemFlagsData, StackSlot, Type, Value,
@@ -53,6 +55,7 @@ struct Uses {
 impl Body<'_> {
     /// Says whether any slot has gone.
     pub fn promote_slots(&mut self) -> bool {
+        let is_followed = self.tracker.as_mut().is_some_and(|tracker| tracker.take_fresh());
         let slots = &self.func.sized_stack_slots;
         // A second return finds memory as the program left it, but not registers.
         if slots.values().all(|slot| slot.size == 0)
@@ -70,7 +73,7 @@ impl Body<'_> {
         }
         remove_unreachable(self.func, &cfg);
         unshare_tables(self.func);
-        let mut variables = Variables::default();
+        let (mut variables, mut writes) = (Variables::default(), is_followed.then(Vec::new));
         for (id, slot) in uses.slots.iter_mut().filter(|(_, slot)| !slot.stays) {
             slot.fields.iter_mut().for_each(|field| field.2 = variables.add(field.1));
             self.func.sized_stack_slots[id].size = 0;
@@ -78,13 +81,39 @@ impl Body<'_> {
         }
         for &(inst, op) in &uses.accesses {
             let cursor = FuncCursor::new(self.func).at_inst(inst);
-            Rewriter { cursor, inst, uses: &uses, variables: &mut variables }
-                .rewrite(op, self.model.word_bytes());
+            Rewriter {
+                cursor,
+                inst,
+                uses: &uses,
+                variables: &mut variables,
+                writes: writes.as_mut(),
+            }
+            .rewrite(op, self.model.word_bytes());
         }
         for &(inst, _) in uses.addresses.iter().filter(|&&(_, slot)| !uses.slots[slot].stays) {
             self.func.layout.remove_inst(inst);
         }
-        variables.build(self.func, &cfg);
+        let params = variables.build(self.func, &cfg);
+        if let (Some(tracker), Some(stores)) = (&mut self.tracker, writes) {
+            let promoted = uses.slots.iter().filter(|(_, slot)| !slot.stays);
+            let fields = promoted.flat_map(|(id, slot)| slot.fields.iter().map(move |it| (id, it)));
+            let fields = Vec::from_iter(fields);
+            let write = |(variable, value): (usize, Value), inst, is_parameter| {
+                let (slot, &(at, ty, _)) = fields[variable];
+                FieldWrite {
+                    slot,
+                    bits: at.saturating_mul(8)..(at + ty.bytes()).saturating_mul(8),
+                    value,
+                    inst,
+                    is_parameter,
+                }
+            };
+            let joins =
+                params.iter().flat_map(|(block, all)| all.iter().map(move |&it| (block, it)));
+            let joins = joins.map(|(block, it)| write(it, terminator(self.func, block), true));
+            tracker
+                .promote(joins.chain(stores.into_iter().map(|(it, inst)| write(it, inst, false))));
+        }
         self.resolve_aliases();
         true
     }
@@ -249,6 +278,8 @@ struct Rewriter<'a> {
     inst: Inst,
     uses: &'a Uses,
     variables: &'a mut Variables,
+    /// If a debugger follows them: each variable that is written, its value, and the access.
+    writes: Option<&'a mut Vec<((usize, Value), Inst)>>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -329,6 +360,9 @@ impl<'a> Rewriter<'a> {
 
     fn step(&mut self, variable: usize, step: Step) -> Value {
         let block = self.cursor.current_block().expect("an access is in a block");
+        if let (Some(writes), Step::Write(value)) = (&mut self.writes, step) {
+            writes.push(((variable, value), self.inst));
+        }
         self.variables.step(self.cursor.func, block, variable, step)
     }
 

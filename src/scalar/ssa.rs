@@ -14,6 +14,9 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+/// Each block's new parameters, with their variables.
+pub(super) type Params = SecondaryMap<Block, SmallVec<[(usize, Value); 2]>>;
+
 #[derive(Clone, Copy)]
 pub(super) enum Step {
     Read,
@@ -63,7 +66,7 @@ impl Variables {
     }
 
     /// Each read becomes an alias.
-    pub fn build(self, func: &mut Function, cfg: &Cfg<Block>) {
+    pub fn build(self, func: &mut Function, cfg: &Cfg<Block>) -> Params {
         let params = self.add_params(func, cfg);
         let mut current: Vec<Option<Value>> = vec![None; self.variables.len()];
         let (mut undo, mut scopes) = (Vec::new(), Vec::<(Block, usize)>::new());
@@ -99,14 +102,10 @@ impl Variables {
                 }
             }
         }
+        params
     }
 
-    /// Gives each block's new parameters, with their variables.
-    fn add_params(
-        &self,
-        func: &mut Function,
-        cfg: &Cfg<Block>,
-    ) -> SecondaryMap<Block, SmallVec<[(usize, Value); 2]>> {
+    fn add_params(&self, func: &mut Function, cfg: &Cfg<Block>) -> Params {
         let mut frontiers = SecondaryMap::<Block, SmallVec<[Block; 2]>>::new();
         for &join in cfg.order.iter().filter(|&&it| cfg.preds(it).len() > 1) {
             for &pred in cfg.preds(join) {

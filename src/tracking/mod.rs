@@ -44,8 +44,8 @@ pub struct Tracker {
     points: SecondaryMap<Inst, Option<Point>>,
     /// The instructions that write to each slot. Without one of them, the slot may be out of date.
     writers: Vec<(StackSlot, Inst)>,
-    /// How many blocks the function had. If it has more, a pass may have copied some.
-    blocks: usize,
+    /// Whether the function is still as its timeline has it.
+    is_fresh: bool,
 }
 
 /// A callee as it has been copied into its caller.
@@ -57,6 +57,16 @@ pub struct InlinedCall<'a> {
     pub copies: &'a [(Inst, Inst)],
     /// Where the callee's stack slots start among the caller's.
     pub first_slot: usize,
+}
+
+/// Some bits of a promoted slot take a value.
+pub struct FieldWrite {
+    pub slot: StackSlot,
+    pub bits: std::ops::Range<u32>,
+    pub value: Value,
+    /// The store, or the terminator of the block that has the value as a parameter.
+    pub inst: Inst,
+    pub is_parameter: bool,
 }
 
 impl Tracker {
@@ -77,40 +87,28 @@ impl Tracker {
             .filter_map(|it| Some((it, resolved(func, it)?)))
             .collect();
         let frame = Frame { timeline: Arc::new(timeline), call: None, values, first_slot: 0 };
-        let (writers, blocks) = (salvage::slot_writers(func, &order), func.dfg.num_blocks());
-        Some(Self { frames: vec![frame], points, writers, blocks })
+        let writers = salvage::slot_writers(func, &order);
+        Some(Self { frames: vec![frame], points, writers, is_fresh: true })
     }
 
-    /// Takes note of what passes have done. It follows values that have become aliases, which
-    /// `resolve_all_aliases` would delete.
+    /// Follows values that have become aliases, which `resolve_all_aliases` would delete.
     pub fn update(&mut self, func: &Function) {
-        // A value of a block that has been copied is no longer the one that reaches its users.
-        let has_copies = std::mem::replace(&mut self.blocks, func.dfg.num_blocks()) != self.blocks;
-        let is_parameter = |value| {
-            func.layout.entry_block().is_some_and(|it| func.dfg.block_params(it).contains(&value))
-        };
-        let holds = |value| !has_copies || is_parameter(value);
         for frame in &mut self.frames {
-            frame.values.retain(|_, value| {
-                resolved(func, *value).filter(|_| holds(*value)).map(|it| *value = it).is_some()
-            });
-        }
-        if has_copies {
-            self.place_copies(func);
+            frame.values.retain(|_, value| resolved(func, *value).map(|it| *value = it).is_some());
         }
     }
 
-    /// Gives a new instruction the point of the one original that has its opcode and location.
-    fn place_copies(&mut self, func: &Function) {
-        let key = |inst| (func.srcloc(inst), func.dfg.insts[inst].opcode());
-        let mut originals = FxHashMap::default();
-        for (inst, &point) in self.points.iter().filter(|(_, point)| point.is_some()) {
-            let known = originals.entry(key(inst)).or_insert(point);
-            *known = point.filter(|_| *known == point);
-        }
-        for inst in instructions(func).filter(|&inst| !func.srcloc(inst).is_default()) {
-            self.points[inst] = self.points[inst].or_else(|| *originals.get(&key(inst))?);
-        }
+    /// Says, to the first pass that asks, that [`Self::promote`] is open to it.
+    pub fn take_fresh(&mut self) -> bool {
+        std::mem::take(&mut self.is_fresh) && self.frames.len() == 1
+    }
+
+    /// Has the variables in promoted slots follow the values that their fields take, in order.
+    pub fn promote(&mut self, writes: impl Iterator<Item = FieldWrite>) {
+        let Frame { timeline, values, .. } = &mut self.frames[0];
+        let Some(timeline) = Arc::get_mut(timeline) else { return };
+        let placed = writes.filter_map(|write| Some((self.points[write.inst]?.moment, write)));
+        timeline.promote(placed.inspect(|(_, it)| values.extend([(it.value, it.value)])));
     }
 
     /// Has an instruction that is new, or has moved, stand at the point of another.
@@ -131,7 +129,6 @@ impl Tracker {
     /// Takes in the variables of an inlined callee. Without any, its code counts as the call.
     pub fn inline(&mut self, func: &Function, inlined: &InlinedCall, callee: Option<&Self>) {
         let call = self.points[inlined.call];
-        self.blocks = func.dfg.num_blocks();
         let is_described = |it: &Self| !it.frames[0].timeline.scopes.is_empty();
         let Some(callee) =
             callee.filter(|it| call.is_some() && is_described(self) && is_described(it))

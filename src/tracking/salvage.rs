@@ -50,6 +50,8 @@ fn recipe(func: &Function, value: Value) -> Option<Term> {
     if let &InstructionData::StackAddr { stack_slot, offset, .. } = data {
         return Some(Term::Slot(stack_slot).plus(i32::from(offset).into()));
     }
+    // The operands of an instruction that has gone are not kept up to date.
+    func.layout.inst_block(inst)?;
     let bits = Some(func.dfg.value_type(*args.first()?)).filter(|ty| ty.is_int())?.bits();
     let arg = |at: usize| {
         constant(func, args[at])

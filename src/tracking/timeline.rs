@@ -3,17 +3,18 @@
 //! The moments are the instructions in reverse postorder. Where paths join, a variable keeps the
 //! pieces that it has on all of them.
 
+use super::FieldWrite;
 use crate::analysis::Cfg;
 use crate::debug::{
     Assignment, Contents, FunctionInfo, Scope, ScopeId, SourcePosition, Term, Variable, VariableId,
 };
 use cranelift_codegen::ir::{
-    Block, Function, Inst, Value, ValueDef, ValueLabel, ValueLabelAssignments,
+    Block, Function, Inst, StackSlot, Value, ValueDef, ValueLabel, ValueLabelAssignments,
 };
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 /// Ranges of a variable's bits, in order, each with an index into [`Timeline::contents`].
@@ -38,6 +39,8 @@ pub struct Timeline {
     /// An address here is that of the variable's first byte, whichever bits it is for.
     pub contents: Vec<Contents>,
     events: SecondaryMap<VariableId, Vec<Event>>,
+    /// The events of each slot whose fields have become values.
+    promoted: FxHashMap<StackSlot, Vec<Event>>,
     /// Each block's first moment, and the indices of its predecessors.
     blocks: Vec<(u32, SmallVec<[usize; 2]>)>,
 }
@@ -102,8 +105,12 @@ impl Timeline {
             events[variable].push(Event { moment, bits, contents: index, spares_memory });
         }
         events.values_mut().for_each(|events| events.sort_by_key(|event| event.moment));
+        let promoted = FxHashMap::default();
         let FunctionInfo { scopes, variables, start, .. } = info;
-        (Self { scopes, variables, labels, start, places, contents, events, blocks }, order)
+        (
+            Self { scopes, variables, labels, start, places, contents, events, promoted, blocks },
+            order,
+        )
     }
 
     /// The values that variables are made of.
@@ -125,7 +132,56 @@ impl Timeline {
 
     /// What `variable` is, at least as far as the moment `last`.
     pub fn history(&self, variable: VariableId, last: u32) -> History {
-        let events = &self.events[variable];
+        let own = self.solve(&self.events[variable], last);
+        let mut slots = FxHashMap::default();
+        for (slot, _) in own.0.iter().flat_map(|it| &it.1).filter_map(|it| self.promoted_home(it.1))
+        {
+            slots.entry(slot).or_insert_with(|| self.solve(&self.promoted[&slot], last));
+        }
+        if slots.is_empty() {
+            return own;
+        }
+        let changes = slots.values().chain([&own]).flat_map(|history| &history.0);
+        let moments = BTreeSet::from_iter(changes.map(|change| change.0));
+        let at = |moment| {
+            let mut pieces = Pieces::new();
+            for (bits, contents) in own.at(moment) {
+                let Some((slot, start)) = self.promoted_home(*contents) else {
+                    pieces.push((bits.clone(), *contents));
+                    continue;
+                };
+                let moved = |bit: u32| u32::try_from(i128::from(bit) - start).ok();
+                let fields = slots[&slot].at(moment).iter();
+                let fields =
+                    fields.filter_map(|it| Some((moved(it.0.start)?..moved(it.0.end)?, it.1)));
+                pieces.extend(fields.filter(|it| bits.start <= it.0.start && it.0.end <= bits.end));
+            }
+            (moment, pieces)
+        };
+        History(moments.into_iter().map(at).collect())
+    }
+
+    /// The promoted slot that a variable was in, and the bit of it where the variable starts.
+    fn promoted_home(&self, contents: u32) -> Option<(StackSlot, i128)> {
+        let Contents::Memory(address) = &self.contents[contents as usize] else { return None };
+        let (&Term::Slot(slot), offset) = address.split_offset() else { return None };
+        self.promoted.contains_key(&slot).then_some((slot, offset.wrapping_mul(8)))
+    }
+
+    /// Each write comes with the moment of its instruction.
+    pub fn promote(&mut self, writes: impl Iterator<Item = (u32, FieldWrite)>) {
+        for (moment, FieldWrite { slot, bits, value, is_parameter, .. }) in writes {
+            let moment =
+                if is_parameter { self.blocks[self.block_of(moment)].0 } else { moment + 1 };
+            let contents = Some(self.contents.len() as u32);
+            self.contents.push(Contents::Value(Term::Value(value)));
+            let event = Event { moment, bits, contents, spares_memory: false };
+            self.promoted.entry(slot).or_default().push(event);
+        }
+        self.promoted.values_mut().for_each(|events| events.sort_by_key(|event| event.moment));
+    }
+
+    fn solve(&self, events: &[Event], last: u32) -> History {
         let Some(first) = events.first().map(|event| self.block_of(event.moment)) else {
             return History(Vec::new());
         };

@@ -166,8 +166,8 @@ fn check(seed: u64, level: Level, target: &Target, folder: &Path) -> Result<Tall
         }
     };
 
-    let clang_level = match (level, seed / 3 % 2) {
-        (Level::None, 0) => "-O0",
+    let clang_level = match (level, seed / 3 % 3) {
+        (Level::None, 0) | (_, 2) => "-O0",
         (Level::None, _) => "-O1",
         (Level::Size, 0) => "-Oz",
         (Level::Size, _) => "-Os",
@@ -185,7 +185,8 @@ fn check(seed: u64, level: Level, target: &Target, folder: &Path) -> Result<Tall
     }
 
     let mut tally = Tally { programs: 1, ..Tally::default() };
-    if llc.stops == truth.stops {
+    // llc does not promote the slots of unoptimised IR, so it loses nothing there.
+    if llc.stops == truth.stops && (clang_level != "-O0" || level == Level::None) {
         (tally.ours, tally.llc) = (ours.count(&truth), llc.count(&truth));
     }
     for (key, shown) in &ours.values {
