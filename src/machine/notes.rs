@@ -157,6 +157,13 @@ impl<I: Inst> Notes<I> {
         self.edit(origin).is_early = true;
     }
 
+    /// For an instruction that now runs with the branch at `location`, whichever way that goes.
+    pub fn hoist(&mut self, origin: &mut Origin, location: SourceLoc) {
+        let (sources, noted) = (self.beside(location).sources, origin.noted);
+        self.edit(origin).sources = sources;
+        origin.noted = noted;
+    }
+
     /// For a call that takes the place of `body`. A back trace goes through it if that ends in a call.
     pub fn outline(&mut self, origin: &mut Origin, body: &[Item<I>]) {
         if let Some(last) =

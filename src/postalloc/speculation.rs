@@ -69,7 +69,11 @@ pub fn run<B: Backend>(func: &mut Function<B::Inst>) {
             });
             if can_precede || keeps_flags {
                 let place = items.len() - usize::from(can_precede);
-                let speculated = std::mem::take(&mut func.blocks[arm].items);
+                let mut speculated = std::mem::take(&mut func.blocks[arm].items);
+                if let Some(notes) = &mut func.notes {
+                    let branch = func.blocks[block].location;
+                    speculated.iter_mut().for_each(|item| notes.hoist(&mut item.origin, branch));
+                }
                 func.blocks[block].items.splice(place..place, speculated);
                 gained[arm.index()] = writes;
                 break;

@@ -177,7 +177,7 @@ fn check(seed: u64, level: Level, target: &Target, folder: &Path) -> Result<Tall
     let object = ir.compile(target)?;
     fs::write(path.with_extension("o"), &object)?;
     let ours = watch("ours", object)?;
-    output(tool("llvm-dwarfdump-22").args(["--verify", "--quiet"]).arg(folder.join("ours.elf")))?;
+    output(tool("llvm-dwarfdump-22").args(["--verify", "--quiet"]).arg(path.with_extension("o")))?;
     let llc = watch("llc", ir.compile_with_llc(if clang_level == "-O0" { "-O0" } else { "-O2" })?)?;
     if ours.stops != truth.stops {
         ensure!(llc.stops != truth.stops, "seed {seed} runs differently");
