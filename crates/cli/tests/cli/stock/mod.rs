@@ -113,7 +113,7 @@ fn a_box_takes_little_ram() {
         "rustc --edition 2024 -O --crate-type cdylib --target wasm32-unknown-unknown box.rs -o m.wasm",
     );
     runs_in_8_kb(&folder, 1234, "1234\n");
-    folder.refuses("clif-mcu run m.wasm --invoke run --ram 700 -- 1", &["out of RAM"]);
+    folder.refuses("clif-mcu run m.wasm --invoke run --ram 1000 -- 1", &["out of RAM"]);
     let on_msp430 = "clif-mcu run m.wasm --target msp430-none-elf --invoke run --ram 4096 -- -5";
     assert_eq!(folder.ok(on_msp430), "-5\n");
 }
