@@ -261,9 +261,10 @@ fn floats_are_found_in_the_registers_that_callees_have_saved() {
 #[test]
 fn each_instruction_shows_a_state_that_the_host_has_too() {
     const LOOPS: &str = include_str!("loops.c");
-    fn states(log: &str) -> Vec<(usize, Vec<&str>)> {
-        let lines = log.lines().filter_map(|line| line.strip_prefix("at ")?.split_once(' '));
-        lines.map(|(line, values)| (line.parse().unwrap(), values.split(' ').collect())).collect()
+    fn states(log: &str) -> Vec<(usize, &str, Vec<&str>)> {
+        let lines = log.lines().map(|line| Vec::from_iter(line.split(' ')));
+        let lines = lines.filter(|words| words[0] == "at");
+        lines.map(|words| (words[1].parse().unwrap(), words[2], words[3..].into())).collect()
     }
     let folder = Folder::with("loops.c", LOOPS);
     folder.write("trace.py", include_str!("trace.py"));
@@ -289,11 +290,14 @@ fn each_instruction_shows_a_state_that_the_host_has_too() {
         let is_in_body =
             |line: usize| line > 0 && LOOPS.lines().nth(line - 1).unwrap().starts_with(' ');
         let mut checked = 0;
-        for (line, values) in states(&log).into_iter().filter(|state| is_in_body(state.0)) {
-            let agrees = |state: &(usize, Vec<&str>)| {
-                state.0 == line && values.iter().all(|it| state.1.contains(it))
-            };
-            assert!(host.iter().any(agrees), "{triple} {level}: line {line} shows {values:?}");
+        for (line, pc, values) in states(&log).into_iter().filter(|state| is_in_body(state.0)) {
+            let agreeing = host.iter().filter(|state| values.iter().all(|it| state.2.contains(it)));
+            let lines = Vec::from_iter(agreeing.map(|state| state.0));
+            // GDB gives code that lines share, and so has none, the line before it.
+            let is_shared =
+                || folder.ok(&format!("llvm-addr2line-22 -e main.elf {pc}")).contains(":0");
+            let agrees = lines.contains(&line) || !lines.is_empty() && is_shared();
+            assert!(agrees, "{triple} {level}: line {line} shows {values:?}");
             checked += values.len();
         }
         assert!(checked > 500, "{triple} {level}: {checked}");

@@ -1,4 +1,4 @@
-"""For GDB: runs `main` an instruction at a time, and prints `at LINE NAME=VALUE...` before each."""
+"""For GDB: runs `main` an instruction at a time, and prints `at LINE PC NAME=VALUE...` before each."""
 
 import gdb
 
@@ -22,5 +22,5 @@ for _ in range(5000):
     if frame.name() == "main" and "return" in gdb.execute(f"list {place.line},{place.line}", to_string=True):
         break
     if place.symtab and place.symtab.filename.endswith("loops.c") and frame.function():
-        print("at", place.line, *variables(frame))
+        print("at", place.line, hex(frame.pc()), *variables(frame))
     gdb.execute("stepi", to_string=True)
