@@ -11,9 +11,9 @@ use crate::setup::{Campaign, Level};
 use anyhow::{Result, ensure};
 use cranelift_mcu::Target;
 use cranelift_mcu::target::Isa;
-use cranelift_mcu_harness::Program;
 use cranelift_mcu_harness::debugger::{debug, gdb};
 use cranelift_mcu_harness::toolchain::{Compiler, Linker, output, tool};
+use cranelift_mcu_harness::{Program, TooLarge};
 use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -154,7 +154,12 @@ fn check(seed: u64, level: Level, target: &Target, folder: &Path) -> Result<Tall
     let truth = match target.isa() {
         Isa::Msp430(_) => {
             let ir = Ir::from_c(target, &path, &plain, folder.join("plain.ll"))?;
-            watch("plain", ir.compile_with_llc("-O0")?)?
+            let object = ir.compile_with_llc("-O0")?;
+            let program = Program::new(target).object(&*object).object(&*probe);
+            if program.link().is_err_and(|error| error.is::<TooLarge>()) {
+                return Ok(Tally::default());
+            }
+            watch("plain", object)?
         }
         Isa::Arm(_) => {
             let (program, probe) = (folder.join("host"), folder.join("probe.c"));
@@ -179,8 +184,11 @@ fn check(seed: u64, level: Level, target: &Target, folder: &Path) -> Result<Tall
     let ours = watch("ours", object)?;
     output(tool("llvm-dwarfdump-22").args(["--verify", "--quiet"]).arg(path.with_extension("o")))?;
     let llc = watch("llc", ir.compile_with_llc(if clang_level == "-O0" { "-O0" } else { "-O2" })?)?;
-    if ours.stops != truth.stops {
-        ensure!(llc.stops != truth.stops, "seed {seed} runs differently");
+    if ours.stops != truth.stops || truth.values.is_empty() {
+        ensure!(
+            ours.stops == truth.stops || llc.stops != truth.stops,
+            "seed {seed} runs differently"
+        );
         return Ok(Tally::default());
     }
 

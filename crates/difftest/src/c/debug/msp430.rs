@@ -54,7 +54,7 @@ pub fn watch(image: &Path) -> Result<String> {
         "-n",
         "sim",
         "fill 0x200 0xfe00 0",
-        &format!("prog {}", image.display()),
+        &format!("load {}", image.display()),
     ]);
     simulator.args([format!("set pc {}", file.entry()), format!("setbreak {}", symbol("stop")?)]);
     let stop = [
@@ -210,7 +210,8 @@ impl Frame {
                 let Some(bytes) = bytes.iter().copied().collect::<Option<Vec<u8>>>() else {
                     continue;
                 };
-                let is_unset = bytes.iter().all(|&byte| byte == 0xaa);
+                // It may be what -ftrivial-auto-var-init gives on a target with narrow pointers.
+                let is_unset = bytes.iter().all(|&byte| byte == 0xff);
                 let text = if is_unset {
                     "unset".into()
                 } else {
