@@ -66,6 +66,7 @@ impl Target {
         for (index, function) in program.functions.iter().enumerate().filter(|_| has_work) {
             legalize::verified(&function.func, self).map_err(|error| (index, error))?;
         }
+        let ids = Vec::from_iter(program.functions.iter().map(|it| it.id));
         let functions = program.functions.iter().filter(|_| options.observer.is_some());
         let mut watched = Vec::from_iter(functions.map(|it| (it.id, it.func.name.clone())));
         for pass in Pass::<Arm>::TABLE.iter().filter(|pass| pass.runs_for(self.model().goal)) {
@@ -74,6 +75,15 @@ impl Target {
                 Run::Program(run) => run(program),
                 Run::Scalar(run) => program.for_naive(run),
                 _ => break,
+            }
+            if has_work && self.flags().regalloc_checker() {
+                for function in program.functions.iter().filter(|it| it.is_naive) {
+                    legalize::verified(&function.func, self).map_err(|fault| {
+                        let index = ids.iter().position(|&id| id == function.id);
+                        let fault = Error::Internal(format!("after {}: {fault}", pass.name));
+                        (index.expect("no pass adds a function"), fault)
+                    })?;
+                }
             }
             let mut left = program.functions.iter().peekable();
             watched.retain(|(id, name)| {

@@ -19,6 +19,8 @@ const GROWTH_OPTIMIZED: u32 = 12 * UNIT;
 const MOST_GROWTH: u32 = 3000 * UNIT;
 /// Constant arguments seldom shrink a function more than this many times.
 const MOST_SHRINKAGE: u32 = 16;
+/// So many instructions that have been removed take as long to copy as one that has not.
+const DEAD_PER_LIVE: usize = 16;
 /// The bytes of slots that may stay while the caller makes other calls, or calls itself.
 const MOST_FRAME: u32 = 64;
 const MOST_RECURSIVE_FRAME: u32 = 16;
@@ -49,7 +51,12 @@ impl Candidate {
                 (true, true) => 600,
             };
         // What makes no code takes time to copy all the same.
+        // So does what it no longer uses, which would multiply with each level of calls.
         let entities = instructions(func).count()
+            + func.dfg.num_insts() / DEAD_PER_LIVE
+            + func.dfg.signatures.len().max(func.dfg.ext_funcs.len())
+            + func.global_values.len()
+            + func.sized_stack_slots.len()
             + func.dfg.jump_tables.values().map(|it| it.all_branches().len()).sum::<usize>();
         (entities <= 4 * largest as usize).then_some(())?;
         let cost = program.estimator(index).function();

@@ -87,7 +87,8 @@ impl Body<'_> {
             ExternalName::User(name) => Some(func.params.user_named_funcs()[name].clone()),
             _ => None,
         };
-        for depth in 0..DEPTH {
+        let is_wide = func.dfg.value_type(value).bits() > 32;
+        for depth in 0..if is_wide { 1 } else { DEPTH } {
             value = func.dfg.resolve_aliases(value);
             return Some(match definition(func, value)? {
                 InstructionData::UnaryImm { imm, .. } if depth == 0 => Constant::Bits(imm.bits() as u64),

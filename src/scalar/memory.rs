@@ -79,7 +79,7 @@ impl Body<'_> {
                     narrow(opcode).or(Some(dfg.value_type(value)).filter(|&ty| is_sized(ty)))?;
                 Some(MemoryOp::Store { address, offset: offset.into(), ty, value })
             }
-            InstructionData::Call { func_ref, .. } => {
+            InstructionData::Call { opcode: Call, func_ref, .. } => {
                 use {ExternalName as Name, Intrinsic::*};
                 let &[to, second, length] = dfg.inst_args(inst) else { return None };
                 let copy = |align| MemoryOp::Copy { to, from: second, length, align };

@@ -36,6 +36,8 @@ pub(super) struct Pointers {
     pub captured: FxHashSet<Object>,
     /// The objects that something may read.
     pub read: FxHashSet<Object>,
+    /// The objects whose addresses have something added that is not a constant.
+    indexed: FxHashSet<Object>,
 }
 
 impl Pointers {
@@ -70,8 +72,8 @@ impl Body<'_> {
     /// Follows pointers from the slots, and from the parameters if asked to.
     pub(super) fn pointers(&self, cfg: &Cfg<Block>, follows_params: bool) -> Pointers {
         let (func, dfg) = (&*self.func, &self.func.dfg);
-        let (objects, captured, read) = Default::default();
-        let mut it = Pointers { objects, captured, read };
+        let (objects, captured, read, indexed) = Default::default();
+        let mut it = Pointers { objects, captured, read, indexed };
         if !follows_params && func.sized_stack_slots.values().all(|slot| slot.size == 0) {
             return it;
         }
@@ -113,14 +115,16 @@ impl Body<'_> {
             }
         }
         // A parameter that may point into two objects points into neither, and nor does what follows from it.
-        if passed.iter().any(|&(param, object)| it.objects[param] != object) {
-            let mixed = passed.iter().filter(|&&(param, object)| it.objects[param] != object);
-            let mixed: FxHashSet<_> =
-                mixed.flat_map(|&(param, object)| [it.objects[param], object]).flatten().collect();
+        let mixed = passed.iter().filter(|&&(param, object)| it.objects[param] != object);
+        let mut lost: FxHashSet<_> =
+            mixed.flat_map(|&(param, object)| [it.objects[param], object]).flatten().collect();
+        it.captured.extend(&lost);
+        // Once an address has escaped, what is added to it may cancel it: `out + (end - start)`.
+        lost.extend(it.indexed.intersection(&it.captured));
+        if !lost.is_empty() {
             it.objects
                 .values_mut()
-                .for_each(|object| *object = object.filter(|it| !mixed.contains(it)));
-            it.captured.extend(mixed);
+                .for_each(|object| *object = object.filter(|it| !lost.contains(it)));
         }
         it
     }
@@ -151,6 +155,8 @@ impl Body<'_> {
             };
         it.read.extend(reads.then_some(object));
         if derives {
+            let is_sum = matches!(dfg.insts[inst].opcode(), Iadd | Isub);
+            it.indexed.extend((is_sum && self.displaced(inst).is_none()).then_some(object));
             let result = &mut it.objects[dfg.first_result(inst)];
             // A parameter that is added to a slot's address is an index. Of other sums nothing is known.
             *result = match (*result, object) {

@@ -137,7 +137,7 @@ impl Search<'_, '_> {
             (Base::Data(x), Base::Data(y)) => {
                 ![x, y].iter().any(|it| self.body.facts.private_data.contains(it))
             }
-            (Base::Slot(_), Base::Data(_)) | (Base::Data(_), Base::Slot(_)) => false,
+            (Base::Slot(_) | Base::Data(_), Base::Slot(_) | Base::Data(_)) => false,
             _ => self.may_share_object(a.address, b.address),
         }
     }
@@ -150,7 +150,9 @@ impl Search<'_, '_> {
             (Some(MemoryOp::Copy { to, .. } | MemoryOp::Fill { to, .. }), ..) if writes => {
                 self.may_share_object(to, place.address)
             }
-            (_, Some(callee), _) if !callee.reads || writes && !callee.writes => false,
+            (_, Some(callee), _) if writes && !callee.writes => false,
+            // Whatever handles a trap may read memory.
+            (_, Some(callee), _) if !callee.reads && callee.returns => false,
             (.., Some(slot)) => {
                 opcode.is_call()
                     && dfg.inst_args(inst).iter().any(|&it| self.pointers.slot(it) == Some(slot))
@@ -252,6 +254,8 @@ impl Search<'_, '_> {
             let (Base::Value(base), Ok(offset)) = (&place.base, i32::try_from(place.offset)) else {
                 return None;
             };
+            // The address may be the low half of a wider value.
+            (func.dfg.value_type(*base).bits() <= 32).then_some(())?;
             let mut cursor = FuncCursor::new(func).at_inst(end);
             cursor.use_srcloc(load);
             ends.insert(pred, Found::Value(cursor.ins().load(place.ty, flags, *base, offset)));

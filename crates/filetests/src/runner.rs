@@ -128,7 +128,9 @@ fn run_commands(options: &Options, recorder: &mut Recorder) -> Result<(), Error>
                     "no target is Arm or MSP430: choose one with --target",
                 );
             }
-            ["run"] => each_target(&|target, recorder| crate::run::test(&file, target, recorder)),
+            ["run"] | ["run", "program"] => each_target(&|target, recorder| {
+                crate::run::test(&file, target, words.len() > 1, recorder);
+            }),
             ["compile"] | ["compile", "expect-fail"] => each_target(&|target, recorder| {
                 compile::test(&file, target, words.len() > 1, recorder);
             }),

@@ -23,13 +23,14 @@ enum Obstacle {
 
 type Obstacles<'a> = HashMap<&'a [u8], Obstacle>;
 
-pub(crate) fn test(file: &File, target: &Target, recorder: &mut Recorder) {
+/// The functions go through the program stage if `as_program`.
+pub(crate) fn test(file: &File, target: &Target, as_program: bool, recorder: &mut Recorder) {
     let mut obstacles = Obstacles::new();
     note(file, &mut obstacles, |function| skip_reason(function, target).map(Obstacle::Skip));
-    let object = compile(file, target, &obstacles).or_else(|_| {
+    let object = compile(file, target, as_program, &obstacles).or_else(|_| {
         // Find every function at fault, so that the rest still run.
         note(file, &mut obstacles, |function| listing(function, target).err().map(Obstacle::Fail));
-        compile(file, target, &obstacles)
+        compile(file, target, as_program, &obstacles)
     });
 
     let (mut cases, foreign) = (Vec::new(), nan::is_for_others(&file.header));
@@ -130,7 +131,12 @@ fn symbol(name: &str) -> String {
 }
 
 /// The object that holds the functions without an obstacle.
-fn compile(file: &File, target: &Target, obstacles: &Obstacles) -> Result<Vec<u8>, Error> {
+fn compile(
+    file: &File,
+    target: &Target,
+    as_program: bool,
+    obstacles: &Obstacles,
+) -> Result<Vec<u8>, Error> {
     let functions: Vec<_> = file
         .functions
         .iter()
@@ -138,12 +144,16 @@ fn compile(file: &File, target: &Target, obstacles: &Obstacles) -> Result<Vec<u8
         .collect();
     guarded(1, || {
         let mut module = module(target).map_err(|error| Error::new(1, error))?;
-        let declared = clif::declare(file, &functions, symbol, &mut module)?;
+        let mut declared = clif::declare(file, &functions, symbol, &mut module)?;
         let ids: Vec<_> = declared.iter().map(|&(id, _)| id).collect();
-        module.define_functions(declared).map_err(|failure| {
+        let explain = |failure: cranelift_mcu::FunctionError| {
             let culprit = ids.iter().position(|&id| id == failure.function).unwrap_or_default();
             functions[culprit].explain(&failure.error)
-        })?;
+        };
+        if as_program {
+            module.optimize_program(&mut declared).map_err(explain)?;
+        }
+        module.define_functions(declared).map_err(explain)?;
         if functions.iter().flat_map(|it| it.references()).any(|it| it == throw::NAME.as_bytes()) {
             throw::define(&mut module, &ids).map_err(|error| Error::new(1, error))?;
         }
