@@ -23,6 +23,9 @@ pub struct Args {
     /// What to compile for, and the seeds.
     #[command(flatten)]
     pub campaign: Campaign,
+    /// Takes IR that clang has not optimised, and whose functions may be inlined.
+    #[arg(long)]
+    pub naive: bool,
     /// Where to keep the programs that fail.
     #[arg(long, default_value = "target/csmith")]
     pub keep: PathBuf,
@@ -43,6 +46,7 @@ pub fn run(args: &Args) -> Result<()> {
     let verdicts = args.campaign.batches(1).into_par_iter().map(|(seeds, level)| {
         let case = Case {
             seed: seeds.start,
+            is_naive: args.naive,
             target: args.campaign.target(level)?,
             folder: tempfile::tempdir()?,
         };
@@ -70,6 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 struct Case {
     seed: u64,
+    is_naive: bool,
     target: Target,
     folder: tempfile::TempDir,
 }
@@ -87,7 +92,8 @@ impl Case {
             vec![level, "-Wno-everything", "-DSAFE_MATH=</usr/include/csmith/safe_math.h>"];
         // Csmith points at packed fields, which is undefined unless no pointer promises alignment.
         options.extend(self.has_packed_structs().then_some("-fmax-type-align=1"));
-        let ir = Ir::from_c(&self.target, &path, &options, path.with_extension("ll"))?;
+        let translate = if self.is_naive { Ir::naive } else { Ir::from_c };
+        let ir = translate(&self.target, &path, &options, path.with_extension("ll"))?;
         let run = |object| {
             Program::new(&self.target).object(object).link()?.timeout(Duration::from_secs(10)).run()
         };

@@ -12,6 +12,9 @@ use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+/// Has clang write IR as a front end with no optimiser does, and leave ours free to work on it.
+const NAIVE: [&str; 3] = ["-O0", "-Xclang", "-disable-O0-optnone"];
+
 /// Whether the compiler named something that it does not support.
 fn is_refusal(error: &anyhow::Error) -> bool {
     let is_unsupported = |error: &FunctionError| matches!(error.error, Error::Unsupported { .. });
@@ -32,6 +35,18 @@ impl Ir {
             clang.args(["-w", "-S", "-emit-llvm"]).args(options).arg(source).arg("-o").arg(&path),
         )?;
         Ok(Self { text: fs::read_to_string(&path)?, path })
+    }
+
+    /// As [`Self::from_c`], with no optimisation. At `-O0` clang marks every function `noinline`.
+    fn naive(target: &Target, source: &Path, options: &[&str], path: PathBuf) -> Result<Self> {
+        let mut ir = Self::from_c(target, source, &[options, &NAIVE].concat(), path)?;
+        let unmarked = |line: &str| match line.starts_with("attributes #") {
+            true if !line.contains("optnone") => line.replace(" noinline ", " "),
+            _ => line.into(),
+        };
+        ir.text = ir.text.split_inclusive('\n').map(unmarked).collect();
+        fs::write(&ir.path, &ir.text)?;
+        Ok(ir)
     }
 
     /// Our object. An error is a fault in the compiler, unless it [`is_refusal`].

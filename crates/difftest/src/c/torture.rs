@@ -34,6 +34,9 @@ pub struct Args {
     pub campaign: Campaign,
     /// Runs only the tests of these names.
     pub only: Vec<String>,
+    /// Takes IR that clang has not optimised, and whose functions may be inlined.
+    #[arg(long)]
+    pub naive: bool,
     /// GCC's sources.
     #[arg(long, default_value = "/usr/src/gcc-12/gcc-12.2.0-dfsg.tar.xz")]
     pub archive: PathBuf,
@@ -61,9 +64,10 @@ pub fn run(args: &Args) -> Result<()> {
         args.only.is_empty() || args.only.iter().any(|name| test.file_stem() == Some(name.as_ref()))
     };
     let chosen = tests.iter().zip(levels.iter().cycle()).skip(seed as usize).take(count as usize);
-    let verdicts = chosen.filter(|(test, _)| is_chosen(test)).par_bridge().map(|(test, &level)| {
-        platform.judge(test, &args.campaign.target(level)?, level, &args.keep)
-    });
+    let verdicts = chosen
+        .filter(|(test, _)| is_chosen(test))
+        .par_bridge()
+        .map(|(test, &level)| platform.judge(test, &args.campaign.target(level)?, level, args));
     let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
     let [passed, refused, failed, unusable] =
         [Verdict::Passed, Verdict::Refused, Verdict::Failed, Verdict::Unusable]
@@ -114,7 +118,7 @@ impl Platform {
         Ok(Self { support, libraries })
     }
 
-    fn judge(&self, test: &Path, target: &Target, level: Level, keep: &Path) -> Result<Verdict> {
+    fn judge(&self, test: &Path, target: &Target, level: Level, args: &Args) -> Result<Verdict> {
         let name = test.file_stem().unwrap_or_default().display();
         let text = String::from_utf8_lossy(&fs::read(test)?).into_owned();
         let clang_level = match level {
@@ -125,8 +129,9 @@ impl Platform {
         let mut options =
             vec![clang_level, "-std=gnu89", "-Wno-everything", "-DSTACK_SIZE=8192", NEWLIB_HEADERS];
         options.extend(HONOURED_OPTIONS.iter().filter(|&option| text.contains(option)));
-        let path = keep.join(format!("{}-{name}.ll", target.cpu()));
-        let Ok(ir) = Ir::from_c(target, test, &options, path) else { return Ok(Verdict::Unusable) };
+        let path = args.keep.join(format!("{}-{name}.ll", target.cpu()));
+        let translate = if args.naive { Ir::naive } else { Ir::from_c };
+        let Ok(ir) = translate(target, test, &options, path) else { return Ok(Verdict::Unusable) };
 
         let object = ir.compile(target);
         // Nothing that llc does can excuse a crash.

@@ -27,7 +27,7 @@ impl Case {
         inputs: impl IntoIterator<Item = Vec<DataValue>>,
     ) -> Self {
         let run = |arguments: Vec<_>| {
-            Some(Run { expected: oracle::run(&functions, &arguments, |_, _, _| {})?, arguments })
+            Some(Run { expected: oracle::run(&functions, &arguments, 0, |_, _, _| {})?, arguments })
         };
         let runs = inputs.into_iter().filter_map(run).collect();
         Self { seed, functions, runs }
@@ -52,13 +52,16 @@ impl Case {
 /// The body of a filetest.
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.functions.iter().try_for_each(|func| write!(f, "\n{func}"))?;
+        let callees = &self.functions[..self.functions.len() - 1];
+        let local = |func: &Function| func.to_string().replacen("{\n", "{ ; mcu: local\n", 1);
+        callees.iter().try_for_each(|func| write!(f, "\n{}", local(func)))?;
+        write!(f, "\n{}", self.entry())?;
         for Run { arguments, expected } in &self.runs {
             let arguments: Vec<_> = arguments.iter().map(DataValue::to_string).collect();
             let call = format!("{}({})", self.entry().name, arguments.join(", "));
             match expected {
                 Ok(results) => writeln!(f, "; run: {call} == {}", DisplayDataValues(results))?,
-                Err(code) => writeln!(f, "; {call} traps with {code}")?,
+                Err(code) => writeln!(f, "; trap: {call} == {code}")?,
             }
         }
         Ok(())

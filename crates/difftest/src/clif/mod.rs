@@ -60,7 +60,7 @@ thread_local! {
 pub fn run(args: &Args) -> Result<()> {
     let target = args.campaign.target(Level::None)?;
     if args.print {
-        println!("test interpret\ntest run");
+        println!("test interpret\ntest run program");
         let seeds = args.campaign.batches(u64::MAX).into_iter().flat_map(|(seeds, _)| seeds);
         seeds.for_each(|seed| print!("{}", generate::case(&target, seed, args.shape)));
         return Ok(());
@@ -152,7 +152,10 @@ fn report(args: &Args, target: &Target, level: Level, case: &Case, failure: Fail
     let path = args.out.join(format!("{}-{level}-{}.clif", target.cpu(), case.seed));
     let comment: String = failure.to_string().lines().map(|line| format!("; {line}\n")).collect();
     std::fs::create_dir_all(&args.out)?;
-    std::fs::write(&path, format!("test run\ntarget {}\n\n{comment}{case}", target.triple()))?;
+    std::fs::write(
+        &path,
+        format!("test run program\ntarget {}\n\n{comment}{case}", target.triple()),
+    )?;
     println!("{}: {}", path.display(), failure.to_string().lines().next().unwrap_or_default());
     Ok(())
 }

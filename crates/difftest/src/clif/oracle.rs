@@ -7,7 +7,9 @@
 use super::lanes;
 use cranelift_codegen::data_value::DataValue;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
-use cranelift_codegen::ir::{Function, Inst, Opcode, TrapCode, Type, Value, types};
+use cranelift_codegen::ir::{
+    Function, Inst, InstructionData, MemFlagsData, Opcode, TrapCode, Type, Value, types,
+};
 use cranelift_interpreter::address::Address;
 use cranelift_interpreter::environment::FunctionStore;
 use cranelift_interpreter::instruction::DfgInstructionContext;
@@ -27,15 +29,17 @@ const OPEN_F64: u64 = 0x7ffb_3a75_b1c9_e46d;
 
 /// Calls the last function, or gives `None` if CLIF does not say what happens.
 ///
-/// `observe` is shown each result of each instruction.
+/// The stack starts at the address `bottom`. `observe` is shown each result of each instruction.
 pub(super) fn run(
     functions: &[Function],
     arguments: &[DataValue],
+    bottom: usize,
     observe: impl FnMut(&Function, Value, &DataValue),
 ) -> Option<Expected> {
     let mut store = FunctionStore::default();
     functions.iter().for_each(|func| store.add(func.name.to_string(), func));
-    let state = InterpreterState::default().with_function_store(store);
+    let mut state = InterpreterState::default().with_function_store(store);
+    (state.stack, state.frame_offset) = (vec![0; bottom], bottom);
     let mut oracle = Oracle { state, written: Vec::new(), fuel: FUEL, observe };
     let expected = oracle.call(functions.last()?, arguments)?;
     (!expected.iter().flatten().any(is_open)).then_some(expected)
@@ -137,6 +141,12 @@ impl<'a, F: FnMut(&Function, Value, &DataValue)> Oracle<'a, F> {
         };
         if exposed.iter().any(is_open) {
             return None;
+        }
+        if let InstructionData::Call { func_ref, .. } = *data
+            && let Some(name) =
+                func.dfg.ext_funcs[func_ref].name.display(None).to_string().strip_prefix("%mcu_")
+        {
+            return give(self.intrinsic(name, &args)?.as_slice());
         }
         if ty.is_vector()
             && let Some(result) = lanes::result(opcode, ty, &Vec::from_iter(args.iter().map(bits)))
@@ -248,6 +258,34 @@ impl<'a, F: FnMut(&Function, Value, &DataValue)> Oracle<'a, F> {
             }
         }
         Some(flow)
+    }
+
+    /// The result of one of the intrinsics that the generator uses.
+    fn intrinsic(&mut self, name: &str, args: &[DataValue]) -> Option<Option<u128>> {
+        let span = |start: &DataValue, length| {
+            Some(bits(start) as usize..(bits(start) + length) as usize)
+                .filter(|span| span.end <= self.written.len())
+        };
+        match (name.trim_end_matches(char::is_numeric), args) {
+            ("in_bounds", [_, address]) => return Some(Some(bits(address))),
+            ("volatile_load", [address]) => {
+                let address = self.access(address, 0, types::I32, false)?;
+                let value = self.state.checked_load(address, types::I32, MemFlagsData::new());
+                return Some(Some(bits(&value.ok()?)));
+            }
+            ("memset", [to, byte, length]) => {
+                let to = span(to, bits(length))?;
+                self.state.stack[to.clone()].fill(bits(byte) as u8);
+                self.written[to].fill(true);
+            }
+            ("memmove", [to, from, length]) => {
+                let (to, from) = (span(to, bits(length))?, span(from, bits(length))?);
+                self.state.stack.copy_within(from.clone(), to.start);
+                self.written.copy_within(from, to.start);
+            }
+            _ => unreachable!("the generator does not use `{name}`"),
+        }
+        Some(None)
     }
 
     /// The address of an access, unless it is out of bounds or reads what was never written.

@@ -9,14 +9,15 @@ use super::image::{self, Failure};
 use super::oracle::{self, bits};
 use anyhow::Result;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{
-    ArgumentPurpose, Function, Inst, InstructionData, Opcode, Value, ValueDef,
-};
+use cranelift_codegen::ir::{Function, Inst, InstructionData, Opcode, Value};
 use cranelift_codegen::settings::{self, Flags};
 use cranelift_codegen::{Context, verify_function};
 use cranelift_mcu::Target;
 use std::collections::{HashMap, HashSet};
 use std::mem::discriminant;
+
+/// A second place for the interpreter's stack, beyond all that a case uses of the first.
+const MOVED_STACK: usize = 0x1_2340;
 
 #[derive(Clone, Copy)]
 enum Edit {
@@ -101,7 +102,7 @@ impl Shrinker<'_> {
     fn edited(&self, original: &Function, places: &[Inst], edit: Edit) -> Option<Case> {
         let arguments = self.case.runs[0].arguments.clone();
         let mut seen = HashMap::new();
-        oracle::run(&self.case.functions, &arguments, |func, name, value| {
+        oracle::run(&self.case.functions, &arguments, 0, |func, name, value| {
             if func.name == original.name {
                 seen.entry(name).or_insert(bits(value));
             }
@@ -113,7 +114,11 @@ impl Shrinker<'_> {
         }
         tidy(func)?;
         drop_uncalled(&mut functions);
-        Some(Case::new(self.case.seed, functions, [arguments]))
+        // Addresses differ between the interpreter and the target, so none may have become a number,
+        // or have got into a result.
+        let moved = oracle::run(&functions, &arguments, MOVED_STACK, |_, _, _| {})?;
+        let case = Case::new(self.case.seed, functions, [arguments]);
+        (case.runs.first()?.expected == moved).then_some(case)
     }
 }
 
@@ -138,11 +143,7 @@ fn apply(func: &mut Function, inst: Inst, edit: Edit, seen: &HashMap<Value, u128
             func.dfg.insts[inst] = InstructionData::Jump { opcode: Opcode::Jump, destination };
             return Some(());
         }
-        _ if data.opcode().is_terminator()
-            || results.iter().any(|&result| is_address(func, result)) =>
-        {
-            return None;
-        }
+        _ if data.opcode().is_terminator() || data.opcode() == Opcode::FuncAddr => return None,
         Edit::Fold if is_literal_pair => return None,
         Edit::Fold => {
             let mut at = FuncCursor::new(func).at_inst(inst);
@@ -153,11 +154,7 @@ fn apply(func: &mut Function, inst: Inst, edit: Edit, seen: &HashMap<Value, u128
             results.iter().map(fold).collect()
         }
         Edit::Forward(index) => {
-            let operand = *func
-                .dfg
-                .inst_args(inst)
-                .get(index)
-                .filter(|&&operand| !is_address(func, operand))?;
+            let operand = *func.dfg.inst_args(inst).get(index)?;
             (results.len() == 1 && func.dfg.value_type(operand) == func.dfg.value_type(results[0]))
                 .then_some(vec![operand])?
         }
@@ -174,20 +171,6 @@ fn is_literal(func: &Function, value: Value) -> bool {
         .value_def(value)
         .inst()
         .is_some_and(|inst| func.dfg.insts[inst].opcode() == Opcode::Iconst)
-}
-
-/// Addresses differ between the interpreter and the target, so they must not become numbers.
-fn is_address(func: &Function, value: Value) -> bool {
-    match func.dfg.value_def(value) {
-        ValueDef::Result(inst, _) => match func.dfg.insts[inst].opcode() {
-            Opcode::StackAddr | Opcode::FuncAddr => true,
-            Opcode::Iadd | Opcode::Isub => {
-                func.dfg.inst_args(inst).iter().any(|&arg| is_address(func, arg))
-            }
-            _ => false,
-        },
-        _ => func.special_param(ArgumentPurpose::VMContext) == Some(value),
-    }
 }
 
 /// Removes what is unreachable or unused, or gives `None` if what is left is not valid.

@@ -21,6 +21,15 @@ fn csmith_programs_agree_with_llc_in_a32() {
 }
 
 #[test]
+fn c_that_clang_has_not_optimised_agrees_with_llc() {
+    for (target, seed) in TARGETS.iter().zip([100, 600, 1100]) {
+        let options = format!("--naive --target {target} -O size,speed --seed {seed}");
+        difftest(&format!("csmith {options} --count 2 --keep ../../target/csmith"));
+        difftest(&format!("torture {options} --count 6 --keep ../../target/torture"));
+    }
+}
+
+#[test]
 fn gdb_shows_the_right_values_and_enough_of_them() {
     for (target, seed) in TARGETS.iter().zip([0, 2, 4]) {
         difftest(&format!(

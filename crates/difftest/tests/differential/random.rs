@@ -26,6 +26,16 @@ fn clif_agrees_with_the_interpreter() {
 }
 
 #[test]
+fn naive_clif_agrees_with_the_interpreter() {
+    for (index, target) in TARGETS[..4].iter().enumerate() {
+        difftest(&format!(
+            "clif --naive --target {target} -O size,speed --seed {} --count 64",
+            1000 * index
+        ));
+    }
+}
+
+#[test]
 fn vectors_agree_with_the_interpreter() {
     difftest("clif --target thumbv7em-none-eabihf --vectors --count 24");
     for (index, target) in NEON.iter().enumerate() {

@@ -85,7 +85,7 @@ impl Generator<'_, '_> {
         }
     }
 
-    fn comparison(&mut self, depth: u32) -> Value {
+    pub(super) fn comparison(&mut self, depth: u32) -> Value {
         let ty = self
             .type_where(|ty| ty.is_int() || matches!(ty, F32 | F64))
             .expect("there is an integer type");

@@ -8,33 +8,37 @@ use cranelift_codegen::ir::{
     AtomicRmwOp, Endianness, InstBuilder, MemFlagsData, StackSlot, StackSlotData, StackSlotKind,
     Value,
 };
+use cranelift_frontend::Variable;
 
 /// The bytes of a region that are used, and the size of the widest type.
-const WINDOW: u32 = 16;
+pub(super) const WINDOW: u32 = 16;
 
 /// Bytes that have been given values.
 #[derive(Clone)]
 pub(super) struct Region {
-    base: Base,
+    pub base: Base,
     /// Where they start. Some slots are large, so that offsets leave the short encodings.
-    start: u32,
-    alignment: u32,
+    pub start: u32,
+    pub alignment: u32,
+    /// Whether its offsets are all constants, so that its slot may be promoted.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy)]
-enum Base {
+pub(super) enum Base {
     Slot(StackSlot),
-    Parameter(Value),
+    Value(Value),
+    Variable(Variable),
 }
 
 impl Region {
-    /// The region that a caller passed.
-    pub fn lent(address: Value) -> Self {
-        Self { base: Base::Parameter(address), start: 0, alignment: LENT_ALIGNMENT }
+    /// The region that a pointer leads to.
+    pub fn at(base: Base, alignment: u32) -> Self {
+        Self { base, start: 0, alignment, is_plain: false }
     }
 }
 
-const LENT_ALIGNMENT: u32 = 4;
+pub(super) const LENT_ALIGNMENT: u32 = 4;
 
 impl Generator<'_, '_> {
     pub(super) fn new_slot(&mut self) {
@@ -65,7 +69,13 @@ impl Generator<'_, '_> {
                 offset as i32,
             );
         }
-        self.regions.push(Region { base: Base::Slot(slot), start, alignment: 1 << shift });
+        let is_plain = self.is_naive && self.chance(2);
+        self.regions.push(Region {
+            base: Base::Slot(slot),
+            start,
+            alignment: 1 << shift,
+            is_plain,
+        });
     }
 
     /// The address of a region that a callee may use.
@@ -85,11 +95,16 @@ impl Generator<'_, '_> {
         self.address_in(&region, region.start)
     }
 
-    fn address_in(&mut self, region: &Region, offset: u32) -> Value {
-        match region.base {
-            Base::Slot(slot) => self.builder.ins().stack_addr(I32, slot, offset as i32),
-            Base::Parameter(address) if offset == 0 => address,
-            Base::Parameter(address) => self.builder.ins().iadd_imm_u(address, i64::from(offset)),
+    pub(super) fn address_in(&mut self, region: &Region, offset: u32) -> Value {
+        let address = match region.base {
+            Base::Slot(slot) => return self.builder.ins().stack_addr(I32, slot, offset as i32),
+            Base::Value(address) => address,
+            Base::Variable(pointer) => self.builder.use_var(pointer),
+        };
+        if offset == 0 {
+            address
+        } else {
+            self.builder.ins().iadd_imm_u(address, i64::from(offset))
         }
     }
 
@@ -103,6 +118,7 @@ impl Generator<'_, '_> {
             .copied()
             .filter(|&(_, limit)| limit <= last + 1 && self.rng.u8(..4) != 0);
         let index = match counter {
+            _ if region.is_plain => None,
             Some((counter, limit)) => {
                 last -= limit - 1;
                 Some(counter)
@@ -132,12 +148,13 @@ impl Generator<'_, '_> {
     fn ordinary_place(&mut self, region: &Region, ty: Type) -> (MemFlagsData, Value, i32) {
         let aligned = region.alignment >= ty.bytes() && !self.chance(5);
         let (flags, base, offset) = self.place(region, ty, aligned);
-        let swapped = !ty.is_vector() && self.chance(12);
+        let swapped = !ty.is_vector() && !region.is_plain && self.chance(12);
         (if swapped { flags.with_endianness(Endianness::Big) } else { flags }, base, offset)
     }
 
     fn atomic_place(&mut self, region: &Region, ty: Type) -> Option<Value> {
         if !(self.atomics
+            && !region.is_plain
             && matches!(ty, I8 | I16 | I32 | I64)
             && region.alignment >= ty.bytes()
             && self.chance(2))
@@ -150,7 +167,7 @@ impl Generator<'_, '_> {
 
     /// A value from memory, or `None` if the function has none.
     pub(super) fn load(&mut self, ty: Type) -> Option<Value> {
-        let region = self.rng.choice(&self.regions)?.clone();
+        let region = self.any_region()?;
         if let Some(address) = self.atomic_place(&region, ty) {
             let (x, operation) = (self.expression(ty, 0), self.pick(AtomicRmwOp::all()));
             let old = self.builder.ins().atomic_load(ty, flags(true), address);

@@ -6,6 +6,8 @@
 mod expression;
 mod idiom;
 mod memory;
+mod naive;
+mod pointers;
 mod statement;
 mod values;
 mod vector;
@@ -22,8 +24,9 @@ use cranelift_codegen::ir::{
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Variable};
 use cranelift_mcu::Target;
+use cranelift_mcu::ext::Attribute;
 use fastrand::Rng;
-use memory::Region;
+use memory::{Base, LENT_ALIGNMENT, Region};
 use values::random_bits;
 
 const RUNS: usize = 5;
@@ -37,6 +40,9 @@ pub(super) struct Shape {
     /// Use vectors too.
     #[arg(long)]
     vectors: bool,
+    /// Write as a front end with no optimiser does: with many slots, pointers, calls and loops.
+    #[arg(long)]
+    naive: bool,
     /// About the most operations in a function's body. Short functions are cheaper to try.
     #[arg(long, default_value_t = 600)]
     length: i32,
@@ -57,7 +63,7 @@ pub(super) fn case(target: &Target, seed: u64, shape: Shape) -> Case {
             signature = random_signature(&mut rng, &types, 0);
             if entry.call_conv == CallConv::Tail && rng.bool() {
                 signature = Signature { params: signature.params, ..entry.clone() };
-            } else if rng.u8(..3) == 0 {
+            } else if rng.u8(..3) == 0 || shape.naive && rng.bool() {
                 if rng.u8(..3) == 0 {
                     (signature.call_conv, signature.returns) = (CallConv::PreserveAll, Vec::new());
                 }
@@ -68,9 +74,16 @@ pub(super) fn case(target: &Target, seed: u64, shape: Shape) -> Case {
         let func = function(target, &format!("f{seed}_{index}"), signature, |builder, params| {
             let mut generator = Generator::new(builder, rng.fork(), &types, &functions);
             generator.budget = generator.budget.min(shape.length);
+            generator.is_naive = shape.naive;
             generator.body(params, index == callees);
         });
         functions.push(func);
+    }
+    for func in functions.iter_mut().filter(|_| shape.naive) {
+        naive::plainly_written(func, &mut rng);
+        if rng.u8(..3) == 0 {
+            Attribute::NoInline.apply(func);
+        }
     }
     let mut argument =
         |param: &AbiParam| from_bits(param.value_type, random_bits(&mut rng, param.value_type));
@@ -144,6 +157,7 @@ struct Generator<'a, 'f> {
     budget: i32,
     traps: bool,
     atomics: bool,
+    is_naive: bool,
 }
 
 impl<'a, 'f> Generator<'a, 'f> {
@@ -174,18 +188,25 @@ impl<'a, 'f> Generator<'a, 'f> {
             budget,
             traps,
             atomics,
+            is_naive: false,
         }
     }
 
     fn body(mut self, params: &[Value], is_entry: bool) {
         for (param, &value) in self.builder.func.signature.params.clone().iter().zip(params) {
             match param.purpose {
-                ArgumentPurpose::VMContext => self.regions.push(Region::lent(value)),
+                ArgumentPurpose::VMContext => {
+                    self.regions.push(Region::at(Base::Value(value), LENT_ALIGNMENT))
+                }
                 _ => self.new_variable(value),
             }
         }
         let slots = if self.budget > 4 { self.pick(&[0, 0, 1, 1, 2]) } else { 0 };
-        (0..slots).for_each(|_| self.new_slot());
+        let more = if self.is_naive { self.pick(&[0, 0, 1, 2]) } else { 0 };
+        (0..slots + more).for_each(|_| self.new_slot());
+        if self.is_naive && self.chance(4) {
+            self.new_pointer();
+        }
         // Many variables that are all live to the end make for register pressure.
         let most = if self.budget > 16 && self.chance(2) { 16 } else { 2 };
         for _ in 0..self.rng.usize(1..=most) {

@@ -14,9 +14,12 @@ impl Generator<'_, '_> {
     /// One statement, with others nested in it to at most `depth`.
     pub(super) fn statement(&mut self, depth: u32) {
         self.budget -= 1;
+        if self.is_naive && self.chance(3) {
+            return self.naive_statement(depth);
+        }
         match self.rng.u8(..if depth == 0 { 20 } else { 32 }) {
             0..4 if !self.regions.is_empty() => {
-                let region = self.regions[self.rng.usize(..self.regions.len())].clone();
+                let region = self.any_region().expect("there are some");
                 if self.chance(3) {
                     return self.update_in(&region);
                 }
@@ -57,7 +60,7 @@ impl Generator<'_, '_> {
     }
 
     /// Puts `value` in a variable, mostly without losing what that held.
-    fn assign(&mut self, value: Value) {
+    pub(super) fn assign(&mut self, value: Value) {
         let alike: Vec<_> = self
             .variables
             .iter()
@@ -97,7 +100,7 @@ impl Generator<'_, '_> {
     }
 
     /// Runs `build`, which must end its blocks, and goes on in the block that it is given.
-    fn nested(&mut self, build: impl FnOnce(&mut Self, Block)) {
+    pub(super) fn nested(&mut self, build: impl FnOnce(&mut Self, Block)) {
         let (exit, known) = (self.builder.create_block(), self.earlier.len());
         self.exits.push(exit);
         build(self, exit);
@@ -107,7 +110,7 @@ impl Generator<'_, '_> {
     }
 
     /// Fills `block` with statements, and ends it with `end`.
-    fn arm(&mut self, block: Block, depth: u32, end: impl FnOnce(&mut Self)) {
+    pub(super) fn arm(&mut self, block: Block, depth: u32, end: impl FnOnce(&mut Self)) {
         let known = self.earlier.len();
         self.builder.switch_to_block(block);
         for _ in 0..self.pick(&[1, 1, 1, 2, 3]) {
@@ -120,11 +123,11 @@ impl Generator<'_, '_> {
         self.earlier.truncate(known);
     }
 
-    fn jump(&mut self, to: Block) {
+    pub(super) fn jump(&mut self, to: Block) {
         self.builder.ins().jump(to, &[]);
     }
 
-    fn branch(&mut self, one: Block, other: Block) {
+    pub(super) fn branch(&mut self, one: Block, other: Block) {
         let (yes, no) = self.pick(&[(one, other), (other, one)]);
         let condition = self.condition(1);
         self.builder.ins().brif(condition, yes, &[], no, &[]);
@@ -260,6 +263,7 @@ impl Generator<'_, '_> {
     fn prepare_call(&mut self, callee: &Function) -> (FuncRef, Vec<Value>) {
         let argument = |param: &cranelift_codegen::ir::AbiParam| match param.purpose {
             ArgumentPurpose::VMContext => self.lend(),
+            _ if self.is_naive && self.chance(3) => self.random_constant(param.value_type),
             _ => {
                 let depth = self.pick(&[0, 0, 0, 1]);
                 self.expression(param.value_type, depth)
@@ -280,7 +284,16 @@ impl Generator<'_, '_> {
         } else {
             self.builder.ins().call(callee, &arguments)
         };
-        self.builder.inst_results(call).to_vec().into_iter().for_each(|result| self.assign(result));
+        let mut results = self.builder.inst_results(call).to_vec();
+        if self.is_naive && self.chance(4) {
+            results.clear();
+        }
+        results.into_iter().for_each(|result| self.assign(result));
+        if self.is_naive && self.chance(5) {
+            self.statement(0);
+            let again = self.builder.ins().call(callee, &arguments);
+            self.builder.inst_results(again).to_vec().into_iter().for_each(|it| self.assign(it));
+        }
     }
 
     /// Ends the block with a call whose results are the function's, if there is such a callee.
