@@ -15,6 +15,7 @@ use crate::debug::FrameLayout;
 use crate::ir::{Block, Handler, SymbolId};
 use crate::machine::{Backend, Condition, Exit, Function, Inst, Origin, Pseudo};
 use crate::{Error, Result};
+use cranelift_codegen::settings::Flags;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use pools::Pool;
 use std::borrow::Cow;
@@ -26,6 +27,8 @@ const FORMS: u8 = 8;
 /// Jumps that grow push others out of reach, round after round. After this many rounds, those
 /// that have little room left grow too.
 const EXACT_ROUNDS: u32 = 5;
+/// The most padding between the blocks of one function.
+const MOST_GAP_BYTES: u64 = 1 << 26;
 /// How often a block must be jumped to, for each call, to be worth padding.
 const WORTH_ALIGNING: f32 = 0.2;
 
@@ -43,6 +46,9 @@ pub trait Emit: Backend {
         None
     }
 
+    /// How many unused bytes lie between blocks, from [`gap`].
+    fn gap(&self) -> u32;
+
     /// Whether the first machine instruction of `inst` is four bytes long.
     fn starts_wide(&self, inst: &Self::Inst) -> bool {
         Sink::first_size(|sink| self.emit(inst, 0, sink)) == 4
@@ -52,6 +58,11 @@ pub trait Emit: Backend {
     fn size(&self, inst: &Self::Inst) -> u32 {
         Sink::measure(|sink| self.emit(inst, 0, sink))
     }
+}
+
+/// The bytes that `bb_padding_log2_minus_one` asks for between blocks, as whole instructions.
+pub fn gap(flags: &Flags) -> u32 {
+    flags.bb_padding_log2_minus_one().checked_sub(1).map_or(0, |log2| 1 << log2.max(2))
 }
 
 /// An instruction on its way to an address.
@@ -68,6 +79,8 @@ struct Fragment<'a, I: Clone> {
     literals: Range<usize>,
     /// Jumps to it are quicker at a multiple of four bytes, by more than padding costs.
     aligned: bool,
+    /// The unused bytes before it.
+    gap: u32,
 }
 
 struct Layout<'a, B: Emit> {
@@ -121,6 +134,9 @@ pub fn place<B: Emit>(
     layout.sink.stack.pointer = B::STACK_POINTER;
     layout.sink.stack.bias = B::RETURN_ADDRESS_BYTES as i32;
     layout.flatten();
+    if layout.fragments.iter().map(|it| u64::from(it.gap)).sum::<u64>() > MOST_GAP_BYTES {
+        return Err(Error::unsupported("the padding between its blocks is over 64 MiB"));
+    }
     layout.measure();
     layout.choose_aligned();
     layout.place();
@@ -145,9 +161,10 @@ pub fn listing<B: Emit>(backend: &B, func: &Function<B::Inst>) -> impl fmt::Disp
 impl<'a, B: Emit> Layout<'a, B> {
     /// Lists the instructions in order, with the jumps that this order needs.
     fn flatten(&mut self) {
-        let func = self.func;
+        let (func, gap) = (self.func, self.backend.gap());
         for (position, &block) in func.order.iter().enumerate() {
-            let (data, next) = (&func.blocks[block], func.order.get(position + 1).copied());
+            let next = func.order.get(position + 1).copied().filter(|_| gap == 0);
+            let data = &func.blocks[block];
             let fragment = |inst, origin| Fragment {
                 inst,
                 origin,
@@ -159,6 +176,7 @@ impl<'a, B: Emit> Layout<'a, B> {
                 barrier: false,
                 literals: 0..0,
                 aligned: false,
+                gap: 0,
             };
             let start = self.fragments.len();
             self.fragments.extend(
@@ -186,6 +204,9 @@ impl<'a, B: Emit> Layout<'a, B> {
             }
             if let Some(last) = self.fragments[start..].last_mut() {
                 last.barrier = rest.is_none() || rest != next;
+            }
+            if let Some(first) = self.fragments.get_mut(start).filter(|_| start > 0) {
+                first.gap = gap;
             }
             self.blocks[block.index()].0 = start..self.fragments.len();
         }
@@ -299,6 +320,7 @@ impl<'a, B: Emit> Layout<'a, B> {
                 self.pools.push((index, std::mem::take(&mut pool)));
             }
             if let Some(fragment) = self.fragments.get_mut(index) {
+                address += fragment.gap;
                 address = if fragment.aligned { address.next_multiple_of(4) } else { address };
                 fragment.address = address;
                 fragment
@@ -324,7 +346,7 @@ impl<'a, B: Emit> Layout<'a, B> {
         let looks_ahead = self.fragments[index - 1].barrier;
         let mut end = address;
         for fragment in &self.fragments[index..] {
-            end += fragment.size;
+            end += fragment.gap + fragment.size;
             if fragment.barrier || !looks_ahead {
                 break;
             }
@@ -388,6 +410,12 @@ impl<'a, B: Emit> Layout<'a, B> {
         for &block in &self.func.order {
             let (fragments, state) = self.blocks[block.index()].clone();
             self.emit_pool_before(fragments.start, &mut next_pool);
+            if let Some(&Fragment { gap: gap @ 1.., address, .. }) =
+                self.fragments.get(fragments.start)
+                && address >= self.sink.offset + gap
+            {
+                self.sink.put_data(&vec![0; gap as usize], format_args!(".space {gap}"));
+            }
             if let Some(padding) = self.backend.padding()
                 && self
                     .fragments

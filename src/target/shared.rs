@@ -4,11 +4,21 @@
 
 use super::{Isa, TargetError};
 use cranelift_codegen::settings::{
-    Flags, LibcallCallConv, RegallocAlgorithm, StackSwitchModel, TlsModel,
+    self, Configurable, Flags, LibcallCallConv, RegallocAlgorithm, StackSwitchModel, TlsModel,
 };
 
 /// No function needs more, and MSP430's address space holds no more.
 const MAX_LOG2: u8 = 15;
+
+/// `flags` with one setting changed.
+pub(super) fn changed(flags: &Flags, name: &str, value: &str) -> Result<Flags, TargetError> {
+    let mut builder = settings::builder();
+    for setting in flags.iter() {
+        builder.set(setting.name, &setting.value_string()).expect("a value that was valid");
+    }
+    builder.set(name, value).map_err(|error| TargetError::Conflict(error.to_string()))?;
+    Ok(Flags::new(builder))
+}
 
 pub(super) fn check(flags: &Flags, isa: &Isa) -> Result<(), TargetError> {
     let libcall_convention = flags.libcall_call_conv();
@@ -55,9 +65,9 @@ pub(super) fn check(flags: &Flags, isa: &Isa) -> Result<(), TargetError> {
             "there is no compilation cache",
         ),
         (
-            flags.bb_padding_log2_minus_one() != 0,
+            flags.bb_padding_log2_minus_one() > 25,
             "bb_padding_log2_minus_one",
-            "blocks are never padded",
+            "the limit is 25, since no jump reaches over more",
         ),
         (
             flags.enable_compact_unwind_abi(),

@@ -168,7 +168,7 @@ fn may_jump_far(arm: &Arm, func: &Function, locals: &Locals) -> bool {
             };
         }
     }
-    bytes >= SHORT_JUMP || func.frame.limit.is_some() || arm.probe_bytes.is_some()
+    bytes >= SHORT_JUMP || arm.gap > 0 || func.frame.limit.is_some() || arm.probe_bytes.is_some()
 }
 
 impl<'a> Frame<'a> {

@@ -38,6 +38,8 @@ pub struct Arm {
     position_independent: bool,
     /// The distance between stack probes.
     probe_bytes: Option<u32>,
+    /// The unused bytes between blocks.
+    gap: u32,
 }
 
 impl Arm {
@@ -91,6 +93,7 @@ impl Backend for Arm {
             goal: target.model().goal,
             reserves_r9: features.reserve_r9 || flags.enable_pinned_reg(),
             position_independent: flags.is_pic(),
+            gap: crate::layout::gap(flags),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
         }
     }
@@ -194,6 +197,10 @@ impl Select for Arm {
 }
 
 impl Emit for Arm {
+    fn gap(&self) -> u32 {
+        self.gap
+    }
+
     fn padding(&self) -> Option<Inst> {
         (self.goal == Goal::Speed && self.encoding == Encoding::Thumb2)
             .then_some(Inst::Control { op: inst::Control::Nop })

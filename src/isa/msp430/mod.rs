@@ -37,6 +37,8 @@ pub struct Msp430 {
     pins_register: bool,
     /// How far the stack may grow without being touched.
     probe_bytes: Option<u32>,
+    /// The unused bytes between blocks.
+    gap: u32,
 }
 
 impl Backend for Msp430 {
@@ -54,6 +56,7 @@ impl Backend for Msp430 {
             features,
             shares_code,
             pins_register: flags.enable_pinned_reg(),
+            gap: crate::layout::gap(flags),
             probe_bytes: flags.enable_probestack().then(|| 1 << flags.probestack_size_log2()),
         }
     }
@@ -114,6 +117,10 @@ impl Select for Msp430 {
 }
 
 impl Emit for Msp430 {
+    fn gap(&self) -> u32 {
+        self.gap
+    }
+
     fn emit(&self, inst: &Inst, form: u8, sink: &mut Sink<'_>) {
         emit::emit(inst, form, sink);
     }

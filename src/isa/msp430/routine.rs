@@ -45,11 +45,12 @@ impl Routine {
         }
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        (1..=7).map(Self::Epilogue).chain([Self::Trap, Self::SaveAll])
+    }
+
     pub fn named(name: &str) -> Option<Self> {
-        (1..=7)
-            .map(Self::Epilogue)
-            .chain([Self::Trap, Self::SaveAll])
-            .find(|routine| routine.name() == name)
+        Self::all().find(|routine| routine.name() == name)
     }
 
     pub fn compile(self) -> Result<CompiledFunction> {
@@ -97,7 +98,8 @@ pub(super) fn lay_out(
         guard_multiplier: false,
         lld_relocations: false,
     };
-    let backend = Msp430 { features, shares_code: false, pins_register: false, probe_bytes: None };
+    let backend =
+        Msp430 { features, shares_code: false, pins_register: false, probe_bytes: None, gap: 0 };
     let frame = FrameNeeds::default();
     let func = Function {
         order: (0..blocks.len()).map(Block::new).collect(),
