@@ -21,6 +21,7 @@ mod abi;
 #[doc(hidden)]
 pub mod analysis;
 mod assembler;
+mod stand_in;
 mod tracking;
 
 mod ir;

@@ -2,18 +2,34 @@
 
 use super::instructions;
 use crate::ext::{Extensions, Intrinsic, Unchecked};
-use crate::target::stand_in;
-use crate::{Error, Result, Target};
+use crate::{Error, Result, Target, stand_in};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Opcode, types};
-use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::settings::{self, Configurable, Flags, OptLevel};
 use cranelift_codegen::verifier::VerifierResult;
 use cranelift_codegen::{CodegenResult, Context, verify_function};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
-use target_lexicon::{Architecture, ArmArchitecture, Triple};
+
+impl Target {
+    /// As Cranelift's `verify_function`, but it also takes MSP430's 16-bit addresses.
+    pub fn verify_function(&self, func: &Function) -> VerifierResult<()> {
+        verify(&mut Cow::Borrowed(func), self)
+    }
+
+    /// As `Context::optimize`, but it also takes MSP430's 16-bit addresses. Compiling does this by
+    /// itself, so it is for a front end that wants to see the result.
+    pub fn optimize(&self, context: &mut Context) -> Result<()> {
+        verified(&context.func, self)?;
+        let mut extensions = Extensions::decode(&context.func)?;
+        if !extensions.naked && wants_mid_end(&context.func, &extensions, self.flags()) {
+            run_mid_end(context, &mut extensions, self.flags())
+                .map_err(|error| Error::Internal(error.to_string()))?;
+        }
+        Ok(())
+    }
+}
 
 /// Verifies and optimises a function, as the target's settings ask.
 pub fn prepare<'f>(
@@ -26,9 +42,7 @@ pub fn prepare<'f>(
     if extensions.naked {
         return super::naked::strip(&func, extensions).map(Cow::Owned);
     }
-    // The mid-end merges and moves float operations, even across calls.
-    let unwanted = extensions.optimized || extensions.strict_float;
-    if flags.opt_level() == OptLevel::None || unwanted || !suits_mid_end(&func) {
+    if !wants_mid_end(&func, extensions, flags) {
         return Ok(func);
     }
     let mut context = Context::for_function(func.into_owned());
@@ -41,16 +55,17 @@ pub fn prepare<'f>(
 pub fn verified<'f>(func: &'f Function, target: &Target) -> Result<Cow<'f, Function>> {
     let mut func = Cow::Borrowed(func);
     if target.flags().enable_verifier() {
-        if target.pointer_type() == types::I16 {
-            widen_addresses(&mut func);
-        }
-        verify(&func, target.flags())?;
+        verify(&mut func, target)?;
     }
     Ok(func)
 }
 
-fn verify(func: &Function, flags: &Flags) -> VerifierResult<()> {
+fn verify(func: &mut Cow<Function>, target: &Target) -> VerifierResult<()> {
     use Opcode::*;
+    if target.pointer_type() == types::I16 {
+        widen_addresses(func);
+    }
+    let func = &**func;
     // From settings alone, the verifier refuses these.
     let needs_isa = |inst| {
         let opcode = func.dfg.insts[inst].opcode();
@@ -64,13 +79,10 @@ fn verify(func: &Function, flags: &Flags) -> VerifierResult<()> {
                 | TryCallIndirect
         )
     };
-    if !instructions(func).any(needs_isa) {
-        return verify_function(func, flags);
+    match instructions(func).any(needs_isa) {
+        true => stand_in::verify(func),
+        false => verify_function(func, target.flags()),
     }
-    let triple =
-        Triple { architecture: Architecture::Arm(ArmArchitecture::Arm), ..Triple::unknown() };
-    let flags = flags_with([("enable_pinned_reg", true), ("preserve_frame_pointers", true)]);
-    verify_function(func, &stand_in(triple, flags) as &dyn TargetIsa)
 }
 
 fn flags_with(values: [(&str, bool); 2]) -> Flags {
@@ -79,6 +91,12 @@ fn flags_with(values: [(&str, bool); 2]) -> Flags {
         builder.set(name, if on { "true" } else { "false" }).expect("Cranelift has the setting");
     }
     Flags::new(builder)
+}
+
+fn wants_mid_end(func: &Function, extensions: &Extensions, flags: &Flags) -> bool {
+    // The mid-end merges and moves float operations, even across calls.
+    let unwanted = extensions.optimized || extensions.strict_float;
+    flags.opt_level() != OptLevel::None && !unwanted && suits_mid_end(func)
 }
 
 /// The mid-end panics when it folds a vector that is not of 128 bits to a constant.

@@ -15,6 +15,7 @@ pub struct McuBuilder {
     pub(super) per_function_section: bool,
     pub(super) per_data_object_section: bool,
     pub(super) unwind_info: bool,
+    pub(super) whole_program: bool,
     pub(super) routine_linkage: Linkage,
     pub(super) options: Options,
 }
@@ -39,11 +40,21 @@ impl McuBuilder {
             target,
             name,
             libcall_names,
+            whole_program: false,
             per_function_section: true,
             per_data_object_section: true,
             routine_linkage: Linkage::Preemptible,
             options: Options::default(),
         })
+    }
+
+    /// Whether `define_function` only checks a function and keeps it, so that all are optimised and
+    /// compiled together when the module is written. That gives much better code from a front end
+    /// with no optimiser. `Context::compiled_code` is then `None`, and a local function may be inlined
+    /// and have no symbol. See [`super::McuModule::compile_deferred`].
+    pub fn whole_program(&mut self, on: bool) -> &mut Self {
+        self.whole_program = on;
+        self
     }
 
     /// Whether each function has its own section, which `--gc-sections` can drop. It does by default.

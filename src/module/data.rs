@@ -4,8 +4,7 @@ use super::item::{Body, Contents, Reference, Referent};
 use super::{McuModule, check_name, misuse};
 use crate::code::RelocKind;
 use crate::target::Isa;
-use crate::{Error, Result};
-use cranelift_codegen::binemit::Reloc;
+use crate::{Error, Result, stand_in};
 use cranelift_module::FuncOrDataId::{self, Data, Func};
 use cranelift_module::{
     DataDescription, DataId, FuncId, Init, ModuleError, ModuleReloc, ModuleRelocTarget,
@@ -83,17 +82,19 @@ impl McuModule {
         self.items.check_definable(Func(id))?;
         let isa = self.target().isa();
         let references = relocs.iter().map(|reloc| {
-            let kind = match (reloc.kind, isa) {
-                (Reloc::Abs4, _) => RelocKind::Abs32,
-                (Reloc::Arm32Call, Isa::Arm(features)) if features.thumb => RelocKind::ThumbCall,
-                (Reloc::Arm32Call, Isa::Arm(_)) => RelocKind::ArmCall,
-                (other, _) => {
-                    return Err(Error::unsupported(format!(
-                        "the target has no relocation {other:?}"
-                    )));
-                }
-            };
-            self.reference(reloc.offset, kind, &reloc.name, reloc.addend)
+            let ModuleReloc { offset, kind, ref name, addend } = *reloc;
+            let field = bytes.get(offset as usize..).unwrap_or_default();
+            let kind = stand_in::reloc_kind(isa, kind, field).ok_or_else(|| {
+                Error::unsupported(format!(
+                    "the target has no relocation {kind:?} for what is at offset {offset}"
+                ))
+            })?;
+            let mut reference = self.reference(offset, kind, name, addend)?;
+            // A place within the function has no Thumb bit but what the addend gives it.
+            if matches!(*name, ModuleRelocTarget::FunctionOffset(own, _) if own == id) {
+                reference.to = Referent::Start(id);
+            }
+            Ok(reference)
         });
         let contents = (references.collect::<Result<_>>())
             .and_then(|references| Contents::new(isa, bytes.to_vec(), references))
@@ -103,7 +104,18 @@ impl McuModule {
         let item = self.items.get_mut(Func(id))?;
         item.alignment = item.alignment.max(alignment);
         item.body = Body::Defined(contents, None);
+        for reloc in relocs {
+            if let ModuleRelocTarget::User { namespace: stand_in::HELPERS, index } = reloc.name {
+                (self.helper_name(index).and_then(|name| self.bundle(name)))
+                    .map_err(|error| self.about(Func(id), error))?;
+            }
+        }
         Ok(())
+    }
+
+    fn helper_name(&self, index: u32) -> Result<&'static str> {
+        let unknown = || Error::unsupported(format!("the target has no helper number {index}"));
+        self.helper_names().nth(index as usize).ok_or_else(unknown)
     }
 
     pub(super) fn pointer_reloc(&self) -> RelocKind {
@@ -121,6 +133,9 @@ impl McuModule {
         addend: i64,
     ) -> Result<Reference> {
         let (to, extra) = match *target {
+            ModuleRelocTarget::User { namespace: stand_in::HELPERS, index } => {
+                (Referent::Name(self.helper_name(index)?.into()), 0)
+            }
             ModuleRelocTarget::User { namespace, index } => {
                 (Referent::Item(self.items.user(namespace, index)?), 0)
             }

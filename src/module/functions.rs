@@ -2,10 +2,11 @@
 
 use super::helper_calls::helpers_of;
 use super::item::{Body, Code, Contents, Reference, Referent};
-use super::{McuModule, descriptor};
+use super::{McuModule, assembly, dwarf};
 use crate::code::{CompiledFunction, Reloc, Symbol};
 use crate::helpers::Helper;
 use crate::pipeline::Member;
+use crate::stand_in::{self, Shown};
 use crate::{Error, Result};
 use cranelift_codegen::ir::{ExternalName, Function, GlobalValueData, UserExternalName};
 use cranelift_codegen::{CodegenError, Context};
@@ -122,10 +123,27 @@ impl McuModule {
         ))
         .and_then(|compiled| self.add_code(id, Code { compiled, handler, first_outlined }))
         .map_err(|error| self.blame(id, error))?;
-        descriptor::show(self, id, ctx)
+        Ok(self.show(id, ctx).map_err(|error| self.blame(id, error))?)
     }
 
-    fn begin_definition(&mut self, id: FuncId) -> ModuleResult<()> {
+    /// Leaves a function that has just been compiled in `ctx.compiled_code()`.
+    fn show(&self, id: FuncId, ctx: &mut Context) -> Result<()> {
+        let item = &self.items[Func(id)];
+        let Body::Defined(contents, Some(code)) = &item.body else { unreachable!("it has code") };
+        let shown = Shown {
+            target: self.target(),
+            compiled: &code.compiled,
+            bytes: &contents.bytes,
+            alignment: item.alignment,
+            frame_rules: dwarf::frame_rules(self.target().isa(), code),
+            disassembly: ctx.want_disasm.then(|| assembly::body(&self.items, id, code)).flatten(),
+            libcall_names: &*self.settings.libcall_names,
+            helper_index: &|name| self.helper_names().position(|it| it == name),
+        };
+        stand_in::show(shown, ctx)
+    }
+
+    pub(super) fn begin_definition(&mut self, id: FuncId) -> ModuleResult<()> {
         self.items.check_definable(Func(id))?;
         self.items.get_mut(Func(id)).map(|item| item.arrived = true)
     }
@@ -195,7 +213,7 @@ impl McuModule {
     }
 
     /// Defines a helper that no standard library has.
-    fn bundle(&mut self, name: &str) -> Result<()> {
+    pub(super) fn bundle(&mut self, name: &str) -> Result<()> {
         if self.get_name(name).is_none()
             && let Some(func) = Helper::bundled_definition(self.target(), name)
         {

@@ -29,6 +29,12 @@ impl McuModule {
         self.items.unalias(item).0
     }
 
+    /// All that compiled code may call by itself, in an order that depends on the target alone.
+    pub(super) fn helper_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let routines = Routine::all().map(Routine::name);
+        routines.chain(Helper::candidates(self.target()).map(|helper| helper.name))
+    }
+
     /// Decodes a function's reserved names, and adds what the module knows of it.
     pub(super) fn extensions(&self, id: FuncId, func: &Function) -> Result<Extensions> {
         let (mut extensions, item) = (Extensions::decode(func)?, &self.items[Func(id)]);

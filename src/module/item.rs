@@ -34,6 +34,8 @@ pub(super) struct Item {
     /// Whether its definition has arrived, though it may not be compiled yet.
     pub arrived: bool,
     pub has_alias: bool,
+    /// Whether it may have been fitted to the callers that it has, so that it can get no more.
+    pub sealed: bool,
     pub nobits: bool,
     pub temperature: Temperature,
     /// What was asked for beside the linkage. [`Items::visibility`] has both.
@@ -52,7 +54,9 @@ pub(super) enum Body {
     Undefined,
     /// The contents, and what the compiler knows of them if it made them.
     Defined(Contents, Option<Box<Code>>),
-    /// A function that has been inlined wherever it was called. It has no symbol.
+    /// A function that is kept to be compiled with the rest.
+    Deferred,
+    /// A local item that nothing needs any more. It has no symbol.
     Removed,
     /// This many zeros, which the linker places.
     Common(u32),
@@ -184,14 +188,25 @@ impl Items {
     }
 
     pub fn get(&self, id: FuncOrDataId) -> ModuleResult<&Item> {
-        match id {
-            Func(id) => match self.functions.get(id) {
-                Some(Item { name, body: Body::Removed, .. }) => Err(super::misuse(format!(
-                    "`{name}` is gone: `optimize_program` has inlined it"
-                ))),
-                item => item.ok_or_else(|| ModuleError::Undeclared(id.to_string())),
-            },
-            Data(id) => self.data.get(id).ok_or_else(|| ModuleError::Undeclared(id.to_string())),
+        let (item, fate) = match id {
+            Func(id) => (self.functions.get(id).ok_or_else(|| id.to_string()), "has inlined it"),
+            Data(id) => (self.data.get(id).ok_or_else(|| id.to_string()), "left no use of it"),
+        };
+        match item.map_err(ModuleError::Undeclared)? {
+            Item { name, body: Body::Removed, .. } => {
+                Err(super::misuse(format!("`{name}` is gone: `optimize_program` {fate}")))
+            }
+            item => Ok(item),
+        }
+    }
+
+    /// Checks that something new may refer to `id`.
+    pub fn check_nameable(&self, id: FuncOrDataId) -> ModuleResult<()> {
+        match self.get(id)? {
+            Item { name, sealed: true, .. } => Err(super::misuse(format!(
+                "`{name}` has been optimised for the callers that it had; `mark_used` prevents that"
+            ))),
+            _ => Ok(()),
         }
     }
 
@@ -260,7 +275,7 @@ impl Items {
     /// Refuses what is gone, and to take a thread-local variable for an ordinary one or the reverse.
     pub fn check_reference(&self, reference: &Reference) -> Result<()> {
         match self.resolve(&reference.to) {
-            Some(id) if let Err(error) = self.get(id) => Err(error.into()),
+            Some(id) if let Err(error) = self.check_nameable(id) => Err(error.into()),
             Some(id) if self.is_thread_local(id) != reference.kind.is_thread_local() => {
                 let problem = match self.is_thread_local(id) {
                     true => "is thread-local, so only `tls_value` gives its address",
@@ -288,7 +303,13 @@ impl Items {
     }
 
     pub fn is_defined(&self, id: FuncOrDataId) -> bool {
-        self.definition(id).is_some() || matches!(self[id].body, Body::Common(_))
+        self.definition(id).is_some()
+            || self.is_deferred(id)
+            || matches!(self[id].body, Body::Common(_))
+    }
+
+    pub fn is_deferred(&self, id: FuncOrDataId) -> bool {
+        matches!(self[self.unalias(id).0].body, Body::Deferred)
     }
 
     /// The functions that the compiler made.

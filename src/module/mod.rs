@@ -10,7 +10,7 @@ mod assembly;
 mod attributes;
 mod builder;
 mod data;
-mod descriptor;
+mod deferred;
 mod dwarf;
 mod ehabi;
 mod elf;
@@ -37,7 +37,7 @@ use crate::{Error, Target};
 use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{ExternalName, Function, GlobalValueData, Signature};
-use cranelift_codegen::isa::{TargetFrontendConfig, TargetIsa};
+use cranelift_codegen::isa::{OwnedTargetIsa, TargetFrontendConfig, TargetIsa};
 use cranelift_module::{
     DataDescription, DataId, FuncId, FuncOrDataId, Linkage, Module, ModuleDeclarations,
     ModuleError, ModuleReloc, ModuleResult,
@@ -45,7 +45,7 @@ use cranelift_module::{
 use cranelift_object::ObjectProduct;
 use cranelift_object::object::SectionKind;
 use item::{Body, Items, Referent};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A module that finishes into an ELF object.
 ///
@@ -58,12 +58,12 @@ use rustc_hash::FxHashMap;
 /// [`Self::define_functions`] or [`Target::compile_function`].
 ///
 /// After `define_function`, `Context::compiled_code` has the bytes, traps, source locations, stack
-/// maps, call sites, value labels, frame layout and relocations. Cranelift has no names for most of the kinds of relocation, so
-/// there a 32-bit address is `Abs4` and all else is `Arm32Call`. [`Self::compiled`] has the exact
-/// kinds, and the frame size.
+/// maps, call sites, value labels, frame layout, unwind rules and relocations, unless the module is a
+/// [`McuBuilder::whole_program`]. Cranelift has no names for most of the kinds of relocation, so
+/// [`Self::compiled`] has the exact kinds, and the frame size.
 pub struct McuModule {
     settings: McuBuilder,
-    descriptor: crate::target::StandIn,
+    isa: OwnedTargetIsa,
     items: Items,
     table_entries: Vec<placement::TableEntry>,
     retaining_note: Option<item::Contents>,
@@ -76,13 +76,16 @@ pub struct McuModule {
     helper_aliases: Vec<cranelift_module::FuncOrDataId>,
     sources: source::Sources,
     texts: texts::Texts,
+    deferred: deferred::Deferred,
+    /// The data that goes at the end, unless something refers to it then.
+    dispensable: FxHashSet<FuncOrDataId>,
 }
 
 impl McuModule {
     /// Starts an empty module.
     pub fn new(builder: McuBuilder) -> Self {
         Self {
-            descriptor: descriptor::isa(&builder.target),
+            isa: builder.target.clone().into(),
             settings: builder,
             items: Items::default(),
             table_entries: Vec::new(),
@@ -93,6 +96,8 @@ impl McuModule {
             helper_aliases: Vec::new(),
             sources: source::Sources::default(),
             texts: texts::Texts::default(),
+            deferred: deferred::Deferred::default(),
+            dispensable: FxHashSet::default(),
         }
     }
 
@@ -103,6 +108,7 @@ impl McuModule {
 
     /// Checks that all that must be defined is, and that together it fits in the address space.
     pub fn check(&self) -> ModuleResult<()> {
+        self.deferred.check()?;
         let linked = self.link_assembly()?;
         let is_missing = |&id: &FuncOrDataId| {
             let is_assembled = || {
@@ -135,10 +141,14 @@ impl McuModule {
     /// Refuses what would make a wrong object, rather than one that fails to link.
     fn check_writable(&self) -> ModuleResult<()> {
         let items = &self.items;
+        self.deferred.check()?;
         self.check_assumptions()?;
         self.link_assembly()?;
-        let is_orphan =
-            |&id: &_| items[id].associated.is_some_and(|it| items.definition(it).is_none());
+        let is_orphan = |&id: &_| {
+            items[id]
+                .associated
+                .is_some_and(|it| items.definition(it).is_none() && !items.is_deferred(it))
+        };
         let problem = "what it is associated with has no section in this module";
         items.ids().find(is_orphan).map_or(Ok(()), |id| Err(self.about(id, problem)))
     }
@@ -152,9 +162,17 @@ impl McuModule {
         }
     }
 
+    /// Does what has waited for the last definition.
+    fn complete(&mut self) -> ModuleResult<()> {
+        self.compile_deferred()?;
+        self.remove_dead_data();
+        self.complete_for_msp430();
+        Ok(())
+    }
+
     /// The bytes of the object. What [`Self::check`] would find missing becomes an undefined symbol.
     pub fn emit(mut self) -> ModuleResult<Vec<u8>> {
-        self.complete_for_msp430();
+        self.complete()?;
         self.check_writable()?;
         let units = std::mem::take(&mut self.sources.units);
         let (product, pending) = elf::write(&self, units);
@@ -167,9 +185,13 @@ impl McuModule {
     ///
     /// That form cannot link one section to another. So `.stack_sizes` does not follow the code
     /// through `--gc-sections`, and the product's `emit` is an error if the module has unwind tables,
-    /// an association or a [`SectionGroup::Plain`].
+    /// an association or a [`SectionGroup::Plain`]. It is also where an error from
+    /// [`Self::compile_deferred`] shows.
     pub fn finish(mut self) -> ObjectProduct {
-        self.complete_for_msp430();
+        // `check_writable` reports it. What describes the missing functions cannot be written.
+        if self.complete().is_err() || self.deferred.check().is_err() {
+            self.sources = source::Sources::default();
+        }
         let units = std::mem::take(&mut self.sources.units);
         let (mut product, pending) = elf::write(&self, units);
         let is_linked = |id| self.is_unwound(id) || self.items[id].associated.is_some();
@@ -180,7 +202,11 @@ impl McuModule {
         let problem = self.check_writable().err().map(|error| error.to_string());
         // A section of no kind is refused by name, which is better than an object that misleads.
         if let Some(problem) = problem.or(needs_emit.then(|| "use McuModule::emit".into())) {
-            product.object.add_section(Vec::new(), problem.into(), SectionKind::Unknown);
+            product.object.add_section(
+                Vec::new(),
+                problem.replace('\0', " ").into(),
+                SectionKind::Unknown,
+            );
         }
         product
     }
@@ -189,7 +215,7 @@ impl McuModule {
     ///
     /// It needs [`McuBuilder::listing`].
     pub fn assembly(&mut self) -> ModuleResult<String> {
-        self.complete_for_msp430();
+        self.complete()?;
         self.check_writable()?;
         assembly::write(self, &[])
     }
@@ -227,7 +253,7 @@ fn check_name(kind: &str, name: &str) -> ModuleResult<()> {
 
 impl Module for McuModule {
     fn isa(&self) -> &dyn TargetIsa {
-        &self.descriptor
+        &*self.isa
     }
 
     fn target_config(&self) -> TargetFrontendConfig {
@@ -278,7 +304,10 @@ impl Module for McuModule {
         ctx: &mut Context,
         _: &mut ControlPlane,
     ) -> ModuleResult<()> {
-        self.define_in_context(id, ctx)
+        match self.settings.whole_program {
+            true => self.defer(id, ctx),
+            false => self.define_in_context(id, ctx),
+        }
     }
 
     fn define_function_bytes(

@@ -49,7 +49,7 @@ impl McuModule {
 
     /// Defines each small routine that code refers to and the front end has not declared.
     fn supply_routines(&mut self) -> Result<()> {
-        let contents = self.items.compiled().filter_map(|(_, item, _)| item.contents());
+        let contents = self.items.ids().filter_map(|id| self.items[id].contents());
         let wanted: BTreeMap<&str, Routine> = (contents.flat_map(|it| &it.references))
             .filter_map(|reference| match &reference.to {
                 Referent::Name(name) if self.get_name(name).is_none() => Routine::named(name),

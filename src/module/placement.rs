@@ -88,7 +88,7 @@ impl McuModule {
         offset: u32,
     ) -> ModuleResult<()> {
         self.items.check_definable(alias)?;
-        self.items.get(original)?;
+        self.items.check_nameable(original)?;
         if self.items.unalias(original).0 == alias {
             return Err(self.about(alias, "it is an alias of itself"));
         }
@@ -127,7 +127,7 @@ impl McuModule {
         function: FuncId,
         group: Option<SectionGroup>,
     ) -> ModuleResult<()> {
-        self.items.get(Func(function))?;
+        self.items.check_nameable(Func(function))?;
         group.iter().try_for_each(|group| check_name("group", group.name()))?;
         let kind = self.pointer_reloc();
         let references =

@@ -30,15 +30,22 @@ impl McuModule {
     /// So data, aliases and sections must be in place, and `functions` must hold all the remaining
     /// code that names a local function, unless that has [`Attribute::NoIpa`]. The result says where
     /// each inlined instruction came from, in order. After an error `functions` is empty.
+    ///
+    /// The functions that [`McuBuilder::whole_program`](super::McuBuilder::whole_program) has kept are
+    /// added to `functions`. If some function had not been optimised before, the local data that
+    /// nothing refers to when the module is written is left out.
     pub fn optimize_program(
         &mut self,
         functions: &mut Vec<(FuncId, Function)>,
     ) -> Result<Vec<Inlined>, FunctionError> {
+        functions.append(&mut self.take_deferred());
         if self.target().flags().opt_level() == OptLevel::None {
             return Ok(Vec::new());
         }
-        let (escaping, ids) =
-            (self.escaping(functions), Vec::from_iter(functions.iter().map(|it| it.0)));
+        let (escaping, ids) = (
+            self.escaping(functions, &FxHashSet::default()),
+            Vec::from_iter(functions.iter().map(|it| it.0)),
+        );
         let trackers =
             Vec::from_iter(functions.iter().map(|(id, func)| self.sources.tracker(*id, func)));
         let definitions = functions.drain(..).zip(trackers).map(|((id, func), tracker)| {
@@ -80,11 +87,49 @@ impl McuModule {
         for &id in ids.iter().filter(|id| !left.contains(id)) {
             self.items.get_mut(Func(id)).expect("it was checked above").body = Body::Removed;
         }
+        let was_naive = program.functions.iter().any(|it| it.is_naive);
         for Definition { id, func, tracker, .. } in program.functions {
             self.sources.trackers.extend(tracker.map(|tracker| (id, tracker)));
             functions.push((id, func));
         }
+        if was_naive {
+            self.dispensable = self.items.ids().filter(|id| matches!(id, Data(_))).collect();
+            for id in self.named_by_assembly(functions) {
+                self.dispensable.remove(&id);
+            }
+        }
         Ok(program.inlined)
+    }
+
+    /// Removes the dispensable data that nothing leads to. Only the relocations tell for sure.
+    pub(super) fn remove_dead_data(&mut self) {
+        let (items, mut dead) = (&self.items, std::mem::take(&mut self.dispensable));
+        dead.retain(|&id| {
+            let item = &items[id];
+            self.is_private(id) && !item.retained && !item.used && item.group.is_none()
+        });
+        if dead.is_empty() {
+            return;
+        }
+        let mut work = Vec::from_iter(self.escaping(&[], &dead));
+        while let Some(id) = work.pop() {
+            if dead.remove(&id) {
+                let references = items[id].contents().into_iter().flat_map(|it| &it.references);
+                work.extend(references.filter_map(|it| items.resolve(&it.to)));
+            }
+        }
+        for id in dead {
+            self.items.get_mut(id).expect("it has contents").body = Body::Removed;
+        }
+    }
+
+    /// Whether it is defined, and can be reached only by its own name in this module.
+    fn is_private(&self, id: FuncOrDataId) -> bool {
+        let item = &self.items[id];
+        self.items.linkage(id) == Linkage::Local
+            && !item.has_alias
+            && item.contents().is_some()
+            && item.section.is_none()
     }
 
     /// What is known of the local objects.
@@ -127,27 +172,25 @@ impl McuModule {
                 ConstantData { bytes: contents.all_bytes().into_owned(), addresses },
             ))
         });
-        let is_private = |&id: &FuncOrDataId| {
-            items.linkage(id) == Linkage::Local
-                && !items[id].has_alias
-                && items[id].contents().is_some()
-                && items[id].section.is_none()
-        };
         let private_data = declarations
             .get_data_objects()
             .map(|it| Data(it.0))
-            .filter(is_private)
+            .filter(|&id| self.is_private(id))
             .map(user_name)
             .collect();
         Facts { constants: objects.collect(), private_data, ..Facts::default() }
     }
 
-    /// What is named in a way that the call graph does not show.
-    fn escaping(&self, functions: &[(FuncId, Function)]) -> FxHashSet<FuncOrDataId> {
+    /// What is named in a way that the call graph does not show, other than from within `ignored`.
+    fn escaping(
+        &self,
+        functions: &[(FuncId, Function)],
+        ignored: &FxHashSet<FuncOrDataId>,
+    ) -> FxHashSet<FuncOrDataId> {
         let (items, mut found) = (&self.items, FxHashSet::default());
         let mut contents = Vec::from_iter(self.table_entries.iter().map(|entry| &entry.contents));
         for (id, item) in items.ids().map(|id| (id, &items[id])) {
-            contents.extend(item.contents());
+            contents.extend(item.contents().filter(|_| !ignored.contains(&id)));
             contents.extend(item.personality.as_ref().map(|it| &it.data));
             found.extend(item.personality.as_ref().map(|it| Func(it.routine)));
             found.extend(item.associated.into_iter().flat_map(|owner| [id, owner]));
@@ -155,6 +198,8 @@ impl McuModule {
         let references = contents.into_iter().flat_map(|it| &it.references).map(|it| &it.to);
         found.extend(references.filter_map(|to| items.resolve(to)));
         found.extend(self.named_by_assembly(functions));
+        let described = self.sources.sections.iter().flat_map(|section| &section.addresses);
+        found.extend(described.map(|&(_, id)| Func(id)));
         let mut trap_prefixes = FxHashSet::default();
         for (_, func) in functions {
             let by_text =

@@ -27,7 +27,8 @@ fn unknown_triple(name: &str) -> TargetError {
 /// A target whose CPU and features can still be set.
 ///
 /// As a [`Configurable`] it takes `cpu`, `features`, MSP430's `multiplier`, and each feature as a
-/// Boolean, with `_` or `-` between the words. Features apply on top of the CPU, whichever is set first.
+/// Boolean, with `_` or `-` between the words. `enable` also takes a CPU's name, as it takes a preset's
+/// in Cranelift. Features apply on top of the CPU, whichever is set first.
 ///
 /// ```
 /// use cranelift_codegen::settings::{self, Configurable, Flags};
@@ -107,8 +108,21 @@ impl TargetBuilder {
         Ok(())
     }
 
-    /// Combines the target's settings with the shared ones.
-    pub fn finish(&self, flags: Flags) -> Result<Target, TargetError> {
+    /// Turns on the feature, or else chooses the CPU, of this name.
+    fn enable_named(&mut self, name: &str) -> Result<(), TargetError> {
+        let spelling = name.replace('_', "-");
+        self.set_feature(name, true).or_else(|error| {
+            if CPUS.iter().any(|cpu| cpu.name == spelling) {
+                self.set_cpu(&spelling)
+            } else {
+                Err(error)
+            }
+        })
+    }
+
+    /// Combines the target's settings with the shared ones. On MSP430, where a program is one static
+    /// image, `is_pic` means nothing and is turned off.
+    pub fn finish(&self, mut flags: Flags) -> Result<Target, TargetError> {
         let mut settled = self.clone();
         if self.cpu.is_none() {
             settled.set_cpu(self.platform.default_cpu)?;
@@ -116,6 +130,9 @@ impl TargetBuilder {
         }
         let cpu = settled.cpu.expect("it has one now");
         let isa = settled.checked_isa(cpu)?;
+        if flags.is_pic() && matches!(isa, Isa::Msp430(_)) {
+            flags = shared::changed(&flags, "is_pic", "false")?;
+        }
         shared::check(&flags, &isa)?;
         let model = super::model::TargetModel::new(&isa, &flags);
         Ok(Target(Arc::new(Settings { model, builder: self.clone(), cpu: cpu.name, isa, flags })))
@@ -232,7 +249,7 @@ impl Configurable for TargetBuilder {
                     )),
                 }
             }
-            (_, "true" | "on" | "yes" | "1") => self.set_feature(name, true),
+            (_, "true" | "on" | "yes" | "1") => self.enable_named(name),
             (_, "false" | "off" | "no" | "0") => self.set_feature(name, false),
             _ => {
                 self.clone().set_feature(name, true)?;
@@ -243,6 +260,6 @@ impl Configurable for TargetBuilder {
     }
 
     fn enable(&mut self, name: &str) -> SetResult<()> {
-        Ok(self.set_feature(name, true)?)
+        Ok(self.enable_named(name)?)
     }
 }

@@ -12,17 +12,15 @@ pub mod model;
 pub mod msp430;
 pub(crate) mod registers;
 mod shared;
-mod stand_in;
 mod triples;
 
 pub use builder::{TargetBuilder, lookup, lookup_by_name};
 pub use error::TargetError;
-pub(crate) use stand_in::{StandIn, stand_in};
 pub use triples::triples;
 
 use cranelift_codegen::ir::Type;
 use cranelift_codegen::isa::{CallConv, TargetFrontendConfig};
-use cranelift_codegen::settings::{self, Configurable, Flags};
+use cranelift_codegen::settings::Flags;
 use std::sync::Arc;
 use target_lexicon::{PointerWidth, Triple};
 
@@ -80,14 +78,10 @@ impl Target {
         &self.0.flags
     }
 
-    /// The same target with one of the shared settings changed.
+    /// The same target with one of the shared settings changed. It is for a caller that depends on
+    /// the setting, so unlike [`TargetBuilder::finish`] it refuses `is_pic` on MSP430.
     pub fn with_setting(&self, name: &str, value: &str) -> Result<Self, TargetError> {
-        let mut builder = settings::builder();
-        for setting in self.flags().iter() {
-            builder.set(setting.name, &setting.value_string()).expect("a value that was valid");
-        }
-        builder.set(name, value).map_err(|error| TargetError::Conflict(error.to_string()))?;
-        let flags = Flags::new(builder);
+        let flags = shared::changed(self.flags(), name, value)?;
         shared::check(&flags, self.isa())?;
         let model = model::TargetModel::new(self.isa(), &flags);
         Ok(Self(Arc::new(Settings { flags, model, ..Settings::clone(&self.0) })))
@@ -136,6 +130,16 @@ impl Target {
     /// The convention that C code uses.
     pub fn default_call_conv(&self) -> CallConv {
         CallConv::SystemV
+    }
+
+    /// Whether `fma` is an instruction, and not a call, for each float type that the FPU has.
+    pub fn has_native_fma(&self) -> bool {
+        self.model().fma
+    }
+
+    /// The same for `ceil`, `floor`, `trunc` and `nearest`.
+    pub fn has_round(&self) -> bool {
+        self.model().float_rounding
     }
 
     /// What `cranelift-frontend` needs to know.

@@ -54,7 +54,7 @@ impl Helper {
         }
     }
 
-    fn candidates(target: &Target) -> impl Iterator<Item = Self> + use<> {
+    pub(crate) fn candidates(target: &Target) -> impl Iterator<Item = Self> + use<> {
         let word = target.pointer_type();
         names::tables(target).into_iter().flat_map(move |table| {
             let helper_abi = table.helper_abi;

@@ -5,6 +5,7 @@ mod frames;
 mod functions;
 mod units;
 
+pub(super) use frames::rules as frame_rules;
 pub(super) use units::Units;
 
 use super::McuModule;
