@@ -97,11 +97,13 @@ impl Arguments {
             stand_in: session.namesake(&linker)?,
             linker,
             opt_level: options.opt_level().into(),
-            is_merged: options.has_fat_lto(),
+            is_merged: options.has_lto(),
         };
         driver::link_to(&env::current_exe()?, settings.stand_in.as_ref())?;
         let mut rustc = self.rustc();
         rustc.args(FLAGS).arg(format!("-Clinker={}", settings.stand_in));
+        // Thin LTO would be left to LLD, which cannot inline from the prebuilt `core` that way.
+        rustc.args(settings.is_merged.then_some("-Clto=fat"));
         run(rustc.env(VARIABLE, serde_json::to_string(&settings)?))?;
 
         if let Some(library) = options.static_library() {

@@ -83,8 +83,8 @@ impl Options {
         self.codegen("opt-level").unwrap_or("0")
     }
 
-    pub fn has_fat_lto(&self) -> bool {
-        matches!(self.codegen("lto"), Some("" | "fat" | "y" | "yes" | "on" | "true"))
+    pub fn has_lto(&self) -> bool {
+        matches!(self.codegen("lto"), Some("" | "fat" | "thin" | "y" | "yes" | "on" | "true"))
     }
 
     pub fn emits(&self, kind: &str) -> bool {

@@ -103,7 +103,8 @@ fn every_profile() {
     let release = |setting| format!("--release --config 'profile.release.{setting}'");
     let others =
         ["opt-level=\"z\"", "opt-level=3", "lto=false", "lto=\"thin\"", "lto=\"off\""].map(release);
-    for application in APPLICATIONS {
+    // LLVM's unoptimised build for MSP430 does not fit.
+    for &application in &APPLICATIONS[..3] {
         for settings in ["", "--release"].into_iter().chain(others.iter().map(String::as_str)) {
             compare(application, settings);
         }
