@@ -15,7 +15,7 @@ use cranelift_entity::EntityRef;
 use std::ops::Range;
 
 /// How many orders are priced for one function, which keeps the search linear.
-const EFFORT: usize = 160;
+const EFFORT: usize = 400;
 
 /// How far a branch that tests a register for zero reaches, and a table of bytes.
 const ZERO_TEST_REACH: i32 = 126;
@@ -216,7 +216,7 @@ impl<'a, B: Emit> Search<'a, B> {
     }
 
     /// Runs of blocks, each with the position that it could move in front of.
-    fn moves(&self, order: &[Block], from: Block, to: Block) -> [(Range<usize>, usize); 6] {
+    fn moves(&self, order: &[Block], from: Block, to: Block) -> [(Range<usize>, usize); 7] {
         let falls_into = |position: usize| {
             let before = &self.func.blocks[order[position - 1]];
             !matches!(before.exit, Exit::Switch(_)) && before.succs.contains(&order[position])
@@ -232,7 +232,8 @@ impl<'a, B: Emit> Search<'a, B> {
             (to..target.end, from + 1),
             (source.start..from + 1, to),
             (target.clone(), source.start),
-            (source, target.end),
+            (source.clone(), target.end),
+            (from + 1..source.end, target.end),
         ]
     }
 }

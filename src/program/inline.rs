@@ -36,6 +36,10 @@ pub fn run(program: &mut Program) {
     }
     let mut candidates = Vec::from_iter((0..count).map(|_| None));
     for &index in graph.bottom_up() {
+        // The one call of an optimised function is weighed without what is inlined into it.
+        let is_single = graph.calls_to(index) == 1 && program.is_private(&graph, index);
+        let alone = (is_single && !program.functions[index].is_naive)
+            .then(|| Candidate::of(program, &graph, index, call_costs[index]));
         let is_offered = graph.callees(index).iter().any(|&callee| candidates[callee].is_some());
         if is_offered && takes_callees(&program.functions[index]) {
             let calls = inline_costs::choose(program, &graph, index, &mut candidates);
@@ -54,7 +58,9 @@ pub fn run(program: &mut Program) {
             && !graph.is_cycle_entry(index)
             && depths[index] < MAX_DEPTH
         {
-            candidates[index] = Candidate::of(program, &graph, index, call_costs[index])
+            let alone = alone.filter(|_| !function.is_naive);
+            candidates[index] = alone
+                .unwrap_or_else(|| Candidate::of(program, &graph, index, call_costs[index]))
                 .filter(|_| can_be_copied(function));
         }
     }

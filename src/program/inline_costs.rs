@@ -45,7 +45,7 @@ impl Candidate {
         // In a larger function the allocator loses more than the call costs.
         let largest = UNIT
             * match (function.is_naive, for_speed) {
-                (false, false) => 150,
+                (false, false) => 200,
                 (false, true) => 350,
                 (true, false) => 400,
                 (true, true) => 600,
@@ -60,16 +60,17 @@ impl Candidate {
             + func.dfg.jump_tables.values().map(|it| it.all_branches().len()).sum::<usize>();
         (entities <= 4 * largest as usize).then_some(())?;
         let cost = program.estimator(index).function();
-        let is_absorbed = program.is_private(graph, index)
-            && cost <= largest
-            && (count == 1 || cost * count.saturating_sub(1) <= calls + OVERHEAD);
-        let frame =
-            func.sized_stack_slots.values().fold(0u32, |sum, slot| sum.saturating_add(slot.size));
         let is_call = |inst| {
             func.dfg.insts[inst].opcode().is_call()
                 && crate::scalar::intrinsic(func, &function.extensions, inst).is_none()
         };
         let is_leaf = !instructions(func).any(is_call);
+        let is_absorbed = program.is_private(graph, index)
+            && cost <= largest
+            && (count == 1
+                || function.is_naive && cost * count.saturating_sub(1) <= calls + OVERHEAD);
+        let frame =
+            func.sized_stack_slots.values().fold(0u32, |sum, slot| sum.saturating_add(slot.size));
         (cost <= largest).then(|| Self {
             cost,
             frame,

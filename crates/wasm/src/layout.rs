@@ -5,7 +5,7 @@
 //! which is the start of that memory, so the state that is used most is nearest to it.
 
 use crate::abi::{ALIGNMENT, Control, ImportedFunction, Region, TrapRecord};
-use crate::paging::{self, Paging, Pool, Window, pager};
+use crate::paging::{self, Flash, Paging, Pool, Window, pager};
 use crate::parse::{self, Item, Module, Origin};
 use crate::summary::CodeSummary;
 use crate::{Error, Linking, Options, Result, StackPointer, types};
@@ -131,6 +131,8 @@ pub(crate) struct Layout {
     /// In a suspendable module, the offset of the address of the task that is running.
     pub task: Option<i32>,
     pub paging: Option<Paging>,
+    /// The data of a module's only memory, unless that is paged or imported.
+    pub flat_data: Flash,
     /// The bytes between the imports and the context.
     pub state_size: u32,
     /// The bytes before the context.
@@ -332,7 +334,12 @@ impl Layout {
             }
         }
         let (context_offset, state_size) = (space.0 as u32, (space.0 - import_size) as u32);
+        let flat_data = match memories[..] {
+            [only] if only.contents.is_some() && !only.is_paged => Flash::of(module, only),
+            _ => Flash::default(),
+        };
         let mut layout = Self {
+            flat_data,
             paging,
             imports,
             memories,

@@ -98,6 +98,8 @@ pub(crate) enum Routine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Constant {
     Segment(u32),
+    /// The bytes of [`Layout::flat_data`] from one offset to another.
+    Data(usize, usize),
     /// The data of a paged memory.
     Flash,
     /// Where each run of that belongs.
@@ -132,6 +134,11 @@ pub(crate) struct ModuleEnv<'a> {
 }
 
 impl ModuleEnv<'_> {
+    /// Copying goes by words only where both sides are aligned alike.
+    pub fn data_alignment(&self) -> u8 {
+        if self.optimizes_for_speed() { 4 } else { 1 }
+    }
+
     pub fn optimizes_for_speed(&self) -> bool {
         self.target.flags().opt_level() == OptLevel::Speed
     }
@@ -343,9 +350,12 @@ impl Program {
         self.constants.insert(constant, id);
         match constant {
             Constant::Segment(index) => {
-                // Copying goes by words only where both sides are aligned alike.
-                let alignment = if env.optimizes_for_speed() { 4 } else { 1 };
-                self.define_constant(id, env.module.data[index as usize].data.into(), alignment);
+                let bytes = env.module.data[index as usize].data;
+                self.define_constant(id, bytes.into(), env.data_alignment().into());
+            }
+            Constant::Data(start, end) => {
+                let bytes = &env.layout.flat_data.bytes[start..end];
+                self.define_constant(id, bytes.into(), env.data_alignment().into());
             }
             Constant::Signature(ty) => {
                 let text = types::text(&env.module.types[ty as usize]) + "\0";

@@ -51,7 +51,7 @@ pub(super) fn bulk_call(writer: &mut Writer, call: &Call, memories: &[Space]) {
         Routine::MemoryFill(to) => ([to; 2], 1),
         _ => return,
     };
-    let (spaces, length) = (memory_indices.map(|it| memories[it as usize]), call.arguments[2]);
+    let (spaces, length) = (memory_indices.map(|it| memories[it as usize]), call.arguments[places]);
     let ranges = &call.arguments[..places];
     let within = |(range, space): (&Range, Space)| {
         space.contents.is_some() && range.most() + length.most() <= space.min.into()
@@ -71,6 +71,7 @@ pub(super) fn bulk_call(writer: &mut Writer, call: &Call, memories: &[Space]) {
         [to, from] if before(to, from) || before(from, to) => (Intrinsic::Memcpy(alignment), I32),
         [_, _] => (Intrinsic::Memmove(alignment), I32),
         _ => {
+            arguments.swap(1, 2);
             arguments[1] = writer.cursor.ins().ireduce(I8, arguments[1]);
             (Intrinsic::Memset(alignment), I8)
         }

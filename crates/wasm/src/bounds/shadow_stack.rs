@@ -6,7 +6,7 @@
 //! has run out, and it reports that, as the specification lets any call do.
 //!
 //! ```text
-//! sp = global.get 0                 sp = global.get 0; trapnz sp < 32
+//! sp = global.get 0                 sp = global.get 0; trapnz sp - 32 < 0
 //! check sp - 32; store sp - 32  =>  store sp - 32
 //! ```
 
@@ -16,8 +16,10 @@ use crate::parse::{self, Origin};
 use crate::program::{Body, ModuleEnv, Routine};
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{Inst, InstBuilder, InstructionData, Opcode};
 use cranelift_mcu::analysis::{Range, SsaGraph};
+use cranelift_mcu::ext::Intrinsic;
 use rustc_hash::FxHashMap;
 use wasmparser::ExternalKind;
 
@@ -117,11 +119,18 @@ pub(super) fn insert_checks(body: &mut Body) {
         {
             let mut cursor = FuncCursor::new(&mut body.func).after_inst(read);
             cursor.use_srcloc(read);
-            let pointer = cursor.func.dfg.first_result(read);
+            let old = cursor.func.dfg.first_result(read);
+            let pointer = cursor.func.dfg.replace_result(old, I32);
             // The function makes this difference anyway, and no memory is large enough to be negative.
             let lowered = cursor.ins().iadd_imm_u(pointer, i64::from(frame.wrapping_neg()));
             let exhausted = cursor.ins().icmp_imm_u(IntCC::SignedLessThan, lowered, 0);
             cursor.ins().trapnz(exhausted, trap_code(Trap::StackOverflow));
+            // All else follows from the lower pointer, so that only one stays in a register.
+            let hide = Intrinsic::Opaque.import(cursor.func, &[I32], &[I32]);
+            let hidden = cursor.ins().call(hide, &[lowered]);
+            let (lowered, size) =
+                (cursor.func.dfg.first_result(hidden), cursor.ins().iconst(I32, i64::from(frame)));
+            cursor.ins().with_result(old).iadd(lowered, size);
         }
     }
 }

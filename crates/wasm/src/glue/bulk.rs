@@ -67,7 +67,7 @@ pub(super) fn copy(e: &mut Emitter, to: Value, from: Value, length: Value) {
 }
 
 pub(super) fn memory_fill(e: &mut Emitter, memory: u32) {
-    let [to, byte, length] = e.word_params();
+    let [to, length, byte] = e.word_params();
     let (to, byte) = (checked_address(e, memory, to, length), e.resize(byte, I8));
     e.intrinsic(Intrinsic::Memset(1), &[to, byte, length], &[]);
     e.b.ins().return_(&[]);

@@ -99,7 +99,11 @@ pub(super) fn instantiate(e: &mut Emitter) {
     }
 
     module.elements.iter().for_each(|element| apply_elements(e, element));
-    (0..module.data.len()).for_each(|index| apply_data(e, index));
+    for (address, piece) in layout.flat_data.pieces(e.env.data_alignment().into()) {
+        let start = e.int(address);
+        copy_data(e, 0, start, Constant::Data(piece.start, piece.end), piece.len());
+    }
+    (layout.flat_data.first_written..module.data.len()).for_each(|index| apply_data(e, index));
     if let Some(start) = module.start {
         e.call(Routine::Function(start), &[]);
     }
@@ -187,9 +191,12 @@ fn apply_data(e: &mut Emitter, index: usize) {
     let memory = e.env.layout.memories[*memory_index as usize];
     let start = place(e, offset_expr, data.data.len(), memory, Trap::MemoryOutOfBounds);
     if !data.data.is_empty() {
-        let (length, from) =
-            (e.int(data.data.len() as u32), e.constant(Constant::Segment(index as u32)));
-        let to = address_of(e, *memory_index, start, length);
-        e.intrinsic(Intrinsic::Memcpy(1), &[to, from, length], &[]);
+        copy_data(e, *memory_index, start, Constant::Segment(index as u32), data.data.len());
     }
+}
+
+fn copy_data(e: &mut Emitter, memory: u32, start: Value, data: Constant, length: usize) {
+    let (length, from) = (e.int(length as u32), e.constant(data));
+    let to = address_of(e, memory, start, length);
+    e.intrinsic(Intrinsic::Memcpy(1), &[to, from, length], &[]);
 }

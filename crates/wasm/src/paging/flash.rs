@@ -1,4 +1,4 @@
-//! What a paged memory holds before anything writes it.
+//! What the first memory holds before anything writes it.
 
 use crate::abi::ALIGNMENT;
 use crate::layout::Space;
@@ -54,6 +54,29 @@ impl Flash {
             flash.bytes[place..][..bytes.len()].copy_from_slice(bytes);
         }
         flash
+    }
+
+    /// What must be copied to a memory of zeros: addresses, each with its part of `bytes`. Both start
+    /// at multiples of `align`.
+    pub fn pieces(&self, align: usize) -> Vec<(u32, Range<usize>)> {
+        /// The bytes of code that one more copy takes, and the most copies that zeros may add.
+        const COPY_BYTES: usize = 32;
+        const MOST_SPLITS: usize = 32;
+        let gap = COPY_BYTES.max(self.bytes.len() / MOST_SPLITS);
+        let mut pieces: Vec<(u32, Range<usize>)> = Vec::new();
+        for (run, offset) in &self.runs {
+            let (first, offset) = (pieces.len(), *offset as usize);
+            for at in (offset..offset + run.len()).filter(|&at| self.bytes[at] != 0) {
+                match pieces[first..].last_mut() {
+                    Some((_, piece)) if at - piece.end <= gap => piece.end = at + 1,
+                    _ => {
+                        let start = at - at % align;
+                        pieces.push((run.start + (start - offset) as u32, start..at + 1));
+                    }
+                }
+            }
+        }
+        pieces
     }
 
     /// Three rows of words, for a search: the runs' ends, starts and offsets. The last run is empty,

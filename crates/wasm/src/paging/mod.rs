@@ -20,7 +20,7 @@ use crate::layout::{Allocator, Space, control};
 use crate::parse::{Module, Origin};
 use crate::{Error, Result};
 use cranelift_codegen::settings::OptLevel;
-use flash::Flash;
+pub(crate) use flash::Flash;
 use std::mem::offset_of;
 pub(crate) use window::Window;
 

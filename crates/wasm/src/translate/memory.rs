@@ -51,7 +51,12 @@ impl Translator<'_, '_> {
 
             MemorySize { mem } => self.stack.push(glue::memory_pages(self.e, mem)),
             MemoryGrow { mem } => self.call_routine(Routine::MemoryGrow(mem), 1),
-            MemoryFill { mem } => self.call_routine(Routine::MemoryFill(mem), 3),
+            MemoryFill { mem } => {
+                // Arm's helper takes the length before the byte.
+                let top = self.stack.len() - 1;
+                self.stack.swap(top - 1, top);
+                self.call_routine(Routine::MemoryFill(mem), 3)
+            }
             MemoryCopy { dst_mem, src_mem } => {
                 self.call_routine(Routine::MemoryCopy { to: dst_mem, from: src_mem }, 3);
             }

@@ -84,3 +84,17 @@
 (assert_return (invoke "sum" (i32.const 0) (i32.const 3)) (i32.const 6) (i32.const 3))
 (assert_return (invoke "sum" (i32.const 0) (i32.const 9)) (i32.const 10) (i32.const 0))
 (assert_return (invoke "sum" (i32.const 254) (i32.const 9)) (i32.const 5) (i32.const 0))
+
+;; Segments overlap, out of order, with zeros that are not copied and zeros that overwrite.
+(module
+  (memory 256 (pagesize 1))
+  (data (i32.const 130) "\00\00\01\02\03\00")
+  (data (i32.const 1) "\07\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\00\08")
+  (data (i32.const 133) "\00")
+  (data (i32.const 255) "\09")
+  (func (export "peek") (param i32) (result i32) (i32.load (local.get 0))))
+
+(assert_return (invoke "peek" (i32.const 0)) (i32.const 0x700))
+(assert_return (invoke "peek" (i32.const 40)) (i32.const 0x80000))
+(assert_return (invoke "peek" (i32.const 132)) (i32.const 0x30001))
+(assert_return (invoke "peek" (i32.const 252)) (i32.const 0x9000000))
