@@ -71,8 +71,8 @@ impl Body<'_> {
         if uses.addresses.iter().all(|&(_, slot)| uses.slots[slot].stays) {
             return false;
         }
-        remove_unreachable(self.func, &cfg);
         unshare_tables(self.func);
+        remove_unreachable(self.func, &cfg);
         let (mut variables, mut writes) = (Variables::default(), is_followed.then(Vec::new));
         for (id, slot) in uses.slots.iter_mut().filter(|(_, slot)| !slot.stays) {
             slot.fields.iter_mut().for_each(|field| field.2 = variables.add(field.1));

@@ -156,14 +156,24 @@ pub(super) fn pass(func: &mut Function, from: Block, to: Block, value: Value) {
     }
 }
 
-/// Gives each `br_table` a table of its own, so that it can pass values of its own.
+/// Gives each `br_table` and `try_call` a table of its own, so that it can pass values of its own.
 pub(super) fn unshare_tables(func: &mut Function) {
     let (mut seen, func) = (SecondaryMap::<_, bool>::new(), &mut func.stencil);
+    let (mut seen_handlers, dfg) = (SecondaryMap::<_, bool>::new(), &mut func.dfg);
     for last in func.layout.blocks().filter_map(|block| func.layout.last_inst(block)) {
-        if let InstructionData::BranchTable { table, .. } = &mut func.dfg.insts[last]
-            && std::mem::replace(&mut seen[*table], true)
-        {
-            *table = clone_table(&mut func.dfg.jump_tables, *table, &mut func.dfg.value_lists);
+        match &mut dfg.insts[last] {
+            InstructionData::BranchTable { table, .. } if seen[*table] => {
+                *table = clone_table(&mut dfg.jump_tables, *table, &mut dfg.value_lists);
+            }
+            InstructionData::BranchTable { table, .. } => seen[*table] = true,
+            InstructionData::TryCall { exception, .. }
+            | InstructionData::TryCallIndirect { exception, .. } => {
+                if std::mem::replace(&mut seen_handlers[*exception], true) {
+                    let copy = dfg.exception_tables[*exception].deep_clone(&mut dfg.value_lists);
+                    *exception = dfg.exception_tables.push(copy);
+                }
+            }
+            _ => {}
         }
     }
 }
