@@ -178,7 +178,9 @@ impl McuModule {
             .filter(|&id| self.is_private(id))
             .map(user_name)
             .collect();
-        Facts { constants: objects.collect(), private_data, ..Facts::default() }
+        let read_only = declarations.get_data_objects().filter(|it| !it.1.writable);
+        let read_only_data = read_only.map(|it| user_name(Data(it.0))).collect();
+        Facts { constants: objects.collect(), read_only_data, private_data, ..Facts::default() }
     }
 
     /// What is named in a way that the call graph does not show, other than from within `ignored`.

@@ -9,13 +9,13 @@
 use super::inline_costs::{self, Candidate};
 use super::{Definition, Program};
 use crate::ext::{Attribute, Intrinsic};
-use crate::scalar::{instructions, intrinsic};
+use crate::scalar::{Facts, instructions, intrinsic};
 use crate::tracking::InlinedCall;
 use cranelift_codegen::Context;
 use cranelift_codegen::inline::{Inline, InlineCommand};
 use cranelift_codegen::ir::{
     ArgumentPurpose, DebugTag, ExternalName, FuncRef, Function, GlobalValue, GlobalValueData, Inst,
-    Opcode, Value,
+    InstructionData, MemFlagsData, Opcode, Value,
 };
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
@@ -24,6 +24,9 @@ use std::borrow::Cow;
 
 /// Calls are inlined this many deep, which bounds how often an instruction is copied.
 const MAX_DEPTH: u32 = 8;
+
+/// How many sums an address may be from its symbol.
+const ADDRESS_DEPTH: u32 = 5;
 
 pub fn run(program: &mut Program) {
     let graph = program.call_graph();
@@ -124,7 +127,8 @@ fn inline_into(program: &mut Program, calls: &FxHashMap<Inst, usize>, index: usi
     context.func.debug_tags.clear();
     let (functions, first_copy) = (&program.functions, context.func.dfg.num_insts());
     let first_reference = context.func.dfg.ext_funcs.len();
-    let mut policy = Policy { functions, calls, caller: index, chosen: Vec::new() };
+    let mut policy =
+        Policy { functions, facts: &program.facts, calls, caller: index, chosen: Vec::new() };
     context.inline(&mut policy).expect("the functions are valid");
 
     // Cranelift drops the source locations, and does not renumber the names of variables.
@@ -183,8 +187,33 @@ fn inline_into(program: &mut Program, calls: &FxHashMap<Inst, usize>, index: usi
     callees
 }
 
+fn is_in_read_only_data(function: &Definition, facts: &Facts, address: Value, depth: u32) -> bool {
+    let Definition { func, extensions, .. } = function;
+    let Some(inst) = func.dfg.value_def(address).inst().filter(|_| depth > 0) else { return false };
+    match (func.dfg.insts[inst], intrinsic(func, extensions, inst)) {
+        (InstructionData::UnaryGlobalValue { global_value, .. }, _) => matches!(
+            func.global_values[global_value],
+            GlobalValueData::Symbol { name: ExternalName::User(name), .. }
+                if facts.read_only_data.contains(&func.params.user_named_funcs()[name])
+        ),
+        (InstructionData::Binary { opcode: Opcode::Iadd, .. }, _)
+        | (_, Some(Intrinsic::InBounds)) => {
+            let mut terms = func.dfg.inst_args(inst).iter();
+            terms.any(|&term| is_in_read_only_data(function, facts, term, depth - 1))
+        }
+        _ => false,
+    }
+}
+
+fn without_readonly(flags: MemFlagsData) -> MemFlagsData {
+    let plain = if flags.aligned() { MemFlagsData::trusted() } else { MemFlagsData::new() };
+    let plain = plain.with_trap_code(flags.trap_code()).with_alias_region(flags.alias_region());
+    flags.explicit_endianness().map_or(plain, |order| plain.with_endianness(order))
+}
+
 struct Policy<'a> {
     functions: &'a [Definition],
+    facts: &'a Facts,
     calls: &'a FxHashMap<Inst, usize>,
     caller: usize,
     chosen: Vec<Choice>,
@@ -230,6 +259,14 @@ impl Inline for Policy<'_> {
         let mut callee = original.clone();
         for inst in instructions(original) {
             callee.debug_tags.set(inst, [choice, inst.as_u32()].map(DebugTag::User));
+            // `readonly` speaks only of the time that the callee runs.
+            let dfg = &mut callee.stencil.dfg;
+            if let InstructionData::Load { flags, arg, .. } = &mut dfg.insts[inst]
+                && dfg.mem_flags[*flags].readonly()
+                && !is_in_read_only_data(&self.functions[index], self.facts, *arg, ADDRESS_DEPTH)
+            {
+                *flags = dfg.mem_flags.insert_unchecked(without_readonly(dfg.mem_flags[*flags]));
+            }
         }
         InlineCommand::Inline { callee: Cow::Owned(callee), visit_callee: false }
     }

@@ -37,6 +37,8 @@ const ROUNDS: usize = 4;
 #[derive(Default)]
 pub struct Facts {
     pub constants: FxHashMap<UserExternalName, ConstantData>,
+    /// The objects that are not writable.
+    pub read_only_data: FxHashSet<UserExternalName>,
     /// The objects that have one name.
     pub private_data: FxHashSet<UserExternalName>,
     pub summaries: FxHashMap<UserExternalName, (Signature, pointers::Summary)>,

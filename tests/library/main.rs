@@ -7,6 +7,7 @@ mod layers;
 mod linking;
 mod misuse;
 mod porting;
+mod program;
 mod relocations;
 mod sections;
 mod support;
