@@ -37,6 +37,7 @@ impl Body<'_> {
 
     fn move_tests_down(&mut self) -> bool {
         let (cfg, mut duplicator) = (Cfg::of(self.func), Duplicator::default());
+        let mut chosen = Vec::new();
         for (lp, data) in &cfg.loops {
             let leaves = |block| {
                 let InstructionData::Brif { blocks, .. } =
@@ -44,20 +45,22 @@ impl Body<'_> {
                 else {
                     return false;
                 };
-                blocks.iter().any(|call| {
-                    let to = call.block(&self.func.dfg.value_lists);
-                    !cfg.is_reachable(to) || !cfg.in_loop(to, lp)
-                })
+                blocks.iter().any(|call| !cfg.in_loop(call.block(&self.func.dfg.value_lists), lp))
             };
             let mut latches = cfg.preds(data.header).iter().filter(|&&pred| cfg.in_loop(pred, lp));
             if leaves(data.header)
                 && !latches.any(|&latch| leaves(latch))
                 && self.copy_cost(&[data.header], true).is_some_and(|cost| cost <= HEADER_COST)
             {
-                let copy = duplicator.copy(self.func, data.header);
-                for entry in cfg.loop_entries(lp) {
-                    redirect(self.func, entry, |to| (to == data.header).then_some(copy));
-                }
+                chosen.push((lp, data.header));
+            }
+        }
+        // One header may lead straight to the next, and then its copy must lead to that one's copy.
+        chosen.sort_unstable_by_key(|&(_, header)| std::cmp::Reverse(cfg.position(header)));
+        for (lp, header) in chosen {
+            let copy = duplicator.copy(self.func, header);
+            for entry in cfg.loop_entries(lp) {
+                redirect(self.func, entry, |to| (to == header).then_some(copy));
             }
         }
         self.finish_copies(duplicator)
