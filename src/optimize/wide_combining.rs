@@ -91,8 +91,8 @@ impl Combiner<'_> {
             is_carry(b).map(|first| (first, a, b[0])).or_else(|| Some((is_carry(a)?, b, a[0])))?;
         let (low_a, low_b) = self.addends(first)?;
         let words = Some(low_a.len() + upper.len()).filter(|&words| words <= LONGEST)?;
-        let place =
-            done.len() - 1 - done.iter().rev().take(REACH).position(|&other| other == first)?;
+        let distance = done.iter().rev().take(REACH).position(|&other| other == first)?;
+        let place = done.len() - 1 - distance;
         let between = || done[place + 1..].iter().copied().filter(|&other| other != carry);
         let from = |operands: &[Value], source: Value| {
             operands.iter().any(|&operand| self.func.definition(operand) == source)
