@@ -2,10 +2,11 @@
 
 use super::instructions;
 use crate::ext::{Extensions, Intrinsic, Unchecked};
+use crate::target::model::TargetModel;
 use crate::{Error, Result, Target, stand_in};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
-use cranelift_codegen::ir::{Function, InstBuilder, InstructionData, Opcode, types};
+use cranelift_codegen::ir::{Function, Inst, InstBuilder, InstructionData, Opcode, types};
 use cranelift_codegen::settings::{self, Configurable, Flags, OptLevel};
 use cranelift_codegen::verifier::VerifierResult;
 use cranelift_codegen::{CodegenResult, Context, verify_function};
@@ -24,7 +25,7 @@ impl Target {
         verified(&context.func, self)?;
         let mut extensions = Extensions::decode(&context.func)?;
         if !extensions.naked && wants_mid_end(&context.func, &extensions, self.flags()) {
-            run_mid_end(context, &mut extensions, self.flags())
+            run_mid_end(context, &mut extensions, self)
                 .map_err(|error| Error::Internal(error.to_string()))?;
         }
         Ok(())
@@ -46,7 +47,7 @@ pub fn prepare<'f>(
         return Ok(func);
     }
     let mut context = Context::for_function(func.into_owned());
-    run_mid_end(&mut context, extensions, flags)
+    run_mid_end(&mut context, extensions, target)
         .map_err(|error| Error::Internal(error.to_string()))?;
     Ok(Cow::Owned(context.func))
 }
@@ -108,16 +109,53 @@ fn suits_mid_end(func: &Function) -> bool {
 fn run_mid_end(
     context: &mut Context,
     extensions: &mut Extensions,
-    flags: &Flags,
+    target: &Target,
 ) -> CodegenResult<()> {
     // With the verifier on, each of these passes would run it again.
-    let flags = &flags_with([("enable_verifier", false), ("enable_licm", flags.enable_licm())]);
+    let flags =
+        &flags_with([("enable_verifier", false), ("enable_licm", target.flags().enable_licm())]);
     context.flowgraph();
     context.eliminate_unreachable_code(flags)?;
     context.remove_constant_phis(flags)?;
     context.func.dfg.resolve_all_aliases();
     hide_constant_divisions(&mut context.func, extensions);
-    context.egraph_pass(flags, &mut ControlPlane::default())
+    let hidden = hide_widening_products(&mut context.func, target.model());
+    context.egraph_pass(flags, &mut ControlPlane::default())?;
+    let func = &mut context.func;
+    for call in hidden
+        .into_iter()
+        .filter(|&call| func.layout.inst_block(call).is_some())
+        .collect::<Vec<_>>()
+    {
+        let (result, product) = (func.dfg.first_result(call), func.dfg.inst_args(call)[0]);
+        func.dfg.clear_results(call);
+        func.dfg.change_to_alias(result, product);
+        func.layout.remove_inst(call);
+    }
+    Ok(())
+}
+
+/// The mid-end gives the low half of a product by a second, narrower multiplication. Where each is
+/// a call, a product is hidden behind an intrinsic until the mid-end has run.
+fn hide_widening_products(func: &mut Function, model: &TargetModel) -> Vec<Inst> {
+    let dfg = &func.dfg;
+    let opcode = |value| dfg.value_def(value).inst().map(|inst| dfg.insts[inst].opcode());
+    let is_extended = |&value: &_| matches!(opcode(value), Some(Opcode::Uextend | Opcode::Sextend));
+    let is_dear = |&inst: &Inst| {
+        dfg.insts[inst].opcode() == Opcode::Imul
+            && dfg.ctrl_typevar(inst).is_int()
+            && dfg.ctrl_typevar(inst).bits() > model.word_bits
+            && dfg.inst_args(inst).iter().all(is_extended)
+    };
+    let products: Vec<_> =
+        instructions(func).filter(|_| !model.multiply_wide).filter(is_dear).collect();
+    let hide = |inst| {
+        let (old, ty) = (func.dfg.first_result(inst), func.dfg.ctrl_typevar(inst));
+        let (product, opaque) =
+            (func.dfg.replace_result(old, ty), Intrinsic::Opaque.import(func, &[ty], &[ty]));
+        FuncCursor::new(func).after_inst(inst).ins().with_result(old).call(opaque, &[product])
+    };
+    products.into_iter().map(hide).collect()
 }
 
 /// The verifier knows no 16-bit addresses, so they are extended where they are used, and reduced
