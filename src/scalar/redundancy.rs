@@ -20,9 +20,13 @@ use cranelift_codegen::ir::{
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::collections::hash_map::Entry;
 
 /// How many instructions one search may look at.
 const EFFORT: u32 = 160;
+
+/// A callee, and its arguments as numbers or as values.
+type PureCall = (UserExternalName, SmallVec<[Result<i64, Value>; 4]>);
 
 #[derive(Clone, PartialEq)]
 enum Base {
@@ -231,12 +235,12 @@ impl Search<'_, '_> {
             next += 1;
             for index in 0..self.cfg.preds(block).len() {
                 let pred = self.cfg.preds(block)[index];
-                if !ends.contains_key(&pred) {
+                if let Entry::Vacant(end) = ends.entry(pred) {
                     let found = self.scan(self.body.func.layout.last_inst(pred), pred, place);
                     through.extend(
                         matches!(found, Found::Nothing).then_some(pred).filter(|&it| it != home),
                     );
-                    ends.insert(pred, found);
+                    end.insert(found);
                 }
                 // A loop that is sure to make the load can have it made once more on the way in.
                 if let Found::Unknown = ends[&pred] {
@@ -326,11 +330,7 @@ impl Search<'_, '_> {
         None
     }
 
-    fn reuse_call(
-        &mut self,
-        call: Inst,
-        calls: &mut FxHashMap<(UserExternalName, SmallVec<[Result<i64, Value>; 4]>), Inst>,
-    ) -> Option<()> {
+    fn reuse_call(&mut self, call: Inst, calls: &mut FxHashMap<PureCall, Inst>) -> Option<()> {
         self.body
             .callee(call)
             .filter(|callee| !callee.reads && !self.body.extensions.strict_float)?;
