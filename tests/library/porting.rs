@@ -221,6 +221,7 @@ fn surroundings(target: &Target) -> McuModule {
 }
 
 /// Compiles `main` in one module, and gives its bytes to another.
+#[expect(clippy::result_large_err, reason = "the error is Cranelift's")]
 fn copied(target: &Target) -> ModuleResult<Vec<u8>> {
     let (id, context) = define(&mut surroundings(target), "main", parse(REFERRING));
     let buffer = &context.compiled_code().unwrap().buffer;

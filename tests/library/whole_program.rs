@@ -49,6 +49,7 @@ fn module(description: &str, whole_program: bool) -> McuModule {
     McuModule::new(builder)
 }
 
+#[expect(clippy::result_large_err, reason = "the error is Cranelift's")]
 fn define(
     module: &mut McuModule,
     name: &str,

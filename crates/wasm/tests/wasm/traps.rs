@@ -42,7 +42,7 @@ impl Module {
             text += " local.get 1)";
         }
         let table: String = (FUNCTIONS - 3..FUNCTIONS).map(|it| format!(" $f{it}")).collect();
-        let export = if seed % 2 == 0 { r#"(export "table")"# } else { "" };
+        let export = if seed.is_multiple_of(2) { r#"(export "table")"# } else { "" };
         text += &format!(r#"(table {export} funcref (elem{table})) (export "run" (func $f0))"#);
         let buffer = wast::parser::ParseBuffer::new(&text).unwrap();
         let wasm = wast::parser::parse::<wast::Wat>(&buffer).unwrap().encode().unwrap();
