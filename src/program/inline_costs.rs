@@ -10,6 +10,8 @@ use rustc_hash::FxHashMap;
 
 /// A function's prologue and epilogue.
 const OVERHEAD: u32 = 4 * UNIT;
+/// The cost of a function that does no more than read or write a variable.
+const LEAST: u32 = 5 * UNIT;
 /// For speed, what inlining may add for a call in a loop, for another call, and for a call to a leaf
 /// that an optimiser has seen already.
 const GROWTH_IN_LOOP: u32 = 80 * UNIT;
@@ -65,10 +67,11 @@ impl Candidate {
                 && crate::scalar::intrinsic(func, &function.extensions, inst).is_none()
         };
         let is_leaf = !instructions(func).any(is_call);
+        // An optimiser has weighed the rest already, so of its functions only the least are copied.
+        let may_be_copied = function.is_naive || is_leaf && cost <= LEAST;
         let is_absorbed = program.is_private(graph, index)
             && cost <= largest
-            && (count == 1
-                || function.is_naive && cost * count.saturating_sub(1) <= calls + OVERHEAD);
+            && (count == 1 || may_be_copied && cost * count.saturating_sub(1) <= calls + OVERHEAD);
         let frame =
             func.sized_stack_slots.values().fold(0u32, |sum, slot| sum.saturating_add(slot.size));
         (cost <= largest).then(|| Self {

@@ -47,6 +47,11 @@ fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// Where the examples are built. Cargo would take another checkout's build for this one's.
+fn cargo_builds() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cargo")
+}
+
 /// A scratch folder with a shell in it.
 struct Folder(TempDir);
 

@@ -47,7 +47,7 @@ fn symbols_are_resolved_as_a_linker_does() {
         char buffer[64], real = 32;
         void table(void) {}
         int from_b(int x) { return own + x + buffer[63]; }";
-    let clif = "; data: %own local = i16 64
+    let clif = "; data: %own local writable = i16 64
         function %chosen() -> WORD { ; mcu: weak
         block0:
             trap user1
@@ -68,7 +68,7 @@ fn symbols_are_resolved_as_a_linker_does() {
         assert_eq!(
             project.symbols().trim(),
             "absent:w buffer:C chosen:T first_weak:W from_b:T from_clif:T main:T \
-             own.1:d own.2:d own.3:r real:D table:T"
+             own.1:d own.2:d own.3:d real:D table:T"
         );
         assert!(project.ok("llvm-nm-22 -P -t d all.o | grep buffer").trim().ends_with(" 64"));
     }

@@ -1,7 +1,6 @@
 //! WebAssembly components, through their Rust bindings.
 
-use crate::{Folder, repository};
-use cranelift_mcu_harness::toolchain;
+use crate::{Folder, cargo_builds, repository};
 use std::fs;
 
 const TARGET: &str = "--target thumbv7em-none-eabihf";
@@ -34,7 +33,7 @@ fn two_plug_ins_take_turns_under_embassy_and_a_panic_names_its_line() {
     let example = repository().join("examples/cargo/plugins");
     let printed = Folder::new().ok(&format!(
         "CARGO_TARGET_DIR='{}' '{}/run'",
-        toolchain::cache().join("cargo/plugins").display(),
+        cargo_builds().join("plugins").display(),
         example.display()
     ));
     for line in [

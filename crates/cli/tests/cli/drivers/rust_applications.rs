@@ -1,8 +1,7 @@
 //! `examples/cargo`, with its dependencies as their registry has them.
 
 use super::{assert_ours, flash};
-use crate::{Folder, repository};
-use cranelift_mcu_harness::toolchain::cache;
+use crate::{Folder, cargo_builds, repository};
 use std::fs;
 
 /// Each application's folder and target.
@@ -15,7 +14,7 @@ const APPLICATIONS: [(&str, &str); 4] = [
 
 /// Builds and runs an application. Gives what it prints, and leaves it as `image`.
 fn run(folder: &Folder, (name, target): (&str, &str), is_ours: bool, settings: &str) -> String {
-    let (examples, kept) = (repository().join("examples/cargo"), cache().join("cargo"));
+    let (examples, kept) = (repository().join("examples/cargo"), cargo_builds());
     let (examples, kept) = (examples.display(), kept.display());
     let (wrapper, side) = if is_ours { ("clif-mcu", "clif") } else { ("", "llvm") };
     let profile = if settings.contains("--release") { "release" } else { "debug" };

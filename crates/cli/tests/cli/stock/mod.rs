@@ -1,6 +1,6 @@
 //! Modules as their toolchains link them, in little RAM.
 
-use crate::{Folder, M3, repository};
+use crate::{Folder, M3, cargo_builds, repository};
 use cranelift_mcu_harness::toolchain;
 
 const INPUT: &str = r#"[{"item": "bolt", "count": 40, "price": 0.125, "tags": ["m3", "zinc"]},
@@ -27,7 +27,7 @@ fn agrees_with_node(folder: &Folder, options: &[&str]) {
 }
 
 fn rust() -> Folder {
-    let cache = toolchain::cache().join("cargo/wasi");
+    let cache = cargo_builds().join("wasi");
     build(&format!(
         "export CARGO_TARGET_DIR='{}'
          cargo build --quiet --locked --release --target wasm32-wasip1 --manifest-path \"$here/inventory/Cargo.toml\"
