@@ -244,6 +244,10 @@ impl<'a> Unit<'a> {
         match (&global.item, self.symbols[id]) {
             _ if !global.is_defined() => Ok(()),
             (Item::Variable(variable), Symbol::Data(data)) => {
+                // A front end writes a local that nothing mentions only when it is asked to.
+                if !global.used && global.properties.linkage == ast::Linkage::Local {
+                    module.mark_used(FuncOrDataId::Data(data))?;
+                }
                 self.define_data(data, global, variable, self.anchored[id], module)
             }
             (Item::Variable(variable), _) => self.special_list(&global.name, variable, module),

@@ -57,7 +57,7 @@ impl State {
 struct Relation(Vec<Rc<Vec<(u32, u32)>>>);
 
 impl Relation {
-    const CHUNK: usize = 512;
+    const CHUNK: usize = 64;
 
     fn get(&self, key: u32) -> List {
         let pairs = self.0.get(key as usize / Self::CHUNK).map_or(&[][..], |pairs| pairs);
