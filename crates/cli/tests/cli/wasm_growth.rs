@@ -64,7 +64,11 @@ fn many_locals_in_many_blocks_take_linear_memory() {
                 "(if (i32.load offset={offset} (local.get 0)) (then (local.set {local} {sum})))"
             )
         });
-        function(count, &format!("(loop {updates} (br_if 0 (local.get 1)))"))
+        // They start unequal, as a debug build's allocation checker tracks each pair that is equal.
+        let starts = each(count, |i| {
+            format!("(local.set {} (i32.load offset={} (local.get 0)))", i + 1, 4 * (count + i))
+        });
+        function(count, &format!("{starts} (loop {updates} (br_if 0 (local.get 1)))"))
     });
 }
 
@@ -101,4 +105,24 @@ fn values_from_a_guarded_loop_cross_many_joins_in_linear_memory() {
         function(0, &format!("(loop (result {results}) {loads} {again}) {joins} {stores}"))
             + "(func (call 1))"
     });
+}
+
+/// So many locals start in slots, and nothing uses the memory's base until those are promoted.
+#[test]
+fn many_locals_keep_the_memorys_base() {
+    let load = |i| format!("(local.set {} (i32.load offset={} (local.get 0)))", i + 1, 4 * (i % 2));
+    let add = |i| {
+        format!(
+            "(if (local.get {0}) (then (local.set 0 (i32.add (local.get 0) (local.get {0})))))",
+            i + 1
+        )
+    };
+    let (locals, loads, sums) = ("i32 ".repeat(400), each(400, load), each(400, add));
+    let script = format!(
+        r#"(module (memory 1) (data (i32.const 8) "\03\00\00\00\04")
+            (func (export "f") (param i32) (result i32) (local {locals}) {loads} {sums} local.get 0))
+        (assert_return (invoke "f" (i32.const 8)) (i32.const 1408))
+        (assert_trap (invoke "f" (i32.const 65532)) "out of bounds memory access")"#
+    );
+    Folder::with("in.wast", script).ok(&format!("clif-mcu wast in.wast {M3} -O speed"));
 }

@@ -152,5 +152,6 @@ fn delete_body(body: &mut Body) {
 /// The context, which is the first thing that a function reads.
 pub(crate) fn context(func: &Function) -> Value {
     let first = func.layout.entry_block().and_then(|entry| func.layout.first_inst(entry));
-    func.dfg.first_result(first.expect("every function reads the pinned register"))
+    let read = first.filter(|&inst| func.dfg.insts[inst].opcode().is_call());
+    func.dfg.first_result(read.expect("every function reads the pinned register"))
 }
