@@ -94,7 +94,8 @@ impl StackChecks {
         let walk = |reentry| Walk { env, object, checks: self, reentry, known: known.clone() };
         let mut outside = walk(0);
         let entries = self.routines.iter().filter(|&&(routine, _)| env.is_entry_point(routine));
-        let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(before, u64::max);
+        let entry = entries.map(|&(_, id)| outside.usage(id).unchecked).fold(before, u64::max)
+            + gate::return_address(env);
 
         let (mut inside, mut thunks, mut checked) =
             (walk(entry), Usage::default(), Usage::default());

@@ -18,6 +18,11 @@ use cranelift_module::FuncOrDataId::Func;
 use cranelift_module::Module as _;
 use std::mem::offset_of;
 
+/// The stack that the host's call itself takes.
+pub(crate) fn return_address(env: &ModuleEnv) -> u64 {
+    if matches!(env.target.isa(), Isa::Arm(_)) { 0 } else { 2 }
+}
+
 /// The stack that `Enter` takes before it checks the limit.
 pub(crate) fn frame_before_check(env: &ModuleEnv) -> u64 {
     if matches!(env.target.isa(), Isa::Arm(_)) { 40 } else { 14 }
