@@ -134,7 +134,7 @@ def naive_ir(program: Program, target: Target, _goal: str) -> list[Path]:
 
 
 def plain_ir(program: Program, target: Target, goal: str, mid_end: bool = False) -> list[Path]:
-    """Clang's IR after `sroa` alone. `optnone` makes the product run Cranelift's mid-end, as it does for CLIF."""
+    """Clang's IR after `sroa` alone. `optnone` makes the product optimise it, as it does CLIF."""
 
     def make(clang: list[str], folder: Path) -> None:
         for name, source in program.sources().items():
