@@ -167,11 +167,11 @@ pub(super) fn unshare_tables(func: &mut Function) {
             }
             InstructionData::BranchTable { table, .. } => seen[*table] = true,
             InstructionData::TryCall { exception, .. }
-            | InstructionData::TryCallIndirect { exception, .. } => {
-                if std::mem::replace(&mut seen_handlers[*exception], true) {
-                    let copy = dfg.exception_tables[*exception].deep_clone(&mut dfg.value_lists);
-                    *exception = dfg.exception_tables.push(copy);
-                }
+            | InstructionData::TryCallIndirect { exception, .. }
+                if std::mem::replace(&mut seen_handlers[*exception], true) =>
+            {
+                let copy = dfg.exception_tables[*exception].deep_clone(&mut dfg.value_lists);
+                *exception = dfg.exception_tables.push(copy);
             }
             _ => {}
         }
