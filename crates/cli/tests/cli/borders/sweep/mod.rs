@@ -135,9 +135,9 @@ impl Plain {
         };
         let theirs = by_llc(&ir)?;
         let gained = theirs.difference(&self.facts).filter(|fact| !facts::is_optional(fact));
-        // Where llc does not optimise, what it does without says nothing.
-        let is_unoptimised =
-            ir.contains(" optnone ") || case.contains("level=0") || case.contains("no-prepopulate");
+        // Where LLVM does not optimise, what it does without says nothing.
+        let is_unoptimised = ir.contains(" optnone ")
+            || ["-O0", "level=0", "no-prepopulate"].iter().any(|option| case.contains(option));
         let is_asked = |fact: &&String| !(facts::is_optional(fact) && is_unoptimised);
         let changed: Vec<_> =
             gained.chain(self.facts.difference(&theirs).filter(is_asked)).collect();
